@@ -1,0 +1,1 @@
+"""Learning to rank for Japanese community Q&A."""

@@ -1,0 +1,44 @@
+"""The `ltr` program: gathers the commands and turns a user's mistake into one line."""
+
+import logging
+import sys
+
+import typer
+
+from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
+from ltr.errors import InputError
+from ltr.progress import log
+
+app = typer.Typer(
+    help="Rank questions in Japanese community Q&A, and judge the rankings.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (indexing, training, ranking, evaluation, online, ratings, serving):
+    app.add_typer(commands.app)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up at each note, because a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
+def main() -> None:
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="ltr")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    print("ltr:", *message.splitlines(), file=sys.stderr)
+    sys.exit(2)

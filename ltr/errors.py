@@ -1,0 +1,5 @@
+"""The one error that a user can mend."""
+
+
+class InputError(ValueError):
+    """A mistake in a file, an option or a workspace; its message gives cause and remedy."""

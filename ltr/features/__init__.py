@@ -1,0 +1,1 @@
+"""Named groups of features over queries and their candidates."""
