@@ -1,0 +1,1 @@
+"""Offline evaluation: metrics, significance and fusion of runs."""

@@ -1,0 +1,163 @@
+"""Scores of a run, query by query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.errors import InputError
+from ltr.offline.frames import conform_qrels, conform_run
+from ltr.offline.gains import Floats, Gains
+from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
+from ltr.progress import log
+
+DEFAULT_METRICS = ("ndcg@10", "err@10", "q")
+JUDGED_DEPTH = 10
+
+Metrics = str | Sequence[str | Metric]
+
+
+def evaluate(
+    run: pd.DataFrame,
+    qrels: pd.DataFrame,
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    gains: Gains = None,
+    condensed: bool = False,
+) -> pd.DataFrame:
+    """A row for each judged query, indexed by `query_id`, and a column for each metric as typed.
+
+    A judged query that the run lacks scores 0, and a query without judgments is left out; both
+    are counted in a warning. `condensed` first removes the unjudged questions from each list.
+    """
+    assessment = Judge(qrels, metrics, gains=gains, condensed=condensed).assess(run)
+    for note in assessment.notes():
+        log.warning("%s", note)
+    return assessment.scores
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A run's scores by query, and how far the judgments cover the run."""
+
+    scores: pd.DataFrame
+    missing_queries: list[str]
+    unjudged_queries: list[str]
+    judged_share: float  # Of the questions in the top ten of the judged queries.
+
+    def notes(self) -> list[str]:
+        cases = [
+            (self.missing_queries, "missing from the run, scored 0", "judged "),
+            (self.unjudged_queries, "of the run without judgments, left out", ""),
+        ]
+        return [
+            f"{len(ids):,} {kind}{'query' if len(ids) == 1 else 'queries'} {fate} "
+            f"(for example {ids[0]})"
+            for ids, fate, kind in cases
+            if ids
+        ]
+
+
+class Judge:
+    """Judgments prepared once, to score any number of runs."""
+
+    def __init__(
+        self,
+        qrels: pd.DataFrame,
+        metrics: Metrics = DEFAULT_METRICS,
+        *,
+        gains: Gains = None,
+        condensed: bool = False,
+    ) -> None:
+        self.metrics = _named(metrics)
+        self.condensed = condensed
+        qrels = conform_qrels(qrels)
+        queries, query_ids = pd.factorize(qrels["query_id"])
+        questions, self._question_ids = pd.factorize(qrels["question_id"])
+        self.query_ids = query_ids.rename("query_id")
+        self._pairs = pd.Index(self._pair_keys(queries, questions))
+        if not self._pairs.is_unique:
+            raise _repeated(qrels.iloc[self._pairs.duplicated().argmax()], "the judgments")
+        self._grades = qrels["grade"].to_numpy()
+        by_query = np.argsort(queries, kind="stable")
+        self.ideal = Ideal.of(self._grades[by_query], self._offsets(queries[by_query]), gains)
+
+    def assess(self, run: pd.DataFrame) -> Assessment:
+        run = conform_run(run)
+        queries = _positions(run["query_id"], self.query_ids)
+        rows = _ranked_rows(queries, run["rank"].to_numpy())
+        unjudged_queries = run["query_id"][queries < 0].unique().tolist()
+        grades, offsets = self.grades_of(run, queries)[rows], self._offsets(queries[rows])
+
+        judged, lengths = ~np.isnan(grades), np.diff(offsets)
+        judged_before = np.concatenate([[0], np.cumsum(judged)])
+        shown = np.minimum(lengths, JUDGED_DEPTH)
+        judged_shown = judged_before[offsets[:-1] + shown] - judged_before[offsets[:-1]]
+        return Assessment(
+            pd.DataFrame(self.score(grades, offsets), index=self.query_ids),
+            self.query_ids[lengths == 0].tolist(),
+            unjudged_queries,
+            float(judged_shown.sum() / max(shown.sum(), 1)),
+        )
+
+    def score(self, grades: Floats, offsets: Integers) -> dict[str, Floats]:
+        """Each metric by query, from grades in ranked order with NaN for the unjudged."""
+        if self.condensed:
+            judged = np.flatnonzero(~np.isnan(grades))
+            grades, offsets = grades[judged], np.searchsorted(judged, offsets)
+        return {
+            name: metric.score(grades, offsets, self.ideal) for name, metric in self.metrics.items()
+        }
+
+    def grades_of(self, pairs: pd.DataFrame, queries: Integers) -> Floats:
+        """The grade of each row or NaN, given its query's position in `query_ids` or -1."""
+        questions = _positions(pairs["question_id"], self._question_ids)
+        rows = np.flatnonzero((queries >= 0) & (questions >= 0))
+        judgments = self._pairs.get_indexer(
+            pd.Index(self._pair_keys(queries[rows], questions[rows]))
+        )
+        rows, judgments = rows[judgments >= 0], judgments[judgments >= 0]
+        listings = np.bincount(judgments)[judgments]
+        if listings.max(initial=0) > 1:  # It would earn its gain twice.
+            raise _repeated(pairs.iloc[rows[listings.argmax()]], "the run")
+        grades = np.full(len(pairs), np.nan)
+        grades[rows] = self._grades[judgments]
+        return grades
+
+    def _pair_keys(self, queries: Integers, questions: Integers) -> Integers:
+        return queries * len(self._question_ids) + questions
+
+    def _offsets(self, sorted_queries: Integers) -> Integers:
+        return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
+
+
+def _named(metrics: Metrics) -> dict[str, Metric]:
+    if isinstance(metrics, str):
+        metrics = metrics.replace(",", " ").split()
+    if not metrics:
+        raise InputError("no metric is named; give one or more, such as --metrics ndcg@10,q")
+    return {str(metric): parse_metric(str(metric)) for metric in metrics}
+
+
+def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Integers:
+    """Where each id is in `known`, or -1. Arrow looks text up without making Python strings."""
+    found = pc.index_in(pa.array(ids), value_set=pa.array(known))
+    return np.asarray(found.fill_null(-1), dtype=np.intp)
+
+
+def _ranked_rows(queries: Integers, ranks: Integers) -> Integers:
+    """The rows of judged queries, by query and then by rank."""
+    rows = np.flatnonzero(queries >= 0)
+    # Complex numbers sort by one part and then the other; the stable sort merges sorted stretches,
+    # so a run that is already in order costs one pass.
+    return rows[np.argsort(queries[rows] + 1j * ranks[rows], kind="stable")]
+
+
+def _repeated(row: "pd.Series[str]", where: str) -> InputError:
+    return InputError(
+        f"question {row['question_id']} is repeated under query {row['query_id']} in {where}; "
+        "keep one row for each pair"
+    )

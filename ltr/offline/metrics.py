@@ -1,0 +1,196 @@
+"""Ranking metrics, each computed for all queries at once.
+
+`evaluate` takes frames. A training loop uses arrays, and prepares the judgments once:
+
+    metric = parse_metric("ndcg@10")
+    ideal = Ideal.of(judged_grades, judged_offsets)         # every judgment, in any order
+    per_query = metric.score(ranked_grades, offsets, ideal)  # best first; unjudged is 0
+
+Query q owns `grades[offsets[q]:offsets[q + 1]]`, which may be empty. A query with nothing
+relevant scores 0.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ltr.errors import InputError
+from ltr.offline.gains import Floats, Gains, gains_of, largest_gain
+
+Integers = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Hits:
+    """The relevant entries of one list per query, by query and rank: no metric needs the rest."""
+
+    query: Integers
+    rank: Integers
+    gain: Floats
+    query_count: int
+
+    @classmethod
+    def of(cls, grades: ArrayLike, offsets: ArrayLike, gains: Gains) -> Self:
+        grades, offsets = np.asarray(grades), np.asarray(offsets, dtype=np.intp)
+        rows = np.flatnonzero(grades > 0)
+        gain = gains_of(grades[rows].astype(np.float64), gains)
+        rows, gain = rows[gain > 0], gain[gain > 0]
+        query = np.searchsorted(offsets, rows, side="right") - 1
+        return cls(query, rows - offsets[query] + 1, gain, len(offsets) - 1)
+
+    def top(self, cutoff: int | None) -> "Hits":
+        if cutoff is None:
+            return self
+        kept = self.rank <= cutoff
+        return Hits(self.query[kept], self.rank[kept], self.gain[kept], self.query_count)
+
+    def counts(self) -> Integers:
+        return np.bincount(self.query, minlength=self.query_count)
+
+    def firsts(self) -> Integers:
+        """Where each query's hits begin."""
+        counts = self.counts()
+        return np.cumsum(counts) - counts
+
+    def ordinals(self) -> Integers:
+        """1 for a query's first hit, 2 for its second, and so on."""
+        return np.arange(1, len(self.query) + 1) - self.firsts()[self.query]
+
+    def total(self, values: NDArray[Any]) -> Floats:
+        return np.bincount(self.query, values, self.query_count).astype(np.float64)
+
+    def total_above(self, values: Floats) -> Floats:
+        """For each hit, the sum of `values` over the same query's earlier hits."""
+        running = np.concatenate([[0.0], np.cumsum(values)])
+        above: Floats = running[:-1] - running[self.firsts()[self.query]]
+        return above
+
+
+@dataclass(frozen=True)
+class Ideal:
+    """The best possible list for each query, and the gains that it was built with."""
+
+    hits: Hits
+    gains: Gains
+    largest_gain: float
+
+    @classmethod
+    def of(cls, grades: ArrayLike, offsets: ArrayLike, gains: Gains = None) -> Self:
+        grades = np.asarray(grades, dtype=np.float64)
+        judged = Hits.of(grades, offsets, gains)
+        best_first = judged.gain[np.lexsort((-judged.gain, judged.query))]
+        hits = Hits(judged.query, judged.ordinals(), best_first, judged.query_count)
+        return cls(hits, gains, largest_gain(grades[grades > 0], gains))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A formula and the depth to which it reads; no cutoff means the whole list."""
+
+    name: str
+    cutoff: int | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.cutoff is None else f"{self.name}@{self.cutoff}"
+
+    def score(self, grades: ArrayLike, offsets: ArrayLike, ideal: Ideal) -> Floats:
+        """One score per query, from the grades of each query's list in ranked order."""
+        hits = Hits.of(grades, offsets, ideal.gains).top(self.cutoff)
+        lengths = np.diff(np.asarray(offsets, dtype=np.intp))
+        depths = lengths if self.cutoff is None else np.full_like(lengths, self.cutoff)
+        return _FORMULAS[self.name](hits, _Context(ideal, self.cutoff, depths))
+
+
+def parse_metric(text: str) -> Metric:
+    """The metric spelt like `ndcg@10` or `q`, in either case."""
+    spelling = re.fullmatch(r"([a-z_-]+)(?:@([1-9][0-9]{0,8}))?", text.strip().lower())
+    name = spelling[1].replace("-", "_") if spelling else ""
+    name = _OTHER_NAMES.get(name, name)
+    if spelling is None or name not in _FORMULAS:
+        raise InputError(
+            f"{text!r} is not a metric; use {', '.join(_FORMULAS)}, "
+            "each with an optional cutoff of 1 or more, as in ndcg@10"
+        )
+    return Metric(name, int(spelling[2]) if spelling[2] else None)
+
+
+@dataclass(frozen=True)
+class _Context:
+    ideal: Ideal
+    cutoff: int | None
+    depths: Integers
+
+
+_Formula = Callable[[Hits, _Context], Floats]
+
+
+def _ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0)
+
+
+def _normalised(formula: _Formula) -> _Formula:
+    return lambda hits, context: _ratio(
+        formula(hits, context), formula(context.ideal.hits.top(context.cutoff), context)
+    )
+
+
+def _dcg(hits: Hits, _: _Context) -> Floats:
+    return hits.total(hits.gain / np.log2(hits.rank + 1))
+
+
+def _original_dcg(hits: Hits, _: _Context) -> Floats:
+    return hits.total(hits.gain / np.log2(np.maximum(hits.rank, 2)))
+
+
+def _err(hits: Hits, context: _Context) -> Floats:
+    scale = context.ideal.largest_gain + 1
+    # The 1 is added last, so that the chance of reading on stays above 0 for any gain.
+    reads_on = (context.ideal.largest_gain - hits.gain + 1) / scale
+    arrives = np.exp(hits.total_above(np.log(reads_on)))
+    return hits.total(arrives * hits.gain / scale / hits.rank)
+
+
+def _q(hits: Hits, context: _Context) -> Floats:
+    best = context.ideal.hits
+    relevant = best.counts()
+    same_depth = best.firsts()[hits.query] + np.minimum(hits.rank, relevant[hits.query]) - 1
+    best_gain = (best.total_above(best.gain) + best.gain)[same_depth]
+    gain = hits.total_above(hits.gain) + hits.gain
+    blended = (hits.ordinals() + gain) / (hits.rank + best_gain)
+    return _ratio(hits.total(blended), best.top(context.cutoff).counts())
+
+
+def _average_precision(hits: Hits, context: _Context) -> Floats:
+    return _ratio(hits.total(hits.ordinals() / hits.rank), context.ideal.hits.counts())
+
+
+def _reciprocal_rank(hits: Hits, _: _Context) -> Floats:
+    return hits.total((hits.ordinals() == 1) / hits.rank)
+
+
+def _precision(hits: Hits, context: _Context) -> Floats:
+    return _ratio(hits.counts(), context.depths)
+
+
+def _recall(hits: Hits, context: _Context) -> Floats:
+    return _ratio(hits.counts(), context.ideal.hits.counts())
+
+
+_FORMULAS: dict[str, _Formula] = {
+    "ndcg": _normalised(_dcg),
+    "ndcg_original": _normalised(_original_dcg),
+    "dcg": _dcg,
+    "dcg_original": _original_dcg,
+    "err": _err,
+    "nerr": _normalised(_err),
+    "q": _q,
+    "map": _average_precision,
+    "mrr": _reciprocal_rank,
+    "precision": _precision,
+    "recall": _recall,
+}
+_OTHER_NAMES = {"msndcg": "ndcg", "ap": "map", "rr": "mrr", "p": "precision", "r": "recall"}
