@@ -1,0 +1,1 @@
+"""Click models: fitting, position correction and simulated users."""

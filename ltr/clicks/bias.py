@@ -1,0 +1,99 @@
+"""Position bias: how often each rank is examined, relative to the first.
+
+Click rates fall with rank because users look less and because the results get worse. The fall
+is thus the most that the bias can be, and no bias is the least. The prior lies between the two.
+Only a pair shown at several ranks tells the causes apart, and such pairs move the estimate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltr.clicks.counts import ClickCounts, rank_bands
+from ltr.storage import Array
+
+# The prior: examination = fall ** share, with room for each step from band to band to differ.
+PRIOR_SHARE = 0.6
+_SHARE_DEVIATION = 0.25
+_STEP_DEVIATION = 0.15
+# Clicks lent to each band, so that a band with few impressions follows the one above it.
+_LENT_CLICKS = 3.0
+_NEWTON_STEPS = 50
+
+
+@dataclass(frozen=True)
+class PositionBias:
+    by_band: Array
+    identified: bool
+    moved_pairs: int
+
+    def at(self, rank: Array) -> Array:
+        return self.by_band[np.minimum(rank_bands(rank), len(self.by_band) - 1)]
+
+
+def estimate_bias(counts: ClickCounts) -> PositionBias:
+    band = rank_bands(counts.rank)
+    log_fall = np.log(_fall_of_click_rate(counts, band))[1:]
+    shown, clicks = _moved_pairs(counts, band)
+    estimate, identified = PRIOR_SHARE * log_fall, False
+    if len(shown):
+        depth = np.arange(1, len(log_fall) + 1)
+        prior = _SHARE_DEVIATION**2 * np.outer(log_fall, log_fall)
+        prior += _STEP_DEVIATION**2 * np.minimum.outer(depth, depth)
+        estimate, posterior = _posterior(shown, clicks, estimate, prior)
+        # The data decide once they halve the prior's uncertainty over the first page.
+        identified = bool(posterior.diagonal()[:9].sum() < prior.diagonal()[:9].sum() / 4)
+    return PositionBias(np.exp(np.r_[0.0, estimate]), identified, len(shown))
+
+
+def _fall_of_click_rate(counts: ClickCounts, band: Array) -> Array:
+    """Each band's click rate over the first's, made to fall monotonically."""
+    from scipy.optimize import isotonic_regression
+
+    # Every query counts about equally, so that a few frequent ones do not set the curve.
+    weight = 1 / np.sqrt(counts.shown)
+    shown, clicks = (np.bincount(band, cells * weight) for cells in (counts.shown, counts.clicks))
+    rates = np.empty(len(shown))
+    first = np.flatnonzero(shown)[0]
+    above = (clicks[first] + 0.5) / (shown[first] + 1)
+    for position in range(len(rates)):
+        above = (clicks[position] + _LENT_CLICKS) / (shown[position] + _LENT_CLICKS / above)
+        rates[position] = above
+    falling: Array = isotonic_regression(rates, weights=shown + 1, increasing=False).x
+    return falling / float(falling[0])
+
+
+def _moved_pairs(counts: ClickCounts, band: Array) -> tuple[Array, Array]:
+    """Impressions and clicks, pair by band, of the clicked pairs seen in several bands."""
+    mean_band = counts.per_pair(band) / counts.per_pair(np.ones(len(band)))
+    moved = counts.per_pair(band != mean_band[counts.pair]) > 0
+    moved &= counts.per_pair(counts.clicks) > 0
+    cells = moved[counts.pair]
+    shape = (int(moved.sum()), int(band.max()) + 1)
+    place = (np.cumsum(moved) - 1)[counts.pair[cells]] * shape[1] + band[cells]
+    shown, clicks = (
+        np.bincount(place, values[cells], shape[0] * shape[1]).reshape(shape)
+        for values in (counts.shown, counts.clicks)
+    )
+    return shown, clicks
+
+
+def _posterior(shown: Array, clicks: Array, mean: Array, covariance: Array) -> tuple[Array, Array]:
+    """The mode and covariance of log examination in the position-based model.
+
+    Given a pair's total, its clicks fall on ranks in proportion to impressions × examination.
+    Its attraction cancels, so pairs with a click or two do not bias the fit as they do EM's.
+    """
+    precision = np.linalg.inv(covariance)
+    totals, estimate = clicks.sum(axis=1, keepdims=True), mean
+    for _ in range(_NEWTON_STEPS):
+        shares = shown * np.exp(np.r_[0.0, estimate])
+        shares /= shares.sum(axis=1, keepdims=True)
+        expected = totals * shares
+        slope = (clicks - expected).sum(axis=0)[1:] - precision @ (estimate - mean)
+        curvature = (np.diag(expected.sum(axis=0)) - expected.T @ shares)[1:, 1:] + precision
+        step = np.linalg.solve(curvature, slope)
+        estimate = estimate + step / max(1.0, np.abs(step).max())
+        if np.abs(step).max() < 1e-6:
+            break
+    return estimate, np.linalg.inv(curvature)

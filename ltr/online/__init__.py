@@ -1,0 +1,1 @@
+"""Multileaving, and experiments with simulated or live users."""
