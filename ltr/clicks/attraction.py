@@ -9,8 +9,8 @@ from ltr.clicks.bias import PRIOR_SHARE, PositionBias, estimate_bias
 from ltr.clicks.counts import count_clicks
 from ltr.storage import Array
 
-# The shape of the gamma prior on attraction. Under 1: most pairs draw little, and a few a lot.
-_PRIOR_CLICKS = 0.5
+# The prior on attraction is worth this many clicks, so a lone click at most doubles an estimate.
+_PRIOR_CLICKS = 1.0
 _PRIOR_ROUNDS = 30
 
 

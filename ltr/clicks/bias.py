@@ -13,7 +13,7 @@ from ltr.clicks.counts import ClickCounts, rank_bands
 from ltr.storage import Array
 
 # The prior: examination = fall ** share, with room for each step from band to band to differ.
-PRIOR_SHARE = 0.6
+PRIOR_SHARE = 0.55
 _SHARE_DEVIATION = 0.25
 _STEP_DEVIATION = 0.15
 # Clicks lent to each band, so that a band with few impressions follows the one above it.
