@@ -1,0 +1,1 @@
+"""The index: analysed segments, merged into memory-mapped generations, and BM25 over them."""

@@ -1,0 +1,53 @@
+"""Lists of lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+from numpy.typing import DTypeLike
+
+from ltr.storage import Array
+
+
+def starts_of(sizes: Array | Sequence[int]) -> Array:
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def take_lists(values: Array, starts: Array, chosen: Array) -> tuple[Array, Array]:
+    """The values and starts of the `chosen` lists, in that order."""
+    sizes = starts[chosen + 1] - starts[chosen]
+    new_starts = starts_of(sizes)
+    shifts = np.repeat(starts[chosen] - new_starts[:-1], sizes)
+    return values[shifts + np.arange(new_starts[-1])], new_starts
+
+
+def pack_strings(strings: pa.Array) -> tuple[Array, Array]:
+    """The UTF-8 bytes and starts of Arrow large strings."""
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
+    return np.frombuffer(data, np.uint8)[starts[0] : starts[-1]], starts - starts[0]
+
+
+def unpack_strings(data: Array, starts: Array) -> pa.Array:
+    """The reverse of `pack_strings`, without copying."""
+    buffers = pa.py_buffer(starts), pa.py_buffer(data)
+    return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)
+
+
+class Append(Protocol):
+    def __call__(self, values: Array, /) -> Any: ...
+
+
+@contextmanager
+def growing_array(path: Path, dtype: DTypeLike, length: int) -> Iterator[Append]:
+    """Write a `.npy` file piece by piece. A full disk would crash a writable memory map."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (int(length),)}
+    with path.open("wb") as file:
+        npy.write_array_header_1_0(file, header)
+        yield lambda values: file.write(np.ascontiguousarray(values, dtype).data)

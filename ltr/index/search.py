@@ -1,0 +1,114 @@
+"""BM25 and BM25F over an index. `weights` are the query's own, such as counts; idf is added."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ltr.index.maxscore import best_docs, score_docs
+from ltr.index.reader import Index
+from ltr.index.segment import seconds_of
+from ltr.storage import Array
+
+Scoring = Literal["bm25", "bm25f"]
+Moment = np.datetime64 | date | str
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which questions may be found. One without a date passes no limit on dates."""
+
+    categories: Sequence[str] = ()  # Any of these, or a level below one.
+    statuses: Sequence[str] = ()
+    after: Moment | None = None  # Inclusive. Dates are created_at, or else updated_at.
+    before: Moment | None = None  # Strict.
+
+
+def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
+    """Whether each of `docs` passes the filter."""
+    passes = np.ones(len(index.id_order[docs]), np.bool_)
+    if filter is None:
+        return passes
+    if filter.categories:
+        wanted = tuple(map(_levels, filter.categories))
+        chosen = [_levels(category).startswith(wanted) for category in index.categories]
+        passes &= np.array([*chosen, False])[index.category_codes[docs]]
+    if filter.statuses:
+        chosen = [status in filter.statuses for status in index.statuses]
+        passes &= np.array([*chosen, False])[index.status_codes[docs]]
+    for moment, compare in ((filter.after, np.greater_equal), (filter.before, np.less)):
+        if moment is not None and not pd.isna(moment):
+            created = index.created_at[docs]
+            dates = np.where(np.isnan(created), index.updated_at[docs], created)
+            passes &= compare(dates, seconds_of(np.asarray(pd.Timestamp(moment).to_datetime64())))
+    return passes
+
+
+def _levels(category: str) -> str:
+    return "".join(f"{level.strip()}>" for level in category.split(">"))
+
+
+def idf(index: Index, terms: Array) -> Array:
+    """ln(1 + (N - df + 0.5) / (df + 0.5)), which is always positive. Term -1 has df 0."""
+    terms = np.asarray(terms, np.int64)
+    df = np.zeros(terms.shape)
+    df[terms >= 0] = index.df[terms[terms >= 0]]
+    return np.log1p((index.size - df + 0.5) / (df + 0.5))
+
+
+class _Scratch(threading.local):
+    """Each thread's working arrays, kept between queries so that none pays for the index's size."""
+
+    size = -1
+
+    def arrays_for(self, size: int) -> tuple[Array, ...]:
+        if size > self.size:
+            self.size = size
+            self.arrays = tuple(np.zeros(size + 1, t) for t in (np.float32, np.int32, np.float32))
+        return self.arrays
+
+
+_scratch = _Scratch()
+_NO_FILTER = np.empty(0, np.bool_)
+
+
+def _postings(index: Index, scoring: Scoring) -> tuple[Any, ...]:
+    arrays = index.arrays
+    return (
+        index.size,
+        index.df,
+        arrays[f"ceilings_{scoring}"],
+        arrays["posting_starts"],
+        arrays["posting_docs"],
+        arrays[f"impacts_{scoring}"],
+        arrays["bitmaps"].reshape(-1, (index.size + 31) // 32),
+    )
+
+
+def score(
+    index: Index, terms: Array, weights: Array, docs: Array, *, scoring: Scoring = "bm25"
+) -> Array:
+    """The float32 scores that `top_k` gives these docs; 0 where no term matches."""
+    query = np.array(terms, np.int32), np.array(weights, np.float64)
+    return score_docs(*query, np.array(docs, np.int32), *_postings(index, scoring))
+
+
+def top_k(
+    index: Index,
+    terms: Array,
+    weights: Array,
+    k: int,
+    *,
+    scoring: Scoring = "bm25",
+    filter: Filter | None = None,
+) -> tuple[Array, Array]:
+    """The best `k` docs that hold a term, and their scores. Ties go to the smaller id."""
+    query = np.array(terms, np.int32), np.array(weights, np.float64)
+    passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
+    depth = min(max(int(k), 0), index.size)
+    scratch = _scratch.arrays_for(index.size)
+    return best_docs(*query, depth, passes, *scratch, index.id_order, *_postings(index, scoring))
