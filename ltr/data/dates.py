@@ -1,0 +1,90 @@
+"""Dates as people and programs write them. A stated zone is converted to UTC, then dropped."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.values import TEXT, each_distinct, label
+
+_STAMP = pa.timestamp("ns")
+_ERAS = {"令和": 2018, "r": 2018, "平成": 1988, "h": 1988, "昭和": 1925, "s": 1925}
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_TIME = (
+    r"日?\s*(?:\(.{1,3}\))?[\st,]*(?:at )?"
+    r"(?:(?P<before>午前|午後)?\s*(?P<hour>\d\d?)[:時]\s*(?:(?P<minute>\d\d?)[:分]?)?"
+    r"(?:(?P<second>\d\d?(?:[.,]\d+)?)秒?)?\s*(?P<after>[ap]m)?"
+    r"\s*(?P<zone>z|utc|gmt|jst)?\s*(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_FORMS = [
+    re.compile(day + _TIME)
+    for day in (
+        rf"(?:(?P<era>{'|'.join(_ERAS)})\s*(?P<era_year>\d\d?|元)|(?P<year>\d{{4}}))"
+        r"\s*[-/.年]\s*(?P<month>\d\d?)\s*[-/.月]\s*(?P<day>\d\d?)(?!\d)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?!\d)",
+        rf"{_WEEKDAY}(?P<day>\d\d?)[- ]{_MONTH_NAME}[- ,]+(?P<year>\d{{4}})",
+        rf"{_WEEKDAY}{_MONTH_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+    )
+]
+_REMEDY = "write the year first, as in 2016-06-10 or 2016-06-10 09:30"
+
+
+def date(cells: Any) -> Any:
+    """Timestamps without a zone, null where unknown."""
+    try:
+        if pa.types.is_temporal(cells.type):
+            return cells.cast(_STAMP)
+        spellings = pc.replace_substring(label(cells), "/", "-")
+        return pc.if_else(pc.equal(spellings, ""), pa.scalar(None, TEXT), spellings).cast(_STAMP)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return each_distinct(cells, _date, _STAMP)
+
+
+def _date(spelling: str) -> datetime | None:
+    if spelling.startswith("0000-00-00"):  # MySQL's "never".
+        return None
+    moment = _spelt(spelling) or _counted(spelling)
+    if moment is None:
+        if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", spelling):
+            raise ValueError(f"does not show which part is the day and which the month; {_REMEDY}")
+        raise ValueError(f"is not a date; {_REMEDY}")
+    if not 1678 <= moment.year <= 2261:
+        raise ValueError("is not between the years 1678 and 2261; correct it or leave it empty")
+    return moment
+
+
+def _counted(spelling: str) -> datetime | None:
+    """Excel's days, or Unix seconds or milliseconds: their ranges do not overlap."""
+    if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", spelling):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(spelling) * 86_400))
+    if re.fullmatch(r"\d{9,10}(\.\d+)?", spelling):
+        return datetime(1970, 1, 1) + timedelta(seconds=float(spelling))
+    if re.fullmatch(r"9\d{11}|1\d{12}", spelling):
+        return datetime(1970, 1, 1) + timedelta(milliseconds=int(spelling))
+    return None
+
+
+def _spelt(spelling: str) -> datetime | None:
+    match = next(filter(None, (form.fullmatch(spelling) for form in _FORMS)), None)
+    if match is None:
+        return None
+    part = match.groupdict("")
+    year = int(part["year"] or _ERAS[part["era"]] + int(part["era_year"].replace("元", "1")))
+    month = int(part["month"]) if part["month"].isdigit() else _MONTHS.index(part["month"]) + 1
+    hour = int(part["hour"] or 0)
+    if half := part["before"] or part["after"]:
+        hour = hour % 12 + 12 * (half in ("午後", "pm"))
+    east = timedelta(hours=9 * (part["zone"] == "jst"))
+    if offset := part["offset"].replace(":", ""):
+        east = timedelta(hours=int(offset[:3]), minutes=int(offset[0] + (offset[3:] or "0")))
+    seconds = timedelta(seconds=float(part["second"].replace(",", ".") or 0))
+    try:
+        return (
+            datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0)) + seconds - east
+        )
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,177 @@
+"""Delimited text cut into cells with array operations, each row keeping its line number.
+
+CSV libraries let one stray quote swallow the rows after it, and cannot split on runs of blanks
+or say which line a value came from. Here a cell is quoted only if a quote opens it and the
+matching quote ends it; any other quote is text.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.limits import MAX_ROW_BYTES
+from ltr.storage import Array
+
+BLANKS = " "  # As a separator: any run of spaces and tabs.
+NO_SEPARATOR = "\n"
+_LINE_FEED, _QUOTE, _TAB, _SPACE = b'\n"\t '
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of any width. Cell `i` is `pieces[2 * i]`; the pieces between are separators."""
+
+    pieces: Any
+    escaped: Array | None  # By cell: whether its quotes are doubled.
+    firsts: Array  # By row: its first cell.
+    widths: Array  # By row: its number of cells.
+    filled: Array  # By row: its number of cells, but for empty ones at the end.
+    lines: Array
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def select(self, rows: Array | slice) -> "Grid":
+        return replace(
+            self,
+            firsts=self.firsts[rows],
+            widths=self.widths[rows],
+            filled=self.filled[rows],
+            lines=self.lines[rows],
+        )
+
+    def cells(self, numbers: Array) -> Any:
+        """The cells of these numbers; -1 gives an empty one."""
+        cells = self.pieces.take(np.where(numbers < 0, len(self.pieces) - 1, 2 * numbers))
+        if self.escaped is None or not (escaped := self.escaped[numbers]).any():
+            return cells
+        return pc.if_else(escaped, pc.replace_substring(cells, '""', '"'), cells)
+
+    def column(self, position: int) -> Any:
+        return self.cells(np.where(position < self.widths, self.firsts + position, -1))
+
+    def initials(self) -> Array:
+        """The first byte of each row."""
+        _, offsets, data = self.pieces.buffers()
+        return np.frombuffer(data, np.uint8)[np.frombuffer(offsets, np.int64)[2 * self.firsts]]
+
+    def row(self, number: int) -> list[str]:
+        return list(self.cells(self.firsts[number] + np.arange(self.filled[number])).to_pylist())
+
+
+def grid_of(rows: Sequence[Sequence[str]], first_line: int) -> Grid:
+    """The grid of a sheet's rows."""
+    pieces = [piece for row in rows for cell in row for piece in (cell, "")]
+    widths = np.array([len(row) for row in rows], np.int64)
+    has_text = np.array([cell != "" for cell in pieces[::2]], bool)
+    lines = first_line + np.arange(len(rows))
+    return _grid(pa.array([*pieces, ""], pa.large_string()), None, has_text, widths, lines)
+
+
+def split_blocks(blocks: Iterable[bytes], separator: str, *, quoting: bool) -> Iterator[Grid]:
+    """One grid for each block, less the empty rows. A quoted cell may cross blocks."""
+    line, rest = 1, b""
+    for block in blocks:
+        data = rest + block
+        grid, used, lines = _split(data, separator, line, quoting=quoting, more=True)
+        line, rest = line + lines, data[used:]
+        yield grid
+    if rest:
+        yield _split(rest, separator, line, quoting=quoting, more=False)[0]
+
+
+def _split(
+    data: bytes, separator: str, line: int, *, quoting: bool, more: bool
+) -> tuple[Grid, int, int]:
+    """The grid of the whole rows in `data`, and how many bytes and lines they take."""
+    text = np.frombuffer(data, np.uint8)
+    is_mark = (text == _LINE_FEED) | (text == ord(separator))
+    if separator == BLANKS and b"\t" in data:
+        is_mark |= text == _TAB
+    ends = np.flatnonzero(is_mark)
+    is_break = text[ends] == _LINE_FEED
+    opens = None
+    if quoting and b'"' in data:
+        breaks = ends[is_break]
+        opens, closes, unclosed = _quoted_cells(text, is_mark)
+        if separator != ",":
+            real = ~_joins_whole_rows(opens, closes, breaks, np.flatnonzero(is_break))
+            opens, closes = opens[real], closes[real]
+        outside = np.searchsorted(opens, ends) == np.searchsorted(closes, ends)
+        if more and len(data) - unclosed < MAX_ROW_BYTES:
+            outside &= ends < unclosed
+        count = np.flatnonzero(outside & is_break).max(initial=-1) + 1
+        ends, is_break = ends[:count][outside[:count]], is_break[:count][outside[:count]]
+
+    lasts = np.flatnonzero(is_break)
+    used = int(ends[-1]) + 1 if len(ends) else 0
+    offsets = np.zeros(2 * len(ends) + 2, np.int64)
+    offsets[1:-1:2], offsets[2::2], offsets[-1] = ends, ends + 1, used
+    starts, stops = offsets[:-2:2], offsets[1:-1:2]
+    widths = np.diff(lasts, prepend=-1)
+    lines, line_count, escaped = line + np.arange(len(lasts)), len(lasts), None
+    if opens is not None:
+        lines = line + np.searchsorted(breaks, starts[lasts + 1 - widths])
+        line_count = int(np.searchsorted(breaks, used))
+        is_open = np.zeros(len(text), bool)
+        is_open[opens] = True
+        escaped = is_open[starts]
+        starts += escaped
+        stops -= escaped
+    has_text = stops > starts
+    if separator == BLANKS and not has_text.all():
+        widths = np.diff(np.cumsum(has_text)[lasts], prepend=0)
+        offsets = np.concatenate([offsets[:-2].reshape(-1, 2)[has_text].ravel(), offsets[-2:]])
+        escaped = None if escaped is None else escaped[has_text]
+        has_text = has_text[has_text]
+    buffers = pa.py_buffer(offsets), pa.py_buffer(data)
+    pieces = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+    return _grid(pieces, escaped, has_text, widths, lines), used, line_count
+
+
+def _grid(pieces: Any, escaped: Array | None, has_text: Array, widths: Array, lines: Array) -> Grid:
+    stops = np.cumsum(widths)
+    firsts, filled = stops - widths, widths
+    if not has_text.all():
+        reach = np.maximum.accumulate(np.append(0, has_text * np.arange(1, len(has_text) + 1)))
+        filled = reach[stops] - firsts
+    grid = Grid(pieces, escaped, firsts, widths, filled, lines)
+    return grid if (filled > 0).all() else grid.select(filled > 0)
+
+
+def _quoted_cells(text: Array, is_mark: Array) -> tuple[Array, Array, int]:
+    """Where quoted cells open and close, and where one opens that `text` does not close."""
+    quotes = np.flatnonzero(text == _QUOTE)
+    firsts = quotes[np.diff(quotes, prepend=-2) > 1]  # Of each run of quotes.
+    lasts = quotes[np.diff(quotes, append=len(text) + 1) > 1]
+    may_open, may_close = is_mark[firsts - 1], is_mark[lasts + 1]
+    # Inside a cell quotes come in pairs, so an odd run is closed by the next odd run.
+    is_odd = (lasts - firsts) % 2 == 0
+    odd = np.flatnonzero(is_odd)
+    fits = may_open[odd[:-1]] & may_close[odd[1:]]
+    # A run that closes one cell cannot open another: of a streak, every second one counts.
+    place = np.arange(len(fits))
+    fits &= (place - np.maximum.accumulate(np.where(fits, -1, place))) % 2 == 1
+    opens, closes = firsts[odd[:-1][fits]], lasts[odd[1:][fits]]
+    is_unclosed = len(odd) and may_open[odd[-1]] and not fits[-1:].any()
+    unclosed = int(firsts[odd[-1]]) if is_unclosed else len(text)
+
+    alone = ~is_odd & may_open & may_close  # Such as "", the empty cell.
+    alone[alone] = np.searchsorted(opens, firsts[alone]) == np.searchsorted(closes, firsts[alone])
+    return (
+        np.sort(np.concatenate([opens, firsts[alone]]), kind="stable"),
+        np.sort(np.concatenate([closes, lasts[alone]]), kind="stable"),
+        unclosed,
+    )
+
+
+def _joins_whole_rows(opens: Array, closes: Array, breaks: Array, break_numbers: Array) -> Array:
+    """Whether each pair of quotes spans lines that are rows by themselves, so is two strays."""
+    widths = np.diff(break_numbers, prepend=-1)
+    first, last = np.searchsorted(breaks, opens), np.searchsorted(breaks, closes)
+    short_before = np.append(0, np.cumsum(widths < widths[:50].max()))
+    return np.asarray((first < last) & (short_before[first] == short_before[last + 1]))

@@ -1,0 +1,201 @@
+"""The tables: their columns, how each is parsed, and the other names that headers give them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ltr.data import values
+from ltr.data.dates import date
+from ltr.data.values import Parser
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    parsers: Mapping[str, Parser]
+    # Each entry lists columns of which a table must have one.
+    required: Sequence[str]
+    # Other names, blank-separated and likeliest first.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # The columns of a file without a header; empty if it must have one.
+    order: Sequence[str] = ()
+    # How many cells a row without a header needs.
+    least: int = 0
+    quoting: bool = True
+    # The user's names for columns: theirs to ours.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def only(self, *names: str) -> "Layout":
+        return replace(self, parsers={name: self.parsers[name] for name in names})
+
+    def with_names(self, columns: Mapping[str, str] | None) -> "Layout":
+        """Apply the user's names. Ours may name its table, as in `answers.body`."""
+        ours = {a: b.removeprefix(f"{self.name}.") for a, b in (columns or {}).items()}
+        return replace(self, renamed={a: b for a, b in ours.items() if b in self.parsers})
+
+    def positions(self, header: Sequence[str]) -> dict[str, int]:
+        """Where `header` has our columns: by the user's names, then ours, then the aliases."""
+        free = {name_key(name): place for place, name in reversed(list(enumerate(header)))}
+        names = [(ours, theirs) for theirs, ours in self.renamed.items()]
+        names += [(ours, ours) for ours in self.parsers]
+        for ours in self.parsers:
+            aliases = f"{_COMMON_ALIASES.get(ours, '')} {self.aliases.get(ours, '')}"
+            names += [(ours, alias) for alias in aliases.split()]
+        found: dict[str, int] = {}
+        for ours, theirs in names:
+            if ours not in found and name_key(theirs) in free:
+                found[ours] = free.pop(name_key(theirs))
+        return found
+
+    def missing(self, found: Mapping[str, int]) -> list[str]:
+        return [need for need in self.required if found.keys().isdisjoint(need.split(" or "))]
+
+
+def name_key(name: str) -> str:
+    """`Question ID`, `questionId` and `ｑｕｅｓｔｉｏｎ＿ｉｄ` are one name."""
+    return re.sub(r"[\s_.\-#*:\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+_COMMON_ALIASES = {
+    "query_id": "qid クエリID クエリ番号 検索ID topic_id",
+    "question_id": "質問ID 質問番号 faq_id doc_id docno document_id corpus_id 文書ID",
+    "user_id": "ユーザーID ユーザID",
+    "rank": "position 順位 表示順位",
+    "created_at": "created creation_date posted_at 作成日時 作成日 投稿日時 投稿日 登録日時 登録日",
+}
+_ID = "id 管理番号 番号 no"
+_PAIR = {"query_id": values.identifier, "question_id": values.identifier}
+_PAIR_ALIASES = {"query_id": "query topic クエリ", "question_id": "question doc document pid 質問"}
+_SHARES = ["male", "female", *(f"age_{age}" for age in range(0, 70, 10))]
+
+QUESTIONS = Layout(
+    "questions",
+    {
+        "question_id": values.identifier,
+        "title": values.post,
+        "body": values.post,
+        "best_answer": values.post,
+        "category": values.label,
+        "status": values.status,
+        "asker_id": values.user,
+        "created_at": date,
+        "updated_at": date,
+        "answer_count": values.count,
+        "view_count": values.count,
+    },
+    required=["title or body"],
+    aliases={
+        "question_id": f"qid {_ID}",
+        "title": "タイトル 質問タイトル 件名 題名 表題 subject question_title 質問 質問文 question q",
+        "body": "本文 質問本文 質問内容 お問い合わせ内容 問い合わせ内容 内容 詳細 question_body "
+        "text content contents description 質問 質問文 question",
+        "best_answer": "ベストアンサー 回答 回答文 回答内容 回答本文 答え accepted_answer answer a",
+        "category": "カテゴリ カテゴリー カテゴリ名 分類 ジャンル categories タグ tags",
+        "status": "ステータス 状態 状況 state",
+        "asker_id": "質問者ID 質問者 投稿者ID 投稿者 asker author_id owner_user_id user_id",
+        "created_at": "質問日時 質問日 公開日 日時 日付 date",
+        "updated_at": "更新日時 更新日 最終更新日時 最終更新日 updated last_updated modified",
+        "answer_count": "回答数 回答件数 answers",
+        "view_count": "閲覧数 閲覧回数 参照数 アクセス数 views pv",
+    },
+)
+_LISTING = ["query_id", "rank", "question_id", "title", "snippet", "status", "updated_at"]
+_LISTING += ["answer_count", "view_count", "category", "body", "best_answer"]
+LISTINGS = Layout(
+    "question-data",
+    {**QUESTIONS.parsers, **_PAIR, "rank": values.rank, "snippet": values.post},
+    required=["query_id", "rank", "question_id", "title"],
+    order=_LISTING,
+    least=len(_LISTING) - 1,
+    quoting=False,
+)
+QUESTION_IDS = Layout(
+    "question ids",
+    {"question_id": values.identifier},
+    required=["question_id"],
+    aliases=QUESTIONS.aliases,
+    order=["question_id"],
+    least=1,
+)
+ANSWERS = Layout(
+    "answers",
+    {
+        "question_id": values.identifier,
+        "answer_id": values.label,
+        "user_id": values.user,
+        "created_at": date,
+        "accepted": values.flag,
+        "score": values.optional_number,
+        "body": values.post,
+    },
+    required=["question_id"],
+    aliases={
+        "question_id": "parent_id qid",
+        "answer_id": f"回答ID 回答番号 {_ID}",
+        "user_id": "回答者ID 回答者 投稿者ID 投稿者 answerer_id author_id owner_user_id user",
+        "created_at": "回答日時 回答日 日時 日付 date",
+        "accepted": "is_accepted is_best ベストアンサー 採用",
+        "score": "votes スコア 得点 評価 いいね数",
+        "body": "回答 本文 回答本文 回答内容 回答文 内容 answer text content",
+    },
+)
+ANSWER_FACTS = ANSWERS.only(*(name for name in ANSWERS.parsers if name != "body"))
+USERS = Layout(
+    "users",
+    {"user_id": values.user, "reputation": values.optional_number},
+    required=["user_id", "reputation"],
+    aliases={"user_id": f"user {_ID}", "reputation": "信用度 評判 評価 ポイント"},
+)
+QUERIES = Layout(
+    "queries",
+    {"query_id": values.identifier, "text": values.query, "before": date},
+    required=["text"],
+    aliases={
+        "query_id": _ID,
+        "text": "query query_text クエリ 検索クエリ 検索語 検索キーワード キーワード テキスト "
+        "質問 質問文 question title",
+        "before": "date created_at 日付 日時",
+    },
+    order=["query_id", "text", "before"],
+    least=2,
+)
+CANDIDATES = Layout("candidates", _PAIR, list(_PAIR), _PAIR_ALIASES, list(_PAIR), least=2)
+RUN = replace(
+    CANDIDATES,
+    name="run",
+    parsers={**_PAIR, "rank": values.number, "score": values.score},
+    aliases={**_PAIR_ALIASES, "score": "スコア"},
+)
+QRELS = Layout(
+    "qrels",
+    {**_PAIR, "grade": values.grade},
+    required=[*_PAIR, "grade"],
+    aliases={
+        **_PAIR_ALIASES,
+        "grade": "relevance rel label level score judgment 適合度 関連度 評価 ラベル スコア",
+    },
+    order=[*_PAIR, "grade"],
+    least=3,
+)
+CLICKS = Layout(
+    "clicks",
+    {"impression_id": values.identifier, **_PAIR, "rank": values.rank, "clicked": values.flag},
+    required=["impression_id", *_PAIR, "rank", "clicked"],
+    aliases={"impression_id": "impression 表示ID", "clicked": "click is_clicked クリック"},
+    order=["impression_id", *_PAIR, "rank", "clicked"],
+    least=5,
+)
+CLICKTHROUGH = Layout(
+    "clickthrough",
+    {
+        **_PAIR,
+        "rank": values.rank,
+        "ctr": values.share,
+        **dict.fromkeys(_SHARES, values.optional_share),
+    },
+    required=[*_PAIR, "rank", "ctr"],
+    aliases={"ctr": "クリック率"},
+    order=[*_PAIR, "rank", "ctr", *_SHARES],
+    least=4,
+)

@@ -1,0 +1,112 @@
+"""The formats that are not delimited text: JSON Lines, Parquet and Excel workbooks."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from gzip import BadGzipFile
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ltr.data.grid import Grid, grid_of
+from ltr.data.source import BLOCK_BYTES, open_bytes, text_blocks
+from ltr.data.values import TEXT
+from ltr.errors import InputError
+from ltr.storage import Array
+
+_SHEET_ROWS = 4096
+_DAMAGED = (OSError, EOFError, BadGzipFile, zlib.error)
+
+
+def cell_text(value: Any) -> str:
+    """A typed value as a person would have typed it: 7.0 is 7, and a list gives levels."""
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list):
+        return " > ".join(map(cell_text, value))
+    return str(value)
+
+
+def text_array(cells: list[Any]) -> Any:
+    texts = list(map(cell_text, cells))
+    try:
+        return pa.array(texts, TEXT)
+    except UnicodeEncodeError:  # Half an emoji, from text that was cut short in UTF-16.
+        return pa.array([text.encode(errors="replace") for text in texts], TEXT)
+
+
+def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]]:
+    """Tables of text, with the line of each row."""
+    decode = json.JSONDecoder(strict=False).decode
+    line = 0
+    for block in text_blocks(path, encoding):
+        records, lines = [], []
+        for text in block.decode().split("\n")[:-1]:
+            line += 1
+            if not (text := text.strip().lstrip("\ufeff")):
+                continue
+            try:
+                record = decode(text)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{path}:{line}: this is not a JSON object; write one whole {{...}} a line"
+                )
+            records.append(record)
+            lines.append(line)
+        if names := dict.fromkeys(name for record in records for name in record):
+            columns = {name: text_array([row.get(name) for row in records]) for name in names}
+            yield pa.table(columns), np.array(lines)
+
+
+def parquet_batches(path: Path) -> Iterator[tuple[Any, Array]]:
+    """Tables, with the number of each row."""
+    import pyarrow.parquet as pq
+
+    with open_bytes(path) as stream:
+        try:
+            file, done = pq.ParquetFile(stream, buffer_size=BLOCK_BYTES), 0
+            yield file.schema_arrow.empty_table(), np.arange(0)
+            # The file's own sizes are of encoded pages, which says little about the text.
+            sample = next(file.iter_batches(1024), None)
+            if sample is not None:
+                rows = max(1, BLOCK_BYTES * len(sample) // max(1, sample.nbytes))
+                for batch in file.iter_batches(rows):
+                    yield pa.table(batch), np.arange(done, done + len(batch)) + 1
+                    done += len(batch)
+        except (pa.ArrowException, *_DAMAGED) as error:
+            raise InputError(f"{path}: not a whole Parquet file; export it again") from error
+
+
+def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
+    """The name and rows of each visible sheet."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    def grids(name: str) -> Iterator[Grid]:
+        rows, line = iter(book.get_sheet_by_name(name).to_python(skip_empty_area=False)), 1
+        while batch := list(islice(rows, _SHEET_ROWS)):
+            yield grid_of([[cell_text(cell) for cell in row] for row in batch], line)
+            line += len(batch)
+
+    def guarded(name: str) -> Iterator[Grid]:
+        try:
+            yield from grids(name)
+        except CalamineError as error:
+            raise damaged from error
+
+    damaged = InputError(f"{path}: not a readable workbook; save it as .xlsx, without a password")
+    with open_bytes(path) as stream:
+        try:
+            book = CalamineWorkbook.from_filelike(stream)
+        except (CalamineError, *_DAMAGED) as error:
+            raise damaged from error
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    return [(name, guarded(name)) for name in visible]

@@ -1,0 +1,82 @@
+"""Rows that share a key: read once with a warning if they agree, refused if they differ."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.tables import LINE, to_frame
+from ltr.errors import InputError
+from ltr.progress import log
+from ltr.storage import Array
+
+
+def codes_of(column: Any) -> tuple[Array, Any]:
+    """Each value's number, in order of first appearance, and the distinct values."""
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    return encoded.indices.to_numpy(zero_copy_only=False), encoded.dictionary
+
+
+def without_repeats(source: Path | str, table: Any, key: Sequence[str]) -> Any:
+    numbers = np.zeros(len(table), np.int64)
+    for name in key:
+        codes, distinct = codes_of(table[name])
+        numbers = numbers * len(distinct) + codes
+    ordered = np.sort(numbers)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return table
+    _report(source, to_frame(table.filter(np.isin(numbers, repeated))), key)
+    return table.take(np.sort(np.unique(numbers, return_index=True)[1]))
+
+
+def stream_without_repeats(
+    source: Path | str, read: Callable[[], Iterable[Any]], key: Sequence[str]
+) -> Iterator[Any]:
+    """Keeps eight bytes a row, and reads again to compare rows only if a key was repeated."""
+    seen = np.array([np.iinfo(np.uint64).max], np.uint64)
+    repeats = []
+    for table in read():
+        hashes = _hashes(table, key)
+        distinct, firsts = np.unique(hashes, return_index=True)
+        places = np.searchsorted(seen, distinct)
+        is_new = seen[places] != distinct
+        seen = np.insert(seen, places[is_new], distinct[is_new])
+        if np.count_nonzero(is_new) < len(table):
+            repeats.append(np.delete(hashes, firsts[is_new]))
+            table = table.take(np.sort(firsts[is_new]))
+        yield table
+    if repeats:
+        repeated = np.concatenate(repeats)
+        rows = [_digest(t.filter(np.isin(_hashes(t, key), repeated)), key) for t in read()]
+        _report(source, pd.concat(rows, ignore_index=True), key)
+
+
+def _hashes(table: Any, key: Sequence[str]) -> Array:
+    frame = to_frame(table.select(key))
+    return pd.util.hash_pandas_object(frame, index=False, categorize=False).to_numpy()
+
+
+def _digest(table: Any, key: Sequence[str]) -> pd.DataFrame:
+    content = _hashes(table, [name for name in table.column_names if name != LINE])
+    return to_frame(table.select([*key, LINE]).append_column("content", pa.array(content)))
+
+
+def _report(source: Path | str, rows: pd.DataFrame, key: Sequence[str]) -> None:
+    """`rows` holds every row of the keys that are repeated."""
+    versions = rows.drop_duplicates([name for name in rows.columns if name != LINE])
+    conflicts = versions[versions.duplicated(list(key))]
+    later = conflicts if len(conflicts) else rows[rows.duplicated(list(key))]
+    example = later.iloc[0]
+    first = rows[(rows[list(key)] == example[list(key)]).all(axis=1)].iloc[0]
+    named = " and ".join(f"{name} {example[name]!r}" for name in key)
+    where = f"{source}:{example[LINE]}: {named} is also on line {first[LINE]}"
+    if len(conflicts):
+        raise InputError(
+            f"{where}, with other content ({len(later):,} such row(s)); keep one row for each"
+        )
+    log.warning("%s; %s repeated row(s) read once", where, f"{len(later):,}")

@@ -1,0 +1,191 @@
+"""Run files: NTCIR's (a description, then pairs, best first) and TREC's (with scores)."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.grid import BLANKS
+from ltr.data.header import Header, separator_of
+from ltr.data.layouts import RUN
+from ltr.data.output import column_text, lines_of, open_output, without_blanks
+from ltr.data.repeats import codes_of, without_repeats
+from ltr.data.source import TextFile, suffix_of
+from ltr.data.tables import LINE, RECORD_SUFFIXES, gather, read_cells, text_cells, to_frame
+from ltr.data.values import TEXT
+from ltr.errors import InputError
+from ltr.progress import log
+from ltr.storage import Array
+
+_PAIR = ["query_id", "question_id"]
+_TREC_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d\S*\s+[-+]?(\.?\d\S*|inf\w*|nan)(\s|$)", re.I)
+_TREC_COLUMNS = ["query_id", "Q0", "question_id", "place", "score", "tag"]
+
+
+@dataclass(frozen=True)
+class _RunFile:
+    rows: Any  # In the file's order.
+    form: str  # ntcir, trec, or table (it has a header).
+    description: str | None = None
+    separator: str = "\t"
+
+
+def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
+    """`query_id, question_id, rank, score`, each query's rows together and best first.
+
+    Scores decide where there are some, and the greater id wins a tie, as in trec_eval.
+    """
+    file = _read(Path(path), encoding)
+    if not len(file.rows):
+        raise InputError(f"{path}: the run has no results; write query id<TAB>question id lines")
+    if file.form == "ntcir" and file.description is None:
+        log.warning("%s: there is no description line, so line 1 is read as a result", path)
+    rows = without_repeats(path, file.rows, _PAIR)
+    codes, _ = codes_of(rows["query_id"])
+    scores = rows["score"].to_numpy()
+    has_scores = not np.isnan(scores[0])
+    if has_scores:
+        order = _by_score(codes, scores, rows["question_id"])
+    else:
+        order = _by_score(codes, -rows["rank"].to_numpy(), None)
+    pairs = rows.select(_PAIR)
+    if order is not None:
+        pairs, codes, scores = pairs.take(order), codes[order], scores[order]
+    ranks = _ranks(codes)
+    if not has_scores:
+        scores = (np.bincount(codes)[codes] + 1 - ranks).astype(np.float64)
+    run = to_frame(pairs).assign(rank=ranks, score=scores)
+    run.attrs["description"] = file.description or ""
+    return run
+
+
+def _by_score(codes: Array, scores: Array, tie_breaker: Any) -> Array | None:
+    """The order by query and falling score, or None if the rows are in it already."""
+    order, steps = None, np.diff(codes)
+    if (steps < 0).any() or ((steps == 0) & (scores[1:] > scores[:-1])).any():
+        order = np.lexsort((-scores, codes))
+        codes, scores = codes[order], scores[order]
+    is_tie = (codes[1:] == codes[:-1]) & (scores[1:] == scores[:-1])
+    if tie_breaker is None or not is_tie.any():
+        return order
+    order = np.arange(len(codes)) if order is None else order
+    tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
+    groups = np.cumsum(np.append(True, ~is_tie))[tied]
+    ties = pa.table({"group": groups, "id": tie_breaker.take(order[tied]).combine_chunks()})
+    within = pc.sort_indices(ties, [("group", "ascending"), ("id", "descending")])
+    order[tied] = order[tied][within.to_numpy()]
+    return order
+
+
+def _ranks(codes: Array) -> Array:
+    """Places from 1 within each stretch of equal codes."""
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    return np.arange(1, len(codes) + 1) - np.repeat(starts, np.diff(starts, append=len(codes)))
+
+
+def _read(path: Path, encoding: str | None) -> _RunFile:
+    if suffix_of(path) in RECORD_SUFFIXES:
+        return _RunFile(gather(read_cells(path, RUN, encoding), RUN), "table")
+    text = TextFile(path, encoding)
+    first, *others = text.head or [""]
+    later = [line for line in others if line.strip() and not line.startswith("#")]
+    if _TREC_LINE.match(later[0] if later else first):
+        described = not _TREC_LINE.match(first) and first.split()[1:2] != ["Q0"]
+        header = Header(_TREC_COLUMNS, int(described), least=5, open_ended=True, is_written=False)
+        rows = gather(text_cells(path, text, replace(RUN, quoting=False), BLANKS, header), RUN)
+        return _RunFile(rows, "trec", first.strip() if described else first.split()[-1])
+
+    separator = separator_of(path, later or [first], None)
+    if len(RUN.positions(first.split(separator))) > 2:
+        return _RunFile(gather(text_cells(path, text, RUN, separator), RUN), "table")
+    cells = first.split() if separator == BLANKS else first.strip().split(separator)
+    # Two words may well be a description, unless the first is the next line's query.
+    is_pair = len(cells) == 2 and (
+        not later or later[0].split(separator)[0].strip() == cells[0] or separator == "\t"
+    )
+    described = not is_pair or len(RUN.positions(cells)) == 2
+    header = Header(_PAIR, int(described), least=2, is_written=False)
+    rows = gather(text_cells(path, text, RUN, separator, header), RUN)
+    return _RunFile(rows, "ntcir", first.strip() if described else None, separator)
+
+
+def write_run(
+    run: pd.DataFrame,
+    path: Path | str | None,
+    *,
+    format: str = "ntcir",
+    description: str | None = None,
+) -> None:
+    """Write the rows in their order. TREC scores are lowered where needed to fall strictly."""
+    if format not in ("ntcir", "trec"):
+        raise InputError(f"{format!r} is not a run format; choose ntcir or trec")
+    words = (description or run.attrs.get("description") or "").split() or ["ltr"]
+    queries, questions = (column_text(run[name]) for name in _PAIR)
+    if format == "ntcir":
+        text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
+    else:
+        ranks = _ranks(codes_of(pa.chunked_array([queries]))[0])
+        scores = _falling(run["score"].to_numpy() if "score" in run else -ranks, ranks)
+        ids = [without_blanks(column, "a TREC run") for column in (queries, questions)]
+        numbers = [pa.array(column).cast(TEXT) for column in (ranks, scores)]
+        text = lines_of([ids[0], "Q0", ids[1], *numbers, "_".join(words)], " ")
+    with open_output(path) as stream:
+        stream.write(text)
+
+
+def _falling(scores: Array, ranks: Array) -> Array:
+    """Single-precision scores, as trec_eval compares them, each below the one before it."""
+    single = np.clip(np.nan_to_num(scores, nan=-1e30), -1e30, 1e30).astype(np.float32)
+    bits = single.view(np.int32).astype(np.int64)
+    steps = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # Neighbouring floats differ by 1.
+    shift = ranks - (np.cumsum(ranks == 1) << 33)  # Each query lies below all earlier ones.
+    steps = np.minimum.accumulate(steps + shift) - shift
+    return np.where(steps < 0, -steps | 0x80000000, steps).astype(np.uint32).view(np.float32)
+
+
+def validate_run(
+    path: Path | str, candidates: pd.DataFrame, *, encoding: str | None = None
+) -> list[str]:
+    """What keeps the file from being a reordering of `candidates` that is fit to submit."""
+    file = _read(Path(path), encoding)
+    problems = []
+    if file.form != "ntcir" or file.separator != "\t":
+        problems.append(
+            f"{path}: the lines are not query id<TAB>question id; write it with --format ntcir"
+        )
+    elif not file.description:
+        problems.append(f"{path}:1: the description is missing; describe the run on line 1")
+
+    rows, wanted = to_frame(file.rows.select([*_PAIR, LINE])), candidates[_PAIR].astype("str")
+    both = pd.concat([rows[_PAIR], wanted])
+    queries, questions = (pd.factorize(both[name])[0] for name in _PAIR)
+    given, expected = np.split(queries * len(both) + questions, [len(rows)])
+    starts = rows[np.diff(queries[: len(rows)], prepend=-1) != 0]
+    faults = [
+        (
+            rows[~pd.Index(given).isin(expected)],
+            "extra pair(s), not among the candidates",
+            "remove",
+        ),
+        (rows[pd.Index(given).duplicated()], "repeated pair(s)", "remove"),
+        (wanted[~pd.Index(expected).isin(given)], "missing pair(s)", "rank"),
+        (
+            starts[starts.duplicated("query_id")],
+            "scattered stretch(es), apart from their query's other lines",
+            "move",
+        ),
+    ]
+    for found, fault, remedy in faults:
+        if len(found):
+            example = found.iloc[0]
+            where = f"{path}:{example[LINE]}" if LINE in found else path
+            problems.append(
+                f"{where}: {len(found):,} {fault}, such as query {example['query_id']!r} with "
+                f"question {example['question_id']!r}; {remedy} them"
+            )
+    return problems
