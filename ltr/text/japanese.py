@@ -34,6 +34,11 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
     yield start, text[start:]
 
 
+def _short_units(unit: Morpheme) -> list[Morpheme]:
+    # With `add_single=True`, SudachiPy 0.7.0 panics when asked for an unsplit word's offsets.
+    return list(unit.split(SplitMode.A, add_single=False)) or [unit]
+
+
 class _Tokenizers(threading.local):
     """A Sudachi tokenizer serves one thread."""
 
@@ -74,7 +79,7 @@ class JapaneseAnalyser(Analyser):
     def _terms_of(self, unit: Morpheme) -> tuple[str, ...]:
         if unit.is_oov():
             return self._word(unit)
-        parts = unit.split(SplitMode.A, add_single=True)
+        parts = _short_units(unit)
         terms = tuple(word for part in parts for word in self._word(part))
         if len(parts) > 1:
             terms += tuple(COMPOUND_MARK + compound for compound in self._word(unit))
@@ -89,7 +94,7 @@ class JapaneseAnalyser(Analyser):
     def _spans(self, text: str) -> Iterator[Span]:
         for offset, piece in _pieces(text):
             for unit in self._tokenizers.long_units.tokenize(piece):
-                for part in unit.split(SplitMode.A, add_single=True):
+                for part in _short_units(unit):
                     # The parts of a ligature such as ㍿ have no characters of their own.
                     shown = part if part.end() > part.begin() else unit
                     for word in self._word(part):
