@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, conform_run
+from ltr.offline.frames import conform_qrels, conform_run, order_within
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
@@ -33,8 +33,9 @@ def evaluate(
     A judged query that the run lacks scores 0, and a query without judgments is left out; both
     are counted in a warning. `condensed` first removes the unjudged questions from each list.
     """
-    assessment = Judge(qrels, metrics, gains=gains, condensed=condensed).assess(run)
-    for note in assessment.notes():
+    judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
+    assessment = judge.assess(run)
+    for note in assessment.notes() + judge.cautions():
         log.warning("%s", note)
     return assessment.scores
 
@@ -83,14 +84,30 @@ class Judge:
             raise _repeated(qrels.iloc[self._pairs.duplicated().argmax()], "the judgments")
         self._grades = qrels["grade"].to_numpy()
         by_query = np.argsort(queries, kind="stable")
-        self.ideal = Ideal.of(self._grades[by_query], self._offsets(queries[by_query]), gains)
+        self.ideal = Ideal.of(self._grades[by_query], self.offsets(queries[by_query]), gains)
+
+    @property
+    def scoring(self) -> str:
+        """The settings that a reader needs to reproduce the scores."""
+        gains = self.ideal.gains
+        if not isinstance(gains, str):
+            gains = "linear" if gains is None else ",".join(f"{gain:g}" for gain in gains)
+        return f"gains {gains}" + (", condensed lists" if self.condensed else "")
+
+    def cautions(self) -> list[str]:
+        if self.condensed and len(self.ideal.hits.gain) == len(self._grades):
+            return [
+                "every judgment is of a relevant question, so condensed lists hold nothing else "
+                "and their scores flatter every run"
+            ]
+        return []
 
     def assess(self, run: pd.DataFrame) -> Assessment:
         run = conform_run(run)
-        queries = _positions(run["query_id"], self.query_ids)
+        queries = self.queries_of(run)
         rows = _ranked_rows(queries, run["rank"].to_numpy())
         unjudged_queries = run["query_id"][queries < 0].unique().tolist()
-        grades, offsets = self.grades_of(run, queries)[rows], self._offsets(queries[rows])
+        grades, offsets = self.grades_of(run, queries)[rows], self.offsets(queries[rows])
 
         judged, lengths = ~np.isnan(grades), np.diff(offsets)
         judged_before = np.concatenate([[0], np.cumsum(judged)])
@@ -112,8 +129,12 @@ class Judge:
             name: metric.score(grades, offsets, self.ideal) for name, metric in self.metrics.items()
         }
 
+    def queries_of(self, pairs: pd.DataFrame) -> Integers:
+        """The position in `query_ids` of each row's query, or -1."""
+        return _positions(pairs["query_id"], self.query_ids)
+
     def grades_of(self, pairs: pd.DataFrame, queries: Integers) -> Floats:
-        """The grade of each row or NaN, given its query's position in `query_ids` or -1."""
+        """The grade of each row, or NaN; `queries` is `queries_of(pairs)`."""
         questions = _positions(pairs["question_id"], self._question_ids)
         rows = np.flatnonzero((queries >= 0) & (questions >= 0))
         judgments = self._pairs.get_indexer(
@@ -127,11 +148,11 @@ class Judge:
         grades[rows] = self._grades[judgments]
         return grades
 
+    def offsets(self, sorted_queries: Integers) -> Integers:
+        return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
+
     def _pair_keys(self, queries: Integers, questions: Integers) -> Integers:
         return queries * len(self._question_ids) + questions
-
-    def _offsets(self, sorted_queries: Integers) -> Integers:
-        return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
 
 
 def _named(metrics: Metrics) -> dict[str, Metric]:
@@ -151,9 +172,7 @@ def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Integers:
 def _ranked_rows(queries: Integers, ranks: Integers) -> Integers:
     """The rows of judged queries, by query and then by rank."""
     rows = np.flatnonzero(queries >= 0)
-    # Complex numbers sort by one part and then the other; the stable sort merges sorted stretches,
-    # so a run that is already in order costs one pass.
-    return rows[np.argsort(queries[rows] + 1j * ranks[rows], kind="stable")]
+    return rows[order_within(queries[rows], ranks[rows])]
 
 
 def _repeated(row: "pd.Series[str]", where: str) -> InputError:

@@ -1,7 +1,10 @@
 """Runs and judgments made by hand in Python, brought to the form that the readers give."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ltr.errors import InputError
 
@@ -20,11 +23,21 @@ def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
 def conform_run(run: pd.DataFrame) -> pd.DataFrame:
     """Text ids, and a `rank`: if there is none, by falling score as in TREC, or else by row."""
     run = _with_text_ids(run, "the run", PAIR)
-    if "rank" in run:
+    ordering = next((name for name in ("rank", "score") if name in run), None)
+    if ordering and len(run) and (run[ordering].dtype.kind not in "iuf" or run[ordering].hasnans):
+        raise InputError(f"a {ordering} in the run is not a number; mend or drop that column")
+    if ordering == "rank":
         return run
-    if "score" in run:
+    if ordering == "score":
         run = run.sort_values(["query_id", "score", "question_id"], ascending=[True, False, False])
-    return run.assign(rank=run.groupby("query_id").cumcount() + 1)
+    return run.assign(rank=run.groupby("query_id").cumcount() + 1).reset_index(drop=True)
+
+
+def order_within(queries: NDArray[Any], keys: NDArray[Any]) -> NDArray[np.intp]:
+    """Rows by query and then by rising key; equal keys keep their order."""
+    # Complex numbers sort by one part and then the other. Unlike `lexsort`, this merges stretches
+    # that are already in order, so a run from a file costs about one pass.
+    return np.argsort(queries + 1j * keys, kind="stable")
 
 
 def _with_text_ids(frame: pd.DataFrame, what: str, columns: list[str]) -> pd.DataFrame:

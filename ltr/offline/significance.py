@@ -1,30 +1,49 @@
 """Intervals and tests that treat the judged queries as a sample of queries at large."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ltr.errors import InputError
 from ltr.offline.gains import Floats
+from ltr.progress import progress
 
 # Scores that differ by less than this differ by rounding alone.
 TIE = 1e-9
-_SHUFFLED_CELLS = 1 << 18
+_TRIALS_AT_ONCE = 1000  # So that their totals stay in the processor's cache.
 
 
 def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
     """Student's t interval for the mean of the population; NaN for fewer than two values."""
+    sample = np.asarray(values, dtype=np.float64)
+    margin = margins(sample[:, None], confidence)[0]
+    mean = sample.mean() if len(sample) else math.nan
+    return float(mean - margin), float(mean + margin)
+
+
+def margins(samples: Floats, confidence: float) -> Floats:
+    """Half the width of `mean_interval` for each column."""
     if not 0 < confidence < 1:
         raise InputError(f"a confidence of {confidence} is impossible; give one such as 0.95")
-    sample = np.asarray(values, dtype=np.float64)
-    if len(sample) < 2:
-        return math.nan, math.nan
-    from scipy.special import stdtrit
+    size, columns = samples.shape
+    if size < 2:
+        return np.full(columns, np.nan)
+    errors: Floats = samples.std(axis=0, ddof=1) / math.sqrt(size)
+    return _critical_t(size - 1, confidence) * errors
 
-    error = sample.std(ddof=1) / math.sqrt(len(sample))
-    margin = stdtrit(len(sample) - 1, (1 + confidence) / 2) * error
-    return float(sample.mean() - margin), float(sample.mean() + margin)
+
+@lru_cache
+def _critical_t(freedom: int, confidence: float) -> float:
+    """SciPy has this, but importing it takes longer than scoring a run of a million lines.
+
+    With t = √ν·tan θ, the density of θ is proportional to cos^(ν-1) θ, and is nil past 12/√ν.
+    """
+    edges = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 50_001)
+    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
+    angle = np.interp(confidence * mass[-1], np.concatenate([[0.0], mass]), edges)
+    return math.sqrt(freedom) * math.tan(angle)
 
 
 def paired_t(differences: Floats) -> tuple[Floats, Floats]:
@@ -33,11 +52,11 @@ def paired_t(differences: Floats) -> tuple[Floats, Floats]:
     The effect size is the mean difference over the differences' standard deviation. It is
     infinite for a constant difference, and both results are NaN for a single query.
     """
-    queries, pairs = differences.shape
-    if queries < 2 or pairs == 0:
-        return np.full(pairs, np.nan), np.full(pairs, np.nan)
     from scipy.special import stdtr
 
+    queries, pairs = differences.shape
+    if queries < 2:
+        return np.full(pairs, np.nan), np.full(pairs, np.nan)
     mean, spread = differences.mean(axis=0), differences.std(axis=0, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         effect = np.where(np.abs(mean) < TIE, 0.0, mean / np.where(spread < TIE, 0.0, spread))
@@ -53,22 +72,30 @@ def holm(p_values: Floats) -> Floats:
 
 
 def tukey_hsd(scores: Floats, trials: int, seed: int) -> Floats:
-    """Randomised Tukey HSD p-values, run × run, for a query × run matrix of scores.
+    """Randomised Tukey HSD p-values, metric × run × run, for query × run × metric scores.
 
     Each trial shuffles every query's scores among the runs. A pair's p-value is the share of
-    trials whose best and worst means lie at least as far apart as the pair's. The observed matrix
-    counts as one trial, which keeps the test valid for any number of them.
+    trials whose best and worst means lie at least as far apart as the pair's. The observed scores
+    count as one trial, which keeps the test valid for any number of them.
     """
-    means = scores.mean(axis=0)
-    gaps = np.abs(means[:, None] - means[None, :])
-    ranges = np.sort(_shuffled_ranges(scores, trials, np.random.default_rng(seed)))
-    return (1 + trials - np.searchsorted(ranges, gaps - TIE)) / (1 + trials)
+    ranges = np.sort(_shuffled_ranges(scores, trials, np.random.default_rng(seed)), axis=0)
+    narrower = [
+        np.searchsorted(metric_ranges, np.abs(means[:, None] - means) - TIE)
+        for metric_ranges, means in zip(ranges.T, scores.mean(axis=0).T, strict=True)
+    ]
+    return (1 + trials - np.array(narrower, dtype=np.float64)) / (1 + trials)
 
 
 def _shuffled_ranges(scores: Floats, trials: int, random: np.random.Generator) -> Floats:
-    batch = max(_SHUFFLED_CELLS // scores.size, 1)
+    """Trial × metric. The metrics share their shuffles, which are most of the cost."""
+    queries, runs, metrics = scores.shape
     ranges = []
-    for done in range(0, trials, batch):
-        copies = np.broadcast_to(scores, (min(batch, trials - done), *scores.shape))
-        ranges.append(np.ptp(random.permuted(copies, axis=2).mean(axis=1), axis=1))
+    with progress("Tukey HSD", trials) as advance:
+        for done in range(0, trials, _TRIALS_AT_ONCE):
+            orders = np.tile(np.arange(runs), (min(_TRIALS_AT_ONCE, trials - done), 1))
+            totals = np.zeros((len(orders), runs, metrics))
+            for query in scores:
+                totals += query.take(random.permuted(orders, axis=1, out=orders), axis=0)
+            ranges.append(np.ptp(totals, axis=1) / queries)
+            advance(len(orders))
     return np.concatenate(ranges)

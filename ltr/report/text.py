@@ -1,9 +1,12 @@
 """Tables as text: aligned for a terminal, or as TSV, Markdown, LaTeX or JSON."""
 
+import contextlib
+import io
 import json
 import math
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, TextIO
 
@@ -11,8 +14,10 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
+from ltr.data.output import write_table
 from ltr.errors import InputError
 
+_LINE_WIDTH = 100
 # A post or a file name must not break a row, move the cursor or reverse the text after it.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -44,6 +49,16 @@ def render(frame: pd.DataFrame, format: str) -> str:
     return _RENDERERS[format](frame.reset_index(allow_duplicates=True) if named else frame)
 
 
+def render_paragraph(text: str, format: str) -> str:
+    """Prose to stand between tables of that format; in LaTeX, a comment."""
+    text = printable(text)
+    if format == "markdown":
+        return _escape_markdown(text) + "\n"
+    margin = "% " if format == "latex" else ""
+    lines = textwrap.wrap(text, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"{margin}{line}\n" for line in lines)
+
+
 def to_json(content: object) -> str:
     """Strict JSON: a frame is a list of rows, and a missing or infinite number is null."""
     return json.dumps(_plain(content), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
@@ -64,6 +79,8 @@ def format_cell(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
         return _plain(value.to_dict("records"))
     if isinstance(value, np.generic | np.ndarray):
@@ -72,9 +89,9 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if pd.isna(value) or (isinstance(value, float) and math.isinf(value)):
-        return None
-    return value if isinstance(value, int | float) else str(value)
+    if isinstance(value, int | str):
+        return value
+    return None if pd.isna(value) else str(value)
 
 
 def _numeric(frame: pd.DataFrame) -> list[bool]:
@@ -98,8 +115,12 @@ def _table(frame: pd.DataFrame) -> str:
     return "".join("  ".join(row).rstrip() + "\n" for row in (header, rule, *rows))
 
 
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text)
+
+
 def _markdown(frame: pd.DataFrame) -> str:
-    header, *rows = _aligned_rows(frame, lambda text: _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text))
+    header, *rows = _aligned_rows(frame, _escape_markdown)
     rule = [
         "-" * max(cell_len(cell) - 1, 2) + (":" if numeric else "-")
         for cell, numeric in zip(header, _numeric(frame), strict=True)
@@ -116,7 +137,9 @@ def _latex(frame: pd.DataFrame) -> str:
 
 
 def _tsv(frame: pd.DataFrame) -> str:
-    return frame.to_csv(sep="\t", index=False, lineterminator="\n")
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        write_table(frame, None)
+    return text.getvalue()
 
 
 _RENDERERS: dict[str, Callable[[pd.DataFrame], str]] = {

@@ -1,0 +1,131 @@
+"""Which of several runs is best, and how sure that is."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.offline.evaluate import DEFAULT_METRICS, JUDGED_DEPTH, Assessment, Judge, Metrics
+from ltr.offline.gains import Gains
+from ltr.offline.pairs import Significance, best_first, compare_pairs
+from ltr.offline.significance import mean_interval
+from ltr.progress import log
+
+JUDGED_SHARE = f"judged@{JUDGED_DEPTH}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Tables in which runs go from best to worst; docs/evaluation.md explains each column.
+
+    per_query: `run, query_id`, then the metrics.
+    means: `run`, the metrics, `judged@10`; ordered by the first metric.
+    intervals: `metric, run, mean, low, high`.
+    pairs: `metric, run, against`, then their difference and its tests; in both directions.
+    coverage: `run, missing_queries, unjudged_queries`.
+    """
+
+    metrics: list[str]
+    baseline: str
+    significance: Significance
+    per_query: pd.DataFrame
+    means: pd.DataFrame
+    intervals: pd.DataFrame
+    pairs: pd.DataFrame
+    coverage: pd.DataFrame
+    scoring: str
+    notes: list[str]
+
+    @property
+    def query_count(self) -> int:
+        return len(self.per_query) // len(self.means)
+
+    @property
+    def against_baseline(self) -> pd.DataFrame:
+        return self.pairs[self.pairs["against"] == self.baseline].reset_index(drop=True)
+
+
+def compare(
+    runs: Mapping[str, pd.DataFrame] | Iterable[tuple[str, pd.DataFrame]],
+    qrels: pd.DataFrame,
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    gains: Gains = None,
+    condensed: bool = False,
+    baseline: str | None = None,
+    significance: Significance | None = None,
+) -> Comparison:
+    """Score named runs as `evaluate` does, and test every pair.
+
+    Given as an iterator of (name, run), only one run need be in memory at a time. The baseline
+    is the first run unless one is named.
+    """
+    significance = significance or Significance()
+    judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
+    named_runs = runs.items() if isinstance(runs, Mapping) else runs
+    assessed = {name: judge.assess(run) for name, run in named_runs}
+    if all(len(run.missing_queries) == len(judge.query_ids) for run in assessed.values()):
+        raise InputError(
+            f"no run has any of the judged queries, such as {judge.query_ids[0]}; "
+            "give the judgments of the queries that were ranked"
+        )
+    baseline = next(iter(assessed)) if baseline is None else baseline
+    if baseline not in assessed:
+        raise InputError(f"the baseline {baseline} is not among the runs; name one of them")
+    notes = _coverage_notes(assessed) + judge.cautions()
+    for note in notes:
+        log.warning("%s", note)
+
+    names = list(judge.metrics)
+    scores = {name: run.scores for name, run in assessed.items()}
+    return Comparison(
+        metrics=names,
+        baseline=baseline,
+        significance=significance,
+        per_query=pd.concat(scores, names=["run"]).reset_index(),
+        means=_means(assessed),
+        intervals=_intervals(scores, names, significance),
+        pairs=compare_pairs(scores, names, significance),
+        coverage=pd.DataFrame(
+            [(n, len(r.missing_queries), len(r.unjudged_queries)) for n, r in assessed.items()],
+            columns=["run", "missing_queries", "unjudged_queries"],
+        ),
+        scoring=judge.scoring,
+        notes=notes,
+    )
+
+
+def _coverage_notes(assessed: Mapping[str, Assessment]) -> list[str]:
+    """Each note once, however many runs it is true of."""
+    runs_by_note: dict[str, list[str]] = {}
+    for name, run in assessed.items():
+        for note in run.notes():
+            runs_by_note.setdefault(note, []).append(name)
+    return [f"{abridged(names)}: {note}" for note, names in runs_by_note.items()]
+
+
+def abridged(names: list[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _means(assessed: Mapping[str, Assessment]) -> pd.DataFrame:
+    means = pd.DataFrame(
+        {"run": name, **run.scores.mean(), JUDGED_SHARE: run.judged_share}
+        for name, run in assessed.items()
+    )
+    return means.sort_values(means.columns[1], ascending=False, kind="stable", ignore_index=True)
+
+
+def _intervals(
+    scores: Mapping[str, pd.DataFrame], metrics: list[str], significance: Significance
+) -> pd.DataFrame:
+    rows = []
+    for metric in metrics:
+        for name in best_first(scores, metric):
+            values = scores[name][metric]
+            rows.append(
+                (metric, name, values.mean(), *mean_interval(values, 1 - significance.alpha))
+            )
+    return pd.DataFrame(rows, columns=["metric", "run", "mean", "low", "high"])

@@ -1,0 +1,76 @@
+"""The run files that a user means by some files and folders."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ltr.data.runs import read_run
+from ltr.errors import InputError
+from ltr.progress import log, progress
+
+# What is kept beside runs, such as the reports on them.
+_NOT_RUNS = {".md", ".html", ".png", ".svg", ".pdf", ".tex", ".json", ".log"}
+
+
+def run_files(arguments: Sequence[str], *, besides: Sequence[Path | None] = ()) -> list[str]:
+    """Each file as typed, and the files directly in each folder, by name.
+
+    A folder's hidden files, documents and the files in `besides` are passed over.
+    """
+    others = {path.resolve() for path in besides if path}
+    names = []
+    for argument in arguments:
+        names += _runs_in(argument, others) if Path(argument).is_dir() else [argument]
+    return list(dict.fromkeys(names))
+
+
+def read_runs(
+    names: Sequence[str], *, encoding: str | None = None
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each name with its run, read only when it is asked for."""
+    with progress("Reading runs", len(names)) as advance:
+        for name in names:
+            yield name, read_run(Path(name), encoding=encoding)
+            advance(1)
+
+
+def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], str | None]:
+    """The runs with the baseline among them, and its name there.
+
+    It may be any path to one of the runs, the bare file name of one, or a further run.
+    """
+    if baseline is None or baseline in names:
+        return names, baseline
+    path = Path(baseline)
+    if path.exists():
+        same = [name for name in names if Path(name).resolve() == path.resolve()]
+        return (names, same[0]) if same else ([baseline, *names], baseline)
+    named = [name for name in names if baseline in (Path(name).name, Path(name).stem)]
+    if len(named) != 1:
+        raise InputError(f"--baseline {baseline} does not name one run; give its path")
+    return names, named[0]
+
+
+def refuse_to_overwrite(inputs: Sequence[str | Path | None], outputs: list[Path | None]) -> None:
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: this command already uses that file; write to another")
+        taken.add(path.resolve())
+
+
+def _runs_in(folder: str, others: set[Path]) -> list[str]:
+    entries = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
+    runs = [
+        path.name
+        for path in entries
+        if path.is_file() and path.suffix.lower() not in _NOT_RUNS and path.resolve() not in others
+    ]
+    if not runs:
+        raise InputError(f"{folder}: there is no run file in this folder; name files or a folder")
+    if passed := [path.name for path in entries if path.name not in runs]:
+        log.info("%s: not read as runs: %d (for example %s)", folder, len(passed), passed[0])
+    # Unlike Path, this keeps the folder as it was typed.
+    return [os.path.join(folder, name) for name in runs]  # noqa: PTH118

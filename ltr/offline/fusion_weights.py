@@ -1,0 +1,129 @@
+"""Weights for a weighted sum of runs, fitted to judgments and cross-validated by query.
+
+ranx's own search tries 11^runs weightings and knows neither ERR nor Q. Here the weights grow a
+unit at a time, each going to the run that then helps most.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ltr.errors import InputError
+from ltr.offline import ranx_worker
+from ltr.offline.evaluate import Judge
+from ltr.offline.exchange import flatten
+from ltr.offline.frames import PAIR, conform_qrels, conform_run, order_within
+from ltr.offline.fusion import SCORE_DECIMALS, check_fusion, fusion_inputs
+from ltr.offline.gains import Floats, Gains
+from ltr.offline.metrics import Metric, parse_metric
+from ltr.offline.significance import TIE
+from ltr.progress import log, progress
+
+FOLDS = 5
+_UNITS = 20
+
+_Units = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class FittedWeights:
+    """Weights that sum to 1, and mean scores on the judged queries that the runs have.
+
+    `fitted_score` is optimistic: the weights were chosen on the same queries. `held_out_score`
+    scores each query with weights fitted without it, and is the one to report.
+    """
+
+    weights: list[float]
+    run_scores: list[float]
+    fitted_score: float
+    held_out_score: float
+    query_count: int
+
+
+def fit_weights(
+    runs: Sequence[pd.DataFrame],
+    qrels: pd.DataFrame,
+    metric: str | Metric = "ndcg@10",
+    *,
+    norm: str = "min-max",
+    gains: Gains = None,
+    seed: int = 0,
+) -> FittedWeights:
+    """Weights for `fuse(runs, weights=..., norm=norm)`; `seed` splits the queries into folds."""
+    check_fusion(len(runs), "wsum", None, norm)
+    runs = [conform_run(run) for run in runs]
+    judge = Judge(_judgments_of(runs, qrels), [parse_metric(str(metric))], gains=gains)
+    runs = [run[judge.queries_of(run) >= 0] for run in runs]
+    blend = _Blend(runs, judge, norm)
+
+    folds = np.random.default_rng(seed).permutation(len(judge.query_ids)) % FOLDS
+    held_out = np.zeros(len(folds))
+    with progress("Fitting weights", FOLDS) as advance:
+        for fold in range(FOLDS):
+            held_out[folds == fold] = blend.scores(blend.best(folds != fold))[folds == fold]
+            advance(1)
+    units = blend.best(folds >= 0)
+    return FittedWeights(
+        weights=[unit / sum(units) for unit in units],
+        run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in runs],
+        fitted_score=float(blend.scores(units).mean()),
+        held_out_score=float(held_out.mean()),
+        query_count=len(folds),
+    )
+
+
+def _judgments_of(runs: Sequence[pd.DataFrame], qrels: pd.DataFrame) -> pd.DataFrame:
+    qrels = conform_qrels(qrels)
+    listed = [qrels["query_id"].isin(run["query_id"].unique()) for run in runs]
+    kept = qrels[np.any(listed, axis=0)]
+    count = kept["query_id"].nunique()
+    if count < FOLDS or not np.any(listed, axis=1).all():
+        raise InputError(
+            f"fitting needs {FOLDS} judged queries or more, and some in every run; "
+            "give the judgments of the queries that were ranked"
+        )
+    if absent := qrels["query_id"].nunique() - count:
+        log.warning("judged queries that no run has, left out of the fit: %d", absent)
+    return kept
+
+
+class _Blend:
+    """The runs' normalised scores side by side, so that trying a weighting is one sort."""
+
+    def __init__(self, runs: Sequence[pd.DataFrame], judge: Judge, norm: str) -> None:
+        scaled = ranx_worker.normalised(fusion_inputs(runs, ranks_only=norm == "rank"), norm)
+        columns = [flatten(run, "score").set_index(PAIR)["score"] for run in scaled]
+        # Falling ids, because that is how the fused run will order tied scores.
+        table = pd.concat(columns, axis=1).fillna(0.0).sort_index(ascending=False)
+        pairs = table.index.to_frame(index=False)
+        self._judge, self._matrix = judge, table.to_numpy()
+        self._queries = judge.queries_of(pairs)
+        self._grades = judge.grades_of(pairs, self._queries)
+        self._offsets = judge.offsets(np.sort(self._queries))
+        self._tried: dict[_Units, Floats] = {}
+
+    def scores(self, units: _Units) -> Floats:
+        """The metric for every query; the folds try many of the same weightings."""
+        if units not in self._tried:
+            blended = (self._matrix @ (np.array(units) / sum(units))).round(SCORE_DECIMALS)
+            grades = self._grades[order_within(self._queries, -blended)]
+            (self._tried[units],) = self._judge.score(grades, self._offsets).values()
+        return self._tried[units]
+
+    def best(self, queries: NDArray[np.bool_]) -> _Units:
+        """The best weighting met on the way; equal weights unless another beats them."""
+
+        def quality(units: _Units) -> int:
+            return round(self.scores(units)[queries].mean() / TIE)
+
+        runs = self._matrix.shape[1]
+        units = (0,) * runs
+        met = [(1,) * runs]
+        for _ in range(_UNITS):
+            steps = [(*units[:run], units[run] + 1, *units[run + 1 :]) for run in range(runs)]
+            units = max(steps, key=quality)
+            met.append(units)
+        return max(met, key=quality)

@@ -1,0 +1,64 @@
+"""A comparison in plain words."""
+
+from ltr.offline.compare import JUDGED_SHARE, Comparison, abridged
+from ltr.offline.significance import TIE
+
+
+def verdict(comparison: Comparison, metric: str) -> str:
+    """Which run is best by `metric`, and which others Tukey's test cannot tell from it."""
+    best = comparison.intervals[comparison.intervals["metric"] == metric].iloc[0]
+    pairs = comparison.pairs
+    rivals = pairs[(pairs["metric"] == metric) & (pairs["run"] == best["run"])]
+    if rivals.empty:
+        return f"{metric}: {best['run']} scores {best['mean']:.4f}."
+    second = rivals.iloc[0]
+    close = rivals.loc[rivals["p_tukey"] > comparison.significance.alpha, "against"].tolist()
+    p_value = _p_value(second["p_tukey"], comparison.significance.trials)
+    lead = f"it leads {second['against']} by {second['difference']:.4f} ({p_value})"
+    if not close:
+        others = ", and every other run is further behind" if len(rivals) > 1 else ""
+        return f"{metric}: {best['run']} is significantly the best: {lead}{others}."
+    if second["difference"] < TIE:
+        lead = f"it ties with {second['against']}"
+    verdict = f"{metric}: no clear winner. {best['run']} has the highest mean; {lead}."
+    if len(rivals) == 1:
+        return verdict
+    beaten = len(rivals) - len(close)
+    unclear = f", but not of {abridged(close)}" if beaten else ""
+    return (
+        f"{verdict} It is significantly ahead of {beaten or 'none'} of the {len(rivals)} "
+        f"other runs{unclear}."
+    )
+
+
+def interval_meaning(comparison: Comparison) -> str:
+    return (
+        f"For {_these_queries(comparison)} the means are exact. Low and high bound a "
+        f"{100 * (1 - comparison.significance.alpha):g}% interval for queries at large, if these "
+        "are a random sample of them."
+    )
+
+
+def pair_meaning(comparison: Comparison) -> str:
+    runs = len(comparison.means)
+    pairs = runs * (runs - 1) // 2
+    return (
+        "effect: the mean difference over its standard deviation. p_t: paired t-test. p_holm: the "
+        f"same, corrected for {pairs:,} {'pair' if pairs == 1 else 'pairs'} of runs. p_tukey: "
+        f"randomised Tukey HSD over all runs ({comparison.significance.trials:,} trials), on "
+        f"which the verdict rests at the {100 * comparison.significance.alpha:g}% level."
+    )
+
+
+def judged_meaning() -> str:
+    return f"{JUDGED_SHARE} is the share of the top ten that is judged; the rest earns nothing."
+
+
+def _these_queries(comparison: Comparison) -> str:
+    count = comparison.query_count
+    return "this one query" if count == 1 else f"these {count:,} queries"
+
+
+def _p_value(p: float, trials: int) -> str:
+    # When no shuffle matched the lead, the number of trials is all that limits p.
+    return f"p {'≤' if p * (trials + 1) < 1.5 else '='} {p:.2g}"

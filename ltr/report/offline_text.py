@@ -1,0 +1,86 @@
+"""A comparison of runs as text. Nothing here may import matplotlib: `ltr eval` must start fast."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.offline.compare import Comparison
+from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
+from ltr.report.text import render, render_paragraph, to_json
+
+TABLES = {
+    "means": "means",
+    "intervals": "intervals",
+    "baseline": "against_baseline",
+    "pairs": "pairs",
+    "queries": "per_query",
+}
+
+
+def render_comparison(
+    comparison: Comparison, format: str = "table", table: str | None = None
+) -> str:
+    """One of `TABLES`, or else a summary: for JSON everything, for TSV the means."""
+    if table is not None:
+        if table not in TABLES:
+            raise InputError(f"there is no table {table!r}; use {', '.join(TABLES)}")
+        return render(getattr(comparison, TABLES[table]), format)
+    if format == "json":
+        return to_json(_everything(comparison))
+    if format == "tsv":
+        return render(comparison.means, format)
+    return "\n".join(
+        render_paragraph(part, format) if isinstance(part, str) else render(part, format)
+        for part in _summary(comparison)
+    )
+
+
+def rows_of(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """One metric's rows of a table, without the columns that a heading makes needless."""
+    return table[table["metric"] == metric].drop(columns=["metric", "against"], errors="ignore")
+
+
+def means_heading(comparison: Comparison) -> str:
+    count = comparison.query_count
+    return f"Means over {count:,} {'query' if count == 1 else 'queries'} ({comparison.scoring})"
+
+
+def _summary(comparison: Comparison) -> Iterator[str | pd.DataFrame]:
+    """The verdict is last, where a terminal leaves it in view however many runs there are."""
+    yield means_heading(comparison)
+    if len(comparison.means) == 1:
+        yield comparison.means
+        yield comparison.intervals.drop(columns="run")
+        yield f"{interval_meaning(comparison)} {judged_meaning()}"
+        return
+    first = comparison.metrics[0]
+    bounds = rows_of(comparison.intervals, first).set_index("run")[["low", "high"]]
+    means = comparison.means.join(bounds, on="run")
+    yield means[["run", first, *bounds, *comparison.means.columns[2:]]]
+    yield f"{first} against the baseline, {comparison.baseline}"
+    yield rows_of(comparison.against_baseline, first)
+    yield f"{interval_meaning(comparison)} {judged_meaning()} {pair_meaning(comparison)}"
+    for metric in comparison.metrics:
+        yield verdict(comparison, metric)
+
+
+def _everything(comparison: Comparison) -> dict[str, object]:
+    metrics, means = comparison.metrics, comparison.means.set_index("run")
+    coverage = comparison.coverage.set_index("run").join(means.drop(columns=metrics))
+    per_query = comparison.per_query.set_index("query_id").groupby("run")
+    return {
+        "mean": means[metrics].to_dict("index"),
+        "queries": comparison.query_count,
+        "scoring": comparison.scoring,
+        "verdict": {metric: verdict(comparison, metric) for metric in metrics},
+        "baseline": comparison.baseline,
+        "significance": dataclasses.asdict(comparison.significance),
+        "coverage": coverage.to_dict("index"),
+        "intervals_cover": "queries at large",
+        "intervals": comparison.intervals,
+        "against_baseline": comparison.against_baseline,
+        "pairs": comparison.pairs,
+        "per_query": {run: scores[metrics].to_dict() for run, scores in per_query},
+    }
