@@ -1,0 +1,181 @@
+"""Question difficulty and user skill as ranking features: the groups `trueskill` and `irt`."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from ltr.data.folder import DataFolder
+from ltr.features.batch import Batch, Labelled
+from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.rating_evidence import Shown, community_of
+from ltr.features.rating_table import RatingTable
+from ltr.index.reader import Index
+from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
+from ltr.ratings.estimate import TextEstimator
+from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
+from ltr.ratings.threads import Threads
+from ltr.storage import Array, Arrays
+
+_SETTINGS = RatingSettings()
+_PERCENTILES = np.linspace(0, 1, 101)
+
+
+class RatingGroup(FeatureGroup):
+    """One table of ratings from the site's own record, and one from labels.
+
+    With `placebo_seed`, who took part stays the same and every outcome is drawn at random.
+    """
+
+    learns_from_labels = True
+    _wide: ClassVar[float]
+    _site_shape: ClassVar[tuple[int, int]]  # Columns, and the ratings among them.
+    _label_shape: ClassVar[tuple[int, int]]
+
+    def __init__(self, index: Index, placebo_seed: int | None = None) -> None:
+        super().__init__(index)
+        self.placebo_seed = placebo_seed
+        estimator = TextEstimator(index)
+        self._site = RatingTable(index, estimator, "site", *self._site_shape, self._wide)
+        self._labels = RatingTable(index, estimator, "labels", *self._label_shape, self._wide)
+
+    @abstractmethod
+    def _site_columns(self, community: Community) -> list[Array]:
+        """By doc; the first is the difficulty, NaN where there is no evidence."""
+
+    @abstractmethod
+    def _label_columns(self, shown: Shown) -> list[Array]: ...
+
+    def prepare(self, data: DataFolder) -> Arrays:
+        community = community_of(self.index, data.answers())
+        if self.placebo_seed is not None:
+            community = community.placebo(np.random.default_rng(self.placebo_seed))
+        columns = self._site_columns(community)
+        rated = columns[0][~np.isnan(columns[0])]
+        scale = {"percentiles": np.quantile(rated, _PERCENTILES)} if len(rated) else {}
+        return self._site.save(np.arange(self.index.size), columns) | scale
+
+    def learn(self, prepared: State, labelled: Labelled) -> Arrays:
+        if labelled.source == "collection":  # Made-up queries say nothing of a question's appeal.
+            return {}
+        shown = Shown.of(self.index, labelled, self.placebo_seed)
+        return self._labels.save(shown.docs, self._label_columns(shown))
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        return np.hstack([table.load(batch.docs, state) for table in (self._site, self._labels)])
+
+    def difficulty(self, docs: Array, state: State) -> Array:
+        """For display: the share of rated questions that are easier; NaN if none is rated."""
+        if "percentiles" not in state:
+            return np.full(len(docs), np.nan)
+        scale, own = state["percentiles"].astype(np.float32), self._site.load(docs, state)[:, 0]
+        return (scale.searchsorted(own) + scale.searchsorted(own, "right")) / (2 * len(scale))
+
+
+def _of_best(values: Array, threads: Threads) -> Array:
+    return np.append(values, np.nan)[threads.winners()]
+
+
+def _of_answerers(values: Array, threads: Threads) -> Array:
+    return mean_of(values[threads.author], threads.question, threads.questions)
+
+
+class TrueSkillGroup(RatingGroup):
+    name = "trueskill"
+    _wide = _SETTINGS.trueskill.sigma
+    _site_shape = 10, 1
+    _label_shape = 2, 1
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature(
+                "ts_difficulty", "the question's μ; estimated from its text if it never played"
+            ),
+            Feature("ts_difficulty_sigma", "its uncertainty σ"),
+            Feature("ts_best", "μ of the accepted answerer, or of the category's answerers"),
+            Feature("ts_best_sigma", "their σ"),
+            Feature("ts_asker", "the asker's μ"),
+            Feature("ts_asker_sigma", "the asker's σ"),
+            Feature("ts_answerers", "the answerers' mean μ"),
+            Feature("ts_answerers_sigma", "the answerers' mean σ"),
+            Feature("ts_best_gap", "the accepted answerer's μ less the question's"),
+            Feature("ts_asker_gap", "the question's μ less the asker's"),
+            Feature("ts_appeal", "μ from games against its neighbours in other queries' lists"),
+            Feature("ts_appeal_sigma", "its uncertainty σ"),
+        ]
+
+    def _site_columns(self, community: Community) -> list[Array]:
+        people, questions = rate_by_trueskill(community, _SETTINGS)
+        mu, sigma = people["mu"], people["sigma"]
+        difficulty = _if_played(questions)
+        own = [difficulty, questions["sigma"]]
+        if not isinstance(community, Threads):
+            return [*own, _if_played(people)[community.crowd]]
+        best, asker = _of_best(mu, community), mu[community.asker]
+        return [
+            *own,
+            *(best, _of_best(sigma, community)),
+            *(asker, sigma[community.asker]),
+            *(_of_answerers(mu, community), _of_answerers(sigma, community)),
+            *(best - difficulty, difficulty - asker),
+        ]
+
+    def _label_columns(self, shown: Shown) -> list[Array]:
+        appeal = shown.appeal(_SETTINGS.trueskill)
+        return [_if_played(appeal), appeal["sigma"]]
+
+
+def _if_played(skills: Arrays) -> Array:
+    return np.where(skills["games"] > 0, skills["mu"], np.nan)
+
+
+class IrtGroup(RatingGroup):
+    name = "irt"
+    _wide = DIFFICULTY_SPREAD
+    _site_shape = 9, 1
+    _label_shape = 5, 2
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature("irt_difficulty", "1PL difficulty; estimated from the text if nobody answered"),
+            Feature("irt_difficulty_se", "its standard error"),
+            Feature("irt_answerers", "mean ability of the answerers, or of the category's"),
+            Feature("irt_discrimination", "2PL slope, given four answers, right and wrong ones"),
+            Feature("irt_best", "the accepted answerer's ability"),
+            Feature("irt_asker", "the asker's ability as an answerer"),
+            Feature("irt_asker_se", "its standard error"),
+            Feature("irt_gap", "the answerers' mean ability less the difficulty"),
+            Feature("irt_acclaim", "how easily its best answer won votes, given the author"),
+            Feature("irt_hard_to_find", "how simple rankers miss it where it is relevant"),
+            Feature("irt_hard_to_find_se", "its standard error"),
+            Feature("irt_hard_to_reject", "how simple rankers pick it where it is irrelevant"),
+            Feature("irt_hard_to_reject_se", "its standard error"),
+            Feature("irt_find_discrimination", "how much more the better rankers find it"),
+        ]
+
+    def _site_columns(self, community: Community) -> list[Array]:
+        people, questions = rate_by_irt(community, _SETTINGS)
+        ability, tried = people["irt_ability"], questions["responses"] > 0
+        difficulty = np.where(tried, questions["irt_difficulty"], np.nan)
+        own = [difficulty, questions["irt_difficulty_se"]]
+        if not isinstance(community, Threads):
+            return [*own, np.where(tried, ability[community.crowd], np.nan)]
+        answerers = _of_answerers(ability, community)
+        return [
+            *own,
+            *(answerers, questions["irt_discrimination"], _of_best(ability, community)),
+            *(ability[community.asker], people["irt_ability_se"][community.asker]),
+            *(answerers - difficulty, _acclaim(community)),
+        ]
+
+    def _label_columns(self, shown: Shown) -> list[Array]:
+        hardness = shown.hardness()
+        names = [feature.name for feature in self.features()[self._site.width :]]
+        return [hardness[name.removeprefix("irt_")] for name in names]
+
+
+def _acclaim(threads: Threads) -> Array:
+    responses = threads.acclaim()
+    ease = np.full(threads.questions, np.nan)
+    ease[responses.item] = -fit_rasch(responses).difficulty[responses.item]
+    return ease

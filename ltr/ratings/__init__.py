@@ -1,0 +1,1 @@
+"""TrueSkill and item response theory, and the games and responses that feed them."""

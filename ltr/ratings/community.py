@@ -1,0 +1,103 @@
+"""Skills and difficulties from a site's threads or crowds, as named columns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.ratings.crowds import Crowds
+from ltr.ratings.items import discriminations
+from ltr.ratings.rasch import fit_rasch
+from ltr.ratings.threads import Threads, gather_threads, seconds
+from ltr.ratings.trueskill import Games, TrueSkillSettings, conservative_score, play
+from ltr.storage import Array, Arrays
+
+Community = Threads | Crowds
+
+
+@dataclass(frozen=True)
+class RatingSettings:
+    trueskill: TrueSkillSettings = field(default_factory=TrueSkillSettings)
+    # An answer with more votes is right even if not accepted. None: the site's 90th percentile.
+    vote_threshold: float | None = None
+    # The share of the threads over which an answer's weight in its author's ability halves.
+    half_life: float = 0.25
+
+    def __post_init__(self) -> None:
+        if not self.half_life > 0:
+            raise InputError("the half-life must be above 0; inf weighs all answers alike")
+        if self.vote_threshold is not None and np.isnan(self.vote_threshold):
+            raise InputError("the vote threshold must be a number; inf counts acceptance alone")
+
+
+def skill_columns(games: Games, settings: TrueSkillSettings) -> Arrays:
+    skills = play(games, settings)
+    score = conservative_score(skills.mu, skills.sigma)
+    return {"trueskill": score, "mu": skills.mu, "sigma": skills.sigma, "games": skills.games}
+
+
+def rate_by_trueskill(community: Community, settings: RatingSettings) -> tuple[Arrays, Arrays]:
+    """Columns for the people, and for the questions."""
+    columns = skill_columns(community.games(), settings.trueskill).items()
+    people = community.people
+    return {name: c[:people] for name, c in columns}, {name: c[people:] for name, c in columns}
+
+
+def rate_by_irt(community: Community, settings: RatingSettings) -> tuple[Arrays, Arrays]:
+    """Columns for the people, and for the questions."""
+    if isinstance(community, Threads):
+        responses = community.responses(settings.vote_threshold)
+        weights = community.recency(settings.half_life)
+        practice = np.log1p(np.bincount(community.author, weights, community.people))
+        fit = fit_rasch(responses, weights, practice)
+        slopes = discriminations(responses, fit.ability)
+    else:  # One respondent to a question cannot show how it tells respondents apart.
+        responses = community.responses()
+        fit, slopes = fit_rasch(responses), np.full(responses.items, np.nan)
+    tried, right = responses.respondent_counts()
+    people = {"irt_ability": fit.ability, "irt_ability_se": fit.ability_error}
+    questions = {"irt_difficulty": fit.difficulty, "irt_difficulty_se": fit.difficulty_error}
+    return (
+        {**people, "responses": tried, "right": right},
+        {**questions, "irt_discrimination": slopes, "responses": responses.item_counts()[0]},
+    )
+
+
+def mean_of(values: Array, owner: Array, owners: int) -> Array:
+    """Each owner's mean value, NaN for one with none."""
+    counts = np.bincount(owner, minlength=owners)
+    return np.asarray(np.bincount(owner, values, owners) / np.where(counts > 0, counts, np.nan))
+
+
+def threads_of(questions: pd.DataFrame, answers: pd.DataFrame) -> Threads:
+    """From the frames of a data folder. Answers to questions that are not given are left out."""
+    ids = pd.concat([questions["question_id"], answers["question_id"]], ignore_index=True)
+    own, answered = np.split(pd.factorize(ids)[0], [len(questions)])
+    if (own != np.arange(len(own))).any():
+        raise InputError("each question must be listed once, with an id")
+    answered[answered >= len(own)] = -1
+    return gather_threads(
+        questions["asker_id"], seconds(questions["created_at"]), answers, answered
+    )
+
+
+def rate_community(
+    community: Community, question_ids: pd.Series, settings: RatingSettings
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of users (or crowds), and the table of questions."""
+    skills, strengths = rate_by_trueskill(community, settings)
+    abilities, difficulties = rate_by_irt(community, settings)
+    names = community.user_ids if isinstance(community, Threads) else community.names
+    columns = {name: column[: len(names)] for name, column in (skills | abilities).items()}
+    users = pd.DataFrame({"user_id": pd.array(names, dtype="str"), **columns})
+    questions = pd.DataFrame({"question_id": question_ids.array, **strengths, **difficulties})
+    return users, questions
+
+
+def rate_threads(
+    questions: pd.DataFrame, answers: pd.DataFrame, settings: RatingSettings | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Rate the users and the questions of loaded tables, without an index or text estimates."""
+    threads = threads_of(questions, answers)
+    return rate_community(threads, questions["question_id"], settings or RatingSettings())

@@ -1,0 +1,57 @@
+"""A rating for a question that has none: ridge regression on its first words and its category."""
+
+import numpy as np
+
+from ltr.index.keys import keys_of
+from ltr.index.reader import Index
+from ltr.storage import Array
+
+_WORDS = 16
+# Words are hashed to slots by their lasting keys, so weights outlive changes to the index.
+_SLOTS = 2**16
+_NO_WORD, _CONSTANT = _SLOTS, _SLOTS + 1
+_SAMPLE = 30_000
+_RIDGE = 50.0
+
+
+class TextEstimator:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        slots = keys_of(f"category {name}" for name in index.categories) % _SLOTS
+        self._category_slots = np.append(slots.astype(np.int32), _NO_WORD)
+
+    def slots(self, docs: Array) -> Array:
+        """A row a question: its category, then the first words of its title and body."""
+        index, texts = self._index, 3 * docs.astype(np.int64)
+        slots = np.full((len(docs), _WORDS + 1), _NO_WORD, np.int32)
+        slots[:, 0] = self._category_slots[index.category_codes[docs]]
+        positions = index.starts[texts, None] + np.arange(_WORDS)
+        present = positions < index.starts[texts + 2, None]
+        slots[:, 1:][present] = index.term_keys[index.tokens[positions[present]]] & (_SLOTS - 1)
+        return slots
+
+    def fit(self, docs: Array, ratings: Array) -> Array:
+        """Weights for `estimate`; with no ratings to learn from, its estimates are NaN."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.linalg import lsqr
+
+        weights = np.zeros(_SLOTS + 2, np.float32)
+        weights[_CONSTANT] = ratings.mean() if len(docs) else np.nan
+        if len(docs):
+            # Chosen by key: the same sample, however the index came to hold the questions.
+            keys = self._index.question_keys[docs]
+            chosen = np.flatnonzero(
+                keys <= np.partition(keys, most := min(_SAMPLE, len(keys)) - 1)[most]
+            )
+            slots = self.slots(docs[chosen])
+            rows, columns = np.nonzero(slots != _NO_WORD)
+            counts = csr_array(
+                (np.ones(len(rows)), (rows, slots[rows, columns])), (len(slots), _SLOTS)
+            )
+            targets = ratings[chosen] - weights[_CONSTANT]
+            weights[:_SLOTS] = lsqr(counts, targets, damp=_RIDGE**0.5, iter_lim=20)[0]
+        return weights
+
+
+def estimate(weights: Array, slots: Array) -> Array:
+    return np.asarray(weights.take(slots).sum(axis=1) + weights[_CONSTANT])

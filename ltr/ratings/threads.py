@@ -1,0 +1,145 @@
+"""Who asked and who answered each question, and the games and responses that this gives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ltr.ratings.responses import Responses
+from ltr.ratings.trueskill import Games
+from ltr.storage import Array
+
+# No author, and Stack Exchange's Community account, which owns many people's posts.
+_NOBODY = ["", "-1"]
+
+
+@dataclass(frozen=True)
+class Threads:
+    """People are numbered: the users in `user_ids`, then one person for each unsigned post."""
+
+    user_ids: pd.Index
+    people: int
+    asker: Array  # By question.
+    turn: Array  # By question: its place in time.
+    dated: bool
+    # One entry for each answerer of each question, in the order of the questions' turns.
+    question: Array
+    author: Array
+    accepted: Array
+    votes: Array
+
+    @property
+    def questions(self) -> int:
+        return len(self.asker)
+
+    def winners(self) -> Array:
+        """By question, the accepted answerer, or -1."""
+        winner = np.full(self.questions, -1, np.int32)
+        winner[self.question[self.accepted]] = self.author[self.accepted]
+        return winner
+
+    def games(self) -> Games:
+        """The four kinds of game in threads with an accepted answer. Questions follow people."""
+        winner = self.winners()
+        decided = self.question[self.accepted]
+        best, asker, itself = winner[decided], self.asker[decided], decided + self.people
+        beaten = (winner[self.question] >= 0) & (self.author != self.asker[self.question])
+        rivals = self.question[beaten]
+        winners = np.concatenate([itself, best, best, winner[rivals]])
+        losers = np.concatenate([asker, itself, asker, self.author[beaten]])
+        order = np.argsort(self.turn[np.concatenate([*[decided] * 3, rivals])], kind="stable")
+        order = order[(winners != losers)[order]]
+        return Games(winners[order], losers[order], self.people + self.questions)
+
+    def vote_threshold(self) -> float:
+        """Sites vote on different scales, so the default is what a tenth of answers exceed."""
+        known = self.votes[~np.isnan(self.votes)]
+        return float(np.quantile(known, 0.9, method="lower")) if len(known) else np.inf
+
+    def responses(self, vote_threshold: float | None = None) -> Responses:
+        """An answer is right if it was accepted, or has more votes than the threshold."""
+        threshold = self.vote_threshold() if vote_threshold is None else vote_threshold
+        correct = self.accepted | (self.votes > threshold)
+        return Responses(self.author, self.question, correct, self.people, self.questions)
+
+    def acclaim(self) -> Responses:
+        """Each thread's most voted answer, right by the share of such answers that it outvotes."""
+        most = np.full(self.questions, np.nan, np.float32)
+        np.fmax.at(most, self.question, self.votes)
+        top = _first_only(self.votes == most[self.question], self.question)
+        shares = (pd.Series(self.votes[top]).rank().to_numpy() - 0.5) / top.sum()
+        return Responses(self.author[top], self.question[top], shares, self.people, self.questions)
+
+    def recency(self, half_life: float) -> Array:
+        """A weight for each answer, 1 on average, that halves over this share of the threads."""
+        if not (self.dated and len(self.question)):
+            return np.ones(len(self.question))
+        turns = self.turn[self.question]
+        weights = np.exp2((turns - turns.max()) / (self.questions * half_life))
+        return np.asarray(weights / weights.mean())
+
+    def placebo(self, random: np.random.Generator) -> "Threads":
+        """The same people in the same threads, with winners and votes drawn at random."""
+        within_thread = np.lexsort((random.random(len(self.author)), self.turn[self.question]))
+        return replace(
+            self, accepted=self.accepted[within_thread], votes=random.permutation(self.votes)
+        )
+
+
+def gather_threads(
+    asker_ids: pd.Series, asked_at: Array, answers: pd.DataFrame, question: Array
+) -> Threads:
+    """`question` numbers each answer's question, -1 if unknown; `asked_at` may hold NaN."""
+    names = pd.concat([asker_ids, answers["user_id"]], ignore_index=True)
+    person, user_ids = pd.factorize(names.mask(names.isin(_NOBODY)))
+    unsigned = np.flatnonzero(person < 0)
+    person[unsigned] = len(user_ids) + np.arange(len(unsigned))
+    asker, author = np.split(person.astype(np.int32), [len(asker_ids)])
+    people = len(user_ids) + len(unsigned)
+
+    rows = np.flatnonzero(question >= 0)
+    began = _beginnings(asked_at, question[rows], seconds(answers["created_at"])[rows])
+    turn = np.empty(len(began), np.int32)
+    turn[np.argsort(began, kind="stable")] = np.arange(len(began))  # Undated threads come last.
+    rows = rows[np.argsort(turn[question[rows]], kind="stable")]
+    question, author = question[rows].astype(np.int32), author[rows]
+    accepted = answers["accepted"].to_numpy(bool)[rows]
+    votes = answers["score"].to_numpy(np.float32)[rows]
+    kept, accepted, votes = _one_per_author(
+        turn[question].astype(np.int64) * people + author, accepted, votes
+    )
+    question = question[kept]
+    dated, accepted = not np.isnan(began).all(), _first_only(accepted, question)
+    return Threads(user_ids, people, asker, turn, dated, question, author[kept], accepted, votes)
+
+
+def seconds(dates: pd.Series) -> Array:
+    """Unix time, NaN where unknown."""
+    return np.asarray((dates - pd.Timestamp(0)).dt.total_seconds(), np.float64)
+
+
+def _beginnings(asked_at: Array, question: Array, answered_at: Array) -> Array:
+    """The question's date, or else the first answer's."""
+    first_answer = np.full(len(asked_at), np.nan)
+    np.fmin.at(first_answer, question, answered_at)
+    return np.where(np.isnan(asked_at), first_answer, asked_at)
+
+
+def _one_per_author(key: Array, accepted: Array, votes: Array) -> tuple[Array, Array, Array]:
+    """Each author's first row in a thread, with the best that their answers there achieved."""
+    order = np.argsort(key, kind="stable")
+    starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+    as_given = np.argsort(order[starts], kind="stable")
+    return (
+        order[starts][as_given],
+        np.logical_or.reduceat(accepted[order], starts)[as_given],
+        np.fmax.reduceat(votes[order], starts)[as_given],
+    )
+
+
+def _first_only(marked: Array, question: Array) -> Array:
+    """A thread has one winner, even where a table marks several answers."""
+    rows = np.flatnonzero(marked)
+    first = np.zeros(len(marked), bool)
+    first[rows[np.diff(question[rows], prepend=-1) != 0]] = True
+    return first
