@@ -1,0 +1,66 @@
+"""The methods by name, and one query's multileaved list for a live service."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ltr.errors import InputError
+from ltr.online.method import PAGE_LENGTH, Method
+from ltr.online.optimized import Optimized
+from ltr.online.pool import Rankings
+from ltr.online.ppm import PairwisePreference
+from ltr.online.probabilistic import Probabilistic
+from ltr.online.team_draft import SampleOnlyScored, TeamDraft
+
+METHODS: dict[str, type[Method]] = {
+    "ppm": PairwisePreference,
+    "team-draft": TeamDraft,
+    "probabilistic": Probabilistic,
+    "sample-only": SampleOnlyScored,
+    "optimized": Optimized,
+}
+_SHORT_NAMES = {
+    "tdm": "team-draft",
+    "pm": "probabilistic",
+    "sosm": "sample-only",
+    "om": "optimized",
+}
+
+
+def method_named(name: str) -> type[Method]:
+    method = METHODS.get(_SHORT_NAMES.get(name.lower(), name.lower()))
+    if method is None:
+        raise InputError(f"{name!r} is not a multileaving method; use {', '.join(METHODS)}")
+    return method
+
+
+class MultileavedList:
+    """One page mixed from several models' rankings: show `question_ids`, then `credit` clicks."""
+
+    def __init__(
+        self,
+        rankings: Mapping[str, Sequence[str]],
+        *,
+        method: str = "ppm",
+        length: int = PAGE_LENGTH,
+        seed: int | None = None,
+    ) -> None:
+        if not rankings or length < 1:
+            raise InputError("a multileaved list needs at least one ranking and one place")
+        coded = Rankings.of_lists([[list(dict.fromkeys(ids)) for ids in rankings.values()]])
+        self._names = list(rankings)
+        self._method = method_named(method)(coded, length)
+        self._lists = self._method.make_lists(np.zeros(1, np.int64), np.random.default_rng(seed))
+        entries = self._lists.shown[self._lists.shown >= 0]
+        self.question_ids: list[str] = coded.ids[self._method.pool.questions[entries]].tolist()
+
+    def credit(self, clicked: Collection[str]) -> dict[str, float]:
+        """Each model's credit for all the clicks on this page. Ids not shown are ignored."""
+        clicks = np.zeros(self._lists.shown.shape, bool)
+        clicks[0, : len(self.question_ids)] = [shown in clicked for shown in self.question_ids]
+        credits = (
+            self._method.credit(self._lists, clicks)[0]
+            if clicks.any()
+            else np.zeros(len(self._names))
+        )
+        return dict(zip(self._names, credits.tolist(), strict=True))

@@ -1,0 +1,94 @@
+"""Optimized multileaving: a few sampled lists, shown as often as a linear programme says."""
+
+import numpy as np
+
+from ltr.online.method import Lists, Method
+from ltr.online.pool import Rankings
+from ltr.online.team_draft import draft
+from ltr.storage import Array
+
+_SAMPLED_LISTS = 10
+# Queries share a call to the solver, whose start-up costs more than one small programme.
+_CONSTRAINTS_PER_CALL = 4000
+
+
+class Optimized(Method):
+    title = "Optimized multileaving"
+
+    def __init__(self, rankings: Rankings, length: int) -> None:
+        super().__init__(rankings, length)
+        queries = len(self.pool.tops)
+        self._samples = np.full((queries, _SAMPLED_LISTS, length), -1, np.int32)
+        self._chances = np.full((queries, _SAMPLED_LISTS), np.nan)
+        # The last row answers for the padding, -1.
+        self._worth = np.vstack([1 / self.pool.ranks, np.zeros(self.pool.ranks.shape[1])])
+
+    def _fill(self, lists: Lists, random: np.random.Generator) -> None:
+        new = np.unique(lists.queries[np.isnan(self._chances[lists.queries, 0])])
+        if len(new):
+            self._prepare(new, random)
+        passed = self._chances[lists.queries].cumsum(axis=1)[:, :-1]
+        picks = (passed <= random.random((len(passed), 1))).sum(axis=1)
+        lists.shown[:] = self._samples[lists.queries, picks]
+
+    def _credit(self, lists: Lists, clicks: Array, credits: Array) -> None:
+        for place in range(self.length):
+            rows = np.flatnonzero(clicks[:, place])
+            credits[rows] += self._worth[lists.shown[rows, place]]
+
+    def _prepare(self, queries: Array, random: np.random.Generator) -> None:
+        samples = self.blank_lists(np.repeat(queries, _SAMPLED_LISTS))
+        draft(self.pool.tops, samples, random, in_rounds=False)
+        self._samples[queries] = samples.shown.reshape(len(queries), _SAMPLED_LISTS, -1)
+        together = max(1, _CONSTRAINTS_PER_CALL // (2 * self.length * self._worth.shape[1]))
+        for first in range(0, len(queries), together):
+            batch = queries[first : first + together]
+            self._chances[batch] = list_chances(self._worth[self._samples[batch]])
+
+
+def list_chances(worth: Array) -> Array:
+    """How often to show each list, given the credit `worth[query, list, place, run]`.
+
+    Every run should expect the same credit from every prefix. Where no mixture achieves that,
+    each prefix has a slack, the gap between its best and worst run, which joins the objective.
+    """
+    from scipy import sparse
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    queries, lists, places, runs = worth.shape
+    outcome = (worth / np.arange(1, places + 1)[:, None]).sum(axis=2)
+    insensitivity = outcome.var(axis=2) * runs
+    prefixes = worth.cumsum(axis=2)
+    prefixes -= prefixes[..., :1]
+    advantage = prefixes.reshape(queries, lists, -1).transpose(0, 2, 1)
+
+    # A query's variables: the chances, then each prefix's floor and its slack.
+    by_prefix, zeros = np.repeat(np.eye(places), runs, axis=0), np.zeros((places * runs, places))
+    total = np.r_[np.ones(lists), np.zeros(2 * places)]
+    blocks = [
+        sparse.coo_array(
+            np.block([[-gaps, by_prefix, zeros], [gaps, -by_prefix, -by_prefix], [total]])
+        )
+        for gaps in advantage
+    ]
+    upper = np.tile(np.r_[np.zeros(2 * places * runs), 1], queries)
+    lowest = np.r_[np.zeros(lists), np.full(places, -np.inf), np.zeros(places)]
+    highest = np.full((queries, len(total)), np.inf)
+    highest[[_can_balance(gaps) for gaps in advantage], -places:] = 0
+    costs = np.hstack([insensitivity, np.zeros((queries, places)), np.ones((queries, places))])
+    solution = milp(
+        costs.ravel(),
+        constraints=LinearConstraint(sparse.block_diag(blocks), np.where(upper, 1, -np.inf), upper),
+        bounds=Bounds(np.tile(lowest, queries), highest.ravel()),
+    )
+    if not solution.success:
+        raise RuntimeError(f"optimized multileaving found no mixture of lists: {solution.message}")
+    chances: Array = np.maximum(solution.x.reshape(queries, -1)[:, :lists], 0)
+    return chances
+
+
+def _can_balance(advantage: Array) -> bool:
+    from scipy.optimize import nnls
+
+    equations = np.vstack([advantage, np.ones(advantage.shape[1])])
+    return bool(nnls(equations, np.r_[np.zeros(len(advantage)), 1])[1] < 1e-10)

@@ -1,0 +1,120 @@
+"""One phase of an experiment: a fixed set of runs, their credits and their pairs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr.offline.significance import holm
+from ltr.online.tally import ALPHA, Estimates, Tally
+from ltr.storage import Array
+
+_CHECKPOINTS = 20
+_IMPRESSIONS_AT_ONCE = 8192
+
+# For the impressions from one number up to another: their queries, credits and click count.
+Credited = Callable[[int, int], tuple[Array, Array, int]]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Tables in which runs go from most credit to least; docs/multileaving.md has the columns.
+
+    runs: each run's `credit` and its `lead` over the average run, with intervals.
+    pairs: each pair once, the preferred `run` first, with corrected p-values.
+    growth: `impressions`, and the pairs `separated` by then. leads: the runs' leads by then.
+    """
+
+    impressions: int
+    clicks: int
+    queries: int
+    runs: pd.DataFrame
+    pairs: pd.DataFrame
+    growth: pd.DataFrame
+    leads: pd.DataFrame
+
+    @property
+    def credits(self) -> dict[str, float]:
+        return dict(zip(self.runs["run"], self.runs["credit"].tolist(), strict=True))
+
+    def matrix(self, column: str = "preference") -> pd.DataFrame:
+        """A column of `pairs`, run by run, negated where the row is not the preferred run."""
+        names = pd.Index(self.runs["run"])
+        cells = np.zeros((len(names), len(names)))
+        better, worse = (
+            names.get_indexer(pd.Index(self.pairs[side])) for side in ("run", "against")
+        )
+        cells[better, worse] = self.pairs[column]
+        return pd.DataFrame(cells - cells.T, names, names)
+
+
+def run_phase(
+    names: Sequence[str], tally: Tally, impressions: int, credited: Credited, phases: int = 1
+) -> Phase:
+    """Tally the impressions in order. The `phases` of an experiment share one error rate."""
+    checkpoints = np.unique(
+        np.ceil(np.arange(1, _CHECKPOINTS + 1) * impressions / _CHECKPOINTS)
+    ).astype(int)
+    separated, leads = [], []
+    for checkpoint in checkpoints:
+        for first in range(tally.impressions, checkpoint, _IMPRESSIONS_AT_ONCE):
+            tally.add(*credited(first, min(first + _IMPRESSIONS_AT_ONCE, checkpoint)))
+        separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
+        leads.append(tally.totals(tally.leads))
+    pairs = _pair_table(np.array(names, object), tally, phases)
+    return Phase(
+        impressions,
+        tally.clicks,
+        tally.queries,
+        _run_table(names, tally, pairs),
+        pairs,
+        pd.DataFrame({"impressions": checkpoints, "separated": separated}),
+        pd.DataFrame(leads, pd.Index(checkpoints, name="impressions"), list(names)),
+    )
+
+
+def _corrected(p: Array, phases: int) -> Array:
+    return np.minimum(holm(p) * phases, 1.0)
+
+
+def _intervals(estimates: Estimates, centre: Array, prefix: str = "") -> dict[str, Array]:
+    return {
+        f"{prefix}low": centre - estimates.margin,
+        f"{prefix}high": centre + estimates.margin,
+        f"{prefix}low_at_large": centre - estimates.margin_at_large,
+        f"{prefix}high_at_large": centre + estimates.margin_at_large,
+    }
+
+
+def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.DataFrame:
+    credits, leads = tally.estimates(tally.credits), tally.estimates(tally.leads)
+    table = pd.DataFrame(
+        {"run": names, "credit": credits.total, **_intervals(credits, credits.total)}
+        | {"lead": leads.total, **_intervals(leads, leads.total, "lead_")}
+    )
+    for column, test in (("beats", "significant"), ("beats_at_large", "significant_at_large")):
+        wins = pairs["run"][pairs[test]].value_counts()
+        table[column] = wins.reindex(names, fill_value=0).to_numpy()
+    return table.sort_values("credit", ascending=False, kind="stable", ignore_index=True)
+
+
+def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
+    found = tally.estimates(tally.pairs)
+    first, second = np.triu_indices(len(names), 1)
+    ahead, preference = found.total >= 0, np.abs(found.total)
+    p, p_at_large = _corrected(found.p, phases), _corrected(found.p_at_large, phases)
+    table = pd.DataFrame(
+        {
+            "run": names[np.where(ahead, first, second)],
+            "against": names[np.where(ahead, second, first)],
+            "preference": preference,
+            **_intervals(found, preference),
+            "deviation": found.deviation,
+            "p": p,
+            "significant": p <= ALPHA,
+            "p_at_large": p_at_large,
+            "significant_at_large": p_at_large <= ALPHA,
+        }
+    )
+    return table.sort_values("preference", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,148 @@
+"""Runs as arrays: for each query, the questions that may be shown and every run's rank of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr.compiled import kernel
+from ltr.errors import InputError
+from ltr.offline.frames import conform_run, order_within
+from ltr.storage import Array
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One entry for each query and question that some run puts within the pool's depth.
+
+    Query q owns entries `starts[q]:starts[q + 1]`, ordered by `best`, the best rank that any run
+    gives them. `ranks[entry, run]` is the rank in the whole run; questions that a run leaves out
+    tie just below the longest run. `tops[q, run]` lists the run's entries, padded with -1.
+    """
+
+    starts: Array
+    questions: Array
+    best: Array
+    ranks: Array
+    tops: Array
+
+    @property
+    def queries(self) -> Array:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+@dataclass(frozen=True)
+class Rankings:
+    """Run r ranks query q as `questions[starts[r, q]:][:lengths[r, q]]`: places in `ids`."""
+
+    ids: "pd.Index[str]"
+    questions: Array
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of_runs(cls, runs: Iterable[pd.DataFrame], queries: "pd.Index[str]") -> "Rankings":
+        """From run frames, of which only the question ids of `queries` stay in memory."""
+        listed, sizes = [], []
+        for run in map(conform_run, runs):
+            codes, own_queries = pd.factorize(run["query_id"])
+            query = queries.get_indexer(own_queries)[codes]
+            rows = np.flatnonzero(query >= 0)
+            rows = rows[order_within(query[rows], run["rank"].to_numpy()[rows])]
+            listed.append(run["question_id"].take(rows).reset_index(drop=True))
+            sizes.append(np.bincount(query[rows], minlength=len(queries)))
+        if not listed:
+            raise InputError("no run is given; name some run files or a folder of them")
+        questions, ids = pd.factorize(pd.concat(listed, ignore_index=True))
+        lengths = np.array(sizes)
+        starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
+        return cls(pd.Index(ids), questions.astype(np.int32), starts, lengths)
+
+    @classmethod
+    def of_lists(cls, lists: Sequence[Sequence[Sequence[str]]]) -> "Rankings":
+        """From `lists[query][run]`, question ids best first."""
+        codes: dict[str, int] = {}
+        questions = [codes.setdefault(q, len(codes)) for runs in lists for r in runs for q in r]
+        lengths = np.array([[len(run) for run in runs] for runs in lists], np.int64)
+        starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
+        ids = pd.Index(list(codes), dtype="str")
+        return cls(ids, np.array(questions, np.int32), starts.T.copy(), lengths.T.copy())
+
+    def pairs(self, pool: Pool, queries: "pd.Index[str]") -> pd.DataFrame:
+        """The ids of the pool's entries."""
+        return pd.DataFrame(
+            {"query_id": queries[pool.queries], "question_id": self.ids[pool.questions]}
+        )
+
+    def only(self, runs: Array) -> "Rankings":
+        return Rankings(self.ids, self.questions, self.starts[runs], self.lengths[runs])
+
+    def pool(self, depth: int) -> Pool:
+        runs, queries = self.lengths.shape
+        most = np.minimum(self.lengths, depth).sum()
+        questions, best = np.empty(most, np.int32), np.empty(most, np.int32)
+        starts, tops = (
+            np.zeros(queries + 1, np.int64),
+            np.full((queries, runs, depth), -1, np.int32),
+        )
+        entry_of = np.full(len(self.ids), -1, np.int32)
+        _gather(self.questions, self.starts, self.lengths, entry_of, starts, questions, best, tops)
+        ranks = np.empty((starts[-1], runs), np.int32)
+        ranks[:] = np.repeat(self.lengths.max(axis=0) + 1, np.diff(starts))[:, None]
+        entry_of[:] = -1
+        repeated = _rank(
+            self.questions, self.starts, self.lengths, entry_of, starts, questions, ranks
+        )
+        if repeated >= 0:
+            raise InputError(f"a run lists {self.ids[repeated]} twice for one query; keep one row")
+        return Pool(starts, questions[: starts[-1]], best[: starts[-1]], ranks, tops)
+
+
+@kernel
+def _gather(
+    listed: Array,
+    firsts: Array,
+    lengths: Array,
+    entry_of: Array,
+    starts: Array,
+    questions: Array,
+    best: Array,
+    tops: Array,
+) -> None:
+    entries = 0
+    for query in range(tops.shape[0]):
+        for place in range(tops.shape[2]):
+            for run in range(tops.shape[1]):
+                if place < lengths[run, query]:
+                    question = listed[firsts[run, query] + place]
+                    if entry_of[question] < starts[query]:
+                        entry_of[question] = entries
+                        questions[entries], best[entries] = question, place + 1
+                        entries += 1
+                    tops[query, run, place] = entry_of[question]
+        starts[query + 1] = entries
+
+
+@kernel
+def _rank(
+    listed: Array,
+    firsts: Array,
+    lengths: Array,
+    entry_of: Array,
+    starts: Array,
+    questions: Array,
+    ranks: Array,
+) -> int:
+    """Fill `ranks`; return a question that a run repeats, or -1."""
+    for query in range(lengths.shape[1]):
+        for entry in range(starts[query], starts[query + 1]):
+            entry_of[questions[entry]] = entry
+        for run in range(lengths.shape[0]):
+            for place in range(lengths[run, query]):
+                entry = entry_of[listed[firsts[run, query] + place]]
+                if entry >= starts[query]:
+                    if ranks[entry, run] <= place:
+                        return int(questions[entry])
+                    ranks[entry, run] = place + 1
+    return -1

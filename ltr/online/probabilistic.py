@@ -1,0 +1,82 @@
+"""Probabilistic multileaving: a run is credited with the clicks it is expected to own."""
+
+import numpy as np
+
+from ltr.compiled import kernel
+from ltr.online.method import Lists, Method
+from ltr.online.pool import Rankings
+from ltr.storage import Array
+
+# Less weight than any one question has: what rounding leaves of a run that is used up.
+_NOTHING = 1e-12
+
+
+class Probabilistic(Method):
+    title = "Probabilistic multileaving"
+    # Under a hundredth of the weight below the page lies deeper than this.
+    depth = 100
+
+    def __init__(self, rankings: Rankings, length: int) -> None:
+        super().__init__(rankings, length)
+        pool = self.pool
+        listed = pool.ranks <= (pool.tops >= 0).sum(axis=2)[pool.queries]
+        self._weights = listed / pool.ranks.astype(np.float64) ** 3
+        self._totals = (pool.tops >= 0) @ np.arange(1.0, pool.tops.shape[2] + 1) ** -3
+
+    def _fill(self, lists: Lists, random: np.random.Generator) -> None:
+        left, taken_in = np.empty(self._totals.shape[1]), np.full(len(self._weights), -1)
+        _draw(
+            self.pool.tops,
+            self._weights,
+            self._totals,
+            lists.queries,
+            random,
+            left,
+            taken_in,
+            lists.shown,
+        )
+
+    def _credit(self, lists: Lists, clicks: Array, credits: Array) -> None:
+        left = self._totals[lists.queries]
+        for place in range(self.length):
+            weights = self._weights[lists.shown[:, place]]
+            rows = np.flatnonzero(clicks[:, place])
+            chances = weights[rows] / np.maximum(left[rows], _NOTHING)
+            credits[rows] += chances / chances.sum(axis=1, keepdims=True)
+            left -= weights
+
+
+@kernel
+def _draw(
+    tops: Array,
+    weights: Array,
+    totals: Array,
+    queries: Array,
+    random: np.random.Generator,
+    left: Array,
+    taken_in: Array,
+    shown: Array,
+) -> None:
+    for row in range(len(queries)):
+        query, active = queries[row], False
+        for run in range(len(left)):
+            left[run] = totals[query, run]
+            active |= left[run] > _NOTHING
+        place = 0
+        while place < shown.shape[1] and active:
+            run = int(random.random() * len(left))
+            if left[run] <= _NOTHING:
+                continue
+            target = random.random() * left[run]
+            for rank in range(tops.shape[2]):
+                entry = tops[query, run, rank]
+                if entry < 0 or target < 0:
+                    break
+                if taken_in[entry] != row:
+                    shown[row, place] = entry
+                    target -= weights[entry, run]
+            taken_in[shown[row, place]], active = row, False
+            for run in range(len(left)):
+                left[run] -= weights[shown[row, place], run]
+                active |= left[run] > _NOTHING
+            place += 1

@@ -1,0 +1,94 @@
+"""Simulated traffic: which queries arrive, how often, and who clicks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ltr.clicks.users import Behaviour, User
+from ltr.errors import InputError
+from ltr.online.pool import Pool, Rankings
+from ltr.storage import Array
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """`chances` is each query's share of the impressions."""
+
+    user: User
+    qrels: pd.DataFrame | None
+    queries: "pd.Index[str]"
+    chances: Array
+    notes: list[str]
+
+    @classmethod
+    def over(
+        cls,
+        rankings: Rankings,
+        user: User,
+        qrels: pd.DataFrame | None,
+        frequencies: Mapping[str, float] | None,
+    ) -> "Traffic":
+        """`rankings` covers `user.queries(qrels)`; a query that no run answers is never asked."""
+        queries, notes = user.queries(qrels), []
+        source = "judged" if user.attraction is None else "click-rated"
+        weights = rankings.lengths.any(axis=0).astype(np.float64)
+        if not weights.any():
+            raise InputError(
+                f"no run has any of the {source} queries, such as {queries[0]}; check the query ids"
+            )
+        if len(absent := queries[weights == 0]):
+            notes.append(f"Left out, because no run has them: {_some(absent, source)}.")
+        if frequencies is not None:
+            given = pd.Series(dict(frequencies), dtype=np.float64)
+            if not (np.isfinite(given) & (given >= 0)).all():
+                raise InputError(
+                    "a query frequency is negative or no number; give counts or shares"
+                )
+            asked = given.reindex(queries).to_numpy()
+            if len(unasked := queries[np.isnan(asked) & (weights > 0)]):
+                notes.append(f"Left out, for want of a frequency: {_some(unasked, source)}.")
+            weights *= np.nan_to_num(asked)
+            if not weights.any():
+                raise InputError(
+                    f"no {source} query of the runs has a frequency; check the query ids"
+                )
+        return cls(user, qrels, queries, weights / weights.sum(), notes)
+
+    def draw(self, impressions: int, random: np.random.Generator) -> Array:
+        return random.choice(len(self.chances), impressions, p=self.chances)
+
+    def behaviour(self, rankings: Rankings, pool: Pool, length: int) -> Behaviour:
+        return self.user.facing(rankings.pairs(pool, self.queries), self.qrels, length)
+
+    def unknown_notes(self, behaviour: Behaviour, pool: Pool, length: int) -> list[str]:
+        """How much of the runs' first pages the user has no opinion of."""
+        entries = pool.tops[self.chances > 0, :, :length]
+        share = 1 - behaviour.known[entries[entries >= 0]].mean()
+        if share == 0:
+            return []
+        if self.user.attraction is None:
+            return [f"{share:.1%} of the top {length} is unjudged; users treat it as grade 0."]
+        return [f"{share:.1%} of the top {length} has no click rate; it gets the lower quartile."]
+
+
+def read_frequencies(path: Path, *, encoding: str | None = None) -> dict[str, float]:
+    """Lines of a query id, a tab, and a count or share."""
+    from ltr.data.queries import read_queries
+
+    rows = read_queries(path, encoding=encoding)
+    counts = pd.to_numeric(rows["text"].str.replace(",", ""), errors="coerce")
+    if len(rows) > 1 and np.isnan(counts.iloc[0]):  # A header.
+        rows, counts = rows[1:], counts[1:]
+    if len(bad := rows[~counts.between(0, np.inf, inclusive="left")]):
+        raise InputError(
+            f"{path}: {bad['text'].iloc[0]!r} is not a frequency; "
+            "give a query id, a tab and a count on each line"
+        )
+    return dict(zip(rows["query_id"], counts.astype(float), strict=True))
+
+
+def _some(queries: "pd.Index[str]", kind: str) -> str:
+    return f"{len(queries):,} of the {kind} queries (for example {queries[0]})"
