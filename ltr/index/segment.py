@@ -1,6 +1,7 @@
 """A segment: one batch of questions, analysed, in one immutable file named after its content."""
 
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -91,14 +92,9 @@ def write_segment(job: Job) -> int:
 def _analysed(job: Job, texts: list[str], snippets: list[str]) -> dict[str, Any]:
     """The texts' terms, numbered within the segment in the order of their keys."""
     analyser = analyser_for(job.settings, job.layout.dictionaries)
-    stream: list[str] = []
-    ends = [0]
-    for text in texts + snippets:
-        if text:
-            stream += analyser.marked_terms(text)
-        ends.append(len(stream))
-
-    codes, marked = pd.factorize(np.array(stream, dtype=object))
+    lists = analyser.marked_terms(texts + snippets)
+    ends = starts_of([len(terms) for terms in lists])
+    codes, marked = pd.factorize(np.fromiter(chain.from_iterable(lists), object, ends[-1]))
     names = np.array([term.removeprefix(COMPOUND_MARK) for term in marked], dtype=object)
     keys, firsts, numbers = np.unique(keys_of(names), return_index=True, return_inverse=True)
     terms, is_compound = numbers.astype(np.int32)[codes], (names != marked)[codes]

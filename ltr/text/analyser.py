@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
@@ -48,15 +48,15 @@ class Analyser(ABC):
     """Turns text into terms. One analyser may serve several threads."""
 
     def analyse(self, text: str) -> Analysis:
-        terms = list(self.marked_terms(text))
+        (terms,) = self.marked_terms([text])
         return Analysis(
             [term for term in terms if term[0] != COMPOUND_MARK],
             [term[1:] for term in terms if term[0] == COMPOUND_MARK],
         )
 
-    def marked_terms(self, text: str) -> Iterable[str]:
-        """Words and compounds in one stream, each compound behind `COMPOUND_MARK`."""
-        return self._marked_terms(clean(text))
+    def marked_terms(self, texts: Iterable[str]) -> list[list[str]]:
+        """Each text's words and compounds in one list, each compound behind `COMPOUND_MARK`."""
+        return self._marked_terms([clean(text) for text in texts])
 
     def spans(self, text: str) -> list[Span]:
         """(start, end, word) for each word of `analyse(text)`, as offsets into `text`."""
@@ -68,7 +68,7 @@ class Analyser(ABC):
         """Other ways to match `term`, each starting with its view's letter in `VIEWS`."""
 
     @abstractmethod
-    def _marked_terms(self, text: str) -> Iterable[str]: ...
+    def _marked_terms(self, texts: Sequence[str]) -> list[list[str]]: ...
 
     @abstractmethod
     def _spans(self, text: str) -> Iterator[Span]: ...

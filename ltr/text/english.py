@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -38,8 +38,8 @@ class EnglishAnalyser(Analyser):
         with self._stemmer_lock:
             return tuple(self._stemmer.stemWord(word) for word in words if word not in _STOP_WORDS)
 
-    def _marked_terms(self, text: str) -> Iterable[str]:
-        return chain.from_iterable(map(self._terms_of, _WORD.findall(text)))
+    def _marked_terms(self, texts: Sequence[str]) -> list[list[str]]:
+        return [list(chain.from_iterable(map(self._terms_of, _WORD.findall(t)))) for t in texts]
 
     def _spans(self, text: str) -> Iterator[Span]:
         for token in _WORD.finditer(text):
