@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from ltr.data import values
 from ltr.data.limits import MAX_POST_CHARACTERS
 from ltr.data.tables import to_frame
+from ltr.progress import log
 
 _ANSWERS_WITHOUT_A_WINNER = 3
 
@@ -19,6 +21,7 @@ _ANSWERS_WITHOUT_A_WINNER = 3
 def with_best_answers(
     questions: Iterable[pd.DataFrame],
     answers: Iterable[Any],
+    source: Path,
     to_text: Callable[[str], str] = str,
 ) -> Iterator[pd.DataFrame]:
     """Fill `best_answer` with the accepted answer, else the top-scored, else the first few.
@@ -39,12 +42,19 @@ def with_best_answers(
                 texts.append(to_text(spool.read(size).decode()))
             return "\n\n".join(texts)[:MAX_POST_CHARACTERS]
 
+        is_asked = np.zeros(len(threads), bool)
         for batch in questions:
             numbers = threads.get_indexer(pd.Index(batch["question_id"], dtype=object))
+            is_asked[numbers[numbers >= 0]] = True
             wanted = (numbers >= 0) & (batch["best_answer"] == "").to_numpy()
             if wanted.any():
                 batch.loc[wanted, "best_answer"] = [best(number) for number in numbers[wanted]]
             yield batch
+    if len(orphans := threads[~is_asked]):
+        log.warning(
+            "%s: answers to %s unknown question(s), such as %r, are not searched",
+            *(source, f"{len(orphans):,}", orphans[0]),
+        )
 
 
 def _spooled(answers: Iterable[Any], spool: IO[bytes]) -> pd.DataFrame:

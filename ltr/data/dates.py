@@ -1,6 +1,7 @@
 """Dates as people and programs write them. A stated zone is converted to UTC, then dropped."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -35,13 +36,15 @@ _REMEDY = "write the year first, as in 2016-06-10 or 2016-06-10 09:30"
 
 def date(cells: Any) -> Any:
     """Timestamps without a zone, null where unknown."""
-    try:
-        if pa.types.is_temporal(cells.type):
-            return cells.cast(_STAMP)
-        spellings = pc.replace_substring(label(cells), "/", "-")
-        return pc.if_else(pc.equal(spellings, ""), pa.scalar(None, TEXT), spellings).cast(_STAMP)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return each_distinct(cells, _date, _STAMP)
+    plain = cells
+    if not pa.types.is_temporal(cells.type):
+        cells = label(cells)
+        plain = pc.replace_substring(cells, "/", "-")
+        plain = pc.if_else(pc.equal(plain, ""), pa.scalar(None, TEXT), plain)
+    for zone in (None, "UTC"):  # Arrow reads ISO 8601 a hundred times faster than `_date`.
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return plain.cast(pa.timestamp("ns", zone)).cast(_STAMP)
+    return each_distinct(cells, _date, _STAMP)
 
 
 def _date(spelling: str) -> datetime | None:

@@ -56,7 +56,8 @@ class DataFolder:
         if not self._answers_have_text:
             return batches
         cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
-        return with_best_answers(batches, (complete(c.parsed(ANSWERS), ANSWERS) for c in cells))
+        answers = (complete(some.parsed(ANSWERS), ANSWERS) for some in cells)
+        return with_best_answers(batches, answers, self._files["answers"])
 
     def questions(self) -> pd.DataFrame:
         """The whole collection, each question once."""
@@ -150,7 +151,9 @@ class _Dump(DataFolder):
     """Stack Exchange. Query and qrels files beside the dump take the place of its links."""
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
-        return stackexchange.question_batches(self._files["questions"], self.encoding)
+        return stackexchange.question_batches(
+            self._files["questions"], self._threads[0], self.encoding
+        )
 
     def queries(self) -> pd.DataFrame | None:
         return super().queries() if self._links is None else self._links[0].copy()

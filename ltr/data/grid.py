@@ -18,7 +18,7 @@ from ltr.storage import Array
 
 BLANKS = " "  # As a separator: any run of spaces and tabs.
 NO_SEPARATOR = "\n"
-_LINE_FEED, _QUOTE, _TAB, _SPACE = b'\n"\t '
+_LINE_FEED, _QUOTE = b'\n"'
 
 
 @dataclass(frozen=True)
@@ -72,34 +72,44 @@ def grid_of(rows: Sequence[Sequence[str]], first_line: int) -> Grid:
     return _grid(pa.array([*pieces, ""], pa.large_string()), None, has_text, widths, lines)
 
 
-def split_blocks(blocks: Iterable[bytes], separator: str, *, quoting: bool) -> Iterator[Grid]:
+def split_blocks(blocks: Iterable[bytes], separator: str) -> Iterator[Grid]:
     """One grid for each block, less the empty rows. A quoted cell may cross blocks."""
-    line, rest = 1, b""
+    line, rest, width = 1, b"", 0
     for block in blocks:
         data = rest + block
-        grid, used, lines = _split(data, separator, line, quoting=quoting, more=True)
-        line, rest = line + lines, data[used:]
+        grid, used, lines = _split(data, separator, line, width, more=True)
+        line, rest, width = line + lines, data[used:], width or commonest(grid.widths)
         yield grid
     if rest:
-        yield _split(rest, separator, line, quoting=quoting, more=False)[0]
+        yield _split(rest, separator, line, width, more=False)[0]
+
+
+def commonest(widths: Array) -> int:
+    """The greatest of the commonest widths; 0 if there are none."""
+    counts = np.bincount(widths, minlength=1)
+    return len(counts) - 1 - int(counts[::-1].argmax())
 
 
 def _split(
-    data: bytes, separator: str, line: int, *, quoting: bool, more: bool
+    data: bytes, separator: str, line: int, width: int, *, more: bool
 ) -> tuple[Grid, int, int]:
-    """The grid of the whole rows in `data`, and how many bytes and lines they take."""
+    """The grid of the whole rows in `data`, and how many bytes and lines they take.
+
+    `width` is that of the rows so far, if there were any.
+    """
     text = np.frombuffer(data, np.uint8)
-    is_mark = (text == _LINE_FEED) | (text == ord(separator))
-    if separator == BLANKS and b"\t" in data:
-        is_mark |= text == _TAB
+    if separator == BLANKS:
+        is_mark = text <= ord(BLANKS)
+    else:
+        is_mark = (text == _LINE_FEED) | (text == ord(separator))
     ends = np.flatnonzero(is_mark)
     is_break = text[ends] == _LINE_FEED
     opens = None
-    if quoting and b'"' in data:
+    if b'"' in data:
         breaks = ends[is_break]
         opens, closes, unclosed = _quoted_cells(text, is_mark)
-        if separator != ",":
-            real = ~_joins_whole_rows(opens, closes, breaks, np.flatnonzero(is_break))
+        if separator not in ",;":
+            real = ~_are_strays(opens, closes, ends, is_break, width)
             opens, closes = opens[real], closes[real]
         outside = np.searchsorted(opens, ends) == np.searchsorted(closes, ends)
         if more and len(data) - unclosed < MAX_ROW_BYTES:
@@ -110,7 +120,8 @@ def _split(
     lasts = np.flatnonzero(is_break)
     used = int(ends[-1]) + 1 if len(ends) else 0
     offsets = np.zeros(2 * len(ends) + 2, np.int64)
-    offsets[1:-1:2], offsets[2::2], offsets[-1] = ends, ends + 1, used
+    offsets[1:-1:2], offsets[-1] = ends, used
+    np.add(ends, 1, out=offsets[2::2])
     starts, stops = offsets[:-2:2], offsets[1:-1:2]
     widths = np.diff(lasts, prepend=-1)
     lines, line_count, escaped = line + np.arange(len(lasts)), len(lasts), None
@@ -169,9 +180,15 @@ def _quoted_cells(text: Array, is_mark: Array) -> tuple[Array, Array, int]:
     )
 
 
-def _joins_whole_rows(opens: Array, closes: Array, breaks: Array, break_numbers: Array) -> Array:
-    """Whether each pair of quotes spans lines that are rows by themselves, so is two strays."""
-    widths = np.diff(break_numbers, prepend=-1)
+def _are_strays(opens: Array, closes: Array, marks: Array, is_break: Array, width: int) -> Array:
+    """Whether each pair of quotes holds separators, on lines that are whole rows without it."""
+    breaks, widths = marks[is_break], np.diff(np.flatnonzero(is_break), prepend=-1)
     first, last = np.searchsorted(breaks, opens), np.searchsorted(breaks, closes)
-    short_before = np.append(0, np.cumsum(widths < widths[:50].max()))
-    return np.asarray((first < last) & (short_before[first] == short_before[last + 1]))
+    holds_marks = np.searchsorted(marks, opens) < np.searchsorted(marks, closes)
+    if not width:
+        lines = np.arange(len(breaks))
+        begun = np.searchsorted(first[holds_marks], lines, "right")
+        is_plain = begun == np.searchsorted(last[holds_marks], lines)
+        width = commonest(widths[is_plain & (widths > 1)]) or int(widths.max())
+    misfits_before = np.append(0, np.cumsum(widths != width))
+    return np.asarray(holds_marks & (misfits_before[first] == misfits_before[last + 1]))

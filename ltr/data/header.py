@@ -1,22 +1,24 @@
 """Finding the header of delimited text or of a sheet, and naming the cells below it."""
 
-from collections import Counter
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from ltr.data.grid import BLANKS, Grid, split_blocks
+from ltr.data.grid import BLANKS, Grid, commonest, split_blocks
 from ltr.data.layouts import Layout, name_key
 from ltr.data.source import suffix_of
 from ltr.data.values import label
 from ltr.errors import InputError
+from ltr.progress import log
+from ltr.storage import Array
 
 _ROWS_ABOVE = 20
+_TOTAL = r"(?i)^((grand |sub)?totals?|sum|合計|総計|小計|計):?$"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Header:
 def separator_of(path: Path, head: Sequence[str], layout: Layout | None) -> str:
     """The separator that reveals a header; else the commonest, the suffix's own on a tie."""
     separators = [",", ";", "\t"] if suffix_of(path) == ".csv" else ["\t", ",", ";"]
-    samples = {mark: _sample(head, mark) for mark in [*separators, "|", BLANKS]}
+    samples = {mark: sample(head, mark) for mark in [*separators, "|", BLANKS]}
     if layout is not None:
         headers = {mark: find_header(grid, layout) for mark, grid in samples.items()}
         known = {m: len(layout.positions(h.names)) for m, h in headers.items() if h is not None}
@@ -45,8 +47,9 @@ def separator_of(path: Path, head: Sequence[str], layout: Layout | None) -> str:
     return separators[0]
 
 
-def _sample(head: Sequence[str], separator: str) -> Grid:
-    grids = split_blocks([("".join(head) + "\n").encode()], separator, quoting=True)
+def sample(head: Sequence[str], separator: str) -> Grid:
+    """The first lines, cut at `separator`."""
+    grids = split_blocks([("".join(head) + "\n").encode()], separator)
     return max(grids, key=len)
 
 
@@ -56,19 +59,30 @@ def find_header(grid: Grid, layout: Layout | None) -> Header | None:
     if not len(top):
         return None
     if layout is None:
-        usual = Counter(top.filled.tolist()).most_common(1)[0][0]
-        number = int(np.argmax(top.filled >= min(usual, 2)))
-        return Header(top.row(number), int(top.lines[number]), least=1)
+        usual = commonest(top.filled)
+        number = int(np.argmax(top.filled >= max(usual - 1, min(usual, 2))))
+        return Header(top.row(number), int(top.lines[number]), min(usual, 2))
     best, most = None, 0
     for number in range(len(top)):
-        names = top.row(number)
+        names, line = top.row(number), int(top.lines[number])
         found = layout.positions(names)
-        # One familiar word may be data: in a row of several cells, or below the first row.
-        is_sure = len(found) > 1 or not layout.order or (number == 0 and top.filled.max() == 1)
-        if is_sure and len(found) > most and not layout.missing(found):
-            best = Header(names, int(top.lines[number]), least=min(2, len(names)))
-            most = len(found)
+        # One familiar word may be data, unless its place or its spelling says otherwise.
+        is_alone = top.filled.max() == 1
+        if layout.order:
+            is_sure = number == 0 and (is_alone or _starts_with_id(names, found))
+        else:
+            is_sure = is_alone or top.filled[number] > top.filled[:number].max(initial=0)
+        if len(found) <= most or not (is_sure or len(found) > 1):
+            continue
+        if not layout.missing(found):
+            best, most = Header(names, line, min(2, len(names))), len(found)
+        elif layout.order and is_sure and not is_alone:
+            best = Header(layout.order, line, layout.least, is_written=False)
     return best
+
+
+def _starts_with_id(names: Sequence[str], found: dict[str, int]) -> bool:
+    return 0 in found.values() and name_key(names[0]).endswith(("id", "番号"))
 
 
 def first_and_all(grids: Iterable[Grid]) -> tuple[Grid | None, Iterator[Grid]]:
@@ -81,7 +95,7 @@ def rows_below(path: Path, grid: Grid, header: Header) -> Grid:
     """The rows of data, checked for width: no blank rows, comments or repeats of the header."""
     if header.line >= grid.lines[0]:
         grid = grid.select(grid.lines > header.line)
-    grid = _without_non_data(grid, header)
+    grid = _without_non_data(path, grid, header)
     width = len(header.names)
     is_short = grid.widths < header.least
     if header.is_written and (partial := grid.widths < width).any():
@@ -98,23 +112,37 @@ def rows_below(path: Path, grid: Grid, header: Header) -> Grid:
     return grid
 
 
-def _without_non_data(grid: Grid, header: Header) -> Grid:
-    initials = grid.initials()
-    suspect = np.isin(
-        initials, list(b"# \t\xc2\xe3\xef" + header.names[0].encode()[:1] * header.is_written)
-    )
-    if not suspect.any():
-        return grid
-    numbers = np.flatnonzero(suspect)
-    firsts: Any = label(grid.select(numbers).column(0))
-    is_odd = pc.or_(pc.equal(firsts, ""), pc.equal(firsts, header.names[0].strip()))
-    keep = np.ones(len(grid), bool)
-    names = [name_key(name) for name in header.names]
-    for number in numbers[np.asarray(pc.or_(is_odd, pc.starts_with(firsts, "#")))]:
-        cells = grid.row(number)
-        is_comment = cells[0].strip() == "#" or cells[0].startswith("# ")
-        is_comment |= cells[0].startswith("#") and len(cells) < header.least
-        is_comment &= len(names) > 1 and (header.open_ended or len(cells) < len(names))
-        is_header = header.is_written and [name_key(cell) for cell in cells] == names
-        keep[number] = bool("".join(cells).strip()) and not is_comment and not is_header
-    return grid if keep.all() else grid.select(keep)
+def _without_non_data(path: Path, grid: Grid, header: Header) -> Grid:
+    names = [name.strip() for name in header.names]
+    # The first bytes of a comment, of blanks, of a byte-order mark and of the header.
+    initials = b"#` \t\xc2\xe3\xef" + names[0].encode()[:1] * header.is_written
+    is_initial = np.isin(np.arange(256), list(initials))
+    suspects = np.flatnonzero(is_initial[grid.initials()])
+    dropped = [_rows_equal_to([""] * len(names), grid, suspects)]
+    if header.is_written and len(names) > 1:
+        dropped.append(_rows_equal_to(names, grid, suspects))
+    if len(suspects):
+        rows = grid.select(suspects)
+        firsts = label(rows.column(0))
+        is_comment = np.asarray(pc.match_substring_regex(firsts, r"^(#|```\w*$)"))
+        is_plain = np.asarray(pc.match_substring_regex(firsts, r"^(#( |$)|```)"))
+        is_plain = is_plain & (not header.is_written)
+        dropped.append(suspects[is_comment & (is_plain | (rows.widths < header.least))])
+    if len(grid) and len(names) > 1 and _is_total(grid.row(len(grid) - 1)):
+        log.warning("%s:%d: this row of totals is left out", path, grid.lines[-1])
+        dropped.append(np.array([len(grid) - 1]))
+    numbers = np.concatenate(dropped)
+    return grid.select(np.delete(np.arange(len(grid)), numbers)) if len(numbers) else grid
+
+
+def _rows_equal_to(cells: Sequence[str], grid: Grid, numbers: Array) -> Array:
+    for position, cell in enumerate(cells):
+        if len(numbers):
+            column = label(grid.select(numbers).column(position))
+            numbers = numbers[np.asarray(pc.equal(column, cell))]
+    return numbers
+
+
+def _is_total(cells: Sequence[str]) -> bool:
+    words = [cell.strip() for cell in cells if not re.fullmatch(r"[-\d,.\s]*", cell)]
+    return len(words) == 1 and words[0] == cells[0].strip() and bool(re.match(_TOTAL, words[0]))

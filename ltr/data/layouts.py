@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from ltr.data import values
 from ltr.data.dates import date
@@ -22,7 +23,6 @@ class Layout:
     order: Sequence[str] = ()
     # How many cells a row without a header needs.
     least: int = 0
-    quoting: bool = True
     # The user's names for columns: theirs to ours.
     renamed: Mapping[str, str] = field(default_factory=dict)
 
@@ -36,7 +36,7 @@ class Layout:
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         """Where `header` has our columns: by the user's names, then ours, then the aliases."""
-        free = {name_key(name): place for place, name in reversed(list(enumerate(header)))}
+        free = {name_key(name[:100]): n for n, name in reversed(list(enumerate(header)))}
         names = [(ours, theirs) for theirs, ours in self.renamed.items()]
         names += [(ours, ours) for ours in self.parsers]
         for ours in self.parsers:
@@ -52,6 +52,7 @@ class Layout:
         return [need for need in self.required if found.keys().isdisjoint(need.split(" or "))]
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """`Question ID`, `questionId` and `ｑｕｅｓｔｉｏｎ＿ｉｄ` are one name."""
     return re.sub(r"[\s_.\-#*:\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).lower())
@@ -76,7 +77,7 @@ QUESTIONS = Layout(
         "title": values.post,
         "body": values.post,
         "best_answer": values.post,
-        "category": values.label,
+        "category": values.category,
         "status": values.status,
         "asker_id": values.user,
         "created_at": date,
@@ -87,7 +88,8 @@ QUESTIONS = Layout(
     required=["title or body"],
     aliases={
         "question_id": f"qid {_ID}",
-        "title": "タイトル 質問タイトル 件名 題名 表題 subject question_title 質問 質問文 question q",
+        "title": "タイトル 質問タイトル 件名 題名 表題 subject question_title "
+        "質問 質問文 question q",
         "body": "本文 質問本文 質問内容 お問い合わせ内容 問い合わせ内容 内容 詳細 question_body "
         "text content contents description 質問 質問文 question",
         "best_answer": "ベストアンサー 回答 回答文 回答内容 回答本文 答え accepted_answer answer a",
@@ -108,7 +110,6 @@ LISTINGS = Layout(
     required=["query_id", "rank", "question_id", "title"],
     order=_LISTING,
     least=len(_LISTING) - 1,
-    quoting=False,
 )
 QUESTION_IDS = Layout(
     "question ids",
@@ -122,11 +123,11 @@ ANSWERS = Layout(
     "answers",
     {
         "question_id": values.identifier,
-        "answer_id": values.label,
+        "answer_id": values.optional_identifier,
         "user_id": values.user,
         "created_at": date,
         "accepted": values.flag,
-        "score": values.optional_number,
+        "score": values.points,
         "body": values.post,
     },
     required=["question_id"],
@@ -143,7 +144,7 @@ ANSWERS = Layout(
 ANSWER_FACTS = ANSWERS.only(*(name for name in ANSWERS.parsers if name != "body"))
 USERS = Layout(
     "users",
-    {"user_id": values.user, "reputation": values.optional_number},
+    {"user_id": values.identifier, "reputation": values.points},
     required=["user_id", "reputation"],
     aliases={"user_id": f"user {_ID}", "reputation": "信用度 評判 評価 ポイント"},
 )

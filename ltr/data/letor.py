@@ -57,10 +57,7 @@ def read_letor(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame
     """
     path = Path(path)
     text = TextFile(path, encoding)
-    parts = [
-        _parse(path, grid.column(0), grid.lines)
-        for grid in split_blocks(text, NO_SEPARATOR, quoting=False)
-    ]
+    parts = [_parse(path, grid.column(0), grid.lines) for grid in split_blocks(text, NO_SEPARATOR)]
     if not sum(len(matrix) for _, matrix in parts):
         raise InputError(f"{path}: there are no rows; {_FORM}")
     names = next((x[len(_NAMES) :].split() for x in text.head if x.startswith(_NAMES)), [])

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.data import layouts, values
-from ltr.data.grid import NO_SEPARATOR
-from ltr.data.header import separator_of
+from ltr.data.grid import NO_SEPARATOR, commonest
+from ltr.data.header import sample, separator_of
 from ltr.data.layouts import CANDIDATES, QUERIES
 from ltr.data.limits import MAX_CANDIDATES
 from ltr.data.repeats import codes_of, without_repeats
 from ltr.data.source import TextFile, suffix_of
 from ltr.data.tables import (
+    LINE,
     RECORD_SUFFIXES,
     Cells,
     frame_cells,
@@ -28,6 +30,7 @@ from ltr.data.tables import (
     text_cells,
 )
 from ltr.errors import InputError
+from ltr.progress import log
 
 _TEXT_ALONE = replace(QUERIES, order=["text"], least=1)
 _RANKED_CANDIDATES = replace(layouts.RUN.only("query_id", "question_id", "rank"), name="candidates")
@@ -55,13 +58,17 @@ def _separator(path: Path, head: Sequence[str]) -> str:
     if any("\t" in line for line in lines):
         return "\t"
     separator = separator_of(path, head, QUERIES)
-    has_ids = all(re.match(rf'"?[\w.-]+"?{re.escape(separator)}', line, re.A) for line in lines)
-    is_table = suffix_of(path) == ".csv" or (has_ids and len(lines) > 1)
-    return (
-        separator
-        if separator in ",;" and is_table and any(separator in x for x in lines)
-        else NO_SEPARATOR
-    )
+    is_table = suffix_of(path) == ".csv" or _start_with_ids(lines[1:], separator)
+    if separator in ",;" and is_table and commonest(sample(head, separator).filled) > 1:
+        return separator
+    if len(lines) > 1 and _start_with_ids(lines, " "):
+        log.warning("%s: each whole line is read as a query; after an id, put a tab", path)
+    return NO_SEPARATOR
+
+
+def _start_with_ids(lines: Sequence[str], separator: str) -> bool:
+    form = rf'"?[A-Za-z_-]*\d[\w-]*"?{re.escape(separator)}(?!\d{{3}})'
+    return bool(lines) and all(re.match(form, line, re.ASCII) for line in lines)
 
 
 def conform_queries(queries: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
@@ -77,18 +84,21 @@ def _numbered(source: Path | str, batches: Iterable[Cells]) -> pd.DataFrame:
         numbers = pa.array(np.arange(done, done + len(cells.lines)) + 1).cast(values.TEXT)
         numbered.append(replace(cells, columns={"query_id": numbers, **cells.columns}))
         done += len(cells.lines)
-    return rows_frame(without_repeats(source, gather(numbered, QUERIES), ["query_id"]))
+    table = without_repeats(source, gather(numbered, QUERIES), ["query_id"])
+    if len(empty := table.filter(pc.equal(table["text"], ""))):
+        log.warning("%s:%s: a query has no text (%d in all)", source, empty[LINE][0], len(empty))
+    return rows_frame(table)
 
 
 def read_candidates(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     """`query_id, question_id`: each query's rows together, in the file's order or its `rank`'s."""
     table = read_rows(Path(path), _RANKED_CANDIDATES, encoding)
-    table = grouped_by_query(path, table, table["rank"].to_numpy())
+    table = _grouped_by_query(path, table, table["rank"].to_numpy())
     pairs = table.drop_columns("rank")
     return rows_frame(without_repeats(path, pairs, list(CANDIDATES.parsers)))
 
 
-def grouped_by_query(source: Path | str, table: Any, ranks: Any) -> Any:
+def _grouped_by_query(source: Path | str, table: Any, ranks: Any) -> Any:
     codes, query_ids = codes_of(table["query_id"])
     sizes = np.bincount(codes, minlength=1)
     if sizes.max() > MAX_CANDIDATES:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
@@ -79,8 +80,8 @@ def _notes(cells: Cells) -> Iterator[str]:
 
 
 def _derived_ids(table: Any) -> Any:
-    """Ids from the text alone, so that no other row or file can change them."""
-    rows = zip(*(values.label(table[name]).to_pylist() for name in _IDENTITY), strict=True)
-    texts = ("\0".join(row).replace("\r\n", "\n").encode() for row in rows)
+    """Ids from the text alone, blanks aside, so that no other row or file can change them."""
+    rows = zip(*(table[name].to_pylist() for name in _IDENTITY), strict=True)
+    texts = (" ".join(normalize("NFC", "\0".join(row)).split()).encode() for row in rows)
     ids = ["q" + hashlib.blake2b(text, digest_size=8).hexdigest() for text in texts]
     return pa.array(ids, values.TEXT)

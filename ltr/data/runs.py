@@ -1,7 +1,7 @@
 """Run files: NTCIR's (a description, then pairs, best first) and TREC's (with scores)."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -88,22 +88,30 @@ def _ranks(codes: Array) -> Array:
     return np.arange(1, len(codes) + 1) - np.repeat(starts, np.diff(starts, append=len(codes)))
 
 
+def _is_trec(line: str) -> bool:
+    line = line.replace('"', "").strip()
+    is_pair = line.count("\t") == 1  # Whose ids may hold spaces.
+    return line.split()[1:2] == ["Q0"] or (not is_pair and bool(_TREC_LINE.match(line)))
+
+
 def _read(path: Path, encoding: str | None) -> _RunFile:
     if suffix_of(path) in RECORD_SUFFIXES:
         return _RunFile(gather(read_cells(path, RUN, encoding), RUN), "table")
     text = TextFile(path, encoding)
     first, *others = text.head or [""]
     later = [line for line in others if line.strip() and not line.startswith("#")]
-    if _TREC_LINE.match(later[0] if later else first):
-        described = not _TREC_LINE.match(first) and first.split()[1:2] != ["Q0"]
+    if _is_trec(later[0] if later else first):
+        described = not _is_trec(first)
         header = Header(_TREC_COLUMNS, int(described), least=5, open_ended=True, is_written=False)
-        rows = gather(text_cells(path, text, replace(RUN, quoting=False), BLANKS, header), RUN)
+        rows = gather(text_cells(path, text, RUN, BLANKS, header), RUN)
         return _RunFile(rows, "trec", first.strip() if described else first.split()[-1])
 
     separator = separator_of(path, later or [first], None)
     if len(RUN.positions(first.split(separator))) > 2:
         return _RunFile(gather(text_cells(path, text, RUN, separator), RUN), "table")
-    cells = first.split() if separator == BLANKS else first.strip().split(separator)
+    cells = (
+        first.split() if separator == BLANKS else first.rstrip(f"{separator} \n").split(separator)
+    )
     # Two words may well be a description, unless the first is the next line's query.
     is_pair = len(cells) == 2 and (
         not later or later[0].split(separator)[0].strip() == cells[0] or separator == "\t"
@@ -111,7 +119,7 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
     described = not is_pair or len(RUN.positions(cells)) == 2
     header = Header(_PAIR, int(described), least=2, is_written=False)
     rows = gather(text_cells(path, text, RUN, separator, header), RUN)
-    return _RunFile(rows, "ntcir", first.strip() if described else None, separator)
+    return _RunFile(rows, "ntcir", separator.join(cells).strip() if described else None, separator)
 
 
 def write_run(
@@ -154,14 +162,16 @@ def validate_run(
     """What keeps the file from being a reordering of `candidates` that is fit to submit."""
     file = _read(Path(path), encoding)
     problems = []
+    rows, wanted = to_frame(file.rows.select([*_PAIR, LINE])), candidates[_PAIR].astype("str")
     if file.form != "ntcir" or file.separator != "\t":
         problems.append(
             f"{path}: the lines are not query id<TAB>question id; write it with --format ntcir"
         )
+    elif file.description is None and not rows["query_id"][:1].isin(wanted["query_id"]).any():
+        rows = rows[1:]  # A description that holds a tab.
     elif not file.description:
         problems.append(f"{path}:1: the description is missing; describe the run on line 1")
 
-    rows, wanted = to_frame(file.rows.select([*_PAIR, LINE])), candidates[_PAIR].astype("str")
     both = pd.concat([rows[_PAIR], wanted])
     queries, questions = (pd.factorize(both[name])[0] for name in _PAIR)
     given, expected = np.split(queries * len(both) + questions, [len(rows)])

@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, cast
 
@@ -37,31 +37,26 @@ def open_bytes(path: Path) -> IO[bytes]:
 def text_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
     """Blocks that end with a line feed, which is also what CRLF becomes. No byte-order mark."""
     line, rest, mac = 1, b"", False
-    for number, chunk in enumerate(_chunks(path, encoding)):
+    for number, (chunk, more) in enumerate(pairwise(chain(_chunks(path, encoding), [b""]))):
         if number == 0:
             chunk = chunk.removeprefix(_BYTE_ORDER_MARK)
             if b"\0" in chunk[:4]:
                 raise InputError(f"{path}:1: this is not UTF-8 text; {_NAME_THE_ENCODING}")
-            # Elsewhere a lone CR is part of a post.
-            mac = chunk.count(b"\r", 0, 2**16) > 2 * chunk.count(b"\n", 0, 2**16) + 1
+            mac = b"\n" not in chunk and b"\r" in chunk  # Elsewhere a lone CR is part of a post.
         if mac:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            chunk = chunk.replace(b"\r", b"\n")
+        if not more and not chunk.endswith(b"\n"):
+            chunk += b"\n"
         end = chunk.rfind(b"\n") + 1
         if end:
             block, rest = rest + memoryview(chunk)[:end], chunk[end:]
             yield _checked(block, path, line)
-            line += count_lines(block)
-        elif len(rest := rest + chunk) > MAX_ROW_BYTES:
+            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        elif len(rest := rest + chunk) >= MAX_ROW_BYTES:
             raise InputError(
                 f"{path}:{line}: a line is over the limit of {MAX_ROW_BYTES >> 20} MB; "
                 "write one record a line"
             )
-    if rest:
-        yield _checked(rest + b"\n", path, line)
-
-
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
 
 
 def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:

@@ -115,10 +115,11 @@ def _marked(answers: Any, accepted_ids: Any) -> Any:
     return answers.set_column(answers.column_names.index("accepted"), "accepted", accepted)
 
 
-def question_batches(posts: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
+def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterator[pd.DataFrame]:
+    """Rows may come in any order, so `threads` must say which answers were accepted."""
+
     def answers() -> Iterator[Any]:
-        # Rows may come in any order, so which answers were accepted is known only at the end.
-        accepted_ids = read_threads(posts, encoding)[0]["accepted_id"].combine_chunks()
+        accepted_ids = threads["accepted_id"].combine_chunks()
         for rows in _rows(posts, encoding):
             cells = _cells(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWERS)
             yield _marked(complete(cells.parsed(ANSWERS), ANSWERS), accepted_ids)
@@ -135,7 +136,7 @@ def question_batches(posts: Path, encoding: str | None) -> Iterator[pd.DataFrame
             yield complete(cells.parsed(QUESTIONS), QUESTIONS)
 
     tables = stream_without_repeats(posts, questions, ["question_id"])
-    return with_best_answers((rows_frame(t) for t in tables if len(t)), answers(), html_text)
+    return with_best_answers((rows_frame(t) for t in tables if len(t)), answers(), posts, html_text)
 
 
 def read_threads(posts: Path, encoding: str | None) -> tuple[Any, Any]:

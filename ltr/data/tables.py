@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,10 @@ def read_table(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame
 
 
 def read_rows(path: Path, layout: Layout, encoding: str | None) -> Any:
-    return gather(read_cells(path, layout, encoding), layout)
+    table = gather(read_cells(path, layout, encoding), layout)
+    if not len(table):
+        log.warning("%s: the file has no rows", path)
+    return table
 
 
 def gather(batches: Iterable[Cells], layout: Layout) -> Any:
@@ -88,8 +91,7 @@ def complete(table: Any, layout: Layout) -> Any:
 
 
 def to_frame(table: Any) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas()
-    return frame
+    return cast(pd.DataFrame, table.to_pandas())
 
 
 def rows_frame(table: Any) -> pd.DataFrame:
@@ -117,7 +119,7 @@ def text_cells(
 ) -> Iterator[Cells]:
     """Delimited text. The separator and the header are looked for unless they are given."""
     separator = separator or separator_of(path, text.head, layout)
-    grids = split_blocks(text, separator, quoting=layout is None or layout.quoting)
+    grids = split_blocks(text, separator)
     return _grid_cells(path, grids, layout, header)
 
 
@@ -186,6 +188,8 @@ def _grid_cells(
         widest = int(first.filled[:20].argmax())
         header = Header(first.row(widest), int(first.lines[widest]), 1)
     found = _positions(f"{path}:{header.line}", header.names, layout)
+    if layout and layout.order and header.is_written and len(header.names) == 1:
+        log.info("%s:%d: %r is read as a header", path, header.line, header.names[0])
     for grid in grids:
         grid = rows_below(path, grid, header)
         columns = {name: grid.column(position) for name, position in found.items()}
@@ -193,11 +197,12 @@ def _grid_cells(
 
 
 def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
-    """Every sheet that has the table's header; if none has, the first that has anything."""
+    """The sheets whose headers fit best; if none has one, the first that has anything."""
     opened = [(name, *first_and_all(grids)) for name, grids in records.sheets(path)]
     filled = {name: (first, grids) for name, first, grids in opened if first is not None}
-    headed = [name for name in filled if layout and find_header(filled[name][0], layout)]
-    chosen = headed or list(filled)[:1]
+    headers = {name: find_header(first, layout) for name, (first, _) in filled.items()}
+    fits = {name: len(layout.positions(h.names)) for name, h in headers.items() if layout and h}
+    chosen = [name for name in fits if fits[name] == max(fits.values())] or list(filled)[:1]
     if len(filled) > 1:
         log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(filled))
     for name in chosen:

@@ -16,10 +16,11 @@ TEXT = pa.large_string()
 
 _UNKNOWN = {"", "-", "--", "—", "–", "―", "ー", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
 _UNKNOWN |= {"\\n", "<na>", "なし", "不明"}
+_NO_USER = ["NULL", "\\N", "NaN", "nan", "NA", "<NA>", "#N/A", "-"]
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
-_YES = {"1", "1.0", "true", "t", "yes", "y", "はい", "○", "〇", "◯", "✓", "あり", "有"}
-_NO = {"0", "0.0", "false", "f", "no", "n", "いいえ", "×", "無"}
+_YES = {"1", "true", "t", "yes", "y", "はい", "○", "〇", "◯", "✓", "あり", "有"}
+_NO = {"0", "false", "f", "no", "n", "いいえ", "×", "無"}
 _STATUSES = {
     **dict.fromkeys(("open", "回答受付中", "解決受付中", "受付中"), "open"),
     **dict.fromkeys(("voting", "投票受付中", "投票中"), "voting"),
@@ -66,14 +67,28 @@ def as_text(cells: Any) -> Any:
 
 
 def label(cells: Any) -> Any:
-    return pc.utf8_trim(as_text(cells), " \t\n\r\xa0\u3000\u200b\ufeff")
+    """Text without blanks at its ends."""
+    texts = as_text(cells)
+    if content_of(texts).view(np.int8).min(initial=127) > ord(" "):  # ASCII, and no blank.
+        return texts
+    return pc.utf8_trim(texts, " \t\n\r\0\xa0\u3000\u200b\ufeff")
+
+
+def optional_identifier(cells: Any) -> Any:
+    """Opaque text, unless a program has plainly turned the whole column into 7.0, 8.0, ..."""
+    ids = label(cells)
+    content = content_of(ids)
+    if content.min(initial=255) <= ord("\r"):
+        refuse(pc.match_substring_regex(ids, r"[\t\n\r]"), "holds a tab or line break; remove it")
+    is_likely = content[-2:].tobytes() == b".0"
+    if is_likely and pc.all(pc.match_substring_regex(ids, r"^(-?\d+\.0)?$")).as_py():
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    return ids
 
 
 def identifier(cells: Any) -> Any:
-    ids = label(cells)
+    ids = optional_identifier(cells)
     refuse(pc.binary_length(ids).to_numpy() == 0, "is empty; fill it in or remove the row")
-    if (content_of(ids) < 14).any():
-        refuse(pc.match_substring_regex(ids, r"[\t\n\r]"), "holds a tab or line break; remove it")
     return ids
 
 
@@ -85,11 +100,17 @@ def content_of(texts: Any) -> Any:
 
 
 def user(cells: Any) -> Any:
-    """A user's id, which may be absent; exports then write the others as 7.0."""
+    """A user's id, or "": unknown authors must not be taken for one user called NULL."""
     ids = label(cells)
-    if (content_of(ids) == ord(".")).any():
-        return pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
-    return ids
+    is_unknown = pc.is_in(ids, pa.array(_NO_USER, TEXT))
+    return optional_identifier(pc.if_else(is_unknown, pa.scalar("", TEXT), ids))
+
+
+def category(cells: Any) -> Any:
+    """One spelling for names that look alike, as when macOS stores が as か and a mark."""
+    encoded = pc.dictionary_encode(label(cells))
+    names = (unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist())
+    return pa.array([name.replace("\xa0", " ") for name in names], TEXT).take(encoded.indices)
 
 
 def _within(texts: Any, limit: int) -> Any:
@@ -100,7 +121,7 @@ def _within(texts: Any, limit: int) -> Any:
 
 
 def post(cells: Any) -> Any:
-    return _within(as_text(cells), MAX_POST_CHARACTERS)
+    return _within(label(cells), MAX_POST_CHARACTERS)
 
 
 def query(cells: Any) -> Any:
@@ -133,6 +154,9 @@ def optional_number(cells: Any) -> Any:
 
 
 def score(cells: Any) -> Any:
+    """A number that must be there, and in which a comma might be the decimal point."""
+    if cells.type == TEXT and (content_of(cells) == ord(",")).any():
+        refuse(pc.match_substring(cells, ","), "has a comma; write it as 1234 or 0.5")
     numbers = optional_number(cells)
     refuse(np.isnan(numbers.to_numpy()), "is not a number; fill it in or remove the row")
     return numbers
@@ -151,14 +175,20 @@ def grade(cells: Any) -> Any:
     return number(cells)
 
 
+def points(cells: Any) -> Any:
+    """Votes and the like, NaN where unknown. Among whole numbers, 1.234 may mean 1234."""
+    numbers = optional_number(cells)
+    refuse(np.isinf(numbers.to_numpy()), "is not finite; write a number")
+    if cells.type == TEXT and (content_of(cells) == ord(".")).any():
+        is_unclear = np.asarray(pc.match_substring_regex(cells, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"))
+        if not (numbers.to_numpy()[~is_unclear] % 1 > 0).any():
+            refuse(is_unclear, "may be a fraction or thousands; write it as 1234 or 1.2340")
+    return numbers
+
+
 def count(cells: Any) -> Any:
     """Whole numbers from 0, NaN where unknown."""
-    numbers = optional_number(cells)
-    if cells.type == TEXT and (content_of(cells) == ord(".")).any():
-        refuse(
-            pc.match_substring_regex(cells, r"^\s*[1-9]\d{0,2}\.\d{3}\s*$"),
-            "may be a fraction or thousands; write a whole number without the point",
-        )
+    numbers = points(cells)
     values = numbers.to_numpy()
     is_bad = (values < 0) | (np.floor(values) < values) | (values > 2**53)
     refuse(is_bad, "is not a whole number from 0 up; correct it")
@@ -179,10 +209,12 @@ def optional_share(cells: Any) -> Any:
 
 
 def share(cells: Any) -> Any:
-    return score(optional_share(cells))
+    return optional_share(score(cells))
 
 
 def _flag(spelling: str) -> bool:
+    if _PLAIN.fullmatch(spelling):
+        spelling = f"{float(spelling):g}"
     if spelling not in _YES and spelling not in _NO:
         raise ValueError("is neither yes nor no; write 1 or 0")
     return spelling in _YES
