@@ -9,6 +9,7 @@ cannot read. Times are medians of alternating repeats, after one untimed round.
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -51,8 +52,11 @@ def timed(arguments, folder):
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
+    # Both programs get a bytecode cache, as installed packages have, whatever the shell's setting.
+    settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
+    command = [sys.executable, "-m", *arguments]
     start, processor_start = time.perf_counter(), processor_seconds()
-    output = subprocess.check_output([sys.executable, "-m", *arguments], cwd=folder, text=True)
+    output = subprocess.check_output(command, cwd=folder, env=os.environ | settings, text=True)
     return output, time.perf_counter() - start, processor_seconds() - processor_start
 
 

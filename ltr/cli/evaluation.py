@@ -38,7 +38,7 @@ def evaluate(
         bool, typer.Option("--condensed", help="First remove unjudged questions from the runs.")
     ] = False,
     queries: Annotated[
-        Path | None, typer.Option(help="Count only the judged queries that this file lists.")
+        Path | None, typer.Option(help="Count only the queries or query ids in this file.")
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(help="The run to compare with; by default the first.")
@@ -62,27 +62,18 @@ def evaluate(
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
     from ltr.data.output import open_output
-    from ltr.data.qrels import read_qrels
-    from ltr.data.queries import read_queries
+    from ltr.offline import files
     from ltr.offline.compare import compare
-    from ltr.offline.files import read_runs, refuse_to_overwrite, run_files, with_baseline
     from ltr.offline.pairs import Significance
     from ltr.report.offline_text import render_comparison
 
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
-    names = run_files(runs, besides=[qrels, queries])
-    names, baseline = with_baseline(names, baseline)
-    refuse_to_overwrite([*names, qrels, queries], [output, report])
-    judgments = read_qrels(qrels, encoding=encoding)
-    if queries:
-        listed = read_queries(queries, encoding=encoding)["query_id"]
-        judgments = judgments[judgments["query_id"].isin(listed)]
-        if judgments.empty:
-            raise InputError(f"{queries}: none of these queries is judged in {qrels}; check ids")
+    names, baseline = files.with_baseline(files.run_files(runs, besides=[qrels, queries]), baseline)
+    files.refuse_to_overwrite([*names, qrels, queries], [output, report])
     comparison = compare(
-        read_runs(names, encoding=encoding),
-        judgments,
+        files.read_runs(names, encoding=encoding),
+        files.read_judgments(qrels, queries, encoding=encoding),
         metrics,
         gains=gains,
         condensed=condensed,
@@ -160,7 +151,7 @@ def fuse(
         judgments = read_qrels(qrels, encoding=encoding)
         fit = fit_weights(frames, judgments, metric, norm=norm, gains=gains, seed=seed)
         _tell_fit(fit, names, metric)
-        shares = fit.weights
+        shares = [*fit.weights]
     fused = fusion.fuse(frames, method, weights=shares, norm=norm)
     kept = fused if depth is None else fused[fused["rank"] <= depth]
     write_run(kept, output, format=format, description=description or fused.attrs["description"])
@@ -186,4 +177,4 @@ def _tell_fit(fit: "FittedWeights", names: list[str], metric: str) -> None:
         f"in {FOLDS} folds. Report that: the {fit.fitted_score:.4f} of the run written here is "
         "optimistic, because its weights were fitted on the same queries."
     )
-    log.info("For other queries: --weights %s", ",".join(f"{w:.6g}" for w in fit.weights))
+    log.info("For other queries: --weights %s", ",".join(map(str, fit.weights)))

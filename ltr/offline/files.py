@@ -1,4 +1,4 @@
-"""The run files that a user means by some files and folders."""
+"""The runs and judgments that a user means by some files and folders."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ltr.data.qrels import read_qrels
+from ltr.data.queries import read_queries
 from ltr.data.runs import read_run
 from ltr.errors import InputError
 from ltr.progress import log, progress
@@ -34,6 +36,20 @@ def read_runs(
         for name in names:
             yield name, read_run(Path(name), encoding=encoding)
             advance(1)
+
+
+def read_judgments(qrels: Path, queries: Path | None, *, encoding: str | None) -> pd.DataFrame:
+    """All the judgments, or those of the queries in a query file or a list of ids."""
+    judgments = read_qrels(qrels, encoding=encoding)
+    if queries is None:
+        return judgments
+    listed, judged = read_queries(queries, encoding=encoding), judgments["query_id"]
+    # A list of ids reads as one query a line, whose made-up ids might match the wrong judgments.
+    is_id_list = listed["text"].isin(judged.unique()).mean() > 0.5
+    kept = judged.isin(listed["text" if is_id_list else "query_id"])
+    if not kept.any():
+        raise InputError(f"{queries}: none of these queries is judged in {qrels}; check the ids")
+    return judgments[kept]
 
 
 def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], str | None]:

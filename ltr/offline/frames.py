@@ -37,7 +37,9 @@ def order_within(queries: NDArray[Any], keys: NDArray[Any]) -> NDArray[np.intp]:
     """Rows by query and then by rising key; equal keys keep their order."""
     # Complex numbers sort by one part and then the other. Unlike `lexsort`, this merges stretches
     # that are already in order, so a run from a file costs about one pass.
-    return np.argsort(queries + 1j * keys, kind="stable")
+    pairs = queries.astype(np.complex128)
+    pairs.imag = keys
+    return np.argsort(pairs, kind="stable")
 
 
 def _with_text_ids(frame: pd.DataFrame, what: str, columns: list[str]) -> pd.DataFrame:

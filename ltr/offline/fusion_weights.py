@@ -4,6 +4,7 @@ ranx's own search tries 11^runs weightings and knows neither ERR nor Q. Here the
 unit at a time, each going to the run that then helps most.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,13 +31,13 @@ _Units = tuple[int, ...]
 
 @dataclass(frozen=True)
 class FittedWeights:
-    """Weights that sum to 1, and mean scores on the judged queries that the runs have.
+    """Weights as whole numbers, and mean scores on the judged queries that the runs have.
 
     `fitted_score` is optimistic: the weights were chosen on the same queries. `held_out_score`
     scores each query with weights fitted without it, and is the one to report.
     """
 
-    weights: list[float]
+    weights: list[int]
     run_scores: list[float]
     fitted_score: float
     held_out_score: float
@@ -67,7 +68,7 @@ def fit_weights(
             advance(1)
     units = blend.best(folds >= 0)
     return FittedWeights(
-        weights=[unit / sum(units) for unit in units],
+        weights=[unit // math.gcd(*units) for unit in units],
         run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in runs],
         fitted_score=float(blend.scores(units).mean()),
         held_out_score=float(held_out.mean()),
@@ -117,7 +118,7 @@ class _Blend:
         """The best weighting met on the way; equal weights unless another beats them."""
 
         def quality(units: _Units) -> int:
-            return round(self.scores(units)[queries].mean() / TIE)
+            return round(float(self.scores(units)[queries].mean()) / TIE)
 
         runs = self._matrix.shape[1]
         units = (0,) * runs

@@ -100,7 +100,7 @@ class Metric:
     def score(self, grades: ArrayLike, offsets: ArrayLike, ideal: Ideal) -> Floats:
         """One score per query, from the grades of each query's list in ranked order."""
         hits = Hits.of(grades, offsets, ideal.gains).top(self.cutoff)
-        lengths = np.diff(np.asarray(offsets, dtype=np.intp))
+        lengths: Integers = np.diff(np.asarray(offsets, dtype=np.intp))
         depths = lengths if self.cutoff is None else np.full_like(lengths, self.cutoff)
         return _FORMULAS[self.name](hits, _Context(ideal, self.cutoff, depths))
 
@@ -129,7 +129,9 @@ _Formula = Callable[[Hits, _Context], Floats]
 
 
 def _ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
-    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0)
+    ratio = np.zeros(len(numerator))
+    np.divide(numerator, denominator, out=ratio, where=denominator > 0)
+    return ratio
 
 
 def _normalised(formula: _Formula) -> _Formula:

@@ -20,13 +20,13 @@ def verdict(comparison: Comparison, metric: str) -> str:
         return f"{metric}: {best['run']} is significantly the best: {lead}{others}."
     if second["difference"] < TIE:
         lead = f"it ties with {second['against']}"
-    verdict = f"{metric}: no clear winner. {best['run']} has the highest mean; {lead}."
+    finding = f"{metric}: no clear winner. {best['run']} has the highest mean; {lead}."
     if len(rivals) == 1:
-        return verdict
+        return finding
     beaten = len(rivals) - len(close)
     unclear = f", but not of {abridged(close)}" if beaten else ""
     return (
-        f"{verdict} It is significantly ahead of {beaten or 'none'} of the {len(rivals)} "
+        f"{finding} It is significantly ahead of {beaten or 'none'} of the {len(rivals)} "
         f"other runs{unclear}."
     )
 
@@ -61,4 +61,4 @@ def _these_queries(comparison: Comparison) -> str:
 
 def _p_value(p: float, trials: int) -> str:
     # When no shuffle matched the lead, the number of trials is all that limits p.
-    return f"p {'≤' if p * (trials + 1) < 1.5 else '='} {p:.2g}"
+    return f"Tukey p {'≤' if p * (trials + 1) < 1.5 else '='} {p:#.2g}"

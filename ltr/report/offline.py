@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from ltr.offline.compare import Comparison
 from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
-from ltr.report.offline_text import means_heading, rows_of
+from ltr.report.offline_text import means_heading, means_with_interval, rows_of
 from ltr.report.page import Block, Section, new_figure, write_page
 from ltr.report.text import printable
 
@@ -27,15 +27,16 @@ def write_offline_report(path: Path, comparison: Comparison) -> None:
 def offline_sections(comparison: Comparison) -> list[Section]:
     """The verdict and means, a section for each metric if runs are compared, and the queries."""
     verdicts = [verdict(comparison, metric) for metric in comparison.metrics]
-    means: list[Block] = [comparison.means, judged_meaning(), interval_meaning(comparison)]
     if len(comparison.means) == 1:
-        means.append(comparison.intervals.drop(columns="run"))
-        details = []
+        means, details = [comparison.means, comparison.intervals.drop(columns="run")], []
     else:
+        means = [means_with_interval(comparison)]
         details = [_metric_section(comparison, metric) for metric in comparison.metrics]
     return [
         Section("Offline verdict", verdicts + comparison.notes),
-        Section(means_heading(comparison), means),
+        Section(
+            means_heading(comparison), [*means, interval_meaning(comparison), judged_meaning()]
+        ),
         *details,
         _query_section(comparison),
     ]
@@ -89,7 +90,7 @@ def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Figure:
     # One embedded image: a shape for each of 60 × 60 cells would weigh a megabyte.
     axes.imshow(matrix.to_numpy(), cmap=colours, vmin=-1, vmax=1, interpolation="none")
     places = np.arange(len(runs))
-    axes.set_yticks(places, [f"{label}  {n}" for n, label in enumerate(_labels(runs), 1)])
+    axes.set_yticks(places, [f"{label} ({n})" for n, label in enumerate(_labels(runs), 1)])
     axes.set_xticks(places, [str(place + 1) for place in places], fontsize=7)
     axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
     axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)

@@ -47,6 +47,13 @@ def means_heading(comparison: Comparison) -> str:
     return f"Means over {count:,} {'query' if count == 1 else 'queries'} ({comparison.scoring})"
 
 
+def means_with_interval(comparison: Comparison) -> pd.DataFrame:
+    """The means, with the first metric's interval beside it."""
+    first, means = comparison.metrics[0], comparison.means
+    bounds = rows_of(comparison.intervals, first).set_index("run")[["low", "high"]]
+    return means.join(bounds, on="run")[["run", first, "low", "high", *means.columns[2:]]]
+
+
 def _summary(comparison: Comparison) -> Iterator[str | pd.DataFrame]:
     """The verdict is last, where a terminal leaves it in view however many runs there are."""
     yield means_heading(comparison)
@@ -56,9 +63,7 @@ def _summary(comparison: Comparison) -> Iterator[str | pd.DataFrame]:
         yield f"{interval_meaning(comparison)} {judged_meaning()}"
         return
     first = comparison.metrics[0]
-    bounds = rows_of(comparison.intervals, first).set_index("run")[["low", "high"]]
-    means = comparison.means.join(bounds, on="run")
-    yield means[["run", first, *bounds, *comparison.means.columns[2:]]]
+    yield means_with_interval(comparison)
     yield f"{first} against the baseline, {comparison.baseline}"
     yield rows_of(comparison.against_baseline, first)
     yield f"{interval_meaning(comparison)} {judged_meaning()} {pair_meaning(comparison)}"

@@ -74,7 +74,7 @@ def format_cell(value: Any) -> str:
     if pd.isna(value) is True:
         return "–"
     if isinstance(value, float | np.floating):
-        return f"{value:z,.4f}" if abs(value) < 100 else f"{value:,.1f}"
+        return f"{value:z,.4f}" if abs(float(value)) < 100 else f"{value:,.1f}"
     return f"{value:,}" if type(value) is int or isinstance(value, np.integer) else str(value)
 
 

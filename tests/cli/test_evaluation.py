@@ -90,6 +90,12 @@ def test_gaps_are_counted_aloud_and_queries_can_be_chosen(cli, scored):
     assert one["intervals"][0]["low"] is None
 
 
+def test_queries_may_be_chosen_by_a_list_of_ids(scored):
+    write("ids.txt", "q3", "q4", "unjudged")
+    result = scored("runs/bad.tsv", "--queries", "ids.txt")
+    assert list(result["per_query"]["runs/bad.tsv"]["q"]) == ["q3", "q4"]
+
+
 @pytest.mark.parametrize(("relevant", "expected"), [("b", 1), ("a", 0.5)])
 def test_tied_scores_follow_trec_eval(scored, relevant, expected):
     write("tied.trec", "q Q0 a 1 1.0 t", "q Q0 b 2 1.0 t")

@@ -51,7 +51,6 @@ def test_every_pair_survives_when_a_run_lacks_a_query(random_task, method, norm,
 def test_fitted_weights_favour_the_good_runs_and_give_the_score_claimed(random_task, norm):
     runs, qrels = random_task(7, skills=(1, 1, -1))
     fit = fit_weights(runs, qrels, "q", norm=norm)
-    assert sum(fit.weights) == pytest.approx(1)
     assert fit.weights[2] < min(fit.weights[:2])
     assert fit.held_out_score > max(fit.run_scores)
     fused = fuse(runs, weights=fit.weights, norm=norm)

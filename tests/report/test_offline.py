@@ -39,8 +39,8 @@ def test_the_pair_plot_shows_who_beats_whom():
     plots = [block for section in sections for block in section.blocks if isinstance(block, Figure)]
     (axes,) = plots[-1].axes
     assert [label.get_text() for label in axes.get_yticklabels()] == [
-        "top  1",
-        "low  2",
-        "lower  3",
+        "top (1)",
+        "low (2)",
+        "lower (3)",
     ]
     assert axes.images[0].get_array().tolist() == [[None, 1, 1], [-1, None, 0], [-1, 0, None]]
