@@ -1,3 +1,197 @@
+"""`ltr ratings`, `ltr irt` and `ltr hardness`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from ltr.cli.options import DEFAULT_WORKSPACE, Data, Encoding, Json, Report, Seed, WorkspaceFolder
+from ltr.errors import InputError
+from ltr.progress import log
+
 app = typer.Typer()
+
+Model = Annotated[
+    Literal["1pl", "2pl", "3pl"],
+    typer.Option(case_sensitive=False, help="One common slope; a slope an item; also guessing."),
+]
+
+
+@contextmanager
+def _about(path: Path | None) -> Iterator[None]:
+    """Name the file in a complaint about the table that was read from it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from error
+
+
+@app.command()
+def ratings(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder for users.tsv and questions.tsv."),
+    ] = None,
+    report: Report = None,
+    mu: Annotated[float, typer.Option(help="A new player's mean skill.")] = 25.0,
+    sigma: Annotated[float | None, typer.Option(help="Its uncertainty. [default: 25/3]")] = None,
+    beta: Annotated[float | None, typer.Option(help="Luck in a game. [default: sigma/2]")] = None,
+    tau: Annotated[float, typer.Option(help="The drift of skill before each game.")] = 0.0,
+    draw_probability: Annotated[float, typer.Option(help="Sets the winning margin.")] = 0.0,
+    vote_threshold: Annotated[
+        float | None,
+        typer.Option(help="IRT: an answer voted above this is right. [default: the top tenth]"),
+    ] = None,
+    half_life: Annotated[
+        float, typer.Option(help="IRT: an answer's weight halves over this share of the threads.")
+    ] = 0.25,
+    data: Data = None,
+    workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
+    encoding: Encoding = None,
+) -> None:
+    """Rate question difficulty and user skill, by TrueSkill and IRT."""
+    from ltr.learn.site_ratings import rate_site
+    from ltr.ratings.community import RatingSettings
+    from ltr.ratings.trueskill import TrueSkillSettings
+    from ltr.report.text import print_table, render_paragraph
+    from ltr.workspace import Workspace
+
+    sigma = TrueSkillSettings.sigma if sigma is None else sigma
+    skill = TrueSkillSettings(mu, sigma, sigma / 2 if beta is None else beta, tau, draw_probability)
+    settings = RatingSettings(skill, vote_threshold, half_life)
+    if output and output.exists() and not output.is_dir():
+        raise InputError(f"{output}: this is a file; give --output a folder")
+    place = Workspace(workspace, data, encoding=encoding)
+    if output and output.resolve() == place.data.path.resolve():
+        raise InputError(f"{output}: the tables would be taken for your data; name another folder")
+    rated = rate_site(place.index(), place.data, settings)
+    print(render_paragraph(rated.meaning, "table"))
+    print_table(rated.summary)
+    if len(check := rated.reputation_check()):
+        print()
+        print_table(check, title="Correlation with reputation")
+    if output:
+        rated.write(output)
+        log.info("Wrote users.tsv and questions.tsv in %s", output)
+    else:
+        log.info("Add --output DIR to write the tables.")
+    if report:
+        from ltr.report.ratings import write_ratings_report
+
+        write_ratings_report(rated, report, place.index())
+
+
+@app.command()
+def irt(
+    responses: Annotated[
+        Path,
+        typer.Argument(help="Wide (a column an item) or long (a row a response): 1, 0, blank."),
+    ],
+    model: Model = "2pl",
+    method: Annotated[
+        Literal["marginal", "birnbaum"],
+        typer.Option(help="Marginal maximum likelihood, or Birnbaum's alternation."),
+    ] = "marginal",
+    prior: Annotated[Literal["weak", "none"], typer.Option(help="The items' prior.")] = "weak",
+    respondent: Annotated[str | None, typer.Option(help="The column of respondents' ids.")] = None,
+    item: Annotated[str | None, typer.Option(help="A long table's column of items.")] = None,
+    response: Annotated[str | None, typer.Option(help="A long table's column of 1 and 0.")] = None,
+    abilities: Annotated[Path | None, typer.Option(help="Also write abilities here.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the items here (TSV, CSV or JSON).")
+    ] = None,
+    report: Report = None,
+    json: Json = False,
+    encoding: Encoding = None,
+) -> None:
+    """Fit an item response model to a table of right and wrong responses."""
+    from ltr.data.output import open_output, write_table
+    from ltr.data.tables import read_table
+    from ltr.ratings.irt import IrtSettings
+    from ltr.ratings.response_table import ResponseColumns, fit_irt
+    from ltr.report.text import print_table, to_json
+
+    table = read_table(responses, encoding=encoding)
+    with _about(responses):
+        columns = ResponseColumns(respondent, item, response)
+        fit = fit_irt(table, IrtSettings(model, method, prior), columns)
+    if json or (output and output.suffix == ".json"):
+        tables = {"items": fit.items, "respondents": fit.respondents}
+        with open_output(output) as stream:
+            stream.write(
+                to_json({**vars(fit.settings), "log_likelihood": fit.log_likelihood, **tables})
+            )
+    elif output:
+        write_table(fit.items, output)
+        log.info("%s", fit.summary)
+    else:
+        print_table(fit.items, title=fit.summary)
+    if abilities:
+        write_table(fit.respondents, abilities)
+    if report:
+        from ltr.report.irt import write_irt_report
+
+        write_irt_report(fit, report)
+
+
+@app.command()
+def hardness(
+    table: Annotated[
+        Path | None,
+        typer.Argument(help="A labelled table or LETOR file. [default: the training pairs]"),
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="The class column. [default: the last]")] = None,
+    pool: Annotated[
+        Literal["mixed", "forests"], typer.Option(help="Many families of model, or forests alone.")
+    ] = "mixed",
+    model: Model = "2pl",
+    runs: Annotated[int, typer.Option(min=1, max=1000, help="Forests of each size.")] = 10,
+    trees: Annotated[int, typer.Option(min=1, help="Trees a fold to draw forests from.")] = 300,
+    folds: Annotated[int, typer.Option(min=2, help="Models respond out of fold.")] = 5,
+    instances: Annotated[
+        int, typer.Option(min=10, help="Study a sample of at most this many.")
+    ] = 3000,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write every instance here (TSV or CSV).")
+    ] = None,
+    report: Report = None,
+    json: Json = False,
+    seed: Seed = 0,
+    data: Data = None,
+    workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
+    encoding: Encoding = None,
+) -> None:
+    """Find the hard and the noisy labelled instances, by IRT over a pool of models."""
+    from ltr.data.letor import is_letor, read_letor
+    from ltr.data.output import write_table
+    from ltr.data.tables import read_table
+    from ltr.learn.hardness import HardnessSettings, pair_hardness, table_hardness
+    from ltr.report.text import print_table, to_json
+
+    settings = HardnessSettings(pool, model, runs, trees, folds, instances, seed)
+    if table and not is_letor(table):
+        rows = read_table(table, encoding=encoding)
+        with _about(table):
+            found = table_hardness(rows, label, settings)
+    elif label:
+        raise InputError("--label names a column of a table; pairs are labelled by their grades")
+    elif table:
+        found = pair_hardness(read_letor(table), settings)
+    else:
+        from ltr.workspace import Workspace
+
+        found = pair_hardness(Workspace(workspace, data, encoding=encoding).features(), settings)
+    if json:
+        print(to_json({"instances": found.instances, "models": found.models}), end="")
+    else:
+        print_table(found.summary)
+        print()
+        print_table(found.noisiest(10), title="The most negative slopes; check these labels first")
+    if output:
+        write_table(found.instances, output)
+    if report:
+        from ltr.report.hardness import write_hardness_report
+
+        write_hardness_report(found, report)

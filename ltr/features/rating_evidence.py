@@ -73,11 +73,12 @@ class Shown:
         finding, rejecting = self.contests.responses(self._simple_rankers())
         for name, responses in (("find", finding), ("reject", rejecting)):
             fit = fit_rasch(responses)
-            tried = responses.item_counts()[0] > 0
-            columns[f"hard_to_{name}"] = np.where(tried, fit.difficulty, np.nan)
+            tried, _ = responses.item_counts()
+            columns[f"hard_to_{name}"] = np.where(tried > 0, fit.difficulty, np.nan)
             columns[f"hard_to_{name}_se"] = fit.difficulty_error
             if name == "find":
                 columns["find_discrimination"] = discriminations(responses, fit.ability)
+                columns["responses"] = tried
         return columns
 
     def _simple_rankers(self) -> Array:

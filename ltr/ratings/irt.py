@@ -1,6 +1,6 @@
 """Item response theory: 1PL, 2PL and 3PL fits of sparse responses, with standard errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -48,6 +48,15 @@ class IrtFit:
     items: pd.DataFrame  # item, a, b, c, a_se, b_se, c_se, responses, share_right
     respondents: pd.DataFrame  # respondent, ability, ability_se, responses, share_right
     log_likelihood: float  # Marginal, or for Birnbaum's method joint; the prior is not in it.
+
+    @property
+    def summary(self) -> str:
+        model, method, prior = astuple(self.settings)
+        how = "marginal maximum likelihood" if method == "marginal" else "Birnbaum's alternation"
+        return (
+            f"{model.upper()} by {how}, prior {prior}: {len(self.items):,} items, "
+            f"{len(self.respondents):,} respondents, log-likelihood {self.log_likelihood:.3f}"
+        )
 
     def curves(self) -> Array:
         """The items as `ltr.ratings.items` takes them."""

@@ -43,8 +43,8 @@ def fit_rasch(
 ) -> RaschFit:
     """Alternate Newton steps on abilities and difficulties, under normal priors.
 
-    Difficulties centre on 0. Abilities centre on a fitted line in `traits`, one number a
-    respondent, so that someone with little evidence is taken to be like similar people.
+    Abilities centre on a fitted line in `traits`, one number a respondent, so that someone with
+    little evidence is taken to be like similar people. The line is 0 where the trait is 0.
     `weights` say how much each response tells of its respondent. `correct` may be a share.
     """
     respondent, item = (np.array(side, np.int32) for side in (responses.respondent, responses.item))
@@ -56,9 +56,9 @@ def fit_rasch(
     for _ in range(_MAX_ROUNDS):
         odds, before = np.exp(ease), ability
         slope, known = _evidence(respondent, item, correct, weights, np.exp(ability), odds).T
-        centre = _trend(design, known * ability + slope, known)
+        line = _trend(design, known * ability + slope, known)
         ability_precision = known + ABILITY_SPREAD**-2
-        step = (slope - (ability - centre) / ABILITY_SPREAD**2) / ability_precision
+        step = (slope - (ability - design @ line) / ABILITY_SPREAD**2) / ability_precision
         ability = ability + step.clip(-1, 1)
 
         slope, known = _evidence(item, respondent, correct, ones, odds, np.exp(ability)).T
@@ -71,12 +71,13 @@ def fit_rasch(
         ability += shift
         if max(np.abs(ability - before).max(initial=0), np.abs(step).max(initial=0)) < _TOLERANCE:
             break
-    return RaschFit(ability, ability_precision**-0.5, -ease, ease_precision**-0.5)
+    return RaschFit(
+        ability - line[1], ability_precision**-0.5, -ease - line[1], ease_precision**-0.5
+    )
 
 
 def _trend(design: Array, weighted_estimates: Array, precision: Array) -> Array:
     """The least-squares line through each respondent's own estimate, weighted by its precision."""
     shrink = 1 / (1 + precision * ABILITY_SPREAD**2)
     normal = design.T @ (design * (precision * shrink)[:, None]) + np.eye(2) / TREND_SPREAD**2
-    line: Array = design @ np.linalg.solve(normal, design.T @ (weighted_estimates * shrink))
-    return line
+    return np.linalg.solve(normal, design.T @ (weighted_estimates * shrink))

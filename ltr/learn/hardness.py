@@ -1,0 +1,184 @@
+"""Instance hardness by IRT (Prudêncio and others): instances are items, and models respond.
+
+An instance with a negative slope is one that better models get wrong more often: likely noise.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.learn.hardness_pool import Task, forests, guessers, other_families, tree_votes
+from ltr.progress import log
+from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
+from ltr.ratings.items import Model
+from ltr.ratings.responses import Responses
+from ltr.storage import Array
+
+NOISE_WEIGHT = 0.25
+_MOST_LEVELS = 50
+_MOST_NOISE = 0.1  # Of each class: a rare class is hard, which does not make it noise.
+_MOST_SUSPECTS = 1_500
+
+
+@dataclass(frozen=True)
+class HardnessSettings:
+    # `forests` is the published pool alone; `mixed` adds other families and random guesses.
+    pool: Literal["mixed", "forests"] = "mixed"
+    model: Model = "2pl"
+    runs: int = 10  # Forests of each size, 1 + 2^m trees for m from 1 to 10.
+    trees: int = 300  # Grown in each fold, for the forests to be drawn from.
+    folds: int = 5
+    most_instances: int = 3_000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if min(self.runs, self.trees) < 1 or self.folds < 2 or self.most_instances < 10:
+            raise InputError("hardness needs at least 1 run, 1 tree, 2 folds and 10 instances")
+
+
+@dataclass(frozen=True)
+class Hardness:
+    # The ids, label, average_error, difficulty, discrimination, their errors, noise, pc1, pc2.
+    instances: pd.DataFrame
+    models: pd.DataFrame  # model, ability, ability_se, accuracy
+    correct: Array  # (models, instances)
+    fit: IrtFit
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row a class."""
+        classes = self.instances.groupby("label", as_index=False)
+        return classes.agg(
+            instances=("noise", "size"),
+            average_error=("average_error", "mean"),
+            negative_slopes=("noise", "sum"),
+        )
+
+    def noisiest(self, count: int) -> pd.DataFrame:
+        noise = self.instances[self.instances["noise"]].nsmallest(count, "discrimination")
+        return noise.drop(columns=["noise", "pc1", "pc2", "difficulty_se"])
+
+
+def table_hardness(
+    table: pd.DataFrame, label: str | None = None, settings: HardnessSettings | None = None
+) -> Hardness:
+    """The class is the column `label`, by default the last. Rows are numbered from 1."""
+    label = table.columns[-1] if label is None else label
+    if label not in table:
+        raise InputError(f"no column {label!r} among {', '.join(map(str, table))[:200]!r}")
+    labels = table[label].astype(str).fillna("")
+    if (labels == "").any():
+        raise InputError(f"row {(labels == '').argmax() + 1} has no {label}; label it or remove it")
+    ids = pd.DataFrame({"row": np.arange(1, len(table) + 1), "label": labels.array})
+    matrix = _numbers(table.drop(columns=label))
+    return _hardness(ids, matrix, np.arange(len(table)), settings or HardnessSettings())
+
+
+def pair_hardness(pairs: pd.DataFrame, settings: HardnessSettings | None = None) -> Hardness:
+    """Of training pairs: `query_id`, `question_id`, `grade`, then features. Folds go by query."""
+    ids = pairs[["query_id", "question_id", "grade"]].reset_index(drop=True)
+    queries = pd.factorize(ids["query_id"])[0]
+    ids["label"] = np.where(_relevant(ids["grade"].to_numpy(), queries), "relevant", "irrelevant")
+    matrix = pairs.drop(columns=["query_id", "question_id", "grade"]).to_numpy(np.float32)
+    return _hardness(ids, matrix, queries, settings or HardnessSettings())
+
+
+def noise_weights(matrix: Array, gains: Array, query_of_pair: Array, seed: int) -> Array:
+    """`NOISE_WEIGHT` for a pair that a small pool nearly always misses and that slopes down."""
+    weights, labels = np.ones(len(gains), np.float32), _relevant(gains, query_of_pair).astype(int)
+    if len(np.unique(query_of_pair[labels == 1])) < 3:
+        return weights
+    random = np.random.default_rng(seed)
+    votes = tree_votes(Task.of(matrix, labels, query_of_pair, 3, seed), 24, random, balanced=True)
+    errors = (votes != labels).mean(axis=0)
+    suspects = np.concatenate([_worst(errors, labels == label, random) for label in (0, 1)])
+    rows = np.append(suspects, _balanced_sample(labels, 2 * len(suspects) + 200, random))
+    pool = [forests(votes[:, rows], (1, 3, 9, 33), 5, random), guessers(labels[rows], 10, random)]
+    fit = fit_responses(Responses.from_matrix(pd.concat(pool).to_numpy() == labels[rows]))
+    weights[suspects[fit.items["a"].to_numpy()[: len(suspects)] < 0]] = NOISE_WEIGHT
+    return weights
+
+
+def _worst(errors: Array, among: Array, random: np.random.Generator) -> Array:
+    rows = random.permutation(np.flatnonzero(among & (errors >= 0.85)))
+    most = min(int(_MOST_NOISE * among.sum()), _MOST_SUSPECTS)
+    return rows[np.argsort(-errors[rows], kind="stable")[:most]]
+
+
+def _relevant(gains: Array, queries: Array) -> Array:
+    """Above the query's mean: any relevant grade where most are 0, and the better clicked."""
+    return np.asarray(gains > pd.Series(gains).groupby(queries).transform("mean") + 1e-6)
+
+
+def _balanced_sample(labels: Array, most: int, random: np.random.Generator) -> Array:
+    """Classes take turns, so a rare one is kept whole."""
+    order = random.permutation(len(labels))
+    turns = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+    return np.sort(order[np.argsort(turns, kind="stable")[:most]])
+
+
+def _numbers(table: pd.DataFrame) -> Array:
+    """Numeric columns as they are, and a column for each value of the others."""
+    columns = []
+    for name, cells in table.items():
+        cells = cells.mask(cells.isin(["", "?", "NA", "NaN", "nan"]))
+        numbers = pd.to_numeric(cells, errors="coerce")
+        is_id = str(name).lower() == "id" or str(name).lower().endswith("_id")
+        if not is_id and numbers.count() == cells.count():
+            columns.append(numbers.to_numpy(float)[:, None])
+        elif not is_id and cells.nunique() <= _MOST_LEVELS:
+            columns.append(pd.get_dummies(cells).to_numpy(float))
+        else:
+            log.warning("The column %r holds ids or free text, and is left out.", name)
+    return np.hstack([np.empty((len(table), 0)), *columns])
+
+
+def _hardness(
+    ids: pd.DataFrame, matrix: Array, groups: Array, settings: HardnessSettings
+) -> Hardness:
+    random = np.random.default_rng(settings.seed)
+    labels, classes = pd.factorize(ids["label"], sort=True)
+    if not 2 <= len(classes) <= min(_MOST_LEVELS, len(labels) / 2):
+        raise InputError(
+            f"the label has {len(classes):,} value(s) in {len(labels):,} rows; hardness needs 2 to "
+            f"{_MOST_LEVELS} classes that recur: name their column with --label"
+        )
+    rows = _balanced_sample(labels, settings.most_instances, random)
+    if len(rows) < len(labels):
+        log.warning(
+            "Studying %d of %d instances, rare classes first; see --instances.",
+            len(rows),
+            len(labels),
+        )
+    task = Task.of(matrix[rows], labels[rows], groups[rows], settings.folds, settings.seed)
+    if len(task.splits) < 2 or not task.matrix.any():
+        raise InputError("hardness needs a feature that varies, and two rows or queries to split")
+
+    sizes = [1 + 2**m for m in range(1, 11)]
+    pool = [forests(tree_votes(task, settings.trees, random), sizes, settings.runs, random)]
+    if settings.pool == "mixed":
+        pool += [other_families(task, settings.seed), guessers(task.labels, settings.runs, random)]
+    predictions = pd.concat(pool)
+    correct = predictions.to_numpy() == task.labels
+    fit = fit_responses(Responses.from_matrix(correct), IrtSettings(settings.model))
+    names = {
+        "b": "difficulty",
+        "b_se": "difficulty_se",
+        "a": "discrimination",
+        "a_se": "discrimination_se",
+    }
+    instances = ids.iloc[rows].reset_index(drop=True).assign(average_error=1 - correct.mean(axis=0))
+    instances = instances.join(fit.items[list(names)].rename(columns=names))
+    instances["noise"] = instances["discrimination"] < 0
+    instances[["pc1", "pc2"]] = _principal_components(task.matrix)
+    models = fit.respondents[["ability", "ability_se"]].assign(accuracy=correct.mean(axis=1))
+    models.insert(0, "model", predictions.index)
+    return Hardness(instances, models, correct, fit)
+
+
+def _principal_components(matrix: Array) -> Array:
+    padded = np.pad(matrix, ((0, 0), (0, 1)))  # A second column, where there is one feature.
+    return np.asarray(padded @ np.linalg.eigh(padded.T @ padded)[1][:, :-3:-1], float)

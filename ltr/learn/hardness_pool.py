@@ -1,0 +1,108 @@
+"""Pools of classifiers that respond, out of fold, to labelled instances."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr.learn.folds import folds
+from ltr.progress import progress
+from ltr.storage import Array
+
+_ROWS_A_TREE = 2_000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Instances to classify. Those of one group always share a fold."""
+
+    matrix: Array  # Standardised, with nothing missing.
+    labels: Array  # Classes, numbered from 0.
+    splits: Sequence[tuple[Array, Array]]
+
+    @classmethod
+    def of(cls, matrix: Array, labels: Array, groups: Array, count: int, seed: int) -> "Task":
+        known = np.isfinite(matrix)
+        centred = np.where(known, matrix, 0).astype(np.float32)
+        centred -= centred.sum(axis=0, dtype=float) / np.maximum(known.sum(axis=0), 1)
+        centred *= known
+        spreads = centred.std(axis=0)
+        centred /= np.where(spreads > 0, spreads, 1)
+        return cls(centred, labels, list(folds(groups, count, seed)))
+
+
+def tree_votes(
+    task: Task, trees: int, random: np.random.Generator, balanced: bool = False
+) -> Array:
+    """(trees, instances): the class that each of a random forest's trees gives, out of fold."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    votes = np.empty((trees, len(task.labels)), np.uint8)
+    state = np.random.RandomState(random.integers(2**31))
+    with progress("Growing trees", trees * len(task.splits)) as advance:
+        for training, held_out in task.splits:
+            labels, unseen = task.labels[training], task.matrix[held_out]
+            chances = 1 / np.bincount(labels)[labels] if balanced else np.ones(len(labels))
+            shape = trees, min(len(training), _ROWS_A_TREE)
+            for tree, rows in enumerate(random.choice(training, shape, p=chances / chances.sum())):
+                model = DecisionTreeClassifier(max_features="sqrt", random_state=state)
+                model.fit(task.matrix[rows], task.labels[rows], check_input=False)
+                votes[tree, held_out] = model.predict(unseen, check_input=False)
+                advance(1)
+    return votes
+
+
+def forests(
+    votes: Array, sizes: Sequence[int], runs: int, random: np.random.Generator
+) -> pd.DataFrame:
+    """A row of predictions for each forest.
+
+    Given the training rows, a forest's trees are independent draws from one distribution. So
+    forests are drawn with replacement from one pool of trees instead of each growing its own.
+    """
+    chances = np.full(len(votes), 1 / len(votes))
+    drawn = random.multinomial(np.repeat(sizes, runs), chances).astype(np.float32)
+    tallies = [drawn @ (votes == label).astype(np.float32) for label in range(votes.max() + 1)]
+    names = pd.Index([f"forest of {size}" for size in sizes]).repeat(runs)
+    return pd.DataFrame(np.argmax(tallies, axis=0), names)
+
+
+def guessers(labels: Array, runs: int, random: np.random.Generator) -> pd.DataFrame:
+    """They anchor the low end of ability, so an instance that every model misses has a slope."""
+    guesses = random.integers(labels.max() + 1, size=(runs, len(labels)))
+    return pd.DataFrame(guesses, ["random guess"] * runs)
+
+
+def other_families(task: Task, seed: int) -> pd.DataFrame:
+    """A row of predictions for each of a spread of classifiers that are not forests."""
+    from sklearn.linear_model import LogisticRegression, RidgeClassifier
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
+    fewest = min(len(training) for training, _ in task.splits)
+    models: dict[str, Any] = {
+        **{
+            f"tree of depth {n}": DecisionTreeClassifier(max_depth=n, random_state=seed)
+            for n in (1, 2, 3, 5, 8)
+        },
+        **{f"{k} nearest": KNeighborsClassifier(k) for k in (1, 3, 5, 9, 17, 33) if k <= fewest},
+        **{f"logistic, C {c}": LogisticRegression(C=c) for c in (0.001, 0.01, 0.1, 1)},
+        **{f"ridge, α {alpha}": RidgeClassifier(alpha) for alpha in (1, 100)},
+        "naive Bayes": GaussianNB(var_smoothing=1e-3),
+    }
+    predictions = np.empty((len(models), len(task.labels)), int)
+    with progress("Asking other models", len(task.splits)) as advance, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A model that has not converged is just a weaker one.
+        for training, held_out in task.splits:
+            matrix, labels = task.matrix[training], task.labels[training]
+            predictions[:, held_out] = labels[0]  # All that a fold of one class can teach.
+            for row, model in enumerate(models.values() if np.ptp(labels) else ()):
+                predictions[row, held_out] = model.fit(matrix, labels).predict(
+                    task.matrix[held_out]
+                )
+            advance(1)
+    return pd.DataFrame(predictions, list(models))

@@ -1,0 +1,165 @@
+"""The ratings of a whole site, from whatever evidence its data folder holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ltr.data.folder import DataFolder
+from ltr.data.output import write_table
+from ltr.features.rating_evidence import Shown, community_of
+from ltr.features.retrieval import Retrieval, analyse
+from ltr.index.reader import Index
+from ltr.learn.labels import Labeller
+from ltr.progress import log
+from ltr.ratings.community import RatingSettings, mean_of, rate_community
+from ltr.ratings.estimate import TextEstimator, estimate
+from ltr.ratings.threads import Threads
+from ltr.ratings.trueskill import conservative_score
+
+Evidence = Literal["threads", "crowds", "labels", "none"]
+
+# By (skilled, chooses hard questions).
+BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
+FEWEST_CHOICES = 3
+_CANDIDATES = 100
+_MEANINGS = {
+    "threads": "The evidence is who asked, who answered and whose answer was accepted or voted "
+    "up. A question is hard for TrueSkill if it took a strong answerer or stumped a strong "
+    "asker, and for IRT if able people's answers to it failed.",
+    "crowds": "The data names no winning answerers, so each question plays its category's "
+    "answerers, who are the rows of the user table. They win by giving it one answer, by giving "
+    "it three, and by solving it. Difficulty here means hard to get answered, for its category.",
+    "labels": "The data has no answer counts, statuses or winning answerers, so judgments or "
+    "clicks are the evidence and no user is rated. TrueSkill here is a question's appeal beside "
+    "its neighbours in result lists; IRT difficulty is how hard simple rankers find it to find.",
+    "none": "The data has no accepted or voted answers, no differing answer counts or statuses, "
+    "and no labels. Every number is the prior's, and says nothing about a question.",
+}
+
+
+@dataclass(frozen=True)
+class Ratings:
+    users: pd.DataFrame
+    questions: pd.DataFrame  # Where `games` or `responses` is 0, that rating is the text's.
+    evidence: Evidence
+    settings: RatingSettings
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self.evidence]
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """How many were rated on evidence of their own."""
+        tables = {"users": self.users, "questions": self.questions}
+        rows = [
+            (name, len(table), int((table["games"] > 0).sum()), int((table["responses"] > 0).sum()))
+            for name, table in tables.items()
+        ]
+        return pd.DataFrame(rows, columns=["table", "rows", "with games", "with responses"])
+
+    def reputation_check(self) -> pd.DataFrame:
+        """Correlations with reputation among users who played; empty without reputations."""
+        users = self.users[self.users["games"] > 0]
+        columns = ["trueskill", "irt_ability", "responses"]
+        if "reputation" not in users or users["reputation"].nunique() < 2:
+            return pd.DataFrame()
+        users = users[[*columns, "reputation"]].dropna()
+        pearson, spearman = (table.corr()["reputation"][columns] for table in (users, users.rank()))
+        table = pd.DataFrame({"users": len(users), "pearson": pearson, "spearman": spearman})
+        return table.rename(index={"responses": "number of answers"}).reset_index(names="score")
+
+    def write(self, folder: Path | str) -> None:
+        for name, table in (("users", self.users), ("questions", self.questions)):
+            write_table(table.round(6), Path(folder) / f"{name}.tsv")
+
+
+def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = None) -> Ratings:
+    settings = settings or RatingSettings()
+    community = community_of(index, data.answers())
+    users, questions = rate_community(
+        community, index.question_ids(np.arange(index.size)), settings
+    )
+    evidence: Evidence = "threads"
+    if isinstance(community, Threads):
+        threshold = settings.vote_threshold
+        threshold = community.vote_threshold() if threshold is None else threshold
+        log.info("For IRT, an answer is right if accepted or voted above %g.", threshold)
+        users = _with_behaviour(users, questions, community)
+        if (reputations := data.users()) is not None:
+            users = users.merge(reputations, how="left", on="user_id")
+    else:
+        users = users[users["games"] > 0].reset_index(drop=True)
+        evidence = "crowds" if len(users) else "none"
+        if shown := _shown(index, data):
+            labelled = _label_columns(shown, settings)
+            if evidence == "crowds":
+                questions = questions.join(
+                    labelled.drop(columns=["trueskill", "responses"]).rename(columns=_AS_APPEAL)
+                )
+            else:
+                evidence = "labels"
+                own = labelled.rename(columns=_AS_DIFFICULTY).dropna(axis=1, how="all")
+                questions.update(own)
+    return Ratings(users, _with_estimates(questions, index, settings), evidence, settings)
+
+
+_AS_APPEAL = {"mu": "appeal_mu", "sigma": "appeal_sigma", "games": "appeal_games"}
+_AS_DIFFICULTY = {
+    "hard_to_find": "irt_difficulty",
+    "hard_to_find_se": "irt_difficulty_se",
+    "find_discrimination": "irt_discrimination",
+}
+
+
+def _shown(index: Index, data: DataFolder) -> Shown | None:
+    if (queries := data.queries()) is None:
+        return None
+    labeller = Labeller(Retrieval(index, "bm25"), _CANDIDATES, data.candidates())
+    for read, label in (
+        (data.qrels, labeller.from_qrels),
+        (data.clicks, labeller.from_clicks),
+        (data.clickthrough, labeller.from_clicks),
+    ):
+        if (labels := read()) is not None and labels["query_id"].isin(queries["query_id"]).any():
+            return Shown.of(index, label(analyse(index, queries), labels)[0])
+    return None
+
+
+def _label_columns(shown: Shown, settings: RatingSettings) -> pd.DataFrame:
+    return pd.DataFrame(shown.appeal(settings.trueskill) | shown.hardness(), shown.docs)
+
+
+def _with_estimates(
+    questions: pd.DataFrame, index: Index, settings: RatingSettings
+) -> pd.DataFrame:
+    estimator = TextEstimator(index)
+    for rating, evidence, prior in (
+        ("mu", "games", settings.trueskill.mu),
+        ("irt_difficulty", "responses", 0.0),
+    ):
+        values, rated = questions[rating].to_numpy(copy=True), questions[evidence].to_numpy() > 0
+        weights = estimator.fit(np.flatnonzero(rated), values[rated])
+        estimates = estimate(weights, estimator.slots(np.flatnonzero(~rated)))
+        values[~rated] = np.nan_to_num(estimates, nan=prior)
+        questions[rating] = values
+    scores = conservative_score(questions["mu"].to_numpy(), questions["sigma"].to_numpy())
+    return questions.assign(trueskill=scores)
+
+
+def _with_behaviour(users: pd.DataFrame, questions: pd.DataFrame, threads: Threads) -> pd.DataFrame:
+    """Each user's skill, and the mean score of what they answered, against the median user's."""
+    rated = questions["games"].to_numpy()[threads.question] > 0
+    authors, scores = (
+        threads.author[rated],
+        questions["trueskill"].to_numpy()[threads.question[rated]],
+    )
+    users = users.assign(chosen_difficulty=mean_of(scores, authors, threads.people)[: len(users)])
+    regular = np.bincount(authors, minlength=threads.people)[: len(users)] >= FEWEST_CHOICES
+    skilled, bold = (
+        users[c] > users[c][regular].median() for c in ("trueskill", "chosen_difficulty")
+    )
+    return users.assign(behaviour=np.where(regular, np.take(BEHAVIOURS, 2 * skilled + bold), ""))
