@@ -1,3 +1,60 @@
+"""`ltr index` and `ltr demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ltr.cli import options
+from ltr.cli.options import DEFAULT_WORKSPACE
+
 app = typer.Typer()
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where its files go.")] = Path("ltr-demo"),
+) -> None:
+    """Do the whole job on the bundled sample: index, train, rank, validate, evaluate."""
+    from ltr.cli.demo import run_demo
+
+    run_demo(folder)
+
+
+@app.command()
+def index(
+    data: options.Data = None,
+    workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
+    language: options.Language = None,
+    add: Annotated[Path | None, typer.Option(help="Add or replace this table's questions.")] = None,
+    remove: Annotated[Path | None, typer.Option(help="Remove the ids in this file.")] = None,
+    user_dictionary: options.UserDictionary = None,
+    synonyms: options.Synonyms = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Build the index, or bring it up to date."""
+    from ltr.data.questions import read_question_ids
+    from ltr.progress import log
+    from ltr.workspace import Workspace
+
+    updating = add is not None or remove is not None
+    # With --add or --remove, the encoding and columns are those files', unless --data is given.
+    of_data = data is not None or not updating
+    mapping = options.column_mapping(columns)
+    space = Workspace(
+        workspace,
+        data,
+        language=language,
+        user_dictionary=user_dictionary,
+        synonyms=synonyms,
+        encoding=encoding if of_data else None,
+        columns=mapping if of_data else None,
+    )
+    if updating:
+        ids = [] if remove is None else read_question_ids(remove, encoding=encoding)
+        built = space.update(add=add, remove=ids, encoding=encoding, columns=mapping)
+    else:
+        built = space.index(scheduler=scheduler, repair=True)
+    log.info("The index in %s holds %s questions.", workspace, f"{built.size:,}")

@@ -1,11 +1,14 @@
 """Options that several commands share. Commands import the rest of ltr only when they run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from ltr.errors import InputError
+
 DEFAULT_WORKSPACE = Path(".ltr")
+RetrieverName = Literal["blend", "bm25", "bm25f", "rank-bm25"]
 
 Data = Annotated[
     Path | None, typer.Option(help="The data folder: the one last used here, or else ./data.")
@@ -22,3 +25,27 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
 ]
+Language = Annotated[
+    Literal["ja", "en"] | None, typer.Option(help="By default, that of the questions' script.")
+]
+UserDictionary = Annotated[
+    Path | None, typer.Option(help="Words for Sudachi to keep whole: word[,reading] a line.")
+]
+Synonyms = Annotated[Path | None, typer.Option(help="The site's synonyms: a group a line.")]
+Columns = Annotated[
+    str | None, typer.Option(help="Your column names and ours: 件名=title,対応=best_answer.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+]
+
+
+def names(listed: str | None) -> list[str]:
+    return [name.strip() for name in (listed or "").split(",") if name.strip()]
+
+
+def column_mapping(listed: str | None) -> dict[str, str] | None:
+    pairs = [pair.rpartition("=") for pair in names(listed)]
+    if not all(theirs and ours for theirs, _, ours in pairs):
+        raise InputError(f"--columns {listed}: write each as YOURS=OURS, such as 件名=title")
+    return {theirs.strip(): ours.strip() for theirs, _, ours in pairs} or None

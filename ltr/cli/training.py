@@ -1,3 +1,110 @@
+"""`ltr train`, `ltr features`, `ltr ablate` and `ltr tune`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from ltr.cli import options
+from ltr.cli.learning import Learning, learning_command
+from ltr.progress import log
+
 app = typer.Typer()
+
+Folds = Annotated[int | None, typer.Option(min=2, help="Cross-validate in this many folds.")]
+FoldsBy = Annotated[
+    Literal["query", "topic"],
+    typer.Option(help="topic keeps queries with the same best question in one fold."),
+]
+
+
+@learning_command(app)
+def train(
+    learning: Learning,
+    model: Annotated[str, typer.Option(help="The name to save it under.")] = "default",
+    folds: Folds = None,
+    folds_by: FoldsBy = "query",
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
+    """Index if need be, fit a ranker, save it, and print its held-out quality beside BM25."""
+    from ltr.report.text import print_table, to_json
+    from ltr.report.training import verdict, write_training_report
+
+    recipe, table = learning.recipe(), learning.table()
+    training = learning.open().train(recipe, model=model, folds=folds, by=folds_by, table=table)
+    log.info("Saved the model %r: %s", model, verdict(training))
+    if report:
+        write_training_report(report, training)
+    if json:
+        systems = training.table.to_dict("index")
+        sys.stdout.write(
+            to_json(
+                {"system": training.ranker.system, "held_out": training.held_out, "mean": systems}
+            )
+        )
+    elif training.quality:
+        print_table(training.table, title=training.title)
+
+
+@learning_command(app)
+def features(
+    learning: Learning,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Export the pairs as a LETOR file.")
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="Export these queries, not the training ones.")
+    ] = None,
+    candidates: Annotated[Path | None, typer.Option(help="Their candidates.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List the features, or export them for RankLib and its kin."""
+    from ltr.data.letor import write_letor
+    from ltr.features.catalogue import list_features
+    from ltr.report.text import render
+
+    recipe = learning.recipe()
+    if output or queries:
+        pairs = learning.open().features(recipe, queries=queries, candidates=candidates)
+        write_letor(pairs, output)
+    else:
+        listing = list_features(recipe.features, recipe.without, semantic=bool(recipe.semantic))
+        sys.stdout.write(render(listing, "json" if json else "table"))
+
+
+@learning_command(app)
+def ablate(
+    learning: Learning,
+    groups: Annotated[str | None, typer.Option(help="Study only these groups.")] = None,
+    folds: Folds = None,
+    folds_by: FoldsBy = "query",
+    json: options.Json = False,
+) -> None:
+    """Print what each feature group adds to nDCG@10, and what a placebo for the ratings adds."""
+    from ltr.report.text import render
+
+    recipe, table = learning.recipe(), learning.table()
+    gains = learning.open().ablate(
+        recipe, groups=options.names(groups), folds=folds, by=folds_by, table=table
+    )
+    log.info("nDCG@10 on held-out queries; low and high bound the gain's 95% interval.")
+    sys.stdout.write(render(gains, "json" if json else "table"))
+
+
+@learning_command(app)
+def tune(
+    learning: Learning,
+    seconds: Annotated[float, typer.Option(min=0, help="The search's time budget.")] = 60,
+    output: options.Output = None,
+) -> None:
+    """Search for LambdaMART's parameters, and write them for `ltr train --parameters`."""
+    from ltr.data.output import open_output
+    from ltr.report.text import to_json
+
+    recipe, table = learning.recipe(), learning.table()
+    tuning = learning.open().tune(recipe, seconds=seconds, table=table)
+    with open_output(output) as stream:
+        stream.write(to_json(dict(tuning.parameters)))
+    log.info("%s", tuning.verdict)

@@ -1,14 +1,15 @@
 """Queries with their candidates, as arrays: the input of every feature group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from collections import Counter
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from ltr.storage import Array
+from ltr.storage import Array, Arrays
 
 LabelSource = Literal["qrels", "clicks", "collection"]
 
@@ -23,6 +24,13 @@ class Query:
     terms: Array  # Their term ids; -1 where the collection lacks the word.
     compounds: Sequence[str] = ()  # The long units that were split.
     before: np.datetime64 | None = None
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
+
+    @cached_property
+    def bag(self) -> tuple[Array, Array]:
+        """The distinct terms that the collection has, and how often the query holds each."""
+        counts = Counter(term for term in self.terms.tolist() if term >= 0)
+        return np.array(list(counts), np.int32), np.array(list(counts.values()), np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,7 @@ class Batch:
     docs: Array
     ranks: Array | None = None  # The present engine's, where the candidates were given.
     listings: Array | None = None  # Rows of the index's snippets, where every pair has one.
+    memo: Arrays = field(default_factory=dict, repr=False)  # Work that groups share.
 
     @cached_property
     def query_of_pair(self) -> Array:
@@ -46,10 +55,7 @@ class Batch:
 
     def pairs_of(self, queries: Array) -> Array:
         """The positions of the pairs of these queries, in the order given."""
-        sizes = np.diff(self.offsets)[queries]
-        shift = self.offsets[queries] - (np.cumsum(sizes) - sizes)
-        positions: Array = np.repeat(shift, sizes) + np.arange(sizes.sum())
-        return positions
+        return ranges(self.offsets[queries], np.diff(self.offsets)[queries])
 
     def take(self, queries: Array) -> "Batch":
         pairs = self.pairs_of(queries)
@@ -60,6 +66,19 @@ class Batch:
             None if self.ranks is None else self.ranks[pairs],
             None if self.listings is None else self.listings[pairs],
         )
+
+    def best_first(self, scores: Array) -> Array:
+        """Positions that sort each query's pairs by falling score; ties keep their order."""
+        order = np.empty(len(scores), np.int64)
+        for _, pairs in self.spans():
+            order[pairs] = pairs.start + np.argsort(-scores[pairs], kind="stable")
+        return order
+
+    @cached_property
+    def places(self) -> Array:
+        """Each pair's place in its query's list, from 0."""
+        places: Array = np.arange(len(self.docs)) - self.offsets[self.query_of_pair]
+        return places
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +105,9 @@ class Labelled:
 
 def offsets_of(sizes: Array | Sequence[int]) -> Array:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The ranges of these starts and sizes, end to end."""
+    positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return positions + np.arange(len(positions))

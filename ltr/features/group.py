@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
+
+import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.features.batch import Batch, Labelled
@@ -11,6 +14,8 @@ from ltr.index.reader import Index
 from ltr.storage import Array, Arrays
 
 State = Mapping[str, Array]
+Field = Literal["title", "body", "best_answer"]
+FIELDS: tuple[Field, ...] = ("title", "body", "best_answer")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class Feature:
     needs: Literal["rank", "snippet"] | None = None
     # +1 or -1 where more is known to be better or worse: trees then keep to that direction.
     direction: int = 0
+    # Its weight in the untrained blend, which picks candidates and from which training starts.
+    prior: float = 0.0
+    # The one field that it reads, if so: learning from the collection hides the others.
+    field: Field | None = None
 
 
 class FeatureGroup(ABC):
@@ -56,3 +65,14 @@ class FeatureGroup(ABC):
         `state` holds the arrays from `prepare` and `learn`. A pair's values must not depend
         on the other queries in the batch.
         """
+
+    def blend(self, batch: Batch, state: State) -> Array:
+        """This group's part of the untrained score."""
+        matrix, scores = self.compute(batch, state), np.zeros(len(batch.docs))
+        for column, prior in self._priors:
+            scores += prior * matrix[:, column]
+        return scores
+
+    @cached_property
+    def _priors(self) -> list[tuple[int, float]]:
+        return [(column, f.prior) for column, f in enumerate(self.features()) if f.prior]

@@ -1,0 +1,142 @@
+"""The options that `train`, `features`, `ablate` and `tune` share, declared once."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperCommand
+
+from ltr.cli import options
+from ltr.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ltr.learn.recipe import Recipe
+    from ltr.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Learning:
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="LETOR files, in place of a data folder."),
+    ] = None
+    data: options.Data = None
+    workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE
+    language: options.Language = None
+    features: Annotated[
+        str, typer.Option(help="Groups (see `ltr features`), FILE.toml or FILE.py:Class.")
+    ] = "default"
+    without: Annotated[str | None, typer.Option(help="Groups to leave out.")] = None
+    labels: Annotated[
+        Literal["qrels", "clicks", "collection"] | None,
+        typer.Option(help="By default the first of these that there is."),
+    ] = None
+    qrels: Annotated[Path | None, typer.Option(help="Judgments, in place of the data's.")] = None
+    clicks: Annotated[Path | None, typer.Option(help="A click log, or clickthrough.")] = None
+    log: Annotated[Path | None, typer.Option(help="The log of `ltr serve`.")] = None
+    semantic: Annotated[
+        str | None,
+        typer.Option(metavar="[MODEL]", help="Use embeddings: a Hugging Face name or a folder."),
+    ] = None
+    retriever: Annotated[
+        options.RetrieverName, typer.Option(help="What finds a free query's candidates.")
+    ] = "blend"
+    depth: Annotated[int, typer.Option(min=2, help="How many candidates it finds.")] = 200
+    parameters: Annotated[Path | None, typer.Option(help="JSON from `ltr tune`.")] = None
+    denoise: Annotated[
+        bool, typer.Option("--denoise", help="Down-weight pairs that look mislabelled.")
+    ] = False
+    seed: options.Seed = 0
+    user_dictionary: options.UserDictionary = None
+    synonyms: options.Synonyms = None
+    columns: options.Columns = None
+    encoding: options.Encoding = None
+    scheduler: options.Scheduler = None
+
+    def open(self) -> "Workspace":
+        from ltr.workspace import Workspace
+
+        return Workspace(
+            self.workspace,
+            self.data,
+            language=self.language,
+            user_dictionary=self.user_dictionary,
+            synonyms=self.synonyms,
+            encoding=self.encoding,
+            columns=options.column_mapping(self.columns),
+        )
+
+    def recipe(self) -> "Recipe":
+        from ltr.features.semantic import DEFAULT_MODEL
+        from ltr.learn.recipe import Recipe
+
+        return Recipe(
+            features=options.names(self.features),
+            without=options.names(self.without),
+            labels=self.labels,
+            qrels=self.qrels,
+            clicks=self.clicks,
+            log=self.log,
+            semantic=DEFAULT_MODEL if self.semantic == "" else self.semantic,
+            retriever=self.retriever,
+            candidates=self.depth,
+            parameters=_read_parameters(self.parameters) if self.parameters else {},
+            denoise=self.denoise,
+            seed=self.seed,
+            scheduler=self.scheduler,
+        )
+
+    def table(self) -> "pd.DataFrame | None":
+        """The rows of the feature files, if any are named."""
+        from ltr.learn.feature_files import feature_files_at, read_feature_files
+
+        files = self.files or (self.data and feature_files_at(self.data, self.encoding))
+        if not files:
+            return None
+        if self.features != "default" or self.without or self.semantic is not None or self.qrels:
+            raise InputError(
+                "a feature file brings its own features and grades; drop those options"
+            )
+        return read_feature_files(files, self.encoding)
+
+
+def _read_parameters(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: not a JSON object as `ltr tune` writes it ({error})") from error
+
+
+class _BareSemantic(TyperCommand):
+    """Typer has no option whose value is optional."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelt = [
+            "--semantic=" if word == "--semantic" and after.startswith("-") else word
+            for word, after in zip(args, [*args[1:], "-"], strict=False)
+        ]
+        return super().parse_args(ctx, spelt)
+
+
+def learning_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
+    """Register a function whose first parameter is a `Learning`, spread into its options."""
+
+    def register(command: Callable[..., None]) -> None:
+        shared = inspect.signature(Learning).parameters
+        _, *own = inspect.signature(command).parameters.values()
+
+        @wraps(command, assigned=("__name__", "__doc__"))
+        def spread(**values: Any) -> None:
+            command(Learning(**{name: values.pop(name) for name in shared}), **values)
+
+        spread.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+        app.command(cls=_BareSemantic)(spread)
+
+    return register

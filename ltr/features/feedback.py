@@ -1,0 +1,87 @@
+"""What the best lexical matches say about the rest: their words and their categories."""
+
+import numpy as np
+
+from ltr.features.bags import words_of
+from ltr.features.batch import Batch
+from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.matching import BM25, COVERAGE, Matcher, exact_slots, smooth_idf
+from ltr.features.relative import share_of_best
+from ltr.features.views import ViewsGroup
+from ltr.index.reader import Index
+from ltr.storage import Array
+
+LEADERS = 10
+SHARPNESS = 4
+FEEDBACK_TERMS = 30
+_TITLE_BOOST = 3.0
+
+
+def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
+    """For each query, its best matches and weights that sum to 1, or none if nothing matches."""
+    views = ViewsGroup(index)
+    scores = views.blend(batch, {})
+    chosen = []
+    for _, pairs in batch.spans():
+        docs = batch.docs[pairs]
+        best = np.lexsort((index.id_order[docs], -scores[pairs]))[:LEADERS]
+        best = best[scores[pairs][best] > 0]
+        weights = scores[pairs][best].astype(np.float64) ** SHARPNESS
+        chosen.append((docs[best], weights / weights.sum()))
+    return chosen
+
+
+class FeedbackGroup(FeatureGroup):
+    name = "feedback"
+
+    def features(self) -> list[Feature]:
+        meaning = "BM25 for the best matches' words, over the best"
+        return [
+            *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
+            Feature("feedback", f"all fields: {meaning}", direction=1),
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index, matcher = self.index, Matcher(self.index)
+        matrix = np.zeros((len(batch.docs), COVERAGE - BM25), np.float32)
+        for (_, pairs), (docs, weights) in zip(batch.spans(), leaders(index, batch), strict=True):
+            words, sizes = words_of(index, docs)
+            titles, title_sizes = words_of(index, docs, 0, 0)
+            masses = np.append(
+                np.repeat(weights / np.maximum(sizes, 1), sizes),
+                np.repeat(weights / np.maximum(title_sizes, 1), title_sizes),
+            )
+            terms, entries = np.unique(np.append(words, titles), return_inverse=True)
+            mass, idfs = np.bincount(entries, masses), smooth_idf(index.df[terms], index.size)
+            kept = np.argsort(-mass * idfs, kind="stable")[:FEEDBACK_TERMS]
+            slots = exact_slots(terms[kept], mass[kept].astype(np.float64), idfs[kept])
+            matrix[pairs] = matcher.match(slots, batch.docs[pairs])[:, 0, BM25:COVERAGE]
+        return share_of_best(matrix, batch)
+
+
+class CategoryGroup(FeatureGroup):
+    name = "category"
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature("category_agreement", "share of the best matches in its category", None, 1),
+            Feature("branch_agreement", "the same for the category's first level", None, 1),
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index = self.index
+        matrix = np.full((len(batch.docs), 2), np.nan, np.float32)
+        if not index.categories:
+            return matrix
+        branches = index.derived("branches", self._branches)["codes"]
+        for (_, pairs), (docs, weights) in zip(batch.spans(), leaders(index, batch), strict=True):
+            own, theirs = index.category_codes[batch.docs[pairs]], index.category_codes[docs]
+            matrix[pairs, 0] = (own[:, None] == theirs) @ weights
+            matrix[pairs, 1] = (branches[own, None] == branches[theirs]) @ weights
+        matrix[index.category_codes[batch.docs] < 0] = np.nan
+        return matrix
+
+    def _branches(self) -> dict[str, Array]:
+        """The first level of each category; the last entry serves the code -1."""
+        names = [category.split(" > ")[0] for category in self.index.categories]
+        return {"codes": np.append(np.unique(names, return_inverse=True)[1], -1)}

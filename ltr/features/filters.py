@@ -1,0 +1,34 @@
+"""A filter as people type it: statuses and dates are read as they are in a table."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ltr.data.questions import conform_questions
+from ltr.errors import InputError
+from ltr.index.search import Filter, Moment
+
+
+def parse_filter(
+    categories: Sequence[str] = (),
+    statuses: Sequence[str] = (),
+    after: str | None = None,
+    before: str | None = None,
+) -> Filter | None:
+    if not (categories or statuses or after or before):
+        return None
+    spelt = [str(_cell("status", status)) for status in statuses]
+    return Filter(
+        categories, spelt, *(_cell("created_at", day) if day else None for day in (after, before))
+    )
+
+
+def _cell(column: str, text: str) -> Moment:
+    try:
+        row = conform_questions(
+            pd.DataFrame({"question_id": ["1"], "title": ["1"], column: [text]})
+        )
+    except InputError as error:
+        raise InputError(f"{text!r} is not a date; write it as 2016-06-10") from error
+    value: Moment = row[column].to_numpy()[0]
+    return value

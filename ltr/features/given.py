@@ -1,0 +1,107 @@
+"""Candidates that another engine chose, matched with the index."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr.data.folder import DataFolder
+from ltr.data.limits import MAX_CANDIDATES
+from ltr.data.unknown import drop_unknown
+from ltr.errors import InputError
+from ltr.features.batch import Batch, Query, offsets_of, ranges
+from ltr.index.reader import Index
+from ltr.index.search import Filter, allowed
+from ltr.progress import log
+from ltr.storage import Array
+
+
+@dataclass(frozen=True)
+class Given:
+    """`batches` holds the lists with snippets and those without; neither is empty."""
+
+    batches: list[Batch]
+    unindexed: pd.DataFrame  # The candidates that the index lacks, in their order.
+    free: Sequence[Query]  # The queries that were given none.
+
+
+def match_given(
+    index: Index,
+    queries: Sequence[Query],
+    candidates: pd.DataFrame | None,
+    listed: Collection[str],
+    only: Filter | None = None,
+) -> Given:
+    """The candidates of those `queries` that have any.
+
+    `listed` names the queries that are the data's own, whose snippets and ranks the index keeps.
+    """
+    if candidates is None:
+        return Given([], pd.DataFrame(), queries)
+    owners = pd.Index([query.query_id for query in queries]).get_indexer(candidates["query_id"])
+    rows = np.flatnonzero(owners >= 0)
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    docs = index.docs_of(candidates["question_id"].iloc[rows])
+    unindexed = candidates.iloc[rows[docs < 0]]
+    free = np.flatnonzero(np.bincount(owners[rows], minlength=len(queries)) == 0)
+    kept = (docs >= 0) & allowed(index, only, docs)
+    sizes = np.bincount(owners[rows[kept]], minlength=len(queries))
+    whole = Batch(queries, offsets_of(sizes), docs[kept])
+
+    listings = np.full(len(whole.docs), -1)
+    if index.listing_count:
+        for query, pairs in whole.spans():
+            if query.query_id in listed:
+                listings[pairs] = index.listings_of(query.query_id, whole.docs[pairs])
+    lacking = np.bincount(whole.query_of_pair[listings < 0], minlength=len(queries)) > 0
+
+    def part(chosen: Array, with_snippets: bool) -> Batch:
+        pairs = ranges(whole.offsets[chosen], sizes[chosen])
+        own = listings[pairs] if with_snippets else None
+        ranks = whole.places[pairs] + 1 if own is None else index.listing_ranks[own]
+        members = [queries[position] for position in chosen]
+        return Batch(members, offsets_of(sizes[chosen]), whole.docs[pairs], ranks, own)
+
+    parts = [part(np.flatnonzero((sizes > 0) & (lacking != kind)), kind) for kind in (True, False)]
+    return Given(
+        [batch for batch in parts if batch.queries], unindexed, [queries[at] for at in free]
+    )
+
+
+def own_candidates(
+    data: DataFolder, queries: pd.DataFrame, *, read: bool = True
+) -> tuple[pd.DataFrame | None, set[str]]:
+    """The data's lists for the queries of the same id and text, if `read`, and those ids."""
+    candidates = data.candidates() if read else None
+    if read and candidates is None:
+        return None, set()
+    same = same_queries(data, queries)
+    return None if candidates is None else candidates[candidates["query_id"].isin(same)], same
+
+
+def same_queries(data: DataFolder, queries: pd.DataFrame) -> set[str]:
+    known = data.queries()
+    return (
+        set() if known is None else set(queries.merge(known, on=["query_id", "text"])["query_id"])
+    )
+
+
+def conform_candidates(candidates: pd.DataFrame, queries: pd.DataFrame) -> pd.DataFrame:
+    """Text ids, each pair once; queries without candidates and the reverse are reported."""
+    if not {"query_id", "question_id"} <= set(candidates.columns):
+        raise InputError("candidates need the columns query_id and question_id")
+    candidates = candidates[["query_id", "question_id"]].astype("str").drop_duplicates()
+    asked = candidates["query_id"].isin(queries["query_id"])
+    candidates = drop_unknown(candidates, "query_id", asked, "the candidates")
+    sizes = candidates["query_id"].value_counts()
+    if sizes.max() > MAX_CANDIDATES:
+        raise InputError(
+            f"query {sizes.idxmax()!r} has over {MAX_CANDIDATES:,} candidates; keep the best"
+        )
+    if len(free := queries["query_id"][~queries["query_id"].isin(sizes.index)]):
+        log.warning(
+            "%s queries have no candidates (for example %s), so the index finds theirs.",
+            *(f"{len(free):,}", free.iloc[0]),
+        )
+    return candidates

@@ -1,0 +1,147 @@
+"""Soft matching: how much of each of a query's slots the fields of its candidates hold.
+
+A slot is something to look for: a word, a kanji, a synonym group, a word's translations. Any
+number of terms can fill it, so every view of the text is read off the one forward index.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ltr.compiled import kernel
+from ltr.index.reader import Index
+from ltr.storage import Array
+
+K1, B = 1.2, 0.75
+_BOOSTS = (3.0, 1.0, 1.0)
+
+# The last axis of a match. DOT and BM25 begin three columns each: title, body, best answer.
+DOT, BM25, BM25F, COVERAGE, MEASURES = 0, 3, 6, 7, 8
+
+
+class Slots(NamedTuple):
+    views: Array  # int32: the view that each slot is summed into.
+    weights: Array  # float64: the query's weight of each slot, idf aside.
+    idfs: Array  # float64
+    terms: Array  # int32: one entry for each term that fills a slot,
+    filled: Array  # int32: that slot,
+    strengths: Array  # float64: and what one occurrence is worth.
+
+
+def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:
+    """One view in which each term fills its own slot."""
+    count = len(terms)
+    own = np.arange(count, dtype=np.int32)
+    return Slots(np.zeros(count, np.int32), weights, idfs, terms, own, np.ones(count))
+
+
+def smooth_idf(df: Array, size: int) -> Array:
+    idf: Array = np.log1p((size - df + 0.5) / (df + 0.5))
+    return idf
+
+
+class Matcher:
+    """Holds scratch space as large as the vocabulary, so each thread makes its own."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._first_entry = np.zeros(index.term_count, np.int32)
+        self._mean_lengths = np.maximum(index.field_totals / index.size, 1e-9)
+
+    def match(
+        self, slots: Slots, docs: Array, views: int = 1, *, long_units: bool = False
+    ) -> Array:
+        """A (docs, views, MEASURES) array."""
+        index = self._index
+        store = (
+            (index.compounds, index.compound_starts) if long_units else (index.tokens, index.starts)
+        )
+        matches = np.zeros((len(docs), views, MEASURES), np.float32)
+        lengths = (index.starts, self._mean_lengths)
+        _match(store, lengths, docs.astype(np.int64), tuple(slots), self._first_entry, matches)
+        return matches
+
+
+@kernel
+def _match(
+    store: tuple[Array, Array],
+    lengths: tuple[Array, Array],
+    docs: Array,
+    slots: tuple[Array, ...],
+    first_entry: Array,
+    matches: Array,
+) -> None:
+    tokens, starts = store
+    word_starts, mean_lengths = lengths
+    views, weights, idfs, terms, filled, strengths = slots
+    next_entry = np.empty(len(terms) + 1, np.int32)  # Chains, numbered from 1; 0 ends one.
+    for entry in range(len(terms)):
+        next_entry[entry + 1] = first_entry[terms[entry]]
+        first_entry[terms[entry]] = entry + 1
+    tfs = np.zeros((len(views), 4))  # The last column marks the slots in `touched`.
+    touched = np.empty(len(views), np.int32)
+    dampings = np.empty(3)
+
+    for row in range(len(docs)):
+        found = 0
+        for field in range(3):
+            text = 3 * docs[row] + field
+            length = word_starts[text + 1] - word_starts[text]
+            dampings[field] = 1 - B + B * length / mean_lengths[field]
+            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+                entry = first_entry[np.uint32(tokens[position])]
+                while entry:
+                    slot = filled[entry - 1]
+                    if tfs[slot, 3] == 0:
+                        tfs[slot, 3] = 1
+                        touched[found] = slot
+                        found += 1
+                    tfs[slot, field] += strengths[entry - 1]
+                    entry = next_entry[entry]
+        for slot in touched[:found]:
+            view, weight = views[slot], weights[slot] * idfs[slot]
+            pooled = total = tfs[slot, 3] = 0.0
+            for field in range(3):
+                tf = tfs[slot, field]
+                if tf:
+                    damped = tf / dampings[field]
+                    matches[row, view, DOT + field] += weight * idfs[slot] * math.sqrt(tf)
+                    matches[row, view, BM25 + field] += weight * damped / (K1 + damped)
+                    pooled += _BOOSTS[field] * damped
+                    total += tf
+                    tfs[slot, field] = 0
+            matches[row, view, BM25F] += weight * pooled / (K1 + pooled)
+            matches[row, view, COVERAGE] += weight * min(total, 1.0)
+
+    for term in terms:
+        first_entry[term] = 0
+
+
+def sum_over_words(index: Index, docs: Array, rows: Array, table: Array) -> Array:
+    """A (docs, fields, columns) array: the sum of `table[rows[term]]` over each field's words."""
+    sums = np.zeros((len(docs), 3, table.shape[1]), np.float32)
+    _sum_over_words(index.tokens, index.starts, docs.astype(np.int64), *_frozen(rows, table), sums)
+    return sums
+
+
+def _frozen(*arrays: Array) -> list[Array]:
+    """Read-only views: numba would compile again for arrays that come from disk."""
+    views = [array.view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
+@kernel
+def _sum_over_words(
+    tokens: Array, starts: Array, docs: Array, rows: Array, table: Array, sums: Array
+) -> None:
+    for row in range(len(docs)):
+        for field in range(3):
+            text = 3 * docs[row] + field
+            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+                source = rows[np.uint32(tokens[position])]
+                if source >= 0:
+                    for column in range(table.shape[1]):
+                        sums[row, field, column] += table[np.uint32(source), column]

@@ -1,0 +1,95 @@
+"""Whether the query's words stand together in a question, and in the query's order."""
+
+import numpy as np
+
+from ltr.compiled import kernel
+from ltr.features.batch import Batch
+from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.matching import smooth_idf
+from ltr.storage import Array
+
+WINDOW = 8
+_MEASURES = {
+    "coverage": "share of the query's idf that it holds",
+    "window": f"the most of that within {WINDOW} words",
+    "phrase": "the most of that in one run of the query's words, in order",
+    "pairs": "share of the query's neighbouring words that are neighbours in it too",
+    "first": "1 / the position of its first match",
+}
+_WIDTH = len(_MEASURES)
+
+
+class ProximityGroup(FeatureGroup):
+    name = "proximity"
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature(f"{field}_{measure}", f"{field}: {meaning}", direction=1, field=field)
+            for field in FIELDS
+            for measure, meaning in _MEASURES.items()
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index = self.index
+        matrix = np.zeros((len(batch.docs), 3 * _WIDTH), np.float32)
+        slot_of = np.zeros(index.term_count, np.int16)  # Slots count from 1; 0 is no match.
+        for query, pairs in batch.spans():
+            terms, _ = query.bag
+            if not len(terms):
+                continue
+            slot_of[terms] = np.arange(1, len(terms) + 1)
+            shares = np.append(0, smooth_idf(index.df[terms], index.size))
+            slots = np.where(query.terms >= 0, slot_of[query.terms], 0)
+            follows = np.zeros((len(shares), len(shares)))
+            follows[slots[:-1], slots[1:]] = shares[slots[:-1]] * shares[slots[1:]]
+            follows /= max(follows.sum(), 1e-9)
+            wanted = (slot_of, shares / shares.sum(), follows)
+            docs = batch.docs[pairs].astype(np.int64)
+            _measure(index.tokens, index.starts, docs, wanted, matrix[pairs])
+            slot_of[terms] = 0
+        return matrix
+
+
+@kernel
+def _measure(
+    tokens: Array, starts: Array, docs: Array, wanted: tuple[Array, Array, Array], matrix: Array
+) -> None:
+    slot_of, shares, follows = wanted
+    # Positions only grow, so one from an earlier field or question needs no clearing.
+    last_seen = np.full(len(shares), -1, np.int64)
+    pair_seen = np.full(follows.shape, -1, np.int64)
+    recent = np.full(WINDOW, 0, np.int64)  # The slots of the latest matches, as a ring.
+    recent_at = np.full(WINDOW, -1, np.int64)
+    now = matched = 0
+    for row in range(len(docs)):
+        for field in range(3):
+            text = 3 * docs[row] + field
+            begin, previous = now, 0
+            coverage = window = phrase = run = pairs = first = 0.0
+            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+                slot = slot_of[np.uint32(tokens[position])]
+                if slot:
+                    fresh = last_seen[slot] < begin
+                    coverage += shares[slot] * fresh
+                    first = max(first, 1 / (now - begin + 1))
+                    if follows[previous, slot] > 0:
+                        pairs += follows[previous, slot] * (pair_seen[previous, slot] < begin)
+                        pair_seen[previous, slot] = now
+                        run += shares[slot]
+                    else:
+                        run = shares[slot]
+                    phrase = max(phrase, min(run, 1.0))
+                    last_seen[slot] = recent_at[matched % WINDOW] = now
+                    recent[matched % WINDOW] = slot
+                    matched += 1
+                    near = 0.0
+                    for back in range(WINDOW):
+                        at = recent_at[back]
+                        if at >= max(begin, now - WINDOW + 1) and last_seen[recent[back]] == at:
+                            near += shares[recent[back]]
+                    window = max(window, near)
+                previous = slot
+                now += 1
+            values = (coverage, window, phrase, pairs, first)
+            for measure in range(_WIDTH):
+                matrix[row, field * _WIDTH + measure] = values[measure]

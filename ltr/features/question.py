@@ -1,0 +1,83 @@
+"""What is known of a question apart from its text."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ltr.features.batch import Batch
+from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.relative import above_median
+from ltr.storage import Array
+
+_STATUSES = ("open", "voting", "solved")
+_DAY = 86_400.0
+
+
+def _either(first: Array, second: Array) -> Array:
+    return np.where(np.isnan(first), second, first)
+
+
+class QuestionGroup(FeatureGroup):
+    """The OpenLiveQ organisers' features 69 to 77."""
+
+    name = "question"
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature("answers", "number of answers"),
+            Feature("log_answers", "ln(answers+1)"),
+            Feature("views", "number of views", direction=1),
+            Feature("log_views", "ln(views+1)", direction=1),
+            *(Feature(f"is_{status}", f"1 if the status is {status}") for status in _STATUSES),
+            Feature("rank", "the present engine's rank", needs="rank", direction=-1),
+            Feature("log_updated", "ln(Unix time of the last update)"),
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index, docs = self.index, batch.docs
+        answers, views = index.answer_count[docs], index.view_count[docs]
+        status = np.array([*index.statuses, ""])[index.status_codes[docs]]
+        updated = _either(index.updated_at[docs], index.created_at[docs])
+        return np.column_stack(
+            [
+                answers,
+                np.log1p(answers),
+                views,
+                np.log1p(views),
+                *(status == name for name in _STATUSES),
+                np.full(len(docs), np.nan) if batch.ranks is None else batch.ranks,
+                np.log(np.maximum(updated, 1)),
+            ]
+        )
+
+
+class PopularityGroup(FeatureGroup):
+    name = "popularity"
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature("log_age", "ln(days+1) before the query's date, or the newest question's"),
+            Feature("view_rate", "ln(views a day) since it was asked", direction=1),
+            Feature("views_lead", "ln(views+1) less the query's median", direction=1),
+            Feature("answers_lead", "ln(answers+1) less the query's median"),
+            Feature("age_lead", "log_age less the query's median"),
+        ]
+
+    @cached_property
+    def _newest(self) -> float:
+        return float(np.fmax.reduce(_either(self.index.created_at, self.index.updated_at)))
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index, docs = self.index, batch.docs
+        asked = _either(index.created_at[docs], index.updated_at[docs])
+        now = np.array(
+            [
+                self._newest if query.before is None else query.before.astype("M8[s]").astype(float)
+                for query in batch.queries
+            ]
+        )
+        age = np.log1p(np.maximum(now[batch.query_of_pair] - asked, 0) / _DAY)
+        views = np.log1p(index.view_count[docs])
+        view_rate = views - np.log((self._newest - asked) / _DAY + 30)
+        leads = (views, np.log1p(index.answer_count[docs]), age)
+        return np.column_stack([age, view_rate, *(above_median(lead, batch) for lead in leads)])

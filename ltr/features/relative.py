@@ -1,0 +1,25 @@
+"""Normalisation within the query, which makes scores comparable between queries."""
+
+import numpy as np
+
+from ltr.features.batch import Batch
+from ltr.storage import Array
+
+
+def share_of_best(values: Array, batch: Batch) -> Array:
+    """Non-negative values over their query's largest. Unlike z-scores, it ignores list depth."""
+    shares = np.zeros(values.shape, np.float32)
+    for _, pairs in batch.spans():
+        best = values[pairs].max(axis=0, initial=0)
+        shares[pairs] = values[pairs] / np.where(best > 0, best, 1)
+    return shares
+
+
+def above_median(values: Array, batch: Batch) -> Array:
+    """Values less the median of their query's known ones."""
+    centred = values.astype(np.float32)
+    for _, pairs in batch.spans():
+        known = values[pairs][~np.isnan(values[pairs])]
+        if len(known):
+            centred[pairs] -= np.partition(known, len(known) // 2)[len(known) // 2]
+    return centred

@@ -1,0 +1,75 @@
+"""A translation model: the words with which answers meet the words of their questions."""
+
+import numpy as np
+
+from ltr.data.folder import DataFolder
+from ltr.features.bags import find, sample_docs, term_counts
+from ltr.features.batch import Batch, ranges
+from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.matching import BM25, MEASURES, Matcher, Slots, smooth_idf
+from ltr.features.relative import share_of_best
+from ltr.storage import Array, Arrays
+
+SAMPLE_WORD_PAIRS = 40_000_000
+TRANSLATIONS = 12
+STRENGTH = 0.3
+_LEAST_TOGETHER = 2
+
+
+class TranslationGroup(FeatureGroup):
+    name = "translation"
+
+    def features(self) -> list[Feature]:
+        meaning = "BM25 with translations as partial matches, over the best"
+        return [
+            *(Feature(f"translation_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
+            Feature("translation", f"all fields: {meaning}", direction=1),
+            Feature("translation_coverage", "idf matched with translations", direction=1),
+        ]
+
+    def prepare(self, data: DataFolder) -> Arrays:
+        index = self.index
+        docs = sample_docs(index, 50_000)
+        distinct = index.distinct[docs].astype(np.int64)
+        docs = docs[np.cumsum(distinct[:, :2].sum(axis=1) * distinct[:, 2]) < SAMPLE_WORD_PAIRS]
+        questions = term_counts(index, docs, 0, 1).sign()
+        answers = term_counts(index, docs, 2, 2).sign()
+        together = (questions.T @ answers).tocsr()
+        together.data[together.data < _LEAST_TOGETHER] = 0
+        together = together.maximum(together.T).tocoo()
+        df = (questions + answers).sign().sum(axis=0)
+        words, others = together.coords
+        # The correlation of their occurrence, shrunk where they are rare.
+        expected = df[words] * df[others] / max(len(docs), 1)
+        strengths = (together.data - expected) / np.sqrt((df[words] + 2) * (df[others] + 2))
+        useful = (words != others) & (strengths > 0.05)
+        words, others, strengths = index.term_keys[words[useful]], others[useful], strengths[useful]
+        order = np.lexsort((others, -strengths, words))
+        places = np.arange(len(order)) - np.searchsorted(words[order], words[order])
+        order = order[places < TRANSLATIONS]
+        return {
+            "words": words[order],
+            "translations": index.term_keys[others[order]],
+            "strengths": strengths[order].astype(np.float32),
+        }
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        index, matcher = self.index, Matcher(self.index)
+        matrix = np.zeros((len(batch.docs), MEASURES - BM25), np.float32)
+        for query, pairs in batch.spans():
+            terms, counts = query.bag
+            starts, sizes = find(state["words"], index.term_keys[terms])
+            entries = ranges(starts, sizes)
+            own = np.arange(len(terms), dtype=np.int32)
+            fillers = np.append(terms, index.terms_of_keys(state["translations"][entries]))
+            known = fillers >= 0
+            slots = Slots(
+                np.zeros(len(terms), np.int32),
+                counts,
+                smooth_idf(index.df[terms], index.size),
+                fillers[known],
+                np.append(own, np.repeat(own, sizes))[known],
+                np.append(np.ones(len(terms)), STRENGTH * state["strengths"][entries])[known],
+            )
+            matrix[pairs] = matcher.match(slots, batch.docs[pairs])[:, 0, BM25:]
+        return share_of_best(matrix, batch)

@@ -1,0 +1,156 @@
+"""Matches in several views of the text: units, synonyms, readings, kanji, character n-grams."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from ltr.features.batch import Batch, Query, offsets_of, ranges
+from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.matching import (
+    BM25,
+    BM25F,
+    COVERAGE,
+    DOT,
+    MEASURES,
+    Matcher,
+    Slots,
+    exact_slots,
+    smooth_idf,
+    sum_over_words,
+)
+from ltr.features.relative import share_of_best
+from ltr.index.keys import keys_of
+from ltr.index.reader import Index
+from ltr.storage import Array, Arrays
+
+# The index's five views in their order, then the short units themselves.
+VIEW_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
+WORD = len(VIEW_NAMES) - 1
+
+_MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
+_PRIORS = {
+    f"{view}_{measure}": 0.25
+    for view in ("synonym", "kanji", "ngram", "word")
+    for measure in ("title_cosine", "bm25f")
+}
+
+
+def view_tables(index: Index) -> Arrays:
+    """Which terms hold each key, and idfs. Words are keys too, numbered after the index's."""
+
+    def build() -> Arrays:
+        words = np.arange(index.term_count, dtype=np.int32)
+        holders = np.append(np.repeat(words, np.diff(index.view_starts)), words)
+        keys = np.append(index.view_keys, len(index.key_views) + words)
+        views = np.append(index.key_views, np.full(len(words), WORD)).astype(np.int32)
+        short_unit = index.field_cf.any(axis=1)
+        holders, keys = holders[short_unit[holders]], keys[short_unit[holders]]
+        # A key's df, as if the terms that hold it occurred independently.
+        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9))
+        df = -index.size * np.expm1(np.bincount(keys, absence[holders], len(views)))
+        idfs = smooth_idf(df, index.size)
+        squares = np.bincount(holders * 8 + views[keys], idfs[keys] ** 2, len(words) * 8)
+        return {
+            "views": views,
+            "idfs": idfs,
+            "holder_starts": offsets_of(np.bincount(keys, minlength=len(views))),
+            "holders": holders[np.argsort(keys, kind="stable")],
+            "squares": squares.reshape(-1, 8).astype(np.float32),  # Padded to a vector's width.
+            "rows": words,
+        }
+
+    return index.derived("views", build)
+
+
+class QueryKeys(NamedTuple):
+    ids: Array  # As numbered in `view_tables`.
+    lasting: Array  # Hashes that do not change with the index.
+    weights: Array
+
+
+def query_keys(index: Index, query: Query) -> QueryKeys:
+    """The keys of the query, in every view, that the collection has."""
+    if "keys" not in query.memo:
+        view_keys = index.analyser.view_keys
+        counts = Counter(key for word in query.words for key in view_keys(word))
+        counts.update(key for word in query.compounds for key in view_keys(word) if key[0] == "s")
+        ids = index.key_ids(list(counts))
+        known, (terms, repeats) = ids >= 0, query.bag
+        query.memo["keys"] = QueryKeys(
+            np.append(ids[known], len(index.key_views) + terms).astype(np.int64),
+            # Inverted, or the word "k年" would pass for the key of that name.
+            np.append(keys_of(list(counts))[known], ~index.term_keys[terms]),
+            np.sqrt(np.append(np.array(list(counts.values()))[known], repeats)),
+        )
+    keys: QueryKeys = query.memo["keys"]
+    return keys
+
+
+def view_slots(index: Index, keys: Array, weights: Array) -> Slots:
+    tables = view_tables(index)
+    starts = tables["holder_starts"][keys]
+    sizes = tables["holder_starts"][keys + 1] - starts
+    return Slots(
+        tables["views"][keys],
+        weights,
+        tables["idfs"][keys],
+        tables["holders"][ranges(starts, sizes)],
+        np.repeat(np.arange(len(keys), dtype=np.int32), sizes),
+        np.ones(sizes.sum()),
+    )
+
+
+def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
+    """The query's terms and weights, with its synonyms and other spellings at a low weight."""
+    terms, counts = query.bag
+    ids = query_keys(index, query).ids
+    ids = ids[view_tables(index)["views"][ids] <= VIEW_NAMES.index("reading")]
+    # Term ids fall with frequency, so these are the related terms that find the most.
+    related = np.setdiff1d(view_slots(index, ids, np.ones(len(ids))).terms, terms)[:_MOST_RELATED]
+    return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))
+
+
+class ViewsGroup(FeatureGroup):
+    name = "views"
+
+    def features(self) -> list[Feature]:
+        measures = [
+            *((f"{f}_cosine", f"tf-idf cosine with the {f}, over the best", f) for f in FIELDS),
+            *((f"{f}_bm25", f"BM25 of the {f}, over the best", f) for f in FIELDS),
+            ("bm25f", "BM25F over the best", None),
+            ("coverage", "share of the query's idf that is matched", None),
+        ]
+        return [
+            Feature(name, f"{view} view: {meaning}", None, 1, _PRIORS.get(name, 0.0), field)
+            for view in (*VIEW_NAMES, "long")
+            for measure, meaning, field in measures
+            for name in [f"{view}_{measure}"]
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        if self.name not in batch.memo:
+            batch.memo[self.name] = self._match(batch)
+        return batch.memo[self.name]
+
+    def _match(self, batch: Batch) -> Array:
+        index, tables, matcher = self.index, view_tables(self.index), Matcher(self.index)
+        views = len(VIEW_NAMES)
+        matches = np.zeros((len(batch.docs), views + 1, MEASURES), np.float32)
+        for query, pairs in batch.spans():
+            keys = query_keys(index, query)
+            slots = view_slots(index, keys.ids, keys.weights)
+            matches[pairs, :views] = matcher.match(slots, batch.docs[pairs], views)
+            mass = np.bincount(slots.views, slots.weights * slots.idfs, views + 1)
+            compounds = np.unique(index.term_ids(query.compounds))
+            if len(compounds := compounds[compounds >= 0]):
+                idfs = smooth_idf(index.df[compounds], index.size)
+                slots = exact_slots(compounds, np.ones(len(compounds)), idfs)
+                matches[pairs, views:] = matcher.match(slots, batch.docs[pairs], long_units=True)
+                mass[views] = idfs.sum()
+            matches[pairs, :, COVERAGE] /= np.maximum(mass, 1e-9)
+        squares = sum_over_words(index, batch.docs, tables["rows"], tables["squares"])
+        norms = np.sqrt(squares[:, :, [*range(views), WORD]]).transpose(0, 2, 1)
+        matches[:, :, DOT:BM25] /= np.maximum(norms, 1e-9)
+        matches[:, :, : BM25F + 1] = share_of_best(matches[:, :, : BM25F + 1], batch)
+        return matches.reshape(len(batch.docs), (views + 1) * MEASURES)

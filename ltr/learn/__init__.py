@@ -1,0 +1,1 @@
+"""Labels, rankers, their training, and studies of them."""

@@ -1,0 +1,136 @@
+"""What each feature group adds, and whether ratings add more than a placebo would."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.features.batch import Batch
+from ltr.features.group import Feature
+from ltr.features.matrix import FeatureSet, chunks_of
+from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
+from ltr.learn.examples import Examples
+from ltr.learn.preparation import Preparation
+from ltr.learn.ranker import Ranker
+from ltr.learn.recipe import Recipe
+from ltr.learn.training import FoldsBy, outer_folds
+from ltr.learn.trial import Split
+from ltr.offline.significance import mean_interval
+from ltr.progress import progress
+
+TEXT = {"bm25", "letor", "views", "proximity", "feedback", "translation", "latent", "semantic"}
+COUNTS = {"question", "popularity"}
+RATINGS = {"trueskill", "irt"}
+PLACEBOS = {f"placebo_{name}" for name in RATINGS}
+# Every fit gets as many, so that no difference is the luck of early stopping.
+_TREES = 100
+
+
+class _Placebo(RatingGroup):
+    def features(self) -> list[Feature]:
+        return [replace(f, name=f"placebo_{f.name}") for f in super().features()]  # type: ignore[safe-super]
+
+
+class _PlaceboTrueSkill(_Placebo, TrueSkillGroup):
+    name = "placebo_trueskill"
+
+
+class _PlaceboIrt(_Placebo, IrtGroup):
+    name = "placebo_irt"
+
+
+_PLACEBO_OF: dict[str, type[RatingGroup]] = {"trueskill": _PlaceboTrueSkill, "irt": _PlaceboIrt}
+
+
+def ablate(
+    examples: Examples, recipe: Recipe, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
+) -> pd.DataFrame:
+    """nDCG@10 with and without each addition, and the 95% interval of the gain over queries."""
+    present = list(dict.fromkeys(group for group, _ in examples.columns))
+    if unknown := set(groups) - set(present):
+        raise InputError(f"{min(unknown)!r} is not among the groups: {', '.join(present)}")
+    comparisons = _comparisons(present, groups or present)
+    systems = list(
+        dict.fromkeys(side for *_, first, second in comparisons for side in (first, second))
+    )
+    parts = outer_folds(examples, folds, by, recipe.seed)
+    values: dict[frozenset[str], list[float]] = {system: [] for system in systems}
+    with progress("Ablating", len(parts) * len(systems)) as advance:
+        for training, held_out in parts:
+            split = Split.of(examples, training, held_out, recipe.seed)
+            usable = split.training.varying()
+            for system in systems:
+                columns = [column for column in usable if examples.columns[column][0] in system]
+                values[system] += _held_out_ndcg(
+                    examples, split.only(np.array(columns, int)), recipe
+                )
+                advance(1)
+    rows = []
+    for added, to, first, second in comparisons:
+        gains = np.subtract(values[first], values[second])
+        means = np.mean(values[first]), np.mean(values[second])
+        rows.append((added, to, *means, gains.mean(), *mean_interval(gains)))
+    return pd.DataFrame(rows, columns=["added", "to", "with", "without", "gain", "low", "high"])
+
+
+def ablate_with_placebo(
+    preparation: Preparation, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
+) -> pd.DataFrame:
+    """As `ablate`, with placebos beside the ratings, and with each group's cost."""
+    real, recipe = preparation.features, preparation.recipe
+    names = [
+        name for name in _PLACEBO_OF if name in real.states and RATINGS & set(groups or RATINGS)
+    ]
+    placebos = [_PLACEBO_OF[name](preparation.index, recipe.seed) for name in names]
+    states = FeatureSet.prepare(placebos, preparation.data).states
+    examples = preparation.examples_with(
+        FeatureSet([*real.groups, *placebos], {**real.states, **states})
+    )
+    table = ablate(examples, recipe, folds, by, groups)
+    costs = _microseconds_a_pair(real.learn(examples.labelled), examples.batch)
+    return table.assign(microseconds=table["added"].map(costs))
+
+
+def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]:
+    """What each group costs at ranking time, on one core."""
+    sample, costs = chunks_of(batch)[0], {}
+    part = batch.take(sample)
+    features.compute(batch.take(sample[:1]))
+    for group in features.groups:
+        start = time.thread_time()
+        group.compute(part, features.states[group.name])
+        costs[group.name] = 1e6 * (time.thread_time() - start) / max(len(part.docs), 1)
+    return costs
+
+
+def _held_out_ndcg(examples: Examples, split: Split, recipe: Recipe) -> list[float]:
+    scores = np.zeros(len(split.held_out.pairs))
+    if split.training.features:
+        scores = Ranker.fit(split.training, "lambdamart", _TREES, recipe).score(
+            split.held_out.matrix
+        )
+    return examples.quality(split.held_out.pairs, scores)["ndcg@10"].iloc[split.queries].tolist()
+
+
+def _comparisons(
+    present: list[str], wanted: Collection[str]
+) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
+    real = frozenset(present) - PLACEBOS
+    rows = [(g, "all the rest", real, real - {g}) for g in present if g in real and g in wanted]
+    text, ratings, counts = real & TEXT, real & RATINGS, real & COUNTS
+    if text and ratings & set(wanted):
+        placebo = text | (frozenset(present) & PLACEBOS)
+        rows += [
+            ("ratings", "text", text | ratings, text),
+            ("placebo ratings", "text", placebo, text),
+            ("ratings, for the placebo", "text", text | ratings, placebo),
+        ]
+        if counts:
+            rows += [
+                ("views and counts", "text", text | counts, text),
+                ("ratings", "text, views and counts", text | counts | ratings, text | counts),
+            ]
+    return rows

@@ -1,0 +1,110 @@
+"""Training on, and ranking, rows whose features are already computed: LETOR files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ltr.data.letor import is_letor, read_letor
+from ltr.errors import InputError
+from ltr.features.batch import Batch, Labelled, Query, offsets_of
+from ltr.features.group import Feature
+from ltr.features.matrix import FeatureSet
+from ltr.learn.examples import Examples
+from ltr.learn.labels import judging
+from ltr.learn.model import Model
+from ltr.learn.ranking import run_frame
+from ltr.learn.recipe import Recipe
+from ltr.learn.training import FoldsBy, Training, train
+from ltr.progress import log
+from ltr.storage import Array
+
+_KEYS = ["query_id", "question_id", "grade"]
+
+
+def feature_files_at(path: Path, encoding: str | None = None) -> list[Path]:
+    """`path` if it is a feature file, or its files if it is a folder of nothing else."""
+    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    return files if all(is_letor(file, encoding=encoding) for file in files) else []
+
+
+def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None) -> pd.DataFrame:
+    """The files as one frame, with the columns named where the files name them."""
+    frames = []
+    for path in paths:
+        frame = read_letor(path, encoding=encoding)
+        frame.columns = pd.Index([*_KEYS, *frame.attrs.get("feature_names", frame.columns[3:])])
+        if frames and frame["query_id"].isin(pd.concat(f["query_id"] for f in frames)).any():
+            raise InputError(f"{path}: a qid is in an earlier file too; give each query its own")
+        frames.append(frame)
+    columns = pd.Index(dict.fromkeys(name for frame in frames for name in frame))
+    return pd.concat([f.reindex(columns=columns, fill_value=0) for f in frames], ignore_index=True)
+
+
+def examples_of(table: pd.DataFrame) -> Examples:
+    """`table` has `query_id, question_id, grade`, and a column for each feature."""
+    batch, table = _grouped(table)
+    names = [name for name in table.columns if name not in _KEYS]
+    grades = table["grade"].clip(lower=0).to_numpy(np.float64)
+    gains = (grades / (grades.max() or 1)).astype(np.float32)
+    matrix = _matrix(table, names)
+    orders = {"bm25": matrix[:, names.index("bm25")]} if "bm25" in names else {}
+    judged = table[["question_id"]].assign(query=batch.query_of_pair, grade=grades)
+    return Examples(
+        Labelled(batch, gains, np.ones_like(gains), "qrels"),
+        judging(judged, len(batch.queries), grades, {}, orders),
+        [(str(name), Feature(str(name), "from the file")) for name in names],
+        matrix,
+        FeatureSet([], {}),
+    )
+
+
+def train_on_table(
+    table: pd.DataFrame, recipe: Recipe, folds: int | None, by: FoldsBy
+) -> tuple[Model, Training]:
+    examples = examples_of(table)
+    training = train(examples, recipe, folds, by)
+    settings = {"columns": [name for name, _ in examples.columns], "seed": recipe.seed}
+    return Model(training.rankers, {}, {}, settings), training
+
+
+def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> pd.DataFrame:
+    batch, table = _grouped(table)
+    ranker = next(iter(model.rankers.values()))
+    trained = model.settings.get("columns")
+    if trained and (extra := [name for name in table if name not in [*trained, *_KEYS]]):
+        log.warning(
+            "%d feature(s) are new to the model and ignored, such as %r.", len(extra), extra[0]
+        )
+    if absent := [name for name in ranker.columns if name not in table]:
+        raise InputError(
+            f"the model needs {len(absent)} feature(s) that no row of the file has, such as "
+            f"{absent[0]!r}; rank a file with the features that it was trained on"
+        )
+    scores = (
+        table["bm25"].to_numpy()
+        if ranker.system == "bm25"
+        else ranker.score(_matrix(table, ranker.columns))
+    )
+    return run_frame(batch, scores, table["question_id"].take, depth)
+
+
+def _matrix(table: pd.DataFrame, names: Sequence[str]) -> Array:
+    try:
+        return np.ascontiguousarray(table[list(names)].to_numpy(np.float32))
+    except ValueError as error:
+        raise InputError(
+            f"a feature is not a number ({error}); drop or encode that column"
+        ) from error
+
+
+def _grouped(table: pd.DataFrame) -> tuple[Batch, pd.DataFrame]:
+    if absent := [name for name in _KEYS[:2] if name not in table]:
+        raise InputError(
+            f"the table has no column {absent[0]}; give {', '.join(_KEYS)} and features"
+        )
+    owners, ids = pd.factorize(table["query_id"].astype("str"))
+    queries = [Query(query_id, "", (), np.empty(0, np.int32)) for query_id in ids]
+    batch = Batch(queries, offsets_of(np.bincount(owners)), np.arange(len(table)))
+    return batch, table.iloc[np.argsort(owners, kind="stable")].rename(columns=str)

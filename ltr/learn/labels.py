@@ -1,0 +1,155 @@
+"""Labels for candidates: from judgments, from clicks, or from the collection itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr.clicks.attraction import estimate_attraction
+from ltr.errors import InputError
+from ltr.features.bags import sample_docs
+from ltr.features.batch import Batch, Labelled, Query, offsets_of
+from ltr.features.bm25 import retrieval_scores
+from ltr.features.given import match_given
+from ltr.features.group import FIELDS
+from ltr.features.retrieval import Retrieval, analyse_one
+from ltr.index.reader import Index
+from ltr.learn.examples import Judging
+from ltr.offline.metrics import Ideal
+from ltr.progress import log
+from ltr.storage import Array
+
+_DEMOGRAPHICS = ["male", "female", *(f"age_{decade}" for decade in range(0, 70, 10))]
+_PAIR = ["query_id", "question_id"]
+_PSEUDO_QUERIES = 1_000
+_PSEUDO_QUERY_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Finds the candidates of training queries as ranking will, and labels them."""
+
+    retrieval: Retrieval
+    depth: int
+    candidates: pd.DataFrame | None
+
+    @property
+    def index(self) -> Index:
+        return self.retrieval.index
+
+    def from_qrels(self, queries: Sequence[Query], qrels: pd.DataFrame) -> tuple[Labelled, Judging]:
+        """An unjudged candidate counts as irrelevant, as it does in evaluation."""
+        qrels = qrels.assign(grade=qrels["grade"].clip(lower=0))
+        batch = self._candidates(queries)
+        judged = _Pairs(self.index, batch.queries, qrels)
+        grades = judged.values("grade", batch, 0.0)
+        gains = (grades / (qrels["grade"].max() or 1)).astype(np.float32)
+        labelled = Labelled(batch, gains, np.ones(len(gains), np.float32), "qrels")
+        runs, orders = {}, {}
+        if batch.ranks is None:
+            found, _ = Retrieval(self.index, "bm25").find(batch.queries, self.depth)
+            runs["bm25"] = judged.values("grade", found, 0.0), found.offsets
+        else:
+            orders = {"bm25": retrieval_scores(self.index, batch), "given": -batch.ranks}
+        return labelled, judging(judged.table, len(batch.queries), grades, runs, orders)
+
+    def from_clicks(
+        self, queries: Sequence[Query], clicks: pd.DataFrame
+    ) -> tuple[Labelled, Judging]:
+        """A candidate that was never shown gets no weight: nobody turned it down."""
+        attraction = estimate_attraction(clicks)
+        log.info("%s", attraction.summary)
+        table = attraction.pairs.rename(columns={"attraction": "grade"})
+        if "ctr" in clicks:
+            shares = clicks.loc[clicks["ctr"] > 0, _PAIR + _DEMOGRAPHICS].drop_duplicates(_PAIR)
+            table = table.merge(shares, how="left")
+        batch = self._candidates(queries)
+        shown = _Pairs(self.index, batch.queries, table)
+        if batch.ranks is None:
+            batch = shown.added_to(batch)
+        # Every pair keeps some attraction from the prior; only what exceeds it tells them apart.
+        gains = shown.values("grade", batch, np.nan)
+        floors = pd.Series(gains).groupby(batch.query_of_pair).transform("min").to_numpy()
+        gains = np.nan_to_num(gains - floors)
+        gains = (gains / (gains.max(initial=0) or 1)).astype(np.float32)
+        weights = shown.values("confidence", batch, 0.0).astype(np.float32)
+        demographics = shown.values(_DEMOGRAPHICS, batch, np.nan) if "ctr" in clicks else None
+        orders = {"bm25": retrieval_scores(self.index, batch)}
+        # Where the bias is only assumed, what is left of it would vouch for the present order.
+        if batch.ranks is not None and attraction.identified:
+            orders["given"] = -batch.ranks
+        known = pd.DataFrame(
+            {"query": batch.query_of_pair, "question_id": batch.docs, "grade": gains}
+        )
+        labelled = Labelled(batch, gains, weights, "clicks", demographics)
+        return labelled, judging(known[weights > 0], len(batch.queries), gains, {}, orders)
+
+    def from_collection(self, asked: int, answered: int) -> tuple[Labelled, Judging]:
+        """Each question's `asked` field is a query, and its own `answered` field the answer."""
+        index = self.index
+        docs = sample_docs(index, index.size)
+        docs = docs[index.distinct[docs][:, [asked, answered]].all(axis=1)][:_PSEUDO_QUERIES]
+        texts = index.questions(docs)[FIELDS[asked]].str[:_PSEUDO_QUERY_CHARACTERS]
+        names = index.question_ids(docs)
+        queries = [analyse_one(index, t, query_id=n) for t, n in zip(texts, names, strict=True)]
+        batch, _ = self.retrieval.find(queries, self.depth)
+        gains = (batch.docs == docs[batch.query_of_pair]).astype(np.float32)
+        own = pd.DataFrame({"query": np.arange(len(docs)), "question_id": docs, "grade": 1.0})
+        labelled = Labelled(batch, gains, np.ones_like(gains), "collection")
+        return labelled, judging(own, len(docs), gains, {}, {})
+
+    def _candidates(self, queries: Sequence[Query]) -> Batch:
+        if self.candidates is not None:
+            listed = {query.query_id for query in queries}
+            batches = match_given(self.index, queries, self.candidates, listed).batches
+            batch = max(batches, key=lambda batch: len(batch.queries), default=None)
+            if batch and 2 * len(batch.queries) >= len(queries):
+                if left_out := listed - {query.query_id for query in batch.queries}:
+                    log.warning(
+                        "%s labelled queries lack the candidates that the others have, and are "
+                        "left out (for example %s)",
+                        *(f"{len(left_out):,}", min(left_out)),
+                    )
+                return batch
+        return self.retrieval.find(queries, self.depth)[0]
+
+
+def judging(
+    judged: pd.DataFrame,
+    queries: int,
+    grades: Array,
+    runs: dict[str, tuple[Array, Array]],
+    orders: dict[str, Array],
+) -> Judging:
+    """`judged` has a row for each judgment: `query` (its position), `question_id`, `grade`."""
+    judged = judged.sort_values(["query", "grade"], ascending=[True, False], kind="stable")
+    ideal = Ideal.of(judged["grade"], offsets_of(np.bincount(judged["query"], minlength=queries)))
+    best = judged.drop_duplicates("query")
+    topics = -1 - np.arange(queries)
+    topics[best["query"]] = pd.factorize(best["question_id"])[0]
+    return Judging(grades, ideal, runs, orders, topics)
+
+
+class _Pairs:
+    """A table with a row for each (query, question), looked up by the pairs of a batch."""
+
+    def __init__(self, index: Index, queries: Sequence[Query], table: pd.DataFrame) -> None:
+        ids = pd.Index([query.query_id for query in queries])
+        table = table.assign(query=ids.get_indexer(table["query_id"]))
+        self.table = table[table["query"] >= 0]
+        self._size = index.size
+        docs = index.docs_of(self.table["question_id"])
+        self._keys = pd.Index(self.table["query"] * index.size + docs)
+
+    def values(self, columns: str | list[str], batch: Batch, absent: float) -> Array:
+        rows = self._keys.get_indexer(pd.Index(batch.query_of_pair * self._size + batch.docs))
+        known = self.table[columns].to_numpy(np.float64)
+        return np.concatenate([known, np.full((1, *known.shape[1:]), absent)])[rows]
+
+    def added_to(self, batch: Batch) -> Batch:
+        keys = np.append(batch.query_of_pair * self._size + batch.docs, self._keys.to_numpy())
+        keys = pd.unique(keys)
+        queries, docs = np.divmod(keys[np.argsort(keys // self._size, kind="stable")], self._size)
+        sizes = np.bincount(queries, minlength=len(batch.queries))
+        return Batch(batch.queries, offsets_of(sizes), docs.astype(np.int32))

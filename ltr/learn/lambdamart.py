@@ -1,0 +1,105 @@
+"""LambdaMART by LightGBM, boosting from the linear ranker's score."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ltr.compiled import cores
+from ltr.errors import InputError
+from ltr.learn.rows import Rows
+from ltr.learn.trees import MOST_LEAVES, Trees
+from ltr.storage import Array
+
+Parameters = Mapping[str, float | int | bool]
+
+_LEVELS = 30  # LightGBM takes whole grades up to this; any gains are scaled onto them.
+_MOST_ROWS_A_QUERY = 10_000  # LightGBM's limit.
+_ROWS_WORTH_THREADS = 100_000  # On fewer, OpenMP's threads mostly wait for each other.
+
+
+def default_parameters(queries: int) -> dict[str, float | int | bool]:
+    """Fewer queries get smaller trees."""
+    return {
+        "num_leaves": int(min(max(math.sqrt(queries) / 2, 4), MOST_LEAVES - 1)),
+        "learning_rate": 0.05,
+        "min_data_in_leaf": 30,
+        "lambda_l2": 5.0,
+        "feature_fraction": 0.25,
+        "extra_trees": True,
+        "lambdarank_truncation_level": 20,
+    }
+
+
+def check_parameters(parameters: Parameters) -> None:
+    defaults = default_parameters(0)
+    for name, value in parameters.items():
+        if name not in defaults:
+            raise InputError(f"{name!r} is not a parameter; use {', '.join(defaults)}")
+        if not isinstance(value, type(defaults[name]) | int) or not value >= 0:
+            raise InputError(f"{name} cannot be {value!r}; its default is {defaults[name]}")
+    if not 2 <= parameters.get("num_leaves", 2) <= MOST_LEAVES:
+        raise InputError(f"num_leaves must be from 2 to {MOST_LEAVES}")
+
+
+def import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(
+            "LightGBM cannot load OpenMP; run `brew install libomp` on macOS, "
+            f"or install libgomp on Linux ({error})"
+        ) from error
+    return lightgbm
+
+
+class Boosting:
+    """A model that grows a few trees at a time, so that several can be watched in step."""
+
+    def __init__(
+        self, rows: Rows, start: Array, weights: Array, parameters: Parameters, seed: int
+    ) -> None:
+        lightgbm = import_lightgbm()
+        if rows.sizes.max() > _MOST_ROWS_A_QUERY:
+            # The relevant rows, then the ones most easily mistaken for them.
+            order = np.lexsort((-start, -rows.gains, rows.query_of_row))
+            places = np.arange(len(order)) - rows.offsets[rows.query_of_row]
+            kept = np.sort(order[places < _MOST_ROWS_A_QUERY])
+            rows, start, weights = rows.keep(kept), start[kept], weights[kept]
+        best = np.maximum.reduceat(rows.gains, rows.offsets[:-1])[rows.query_of_row]
+        settings = {
+            "objective": "lambdarank",
+            "label_gain": list(range(_LEVELS + 1)),
+            "metric": "none",
+            "monotone_constraints": [feature.direction for feature in rows.features],
+            "max_bin": 63,
+            "bin_construct_sample_cnt": 30_000,
+            "feature_pre_filter": False,
+            "deterministic": True,
+            "force_col_wise": True,
+            "seed": seed,
+            "num_threads": cores() if len(start) > _ROWS_WORTH_THREADS else 1,
+            "verbosity": -1,
+            **default_parameters(len(rows.sizes)),
+            **parameters,
+        }
+        data = lightgbm.Dataset(
+            rows.matrix,
+            np.round(rows.gains / best * _LEVELS),
+            group=rows.sizes,
+            weight=weights,
+            init_score=start,
+            params=settings,
+        )
+        try:
+            self._booster = lightgbm.Booster(settings, data)
+        except lightgbm.basic.LightGBMError as error:
+            raise InputError(f"LightGBM refuses these parameters: {error}") from error
+
+    def grow(self, count: int) -> Trees:
+        """Add this many trees, and return the new ones."""
+        first = self._booster.current_iteration()
+        for _ in range(count):
+            self._booster.update()
+        return Trees.parse(self._booster.model_to_string(start_iteration=first))

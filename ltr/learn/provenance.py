@@ -1,0 +1,86 @@
+"""What a model was built from, and whether it still fits the index that it is to rank."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ltr.data.folder import DataFolder
+from ltr.errors import InputError
+from ltr.features.bags import sample_docs, words_of
+from ltr.index.keys import content_name, keys_of
+from ltr.index.reader import Index
+from ltr.learn.model import Model
+from ltr.progress import log
+from ltr.storage import Array, Arrays
+from ltr.text.analyser import dictionary_version
+
+_SAMPLE = 200
+
+
+def describe_origin(
+    index: Index, data: DataFolder, queries: Iterable[str]
+) -> tuple[dict[str, Any], Arrays]:
+    docs = sample_docs(index, _SAMPLE)
+    origin = {
+        "analyser": _analyser(index),
+        "generation": index.generation,
+        "label_files": {path.name: _stamp(path) for path in data.label_files()},
+    }
+    marks = {
+        "questions": index.question_keys[docs],
+        "contents": _contents(index, docs),
+        "queries": np.unique(keys_of(queries)),
+    }
+    return origin, marks
+
+
+def check_fit(model: Model, name: str, index: Index) -> None:
+    """A model outlives edits to its collection, but not another collection or other words."""
+    settings, remedy = model.settings, "run `ltr train` again, or use --model bm25"
+    if "analyser" not in settings:
+        raise InputError(f"the model {name!r} was trained on a feature file, and ranks only those")
+    if settings["analyser"] != _analyser(index):
+        raise InputError(
+            f"the model {name!r} was trained with another language or dictionary; {remedy}"
+        )
+    if settings["generation"] != index.generation:
+        docs = index.docs_of_keys(model.marks["questions"])
+        intact = _contents(index, docs[docs >= 0]) == model.marks["contents"][docs >= 0]
+        if 2 * intact.sum() < len(docs):
+            raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
+
+
+def check_origin(model: Model, name: str, index: Index, data: DataFolder | None) -> None:
+    """Refuse a model that does not fit, and say so if one has only fallen behind its data."""
+    check_fit(model, name, index)
+    changed = ["the questions"] * (model.settings["generation"] != index.generation)
+    for path in data.label_files() if data else ():
+        then = model.settings["label_files"].get(path.name, [None, None])
+        if then[0] != path.stat().st_mtime_ns and then[1] != _stamp(path)[1]:
+            changed.append(path.name)
+    if changed:
+        log.warning(
+            "Changed since the model %r was trained: %s. `ltr train` brings it up to date.",
+            *(name, ", ".join(changed)),
+        )
+
+
+def _stamp(path: Path) -> list[int | str]:
+    with path.open("rb") as file:
+        return [path.stat().st_mtime_ns, hashlib.file_digest(file, "sha256").hexdigest()]
+
+
+def _analyser(index: Index) -> str:
+    return content_name([asdict(index.settings), dictionary_version(str(index.settings.language))])
+
+
+def _contents(index: Index, docs: Array) -> Array:
+    """A checksum of each question's words."""
+    terms, sizes = words_of(index, docs)
+    sums = np.zeros(len(docs), np.uint64)
+    np.add.at(sums, np.repeat(np.arange(len(docs)), sizes), index.term_keys[terms])
+    return sums

@@ -1,0 +1,49 @@
+"""How a model is to be trained."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.features.catalogue import GroupChoice
+from ltr.features.retrieval import Retriever
+from ltr.learn.lambdamart import Parameters, check_parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    features: Sequence[GroupChoice] = ("default",)
+    without: Sequence[str] = ()
+    # By default: judgments, else clicks, else the collection itself.
+    labels: Literal["qrels", "clicks", "collection"] | None = None
+    qrels: pd.DataFrame | Path | str | None = None  # In place of the data folder's.
+    clicks: pd.DataFrame | Path | str | None = None  # A raw log or clickthrough rates.
+    queries: pd.DataFrame | None = None  # The queries that those name, if not the folder's.
+    log: Path | str | None = None  # The log of `ltr serve`, which holds clicks and queries.
+    semantic: str | None = None  # An embedding model's Hugging Face name or folder.
+    retriever: Retriever = "blend"
+    candidates: int = 200  # How many questions the model reorders for a free query.
+    parameters: Parameters = field(default_factory=dict)  # LightGBM's, as `tune` finds them.
+    denoise: bool = False  # Down-weight the pairs that instance hardness marks as noise.
+    seed: int = 0
+    scheduler: str | None = None  # A Dask scheduler, for indexing and feature extraction.
+
+    def __post_init__(self) -> None:
+        check_parameters(self.parameters)
+        if isinstance(self.features, str) or isinstance(self.without, str):
+            raise InputError('features and without are lists, such as ["bm25", "letor"]')
+        if self.candidates < 2:
+            raise InputError("a model needs at least 2 candidates for each query")
+        for option, source in {"qrels": "qrels", "clicks": "clicks", "log": "clicks"}.items():
+            if getattr(self, option) is not None and self.source != source:
+                raise InputError(
+                    f"--{option} is given, but the labels are {self.source}; choose one"
+                )
+
+    @property
+    def source(self) -> str | None:
+        given = (name for name in ("qrels", "clicks") if getattr(self, name) is not None)
+        return self.labels or next(given, "clicks" if self.log else None)
