@@ -60,7 +60,7 @@ def check_fusion(run_count: int, method: str, weights: Sequence[float] | None, n
         raise InputError(f"{method} takes no weights; use --method wsum")
     if len(weights) != run_count:
         raise InputError(f"{len(weights)} weights for {run_count} runs; give one for each run")
-    if not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
+    if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
         raise InputError("weights must be finite, not negative and not all 0; try 0.7,0.3")
 
 

@@ -100,7 +100,7 @@ class Metric:
     def score(self, grades: ArrayLike, offsets: ArrayLike, ideal: Ideal) -> Floats:
         """One score per query, from the grades of each query's list in ranked order."""
         hits = Hits.of(grades, offsets, ideal.gains).top(self.cutoff)
-        lengths: Integers = np.diff(np.asarray(offsets, dtype=np.intp))
+        lengths = np.diff(offsets).astype(np.intp)
         depths = lengths if self.cutoff is None else np.full_like(lengths, self.cutoff)
         return _FORMULAS[self.name](hits, _Context(ideal, self.cutoff, depths))
 

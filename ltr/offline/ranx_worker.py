@@ -4,6 +4,8 @@ Compiling takes ranx far longer than fusing does, and importing it changes numba
 layer. numba reads the switch once, at import, so only a new process can have it to itself.
 """
 
+import atexit
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -26,8 +28,15 @@ def normalised(runs: list[Nested], norm: str) -> list[Nested]:
 
 @cache
 def _worker() -> Any:
-    # A run may lack a query, and NumPy warns of the empty list's mean.
-    settings = {"NUMBA_DISABLE_JIT": "1", "PYTHONWARNINGS": "ignore"}
+    scratch = tempfile.TemporaryDirectory(prefix="ltr-")
+    atexit.register(scratch.cleanup)
+    settings = {
+        "NUMBA_DISABLE_JIT": "1",
+        # A run may lack a query, and NumPy warns of the empty list's mean.
+        "PYTHONWARNINGS": "ignore",
+        # Importing ranx would otherwise make folders in the user's home.
+        "IR_DATASETS_HOME": scratch.name,
+    }
     return ProcessPoolExecutor(max_workers=1, timeout=_IDLE_SECONDS, env=settings)
 
 

@@ -18,9 +18,10 @@ def verdict(comparison: Comparison, metric: str) -> str:
     if not close:
         others = ", and every other run is further behind" if len(rivals) > 1 else ""
         return f"{metric}: {best['run']} is significantly the best: {lead}{others}."
+    standing = f"has the highest mean; {lead}"
     if second["difference"] < TIE:
-        lead = f"it ties with {second['against']}"
-    finding = f"{metric}: no clear winner. {best['run']} has the highest mean; {lead}."
+        standing = f"ties with {second['against']} for the highest mean"
+    finding = f"{metric}: no clear winner. {best['run']} {standing}."
     if len(rivals) == 1:
         return finding
     beaten = len(rivals) - len(close)
