@@ -170,8 +170,8 @@ class IrtGroup(RatingGroup):
 
     def _label_columns(self, shown: Shown) -> list[Array]:
         hardness = shown.hardness()
-        names = [feature.name for feature in self.features()[self._site.width :]]
-        return [hardness[name.removeprefix("irt_")] for name in names]
+        names = "hard_to_find", "hard_to_find_se", "hard_to_reject", "hard_to_reject_se"
+        return [hardness[name] for name in (*names, "find_discrimination")]
 
 
 def _acclaim(threads: Threads) -> Array:
