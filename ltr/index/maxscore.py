@@ -4,13 +4,25 @@ Terms come in order of the most that they can add. Once the terms still to come 
 unseen question to the k-th best score so far, they are only looked up for the candidates left.
 """
 
+from typing import Any
+
 import numpy as np
+from numba.extending import intrinsic
 
 from ltr.compiled import kernel
 from ltr.storage import Array
 
-_BINS = 1024
+_HALVINGS = 7
 _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding.
+
+
+# Arrays are indexed by unsigned numbers, which spares numba's test for a negative index.
+_at = np.uint64
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
 @kernel
@@ -44,25 +56,23 @@ def _add_term(
     bitmaps: Array,
 ) -> None:
     """Add one term to the `scores` of `docs`."""
-    first, end = starts[term], starts[term + 1]
+    impacts = impacts[starts[term] : starts[term + 1]]
     if term < len(bitmaps):
+        bitmap = bitmaps[term]
         for n in range(len(docs)):
-            word, bit = bitmaps[term, docs[n] >> 5], docs[n] & 31
-            below = word & ((1 << bit) - 1)
-            below -= (below >> 1) & 0x55555555
-            below = (below & 0x33333333) + ((below >> 2) & 0x33333333)
-            below = (((below + (below >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
+            word, bit = bitmap[_at(docs[n] >> 5)], docs[n] & 31
             present = (word >> bit) & 1
-            impact = impacts[first + ((word >> 32) + below) * present]
-            scores[n] += factor * impact * np.float32(present)
+            slot = ((word >> 32) + _count_bits(word & ((1 << bit) - 1))) * present
+            scores[n] += factor * impacts[_at(slot)] * np.float32(present)
     else:
+        posted = posting_docs[starts[term] : starts[term + 1]]
         for n in range(len(docs)):
-            slot, span = first, end - first
+            slot, span = 0, len(posted)
             while span > 1:
                 half = span >> 1
-                slot += half * (posting_docs[slot + half] <= docs[n])
+                slot += half * (posted[_at(slot + half)] <= docs[n])
                 span -= half
-            if posting_docs[slot] == docs[n]:
+            if posted[slot] == docs[n]:
                 scores[n] += factor * impacts[slot]
 
 
@@ -88,68 +98,39 @@ def score_docs(
 
 
 @kernel
-def _floor_of_best(scores: Array, k: int, ceiling: float) -> float:
-    """A score that `k` of `scores` reach, within one bin of the highest such; 0 if too few."""
-    counts = np.zeros(_BINS + 1, np.int32)
-    scale = np.float32(_BINS / (ceiling * (1 + _SLACK)))
-    for n in range(len(scores)):
-        counts[np.uint32(scores[n] * scale)] += 1
-    level = _BINS
-    while level and k > counts[level]:
-        k -= counts[level]
-        level -= 1
-    return level / scale * (1 - _SLACK)
+def _raised(floor: float, step: float, scores: Array, k: int) -> float:
+    """About the highest score up to `floor + step` that `k` of `scores` reach, or else `floor`.
+
+    Counting compiles to vector instructions, so bisection beats a heap or a histogram.
+    """
+    for _ in range(_HALVINGS):
+        step /= 2
+        trial, reaching = np.float32(floor + step), np.int32(0)
+        for n in range(len(scores)):
+            reaching = np.int32(reaching + (scores[n] >= trial))
+        if reaching >= k:
+            floor = trial
+    return floor
 
 
 @kernel
 def _keep(docs: Array, scores: Array, count: int, least: float) -> int:
     """Move the candidates that reach `least` to the front, and count them."""
-    kept = 0
+    kept, limit = 0, np.float32(least)
     for n in range(count):
-        docs[kept], scores[kept] = docs[n], scores[n]
-        kept += scores[n] >= least
+        doc, score = docs[n], scores[n]
+        docs[_at(kept)], scores[_at(kept)] = doc, score
+        kept += score >= limit
     return kept
 
 
 @kernel
-def _in_order(docs: Array, scores: Array, k: int, id_order: Array) -> tuple[Array, Array]:
-    """The first `k` by falling score and rising id: a radix sort of the two as one number."""
-    count = len(docs)
-    keys, spare = np.empty((count, 2), np.int64), np.empty((count, 2), np.int64)
-    bits = scores.view(np.int32)  # Positive floats are ordered as their bits are.
-    varying = 0
-    for n in range(count):
-        keys[n, 0], keys[n, 1] = (0x7FFFFFFF - bits[n]) << 32 | id_order[docs[n]], n
-        varying |= keys[n, 0] ^ keys[0, 0]
-    width = 4 if count < 64 else 8
-    slots = np.empty((1 << width) + 1, np.int32)
-    mask = (1 << width) - 1
-    for shift in range(0, 64, width):
-        if (varying >> shift) & mask:
-            for digit in range(len(slots)):
-                slots[digit] = 0
-            for n in range(count):
-                slots[((keys[n, 0] >> shift) & mask) + 1] += 1
-            for digit in range(mask):
-                slots[digit + 1] += slots[digit]
-            for n in range(count):
-                digit = (keys[n, 0] >> shift) & mask
-                spare[slots[digit], 0], spare[slots[digit], 1] = keys[n, 0], keys[n, 1]
-                slots[digit] += 1
-            keys, spare = spare, keys
-    best_docs, best_scores = np.empty(min(k, count), np.int32), np.empty(min(k, count), np.float32)
-    for n in range(len(best_docs)):
-        best_docs[n], best_scores[n] = docs[keys[n, 1]], scores[keys[n, 1]]
-    return best_docs, best_scores
-
-
-@kernel
-def best_docs(
+def find_candidates(
     terms: Array,
     weights: Array,
     k: int,
     allowed: Array,
-    totals: Array,
+    places: Array,
     docs: Array,
     scores: Array,
     id_order: Array,
@@ -160,40 +141,54 @@ def best_docs(
     posting_docs: Array,
     impacts: Array,
     bitmaps: Array,
-) -> tuple[Array, Array]:
+) -> Array:
+    """Leave the best `k` and a few more at the front of `docs` and `scores`; return sort keys.
+
+    `allowed` is empty without a filter. `places` holds each candidate's position in `docs`
+    plus one, and is all zero before and after.
+    """
     plan = _plan(terms, weights, df, ceilings, size)
     ceiling = 0.0
     for row in range(len(plan)):
         ceiling += plan[row, 2]
-    rest, floor, count, row = ceiling * (1 + _SLACK), 0.0, 0, 0
+    rest = ceiling * (1 + _SLACK)  # The most that the terms still to come can add.
+    floor = step = 0.0  # The k-th best score so far is at least `floor`, and about `step` more.
+    count = row = np.int64(0)
+
+    # Read whole lists while they can bring new candidates, or are shorter than looking up.
     while row < len(plan):
         term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
         if rest < floor and (term < len(bitmaps) or df[term] > 8 * count):
             break
-        rest -= plan[row, 2]
+        rest, step = rest - plan[row, 2], step + plan[row, 2]
         least = np.float32(floor - rest)
-        for slot in range(starts[term], starts[term + 1]):
+        for slot in range(_at(starts[term]), _at(starts[term + 1])):
             doc = np.uint32(posting_docs[slot])
             if len(allowed) and not allowed[doc]:
                 continue
-            before = totals[doc]
-            after = before + factor * impacts[slot]
-            is_new = (before == 0) & (after >= least)
-            totals[doc] = after * np.float32(is_new | (before > 0))
-            docs[count] = doc
-            count += is_new
+            gain, place = factor * impacts[slot], np.int64(places[doc])
+            if place:
+                scores[_at(place - 1)] += gain
+            else:
+                is_new = gain >= least
+                docs[_at(count)], scores[_at(count)] = doc, gain
+                count += is_new
+                places[doc] = count * is_new
         row += 1
-        if count >= k and ceiling > 2 * rest and row < len(plan):
-            for n in range(count):
-                scores[n] = totals[docs[n]]
-            floor = _floor_of_best(scores[:count], k, ceiling)
+        if count >= k and floor + step > rest:
+            floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
     for n in range(count):
-        scores[n], totals[docs[n]] = totals[docs[n]], 0
+        places[_at(docs[n])] = 0
+
     for later in range(row, len(plan)):
         count = _keep(docs, scores, count, floor - rest)
         term, factor = int(plan[later, 0]), np.float32(plan[later, 1])
         _add_term(term, factor, docs[:count], scores, starts, posting_docs, impacts, bitmaps)
-        rest -= plan[later, 2]
-        floor = _floor_of_best(scores[:count], k, ceiling)
-    count = _keep(docs, scores, count, _floor_of_best(scores[:count], k, ceiling))
-    return _in_order(docs[:count], scores[:count], k, id_order)
+        rest, step = rest - plan[later, 2], step + plan[later, 2]
+        floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
+
+    count = _keep(docs, scores, count, floor)
+    keys, bits = np.empty(count, np.int64), scores.view(np.int32)
+    for n in range(count):  # Positive floats are ordered as their bits are.
+        keys[n] = id_order[docs[n]] - (np.int64(bits[n]) << 32)
+    return keys

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ltr.index.maxscore import best_docs, score_docs
+from ltr.index.maxscore import find_candidates, score_docs
 from ltr.index.reader import Index
 from ltr.index.segment import seconds_of
 from ltr.storage import Array
@@ -68,7 +68,7 @@ class _Scratch(threading.local):
     def arrays_for(self, size: int) -> tuple[Array, ...]:
         if size > self.size:
             self.size = size
-            self.arrays = tuple(np.zeros(size + 1, t) for t in (np.float32, np.int32, np.float32))
+            self.arrays = tuple(np.zeros(size + 1, t) for t in (np.int32, np.int32, np.float32))
         return self.arrays
 
 
@@ -110,5 +110,9 @@ def top_k(
     query = np.array(terms, np.int32), np.array(weights, np.float64)
     passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
     depth = min(max(int(k), 0), index.size)
-    scratch = _scratch.arrays_for(index.size)
-    return best_docs(*query, depth, passes, *scratch, index.id_order, *_postings(index, scoring))
+    places, docs, scores = _scratch.arrays_for(index.size)
+    keys = find_candidates(
+        *query, depth, passes, places, docs, scores, index.id_order, *_postings(index, scoring)
+    )
+    best = keys.argsort()[:depth]
+    return docs[best], scores[best]
