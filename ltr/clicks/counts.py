@@ -80,5 +80,6 @@ def _fewest_impressions(rate: Array) -> Array:
     """The smallest denominator of a fraction that rounds to each three-decimal rate."""
     rates, impressions = np.arange(1001)[:, None] / 1000, np.arange(1, 1001)
     fits = np.abs(np.round(rates * impressions) / impressions - rates) <= 0.0005 + 1e-9
-    fewest: Array = impressions[fits.argmax(axis=1)]
-    return fewest[np.maximum(np.round(rate * 1000), 1).astype(np.int64)]
+    thousandths = np.maximum(np.round(rate * 1000), 1).astype(np.int64)
+    fewest: Array = impressions[fits.argmax(axis=1)][thousandths]
+    return fewest

@@ -107,14 +107,14 @@ class User:
 
     def queries(self, qrels: pd.DataFrame | None) -> "pd.Index[str]":
         """The queries on which this user has an opinion."""
-        return pd.Index(self._opinions(qrels)["query_id"].unique())
+        return pd.Index(self._opinions(qrels)["query_id"].drop_duplicates(), dtype=str)
 
     def facing(self, pairs: pd.DataFrame, qrels: pd.DataFrame | None, length: int) -> Behaviour:
         """How the user treats these pairs on a page of `length`. Unjudged counts as grade 0."""
         opinions = self._opinions(qrels)
         values = pairs[PAIR].merge(opinions, how="left")["value"].to_numpy()
         known = ~np.isnan(values)
-        top_grade = 2.0 if qrels is None else float(conform_qrels(qrels)["grade"].max())
+        top_grade = 2.0 if qrels is None else float(qrels["grade"].astype(np.float64).max())
         clicks, stops = self._table(3 if top_grade <= 2 else 5)
         if self.attraction is None:
             relevance = np.nan_to_num(values) / (top_grade if top_grade > 0 else 1)

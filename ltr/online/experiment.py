@@ -140,12 +140,12 @@ def _design_notes(names: Sequence[str], lengths: Array, design: Design) -> list[
     if design.top_k and design.top_k >= len(names):
         notes.append(f"The top {design.top_k} holds all {len(names)} runs, so there is one phase.")
     absent, short = lengths == 0, (lengths > 0) & (lengths < lengths.max(axis=0))
-    for lacking, what in ((absent, "nothing"), (short, "fewer questions than another run")):
+    for lacking, what in ((absent, "no results"), (short, "a shorter list than another run")):
         if lacking.any():
             runs = [name for name, queries in zip(names, lacking, strict=True) if queries.any()]
             notes.append(
                 f"{abridged(runs)}: {what} for up to {lacking.sum(axis=1).max():,} of the "
-                f"{lengths.shape[1]:,} queries; questions that a run leaves out tie for its last place."
+                f"{lengths.shape[1]:,} queries; what a run leaves out ties for its last place."
             )
     fills_page = (lengths >= np.minimum(lengths.max(axis=0), design.length)).all()
     if not (method.unbiased and (fills_page or method.fair_to_short_runs)):

@@ -159,7 +159,8 @@ def read_impressions(path: Path | str) -> Iterator[Impression]:
 def read_live_log(path: Path | str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The queries and raw clicks of every search that had a hit, for training."""
     query_ids: dict[str, str] = {}
-    queries, lengths, shown, clicked = [], [], [], []
+    shown: list[str] = []
+    queries, lengths, clicked = [], [], []
     for impression in read_impressions(path):
         if impression.shown:
             if impression.query not in query_ids:
@@ -195,7 +196,8 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
         raise InputError(f"{path}: this is not a log of `ltr serve`; name another file")
     if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
         raise InputError(
-            f"{path}: a newer ltr wrote this (format {version}, this one reads {FORMAT}); upgrade ltr"
+            f"{path}: a newer ltr wrote this (format {version}, this one reads {FORMAT}); "
+            "upgrade ltr"
         )
 
 

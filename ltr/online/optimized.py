@@ -9,7 +9,7 @@ from ltr.storage import Array
 
 _SAMPLED_LISTS = 10
 # Queries share a call to the solver, whose start-up costs more than one small programme.
-_CONSTRAINTS_PER_CALL = 4000
+_CONSTRAINTS_PER_CALL = 1500
 
 
 class Optimized(Method):
@@ -80,6 +80,7 @@ def list_chances(worth: Array) -> Array:
         costs.ravel(),
         constraints=LinearConstraint(sparse.block_diag(blocks), np.where(upper, 1, -np.inf), upper),
         bounds=Bounds(np.tile(lowest, queries), highest.ravel()),
+        options={"presolve": False},
     )
     if not solution.success:
         raise RuntimeError(f"optimized multileaving found no mixture of lists: {solution.message}")

@@ -95,7 +95,7 @@ def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.Da
     )
     for column, test in (("beats", "significant"), ("beats_at_large", "significant_at_large")):
         wins = pairs["run"][pairs[test]].value_counts()
-        table[column] = wins.reindex(names, fill_value=0).to_numpy()
+        table[column] = wins.reindex(list(names), fill_value=0).to_numpy()
     return table.sort_values("credit", ascending=False, kind="stable", ignore_index=True)
 
 

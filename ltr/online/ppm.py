@@ -78,10 +78,9 @@ def _credit(
                 # Above `later`, only one of the two could have been shown.
                 if min(clicked, skipped) + 1 < later:
                     continue
-                chance = 1.0
+                weight = 1.0  # One over the chance that neither was shown above it.
                 for place in range(earlier - 1, later - 1):
-                    chance *= 1 - 1 / choices[queries[row], place]
-                weight = 1 / chance
+                    weight *= choices[queries[row], place] / (choices[queries[row], place] - 1)
                 for run in range(ranks.shape[1]):
                     gap = ranks[loser, run] - ranks[winner, run]
                     credits[row, run] += weight * ((gap > 0) - (gap < 0))

@@ -21,7 +21,7 @@ class Probabilistic(Method):
         pool = self.pool
         listed = pool.ranks <= (pool.tops >= 0).sum(axis=2)[pool.queries]
         self._weights = listed / pool.ranks.astype(np.float64) ** 3
-        self._totals = (pool.tops >= 0) @ np.arange(1.0, pool.tops.shape[2] + 1) ** -3
+        self._totals: Array = (pool.tops >= 0) @ np.arange(1.0, pool.tops.shape[2] + 1) ** -3
 
     def _fill(self, lists: Lists, random: np.random.Generator) -> None:
         left, taken_in = np.empty(self._totals.shape[1]), np.full(len(self._weights), -1)

@@ -8,9 +8,21 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.users import Behaviour, User
+from ltr.data import values
+from ltr.data.layouts import Layout
+from ltr.data.tables import read_rows, to_frame
 from ltr.errors import InputError
 from ltr.online.pool import Pool, Rankings
 from ltr.storage import Array
+
+_FREQUENCIES = Layout(
+    "frequencies",
+    {"query_id": values.identifier, "count": values.points},
+    required=["query_id", "count"],
+    aliases={"query_id": "query クエリ", "count": "frequency searches share 回数 検索回数 頻度"},
+    order=["query_id", "count"],
+    least=2,
+)
 
 
 @dataclass(frozen=True)
@@ -75,19 +87,10 @@ class Traffic:
 
 
 def read_frequencies(path: Path, *, encoding: str | None = None) -> dict[str, float]:
-    """Lines of a query id, a tab, and a count or share."""
-    from ltr.data.queries import read_queries
-
-    rows = read_queries(path, encoding=encoding)
-    counts = pd.to_numeric(rows["text"].str.replace(",", ""), errors="coerce")
-    if len(rows) > 1 and np.isnan(counts.iloc[0]):  # A header.
-        rows, counts = rows[1:], counts[1:]
-    if len(bad := rows[~counts.between(0, np.inf, inclusive="left")]):
-        raise InputError(
-            f"{path}: {bad['text'].iloc[0]!r} is not a frequency; "
-            "give a query id, a tab and a count on each line"
-        )
-    return dict(zip(rows["query_id"], counts.astype(float), strict=True))
+    """Lines of a query id and a count or share; those of a repeated query add up."""
+    rows = to_frame(read_rows(path, _FREQUENCIES, encoding))
+    totals = rows.groupby("query_id")["count"].sum(min_count=1)
+    return dict(zip(totals.index, totals.tolist(), strict=True))
 
 
 def _some(queries: "pd.Index[str]", kind: str) -> str:

@@ -11,6 +11,8 @@ from ltr.report import online_text as text
 from ltr.report.offline import offline_sections
 from ltr.report.page import Block, Section, write_page
 
+_LISTED_PAIRS = 45
+
 
 def write_online_report(
     path: Path, experiment: Experiment, offline: Comparison | None = None
@@ -46,7 +48,11 @@ def online_sections(experiment: Experiment) -> list[Section]:
             blocks.append(text.INTERVALS)
         else:
             blocks.append("These credits start from zero and cannot be added to those of phase 1.")
-        blocks += [text.separation(phase), plots.growth_plot(phase), plots.preference_plot(phase)]
+        blocks += [text.separation(phase), plots.growth_plot(phase)]
+        if len(phase.runs) > 2:
+            blocks += ["Every pair: blue where the row is preferred.", plots.preference_plot(phase)]
+        if len(phase.pairs) <= _LISTED_PAIRS:
+            blocks.append(text.pair_table(phase))
         sections.append(Section(text.phase_heading(experiment, number), blocks))
     if agreement := list(text.agreement_parts(experiment)):
         sections.append(Section("Agreement", [plots.agreement_plot(experiment), *agreement]))

@@ -13,6 +13,7 @@ from ltr.report.page import new_figure
 _WIDTH = 10.5
 _PALE_BLUE, _FAINT = "#b3cfe6", "#c5ccd4"
 _NAMED_RUNS = 8
+_NAMED_POINTS = 5
 _PLOTS_A_ROW = 4
 
 
@@ -38,7 +39,8 @@ def lead_plot(phase: Phase) -> Figure:
 def preference_plot(phase: Phase) -> Figure:
     preference, size = phase.matrix().to_numpy() / phase.impressions, len(phase.runs)
     side = max(0.135 * size, 2.6)
-    figure = new_figure(side + 2.8, side + 0.9)
+    figure = new_figure(side + (2.8 if size > 15 else 4.2), side + 0.7)
+    figure.set_layout_engine("compressed")
     axes = figure.subplots()
     # Past the strongest preference, so that the dots stay visible on the darkest cell.
     limit = 1.4 * preference.max() or 1
@@ -103,6 +105,13 @@ def agreement_plot(experiment: Experiment) -> Figure:
         best = experiment.ranking[0]
         axes.plot(scores, credits[0][scores.index], "o", color=_BLUE, markersize=4, alpha=0.8)
         winner = axes.plot(scores[best], credits[0][best], "o", color=_ORANGE, markersize=6)
+        if len(credits[0]) <= _NAMED_POINTS:
+            for run, label in zip(credits[0].index, _labels(list(credits[0].index)), strict=True):
+                if run in scores:
+                    side = "left" if scores[run] <= (scores.min() + scores.max()) / 2 else "right"
+                    point = scores[run], credits[0][run]
+                    axes.annotate(label, point, (0, 5), textcoords="offset points", ha=side, size=7)
+            axes.margins(0.1, 0.15)
         axes.set_xlabel(str(name))
         axes.locator_params(nbins=4)
         if number % columns == 1 % columns:

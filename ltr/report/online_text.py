@@ -57,6 +57,12 @@ def credit_table(phase: Phase) -> pd.DataFrame:
     )
 
 
+def pair_table(phase: Phase) -> pd.DataFrame:
+    columns = {"run": "preferred", "against": "over", "preference": "by", "p": "corrected p"}
+    columns["p_at_large"] = "corrected p at large"
+    return phase.pairs[list(columns)].rename(columns=columns)
+
+
 def separation(phase: Phase) -> str:
     pairs = phase.pairs
     return (
@@ -96,8 +102,10 @@ def planning_parts(experiment: Experiment) -> list[Part]:
 
 
 def query_parts(results: LiveResults, rows: int = LISTED_QUERIES) -> Iterator[Part]:
-    yield "Searches: {searches:,}; with no hit: {no_hit:,}; with hits but no click: {no_click:,}; clicks: {clicks:,}.".format(
-        **results.totals()
+    totals = results.totals()
+    yield (
+        f"Searches: {totals['searches']:,}; with no hit: {totals['no_hit']:,}; "
+        f"with hits but no click: {totals['no_click']:,}; clicks: {totals['clicks']:,}."
     )
     for name, table in results.query_lists().items():
         yield f"{_QUERY_LISTS[name]}:" + (" none." if table.empty else "")
