@@ -7,7 +7,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from ltr.cli.options import DEFAULT_WORKSPACE, Data, Encoding, Json, Report, Seed, WorkspaceFolder
+from ltr.cli.options import (
+    DEFAULT_WORKSPACE,
+    Columns,
+    Data,
+    Encoding,
+    Json,
+    Report,
+    Seed,
+    WorkspaceFolder,
+    column_mapping,
+)
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -50,6 +60,7 @@ def ratings(
     data: Data = None,
     workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
     encoding: Encoding = None,
+    columns: Columns = None,
 ) -> None:
     """Rate question difficulty and user skill, by TrueSkill and IRT."""
     from ltr.learn.site_ratings import rate_site
@@ -63,7 +74,7 @@ def ratings(
     settings = RatingSettings(skill, vote_threshold, half_life)
     if output and output.exists() and not output.is_dir():
         raise InputError(f"{output}: this is a file; give --output a folder")
-    place = Workspace(workspace, data, encoding=encoding)
+    place = Workspace(workspace, data, encoding=encoding, columns=column_mapping(columns))
     if output and output.resolve() == place.data.path.resolve():
         raise InputError(f"{output}: the tables would be taken for your data; name another folder")
     rated = rate_site(place.index(), place.data, settings)

@@ -13,6 +13,8 @@ from ltr.features.rating_evidence import Shown, community_of
 from ltr.features.retrieval import Retrieval, analyse
 from ltr.index.reader import Index
 from ltr.learn.labels import Labeller
+from ltr.learn.recipe import Recipe
+from ltr.learn.sources import read_evidence
 from ltr.progress import log
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate
@@ -25,6 +27,12 @@ Evidence = Literal["threads", "crowds", "labels", "none"]
 BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
 FEWEST_CHOICES = 3
 _CANDIDATES = 100
+_AS_APPEAL = {"mu": "appeal_mu", "sigma": "appeal_sigma", "games": "appeal_games"}
+_AS_DIFFICULTY = {
+    "hard_to_find": "irt_difficulty",
+    "hard_to_find_se": "irt_difficulty_se",
+    "find_discrimination": "irt_discrimination",
+}
 _MEANINGS = {
     "threads": "The evidence is who asked, who answered and whose answer was accepted or voted "
     "up. A question is hard for TrueSkill if it took a strong answerer or stumped a strong "
@@ -94,42 +102,25 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
     else:
         users = users[users["games"] > 0].reset_index(drop=True)
         evidence = "crowds" if len(users) else "none"
-        if shown := _shown(index, data):
-            labelled = _label_columns(shown, settings)
-            if evidence == "crowds":
-                questions = questions.join(
-                    labelled.drop(columns=["trueskill", "responses"]).rename(columns=_AS_APPEAL)
-                )
-            else:
-                evidence = "labels"
-                own = labelled.rename(columns=_AS_DIFFICULTY).dropna(axis=1, how="all")
-                questions.update(own)
+        labelled = _label_columns(index, data, settings)
+        if labelled is not None and evidence == "crowds":
+            extra = labelled.drop(columns=["trueskill", "responses"])
+            questions = questions.join(extra.rename(columns=_AS_APPEAL))
+        elif labelled is not None:
+            evidence = "labels"
+            questions.update(labelled.rename(columns=_AS_DIFFICULTY))
     return Ratings(users, _with_estimates(questions, index, settings), evidence, settings)
 
 
-_AS_APPEAL = {"mu": "appeal_mu", "sigma": "appeal_sigma", "games": "appeal_games"}
-_AS_DIFFICULTY = {
-    "hard_to_find": "irt_difficulty",
-    "hard_to_find_se": "irt_difficulty_se",
-    "find_discrimination": "irt_discrimination",
-}
-
-
-def _shown(index: Index, data: DataFolder) -> Shown | None:
-    if (queries := data.queries()) is None:
+def _label_columns(index: Index, data: DataFolder, settings: RatingSettings) -> pd.DataFrame | None:
+    """By doc, for the questions that were listed for a training query."""
+    if (evidence := read_evidence(data, Recipe())) is None:
         return None
     labeller = Labeller(Retrieval(index, "bm25"), _CANDIDATES, data.candidates())
-    for read, label in (
-        (data.qrels, labeller.from_qrels),
-        (data.clicks, labeller.from_clicks),
-        (data.clickthrough, labeller.from_clicks),
-    ):
-        if (labels := read()) is not None and labels["query_id"].isin(queries["query_id"]).any():
-            return Shown.of(index, label(analyse(index, queries), labels)[0])
-    return None
-
-
-def _label_columns(shown: Shown, settings: RatingSettings) -> pd.DataFrame:
+    label = labeller.from_qrels if evidence.is_judged else labeller.from_clicks
+    shown = Shown.of(
+        index, label(analyse(index, evidence.queries), evidence.within(index).labels)[0]
+    )
     return pd.DataFrame(shown.appeal(settings.trueskill) | shown.hardness(), shown.docs)
 
 

@@ -79,7 +79,8 @@ def fit_responses(responses: Responses, settings: IrtSettings | None = None) -> 
     if settings.method == "marginal":
         for stage in stages:
             marginal = MarginalLikelihood(responses, stage)
-            items = _upright(marginal.maximise(items))
+            items = marginal.maximise(items)
+        items = marginal.standardised(items)
         posterior, likelihood = marginal.posterior(items)
         abilities, errors = marginal.abilities(items)
         trials = marginal.expected_trials(posterior)
@@ -102,11 +103,6 @@ def fit_responses(responses: Responses, settings: IrtSettings | None = None) -> 
         respondents.assign(**_tallies(*responses.respondent_counts())),
         likelihood,
     )
-
-
-def _upright(items: Array) -> Array:
-    """A mirrored ability scale fits as well; keep the one on which most items rise."""
-    return items * [-1, 1, 1] if np.sign(items[:, 0]).sum() < 0 else items
 
 
 def _inverse(information: Array) -> Array:

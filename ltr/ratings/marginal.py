@@ -19,8 +19,8 @@ from ltr.storage import Array
 
 NODES = np.linspace(-6, 6, 81)
 _LOG_WEIGHTS = -0.5 * NODES**2 - np.log(np.exp(-0.5 * NODES**2).sum())
-_MAX_CYCLES = 300
-_GAIN_PER_RESPONSE = 2e-9
+_MAX_CYCLES = 200
+_GAIN_PER_RESPONSE = 2e-8
 _RESPONDENTS_AT_ONCE = 2048
 
 
@@ -97,6 +97,18 @@ class MarginalLikelihood:
                 advance(1)
         log.warning("The fit was still moving when it stopped; try a prior or a simpler model.")
         return items
+
+    def standardised(self, items: Array) -> Array:
+        """The same curves on a scale where abilities have mean 0 and variance 1, and most rise.
+
+        The likelihood's maximum is on that scale or its mirror image already, but the priors of
+        many items can drag a few respondents off it.
+        """
+        population = self.posterior(items)[0].mean(axis=0)
+        mean = population @ NODES
+        spread = np.sqrt(population @ (NODES - mean) ** 2)
+        mirror = -1 if np.sign(items[:, 0]).sum() < 0 else 1
+        return np.asarray(items @ [[mirror * spread, mean, 0], [0, 1, 0], [0, 0, 1]])
 
     def information(self, items: Array, posterior: Array) -> Array:
         """The observed information of all item parameters together, by Louis's identity.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from ltr.index.reader import Index
 from ltr.learn.site_ratings import BEHAVIOURS, FEWEST_CHOICES, Ratings
@@ -51,6 +52,12 @@ def _updates(settings: TrueSkillSettings) -> Section:
     return Section("How a game updates TrueSkill", [text, figure])
 
 
+def _plain_log_axis(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:,g}")
+    axes.yaxis.set_minor_formatter("")
+
+
 def _distributions(ratings: Ratings) -> Section:
     figure = new_figure(9, 3.4)
     panels = (
@@ -66,8 +73,9 @@ def _distributions(ratings: Ratings) -> Section:
         ):
             values = table.loc[table[evidence] > 0, column].round(6)
             if len(values):
-                axes.hist(values, 50, log=True, color=colour, alpha=0.6, label=name)
-                axes.legend(frameon=False)
+                axes.hist(values, 50, color=colour, alpha=0.6, label=name)
+                axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+                _plain_log_axis(axes)
         axes.set(xlabel=title, ylabel="count")
     return Section("Scores", ["Ratings that were estimated from text are left out.", figure])
 
@@ -82,8 +90,7 @@ def _reputation(ratings: Ratings) -> Section:
     axes = figure.subplots()
     axes.scatter(users["trueskill"], users["reputation"].clip(lower=1), s=8, alpha=0.4, lw=0)
     axes.set(xlabel="TrueSkill score", ylabel="reputation")
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:,.0f}")
+    _plain_log_axis(axes)
     text = (
         "Reputation is no input to the ratings. It grows with activity, so this is a weak check: "
         "compare the row for a bare count of answers."
