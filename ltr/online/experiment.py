@@ -1,6 +1,7 @@
 """A multileaved comparison of runs by simulated users, in one phase or two."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,15 +70,9 @@ def multileave(
     user, design = User(user) if isinstance(user, str) else user, design or Design()
     judge = None if qrels is None else Judge(qrels, metrics)
     means: dict[str, pd.Series[float] | None] = {}
-
-    def scored() -> Iterator[pd.DataFrame]:
-        for name, run in runs.items() if isinstance(runs, Mapping) else runs:
-            if name in means:
-                raise InputError(f"two runs are named {name}; give each its own name")
-            means[name] = judge.assess(run).scores.mean() if judge else None
-            yield run
-
-    rankings, names = Rankings.of_runs(scored(), user.queries(qrels)), list(means)
+    named_runs = runs.items() if isinstance(runs, Mapping) else runs
+    rankings = Rankings.of_runs(_scored(named_runs, judge, means), user.queries(qrels))
+    names = list(means)
     if len(names) < 2:
         raise InputError("multileaving compares runs; give two or more, or a folder of them")
     traffic = Traffic.over(rankings, user, qrels, frequencies)
@@ -86,6 +81,24 @@ def multileave(
         log.warning("%s", note)
     offline = pd.DataFrame(means).T.rename_axis("run") if judge else None
     return Experiment(method_named(design.method).title, str(user), phases, notes, offline)
+
+
+def _scored(
+    runs: Iterable[tuple[str, pd.DataFrame]],
+    judge: Judge | None,
+    means: "dict[str, pd.Series[float] | None]",
+) -> Iterator[pd.DataFrame]:
+    """Pass the runs on, and put each one's offline scores in `means` while the next is read."""
+    remaining = iter(runs)
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(next, remaining, None)
+        while named_run := upcoming.result():
+            upcoming = reader.submit(next, remaining, None)
+            name, run = named_run
+            if name in means:
+                raise InputError(f"two runs are named {name}; give each its own name")
+            means[name] = judge.assess(run).scores.mean() if judge else None
+            yield run
 
 
 def simulate_phases(

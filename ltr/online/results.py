@@ -50,7 +50,7 @@ class Experiment:
             reason = "the clicks prefer none" if last.clicks else "there is no click"
             return f"No run is ahead: {reason}."
         own = last.pairs[last.pairs["run"] == best]
-        claims = []
+        rival, claims = "other finalist" if len(self.phases) > 1 else "rival", []
         for test, scope in (
             ("significant", "On these queries"),
             ("significant_at_large", "On queries at large"),
@@ -59,7 +59,7 @@ class Experiment:
             if rest := [run for run in last.credits if run not in beaten]:
                 claims.append(f"{scope} it is not separated from {abridged(rest)}.")
             else:
-                claims.append(f"{scope} it significantly beats every rival.")
+                claims.append(f"{scope} it significantly beats every {rival}.")
         where = " in the final phase" if len(self.phases) > 1 else ""
         return " ".join([f"{best} has the most credit{where}.", *claims])
 

@@ -96,7 +96,7 @@ def planning_parts(experiment: Experiment) -> list[Part]:
     return [
         f"Impressions needed to separate runs on these queries, in one phase and with {POWER:.0%} "
         f"power for each pair, judging by {experiment.phases[0].impressions:,} impressions. "
-        "“Unknown” means that so many cannot tell the runs apart.",
+        "“Unknown” means that these were too few to tell the runs apart.",
         table.set_axis(["to separate", "impressions", "at least", "at most"], axis=1),
     ]
 
