@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from ltr.data.questions import read_question_batches
 
+from ltr.data.questions import read_question_batches
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
 WORDS_PER_ROW = 127.5  # OpenLiveQ's body and best answer: 250.9M content words in 1.97M rows.
@@ -46,11 +46,6 @@ class Source:
         if not self.sentences_with:
             raise SystemExit(f"{path} holds no Japanese questions")
 
-    def words_per(self, texts: list[str]) -> float:
-        sample = texts[:: len(texts) // 1000 + 1]
-        analyser = analyser_for(AnalyserSettings())
-        return float(np.mean([len(analyser.analyse(text).words) for text in sample]))
-
     def query(self, style: str, random: np.random.Generator) -> str:
         """One to three keywords of a sentence (`short`), or a whole sentence (`long`)."""
         for _ in range(10_000):
@@ -62,6 +57,12 @@ class Source:
             if style == "long" and keywords and 30 <= len(sentence) <= 100:
                 return sentence
         raise SystemExit(f"the table has too few sentences that could be a {style} query")
+
+
+def words_per(texts: list[str]) -> float:
+    sample = texts[:: len(texts) // 2000 or 1]
+    analyser = analyser_for(AnalyserSettings())
+    return float(np.mean([len(analyser.analyse(text).words) for text in sample]))
 
 
 def shortened(text: str, length: int) -> str:
@@ -110,13 +111,18 @@ def clickthrough_lines(query_id, ids, attraction, random):
         yield "\t".join([query_id, ids[position], str(position + 1), *map(str, numbers)]) + "\n"
 
 
+def extra_answers_for(source, style):
+    """How many more answers a row needs on average to be as long as OpenLiveQ's."""
+    random = np.random.default_rng(0)
+    queries = [source.query(style, random) for _ in range(100)]
+    rows = [row for query in queries for row in new_questions(source, query, 0, 20, 0, random)[0]]
+    missing = WORDS_PER_ROW - words_per([row.split("\t", 8)[-1] for row in rows])
+    return max(missing, 0) / max(words_per(source.answers), 1)
+
+
 def make_folder(source, folder, queries, candidates=1000, style="short", seed=0):
     random = np.random.default_rng(seed)
-    answer_words = source.words_per(source.answers)
-    keyword_sentences = {"short": 1.6, "long": 2.5}[style] * 1.4  # Those with keywords are longer.
-    words = source.words_per(source.bodies) + keyword_sentences * source.words_per(source.sentences)
-    extra_answers = max(0, (WORDS_PER_ROW - words) / answer_words - 1) if answer_words else 0
-
+    extra_answers = extra_answers_for(source, style)
     folder.mkdir(parents=True, exist_ok=True)
     names = ["question-data", "clickthrough"]
     names += [f"{kind}-{split}" for kind in ("queries", "questions") for split in ("train", "test")]

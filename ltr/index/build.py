@@ -19,13 +19,15 @@ from ltr.index.reader import Index, open_index
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
 from ltr.index.source import describe_source
 from ltr.progress import log
-from ltr.storage import staged_folder, write_manifest
+from ltr.storage import Arrays, damaged, staged_folder, write_manifest
 from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version, language_of
 
 if TYPE_CHECKING:
     from ltr.data.folder import DataFolder
 
 Prepare = Callable[[Index], None]
+
+_CHANGES_LOST = "The index was damaged; repeat any --add and --remove once it is rebuilt."
 
 
 def build_index(
@@ -84,6 +86,9 @@ def update_index(
         added = _add(layout, index.settings, add)
         overlay.added |= added
         overlay.overridden |= row_digests(layout, manifest["data_segments"], [*removed, *added])
+        for question_id in removed:
+            if not overlay.overridden[question_id] and question_id not in added:
+                del overlay.overridden[question_id]  # It was never in the data.
         replaced = int((index.docs_of(list(added)) >= 0).sum())
         del index  # Its hold would keep the old generation on disk.
         updated = _publish(layout, manifest, overlay, prepare)
@@ -117,9 +122,9 @@ def _previous_manifest(layout: Layout) -> dict[str, Any] | None:
     try:
         return layout.read_manifest()
     except InputError as error:
-        if "damaged" not in str(error).rpartition(": ")[2]:
+        if str(error) != str(damaged(layout.manifest)):
             raise  # A newer ltr's index is not ours to replace.
-    log.warning("The index was damaged; repeat any --add and --remove once it is rebuilt.")
+    log.warning(_CHANGES_LOST)
     return None
 
 
@@ -130,7 +135,7 @@ def _carried_over(layout: Layout, previous: dict[str, Any], manifest: dict[str, 
         overlay = Overlay.read(layout.generation(previous["generation"]))
         list(overlay.added_questions(layout))
     except (InputError, FileNotFoundError):
-        log.warning("The index was damaged; repeat any --add and --remove once it is rebuilt.")
+        log.warning(_CHANGES_LOST)
         return Overlay()
     if old["path"] != new["path"] and old["digests"] != new["digests"]:
         lost = f", without what was added or removed by hand: {_some(list(overlay.overridden))}"
@@ -168,24 +173,31 @@ def _publish(
     manifest = {**manifest, "generation": name}
     generation = layout.generation(name)
     index = None
-    with suppress(InputError, FileNotFoundError):
-        Overlay.read(generation)
+    with suppress(InputError):
         index = Index(layout.folder, manifest)
     if index is None:
         parts = overlay.parts(layout, manifest["data_segments"])
         if not any(part.questions.any() for part in parts):
             raise InputError("that would remove every question; an index needs at least one")
-        discard(generation)
         with staged_folder(generation) as staging:
             overlay.write(staging)
             settings = AnalyserSettings(**manifest["settings"])
-            merge(parts, staging, analyser_for(settings, layout.dictionaries))
+            analyser = analyser_for(settings, layout.dictionaries)
+            merge(parts, staging, analyser, _published_arrays(layout, settings))
+            discard(generation)  # A damaged copy.
         index = Index(layout.folder, manifest)
     if prepare:
         prepare(index)
     write_manifest(layout.manifest, FORMAT, manifest)
     sweep(layout, name)
     return index
+
+
+def _published_arrays(layout: Layout, settings: AnalyserSettings) -> Arrays | None:
+    with suppress(InputError):
+        index = open_index(layout.folder)
+        return index.arrays if index.settings == settings else None
+    return None
 
 
 def _some(ids: Sequence[str]) -> str:

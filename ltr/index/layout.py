@@ -4,20 +4,22 @@ Everything is immutable but `manifest.json`, which names the current generation 
 in one step. A reader holds a shared lock on its generation, so no writer deletes it.
 """
 
+import errno
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ltr.errors import InputError
-from ltr.storage import damaged, read_manifest
+from ltr.storage import damaged, read_manifest, write_manifest
 
 FORMAT = 1
 _MANIFEST_KEYS = {"generation", "settings", "dictionary", "source", "data_segments"}
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None}  # NumPy gives a short write no number.
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,29 @@ class Layout:
 
 
 def contents_path(generation: Path) -> Path:
-    """The file that lists a generation's arrays and segments."""
+    """The file that lists a generation's files and segments."""
     return generation / "contents.json"
+
+
+def write_contents(generation: Path, segments: Sequence[Path], labels: Mapping[str, Any]) -> None:
+    contents = {
+        "files": {path.name: path.stat().st_size for path in sorted(generation.iterdir())},
+        "segments": {path.stem: path.stat().st_size for path in segments},
+    }
+    write_manifest(contents_path(generation), FORMAT, contents | dict(labels))
+
+
+def read_contents(layout: Layout, generation: Path) -> dict[str, Any]:
+    """The generation's contents, refused if a file that it lists is missing or cut short."""
+    contents = read_manifest(contents_path(generation), FORMAT)
+    if not contents.keys() >= {"files", "segments"}:
+        raise damaged(contents_path(generation))
+    sizes = {generation / name: size for name, size in contents["files"].items()}
+    sizes |= {layout.segment(name): size for name, size in contents["segments"].items()}
+    for path, size in sizes.items():
+        if not path.exists() or path.stat().st_size != size:
+            raise damaged(path)
+    return contents
 
 
 def hold(generation: Path, *, alone: bool = False) -> BinaryIO:
@@ -82,8 +105,12 @@ def sweep(layout: Layout, current: str) -> None:
             with suppress(InputError, OSError):
                 names = read_manifest(contents_path(generation), FORMAT)["segments"]
                 needed.update(map(layout.segment, names))
-    for path in {*layout.folder.glob("segments/*"), *layout.folder.glob(".staging-*")} - needed:
-        with suppress(OSError):
+    _discard_all(set(layout.folder.glob("segments/*")) - needed)
+
+
+def _discard_all(paths: Iterable[Path]) -> None:
+    for path in sorted(paths):
+        with suppress(OSError):  # What cannot go now is tried again by the next writer.
             discard(path)
 
 
@@ -113,18 +140,28 @@ def writing(layout: Layout) -> Iterator[None]:
         raise InputError(
             f"{layout.folder}: another process is writing this index; try again when it has ended"
         ) from error
-    before = set(layout.folder.glob("*/*"))
+
+    def entries() -> set[Path]:
+        return {*layout.folder.glob("*"), *layout.folder.glob("*/*")}
+
+    _discard_all(path for path in entries() if path.name.startswith(".staging-"))  # Of a kill.
+    before = entries()
     try:
         yield
     except InputError:
-        for path in set(layout.folder.glob("*/*")) - before:
-            with suppress(OSError):
-                discard(path)
+        _discard_all(entries() - before)
         if created:
             shutil.rmtree(layout.folder, ignore_errors=True)
             with suppress(OSError):
                 for parent in created[1:]:
                     parent.rmdir()
         raise
+    except OSError as error:
+        if type(error) is not OSError or error.errno not in _NO_ROOM:
+            raise
+        raise InputError(
+            f"{layout.folder}: cannot write the index ({error.strerror or error}); the last one "
+            "is intact, so free some disk space and run this again"
+        ) from error
     finally:
         lock.release()

@@ -10,39 +10,43 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.compiled import map_threads
 from ltr.index.keys import look_up, lookup_table
-from ltr.index.layout import FORMAT, contents_path
+from ltr.index.layout import write_contents
 from ltr.index.parts import Part
 from ltr.index.postings import write_postings
-from ltr.index.ragged import growing_array, pack_strings, starts_of, unpack_strings
+from ltr.index.ragged import growing_array, pack_strings, starts_of
 from ltr.index.segment import seconds_of
-from ltr.index.vocabulary import view_arrays, vocabulary_arrays
+from ltr.index.views import view_arrays
+from ltr.index.vocabulary import vocabulary_arrays
 from ltr.progress import progress
-from ltr.storage import Array, Arrays, save_arrays, write_manifest
+from ltr.storage import Array, Arrays, save_arrays
 from ltr.text.analyser import Analyser
 
 _FORWARD = {"tokens": "starts", "compounds": "compound_starts", "snippet_tokens": "snippet_starts"}
 
 
-def merge(parts: Sequence[Part], folder: Path, analyser: Analyser) -> None:
-    """Fill `folder`. Memory holds a few numbers per question and term, but never the text."""
-    with progress("Merging", total=4) as advance:
+def merge(parts: Sequence[Part], folder: Path, analyser: Analyser, earlier: Arrays | None) -> None:
+    """Fill `folder`. Memory holds a few numbers per question and term, but never the text.
+
+    `earlier` is a generation with the same analyser, whose terms' views need not be found again.
+    """
+    with progress("Merging", total=3) as advance:
         labels = _write_questions(parts, folder)
         vocabulary = vocabulary_arrays(parts)
         save_arrays(folder, vocabulary)
         advance(1)
-        starts = _write_forward(parts, folder, vocabulary["term_table"])
-        advance(1)
-        write_postings(folder, starts, vocabulary["posting_starts"], vocabulary["df"])
-        advance(1)
-        terms = unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"])
-        save_arrays(folder, view_arrays(terms, analyser))
-    contents = {
-        "arrays": sorted(path.stem for path in folder.glob("*.npy")),
-        "segments": [part.path.stem for part in parts],
-        **labels,
-    }
-    write_manifest(contents_path(folder), FORMAT, contents)
+
+        def write_views() -> None:
+            save_arrays(folder, view_arrays(vocabulary, analyser, earlier))
+
+        def write_lists() -> None:
+            starts = _write_forward(parts, folder, vocabulary["term_table"])
+            advance(1)
+            write_postings(folder, starts, vocabulary["posting_starts"], vocabulary["df"])
+
+        map_threads(lambda write: write(), [write_views, write_lists])
+    write_contents(folder, [part.path for part in parts], labels)
 
 
 def _write_questions(parts: Sequence[Part], folder: Path) -> dict[str, Any]:

@@ -14,11 +14,11 @@ import pyarrow as pa
 from ltr.errors import InputError
 from ltr.index.derived import cached_arrays
 from ltr.index.keys import keys_of, look_up, pair_keys
-from ltr.index.layout import FORMAT, Layout, contents_path, hold
+from ltr.index.layout import Layout, contents_path, hold, read_contents
 from ltr.index.ragged import unpack_strings
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
 from ltr.index.source import same_content
-from ltr.storage import Array, Arrays, damaged, load_arrays, read_manifest
+from ltr.storage import Array, Arrays, damaged, load_arrays
 from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
 
 if TYPE_CHECKING:
@@ -70,10 +70,8 @@ class Index:
             weakref.finalize(self, hold(self._path).close)
         except FileNotFoundError as error:
             raise damaged(contents_path(self._path)) from error
-        contents = read_manifest(contents_path(self._path), FORMAT)
+        contents = read_contents(self._layout, self._path)
         self.arrays = load_arrays(self._path)
-        if missing := set(contents["arrays"]) - set(self.arrays):
-            raise damaged(self._path / f"{min(missing)}.npy")
         vars(self).update({name: self.arrays[name] for name in Index.__annotations__})
 
         self.size, self.term_count = len(self.question_keys), len(self.term_keys)
@@ -82,7 +80,7 @@ class Index:
         self.statuses: list[str] = contents["status"]
         self._terms = unpack_strings(self.arrays["term_bytes"], self.arrays["term_starts"])
         self._ids = unpack_strings(self.arrays["id_bytes"], self.arrays["id_starts"])
-        layout, names = self._layout, contents["segments"]
+        layout, names = self._layout, list(contents["segments"])
         self._segment = lru_cache(maxsize=4096)(lambda n: Segment(layout.segment(names[n])))
         self._derived: dict[str, Arrays] = {}
         self._derived_locks: dict[str, threading.Lock] = {}
@@ -162,7 +160,7 @@ def current_generation(folder: Path | str) -> str | None:
 def open_index(folder: Path | str) -> Index:
     layout = Layout(Path(folder).resolve())
     manifest = layout.read_manifest()
-    installed = dictionary_version(manifest["settings"]["language"])
+    installed = dictionary_version(str(AnalyserSettings(**manifest["settings"]).language))
     if manifest["dictionary"] != installed:
         raise InputError(
             f"{folder}: this index was built with another dictionary ({manifest['dictionary']}; "

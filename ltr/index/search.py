@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -27,6 +28,10 @@ class Filter:
     after: Moment | None = None  # Inclusive. Dates are created_at, or else updated_at.
     before: Moment | None = None  # Strict.
 
+    def __post_init__(self) -> None:
+        if isinstance(self.categories, str) or isinstance(self.statuses, str):
+            raise TypeError("categories and statuses are lists of names, not one name")
+
 
 def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
     """Whether each of `docs` passes the filter."""
@@ -48,6 +53,7 @@ def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
     return passes
 
 
+@lru_cache(maxsize=100_000)
 def _levels(category: str) -> str:
     return "".join(f"{level.strip()}>" for level in category.split(">"))
 
@@ -76,6 +82,13 @@ _scratch = _Scratch()
 _NO_FILTER = np.empty(0, np.bool_)
 
 
+def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
+    """Copies of one type, so that each kernel is compiled once."""
+    if len(terms) != len(weights):
+        raise ValueError("each term needs one weight")
+    return np.array(terms, np.int32), np.array(weights, np.float64)
+
+
 def _postings(index: Index, scoring: Scoring) -> tuple[Any, ...]:
     arrays = index.arrays
     return (
@@ -93,8 +106,10 @@ def score(
     index: Index, terms: Array, weights: Array, docs: Array, *, scoring: Scoring = "bm25"
 ) -> Array:
     """The float32 scores that `top_k` gives these docs; 0 where no term matches."""
-    query = np.array(terms, np.int32), np.array(weights, np.float64)
-    return score_docs(*query, np.array(docs, np.int32), *_postings(index, scoring))
+    docs = np.array(docs, np.int32)
+    if len(docs) and not 0 <= docs.min() <= docs.max() < index.size:
+        raise IndexError("a doc is not in the index")
+    return score_docs(*_query(terms, weights), docs, *_postings(index, scoring))
 
 
 def top_k(
@@ -107,7 +122,7 @@ def top_k(
     filter: Filter | None = None,
 ) -> tuple[Array, Array]:
     """The best `k` docs that hold a term, and their scores. Ties go to the smaller id."""
-    query = np.array(terms, np.int32), np.array(weights, np.float64)
+    query = _query(terms, weights)
     passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
     depth = min(max(int(k), 0), index.size)
     places, docs, scores = _scratch.arrays_for(index.size)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ltr.errors import InputError
 from ltr.index.keys import content_name, keys_of, pair_keys
 from ltr.index.layout import FORMAT, Layout
 from ltr.index.ragged import starts_of
@@ -61,6 +62,10 @@ def _serialised(frame: pd.DataFrame | None, schema: pa.Schema) -> bytes:
 
 def write_segment(job: Job) -> int:
     """Analyse and store the job's questions, and return their number."""
+    if (installed := dictionary_version(str(job.settings.language))) != job.dictionary:
+        raise InputError(
+            f"a worker has {installed}, not {job.dictionary}; install the same ltr on every machine"
+        )
     questions = pa.ipc.read_record_batch(job.questions, QUESTION_SCHEMA)
     listings = pa.ipc.read_record_batch(job.listings, _LISTING_SCHEMA)
     fields = zip(*(questions[field].to_pylist() for field in FIELDS), strict=True)

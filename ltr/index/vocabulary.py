@@ -1,22 +1,19 @@
-"""The terms of the live questions: their statistics, their numbers and their views."""
+"""The terms of the live questions: their statistics and their numbers."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ltr.compiled import kernel
-from ltr.index.keys import keys_of, lookup_table
+from ltr.index.keys import lookup_table
 from ltr.index.parts import Part
 from ltr.index.ragged import pack_strings, starts_of
 from ltr.index.segment import FIELDS
 from ltr.storage import Array, Arrays
-from ltr.text.analyser import VIEWS, Analyser
 
 _SEGMENTS_AT_ONCE = 64
-_TERMS_AT_ONCE = 50_000
 # The columns of a term's counts.
 _FIELD_DF, _FIELD_CF, _DF = slice(0, 3), slice(3, 6), 6
 
@@ -93,25 +90,4 @@ def vocabulary_arrays(parts: Sequence[Part]) -> Arrays:
         "posting_starts": starts_of(counts[order, _DF]),
         "distinct": np.concatenate(distinct).reshape(-1, len(FIELDS)),
         "snippet_distinct": np.concatenate(snippet_distinct),
-    }
-
-
-def view_arrays(terms: pa.Array, analyser: Analyser) -> Arrays:
-    """Each term's view keys, numbered in the order in which the terms first give them."""
-    sizes: list[int] = []
-    hashes, views = [np.empty(0, np.uint64)], [np.empty(0, np.uint8)]
-    for first in range(0, len(terms), _TERMS_AT_ONCE):
-        lists = list(map(analyser.view_keys, terms[first : first + _TERMS_AT_ONCE].to_pylist()))
-        sizes += map(len, lists)
-        keys = list(chain.from_iterable(lists))
-        hashes.append(keys_of(keys))
-        views.append(np.array([VIEWS.index(key[0]) for key in keys], np.uint8))
-    numbers, distinct = pd.factorize(np.concatenate(hashes))
-    key_views = np.zeros(len(distinct), np.uint8)
-    key_views[numbers] = np.concatenate(views)
-    return {
-        "view_starts": starts_of(sizes),
-        "view_keys": numbers.astype(np.int32),
-        "key_views": key_views,
-        "key_table": lookup_table(distinct),
     }

@@ -6,7 +6,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -16,7 +23,8 @@ from ltr.progress import log
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_SECONDS_TO_CONNECT = 10
+_SECONDS_TO_CONNECT = 5
+_STOPPED = "the work stopped because {}; run the command again to resume"
 
 
 def map_tasks(
@@ -61,6 +69,8 @@ def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
     )
     try:
         yield pool, cores()
+    except BrokenExecutor as error:
+        raise ChildProcessError(_STOPPED.format("a worker process was killed")) from error
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -81,7 +91,7 @@ def _follow(parent: int) -> None:
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("--scheduler needs Dask; pip install 'cqa-ltr[cluster]'") from error
     try:
@@ -95,4 +105,7 @@ def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
         if not client.nthreads():
             log.warning("Waiting for a worker; start one with `dask worker %s`.", scheduler)
             client.wait_for_workers(1)
-        yield client.get_executor(pure=False), sum(client.nthreads().values())
+        try:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(_STOPPED.format("the Dask cluster gave it up")) from error

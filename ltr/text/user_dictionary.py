@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import tempfile
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from sudachipy.errors import SudachiError
 from sudachipy.sudachipy import build_user_dic
 
 from ltr.errors import InputError
-from ltr.storage import damaged, staged_file
+from ltr.progress import log
+from ltr.storage import staged_file
 from ltr.text.analyser import dictionary_version
 from ltr.text.cleaning import clean
 from ltr.text.word_lists import read_word_lists
@@ -48,28 +50,23 @@ def open_dictionary(entries: str | None, cache: Path | None) -> Dictionary:
     if cache is None:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             return open_dictionary(entries, Path(scratch))
-    path = compiled_path(entries, cache)
-    if not path.exists():
-        compile_entries(entries, path)
-    try:
-        return Dictionary(config=Config(user=[str(path.resolve())]))
-    except SudachiError as error:
-        raise damaged(path) from error
-
-
-def compiled_path(entries: str, cache: Path) -> Path:
     name = hashlib.sha256((dictionary_version("ja") + entries).encode()).hexdigest()[:24]
-    return cache / f"{name}.dic"
+    path = cache / f"{name}.dic"
+    config = Config(user=[str(path.resolve())])
+    with suppress(SudachiError):  # It is absent or damaged.
+        return Dictionary(config=config)
+    _compile(entries, path)
+    return Dictionary(config=config)
 
 
-def compile_entries(entries: str, path: Path) -> None:
+def _compile(entries: str, path: Path) -> None:
     system = files("sudachidict_core") / "resources" / "system.dic"
+    log.info("Compiling the user dictionary.")
     with staged_file(path) as staging:
         try:
             build_user_dic(system=str(system), lex=[entries.encode()], output=staging)
         except SudachiError as error:
-            cause = str(error).rpartition("': ")[2].strip(": ")
+            cause = " ".join(str(error).rpartition("': ")[2].strip(": ").split())
             raise InputError(
-                f"Sudachi refuses the user dictionary (entry {cause}); mend that entry. In "
-                "Python, pass `read_user_dictionary(path)`, not the path"
+                f"Sudachi refuses the user dictionary (entry {cause}); mend that entry"
             ) from error
