@@ -41,7 +41,7 @@ def date(cells: Any) -> Any:
         cells = label(cells)
         plain = pc.replace_substring(cells, "/", "-")
         plain = pc.if_else(pc.equal(plain, ""), pa.scalar(None, TEXT), plain)
-    for zone in (None, "UTC"):  # Arrow reads ISO 8601 a hundred times faster than `_date`.
+    for zone in (None, "UTC"):  # Arrow reads ISO 8601 far faster than `_date`.
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return plain.cast(pa.timestamp("ns", zone)).cast(_STAMP)
     return each_distinct(cells, _date, _STAMP)
@@ -53,7 +53,7 @@ def _date(spelling: str) -> datetime | None:
     moment = _spelt(spelling) or _counted(spelling)
     if moment is None:
         if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", spelling):
-            raise ValueError(f"does not show which part is the day and which the month; {_REMEDY}")
+            raise ValueError(f"leaves the order of year, month and day unclear; {_REMEDY}")
         raise ValueError(f"is not a date; {_REMEDY}")
     if not 1678 <= moment.year <= 2261:
         raise ValueError("is not between the years 1678 and 2261; correct it or leave it empty")

@@ -57,7 +57,8 @@ class Grid:
     def initials(self) -> Array:
         """The first byte of each row."""
         _, offsets, data = self.pieces.buffers()
-        return np.frombuffer(data, np.uint8)[np.frombuffer(offsets, np.int64)[2 * self.firsts]]
+        starts = np.frombuffer(offsets, np.int64)[2 * self.firsts]
+        return np.asarray(np.frombuffer(data, np.uint8)[starts])
 
     def row(self, number: int) -> list[str]:
         return list(self.cells(self.firsts[number] + np.arange(self.filled[number])).to_pylist())

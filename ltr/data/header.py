@@ -33,16 +33,17 @@ class Header:
 def separator_of(path: Path, head: Sequence[str], layout: Layout | None) -> str:
     """The separator that reveals a header; else the commonest, the suffix's own on a tie."""
     separators = [",", ";", "\t"] if suffix_of(path) == ".csv" else ["\t", ",", ";"]
-    samples = {mark: sample(head, mark) for mark in [*separators, "|", BLANKS]}
+    samples = {mark: sample(head, mark) for mark in [*separators, "|"]}
     if layout is not None:
         headers = {mark: find_header(grid, layout) for mark, grid in samples.items()}
         known = {m: len(layout.positions(h.names)) for m, h in headers.items() if h is not None}
         if known and max(known.values()) > 1:
             return max(known, key=lambda mark: known[mark])
-        if separators[0] in known:
+        if separators[0] in known or len(layout.order) == 1:
             return separators[0]
     for mark in [*separators, BLANKS]:
-        if 2 * np.count_nonzero(samples[mark].widths > 1) >= max(1, len(samples[mark])):
+        widths = sample(head, mark).widths
+        if 2 * np.count_nonzero(widths > 1) >= max(1, len(widths)):
             return mark
     return separators[0]
 
@@ -102,7 +103,7 @@ def rows_below(path: Path, grid: Grid, header: Header) -> Grid:
         # Editors drop empty cells from a row's end, but two such rows may be one broken in two.
         is_short[:-1] |= partial[:-1] & (grid.widths[:-1] + grid.widths[1:] <= width + 1)
     for number in np.flatnonzero(is_short | ((grid.filled > width) & (not header.open_ended))):
-        cells = grid.row(number)
+        cells = grid.row(int(number))
         if is_short[number] or "".join(cells[width:]).strip():
             raise InputError(
                 f"{path}:{grid.lines[number]}: found {grid.widths[number]} column(s), expected "
@@ -128,7 +129,7 @@ def _without_non_data(path: Path, grid: Grid, header: Header) -> Grid:
         is_plain = np.asarray(pc.match_substring_regex(firsts, r"^(#( |$)|```)"))
         is_plain = is_plain & (not header.is_written)
         dropped.append(suspects[is_comment & (is_plain | (rows.widths < header.least))])
-    if len(grid) and len(names) > 1 and _is_total(grid.row(len(grid) - 1)):
+    if len(grid) and len(names) > 1 and _is_total(grid.row(len(grid) - 1), header):
         log.warning("%s:%d: this row of totals is left out", path, grid.lines[-1])
         dropped.append(np.array([len(grid) - 1]))
     numbers = np.concatenate(dropped)
@@ -143,6 +144,9 @@ def _rows_equal_to(cells: Sequence[str], grid: Grid, numbers: Array) -> Array:
     return numbers
 
 
-def _is_total(cells: Sequence[str]) -> bool:
-    words = [cell.strip() for cell in cells if not re.fullmatch(r"[-\d,.\s]*", cell)]
-    return len(words) == 1 and words[0] == cells[0].strip() and bool(re.match(_TOTAL, words[0]))
+def _is_total(cells: Sequence[str], header: Header) -> bool:
+    """Whether the row is such a word, then only numbers and gaps."""
+    has_gap = "" in cells or len(cells) < header.least
+    has_words = not all(re.fullmatch(r"[-\d,.\s]*", cell) for cell in cells[1:])
+    is_possible = (header.is_written or has_gap) and not has_words
+    return is_possible and re.match(_TOTAL, cells[0].strip()) is not None

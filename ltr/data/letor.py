@@ -120,7 +120,8 @@ def _identified(keys: pd.DataFrame) -> pd.DataFrame:
         ids["question_id"] = named.field("question").to_pandas()
         own = values.label(named.field("query")).to_pandas()
         pairings = len(ids.assign(own=own).drop_duplicates(["query_id", "own"]))
-        if (own != "").all() and pairings == own.nunique() == keys["query_id"].nunique():
+        is_named = (own != "").all() and not ids.duplicated().any()
+        if is_named and pairings == own.nunique() == keys["query_id"].nunique():
             ids["query_id"] = own
     if named.null_count or ids.duplicated().any():
         places = ids.groupby("query_id").cumcount() + 1

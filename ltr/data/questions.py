@@ -76,7 +76,7 @@ def _notes(cells: Cells) -> Iterator[str]:
     if "question_id" not in cells.columns:
         yield "there is no id column, so each question's id is made from its text"
     if cells.unused:
-        yield f"not using the column(s) {', '.join(cells.unused)}; --column YOURS=OURS maps one"
+        yield f"not using the column(s) {', '.join(cells.unused)}; --columns YOURS=OURS maps one"
 
 
 def _derived_ids(table: Any) -> Any:

@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Iterator
 from gzip import BadGzipFile
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -91,22 +90,24 @@ def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def grids(name: str) -> Iterator[Grid]:
-        rows, line = iter(book.get_sheet_by_name(name).to_python(skip_empty_area=False)), 1
-        while batch := list(islice(rows, _SHEET_ROWS)):
-            yield grid_of([[cell_text(cell) for cell in row] for row in batch], line)
-            line += len(batch)
-
-    def guarded(name: str) -> Iterator[Grid]:
         try:
-            yield from grids(name)
+            sheet = book.get_sheet_by_name(name)
         except CalamineError as error:
             raise damaged from error
+        rows = sheet.to_python(skip_empty_area=False)
+        # A cell merged downwards, such as a category, belongs to each of its rows.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+        for start in range(0, len(rows), _SHEET_ROWS):
+            batch = rows[start : start + _SHEET_ROWS]
+            yield grid_of([[cell_text(cell) for cell in row] for row in batch], start + 1)
 
     damaged = InputError(f"{path}: not a readable workbook; save it as .xlsx, without a password")
     with open_bytes(path) as stream:
         try:
-            book = CalamineWorkbook.from_filelike(stream)
+            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=True)
         except (CalamineError, *_DAMAGED) as error:
             raise damaged from error
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    return [(name, guarded(name)) for name in visible]
+    return [(name, grids(name)) for name in visible]

@@ -59,7 +59,7 @@ def stream_without_repeats(
 
 
 def _hashes(table: Any, key: Sequence[str]) -> Array:
-    """64 bits for each row's key: five times faster than a hash table of a million ids."""
+    """64 bits for each row's key: sorting these beats a hash table of a million ids."""
     hashes, done = np.zeros(len(table), np.uint64), 0
     for batch in table.select(key).to_batches(_ROWS_IN_CACHE):
         for column in batch.columns:

@@ -153,7 +153,7 @@ def _falling(scores: Array, ranks: Array) -> Array:
     steps = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # Neighbouring floats differ by 1.
     shift = ranks - (np.cumsum(ranks == 1) << 33)  # Each query lies below all earlier ones.
     steps = np.minimum.accumulate(steps + shift) - shift
-    return np.where(steps < 0, -steps | 0x80000000, steps).astype(np.uint32).view(np.float32)
+    return np.asarray(np.where(steps < 0, -steps | 0x80000000, steps), np.uint32).view(np.float32)
 
 
 def validate_run(

@@ -1,6 +1,7 @@
 """The one place where tables are read: any format in, parsed columns and their lines out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -19,7 +20,7 @@ from ltr.progress import log
 from ltr.storage import Array
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 RECORD_SUFFIXES = (*JSON_SUFFIXES, *SHEET_SUFFIXES, ".parquet")
 SUFFIXES = (".tsv", ".csv", ".txt", *RECORD_SUFFIXES)
 LINE = "line"
@@ -119,8 +120,16 @@ def text_cells(
 ) -> Iterator[Cells]:
     """Delimited text. The separator and the header are looked for unless they are given."""
     separator = separator or separator_of(path, text.head, layout)
-    grids = split_blocks(text, separator)
-    return _grid_cells(path, grids, layout, header)
+    return _grid_cells(path, _one_ahead(split_blocks(text, separator)), layout, header)
+
+
+def _one_ahead(grids: Iterator[Grid]) -> Iterator[Grid]:
+    """Cuts the next block on another core while this one is parsed."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, grids, None)
+        while (grid := coming.result()) is not None:
+            coming = pool.submit(next, grids, None)
+            yield grid
 
 
 def frame_cells(frame: pd.DataFrame, layout: Layout) -> Cells:
@@ -152,7 +161,7 @@ def _positions(where: Path | str, names: Sequence[str], layout: Layout | None) -
         if missing := layout.missing(found):
             raise InputError(
                 f"{where}: no column {missing[0]} among {', '.join(names)[:200]!r}; name the "
-                "columns in a header, or map yours with --column YOURS=OURS"
+                "columns in a header, or map yours with --columns YOURS=OURS"
             )
         keys = [name_key(name) for name in names]
         repeated = [names[n] for n in found.values() if keys.count(keys[n]) > 1]
