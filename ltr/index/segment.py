@@ -55,8 +55,11 @@ def job_for(
 
 
 def _serialised(frame: pd.DataFrame | None, schema: pa.Schema) -> bytes:
-    columns = [pa.array([] if frame is None else frame[c.name], c.type) for c in schema]
-    whole = [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in columns]
+    columns = [
+        pa.array([] if frame is None or frame.empty else frame[c.name], c.type) for c in schema
+    ]
+    # Copied, because a slice is written with some of the bytes that follow it.
+    whole = [pa.concat_arrays(getattr(column, "chunks", [column])) for column in columns]
     return bytes(pa.record_batch(whole, schema=schema).serialize())
 
 

@@ -42,13 +42,13 @@ def _short_units(unit: Morpheme) -> list[Morpheme]:
 
 class JapaneseAnalyser(Analyser):
     def __init__(self, dictionary: Dictionary) -> None:
-        self._dictionary = dictionary
+        self.dictionary = dictionary
         self._is_function_word = dictionary.pos_matcher(lambda pos: pos[0] in _FUNCTION_WORDS)
         self._is_noun = dictionary.pos_matcher(lambda pos: pos[0] == "名詞")
         self._terms_by_word_id: dict[int, tuple[str, ...]] = {}
 
     def view_keys(self, term: str) -> list[str]:
-        units = list(self._dictionary.tokenizer(SplitMode.C).tokenize(term[:_PIECE_CHARACTERS]))
+        units = list(self.dictionary.tokenizer(SplitMode.C).tokenize(term[:_PIECE_CHARACTERS]))
         keys = [f"s{group}" for group in units[0].synonym_group_ids()] if len(units) == 1 else []
         keys.append("r" + "".join(unit.reading_form() or unit.surface() for unit in units))
         keys += ["k" + kanji for kanji in _KANJI.findall(term)]
@@ -69,7 +69,7 @@ class JapaneseAnalyser(Analyser):
     def _terms_of_pieces(self, pieces: Sequence[str]) -> Iterator[Iterable[str]]:
         """Sudachi does all the pieces before Python starts, as each evicts the other's cache."""
         # A tokenizer serves one thread, and pays in each call for the longest text it has seen.
-        tokenizer = self._dictionary.tokenizer(SplitMode.C, _FIELDS)
+        tokenizer = self.dictionary.tokenizer(SplitMode.C, _FIELDS)
         units_of: list[Any] = [None] * len(pieces)
         for position in sorted(range(len(pieces)), key=lambda position: len(pieces[position])):
             units_of[position] = tokenizer.tokenize(pieces[position])
@@ -99,7 +99,7 @@ class JapaneseAnalyser(Analyser):
 
     def _spans(self, text: str) -> Iterator[Span]:
         for offset, piece in _pieces(text):
-            for unit in self._dictionary.tokenizer(SplitMode.C, _FIELDS).tokenize(piece):
+            for unit in self.dictionary.tokenizer(SplitMode.C, _FIELDS).tokenize(piece):
                 for part in _short_units(unit):
                     # The parts of a ligature such as ㍿ have no characters of their own.
                     shown = part if part.end() > part.begin() else unit

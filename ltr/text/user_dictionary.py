@@ -31,8 +31,8 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
     entries = io.StringIO()
     for line, cells in read_word_lists(path, encoding=encoding):
         if len(cells) <= 2:
-            word, reading = clean(cells[0]), cells[-1]
-            cells = [normaliser.normalize(word), _CONNECTION, _CONNECTION, _COST, word]
+            word, reading = normaliser.normalize(clean(cells[0])), cells[-1]
+            cells = [word, _CONNECTION, _CONNECTION, _COST, word]
             cells += [*_PROPER_NOUN, reading, word, *"*****"]
         elif len(cells) < _SUDACHI_COLUMNS:
             raise InputError(

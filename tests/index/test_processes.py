@@ -1,0 +1,181 @@
+"""Kills, a full disk and a second writer, with real processes."""
+
+import itertools
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from ltr.data.folder import open_folder
+from ltr.errors import InputError
+from ltr.index.build import build_index, update_index
+from ltr.index.reader import open_index
+from ltr.index.search import top_k
+from tests.index.collection import (
+    ENGLISH,
+    build,
+    files_of,
+    in_batches,
+    random_questions,
+    write_questions,
+)
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses fork and POSIX signals")
+
+PRELUDE = """
+import os, signal, sys, time
+from pathlib import Path
+from tests.index.collection import *
+from ltr.index.build import *
+root = Path(sys.argv[1])
+data, folder = open_folder(root / "data"), root / "index"
+"""
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Runs a script, which has no main guard, beside the test."""
+    started = []
+
+    def run(script):
+        (tmp_path / "script.py").write_text(PRELUDE + script)
+        environment = os.environ | {
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+            "LTR_THREADS": "2",
+        }
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        command = [sys.executable, tmp_path / "script.py", tmp_path]
+        started.append(subprocess.Popen(command, env=environment, **pipes))
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def usable_size(folder):
+    index = open_index(folder)
+    docs, _ = top_k(index, [0], [1], 3)
+    assert len(docs) == 3
+    return len(index.questions(np.arange(index.size)))
+
+
+def test_a_kill_at_every_step_leaves_the_old_index_or_the_new(tmp_path, start):
+    build(tmp_path, random_questions(10))
+    write_questions(tmp_path / "data", random_questions(20))
+    # Each fork is killed at its nth change to the file system.
+    writer = start("""
+import shutil
+build_index(data, root / "warm", ENGLISH)
+shutil.copytree(folder, root / "old")
+for line in sys.stdin:
+    shutil.rmtree(folder)
+    shutil.copytree(root / "old", folder)
+    if not (child := os.fork()):
+        steps = iter(range(int(line), -1, -1))
+        def fatal(call):
+            return lambda *a, **k: call(*a, **k) if next(steps) else os.kill(os.getpid(), 9)
+        os.rename, os.replace, os.rmdir = map(fatal, (os.rename, os.replace, os.rmdir))
+        os.mkdir, np.save = fatal(os.mkdir), fatal(np.save)
+        os.fsync, os.unlink = lambda _: None, fatal(os.unlink)
+        build_index(data, folder, ENGLISH)
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+""")
+    sizes = []
+    for step in itertools.count(0, 6):
+        print(step, file=writer.stdin, flush=True)
+        code = int(writer.stdout.readline())
+        sizes.append(usable_size(tmp_path / "index"))
+        build_index(open_folder(tmp_path / "data"), tmp_path / "index", ENGLISH)
+        assert files_of(tmp_path / "index") == files_of(tmp_path / "warm")
+        if code == 0:
+            break
+        assert code == -signal.SIGKILL
+    assert sizes == sorted(sizes)
+    assert sizes.count(10) > 3 < sizes.count(20)
+
+
+def test_a_killed_build_takes_its_workers_along_and_resumes(tmp_path, start, caplog, monkeypatch):
+    data = in_batches(write_questions(tmp_path / "data", random_questions(200)), 10)
+    writer = start("""
+batches = in_batches(data, 10).question_batches
+def stalling():
+    for number, batch in enumerate(batches()):
+        if number == 12:
+            print("stalled", flush=True)
+            time.sleep(600)
+        yield batch
+data.question_batches = stalling
+build_index(data, folder, ENGLISH)
+""")
+    assert writer.stdout.readline() == "stalled\n"
+    with pytest.raises(InputError, match="another process is writing"):
+        build_index(data, tmp_path / "index", ENGLISH)
+    assert len(psutil.Process(writer.pid).children()) >= 2
+    writer.kill()
+    writer.communicate(timeout=60)  # The workers share its output, so this waits for them too.
+    with pytest.raises(InputError, match="no index yet"):
+        open_index(tmp_path / "index")
+
+    finished = len(list(tmp_path.glob("index/segments/*.arrow")))
+    monkeypatch.setenv("LTR_THREADS", "1")
+    with caplog.at_level(logging.INFO, "ltr"):
+        build_index(data, tmp_path / "index", ENGLISH)
+    assert finished >= 8
+    assert f"{10 * finished} questions were already analysed" in caplog.text
+    build_index(data, tmp_path / "fresh", ENGLISH)
+    assert files_of(tmp_path / "index") == files_of(tmp_path / "fresh")
+
+
+def test_a_full_disk_leaves_the_last_index(tmp_path, start):
+    build(tmp_path, random_questions(10))
+    write_questions(tmp_path / "data", random_questions(300))
+    # A limit on file size fails writes as a full disk does: first in a segment, then in the merge.
+    writer = start("""
+import resource
+build_index(data, root / "warm", ENGLISH)
+def fail():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        build_index(data, folder, ENGLISH)
+    except InputError as error:
+        print(error)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+limit = 1000
+fail()
+for segment in root.glob("warm/segments/*"):
+    segment.rename(folder / "segments" / segment.name)
+for limit in (1000, 20_000):
+    fail()
+""")
+    messages = writer.communicate()[0].splitlines()
+    assert ["free some disk space" in message for message in messages] == [True] * 3
+    assert usable_size(tmp_path / "index") == 10
+    assert not list(tmp_path.glob("index/**/.staging-*"))
+
+
+def test_readers_see_only_whole_generations_while_another_process_writes(tmp_path, start):
+    build(tmp_path, random_questions(40))
+    first = open_index(tmp_path / "index")
+    writer = start("""
+for number in range(8):
+    update_index(folder, remove=[f"q{2 * number}", f"q{2 * number + 1}"])
+""")
+    sizes = []
+    while writer.poll() is None:
+        sizes.append(usable_size(tmp_path / "index"))
+        time.sleep(0.03)
+    assert writer.returncode == 0
+    assert sizes == sorted(sizes, reverse=True)
+    assert {*sizes} <= {*range(24, 41, 2)}
+    assert len(first.questions(np.arange(40))) == 40
+    assert update_index(tmp_path / "index").size == 24

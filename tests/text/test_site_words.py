@@ -1,0 +1,64 @@
+import pytest
+
+from ltr.errors import InputError
+from ltr.text.analyser import AnalyserSettings, analyser_for
+from ltr.text.synonyms import Synonyms, read_synonyms
+from ltr.text.user_dictionary import read_user_dictionary
+
+
+def written(folder, text, encoding="utf-8"):
+    (folder / "words.csv").write_bytes(text.encode(encoding))
+    return folder / "words.csv"
+
+
+def test_a_user_dictionary_keeps_words_whole_and_its_damaged_cache_is_mended(tmp_path):
+    row = "猫又堂,4786,4786,-3000,猫又堂,名詞,固有名詞,一般,*,*,*,ネコマタドウ,猫又屋,*,*,*,*,*"
+    path = written(tmp_path, f"\ufeff# ours\r\nＡＢ子育て便,エービーコソダテビン\r\n\r\n{row}\r\n")
+    settings = AnalyserSettings(user_dictionary=read_user_dictionary(path))
+    text = "ab子育て便を猫又堂で"
+    assert len(analyser_for(AnalyserSettings()).analyse(text).words) > 2
+    analyser = analyser_for(settings, tmp_path / "cache")
+    word, other = analyser.analyse(text).words
+    assert (word, other) == ("ab子育て便", "猫又屋")
+    assert "rエービーコソダテビン" in analyser.view_keys(word)
+
+    (compiled,) = (tmp_path / "cache").iterdir()
+    (tmp_path / "cut").mkdir()
+    (tmp_path / "cut" / compiled.name).write_bytes(compiled.read_bytes()[:-200])
+    assert analyser_for(settings, tmp_path / "cut").analyse(text).words == [word, other]
+
+
+def test_a_bad_user_dictionary_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"words\.csv:2: 3 columns"):
+        read_user_dictionary(written(tmp_path, "猫\n犬,イヌ,名詞\n"))
+    entries = read_user_dictionary(written(tmp_path, ",".join(["猫"] * 18)))
+    with pytest.raises(InputError, match="Sudachi refuses the user dictionary"):
+        analyser_for(AnalyserSettings(user_dictionary=entries))
+
+
+def test_synonyms_are_read_with_any_separator_and_a_named_encoding(tmp_path):
+    path = written(tmp_path, "# ours\nごみ,廃棄物\tくず\n\n住民票、住民登録，\n", "cp932")
+    with pytest.raises(InputError, match="--encoding"):
+        read_synonyms(path)
+    groups = read_synonyms(path, encoding="cp932")
+    assert groups == [["ごみ", "廃棄物", "くず"], ["住民票", "住民登録"]]
+
+
+@pytest.mark.parametrize("line", ["ごみ 廃棄物", "a, b => c"])
+def test_a_line_that_is_no_group_is_refused(tmp_path, line):
+    with pytest.raises(InputError, match=r"words\.csv:1: not a group"):
+        read_synonyms(written(tmp_path, line))
+
+
+def test_synonyms_match_whole_phrases_in_any_spelling(caplog):
+    analyser = analyser_for(AnalyserSettings())
+    synonyms = Synonyms([["引越", "転居"], ["厚生年金", "社保", "の"]], analyser)
+
+    def added(text):
+        return synonyms.expand(analyser.analyse(text).words)
+
+    assert added("引っ越しの手続き") == ["転居"]
+    assert added("社保と年金") == ["厚生"]
+    assert added("厚生年金") == ["社保"]
+    assert added("年金と厚生") == []
+    assert "'の' has no searchable word" in caplog.text
