@@ -91,12 +91,12 @@ def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
 
     def grids(name: str) -> Iterator[Grid]:
         try:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         except CalamineError as error:
             raise damaged from error
         rows = sheet.to_python(skip_empty_area=False)
         # A cell merged downwards, such as a category, belongs to each of its rows.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = rows[top][left : left + 1]
         for start in range(0, len(rows), _SHEET_ROWS):
@@ -106,7 +106,7 @@ def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
     damaged = InputError(f"{path}: not a readable workbook; save it as .xlsx, without a password")
     with open_bytes(path) as stream:
         try:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=True)
+            book = CalamineWorkbook.from_filelike(stream)
         except (CalamineError, *_DAMAGED) as error:
             raise damaged from error
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
