@@ -28,7 +28,7 @@ class RatingSettings:
         if not self.half_life > 0:
             raise InputError("the half-life must be above 0; inf weighs all answers alike")
         if self.vote_threshold is not None and np.isnan(self.vote_threshold):
-            raise InputError("the vote threshold must be a number; inf counts acceptance alone")
+            raise InputError("the vote threshold must be a number")
 
 
 def skill_columns(games: Games, settings: TrueSkillSettings) -> Arrays:
@@ -50,7 +50,7 @@ def rate_by_irt(community: Community, settings: RatingSettings) -> tuple[Arrays,
         responses = community.responses(settings.vote_threshold)
         weights = community.recency(settings.half_life)
         practice = np.log1p(np.bincount(community.author, weights, community.people))
-        fit = fit_rasch(responses, weights, practice)
+        fit = fit_rasch(responses, weights, practice, community.further_marks())
         slopes = discriminations(responses, fit.ability)
     else:  # One respondent to a question cannot show how it tells respondents apart.
         responses = community.responses()

@@ -1,5 +1,6 @@
 """The regularised 1PL, for items with a response or two: P(right) = σ(ability − difficulty)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,41 +40,53 @@ def _evidence(
 
 
 def fit_rasch(
-    responses: Responses, weights: Array | None = None, traits: Array | None = None
+    responses: Responses,
+    weights: Array | None = None,
+    traits: Array | None = None,
+    further: Sequence[Array] = (),
 ) -> RaschFit:
     """Alternate Newton steps on abilities and difficulties, under normal priors.
 
     Abilities centre on a fitted line in `traits`, one number a respondent, so that someone with
     little evidence is taken to be like similar people. The line is 0 where the trait is 0.
     `weights` say how much each response tells of its respondent. `correct` may be a share.
+    `further` marks the same responses by other standards, each with difficulties of its own.
     """
     respondent, item = (np.array(side, np.int32) for side in (responses.respondent, responses.item))
-    correct, ones = np.array(responses.correct, np.float32), np.ones(len(item), np.float32)
-    weights = ones if weights is None else np.array(weights, np.float32)
+    standards = [np.array(correct, np.float32) for correct in (responses.correct, *further)]
+    ones = np.ones(len(item), np.float32)
+    # Several marks of one response are not independent evidence.
+    weights = np.array(ones if weights is None else weights, np.float32) / len(standards) ** 0.5
     design = np.vander(np.zeros(responses.respondents) if traits is None else traits, 2)
     tried = np.bincount(item, minlength=responses.items) > 0
-    ability, ease = np.zeros(responses.respondents), np.zeros(responses.items)
+    ability, eases = np.zeros(responses.respondents), np.zeros((len(standards), responses.items))
     for _ in range(_MAX_ROUNDS):
-        odds, before = np.exp(ease), ability
-        slope, known = _evidence(respondent, item, correct, weights, np.exp(ability), odds).T
+        odds, before = np.exp(ability), ability
+        evidence = np.zeros((responses.respondents, 2))
+        for correct, ease in zip(standards, eases, strict=True):
+            evidence += _evidence(respondent, item, correct, weights, odds, np.exp(ease))
+        slope, known = evidence.T
         line = _trend(design, known * ability + slope, known)
-        ability_precision = known + ABILITY_SPREAD**-2
-        step = (slope - (ability - design @ line) / ABILITY_SPREAD**2) / ability_precision
+        precision = known + ABILITY_SPREAD**-2
+        step = (slope - (ability - design @ line) / ABILITY_SPREAD**2) / precision
         ability = ability + step.clip(-1, 1)
 
-        slope, known = _evidence(item, respondent, correct, ones, odds, np.exp(ability)).T
-        ease_precision = known + DIFFICULTY_SPREAD**-2
-        step = ((slope - ease / DIFFICULTY_SPREAD**2) / ease_precision).clip(-1, 1)
+        odds, eases_moved = np.exp(ability), 0.0
+        # The first standard goes last, and leaves its precision behind.
+        for correct, ease in zip(standards[::-1], eases[::-1], strict=True):
+            slope, known = _evidence(item, respondent, correct, ones, np.exp(ease), odds).T
+            ease_precision = known + DIFFICULTY_SPREAD**-2
+            step = ((slope - ease / DIFFICULTY_SPREAD**2) / ease_precision).clip(-1, 1)
+            ease += step
+            # Any move that all share is taken back below.
+            eases_moved = max(eases_moved, np.ptp(step[tried]) if len(item) else 0)
         # Moving both sides together leaves the likelihood alone, so alternation is slow at it.
-        shift = (ease.sum() + step.sum()) / max(tried.sum(), 1)
-        step -= shift * tried
-        ease += step
+        shift = eases.sum() / max(len(eases) * tried.sum(), 1)
+        eases -= shift * tried
         ability += shift
-        if max(np.abs(ability - before).max(initial=0), np.abs(step).max(initial=0)) < _TOLERANCE:
+        if max(eases_moved, np.abs(ability - before).max(initial=0)) < _TOLERANCE:
             break
-    return RaschFit(
-        ability - line[1], ability_precision**-0.5, -ease - line[1], ease_precision**-0.5
-    )
+    return RaschFit(ability - line[1], precision**-0.5, -eases[0] - line[1], ease_precision**-0.5)
 
 
 def _trend(design: Array, weighted_estimates: Array, precision: Array) -> Array:

@@ -53,8 +53,17 @@ class Threads:
 
     def vote_threshold(self) -> float:
         """Sites vote on different scales, so the default is what a tenth of answers exceed."""
+        return float(self._vote_levels([0.9])[0])
+
+    def _vote_levels(self, shares: list[float]) -> Array:
         known = self.votes[~np.isnan(self.votes)]
-        return float(np.quantile(known, 0.9, method="lower")) if len(known) else np.inf
+        return np.unique(np.quantile(known, shares, method="lower") if len(known) else np.inf)
+
+    def further_marks(self) -> list[Array]:
+        """Acceptance alone, and lower bars of votes: they also tell middling answers apart."""
+        marks = [self.votes > level for level in self._vote_levels([0.05, 0.25, 0.5, 0.75])]
+        marks = [mark for mark in marks if mark.any()]
+        return [self.accepted, *marks] if marks and self.accepted.any() else marks
 
     def responses(self, vote_threshold: float | None = None) -> Responses:
         """An answer is right if it was accepted, or has more votes than the threshold."""
