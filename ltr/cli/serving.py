@@ -1,3 +1,56 @@
+"""`ltr serve`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ltr.cli import options
+from ltr.cli.options import DEFAULT_WORKSPACE
+from ltr.errors import InputError
+
 app = typer.Typer()
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on; 0.0.0.0 admits other machines.")
+    ] = "127.0.0.1",
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="Several make a live experiment. By default the default model, "
+            "or bm25 until there is one.",
+        ),
+    ] = None,
+    log_file: Annotated[
+        Path | None,
+        typer.Option("--log", help="Log searches and clicks here, not in the workspace."),
+    ] = None,
+    no_log: Annotated[bool, typer.Option("--no-log", help="Log nothing.")] = False,
+    data: options.Data = None,
+    workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
+    encoding: options.Encoding = None,
+) -> None:
+    """Serve a search page and a JSON API, log clicks, and compare models on live visitors."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError(
+            'the server needs the serve extra; run `pip install ".[serve]"` in the checkout'
+        )
+    if log_file and no_log:
+        raise InputError("--log and --no-log contradict each other; drop one")
+
+    from ltr.serve import server
+    from ltr.workspace import Workspace
+
+    server.serve(
+        Workspace(workspace, data, encoding=encoding),
+        options.names(",".join(model or ())),
+        host=host,
+        port=port,
+        log=log_file or not no_log,
+    )

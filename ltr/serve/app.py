@@ -1,0 +1,62 @@
+"""The ASGI application: the API and the pages over one workspace."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+
+from ltr.errors import InputError
+from ltr.online.live import ExperimentLog
+from ltr.serve.api import add_api
+from ltr.serve.guards import EXPECTED_ERRORS, Guard, explain_error
+from ltr.serve.pages import add_pages, error_page
+from ltr.serve.reloading import Reloader
+from ltr.serve.site import Site
+from ltr.workspace import Workspace
+
+
+def create_app(
+    workspace: Workspace, models: Sequence[str] = (), *, log: Path | str | bool = True
+) -> FastAPI:
+    """Index if need be, load `models` and warm them. Several make a live experiment.
+
+    `log` is the file for searches and clicks: True for the workspace's own, False for none.
+    """
+    if isinstance(models, str):
+        raise InputError('models is a list, such as ["bm25", "default"]')
+    if len(models) > 1 and not log:
+        raise InputError("a live experiment needs its log; drop --no-log, or name one model")
+    reloader = Reloader(workspace, models)
+    path = workspace.log_path if log is True else log
+    site = Site(reloader, ExperimentLog(path) if path else None)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(site), reloader.watching():
+            yield
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        status, message = explain_error(error)
+        if "/api/" not in request.scope["path"]:
+            return error_page(request, site, status, message)
+        return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
+
+    app = FastAPI(
+        title="ltr",
+        summary="Search and rerank a Q&A site's questions, and log what visitors click.",
+        version=version("cqa-ltr"),
+        lifespan=lifespan,
+        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, refuse),
+        redirect_slashes=False,
+        # FastAPI's own pages load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.site = site
+    app.add_middleware(Guard)
+    add_api(app, site)
+    add_pages(app, site)
+    return app

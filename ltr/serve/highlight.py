@@ -1,0 +1,46 @@
+"""Where a query's words stand in a post, and the excerpt that shows the most of them."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ltr.text.analyser import Analyser
+
+Mark = tuple[int, int]
+Piece = tuple[str, bool]  # Some text, and whether it is a match.
+
+# A post may be a million characters long, and analysing it would hold up other visitors.
+SEARCHED_CHARACTERS = 3_000
+_LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
+_BLANKS = re.compile(r"\s+")
+
+
+def find_marks(analyser: Analyser, text: str, words: Collection[str]) -> list[Mark]:
+    """The stretches of `text` that spell one of `words` in any way, in order and apart."""
+    marks: list[Mark] = []
+    for start, end, word in analyser.spans(text[:SEARCHED_CHARACTERS]) if words else ():
+        if word in words:
+            if marks and start <= marks[-1][1]:
+                start = marks.pop()[0]
+            marks.append((start, end))
+    return marks
+
+
+def pieces(text: str, marks: Sequence[Mark], start: int = 0, end: int | None = None) -> list[Piece]:
+    """`text[start:end]`, cut at the marks."""
+    end = len(text) if end is None else end
+    cuts = [start, *(min(max(cut, start), end) for mark in marks for cut in mark), end]
+    found = ((text[cuts[at] : cuts[at + 1]], at % 2 == 1) for at in range(len(cuts) - 1))
+    return [piece for piece in found if piece[0]]
+
+
+def excerpt(text: str, marks: Sequence[Mark], length: int) -> list[Piece]:
+    """The earliest `length` characters with the most different matches, on one line."""
+
+    def variety(start: int) -> int:
+        return len({text[a:b].casefold() for a, b in marks if start <= a and b <= start + length})
+
+    latest = max(len(text) - length, 0)
+    starts = (min(max(mark - int(_LEAD_IN * length), 0), latest) for mark, _ in marks)
+    start = max([0, *starts], key=variety)
+    shown = [(_BLANKS.sub(" ", s), mark) for s, mark in pieces(text, marks, start, start + length)]
+    return [("…", False)] * (start > 0) + shown + [("…", False)] * (start < latest)

@@ -1,0 +1,121 @@
+"""What the API takes and gives, with its limits. The OpenAPI document is made from these."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.online.method import PAGE_LENGTH
+
+# Lower than a file's limits, because other visitors wait while a request is answered.
+MAX_DEPTH = 100
+MAX_CANDIDATES = 10_000
+MAX_BODY_BYTES = 2**20
+MAX_FILTER_VALUES = 50
+
+Name = Annotated[str, Field(max_length=2_000)]
+QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
+
+
+class Filters(BaseModel):
+    category: list[Name] = Field(
+        default_factory=list,
+        max_length=MAX_FILTER_VALUES,
+        description="Only these categories, or the levels below them.",
+    )
+    status: list[Name] = Field(
+        default_factory=list,
+        max_length=MAX_FILTER_VALUES,
+        description="Only these statuses: open, voting, solved, or the site's own.",
+    )
+    after: Name = Field("", description="Only asked on or after this date: 2016-06-10.")
+    before: Name = Field("", description="Only asked before this date.")
+
+
+class Search(Filters):
+    q: QueryText
+    depth: int = Field(PAGE_LENGTH, ge=1, le=MAX_DEPTH, description="How many results.")
+    explain: bool = Field(False, description="Add `matched` and `contributions`.")
+    highlight: bool = Field(False, description="Add `highlights`.")
+    log: bool = Field(True, description="False keeps a test or a monitor out of the log.")
+
+
+class Rerank(Filters):
+    # Many engines give their ids as numbers; a misspelt field must not pass for an absent one.
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
+
+    q: QueryText
+    candidates: list[Name] = Field(
+        max_length=MAX_CANDIDATES, description="Question ids, in the other engine's order."
+    )
+    depth: int | None = Field(None, ge=1, description="How many results; by default all.")
+    query_id: Name = Field("", description="For an OpenLiveQ query, its id: its snippets count.")
+
+
+class Click(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    impression_id: Name = Field(description="As the search gave it.")
+    question_id: Name = Field(description="The result that was clicked.")
+
+
+class Question(BaseModel):
+    question_id: str
+    title: str
+    body: str
+    best_answer: str
+    category: str
+    status: str
+    created_at: datetime | None
+    updated_at: datetime | None
+    answer_count: int | None
+    view_count: int | None
+    difficulty: float | None = Field(
+        description="The share of the site's questions that are easier; null without ratings."
+    )
+
+
+class Result(Question):
+    rank: int = Field(description="From 1.")
+    score: float | None = Field(None, description="Null in a live experiment.")
+    matched: list[str] | None = Field(None, description="The query's words that it holds.")
+    contributions: dict[str, float] | None = Field(
+        None, description="Each feature group's part of the score; null in a live experiment."
+    )
+    highlights: dict[str, list[tuple[int, int]]] | None = Field(
+        None, description="For each text field, the start and end of each match, in code points."
+    )
+
+
+class Results(BaseModel):
+    results: list[Result] = Field(description="Best first.")
+    impression_id: str | None = Field(
+        None, description="Quote it with each click. Null if the search was not logged."
+    )
+
+
+class Ranked(BaseModel):
+    question_id: str
+    rank: int = Field(description="From 1.")
+    score: float | None = Field(description="Null for an id that the index lacks; those go last.")
+
+
+class Reranked(BaseModel):
+    results: list[Ranked] = Field(description="Best first.")
+
+
+class Counted(BaseModel):
+    counted: bool = Field(description="False for a repeat, or a result that was never shown.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = Field(description="Searches are answered in both.")
+    problems: list[str] = Field(description="Why it is degraded.")
+    questions: int = Field(description="How many the index holds.")
+    index: str = Field(description="The index's version.")
+    models: dict[str, str] = Field(description="The version of each model being served.")
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, and the remedy.")

@@ -1,0 +1,83 @@
+"""Running the application with uvicorn, which is told to record nothing about visitors."""
+
+import gc
+import logging
+import os
+import socket
+from collections.abc import Sequence
+from ipaddress import ip_address
+from pathlib import Path
+
+import uvicorn
+
+from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.errors import InputError
+from ltr.progress import log as ltr_log
+from ltr.serve.app import create_app
+from ltr.serve.reloading import notes
+from ltr.workspace import Workspace
+
+# A character takes up to 12 bytes in a URL. A query somewhat too long still gets its own message.
+_MAX_HEAD_BYTES = 32 * MAX_QUERY_CHARACTERS
+_SECONDS_TO_FINISH = 5
+
+
+def serve(
+    workspace: Workspace,
+    models: Sequence[str] = (),
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    log: Path | str | bool = True,
+) -> None:
+    """Serve until interrupted. Port 0 takes any free one; the rest is as for `create_app`."""
+    _listen(host, port).close()  # A port that is taken is told before any indexing.
+    app = create_app(workspace, models, log=log)
+    config = uvicorn.Config(
+        app,
+        access_log=False,
+        log_level="error",
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
+    # A full collection walks every object of every library, and all visitors wait for it.
+    gc.collect()
+    gc.freeze()
+    level = ltr_log.level
+    with _listen(host, port) as listener:
+        notes.setLevel(ltr_log.getEffectiveLevel())
+        ltr_log.setLevel(logging.WARNING)  # On a terminal, each search would draw a progress bar.
+        address, port = listener.getsockname()[:2]
+        if not ip_address(address).is_loopback:
+            notes.warning("Anyone who can reach this machine can search: there is no login.")
+        if log:
+            notes.info(
+                "Logging searches and clicks in %s.", workspace.log_path if log is True else log
+            )
+        shown = f"[{address}]" if ":" in address else address
+        notes.info("Serving %s at http://%s:%d/", app.state.site.reloader, shown, port)
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            ltr_log.setLevel(level)
+            gc.unfreeze()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not host.strip():  # To the system that means every address.
+        raise InputError("--host is empty; give an address such as 127.0.0.1")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number).lower() if number > 0 else "no such host"
+        raise InputError(
+            f"cannot listen on {host}, port {port}: {cause}; choose another --port or --host"
+        ) from error
+    # Connections inherit this. Without it, a response's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
