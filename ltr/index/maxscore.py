@@ -47,7 +47,7 @@ def _plan(terms: Array, weights: Array, df: Array, ceilings: Array, size: int) -
 @kernel
 def _add_term(
     term: int,
-    factor: float,
+    factor: np.float32,
     docs: Array,
     scores: Array,
     starts: Array,
@@ -109,15 +109,15 @@ def _raised(floor: float, step: float, scores: Array, k: int) -> float:
         for n in range(len(scores)):
             reaching = np.int32(reaching + (scores[n] >= trial))
         if reaching >= k:
-            floor = trial
+            floor += step
     return floor
 
 
 @kernel
-def _keep(docs: Array, scores: Array, count: int, least: float) -> int:
+def _keep(docs: Array, scores: Array, least: float) -> int:
     """Move the candidates that reach `least` to the front, and count them."""
     kept, limit = 0, np.float32(least)
-    for n in range(count):
+    for n in range(len(docs)):
         doc, score = docs[n], scores[n]
         docs[_at(kept)], scores[_at(kept)] = doc, score
         kept += score >= limit
@@ -153,7 +153,7 @@ def find_candidates(
         ceiling += plan[row, 2]
     rest = ceiling * (1 + _SLACK)  # The most that the terms still to come can add.
     floor = step = 0.0  # The k-th best score so far is at least `floor`, and about `step` more.
-    count = row = np.int64(0)
+    count = row = 0
 
     # Read whole lists while they can bring new candidates, or are shorter than looking up.
     while row < len(plan):
@@ -181,13 +181,13 @@ def find_candidates(
         places[_at(docs[n])] = 0
 
     for later in range(row, len(plan)):
-        count = _keep(docs, scores, count, floor - rest)
+        count = _keep(docs[:count], scores, floor - rest)
         term, factor = int(plan[later, 0]), np.float32(plan[later, 1])
         _add_term(term, factor, docs[:count], scores, starts, posting_docs, impacts, bitmaps)
         rest, step = rest - plan[later, 2], step + plan[later, 2]
         floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
 
-    count = _keep(docs, scores, count, floor)
+    count = _keep(docs[:count], scores, floor)
     keys, bits = np.empty(count, np.int64), scores.view(np.int32)
     for n in range(count):  # Positive floats are ordered as their bits are.
         keys[n] = id_order[docs[n]] - (np.int64(bits[n]) << 32)

@@ -62,7 +62,7 @@ def _write_questions(parts: Sequence[Part], folder: Path) -> dict[str, Any]:
         "question_keys": keys,
         "question_table": lookup_table(keys),
         "id_order": id_order,
-        "segment_starts": starts_of([np.count_nonzero(part.questions) for part in parts]),
+        "segment_starts": starts_of([int(part.questions.sum()) for part in parts]),
         "segment_rows": np.concatenate([np.flatnonzero(part.questions) for part in parts]),
         "listing_table": lookup_table(column("listing_keys", "listings").to_numpy()),
         "listing_ranks": column("listing_ranks", "listings").to_numpy(),

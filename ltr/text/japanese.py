@@ -1,6 +1,7 @@
 """Japanese: Sudachi's long units, split into short ones once per dictionary word."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -40,15 +41,21 @@ def _short_units(unit: Morpheme) -> list[Morpheme]:
     return list(unit.split(SplitMode.A, add_single=False)) or [unit]
 
 
+class _PerThread(threading.local):
+    def __init__(self, dictionary: Dictionary) -> None:
+        self.tokenizer = dictionary.tokenizer(SplitMode.C)
+
+
 class JapaneseAnalyser(Analyser):
     def __init__(self, dictionary: Dictionary) -> None:
         self.dictionary = dictionary
+        self._for_terms = _PerThread(dictionary)
         self._is_function_word = dictionary.pos_matcher(lambda pos: pos[0] in _FUNCTION_WORDS)
         self._is_noun = dictionary.pos_matcher(lambda pos: pos[0] == "名詞")
         self._terms_by_word_id: dict[int, tuple[str, ...]] = {}
 
     def view_keys(self, term: str) -> list[str]:
-        units = list(self.dictionary.tokenizer(SplitMode.C).tokenize(term[:_PIECE_CHARACTERS]))
+        units = list(self._for_terms.tokenizer.tokenize(term[:_PIECE_CHARACTERS]))
         keys = [f"s{group}" for group in units[0].synonym_group_ids()] if len(units) == 1 else []
         keys.append("r" + "".join(unit.reading_form() or unit.surface() for unit in units))
         keys += ["k" + kanji for kanji in _KANJI.findall(term)]
