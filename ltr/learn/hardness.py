@@ -96,7 +96,7 @@ def noise_weights(matrix: Array, gains: Array, query_of_pair: Array, seed: int) 
     errors = (votes != labels).mean(axis=0)
     suspects = np.concatenate([_worst(errors, labels == label, random) for label in (0, 1)])
     rows = np.append(suspects, _balanced_sample(labels, 2 * len(suspects) + 200, random))
-    pool = [forests(votes[:, rows], (1, 3, 9, 33), 5, random), guessers(labels[rows], 10, random)]
+    pool = [forests(votes[:, rows], (1, 3, 9, 33), 5, random), guessers(labels[rows], random)]
     fit = fit_responses(Responses.from_matrix(pd.concat(pool).to_numpy() == labels[rows]))
     weights[suspects[fit.items["a"].to_numpy()[: len(suspects)] < 0]] = NOISE_WEIGHT
     return weights
@@ -160,7 +160,7 @@ def _hardness(
     sizes = [1 + 2**m for m in range(1, 11)]
     pool = [forests(tree_votes(task, settings.trees, random), sizes, settings.runs, random)]
     if settings.pool == "mixed":
-        pool += [other_families(task, settings.seed), guessers(task.labels, settings.runs, random)]
+        pool += [other_families(task, settings.seed), guessers(task.labels, random)]
     predictions = pd.concat(pool)
     correct = predictions.to_numpy() == task.labels
     fit = fit_responses(Responses.from_matrix(correct), IrtSettings(settings.model))

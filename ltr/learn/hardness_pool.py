@@ -13,6 +13,7 @@ from ltr.progress import progress
 from ltr.storage import Array
 
 _ROWS_A_TREE = 2_000
+_FEWEST_GUESSERS = 10
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,15 @@ def forests(
     return pd.DataFrame(np.argmax(tallies, axis=0), names)
 
 
-def guessers(labels: Array, runs: int, random: np.random.Generator) -> pd.DataFrame:
-    """They anchor the low end of ability, so an instance that every model misses has a slope."""
-    guesses = random.integers(labels.max() + 1, size=(runs, len(labels)))
-    return pd.DataFrame(guesses, ["random guess"] * runs)
+def guessers(labels: Array, random: np.random.Generator) -> pd.DataFrame:
+    """They anchor the low end of ability, so an instance that every model misses has a slope.
+
+    Each instance gets each class equally often: none looks hard by the luck of the guesses.
+    """
+    classes = max(labels.max() + 1, 2)
+    deck = np.tile(np.arange(classes), -(-_FEWEST_GUESSERS // classes))
+    guesses = random.permuted(np.tile(deck[:, None], len(labels)), axis=0)
+    return pd.DataFrame(guesses, ["random guess"] * len(deck))
 
 
 def other_families(task: Task, seed: int) -> pd.DataFrame:

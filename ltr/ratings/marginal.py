@@ -21,6 +21,7 @@ NODES = np.linspace(-6, 6, 81)
 _LOG_WEIGHTS = -0.5 * NODES**2 - np.log(np.exp(-0.5 * NODES**2).sum())
 _MAX_CYCLES = 200
 _GAIN_PER_RESPONSE = 2e-8
+_DEGREES = 5
 _RESPONDENTS_AT_ONCE = 2048
 
 
@@ -114,7 +115,7 @@ class MarginalLikelihood:
         """The observed information of all item parameters together, by Louis's identity.
 
         What not knowing abilities loses is the posterior covariance of each respondent's score.
-        The score is smooth in ability, so its first three polynomial components carry that.
+        The score is smooth in ability, so its first few polynomial components carry that.
         """
         from scipy.linalg import block_diag
 
@@ -135,9 +136,9 @@ class MarginalLikelihood:
 
 
 def _weighted_polynomials(posterior: Array) -> list[Array]:
-    """Each row's orthonormal polynomials of degree 1 to 3, times the row."""
+    """Each row's orthonormal polynomials from degree 1, times the row."""
     basis = [np.ones(posterior.shape)]
-    for _ in range(3):
+    for _ in range(_DEGREES):
         higher = basis[-1] * NODES
         for lower in basis:
             higher -= lower * (posterior * higher * lower).sum(axis=1, keepdims=True)

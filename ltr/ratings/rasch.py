@@ -11,7 +11,7 @@ from ltr.storage import Array
 
 ABILITY_SPREAD = 0.5
 DIFFICULTY_SPREAD = 2.0
-TREND_SPREAD = 3.0
+_TREND_SPREADS = np.array([1.0, 3.0])  # Of the line's slope and its intercept.
 _MAX_ROUNDS = 100
 _TOLERANCE = 5e-3
 
@@ -86,11 +86,12 @@ def fit_rasch(
         ability += shift
         if max(eases_moved, np.abs(ability - before).max(initial=0)) < _TOLERANCE:
             break
-    return RaschFit(ability - line[1], precision**-0.5, -eases[0] - line[1], ease_precision**-0.5)
+    origin = line[1] + shift
+    return RaschFit(ability - origin, precision**-0.5, -eases[0] - origin, ease_precision**-0.5)
 
 
 def _trend(design: Array, weighted_estimates: Array, precision: Array) -> Array:
     """The least-squares line through each respondent's own estimate, weighted by its precision."""
     shrink = 1 / (1 + precision * ABILITY_SPREAD**2)
-    normal = design.T @ (design * (precision * shrink)[:, None]) + np.eye(2) / TREND_SPREAD**2
+    normal = design.T @ (design * (precision * shrink)[:, None]) + np.diag(_TREND_SPREADS**-2)
     return np.linalg.solve(normal, design.T @ (weighted_estimates * shrink))
