@@ -1,1 +1,80 @@
-"""Learning to rank for Japanese community Q&A."""
+"""Learning to rank for Japanese community Q&A. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ltr.clicks.users import User as User
+    from ltr.data.clicklogs import read_click_file as read_click_file
+    from ltr.data.clicklogs import write_clicks as write_clicks
+    from ltr.data.clicklogs import write_clickthrough as write_clickthrough
+    from ltr.data.folder import open_folder as open_folder
+    from ltr.data.letor import write_letor as write_letor
+    from ltr.data.qrels import read_qrels as read_qrels
+    from ltr.data.qrels import write_qrels as write_qrels
+    from ltr.data.queries import read_candidates as read_candidates
+    from ltr.data.queries import read_queries as read_queries
+    from ltr.data.runs import read_run as read_run
+    from ltr.data.runs import validate_run as validate_run
+    from ltr.data.runs import write_run as write_run
+    from ltr.errors import InputError as InputError
+    from ltr.features.batch import Batch as Batch
+    from ltr.features.catalogue import list_features as list_features
+    from ltr.features.catalogue import register_group as register_group
+    from ltr.features.group import Feature as Feature
+    from ltr.features.group import FeatureGroup as FeatureGroup
+    from ltr.index.search import Filter as Filter
+    from ltr.learn.feature_files import read_feature_files as read_feature_files
+    from ltr.learn.hardness import pair_hardness as pair_hardness
+    from ltr.learn.hardness import table_hardness as table_hardness
+    from ltr.learn.recipe import Recipe as Recipe
+    from ltr.offline.compare import compare as compare
+    from ltr.offline.evaluate import evaluate as evaluate
+    from ltr.offline.fusion import fuse as fuse
+    from ltr.offline.fusion_weights import fit_weights as fit_weights
+    from ltr.online.experiment import Design as Design
+    from ltr.online.experiment import multileave as multileave
+    from ltr.online.live_results import analyse_live_log as analyse_live_log
+    from ltr.online.simulated_log import simulate_clicks as simulate_clicks
+    from ltr.online.simulated_log import to_clickthrough as to_clickthrough
+    from ltr.ratings.response_table import fit_irt as fit_irt
+    from ltr.workspace import Workspace as Workspace
+
+_NAMES = {
+    "clicks.users": "User",
+    "data.clicklogs": "read_click_file write_clicks write_clickthrough",
+    "data.folder": "open_folder",
+    "data.letor": "write_letor",
+    "data.qrels": "read_qrels write_qrels",
+    "data.queries": "read_candidates read_queries",
+    "data.runs": "read_run validate_run write_run",
+    "errors": "InputError",
+    "features.batch": "Batch",
+    "features.catalogue": "list_features register_group",
+    "features.group": "Feature FeatureGroup",
+    "index.search": "Filter",
+    "learn.feature_files": "read_feature_files",
+    "learn.hardness": "pair_hardness table_hardness",
+    "learn.recipe": "Recipe",
+    "offline.compare": "compare",
+    "offline.evaluate": "evaluate",
+    "offline.fusion": "fuse",
+    "offline.fusion_weights": "fit_weights",
+    "online.experiment": "Design multileave",
+    "online.live_results": "analyse_live_log",
+    "online.simulated_log": "simulate_clicks to_clickthrough",
+    "ratings.response_table": "fit_irt",
+    "workspace": "Workspace",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ltr' has no attribute {name!r}")
+        return getattr(import_module(f"ltr.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

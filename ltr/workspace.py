@@ -26,10 +26,12 @@ from ltr.learn.preparation import Preparation
 from ltr.learn.provenance import check_fit, check_origin
 from ltr.learn.ranking import Engine
 from ltr.learn.recipe import Recipe
+from ltr.learn.site_ratings import Ratings, rate_site
 from ltr.learn.sources import Evidence, read_clicks, read_evidence
 from ltr.learn.training import FoldsBy, Training
 from ltr.online.live import read_live_log
 from ltr.progress import log
+from ltr.ratings.community import RatingSettings
 
 DEFAULT_MODEL = "default"
 _FEWEST_CLICKED_QUERIES = 20
@@ -187,6 +189,10 @@ class Workspace(IndexedData):
             return candidates, set()
         own, listed = own_candidates(self.data, queries, read=candidates is None)
         return own if candidates is None else candidates, listed
+
+    def ratings(self, settings: RatingSettings | None = None) -> Ratings:
+        """Each question's difficulty and each user's skill, by TrueSkill and IRT."""
+        return rate_site(self.index(), self.data, settings)
 
     def _model(self, name: str) -> Model | None:
         return None if name == BM25 else load_model(self.path / "models", name)

@@ -1,7 +1,5 @@
 """`ltr eval`, `ltr validate` and `ltr fuse`."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -69,8 +67,6 @@ def evaluate(
     from ltr.offline.pairs import Significance
     from ltr.report.offline_text import render_comparison
 
-    # Searching pandas for garbage at exit would take about as long as the scoring.
-    atexit.register(gc.freeze)
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
     names, baseline = files.with_baseline(files.run_files(runs, besides=[qrels, queries]), baseline)

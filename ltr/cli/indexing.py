@@ -16,9 +16,10 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where its files go.")] = Path("ltr-demo"),
 ) -> None:
     """Do the whole job on the bundled sample: index, train, rank, validate, evaluate."""
+    from ltr.cli import main
     from ltr.cli.demo import run_demo
 
-    run_demo(folder)
+    run_demo(folder, main.app)
 
 
 @app.command()

@@ -1,5 +1,7 @@
 """The `ltr` program: gathers the commands and turns a user's mistake into one line."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -11,7 +13,6 @@ from ltr.progress import log
 
 app = typer.Typer(
     help="Rank questions in Japanese community Q&A, and judge the rankings.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -31,8 +32,13 @@ def main() -> None:
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    # At exit, searching pandas for garbage would take as long as a short command.
+    atexit.register(gc.freeze)
     try:
-        app(prog_name="ltr")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="ltr", standalone_mode=False))
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "ltr")
+        _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`")
     except InputError as error:
         _fail(str(error))
     except OSError as error:

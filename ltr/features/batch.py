@@ -1,8 +1,8 @@
 """Queries with their candidates, as arrays: the input of every feature group."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from collections import Counter
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal

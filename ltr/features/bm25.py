@@ -25,7 +25,7 @@ class Bm25Group(FeatureGroup):
             Feature("bm25", "BM25 of all fields as one text", direction=1),
             Feature("bm25f", "BM25F: fields weighted and normalised apart", direction=1),
             Feature("bm25_share", "BM25 over the query's best", direction=1),
-            Feature("bm25f_share", "BM25F over the query's best", direction=1, prior=0.5),
+            Feature("bm25f_share", "BM25F over the query's best", direction=1, prior=0.1),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:

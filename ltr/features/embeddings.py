@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,14 @@ class Encoder:
     def __init__(self, model: str) -> None:
         self.model = model
         self._lock = threading.Lock()  # Its tokenizer serves one thread at a time.
-        self._network: Any = None
         folder = Path(model)
         files = sorted(folder.rglob("*")) if folder.is_dir() else []
         stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
         self.identity = hashlib.sha256(repr((model, stamps)).encode()).hexdigest()[:16]
+
+    @cached_property
+    def network(self) -> Any:
+        return _load(self.model)
 
     def query(self, text: str) -> Array:
         # Alone, because padding in a batch would change the last digits.
@@ -41,8 +44,7 @@ class Encoder:
 
     def _encode(self, method: str, texts: Sequence[str]) -> Array:
         with self._lock:
-            self._network = self._network or _load(self.model)
-            vectors = getattr(self._network, method)(
+            vectors = getattr(self.network, method)(
                 list(texts), normalize_embeddings=True, show_progress_bar=False
             )
         return np.asarray(vectors, np.float32)

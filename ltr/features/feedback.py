@@ -5,16 +5,16 @@ import numpy as np
 from ltr.features.bags import words_of
 from ltr.features.batch import Batch
 from ltr.features.group import FIELDS, Feature, FeatureGroup, State
-from ltr.features.matching import BM25, COVERAGE, Matcher, exact_slots, smooth_idf
+from ltr.features.matching import BM25, COVERAGE, Matcher, exact_slots
 from ltr.features.relative import share_of_best
 from ltr.features.views import ViewsGroup
 from ltr.index.reader import Index
+from ltr.index.search import idf
 from ltr.storage import Array
 
-LEADERS = 10
+LEADERS = 5
 SHARPNESS = 4
 FEEDBACK_TERMS = 30
-_TITLE_BOOST = 3.0
 
 
 def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
@@ -38,7 +38,7 @@ class FeedbackGroup(FeatureGroup):
         meaning = "BM25 for the best matches' words, over the best"
         return [
             *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
-            Feature("feedback", f"all fields: {meaning}", direction=1),
+            Feature("feedback", f"all fields: {meaning}", direction=1, prior=0.3),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
@@ -52,7 +52,7 @@ class FeedbackGroup(FeatureGroup):
                 np.repeat(weights / np.maximum(title_sizes, 1), title_sizes),
             )
             terms, entries = np.unique(np.append(words, titles), return_inverse=True)
-            mass, idfs = np.bincount(entries, masses), smooth_idf(index.df[terms], index.size)
+            mass, idfs = np.bincount(entries, masses), idf(index, terms)
             kept = np.argsort(-mass * idfs, kind="stable")[:FEEDBACK_TERMS]
             slots = exact_slots(terms[kept], mass[kept].astype(np.float64), idfs[kept])
             matrix[pairs] = matcher.match(slots, batch.docs[pairs])[:, 0, BM25:COVERAGE]

@@ -14,8 +14,7 @@ from ltr.index.reader import Index
 from ltr.storage import Array, Arrays
 
 State = Mapping[str, Array]
-Field = Literal["title", "body", "best_answer"]
-FIELDS: tuple[Field, ...] = ("title", "body", "best_answer")
+FIELDS = ("title", "body", "best_answer")
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,6 @@ class Feature:
     direction: int = 0
     # Its weight in the untrained blend, which picks candidates and from which training starts.
     prior: float = 0.0
-    # The one field that it reads, if so: learning from the collection hides the others.
-    field: Field | None = None
 
 
 class FeatureGroup(ABC):

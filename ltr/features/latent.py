@@ -6,12 +6,13 @@ from ltr.data.folder import DataFolder
 from ltr.features.bags import sample_docs, term_counts
 from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.matching import smooth_idf, sum_over_words
+from ltr.features.matching import sum_over_words
 from ltr.features.relative import share_of_best
+from ltr.features.views import view_tables
 from ltr.storage import Array, Arrays
 
-DIMENSIONS = 128
-SAMPLE = 20_000
+DIMENSIONS = 64
+SAMPLE = 10_000
 MOST_TERMS = 30_000
 
 
@@ -29,25 +30,34 @@ class LatentGroup(FeatureGroup):
         return [
             Feature("latent_question", "latent cosine with title and body", direction=1),
             Feature("latent_answer", "latent cosine with the best answer", direction=1),
-            Feature("latent_question_share", "latent_question over the best", direction=1),
-            Feature("latent_answer_share", "latent_answer over the best", direction=1),
+            Feature("latent_question_share", "latent_question over the best", None, 1, 0.15),
+            Feature("latent_answer_share", "latent_answer over the best", None, 1, 0.15),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
+        from scipy.sparse import csr_array
         from sklearn.preprocessing import normalize
         from sklearn.utils.extmath import randomized_svd
 
-        index = self.index
+        index, tables = self.index, view_tables(self.index)
         docs = sample_docs(index, SAMPLE)
-        counts = term_counts(index, docs) + 2 * term_counts(index, docs, 0, 0)
+        counts = term_counts(index, docs) + term_counts(index, docs, 0, 0)
         terms = np.unique(counts.indices)[:MOST_TERMS]
-        idfs = smooth_idf(index.df[terms], index.size).astype(np.float32)
         vectors = np.zeros((len(terms), DIMENSIONS), np.float32)
         if len(terms):
-            weighted = normalize(counts[:, terms].log1p() * idfs)
+            # In all views, so that rare words borrow from those that share a kanji or a synonym.
+            shape = len(tables["idfs"]), index.term_count
+            ones = np.ones(len(tables["holders"]), np.float32)
+            keys_of_terms = csr_array(
+                (ones, tables["holders"], tables["holder_starts"]), shape
+            ).T.tocsr()[terms]
+            keys = np.unique(keys_of_terms.indices)
+            keys_of_terms, idfs = keys_of_terms[:, keys], tables["idfs"][keys].astype(np.float32)
+            weighted = normalize((counts[:, terms] @ keys_of_terms).log1p() * idfs)
             rank = min(DIMENSIONS, len(terms), len(docs) // 4 + 1)
-            vectors[:, :rank] = randomized_svd(weighted, rank, n_iter=2, random_state=0)[2].T
-        return {"terms": index.term_keys[terms], "vectors": vectors * idfs[:, None]}
+            axes = randomized_svd(weighted, rank, n_iter=2, random_state=0)[2]
+            vectors[:, :rank] = keys_of_terms @ (axes * idfs).T
+        return {"terms": index.term_keys[terms], "vectors": vectors}
 
     def compute(self, batch: Batch, state: State) -> Array:
         rows, vectors = self._rows_of_terms(state["terms"]), state["vectors"]

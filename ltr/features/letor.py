@@ -50,7 +50,6 @@ class LetorGroup(FeatureGroup):
                 f"{field}: {formula}",
                 needs="snippet" if field == "snippet" else None,
                 direction=direction,
-                field=None if field == "snippet" else field,
             )
             for field in ("title", "snippet", "body", "best_answer")
             for measure, formula, direction in _MEASURES

@@ -13,8 +13,8 @@ from ltr.compiled import kernel
 from ltr.index.reader import Index
 from ltr.storage import Array
 
-K1, B = 1.2, 0.75
-_BOOSTS = (3.0, 1.0, 1.0)
+K1, B = 2.2, 0.8
+_BOOSTS = (2.3, 1.0, 1.0)
 
 # The last axis of a match. DOT and BM25 begin three columns each: title, body, best answer.
 DOT, BM25, BM25F, COVERAGE, MEASURES = 0, 3, 6, 7, 8

@@ -5,7 +5,7 @@ import numpy as np
 from ltr.compiled import kernel
 from ltr.features.batch import Batch
 from ltr.features.group import FIELDS, Feature, FeatureGroup, State
-from ltr.features.matching import smooth_idf
+from ltr.index.search import idf
 from ltr.storage import Array
 
 WINDOW = 8
@@ -24,7 +24,7 @@ class ProximityGroup(FeatureGroup):
 
     def features(self) -> list[Feature]:
         return [
-            Feature(f"{field}_{measure}", f"{field}: {meaning}", direction=1, field=field)
+            Feature(f"{field}_{measure}", f"{field}: {meaning}", direction=1)
             for field in FIELDS
             for measure, meaning in _MEASURES.items()
         ]
@@ -38,7 +38,7 @@ class ProximityGroup(FeatureGroup):
             if not len(terms):
                 continue
             slot_of[terms] = np.arange(1, len(terms) + 1)
-            shares = np.append(0, smooth_idf(index.df[terms], index.size))
+            shares = np.append(0, idf(index, terms))
             slots = np.where(query.terms >= 0, slot_of[query.terms], 0)
             follows = np.zeros((len(shares), len(shares)))
             follows[slots[:-1], slots[1:]] = shares[slots[:-1]] * shares[slots[1:]]

@@ -8,7 +8,7 @@ from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Query
 from ltr.features.embeddings import encoder_for, question_vectors
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.memory import MemoryGroup
+from ltr.features.memory import NeighboursGroup
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.storage import Array, Arrays
@@ -80,7 +80,7 @@ class SemanticGroup(EmbeddingGroup):
         return float(self.index.derived(name, measure)["span"][0])
 
 
-class SemanticMemoryGroup(EmbeddingGroup, MemoryGroup):
+class SemanticMemoryGroup(EmbeddingGroup, NeighboursGroup):
     name = "semantic_memory"
 
     def remember(self, queries: Sequence[Query]) -> Arrays:

@@ -6,8 +6,9 @@ from ltr.data.folder import DataFolder
 from ltr.features.bags import find, sample_docs, term_counts
 from ltr.features.batch import Batch, ranges
 from ltr.features.group import FIELDS, Feature, FeatureGroup, State
-from ltr.features.matching import BM25, MEASURES, Matcher, Slots, smooth_idf
+from ltr.features.matching import BM25, MEASURES, Matcher, Slots
 from ltr.features.relative import share_of_best
+from ltr.index.search import idf
 from ltr.storage import Array, Arrays
 
 SAMPLE_WORD_PAIRS = 40_000_000
@@ -66,7 +67,7 @@ class TranslationGroup(FeatureGroup):
             slots = Slots(
                 np.zeros(len(terms), np.int32),
                 counts,
-                smooth_idf(index.df[terms], index.size),
+                idf(index, terms),
                 fillers[known],
                 np.append(own, np.repeat(own, sizes))[known],
                 np.append(np.ones(len(terms)), STRENGTH * state["strengths"][entries])[known],

@@ -1,6 +1,7 @@
 """Matches in several views of the text: units, synonyms, readings, kanji, character n-grams."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +23,19 @@ from ltr.features.matching import (
 from ltr.features.relative import share_of_best
 from ltr.index.keys import keys_of
 from ltr.index.reader import Index
+from ltr.index.search import idf
 from ltr.storage import Array, Arrays
 
 # The index's five views in their order, then the short units themselves.
 VIEW_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
-WORD = len(VIEW_NAMES) - 1
+WORD, _LONG, _ALL = range(len(VIEW_NAMES) - 1, len(VIEW_NAMES) + 2)
 
 _MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
 _PRIORS = {
-    f"{view}_{measure}": 0.25
-    for view in ("synonym", "kanji", "ngram", "word")
-    for measure in ("title_cosine", "bm25f")
+    "all_bm25f": 1.0,
+    "all_title_cosine": 0.1,
+    "all_body_cosine": 0.1,
+    "all_best_answer_cosine": 0.1,
 }
 
 
@@ -50,13 +53,16 @@ def view_tables(index: Index) -> Arrays:
         absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9))
         df = -index.size * np.expm1(np.bincount(keys, absence[holders], len(views)))
         idfs = smooth_idf(df, index.size)
-        squares = np.bincount(holders * 8 + views[keys], idfs[keys] ** 2, len(words) * 8)
+        squares = [
+            idfs[len(index.key_views) :] ** 2,
+            np.bincount(holders, idfs[keys] ** 2, len(words)),
+        ]
         return {
             "views": views,
             "idfs": idfs,
             "holder_starts": offsets_of(np.bincount(keys, minlength=len(views))),
             "holders": holders[np.argsort(keys, kind="stable")],
-            "squares": squares.reshape(-1, 8).astype(np.float32),  # Padded to a vector's width.
+            "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
             "rows": words,
         }
 
@@ -111,22 +117,38 @@ def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
     return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))
 
 
+def _columns() -> Iterator[tuple[int, Feature]]:
+    """Each feature, and its place among the measures of the views, long units and their sum."""
+    bm25s = [
+        *(
+            (BM25 + at, f"{f}_bm25", f"BM25 of the {f}, over the best")
+            for at, f in enumerate(FIELDS)
+        ),
+        (BM25F, "bm25f", "BM25F over the best"),
+    ]
+    others = [
+        *(
+            (DOT + at, f"{f}_cosine", f"tf-idf cosine with the {f}, over the best")
+            for at, f in enumerate(FIELDS)
+        ),
+        (COVERAGE, "coverage", "share of the query's idf that is matched"),
+    ]
+    for place, view in enumerate((*VIEW_NAMES, "long", "all")):
+        for column, measure, meaning in bm25s + others * (view in ("word", "all")):
+            name = f"{view}_{measure}"
+            prior = _PRIORS.get(name, 0.0)
+            yield place * MEASURES + column, Feature(name, f"{view}: {meaning}", None, 1, prior)
+
+
+_PLACES, _FEATURES = zip(*_columns(), strict=True)
+
+
 class ViewsGroup(FeatureGroup):
     name = "views"
 
     def features(self) -> list[Feature]:
-        measures = [
-            *((f"{f}_cosine", f"tf-idf cosine with the {f}, over the best", f) for f in FIELDS),
-            *((f"{f}_bm25", f"BM25 of the {f}, over the best", f) for f in FIELDS),
-            ("bm25f", "BM25F over the best", None),
-            ("coverage", "share of the query's idf that is matched", None),
-        ]
-        return [
-            Feature(name, f"{view} view: {meaning}", None, 1, _PRIORS.get(name, 0.0), field)
-            for view in (*VIEW_NAMES, "long")
-            for measure, meaning, field in measures
-            for name in [f"{view}_{measure}"]
-        ]
+        absolute = Feature("all_strength", "all: BM25F over the query's idf", direction=1)
+        return [*_FEATURES, absolute]
 
     def compute(self, batch: Batch, state: State) -> Array:
         if self.name not in batch.memo:
@@ -135,22 +157,25 @@ class ViewsGroup(FeatureGroup):
 
     def _match(self, batch: Batch) -> Array:
         index, tables, matcher = self.index, view_tables(self.index), Matcher(self.index)
-        views = len(VIEW_NAMES)
-        matches = np.zeros((len(batch.docs), views + 1, MEASURES), np.float32)
+        matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
+        strengths = np.zeros(len(batch.docs), np.float32)
         for query, pairs in batch.spans():
-            keys = query_keys(index, query)
+            keys, docs, own = query_keys(index, query), batch.docs[pairs], matches[pairs]
             slots = view_slots(index, keys.ids, keys.weights)
-            matches[pairs, :views] = matcher.match(slots, batch.docs[pairs], views)
-            mass = np.bincount(slots.views, slots.weights * slots.idfs, views + 1)
+            own[:] = matcher.match(slots, docs, _ALL + 1)
+            own[:, _ALL] = np.einsum("dvm->dm", own)
+            mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9
+            own[:, WORD, COVERAGE] /= mass[WORD]
+            own[:, _ALL, COVERAGE] /= mass.sum()
+            strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
             compounds = np.unique(index.term_ids(query.compounds))
             if len(compounds := compounds[compounds >= 0]):
-                idfs = smooth_idf(index.df[compounds], index.size)
-                slots = exact_slots(compounds, np.ones(len(compounds)), idfs)
-                matches[pairs, views:] = matcher.match(slots, batch.docs[pairs], long_units=True)
-                mass[views] = idfs.sum()
-            matches[pairs, :, COVERAGE] /= np.maximum(mass, 1e-9)
-        squares = sum_over_words(index, batch.docs, tables["rows"], tables["squares"])
-        norms = np.sqrt(squares[:, :, [*range(views), WORD]]).transpose(0, 2, 1)
-        matches[:, :, DOT:BM25] /= np.maximum(norms, 1e-9)
-        matches[:, :, : BM25F + 1] = share_of_best(matches[:, :, : BM25F + 1], batch)
-        return matches.reshape(len(batch.docs), (views + 1) * MEASURES)
+                slots = exact_slots(compounds, np.ones(len(compounds)), idf(index, compounds))
+                own[:, _LONG] = matcher.match(slots, docs, long_units=True)[:, 0]
+        norms = np.sqrt(sum_over_words(index, batch.docs, tables["rows"], tables["squares"])) + 1e-9
+        matches[:, WORD, DOT:BM25] /= norms[:, :, 0]
+        matches[:, _ALL, DOT:BM25] /= norms[:, :, 1]
+        chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
+        shares, absolute = share_of_best(chosen, batch), np.array(_PLACES) % MEASURES == COVERAGE
+        shares[:, absolute] = chosen[:, absolute]
+        return np.column_stack([shares, strengths])

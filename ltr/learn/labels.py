@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.attraction import estimate_attraction
-from ltr.errors import InputError
 from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Labelled, Query, offsets_of
 from ltr.features.bm25 import retrieval_scores
@@ -68,12 +67,9 @@ class Labeller:
         shown = _Pairs(self.index, batch.queries, table)
         if batch.ranks is None:
             batch = shown.added_to(batch)
-        # Every pair keeps some attraction from the prior; only what exceeds it tells them apart.
-        gains = shown.values("grade", batch, np.nan)
-        floors = pd.Series(gains).groupby(batch.query_of_pair).transform("min").to_numpy()
-        gains = np.nan_to_num(gains - floors)
-        gains = (gains / (gains.max(initial=0) or 1)).astype(np.float32)
-        weights = shown.values("confidence", batch, 0.0).astype(np.float32)
+        confidence = shown.values("confidence", batch, 0.0)
+        gains = _click_gains(shown.values("grade", batch, np.nan), confidence, batch)
+        weights = np.sqrt(confidence).astype(np.float32)
         demographics = shown.values(_DEMOGRAPHICS, batch, np.nan) if "ctr" in clicks else None
         orders = {"bm25": retrieval_scores(self.index, batch)}
         # Where the bias is only assumed, what is left of it would vouch for the present order.
@@ -113,6 +109,33 @@ class Labeller:
                     )
                 return batch
         return self.retrieval.find(queries, self.depth)[0]
+
+
+def _click_gains(attraction: Array, confidence: Array, batch: Batch) -> Array:
+    """How far each pair's attraction surely exceeds that of its query's ordinary pairs.
+
+    Stray clicks are small but many: left in, they would be most of what a model is taught.
+    """
+
+    def by_query(values: Array, statistic: str) -> Array:
+        return pd.Series(values).groupby(batch.query_of_pair).transform(statistic).to_numpy()
+
+    shown = confidence > 0
+    ordinary = by_query(attraction, "median")
+    ordinary = np.where(
+        ordinary < by_query(attraction, "max"), ordinary, by_query(attraction, "min")
+    )
+    excess = np.where(shown, attraction - ordinary, 0).clip(0)
+    if not excess.any():
+        return excess.astype(np.float32)
+    # The spread of the noise, from all but the top tenth; half of it was clipped to 0 above.
+    noise = np.sqrt(2 * np.mean(np.minimum(excess[shown], np.quantile(excess[shown], 0.9)) ** 2))
+    best = by_query(excess, "max")
+    margin = np.minimum(2 * noise, np.median(best[best > 0]) / 2) / np.sqrt(confidence.clip(0.05))
+    gains = (excess - margin).clip(0)
+    best = by_query(gains, "max")
+    top = np.quantile(best[best > 0], 0.9) if best.any() else 1
+    return np.minimum(gains / top, 1).astype(np.float32)  # type: ignore[no-any-return]
 
 
 def judging(

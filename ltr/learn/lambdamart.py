@@ -99,6 +99,8 @@ class Boosting:
 
     def grow(self, count: int) -> Trees:
         """Add this many trees, and return the new ones."""
+        # LightGBM's verbosity belongs to a thread, and only a constructor sets it.
+        import_lightgbm().Dataset(np.eye(2), params={"verbosity": -1, "num_threads": 1}).construct()
         first = self._booster.current_iteration()
         for _ in range(count):
             self._booster.update()

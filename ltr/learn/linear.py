@@ -1,20 +1,20 @@
-"""The linear ranker: coordinate ascent on nDCG@10, from the untrained blend."""
+"""The linear ranker: a listwise fit near the untrained blend, then coordinate ascent on nDCG@10."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ltr.compiled import kernel, map_threads
+from ltr.compiled import kernel
 from ltr.learn.rows import Rows
 from ltr.storage import Array
 
 CUTOFF = 10
-BAGS = 8
-PASSES = 2
-EVIDENCE = 1.0  # A step is taken only if its gain is this many standard errors.
-_ROWS_A_BAG = 40_000
+_PRIOR_QUERIES = 40.0  # The pull of the blend is fixed, so it fades as queries are added.
+_PRIOR_SPREAD = 1.5
+_EVIDENCE = 2.5  # The ascent takes a step only if its gain is this many standard errors.
 _STEPS = (0.1, 0.3, 1.0)
+_MOST_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -31,50 +31,65 @@ class Linear:
 
 def untrained(rows: Rows) -> Linear:
     """The features' own priors or, where there are none, the best single feature."""
-    sample = rows.sample(_ROWS_A_BAG, np.random.default_rng(0))
+    sample = rows.sample(20_000, np.random.default_rng(0))
     known = np.isfinite(sample.matrix)
     centres = np.where(known, sample.matrix, 0).sum(0, np.float64) / np.maximum(known.sum(0), 1)
     weights = np.array([feature.prior for feature in rows.features])
     if not weights.any():
         weights[np.argmax([sample.ndcg(column).sum() for column in sample.matrix.T])] = 1
-    return rescaled(Linear(weights, centres), sample)
-
-
-def rescaled(linear: Linear, rows: Rows) -> Linear:
-    """With scores of spread 1 within queries."""
-    spread = rows.centred(linear.score(rows.matrix)).std() if len(rows.matrix) else 0.0
-    return Linear(linear.weights / (spread or 1.0), linear.centres)
+    return _rescaled(Linear(weights, centres), sample)
 
 
 def fit_linear(rows: Rows, seed: int) -> Linear:
-    """The mean of several ascents, each on its own sample of queries, which steadies them."""
-    start = untrained(rows)
-    directions = np.array([feature.direction for feature in rows.features], np.float64)
+    start, random = untrained(rows), np.random.default_rng(seed)
+    rows = rows.sample(_MOST_ROWS, random)
+    columns = np.empty(rows.matrix.shape[::-1], np.float32)
+    columns[:] = np.where(np.isfinite(rows.matrix), rows.matrix, start.centres.astype(np.float32)).T
+    spreads = np.ones(len(columns))
+    for place, column in enumerate(columns):
+        centred = rows.centred(column)
+        # A column that varies only between queries, or only by rounding, orders nothing.
+        varies = centred.std() > 1e-5 * np.abs(column).mean()
+        spreads[place] = centred.std() if varies else 1
+        column[:] = centred / spreads[place] if varies else 0
+    weights = _fit_listwise(columns, rows, _PRIOR_SPREAD * start.weights * spreads)
+    weights /= (weights.astype(np.float32) @ columns).std() or 1
+    lists = rows.offsets, rows.unit_gains(CUTOFF)
+    _ascend(columns, lists, random.permutation(len(weights)), weights)
+    return _rescaled(Linear(weights / spreads, start.centres), rows)
 
-    def ascend(bag: int) -> Array:
-        random = np.random.default_rng([seed, bag])
-        sample = rows.sample(min(_ROWS_A_BAG, 0.7 * len(rows.matrix)), random)
-        filled = np.where(np.isfinite(sample.matrix), sample.matrix, start.centres)
-        columns = sample.centred(filled).T
-        spreads = columns.std(axis=1)
-        usable = spreads > 1e-6 * (np.abs(start.centres) + 1e-3)
-        spreads[~usable] = 1
-        standard = np.ascontiguousarray(columns / spreads[:, None], np.float32)
-        weights = start.weights * spreads
-        order = np.concatenate([random.permutation(np.flatnonzero(usable)) for _ in range(PASSES)])
-        # Each query's gains are scaled so that its ideal DCG is 1.
-        _ascend(
-            standard,
-            (sample.offsets, sample.unit_gains(CUTOFF)),
-            order,
-            directions,
-            weights,
-            EVIDENCE,
+
+def _rescaled(linear: Linear, rows: Rows) -> Linear:
+    """With scores of spread 1 within queries."""
+    spread = rows.centred(linear.score(rows.matrix)).std()
+    return Linear(linear.weights / (spread or 1.0), linear.centres)
+
+
+def _fit_listwise(columns: Array, rows: Rows, prior: Array) -> Array:
+    """Ridge-penalised softmax regression.
+
+    Coordinate ascent alone climbs a jagged curve, and with few queries stops on a poor peak.
+    """
+    from scipy.optimize import minimize
+
+    firsts, owners = rows.offsets[:-1], rows.query_of_row
+    targets = rows.gains / np.add.reduceat(rows.gains, firsts)[owners]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        # einsum, unlike BLAS, sums in the same order whatever the number of threads.
+        scores = np.einsum("c,cr->r", weights.astype(np.float32), columns).astype(np.float64)
+        scores -= np.maximum.reduceat(scores, firsts)[owners]
+        shares = np.exp(scores)
+        totals = np.add.reduceat(shares, firsts)
+        errors = (shares / totals[owners] - targets).astype(np.float32)
+        pull = _PRIOR_QUERIES * (weights - prior)
+        value = (
+            np.log(totals).sum() - (targets * scores).sum() + (pull * (weights - prior)).sum() / 2
         )
-        return rescaled(Linear(weights / spreads, start.centres), sample).weights
+        return value, np.einsum("cr,r->c", columns, errors) + pull
 
-    weights = np.mean(map_threads(ascend, range(BAGS)), axis=0)
-    return rescaled(Linear(weights, start.centres), rows)
+    fitted: Array = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+    return fitted
 
 
 @kernel
@@ -108,14 +123,7 @@ def _dcg_by_query(scores: Array, lists: tuple[Array, Array], values: Array) -> N
 
 
 @kernel
-def _ascend(
-    columns: Array,
-    lists: tuple[Array, Array],
-    order: Array,
-    directions: Array,
-    weights: Array,
-    evidence: float,
-) -> None:
+def _ascend(columns: Array, lists: tuple[Array, Array], order: Array, weights: Array) -> None:
     scores = np.zeros(columns.shape[1], np.float32)
     trial = np.empty(len(scores), np.float32)
     values, trial_values = np.empty(len(lists[0]) - 1), np.empty(len(lists[0]) - 1)
@@ -128,10 +136,6 @@ def _ascend(
         for sign in (1.0, -1.0):
             for size in _STEPS:
                 step = sign * size
-                if (weights[column] + step) * directions[column] < 0:
-                    step = -weights[column]
-                if step == 0:
-                    break
                 for row in range(len(scores)):
                     trial[row] = scores[row] + np.float32(step) * columns[column, row]
                 _dcg_by_query(trial, lists, trial_values)
@@ -139,8 +143,8 @@ def _ascend(
                 for query in range(len(values)):
                     gain += trial_values[query] - values[query]
                     squares += (trial_values[query] - values[query]) ** 2
-                if gain - evidence * math.sqrt(squares) > best_gain:
-                    best_gain, best_step = gain - evidence * math.sqrt(squares), step
+                if gain - _EVIDENCE * math.sqrt(squares) > best_gain:
+                    best_gain, best_step = gain - _EVIDENCE * math.sqrt(squares), step
                 if gain < -math.sqrt(squares):  # Clearly worse: a longer step will be, too.
                     break
         if best_step:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
+from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import choose_groups, make_groups, source_of
 from ltr.features.given import match_given
@@ -57,7 +58,9 @@ class Preparation:
     @cached_property
     def labels(self) -> tuple[Labelled, Judging]:
         if self.evidence is None:
-            return self.labeller.from_collection(*taught_fields(self.index))
+            if (fields := taught_fields(self.index)) is None:
+                raise InputError(f"{self.data.path}: there are no labels; add qrels or clicks")
+            return self.labeller.from_collection(*fields)
         evidence = self.evidence
         queries = analyse(self.index, evidence.queries, self.synonyms)
         label = self.labeller.from_qrels if evidence.is_judged else self.labeller.from_clicks
@@ -78,7 +81,7 @@ class Preparation:
 
     def train(self, folds: int | None = None, by: FoldsBy = "query") -> tuple[Model, Training]:
         if self.evidence is None:
-            training = teach_from_collection(self.index, self.features, self.labeller, self.recipe)
+            training = teach_from_collection(self.features, self.labeller, self.recipe)
             return self._model(training, self.features), training
         batch = self.examples.batch
         log.info(

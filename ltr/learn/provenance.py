@@ -1,9 +1,7 @@
 """What a model was built from, and whether it still fits the index that it is to rank."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from ltr.errors import InputError
 from ltr.features.bags import sample_docs, words_of
 from ltr.index.keys import content_name, keys_of
 from ltr.index.reader import Index
+from ltr.index.source import describe_files, same_files
 from ltr.learn.model import Model
 from ltr.progress import log
 from ltr.storage import Array, Arrays
@@ -28,7 +27,7 @@ def describe_origin(
     origin = {
         "analyser": _analyser(index),
         "generation": index.generation,
-        "label_files": {path.name: _stamp(path) for path in data.label_files()},
+        "label_files": describe_files(data.label_files()),
     }
     marks = {
         "questions": index.question_keys[docs],
@@ -58,20 +57,13 @@ def check_origin(model: Model, name: str, index: Index, data: DataFolder | None)
     """Refuse a model that does not fit, and say so if one has only fallen behind its data."""
     check_fit(model, name, index)
     changed = ["the questions"] * (model.settings["generation"] != index.generation)
-    for path in data.label_files() if data else ():
-        then = model.settings["label_files"].get(path.name, [None, None])
-        if then[0] != path.stat().st_mtime_ns and then[1] != _stamp(path)[1]:
-            changed.append(path.name)
+    if data and not same_files(model.settings["label_files"], data.label_files()):
+        changed.append("the data's other files")
     if changed:
         log.warning(
             "Changed since the model %r was trained: %s. `ltr train` brings it up to date.",
             *(name, ", ".join(changed)),
         )
-
-
-def _stamp(path: Path) -> list[int | str]:
-    with path.open("rb") as file:
-        return [path.stat().st_mtime_ns, hashlib.file_digest(file, "sha256").hexdigest()]
 
 
 def _analyser(index: Index) -> str:

@@ -32,7 +32,7 @@ class Ranker:
         if system not in ("lambdamart", "linear"):
             return cls(system, columns, untrained(rows))
         linear = fit_linear(rows, recipe.seed)
-        if system == "linear" or not trees:
+        if system == "linear":
             return cls("linear", columns, linear)
         return cls(system, columns, linear, boosting_from(linear, rows, recipe).grow(trees))
 

@@ -1,13 +1,12 @@
 """Ranking with a model: the one path of `rank`, `search` and the server."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ltr.data.queries import conform_queries
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Query
 from ltr.features.bm25 import retrieval_scores
@@ -15,7 +14,6 @@ from ltr.features.catalogue import make_groups, saved_group
 from ltr.features.given import match_given
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.features.retrieval import Retrieval, Retriever, analyse, analyse_one
-from ltr.index.keys import keys_of
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.learn.model import Model

@@ -1,90 +1,77 @@
 """Training without labels: each question is a query whose relevant text is its own answer."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.group import FIELDS
 from ltr.features.matrix import FeatureSet, map_pairs
+from ltr.features.views import ViewsGroup
 from ltr.index.reader import Index
 from ltr.learn.examples import Examples
 from ltr.learn.labels import Labeller
 from ltr.learn.linear import Linear, fit_linear
-from ltr.learn.ranker import Ranker
+from ltr.learn.ranker import Ranker, System
 from ltr.learn.recipe import Recipe
 from ltr.learn.training import Training, importances
 from ltr.learn.trial import Split
 from ltr.progress import log
 
 _FEWEST_PAIRS = 20
-# Titles are cleaner than real queries, so what they teach only adjusts the untrained blend.
-_TAUGHT_SHARE = 0.15
+# Titles are tidier than real queries, so what they teach only adjusts the untrained blend.
+_TAUGHT_SHARE = 0.5
 
 
-def taught_fields(index: Index) -> tuple[int, int]:
+def taught_fields(index: Index) -> tuple[int, int] | None:
     """The field that serves as the query, and the one that answers it."""
     filled = index.distinct > 0
-    for asked, answered in ((0, 2), (1, 2), (0, 1)):
-        if (filled[:, asked] & filled[:, answered]).sum() >= _FEWEST_PAIRS:
-            return asked, answered
-    raise NoLesson(
-        f"there are no labels, and fewer than {_FEWEST_PAIRS} questions have both a title or "
-        "body and an answer; add qrels or clicks"
-    )
+    pairs = ((0, 2), (1, 2), (0, 1))
+    return next((p for p in pairs if filled[:, p].all(axis=1).sum() >= _FEWEST_PAIRS), None)
 
 
-class NoLesson(InputError):
-    """The collection has no pairs of texts to learn from."""
-
-
-def teach_from_collection(
-    index: Index, features: FeatureSet, labeller: Labeller, recipe: Recipe
-) -> Training:
-    columns = [(group, f) for group, f in features.columns if f.prior]
-    if not columns:
-        raise InputError("without labels, training needs the feature group `views` or `bm25`")
-    weights = pd.Series({feature.name: feature.prior for _, feature in columns})
-    try:
-        asked, answered = taught_fields(index)
-    except NoLesson as lack:
-        log.warning("The model is the untrained blend: %s.", lack)
-        blend = Ranker(
-            "untrained", list(weights.index), Linear(weights.to_numpy(), np.zeros(len(weights)))
-        )
-        return Training({"free": blend})
+def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Recipe) -> Training:
+    """Learns what each view of the text is worth, on the one field that a query cannot see."""
+    if ViewsGroup.name not in features.states:
+        raise InputError("without labels, training needs the feature group `views`")
+    weights = pd.Series({f.name: f.prior for _, f in features.columns if f.prior})
+    if (fields := taught_fields(labeller.index)) is None:
+        log.warning("There are no labels, and too few questions have both a title and an answer.")
+        return Training({"free": _blend("untrained", weights)})
+    asked, answered = (FIELDS[field] for field in fields)
     log.warning(
-        "There are no qrels or clicks, so the model learns from the collection itself: "
-        "each %s is a query for its own %s.",
-        *(FIELDS[asked], FIELDS[answered].replace("_", " ")),
+        "With no qrels or clicks, the model learns from the collection itself: "
+        "each question's %s is a query for its own %s.",
+        *(asked, answered.replace("_", " ")),
     )
-    labelled, judging = labeller.from_collection(asked, answered)
-    # Any feature that saw the query's own field would find it word for word.
-    readers = features.where(lambda g: any(f.field == FIELDS[answered] for f in g.features()))
-    visible = [at for at, (_, f) in enumerate(readers.columns) if f.field == FIELDS[answered]]
-    matrix = map_pairs(readers.compute, labelled.batch, "Extracting features", recipe.scheduler)
-    seen = [readers.columns[at] for at in visible]
-    examples = Examples(labelled, judging, seen, matrix[:, visible], FeatureSet([], {}))
+    labelled, judging = labeller.from_collection(*fields)
+    views, suffix = features.where(lambda group: isinstance(group, ViewsGroup)), f"_{answered}_bm25"
+    visible = [at for at, (_, f) in enumerate(views.columns) if f.name.endswith(suffix)]
+    matrix = map_pairs(views.compute, labelled.batch, "Extracting features", recipe.scheduler)
+    columns = [views.columns[at] for at in visible]
+    examples = Examples(labelled, judging, columns, matrix[:, visible], FeatureSet([], {}))
     queries = np.arange(len(labelled.batch.queries))
+    if not all(examples.informative[part].any() for part in (queries[1::4], queries[::4])):
+        log.warning("Its questions share too few words to learn from.")
+        return Training({"free": _blend("untrained", weights)})
     split = Split.of(examples, queries[queries % 4 > 0], queries[::4], recipe.seed)
-    taught = fit_linear(split.training, recipe.seed)
+    names, rows = [feature.name for _, feature in columns], split.held_out
+    taught = Ranker("linear", names, fit_linear(split.training, recipe.seed))
 
-    names = [feature.name for _, feature in seen]
-    held_out = split.held_out
-    scores = {"linear": taught.score(held_out.matrix)}
-    if (bm25 := f"word_{FIELDS[answered]}_bm25") in names:
-        scores = {"bm25": held_out.matrix[:, names.index(bm25)], **scores}
-    quality = {
-        n: examples.quality(held_out.pairs, s).iloc[split.queries] for n, s in scores.items()
+    scores = {
+        "bm25": rows.matrix[:, names.index(f"word{suffix}")],
+        "linear": taught.score(rows.matrix),
     }
-    weights = weights.add(_TAUGHT_SHARE * pd.Series(taught.weights, names), fill_value=0)
-    weights = weights[weights != 0]
-    ranker = Ranker(
-        "linear", list(weights.index), Linear(weights.to_numpy(), np.zeros(len(weights)))
-    )
-    shown = importances(Ranker("linear", names, taught), held_out, examples)
-    queries_are = f"{len(split.queries):,} held-out questions finding their own {FIELDS[answered]}"
+    quality = {n: examples.quality(rows.pairs, s).iloc[split.queries] for n, s in scores.items()}
+    worth = pd.Series(taught.linear.weights, [name.replace(suffix, "_bm25f") for name in names])
+    weights = weights.add(_TAUGHT_SHARE * worth / (worth.abs().sum() or 1), fill_value=0)
+    held_out = f"{len(split.queries):,} held-out questions that seek their own {answered}"
     return Training(
-        {"free": ranker}, quality, f"{queries_are} (not real queries)", importances=shown
+        {"free": _blend("linear", weights)},
+        quality,
+        f"{held_out} (not real queries)",
+        importances=importances(taught, rows, examples),
     )
+
+
+def _blend(system: System, weights: "pd.Series[float]") -> Ranker:
+    return Ranker(system, list(weights.index), Linear(weights.to_numpy(), np.zeros(len(weights))))

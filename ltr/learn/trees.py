@@ -11,6 +11,7 @@ from ltr.storage import Array
 MOST_LEAVES = 32  # A tree's leaves are the bits of one integer.
 _BLOCK = 256
 _ALL_LEAVES = 2**MOST_LEAVES - 1
+_LARGEST = np.finfo(np.float32).max  # Infinity is kept for missing values.
 _DEFAULT_LEFT, _MISSING_IS_NAN = 0b10, 0b1000
 
 
@@ -91,9 +92,8 @@ def _leaves_and_masks(lefts: list[str], rights: list[str]) -> tuple[list[int], l
 
 def _round_down(thresholds: Array) -> Array:
     """Single-precision thresholds that split single-precision values as the doubles do."""
-    largest = np.finfo(np.float32).max
-    singles = np.clip(thresholds, -largest, largest).astype(np.float32)
-    return np.where(singles > thresholds, np.nextafter(singles, -largest), singles)
+    singles = np.clip(thresholds, -_LARGEST, _LARGEST).astype(np.float32)
+    return np.where(singles > thresholds, np.nextafter(singles, -_LARGEST), singles)
 
 
 @kernel
@@ -111,7 +111,7 @@ def _score(
             missing = np.float32(np.inf if used_sources[place] >= width else -np.inf)
             for row in range(len(rows)):
                 value = rows[row, column]
-                block[place, row] = value if value == value else missing
+                block[place, row] = min(value, _LARGEST) if value == value else missing
         for tree in range(len(leaf_values)):
             for row in range(_BLOCK):
                 alive[row] = _ALL_LEAVES

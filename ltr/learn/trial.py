@@ -19,9 +19,9 @@ from ltr.storage import Array
 FEWEST_QUERIES = 8
 _PARTS = 4
 _ENOUGH_HELD_OUT = 200
-_TREES_A_STEP = 20
-_MOST_STEPS = 30
-_PATIENCE = 5
+_TREES_A_STEP = 15
+_MOST_STEPS = 40
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def run_trial(
         "training": training_curve,
         "held_out": values.mean(axis=1),
     }
-    return Trial(_choose(quality, trees, rivals), trees, quality, pd.DataFrame(curve))
+    return Trial(_choose(quality, rivals), trees, quality, pd.DataFrame(curve))
 
 
 def _grow(
@@ -106,7 +106,7 @@ def _grow(
     """For each step: the held-out scores, their nDCG by query, and the mean in training."""
     watched = splits[0].training.sample(20_000, np.random.default_rng(0))
     with progress("Trees grown") as advance:
-        linears = [fit_linear(split.training, recipe.seed) for split in splits]
+        linears = map_threads(lambda split: fit_linear(split.training, recipe.seed), splits)
         models = list(zip(splits, linears, strict=True))
         boostings = [boosting_from(m, s.training, recipe) for s, m in models]
         steps = [np.concatenate([linear.score(split.held_out.matrix) for split, linear in models])]
@@ -126,13 +126,13 @@ def _grow(
 def _best_step(values: Array) -> int:
     """The peak of the smoothed curve: a raw peak on few queries is mostly noise."""
     curve = np.pad(values.sum(axis=1), 2, mode="edge")
-    return int(np.argmax(np.convolve(curve, [1, 2, 3, 2, 1], "valid")))
+    return 1 + int(np.argmax(np.append(np.convolve(curve, [1, 2, 3, 2, 1], "valid")[1:], -1)))
 
 
-def _choose(quality: dict[str, pd.DataFrame], trees: int, rivals: Sequence[System]) -> System:
+def _choose(quality: dict[str, pd.DataFrame], rivals: Sequence[System]) -> System:
     means = {name: frame["ndcg@10"].mean() for name, frame in quality.items()}
     rivals = [name for name in rivals if name in means]
     if all(means["lambdamart"] >= means[name] for name in rivals):
-        return "lambdamart" if trees else "linear"
+        return "lambdamart"
     simpler: list[System] = ["untrained", "linear", *rivals]
     return max(simpler, key=means.__getitem__)

@@ -1,0 +1,55 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ltr
+
+SETS = Path(__file__).parents[2] / "features"
+
+
+def test_every_feature_has_its_own_name_and_the_organisers_set_has_77():
+    assert ltr.list_features(semantic=True)["feature"].is_unique
+    listing = ltr.list_features([SETS / "openliveq.toml"])
+    assert listing["group"].value_counts().to_dict() == {"letor": 68, "question": 9}
+    assert listing["feature"][[11, 28, 76]].tolist() == ["title_bm25", "snippet_bm25", "rank"]
+
+
+@pytest.mark.parametrize("path", sorted(SETS.glob("*.toml")), ids=lambda path: path.name)
+def test_the_ready_sets_load(path):
+    assert "letor" in set(ltr.list_features([path])["group"])
+
+
+def test_a_group_in_a_users_file_works_in_another_process(split_sample, tmp_path):
+    space = ltr.Workspace(tmp_path, split_sample.folder)
+    recipe = ltr.Recipe(features=["bm25", "views", f"{SETS}/answer_length.py:AnswerLength"])
+    assert "answer_to_question" in space.train(recipe).ranker.columns
+    command = [sys.executable, "-m", "ltr", "search", "年金", "--explain", "--workspace", tmp_path]
+    assert (
+        "answer_length" in subprocess.run(command, capture_output=True, check=True).stdout.decode()
+    )
+
+
+def test_a_group_that_returns_the_wrong_shape_is_named(split_sample, tmp_path):
+    class Flat(ltr.FeatureGroup):
+        name = "flat"
+
+        @classmethod
+        def features(cls):
+            return [ltr.Feature("flat", "a vector, not a matrix")]
+
+        def compute(self, batch, state):
+            return np.zeros(len(batch.docs))
+
+    with pytest.raises(ltr.InputError, match="'flat' gave an array of shape"):
+        ltr.Workspace(tmp_path, split_sample.folder).train(ltr.Recipe(features=[Flat]))
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"), [("bm52", "no feature group 'bm52'"), ("absent.py:Group", "no such file")]
+)
+def test_an_unknown_group_is_named(choice, cause):
+    with pytest.raises(ltr.InputError, match=cause):
+        ltr.list_features([choice])

@@ -1,0 +1,180 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ltr
+
+
+def ndcg(run, qrels):
+    return ltr.evaluate(run, qrels, ["ndcg@10"])["ndcg@10"].mean()
+
+
+def files_of(folder):
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.suffix != ".lock"}
+
+
+@pytest.fixture
+def copy(trained, split_sample, tmp_path):
+    data = shutil.copytree(split_sample.folder, tmp_path / "data")
+    space = ltr.Workspace(shutil.copytree(trained.path, tmp_path / "space"), data)
+    space.index()
+    return space
+
+
+def test_the_model_beats_bm25_on_queries_that_it_never_saw(trained, split_sample):
+    queries, qrels = split_sample.test_queries, split_sample.test_qrels
+    assert (
+        ndcg(trained.rank(queries), qrels) > ndcg(trained.rank(queries, model="bm25"), qrels) + 0.05
+    )
+
+
+def test_one_seed_gives_one_model_on_any_number_of_cores(trained, copy, split_sample, monkeypatch):
+    monkeypatch.setenv("LTR_THREADS", "1")
+    copy.train()
+    first, second = (space.engine().model.rankers["free"] for space in (trained, copy))
+    assert first.trees.text.split("parameters:")[0] == second.trees.text.split("parameters:")[0]
+    queries = split_sample.test_queries
+    pd.testing.assert_frame_equal(trained.rank(queries), copy.rank(queries), check_exact=True)
+
+
+def test_search_is_the_top_of_rank_and_its_explanation_adds_up(trained):
+    hits, run = trained.search("年金 手続き", explain=True), trained.rank(["年金 手続き"])
+    assert hits["question_id"].tolist() == run["question_id"][:10].tolist()
+    assert hits["score"].tolist() == run["score"][:10].tolist()
+    rests = hits["score"] - [sum(parts.values()) for parts in hits["contributions"]]
+    assert np.ptp(rests) < 1e-5
+    assert "年金" in hits["matched"][0]
+
+
+def test_given_candidates_are_all_kept_even_those_that_the_index_lacks(trained):
+    candidates = pd.DataFrame({"query_id": "1", "question_id": ["absent", "q001", "q069", "q002"]})
+    run = trained.rank(["厚生年金と国民年金の違い", "猫"], candidates)
+    first = run[run["query_id"] == "1"]
+    assert first["question_id"].iloc[[0, -1]].tolist() == ["q069", "absent"]
+    assert first["rank"].tolist() == [1, 2, 3, 4]
+    assert first["score"].is_monotonic_decreasing
+    assert (run["query_id"] == "2").any()
+
+
+def test_a_dated_query_finds_only_earlier_questions(trained):
+    day = pd.Timestamp("2015-06-01")
+    run = trained.rank(pd.DataFrame({"text": ["年金"], "before": [day]}))
+    assert run.merge(trained.data.questions())["created_at"].max() < day
+    assert 0 < len(run) < len(trained.rank(["年金"]))
+
+
+def test_the_reference_retriever_finds_what_ours_does(trained):
+    ours, theirs = (
+        trained.rank(["年金 免除"], model="bm25", retriever=r) for r in ("bm25", "rank-bm25")
+    )
+    assert set(ours["question_id"]) == set(theirs["question_id"])
+
+
+def test_without_labels_the_collection_teaches_and_says_so(split_sample, tmp_path, caplog):
+    space = ltr.Workspace(tmp_path, split_sample.folder / "questions.jsonl")
+    space.train()
+    assert "learns from the collection itself" in caplog.text
+    queries, qrels = split_sample.test_queries, split_sample.test_qrels
+    assert ndcg(space.rank(queries), qrels) > ndcg(space.rank(queries, model="bm25"), qrels)
+
+
+def test_edited_questions_are_indexed_again_and_the_model_is_not_used_silently(copy, caplog):
+    with (copy.data.path / "questions.jsonl").open("a", encoding="utf-8") as file:
+        file.write(json.dumps({"question_id": "new", "title": "ペンギンの飼い方"}) + "\n")
+    assert ltr.Workspace(copy.path).search("ペンギン")["question_id"][0] == "new"
+    assert "rebuilt" in caplog.text
+    assert "Changed since the model 'default' was trained" in caplog.text
+
+
+def test_an_updated_index_ranks_as_a_fresh_one(copy, split_sample, tmp_path):
+    questions = copy.data.questions()
+    edited = questions[:3].assign(title="年金の相談", question_id=["new", "q010", "q020"])
+    copy.update(add=edited, remove=["q069"])
+    fresh = tmp_path / "fresh"
+    fresh.mkdir()
+    kept = questions[~questions["question_id"].isin(["q069", "q010", "q020"])]
+    pd.concat([edited, kept]).to_parquet(fresh / "questions.parquet", index=False)
+    shutil.copytree(copy.path / "models", fresh / ".ltr" / "models")
+    queries = split_sample.test_queries
+    expected = ltr.Workspace(fresh / ".ltr", fresh).rank(queries)
+    pd.testing.assert_frame_equal(copy.rank(queries), expected, check_exact=True)
+
+
+def test_a_model_of_other_questions_is_refused_and_nothing_changes(copy, tmp_path):
+    other = tmp_path / "questions.tsv"
+    other.write_text("question_id\ttitle\nq001\t別の質問\nq002\tまた別の質問\n", encoding="utf-8")
+    before = files_of(copy.path)
+    with pytest.raises(ltr.InputError, match="trained on other questions"):
+        ltr.Workspace(copy.path, other).rank(["質問"])
+    assert files_of(copy.path) == before
+
+
+def test_a_model_of_another_language_is_refused(copy):
+    ltr.Workspace(copy.path, language="en").index()
+    with pytest.raises(ltr.InputError, match="another language"):
+        ltr.Workspace(copy.path).rank(["iphone"])
+
+
+def test_bad_labels_leave_the_workspace_as_it_was(copy):
+    before = files_of(copy.path)
+    (copy.data.path / "qrels.tsv").write_text("s001\tq001\t1\ns001\tq002\thigh\n")
+    with pytest.raises(ltr.InputError, match=r"qrels\.tsv:2"):
+        copy.train()
+    assert files_of(copy.path) == before
+
+
+@pytest.mark.parametrize("pattern", ["*.json", "*/free.txt", "*/latent/vectors.npy"])
+def test_a_damaged_model_is_named(copy, pattern):
+    path = next((copy.path / "models").glob(pattern))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ltr.InputError, match="damaged"):
+        ltr.Workspace(copy.path).rank(["年金"])
+
+
+def test_a_newer_model_is_named(copy):
+    path = copy.path / "models" / "default.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 99}))
+    with pytest.raises(ltr.InputError, match="newer ltr"):
+        ltr.Workspace(copy.path).rank(["年金"])
+
+
+def test_a_failed_save_leaves_the_last_model(copy, monkeypatch):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    expected = copy.rank(["年金"])
+    monkeypatch.setattr("ltr.learn.model.write_manifest", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        copy.train(ltr.Recipe(features=["bm25"]))
+    pd.testing.assert_frame_equal(ltr.Workspace(copy.path).rank(["年金"]), expected)
+
+
+def test_a_workspace_works_without_its_data(copy):
+    expected = copy.rank(["年金"])
+    shutil.rmtree(copy.data.path)
+    pd.testing.assert_frame_equal(ltr.Workspace(copy.path).rank(["年金"]), expected)
+
+
+def test_synonyms_are_remembered(copy, tmp_path):
+    (tmp_path / "synonyms.txt").write_text("にゃんこ,猫\n", encoding="utf-8")
+    assert copy.search("にゃんこ", model="bm25").empty
+    ltr.Workspace(copy.path, synonyms=tmp_path / "synonyms.txt").index()
+    hit = ltr.Workspace(copy.path).search("にゃんこ", model="bm25").iloc[0]
+    assert "猫" in hit["title"] + hit["body"]
+
+
+def test_features_from_a_dask_cluster_give_the_same_run(trained, copy, split_sample):
+    distributed = pytest.importorskip("distributed")
+    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as cluster:
+        copy.train(ltr.Recipe(scheduler=cluster.scheduler_address))
+        assert cluster.scheduler.n_tasks > 0
+    queries = split_sample.test_queries
+    pd.testing.assert_frame_equal(trained.rank(queries), copy.rank(queries), check_exact=True)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(ltr, name).__name__ == name for name in ltr.__all__)
