@@ -32,6 +32,12 @@ def serve(
         typer.Option("--log", help="Log searches and clicks here, not in the workspace."),
     ] = None,
     no_log: Annotated[bool, typer.Option("--no-log", help="Log nothing.")] = False,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=64, help="Search in this many processes; by default, if the index is large."
+        ),
+    ] = None,
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
     encoding: options.Encoding = None,
@@ -53,4 +59,5 @@ def serve(
         host=host,
         port=port,
         log=log_file or not no_log,
+        workers=workers,
     )

@@ -19,17 +19,22 @@ from ltr.workspace import Workspace
 
 
 def create_app(
-    workspace: Workspace, models: Sequence[str] = (), *, log: Path | str | bool = True
+    workspace: Workspace,
+    models: Sequence[str] = (),
+    *,
+    log: Path | str | bool = True,
+    workers: int | None = None,
 ) -> FastAPI:
     """Index if need be, load `models` and warm them. Several make a live experiment.
 
     `log` is the file for searches and clicks: True for the workspace's own, False for none.
+    `workers` is how many processes search: by default one a core for a large index, else none.
     """
     if isinstance(models, str):
         raise InputError('models is a list, such as ["bm25", "default"]')
     if len(models) > 1 and not log:
         raise InputError("a live experiment needs its log; drop --no-log, or name one model")
-    reloader = Reloader(workspace, models)
+    reloader = Reloader(workspace, models, workers)
     path = workspace.log_path if log is True else log
     site = Site(reloader, ExperimentLog(path) if path else None)
 

@@ -1,8 +1,10 @@
 """Where a query's words stand in a post, and the excerpt that shows the most of them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from ltr.features.batch import Query
+from ltr.index.reader import Index
 from ltr.text.analyser import Analyser
 
 Mark = tuple[int, int]
@@ -10,8 +12,28 @@ Piece = tuple[str, bool]  # Some text, and whether it is a match.
 
 # A post may be a million characters long, and analysing it would hold up other visitors.
 SEARCHED_CHARACTERS = 3_000
+_COMMON_SHARE = 0.4
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
 _BLANKS = re.compile(r"\s+")
+
+
+def telling_words(index: Index, query: Query) -> dict[int, str]:
+    """The query's words by term, without those that most posts hold (する) if any is left."""
+    words = dict(zip(query.terms.tolist(), query.words, strict=True))
+    words.pop(-1, None)
+    return {t: w for t, w in words.items() if index.df[t] < _COMMON_SHARE * index.size} or words
+
+
+def marks_by_field(
+    index: Index, doc: int, texts: Mapping[str, str], words: Mapping[int, str]
+) -> dict[str, list[Mark]]:
+    """Analysis is most of a page's cost, so the index first says which fields hold a word."""
+    marks = {}
+    for number, (field, text) in enumerate(texts.items(), 3 * doc):
+        terms = index.tokens[index.starts[number] : index.starts[number + 1]]
+        held = {words[term] for term in words.keys() & terms.tolist()}
+        marks[field] = find_marks(index.analyser, text, held)
+    return marks
 
 
 def find_marks(analyser: Analyser, text: str, words: Collection[str]) -> list[Mark]:

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.serve.highlight import excerpt, pieces
 from ltr.serve.reference import describe_api
-from ltr.serve.schemas import MAX_DEPTH, Click, Name, QueryText, Search
+from ltr.serve.schemas import MAX_DEPTH, Click, Name, QueryText, Result, Search
 from ltr.serve.site import Site
 
 _HERE = Path(__file__).parent
@@ -116,6 +116,13 @@ def _is_prefetch(request: Request) -> bool:
     return "prefetch" in request.headers.get("sec-purpose", "")
 
 
+def _matched_spellings(result: Result) -> list[str]:
+    """As the post spells them: the index's own forms, such as `requir`, would puzzle a visitor."""
+    marks = (result.highlights or {}).items()
+    spelt = [getattr(result, field)[a:b].lower() for field, some in marks for a, b in some]
+    return list(dict.fromkeys(spelt)) or result.matched or []
+
+
 def _largest_parts(contributions: dict[str, float]) -> list[tuple[str, float]]:
     parts = sorted(contributions.items(), key=lambda part: -abs(part[1]))[:_PARTS_SHOWN]
     return [part for part in parts if abs(part[1]) >= _SMALLEST_PART]
@@ -124,6 +131,7 @@ def _largest_parts(contributions: dict[str, float]) -> list[tuple[str, float]]:
 _TEMPLATES.globals.update(
     excerpt=excerpt,
     pieces=pieces,
+    matched_spellings=_matched_spellings,
     largest_parts=_largest_parts,
     MAX_DEPTH=MAX_DEPTH,
     MAX_QUERY_CHARACTERS=MAX_QUERY_CHARACTERS,

@@ -45,7 +45,7 @@ def _content(message: Schema) -> str:
     return _type(message["content"]["application/json"]["schema"])
 
 
-def _field(name: str, schema: Schema, required: bool) -> dict[str, str]:
+def _field(name: str, schema: Schema, required: bool) -> dict[str, Any]:
     limits = [
         form.format(choice[limit])
         for choice in schema.get("anyOf", [schema])
@@ -57,6 +57,7 @@ def _field(name: str, schema: Schema, required: bool) -> dict[str, str]:
     return {
         "name": name,
         "type": _type(schema),
+        "required": required,
         "limits": ", ".join(["required"] * required + limits),
         "description": schema.get("description", ""),
     }

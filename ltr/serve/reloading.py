@@ -1,41 +1,43 @@
 """Following a workspace: a new index or model is loaded and warmed before anyone searches it."""
 
-import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from ltr.compiled import cores
 from ltr.errors import InputError
-from ltr.index.layout import Layout
-from ltr.index.reader import open_index
-from ltr.learn.model import BM25, load_model, manifest_path
-from ltr.learn.provenance import check_fit
-from ltr.learn.ranking import Engine
-from ltr.serve.searcher import Searcher
-from ltr.workspace import DEFAULT_MODEL, Workspace
+from ltr.serve.loading import load_searcher, names_to_serve, read_stamps
+from ltr.serve.workers import Workers
+from ltr.workspace import Workspace
 
 # Its own level lets these notes through while those of each search are silenced.
 notes = logging.getLogger("ltr.serve")
 
+# Each worker costs seconds at the start and some hundred MB, which a small site does not need.
+_QUESTIONS_FOR_WORKERS = 100_000
+_MOST_WORKERS = 4
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LOOKS_BETWEEN_RETRIES = 20
 
 
 class Reloader:
-    """Without `models`, it serves the default model, or BM25 while there is none."""
+    """`searcher` is always whole and warm. `refusal` says why a newer one is not being served."""
 
-    def __init__(self, workspace: Workspace, models: Sequence[str] = ()) -> None:
+    def __init__(
+        self, workspace: Workspace, models: Sequence[str] = (), workers: int | None = None
+    ) -> None:
         if repeated := [name for name in models if models.count(name) > 1]:
             raise InputError(f"the model {repeated[0]!r} is named twice; name each once")
-        self._models, self._path = list(models), workspace.path
-        self._layout, self._folder = Layout(self._path / "index"), self._path / "models"
         # Only here is an index built. Later the server just reads, and never races a writer.
-        for name in self._names(workspace):
+        for name in names_to_serve(workspace.path, models):
             workspace.engine(name)
-        self.workspace = Workspace(self._path)  # It follows the data that was last indexed.
+        self.path, self._models = workspace.path, list(models)
+        spread = min(cores(), _MOST_WORKERS) if cores() > 1 else 0
+        self.most_workers = spread if workers is None else workers
+        self._questions_for_workers = _QUESTIONS_FOR_WORKERS if workers is None else 0
         self.refusal: str | None = None
-        self._loaded, self.searcher = self._load()
+        self._load()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -58,8 +60,8 @@ class Reloader:
     def refresh(self) -> None:
         """Swap in what the workspace holds now, unless it is unchanged or cannot be served."""
         try:
-            if self._stamps() != self._loaded:
-                self._loaded, self.searcher = self._load()
+            if self._stamps() != self._loaded or (self._workers and not self._workers.are_alive):
+                self._load()
                 notes.info("Now serving %s.", self)
             self.refusal = None
         except Exception as error:  # A user's feature group may raise anything.
@@ -73,32 +75,15 @@ class Reloader:
         models = f"a live experiment of {', '.join(names)}" if searcher.is_experiment else names[0]
         return f"{searcher.index.size:,} questions with {models}"
 
-    def _names(self, workspace: Workspace) -> list[str]:
-        return self._models or [DEFAULT_MODEL if DEFAULT_MODEL in workspace.models() else BM25]
+    def _stamps(self) -> list[object]:
+        return read_stamps(self.path, self._models)
 
-    def _stamps(self) -> dict[str, str]:
-        """Digests of the files whose replacement publishes something new; empty if unreadable."""
-        paths = {name: manifest_path(self._folder, name) for name in self._names(self.workspace)}
-        paths |= {"/index": self._layout.manifest, "/options": self._path / "workspace.json"}
-        stamps = {}
-        for name, path in paths.items():
-            try:
-                stamps[name] = hashlib.blake2b(path.read_bytes(), digest_size=4).hexdigest()
-            except OSError:
-                stamps[name] = ""
-        return stamps
-
-    def _load(self) -> tuple[dict[str, str], Searcher]:
-        stamps, names = self._stamps(), self._names(self.workspace)
-        index = open_index(self._layout.folder)
-        synonyms, engines = self.workspace.synonyms(index), {}
-        for name in names:
-            model = None if name == BM25 else load_model(self._folder, name)
-            if model:
-                check_fit(model, name, index)
-            engines[name] = Engine(index, model, synonyms)
-        if self._stamps() != stamps:  # Or clicks would be credited to another version.
-            return self._load()
-        searcher = Searcher(index, engines, {name: stamps[name] for name in names})
-        searcher.warm_up()
-        return stamps, searcher
+    def _load(self) -> None:
+        stamps, workers = None, None
+        # If a writer came in between, the processes or the logged versions could disagree.
+        while stamps != (stamps := self._stamps()):
+            searcher, workers = load_searcher(self.path, self._models), None
+            if self.most_workers and searcher.index.size >= self._questions_for_workers:
+                workers = Workers(self.path, self._models, self.most_workers)
+                searcher.elsewhere = workers.search
+        self._loaded, self._workers, self.searcher = stamps, workers, searcher

@@ -15,6 +15,7 @@ MAX_BODY_BYTES = 2**20
 MAX_FILTER_VALUES = 50
 
 Name = Annotated[str, Field(max_length=2_000)]
+Day = Annotated[str, Field(max_length=50)]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
 
 
@@ -29,8 +30,8 @@ class Filters(BaseModel):
         max_length=MAX_FILTER_VALUES,
         description="Only these statuses: open, voting, solved, or the site's own.",
     )
-    after: Name = Field("", description="Only asked on or after this date: 2016-06-10.")
-    before: Name = Field("", description="Only asked before this date.")
+    after: Day = Field("", description="Only asked on or after this date: 2016-06-10.")
+    before: Day = Field("", description="Only asked before this date.")
 
 
 class Search(Filters):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
@@ -22,9 +22,11 @@ from ltr.index.search import Filter
 from ltr.learn.hits import Hits
 from ltr.learn.ranking import DEFAULT_DEPTH, Engine
 from ltr.online.multileaving import MultileavedList
-from ltr.serve.highlight import find_marks
+from ltr.serve.highlight import marks_by_field, telling_words
 from ltr.serve.schemas import Filters, Ranked, Rerank, Result, Search
 from ltr.storage import Array
+
+Found = tuple[list[Result], dict[str, list[str]]]  # Also each model's ranking, for the log.
 
 _EPOCH = datetime(1970, 1, 1)
 _OFFERED_CATEGORIES = 300
@@ -34,20 +36,22 @@ class BadRequestError(InputError):
     """A visitor's mistake. Only these messages are sent back: the others may name files."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Searcher:
-    """Immutable, so a request that began before a swap ends on the index that it began with."""
+    """A swap replaces it whole, so a request ends on the index and models that it began with."""
 
     index: Index
     engines: Mapping[str, Engine]
     versions: Mapping[str, str]
+    elsewhere: Callable[[Search], Found | None] | None = None  # Its copies in other processes.
 
     @property
     def is_experiment(self) -> bool:
         return len(self.engines) > 1
 
-    def search(self, request: Search) -> tuple[list[Result], dict[str, list[str]]]:
-        """The results, and each model's ranking for the log."""
+    def search(self, request: Search) -> Found:
+        if self.elsewhere and (answer := self.elsewhere(request)):
+            return answer
         query, only = self._analysed(request.q), _filter_of(request)
         # PPM's credit needs each model's rank of a result that only another one put on the page.
         depth = max(request.depth, DEFAULT_DEPTH) if self.is_experiment else request.depth
@@ -146,11 +150,10 @@ class Searcher:
             for rank, (question_id, doc, score, difficulty) in enumerate(rows, 1)
         ]
         if highlight:
-            analyser, words = self.index.analyser, set(hits.batch.queries[0].words)
-            for result in results:
-                result.highlights = {
-                    field: find_marks(analyser, getattr(result, field), words) for field in FIELDS
-                }
+            words = telling_words(self.index, hits.batch.queries[0])
+            for result, doc in zip(results, hits.docs.tolist(), strict=True):
+                texts = {field: getattr(result, field) for field in FIELDS}
+                result.highlights = marks_by_field(self.index, doc, texts, words)
         return results
 
 
@@ -168,7 +171,7 @@ def _stored(index: Index, doc: int) -> dict[str, Any]:
     }
 
 
-def _known(number: float, convert: Any) -> Any:
+def _known(number: float, convert: Callable[[float], Any]) -> Any:
     return convert(number) if math.isfinite(number) else None
 
 

@@ -29,10 +29,11 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     log: Path | str | bool = True,
+    workers: int | None = None,
 ) -> None:
     """Serve until interrupted. Port 0 takes any free one; the rest is as for `create_app`."""
     _listen(host, port).close()  # A port that is taken is told before any indexing.
-    app = create_app(workspace, models, log=log)
+    app = create_app(workspace, models, log=log, workers=workers)
     config = uvicorn.Config(
         app,
         access_log=False,

@@ -13,18 +13,19 @@ from ltr.online.live import ExperimentLog
 from ltr.serve.reloading import Reloader, notes
 from ltr.serve.schemas import Click, Health, Rerank, Reranked, Results, Search
 from ltr.serve.searcher import Searcher
+from ltr.workspace import Workspace
 
 Answer = TypeVar("Answer")
 
-# A second thread lets searches pass a slow one. More would only contend for the interpreter.
-_THREADS = 2
+# A second thread lets searches pass a slow one. More only help if each has a worker to wait for.
+_FEWEST_THREADS = 2
 MAX_WAITING = 500
 
 
 class Site:
     def __init__(self, reloader: Reloader, log: ExperimentLog | None) -> None:
         self.reloader, self._log = reloader, log
-        self._threads = ThreadPoolExecutor(_THREADS)
+        self._threads = ThreadPoolExecutor(max(_FEWEST_THREADS, reloader.most_workers))
         self._waiting = 0
         self._log_fails = False
 
@@ -57,7 +58,8 @@ class Site:
         return self._write(lambda: log.record_click(click.impression_id, click.question_id))
 
     def rerank(self, request: Rerank) -> Reranked:
-        searcher, workspace, listed = self.reloader.searcher, self.reloader.workspace, set[str]()
+        searcher, listed = self.reloader.searcher, set[str]()
+        workspace = Workspace(self.reloader.path)
         if request.query_id and searcher.index.listing_count and workspace.has_data:
             query = pd.DataFrame({"query_id": [request.query_id], "text": [request.q.strip()]})
             listed = same_queries(workspace.data, query)
