@@ -4,7 +4,7 @@ Terms come in order of the most that they can add. Once the terms still to come 
 unseen question to the k-th best score so far, they are only looked up for the candidates left.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import intrinsic
@@ -20,14 +20,27 @@ _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding
 _at = np.uint64
 
 
+class Postings(NamedTuple):
+    """Term t is in `docs[starts[t]:starts[t + 1]]`, with those `impacts`, up to `ceilings[t]`."""
+
+    size: int
+    df: Array
+    ceilings: Array
+    starts: Array
+    docs: Array
+    impacts: Array
+    bitmaps: Array  # A row for each of the most frequent terms.
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
 @kernel
-def _plan(terms: Array, weights: Array, df: Array, ceilings: Array, size: int) -> Array:
+def _plan(terms: Array, weights: Array, postings: Postings) -> Array:
     """A row per usable term: its id, its weight times idf, and the most that it can add."""
+    size, df, ceilings = postings.size, postings.df, postings.ceilings
     plan = np.empty((len(terms), 3))
     count = 0
     for n in range(len(terms)):
@@ -46,26 +59,20 @@ def _plan(terms: Array, weights: Array, df: Array, ceilings: Array, size: int) -
 
 @kernel
 def _add_term(
-    term: int,
-    factor: np.float32,
-    docs: Array,
-    scores: Array,
-    starts: Array,
-    posting_docs: Array,
-    impacts: Array,
-    bitmaps: Array,
+    term: int, factor: np.float32, docs: Array, scores: Array, postings: Postings
 ) -> None:
     """Add one term to the `scores` of `docs`."""
-    impacts = impacts[starts[term] : starts[term + 1]]
-    if term < len(bitmaps):
-        bitmap = bitmaps[term]
+    first, end = postings.starts[term], postings.starts[term + 1]
+    impacts = postings.impacts[first:end]
+    if term < len(postings.bitmaps):
+        bitmap = postings.bitmaps[term]
         for n in range(len(docs)):
             word, bit = bitmap[_at(docs[n] >> 5)], docs[n] & 31
             present = (word >> bit) & 1
             slot = ((word >> 32) + _count_bits(word & ((1 << bit) - 1))) * present
             scores[n] += factor * impacts[_at(slot)] * np.float32(present)
     else:
-        posted = posting_docs[starts[term] : starts[term + 1]]
+        posted = postings.docs[first:end]
         for n in range(len(docs)):
             slot, span = 0, len(posted)
             while span > 1:
@@ -77,23 +84,12 @@ def _add_term(
 
 
 @kernel
-def score_docs(
-    terms: Array,
-    weights: Array,
-    docs: Array,
-    size: int,
-    df: Array,
-    ceilings: Array,
-    starts: Array,
-    posting_docs: Array,
-    impacts: Array,
-    bitmaps: Array,
-) -> Array:
-    plan = _plan(terms, weights, df, ceilings, size)
+def score_docs(terms: Array, weights: Array, docs: Array, postings: Postings) -> Array:
+    plan = _plan(terms, weights, postings)
     scores = np.zeros(len(docs), np.float32)
     for row in range(len(plan)):
         term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
-        _add_term(term, factor, docs, scores, starts, posting_docs, impacts, bitmaps)
+        _add_term(term, factor, docs, scores, postings)
     return scores
 
 
@@ -134,20 +130,14 @@ def find_candidates(
     docs: Array,
     scores: Array,
     id_order: Array,
-    size: int,
-    df: Array,
-    ceilings: Array,
-    starts: Array,
-    posting_docs: Array,
-    impacts: Array,
-    bitmaps: Array,
+    postings: Postings,
 ) -> Array:
     """Leave the best `k` and a few more at the front of `docs` and `scores`; return sort keys.
 
     `allowed` is empty without a filter. `places` holds each candidate's position in `docs`
     plus one, and is all zero before and after.
     """
-    plan = _plan(terms, weights, df, ceilings, size)
+    plan = _plan(terms, weights, postings)
     ceiling = 0.0
     for row in range(len(plan)):
         ceiling += plan[row, 2]
@@ -158,15 +148,16 @@ def find_candidates(
     # Read whole lists while they can bring new candidates, or are shorter than looking up.
     while row < len(plan):
         term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
-        if rest < floor and (term < len(bitmaps) or df[term] > 8 * count):
+        first, end = postings.starts[term], postings.starts[term + 1]
+        if rest < floor and (term < len(postings.bitmaps) or end - first > 8 * count):
             break
         rest, step = rest - plan[row, 2], step + plan[row, 2]
         least = np.float32(floor - rest)
-        for slot in range(_at(starts[term]), _at(starts[term + 1])):
-            doc = np.uint32(posting_docs[slot])
+        for slot in range(_at(first), _at(end)):
+            doc = np.uint32(postings.docs[slot])
             if len(allowed) and not allowed[doc]:
                 continue
-            gain, place = factor * impacts[slot], np.int64(places[doc])
+            gain, place = factor * postings.impacts[slot], np.int64(places[doc])
             if place:
                 scores[_at(place - 1)] += gain
             else:
@@ -183,7 +174,7 @@ def find_candidates(
     for later in range(row, len(plan)):
         count = _keep(docs[:count], scores, floor - rest)
         term, factor = int(plan[later, 0]), np.float32(plan[later, 1])
-        _add_term(term, factor, docs[:count], scores, starts, posting_docs, impacts, bitmaps)
+        _add_term(term, factor, docs[:count], scores, postings)
         rest, step = rest - plan[later, 2], step + plan[later, 2]
         floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
 

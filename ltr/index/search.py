@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from ltr.index.maxscore import find_candidates, score_docs
+from ltr.index.maxscore import Postings, find_candidates, score_docs
 from ltr.index.reader import Index
 from ltr.index.segment import seconds_of
 from ltr.storage import Array
@@ -89,9 +89,9 @@ def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
     return np.array(terms, np.int32), np.array(weights, np.float64)
 
 
-def _postings(index: Index, scoring: Scoring) -> tuple[Any, ...]:
+def _postings(index: Index, scoring: Scoring) -> Postings:
     arrays = index.arrays
-    return (
+    return Postings(
         index.size,
         index.df,
         arrays[f"ceilings_{scoring}"],
@@ -109,7 +109,7 @@ def score(
     docs = np.array(docs, np.int32)
     if len(docs) and not 0 <= docs.min() <= docs.max() < index.size:
         raise IndexError("a doc is not in the index")
-    return score_docs(*_query(terms, weights), docs, *_postings(index, scoring))
+    return score_docs(*_query(terms, weights), docs, _postings(index, scoring))
 
 
 def top_k(
@@ -127,7 +127,7 @@ def top_k(
     depth = min(max(int(k), 0), index.size)
     places, docs, scores = _scratch.arrays_for(index.size)
     keys = find_candidates(
-        *query, depth, passes, places, docs, scores, index.id_order, *_postings(index, scoring)
+        *query, depth, passes, places, docs, scores, index.id_order, _postings(index, scoring)
     )
     best = keys.argsort()[:depth]
     return docs[best], scores[best]

@@ -136,6 +136,18 @@ build_index(data, folder, ENGLISH)
     assert files_of(tmp_path / "index") == files_of(tmp_path / "fresh")
 
 
+def test_a_killed_worker_is_named(tmp_path, start):
+    write_questions(tmp_path / "data", random_questions(1))
+    writer = start("""
+from ltr.index.workers import map_tasks
+try:
+    list(map_tasks(os._exit, [1], processes=True))
+except OSError as error:
+    print(error)
+""")
+    assert "a worker process was killed" in writer.communicate()[0]
+
+
 def test_a_full_disk_leaves_the_last_index(tmp_path, start):
     build(tmp_path, random_questions(10))
     write_questions(tmp_path / "data", random_questions(300))
