@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,7 @@ class _Scratch(threading.local):
 
 
 _scratch = _Scratch()
+_postings_of: WeakKeyDictionary[Index, dict[str, Postings]] = WeakKeyDictionary()
 _NO_FILTER = np.empty(0, np.bool_)
 
 
@@ -90,16 +92,21 @@ def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _postings(index: Index, scoring: Scoring) -> Postings:
-    arrays = index.arrays
-    return Postings(
-        index.size,
-        index.df,
-        arrays[f"ceilings_{scoring}"],
-        arrays["posting_starts"],
-        arrays["posting_docs"],
-        arrays[f"impacts_{scoring}"],
-        arrays["bitmaps"].reshape(-1, (index.size + 31) // 32),
-    )
+    if index not in _postings_of:
+        arrays = index.arrays
+        _postings_of[index] = {
+            name: Postings(
+                index.size,
+                index.df,
+                arrays[f"ceilings_{name}"],
+                arrays["posting_starts"],
+                arrays["posting_docs"],
+                arrays[f"impacts_{name}"],
+                arrays["bitmaps"].reshape(-1, (index.size + 31) // 32),
+            )
+            for name in get_args(Scoring)
+        }
+    return _postings_of[index][scoring]
 
 
 def score(
