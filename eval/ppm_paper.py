@@ -3,10 +3,12 @@
     python eval/ppm_paper.py DATA/mq2008
 
 Rankers are single features. A cell is the share of ranker pairs that 10,000 simulated impressions
-on the training queries order differently from nDCG@10 on the test queries.
+on the training queries order differently from nDCG@10 on the test queries. `by_wins` is
+the error if each impression is reduced to wins and losses, as some implementations do.
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import pandas as pd
 from ltr.clicks.users import User
 from ltr.compiled import map_threads
 from ltr.data.letor import read_letor
+from ltr.offline.evaluate import Judge
 from ltr.online.experiment import Visits
 from ltr.online.multileaving import METHODS
 from ltr.online.pool import Rankings
@@ -39,64 +42,57 @@ PUBLISHED = {
 }
 
 
-def expected_ndcg(rows, feature):
-    """Mean nDCG@10 with gain 2^grade - 1, averaged over every way of breaking tied scores."""
+class Part:
+    """Some queries, ranked by single features with ties broken at random."""
 
-    def discounted(order):
-        rank = order.groupby("query_id").cumcount() + 1
-        return ((rank <= 10) / np.log2(rank + 1)).reindex(rows.index)
+    def __init__(self, rows):
+        self.rows, self.qrels = rows, rows[["query_id", "question_id", "grade"]]
+        self.query, self.queries = pd.factorize(rows["query_id"])
+        self.questions, self.ids = pd.factorize(rows["question_id"])
 
-    gain = 2 ** rows["grade"] - 1
-    discount = discounted(rows.sort_values(feature, ascending=False))
-    discount = discount.groupby([rows["query_id"], rows[feature]]).transform("mean")
-    ideal = (gain * discounted(rows.sort_values("grade", ascending=False))).groupby(
-        rows["query_id"]
-    )
-    return ((gain * discount).groupby(rows["query_id"]).sum() / ideal.sum()).mean()
-
-
-class Fold:
-    def __init__(self, parts, number):
-        self.train = pd.concat([parts[(number + step) % 5] for step in range(3)], ignore_index=True)
-        self.truth = {
-            feature: expected_ndcg(parts[(number + 4) % 5], feature) for feature in FEATURES
-        }
-        self.query, self.queries = pd.factorize(self.train["query_id"])
-        self.questions, self.ids = pd.factorize(self.train["question_id"])
+    def order(self, column, random):
+        return np.lexsort((random.random(len(self.rows)), -self.rows[column], self.query))
 
     def rankings(self, features, random):
-        orders = [
-            np.lexsort((random.random(len(self.train)), -self.train[feature], self.query))
-            for feature in features
-        ]
+        orders = np.concatenate([self.order(feature, random) for feature in features])
         lengths = np.tile(np.bincount(self.query), (len(features), 1))
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
-        return Rankings(
-            self.ids, self.questions[np.concatenate(orders)].astype(np.int32), starts, lengths
-        )
+        return Rankings(self.ids, self.questions[orders].astype(np.int32), starts, lengths)
 
-    def errors(self, size, methods, seed):
-        random = np.random.default_rng(seed)
-        features = random.choice(FEATURES, size, replace=False)
-        truth = np.array([self.truth[feature] for feature in features])
-        better = np.sign(np.subtract.outer(truth, truth))[np.triu_indices(size, 1)]
-        rankings, qrels = (
-            self.rankings(features, random),
-            self.train[["query_id", "question_id", "grade"]],
+    def ndcg(self, features, random):
+        judge, grades = (
+            Judge(self.qrels, ["ndcg@10"], gains="exponential"),
+            self.rows["grade"].to_numpy(),
         )
-        users = [
-            Traffic.over(rankings, User(name, stops_unclicked=True), qrels, None) for name in USERS
-        ]
-        rows = []
-        for name in methods:
-            method = METHODS[name](rankings, 10)
-            for traffic in users:
-                behaviour = traffic.behaviour(rankings, method.pool, 10)
-                tally = Tally(size, len(self.queries), method.counts_wins)
-                tally.add(*Visits(method, behaviour, traffic, random).credited(0, IMPRESSIONS))
-                error = (np.sign(tally.totals(tally.pairs)) != better).mean()
-                rows.append((size, name, traffic.user.name, error))
-        return rows
+        offsets = judge.offsets(np.sort(self.query))
+        ranked = (grades[self.order(feature, random)] for feature in features)
+        return np.array([judge.score(order, offsets)["ndcg@10"].mean() for order in ranked])
+
+
+def one_experiment(train, test, size, methods, seed):
+    random = np.random.default_rng(seed)
+    features = random.choice(FEATURES, size, replace=False)
+    rankings, truth = train.rankings(features, random), test.ndcg(features, random)
+    better = np.sign(np.subtract.outer(truth, truth))[np.triu_indices(size, 1)]
+    users = [
+        Traffic.over(rankings, User(name, stops_unclicked=True), train.qrels, None)
+        for name in USERS
+    ]
+    rows, behaviours = [], {}
+    for name in methods:
+        method = METHODS[name](rankings, 10)
+        for traffic in users:
+            key = method.depth, traffic.user.name
+            if key not in behaviours:
+                behaviours[key] = traffic.behaviour(rankings, method.pool, 10)
+            credited = Visits(method, behaviours[key], traffic, random).credited(0, IMPRESSIONS)
+            errors = []
+            for counts_wins in (method.counts_wins, True):
+                tally = Tally(size, len(train.queries), counts_wins)
+                tally.add(*credited)
+                errors.append((np.sign(tally.totals(tally.pairs)) != better).mean())
+            rows.append((size, name, traffic.user.name, *errors))
+    return rows
 
 
 def main():
@@ -106,19 +102,16 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
     parts = [read_letor(next(arguments.data.glob(f"S{part}.txt*"))) for part in range(1, 6)]
-    folds = [Fold(parts, number) for number in range(5)]
-    jobs = [
-        (fold, size, repeat)
-        for fold in range(5)
-        for size in (5, 15)
-        for repeat in range(arguments.repeats)
-    ]
-    results = map_threads(lambda job: folds[job[0]].errors(job[1], arguments.methods, job), jobs)
-    errors = pd.DataFrame(
-        [row for rows in results for row in rows], columns=["rankers", "method", "user", "error"]
+    trains = [Part(pd.concat((parts * 2)[fold : fold + 3], ignore_index=True)) for fold in range(5)]
+    tests = [Part(parts[(fold + 4) % 5]) for fold in range(5)]
+    results = map_threads(
+        lambda job: one_experiment(trains[job[0]], tests[job[0]], job[1], arguments.methods, job),
+        itertools.product(range(5), (5, 15), range(arguments.repeats)),
     )
-    table = errors.groupby(["rankers", "method", "user"], sort=False)["error"].agg(
-        error="mean", standard_error="sem"
+    columns = ["rankers", "method", "user", "error", "by_wins"]
+    errors = pd.DataFrame([row for rows in results for row in rows], columns=columns)
+    table = errors.groupby(columns[:3], sort=False).agg(
+        error=("error", "mean"), standard_error=("error", "sem"), by_wins=("by_wins", "mean")
     )
     table["paper"] = [PUBLISHED[size, name][USERS.index(user)] for size, name, user in table.index]
     table["difference"] = table["error"] - table["paper"]

@@ -2,8 +2,8 @@
 
     python eval/two_phases.py
 
-The true order is that of PPM's credits over a very long single phase, a choice that favours one
-phase. The offline order by nDCG@10 is a second yardstick.
+The best ten are those by nDCG@10. Their true order is measured in two ways, neither of which
+belongs to a design: by nDCG@10, and by a very long experiment among those ten alone.
 """
 
 import argparse
@@ -14,94 +14,74 @@ from close_runs import close_runs
 
 from ltr.clicks.users import User
 from ltr.compiled import map_threads
-from ltr.offline.evaluate import evaluate
+from ltr.offline.evaluate import Judge
 from ltr.offline.significance import mean_interval
 from ltr.online.experiment import OPENLIVEQ2, Design, Visits
+from ltr.online.multileaving import method_named
 from ltr.online.pool import Rankings
-from ltr.online.ppm import PairwisePreference
 from ltr.online.traffic import Traffic
 from ltr.report.text import print_table
 
 RUNS, QUERIES, DEPTH, BEST = 60, 300, 50, 10
-TRUE_IMPRESSIONS = 10_000_000
-BATCH = 10_000
+METHODS = ("ppm", "team-draft")
+LONG, BATCH = 3_000_000, 10_000
 
 
-def credit_order(runs, rankings, traffic, impressions, random):
+def credit_order(runs, rankings, traffic, method, impressions, random):
     """`runs` by their credit in one phase. The tests that `multileave` adds are not needed."""
     rankings = rankings.only(runs)
-    method = PairwisePreference(rankings, 10)
+    method = method_named(method)(rankings, 10)
     visits = Visits(method, traffic.behaviour(rankings, method.pool, 10), traffic, random)
-    batches = (
-        visits.credited(first, min(first + BATCH, impressions))
+    credits = sum(
+        visits.credited(first, min(first + BATCH, impressions))[1].sum(axis=0)
         for first in range(0, impressions, BATCH)
     )
-    return runs[np.argsort(-sum(credits.sum(axis=0) for _, credits, _ in batches))]
-
-
-def final_order(rankings, traffic, design, seed):
-    order, random = np.arange(RUNS), np.random.default_rng(seed)
-    for budget, runs in zip(design.budgets(RUNS), (RUNS, design.top_k), strict=False):
-        order[:runs] = credit_order(order[:runs], rankings, traffic, budget, random)
-    return order
+    return runs[np.argsort(-credits)]
 
 
 def misordered(order, truth):
-    """The share of the pairs among the true best ten that `order` reverses."""
-    places = np.argsort(order)[truth[:BEST]]
-    return np.greater.outer(places, places)[np.triu_indices(BEST, 1)].mean()
+    """The share of the pairs in `truth` that `order` reverses."""
+    places = np.argsort(order)[truth]
+    return np.greater.outer(places, places)[np.triu_indices(len(truth), 1)].mean()
 
 
-def one_world(seed, user, designs, repeats):
+def one_world(seed, arguments):
+    user, random = User(arguments.user), np.random.default_rng([1, seed])
     qrels, runs = close_runs(RUNS, QUERIES, DEPTH, seed=seed)
-    runs = [run for _, run in runs]
+    runs, judge = [run for _, run in runs], Judge(qrels, ["ndcg@10"])
+    best = np.argsort([-judge.assess(run).scores.mean().item() for run in runs])[:BEST]
     rankings = Rankings.of_runs(runs, user.queries(qrels))
-    traffic = Traffic.over(rankings, user, qrels, None)
-    truth = final_order(rankings, traffic, Design(TRUE_IMPRESSIONS), [seed, repeats])
-    offline = np.argsort([-evaluate(run, qrels, ["ndcg@10"]).mean().item() for run in runs])
-    return [
-        {
-            "impressions": design.impressions,
-            "finalists": design.top_k or RUNS,
-            "misordered": misordered(order, truth),
-            "by nDCG@10": misordered(order, offline),
-            "best ten found": np.isin(order[:BEST], truth[:BEST]).mean(),
-            "best found": order[0] == truth[0],
-        }
-        for design in designs
-        for order in (
-            final_order(rankings, traffic, design, [seed, repeat]) for repeat in range(repeats)
-        )
-    ]
+    world = rankings, Traffic.over(rankings, user, qrels, None)
+    rows = []
+    for method in METHODS:
+        long_run = credit_order(best, *world, method, LONG, random)
+        for top_k in (RUNS, 30, 15) * arguments.repeats:
+            order, budgets = np.arange(RUNS), Design(arguments.impressions, top_k).budgets(RUNS)
+            for budget, count in zip(budgets, (RUNS, top_k), strict=False):
+                order[:count] = credit_order(order[:count], *world, method, budget, random)
+            errors = {"long run": misordered(order, long_run), "nDCG@10": misordered(order, best)}
+            rows.append({"method": method, "finalists": top_k, "world": seed, **errors})
+    return pd.DataFrame(rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--worlds", type=int, default=5, help="sets of 60 runs")
-    parser.add_argument("--repeats", type=int, default=20, help="experiments on each set")
+    parser.add_argument("--worlds", type=int, default=12, help="sets of 60 runs")
+    parser.add_argument("--repeats", type=int, default=4, help="experiments on each set")
+    parser.add_argument("--impressions", type=int, default=OPENLIVEQ2.impressions)
     parser.add_argument("--user", default="openliveq")
     arguments = parser.parse_args()
-    budgets = (OPENLIVEQ2.impressions // 10, OPENLIVEQ2.impressions)
-    designs = [Design(budget, top_k) for budget in budgets for top_k in (None, 30, 15)]
-    worlds = map_threads(
-        lambda seed: one_world(seed, User(arguments.user), designs, arguments.repeats),
-        range(arguments.worlds),
-    )
-    results = pd.DataFrame([row for world in worlds for row in world])
-    groups = results.groupby(["impressions", "finalists"], sort=False)
-    table = groups.mean()
-    errors = {design: rows["misordered"].to_numpy() for design, rows in groups}
-    changes = [
-        errors[budget, finalists] - errors[budget, RUNS] for budget, finalists in table.index
-    ]
-    table.insert(
-        1,
-        "change from one phase",
-        ["{:+.3f} ({:+.3f} to {:+.3f})".format(c.mean(), *mean_interval(c)) for c in changes],
-    )
-    print_table(
-        table, title=f"Simulated user {arguments.user}; 60 finalists is one phase; 95% intervals"
-    )
+    worlds = map_threads(lambda seed: one_world(seed, arguments), range(arguments.worlds))
+    errors = pd.concat(worlds).groupby(["method", "finalists", "world"]).mean()
+    table = errors.groupby(["method", "finalists"]).mean()
+    for truth in errors:
+        changes = (errors[truth][design] - errors[truth][design[0], RUNS] for design in table.index)
+        table[f"change by {truth}"] = [
+            "{:+.3f} ({:+.3f} to {:+.3f})".format(change.mean(), *mean_interval(change))
+            for change in changes
+        ]
+    print_table(table, title="Share of the best ten's pairs misordered; simulated users")
+    print("60 finalists is one phase. Changes are from that, with 95% intervals over sets of runs.")
 
 
 if __name__ == "__main__":
