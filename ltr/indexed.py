@@ -1,6 +1,7 @@
-"""A data folder with its index, which is kept in step with it, and the options it was built with."""
+"""A data folder, the index that is kept in step with it, and the options for reading it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,14 +79,11 @@ class IndexedData:
         and a new one then leaves the workspace as it was.
         """
         options = self._current_options()
-        try:
+        settings, index = self._analyser_settings({}), None
+        with suppress(*[InputError] if repair else []):
             manifest = self._layout.read_manifest() if self._layout.manifest.exists() else {}
             settings = self._analyser_settings(manifest)
             index = self._still_valid(manifest, settings)
-        except InputError:
-            if not repair:
-                raise
-            settings, index = AnalyserSettings(**self._analysis), None
         if index is None:
 
             def prepare(built: Index) -> None:

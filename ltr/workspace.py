@@ -90,7 +90,7 @@ class Workspace(IndexedData):
         queries, candidates = _read(queries, candidates)
         engine = self.engine(model, retriever)
         candidates, listed = self._lists(engine.index, queries, candidates)
-        trained_on = engine.model.marks["queries"] if engine.model else []
+        trained_on = engine.model.marks["queries"] if engine.model else np.empty(0)
         if seen := np.isin(keys_of(queries["text"]), trained_on).sum():
             log.info(
                 "The model was trained on %s of these queries; scores on them flatter it.", seen

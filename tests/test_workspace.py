@@ -178,3 +178,11 @@ def test_features_from_a_dask_cluster_give_the_same_run(trained, copy, split_sam
 
 def test_every_public_name_exists():
     assert all(getattr(ltr, name).__name__ == name for name in ltr.__all__)
+
+
+def test_mending_a_damaged_index_keeps_its_language(copy):
+    ltr.Workspace(copy.path, language="en").index()
+    next(copy.path.glob(f"index/generations/{copy.index().generation}/tokens.npy")).unlink()
+    with pytest.raises(ltr.InputError, match="damaged"):
+        ltr.Workspace(copy.path).search("iphone", model="bm25")
+    assert ltr.Workspace(copy.path).index(repair=True).settings.language == "en"

@@ -105,7 +105,8 @@ def search(
         " ".join(text), model=model, depth=depth, only=only, explain=explain
     )
     if hits.empty:
-        log.warning("No question matches; try other words%s.", " or a wider filter" if only else "")
+        advice = "other words or a wider filter" if only else "other words (particles are ignored)"
+        log.warning("No question matches; try %s.", advice)
     sys.stdout.write(to_json({"results": hits}) if json else render_hits(hits))
 
 

@@ -20,7 +20,7 @@ from ltr.features.memory import MemoryGroup
 from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
-from ltr.features.semantic import DEFAULT_MODEL, EmbeddingGroup, SemanticGroup, SemanticMemoryGroup
+from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
 from ltr.features.views import ViewsGroup
 from ltr.index.reader import Index
@@ -45,8 +45,8 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     TrueSkillGroup,
     IrtGroup,
 )
-SEMANTIC_GROUPS: tuple[GroupType, ...] = (SemanticGroup, SemanticMemoryGroup)
-_BUILT_IN = {group.name: group for group in (*DEFAULT_GROUPS, *SEMANTIC_GROUPS)}
+_BUILT_IN: dict[str, GroupType] = {group.name: group for group in DEFAULT_GROUPS}
+_BUILT_IN[SemanticGroup.name] = SemanticGroup
 _registered: dict[str, GroupType] = {}
 
 
@@ -64,8 +64,7 @@ def choose_groups(
     choices: Sequence[GroupChoice], without: Sequence[str] = (), *, semantic: bool = False
 ) -> list[GroupType]:
     chosen = [group for choice in choices for group in _groups_of(choice)]
-    if semantic and SemanticGroup not in chosen:
-        chosen += SEMANTIC_GROUPS
+    chosen += [SemanticGroup] * semantic
     dropped = {group for name in without for group in _groups_of(name)}
     groups = [group for group in dict.fromkeys(chosen) if group not in dropped]
     if not groups:
@@ -94,7 +93,7 @@ def make_groups(
 ) -> list[FeatureGroup]:
     return [
         group(index, semantic or DEFAULT_MODEL)
-        if issubclass(group, EmbeddingGroup)
+        if issubclass(group, SemanticGroup)
         else group(index)
         for group in types
     ]

@@ -111,4 +111,4 @@ def _cached_vectors(texts: pd.Series, index: Index, encoder: Encoder) -> Array:
         rows[np.searchsorted(stored, keys)]
     ]
     vectors[(texts == "").to_numpy()] = 0
-    return vectors  # type: ignore[no-any-return]
+    return vectors

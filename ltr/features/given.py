@@ -39,7 +39,9 @@ def match_given(
     """
     if candidates is None:
         return Given([], pd.DataFrame(), queries)
-    owners = pd.Index([query.query_id for query in queries]).get_indexer(candidates["query_id"])
+    owners = pd.Index([query.query_id for query in queries]).get_indexer(
+        pd.Index(candidates["query_id"])
+    )
     rows = np.flatnonzero(owners >= 0)
     rows = rows[np.argsort(owners[rows], kind="stable")]
     docs = index.docs_of(candidates["question_id"].iloc[rows])
@@ -65,7 +67,9 @@ def match_given(
 
     parts = [part(np.flatnonzero((sizes > 0) & (lacking != kind)), kind) for kind in (True, False)]
     return Given(
-        [batch for batch in parts if batch.queries], unindexed, [queries[at] for at in free]
+        [batch for batch in parts if batch.queries],
+        unindexed,
+        [queries[at] for at in free.tolist()],
     )
 
 

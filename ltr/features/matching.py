@@ -121,7 +121,8 @@ def _match(
 def sum_over_words(index: Index, docs: Array, rows: Array, table: Array) -> Array:
     """A (docs, fields, columns) array: the sum of `table[rows[term]]` over each field's words."""
     sums = np.zeros((len(docs), 3, table.shape[1]), np.float32)
-    _sum_over_words(index.tokens, index.starts, docs.astype(np.int64), *_frozen(rows, table), sums)
+    rows, table = _frozen(rows, table)
+    _sum_over_words(index.tokens, index.starts, docs.astype(np.int64), rows, table, sums)
     return sums
 
 

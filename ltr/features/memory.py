@@ -1,8 +1,5 @@
 """What similar training queries found relevant."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
-
 import numpy as np
 
 from ltr.features.bags import find
@@ -15,132 +12,97 @@ from ltr.storage import Array, Arrays
 
 _LEAST_GAIN = 0.1
 _MOST_A_QUERY = 30
+_SCORES = {
+    "nearest": "similarity × gain of the nearest training query that it served",
+    "votes": "the same summed over all that it served, with similarity cubed",
+    "coverage": "share of the query's idf that the queries it served hold",
+    "expansion": "the part of that which its own text lacks",
+}
 
 
-class NeighboursGroup(FeatureGroup):
-    """Training queries vote for their relevant questions; a subclass says which are alike."""
-
-    learns_from_labels = True
-
-    @abstractmethod
-    def remember(self, queries: Sequence[Query]) -> Arrays: ...
-
-    @abstractmethod
-    def similarities(self, query: Query, state: State) -> Array:
-        """From 0 to 1, for each remembered query."""
-
-    def features(self) -> list[Feature]:
-        return [
-            Feature(f"{self.name}_{measure}", meaning, direction=direction)
-            for measure, meaning, direction in (
-                ("nearest", "similarity × gain of the nearest query that it served", 1),
-                ("votes", "the same summed over all, with similarity cubed", 1),
-                ("nearest_share", "the first over the query's best", 1),
-                ("votes_share", "the second over the query's best", 1),
-                ("served", "ln(1 + its gains summed over the training queries)", 0),
-                ("familiarity", "similarity of the nearest training query", 0),
-            )
-        ]
-
-    def learn(self, prepared: State, labelled: Labelled) -> Arrays:
-        batch, gains = labelled.batch, labelled.gains
-        best = batch.best_first(gains)[batch.places < _MOST_A_QUERY]
-        best = best[gains[best] >= _LEAST_GAIN]
-        questions = self.index.question_keys[batch.docs[best]]
-        order = np.argsort(questions, kind="stable")
-        return {
-            "questions": questions[order],
-            "served": batch.query_of_pair[best[order]],
-            "gains": gains[best[order]],
-            **self.remember(batch.queries),
-        }
-
-    def compute(self, batch: Batch, state: State) -> Array:
-        matrix = np.zeros((len(batch.docs), 4), np.float32)
-        for query, pairs in batch.spans():
-            similarities = self.similarities(query, state)
-            entries, sizes = self._service(batch.docs[pairs], state)
-            rows = np.repeat(np.arange(len(sizes)), sizes)
-            alike, gains = similarities[state["served"][entries]], state["gains"][entries]
-            np.maximum.at(matrix[pairs, 0], rows, (alike * gains).astype(np.float32))
-            matrix[pairs, 1] = np.bincount(rows, alike**3 * gains, len(sizes))
-            matrix[pairs, 2] = np.log1p(np.bincount(rows, gains, len(sizes)))
-            matrix[pairs, 3] = similarities.max(initial=0)
-        return np.hstack([matrix[:, :2], share_of_best(matrix[:, :2], batch), matrix[:, 2:]])
-
-    def _service(self, docs: Array, state: State) -> tuple[Array, Array]:
-        """The entries of `served` and `gains` for these questions, and how many each has."""
-        starts, sizes = find(state["questions"], self.index.question_keys[docs])
-        return ranges(starts, sizes), sizes
-
-
-class MemoryGroup(NeighboursGroup):
+class MemoryGroup(FeatureGroup):
     """Queries are alike by their tf-idf cosine in all views."""
 
     name = "memory"
+    learns_from_labels = True
 
     def features(self) -> list[Feature]:
-        meaning = "share of the query's idf that the queries it served hold"
         return [
-            *super().features(),
-            Feature("memory_coverage", meaning, direction=1),
-            Feature("memory_expansion", f"{meaning} and its own text lacks", direction=1),
-            Feature("memory_coverage_share", "memory_coverage over the best", direction=1),
-            Feature("memory_expansion_share", "memory_expansion over the best", direction=1),
+            *(Feature(f"memory_{name}", text, direction=1) for name, text in _SCORES.items()),
+            Feature("memory_served", "ln(1 + its gains summed over the training queries)"),
+            Feature("memory_familiarity", "similarity of the nearest training query"),
+            *(
+                Feature(f"memory_{n}_share", f"memory_{n} over the best", direction=1)
+                for n in _SCORES
+            ),
         ]
 
-    def compute(self, batch: Batch, state: State) -> Array:
-        matcher, matrix = Matcher(self.index), np.zeros((len(batch.docs), 2), np.float32)
-        for query, pairs in batch.spans():
-            matrix[pairs] = self._expansion(query, batch.docs[pairs], state, matcher)
-        return np.hstack([super().compute(batch, state), matrix, share_of_best(matrix, batch)])
-
-    def _expansion(self, query: Query, docs: Array, state: State, matcher: Matcher) -> Array:
-        """Treats the queries that a question served as more of its text."""
-        keys, values = query_keys(self.index, query), np.zeros((len(docs), 2))
-        entries, sizes = self._service(docs, state)
-        if not len(entries) or not len(keys.ids):
-            return values
-        involved, rows = np.unique(state["served"][entries], return_inverse=True)
-        row_of = np.full(state["count"][0], len(involved))
-        row_of[involved] = np.arange(len(involved))
-        starts, counts = find(state["keys"], keys.lasting)
-        own_keys = np.arange(len(counts), dtype=np.int32)
-        holds = np.zeros((len(involved) + 1, len(counts)), np.float32)
-        holds[row_of[state["holders"][ranges(starts, counts)]], np.repeat(own_keys, counts)] = 1
-        served = np.flatnonzero(sizes)
-        tfs = np.add.reduceat(
-            holds[rows] * state["gains"][entries, None], offsets_of(sizes)[served]
-        )
-
-        slots = view_slots(self.index, keys.ids, keys.weights)
-        masses = slots.weights * slots.idfs
-        remembered = masses * tfs / (tfs + 1)
-        own = matcher.match(slots._replace(views=own_keys), docs[served], len(counts))[:, :, BM25F]
-        values[served, 0] = remembered.sum(axis=1)
-        values[served, 1] = np.maximum(remembered - own, 0).sum(axis=1)
-        return values / masses.sum()
-
-    def remember(self, queries: Sequence[Query]) -> Arrays:
-        """An inverted index of the queries."""
-        vectors = [self._vector(query) for query in queries]
+    def learn(self, prepared: State, labelled: Labelled) -> Arrays:
+        """Two inverted indexes of the training queries: by question served, and by key."""
+        batch, gains = labelled.batch, labelled.gains
+        best = batch.best_first(gains)[batch.places < _MOST_A_QUERY]
+        best = best[gains[best] >= _LEAST_GAIN]
+        best = best[np.argsort(self.index.question_keys[batch.docs[best]], kind="stable")]
+        vectors = [self._vector(query) for query in batch.queries]
         keys = np.concatenate([np.empty(0, np.uint64), *(keys for keys, _ in vectors)])
         weights = np.concatenate([np.empty(0), *(weights for _, weights in vectors)])
-        holders = np.repeat(np.arange(len(queries)), [len(keys) for keys, _ in vectors])
+        holders = np.repeat(np.arange(len(vectors)), [len(keys) for keys, _ in vectors])
         order = np.argsort(keys, kind="stable")
         return {
+            "questions": self.index.question_keys[batch.docs[best]],
+            "served": batch.query_of_pair[best],
+            "gains": gains[best],
             "keys": keys[order],
             "holders": holders[order],
             "weights": weights[order],
-            "count": np.array([len(queries)]),
+            "count": np.array([len(vectors)]),
         }
 
-    def similarities(self, query: Query, state: State) -> Array:
+    def compute(self, batch: Batch, state: State) -> Array:
+        matcher, matrix = Matcher(self.index), np.zeros((len(batch.docs), 6), np.float32)
+        for query, pairs in batch.spans() if state else ():
+            self._recall(query, batch.docs[pairs], state, matcher, matrix[pairs])
+        return np.hstack([matrix, share_of_best(matrix[:, : len(_SCORES)], batch)])
+
+    def _recall(
+        self, query: Query, docs: Array, state: State, matcher: Matcher, values: Array
+    ) -> None:
         keys, weights = self._vector(query)
-        starts, sizes = find(state["keys"], keys)
-        entries = ranges(starts, sizes)
-        products = state["weights"][entries] * np.repeat(weights, sizes)
-        return np.bincount(state["holders"][entries], products, state["count"][0])
+        starts, counts = find(state["keys"], keys)
+        postings, own_keys = ranges(starts, counts), np.arange(len(keys), dtype=np.int32)
+        holders, held = state["holders"][postings], np.repeat(own_keys, counts)
+        similarities = np.bincount(
+            holders, state["weights"][postings] * weights[held], state["count"][0]
+        )
+        values[:, 5] = similarities.max(initial=0)
+
+        starts, sizes = find(state["questions"], self.index.question_keys[docs])
+        entries, rows = ranges(starts, sizes), np.flatnonzero(sizes)
+        if not len(rows):
+            return
+        served, gains, firsts = (
+            state["served"][entries],
+            state["gains"][entries],
+            offsets_of(sizes)[rows],
+        )
+        values[rows, 0] = np.maximum.reduceat(similarities[served] * gains, firsts)
+        values[rows, 1] = np.add.reduceat(similarities[served] ** 3 * gains, firsts)
+        values[rows, 4] = np.log1p(np.add.reduceat(gains, firsts))
+        if not values[:, 0].any():
+            return
+
+        # The queries that a question served count as more of its text.
+        place = np.zeros(len(similarities), np.int64)  # Row 0 takes all the others.
+        place[served] = np.arange(1, len(served) + 1)
+        holds = np.zeros((len(served) + 1, len(keys)), np.float32)
+        holds[place[holders], held] = 1
+        tfs = np.add.reduceat(holds[place[served]] * gains[:, None], firsts)
+        slots = view_slots(self.index, query)
+        masses = slots.weights * slots.idfs
+        remembered = masses * tfs / (tfs + 1)
+        own = matcher.match(slots._replace(views=own_keys), docs[rows], len(keys))[:, :, BM25F]
+        values[rows, 2] = remembered.sum(axis=1) / masses.sum()
+        values[rows, 3] = np.maximum(remembered - own, 0).sum(axis=1) / masses.sum()
 
     def _vector(self, query: Query) -> tuple[Array, Array]:
         keys = query_keys(self.index, query)

@@ -1,14 +1,11 @@
 """Candidates and features from sentence embeddings."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Query
 from ltr.features.embeddings import encoder_for, question_vectors
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.memory import NeighboursGroup
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.storage import Array, Arrays
@@ -17,25 +14,17 @@ DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LEADERS = 3
 
 
-class EmbeddingGroup(FeatureGroup):
+class SemanticGroup(FeatureGroup):
+    name = "semantic"
+
     def __init__(self, index: Index, model: str) -> None:
         super().__init__(index)
         self.model = model
 
-    def vector(self, query: Query) -> Array:
-        if self.model not in query.memo:
-            query.memo[self.model] = encoder_for(self.model).query(query.text)
-        vector: Array = query.memo[self.model]
-        return vector
-
-
-class SemanticGroup(EmbeddingGroup):
-    name = "semantic"
-
     def features(self) -> list[Feature]:
         cosines = {
-            "question": ("cosine with title and body", 0.6),
-            "answer": ("cosine with the best answer", 0.3),
+            "question": ("cosine with title and body", 1.5),
+            "answer": ("cosine with the best answer", 1.0),
             "feedback": ("cosine of title and body with those of the nearest candidates", 0.0),
         }
         return [
@@ -50,7 +39,7 @@ class SemanticGroup(EmbeddingGroup):
         vectors = question_vectors(self.index, encoder_for(self.model))
         matrix = np.zeros((len(batch.docs), 6), np.float32)
         for query, pairs in batch.spans():
-            docs, wanted, cosines = batch.docs[pairs], self.vector(query), matrix[pairs, :3]
+            docs, wanted, cosines = batch.docs[pairs], self._vector(query), matrix[pairs, :3]
             questions = vectors["question"][docs]
             cosines[:, 0] = np.einsum("di,i->d", questions, wanted)
             cosines[:, 1] = np.einsum("di,i->d", vectors["answer"][docs], wanted)
@@ -61,13 +50,19 @@ class SemanticGroup(EmbeddingGroup):
         return matrix
 
     def nearest(self, query: Query, count: int, only: Filter | None) -> Array:
-        index, wanted = self.index, self.vector(query)
+        index, wanted = self.index, self._vector(query)
         vectors = question_vectors(index, encoder_for(self.model))
         docs = np.arange(index.size, dtype=np.int32)
         cosines = vectors["question"] @ wanted + vectors["answer"] @ wanted / 2
         if only is not None:
             docs = docs[allowed(index, only, docs)]
         return docs if count >= len(docs) else docs[np.argpartition(-cosines[docs], count)[:count]]
+
+    def _vector(self, query: Query) -> Array:
+        if self.model not in query.memo:
+            query.memo[self.model] = encoder_for(self.model).query(query.text)
+        vector: Array = query.memo[self.model]
+        return vector
 
     def _span(self, vectors: Arrays) -> float:
         """How far unrelated texts lie from equal ones: encoders differ tenfold in it."""
@@ -78,15 +73,3 @@ class SemanticGroup(EmbeddingGroup):
 
         name = f"embedding-span-{encoder_for(self.model).identity}"
         return float(self.index.derived(name, measure)["span"][0])
-
-
-class SemanticMemoryGroup(EmbeddingGroup, NeighboursGroup):
-    name = "semantic_memory"
-
-    def remember(self, queries: Sequence[Query]) -> Arrays:
-        return {"vectors": np.array([self.vector(query) for query in queries], np.float32)}
-
-    def similarities(self, query: Query, state: State) -> Array:
-        wanted = self.vector(query)
-        cosines = np.einsum("qi,i->q", state["vectors"].reshape(-1, len(wanted)), wanted)
-        return np.maximum(cosines, 0)  # type: ignore[no-any-return]

@@ -47,7 +47,7 @@ def view_tables(index: Index) -> Arrays:
         holders = np.append(np.repeat(words, np.diff(index.view_starts)), words)
         keys = np.append(index.view_keys, len(index.key_views) + words)
         views = np.append(index.key_views, np.full(len(words), WORD)).astype(np.int32)
-        short_unit = index.field_cf.any(axis=1)
+        short_unit = index.field_cf.sum(axis=1) > 0
         holders, keys = holders[short_unit[holders]], keys[short_unit[holders]]
         # A key's df, as if the terms that hold it occurred independently.
         absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9))
@@ -93,8 +93,9 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
     return keys
 
 
-def view_slots(index: Index, keys: Array, weights: Array) -> Slots:
-    tables = view_tables(index)
+def view_slots(index: Index, query: Query) -> Slots:
+    """A slot for each of the query's keys."""
+    tables, (keys, _, weights) = view_tables(index), query_keys(index, query)
     starts = tables["holder_starts"][keys]
     sizes = tables["holder_starts"][keys + 1] - starts
     return Slots(
@@ -110,10 +111,10 @@ def view_slots(index: Index, keys: Array, weights: Array) -> Slots:
 def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
     """The query's terms and weights, with its synonyms and other spellings at a low weight."""
     terms, counts = query.bag
-    ids = query_keys(index, query).ids
-    ids = ids[view_tables(index)["views"][ids] <= VIEW_NAMES.index("reading")]
+    slots = view_slots(index, query)
+    alike = slots.terms[slots.views[slots.filled] <= VIEW_NAMES.index("reading")]
     # Term ids fall with frequency, so these are the related terms that find the most.
-    related = np.setdiff1d(view_slots(index, ids, np.ones(len(ids))).terms, terms)[:_MOST_RELATED]
+    related = np.setdiff1d(alike, terms)[:_MOST_RELATED]
     return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))
 
 
@@ -160,8 +161,7 @@ class ViewsGroup(FeatureGroup):
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
         strengths = np.zeros(len(batch.docs), np.float32)
         for query, pairs in batch.spans():
-            keys, docs, own = query_keys(index, query), batch.docs[pairs], matches[pairs]
-            slots = view_slots(index, keys.ids, keys.weights)
+            slots, docs, own = view_slots(index, query), batch.docs[pairs], matches[pairs]
             own[:] = matcher.match(slots, docs, _ALL + 1)
             own[:, _ALL] = np.einsum("dvm->dm", own)
             mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9

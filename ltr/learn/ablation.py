@@ -26,7 +26,7 @@ COUNTS = {"question", "popularity"}
 RATINGS = {"trueskill", "irt"}
 PLACEBOS = {f"placebo_{name}" for name in RATINGS}
 # Every fit gets as many, so that no difference is the luck of early stopping.
-_TREES = 100
+_TREES = 30
 
 
 class _Placebo(RatingGroup):

@@ -31,7 +31,7 @@ def feature_files_at(path: Path, encoding: str | None = None) -> list[Path]:
 
 def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None) -> pd.DataFrame:
     """The files as one frame, with the columns named where the files name them."""
-    frames = []
+    frames: list[pd.DataFrame] = []
     for path in paths:
         frame = read_letor(path, encoding=encoding)
         frame.columns = pd.Index([*_KEYS, *frame.attrs.get("feature_names", frame.columns[3:])])

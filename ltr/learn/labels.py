@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -117,7 +118,7 @@ def _click_gains(attraction: Array, confidence: Array, batch: Batch) -> Array:
     Stray clicks are small but many: left in, they would be most of what a model is taught.
     """
 
-    def by_query(values: Array, statistic: str) -> Array:
+    def by_query(values: Array, statistic: Literal["median", "min", "max"]) -> Array:
         return pd.Series(values).groupby(batch.query_of_pair).transform(statistic).to_numpy()
 
     shown = confidence > 0
@@ -159,7 +160,7 @@ class _Pairs:
 
     def __init__(self, index: Index, queries: Sequence[Query], table: pd.DataFrame) -> None:
         ids = pd.Index([query.query_id for query in queries])
-        table = table.assign(query=ids.get_indexer(table["query_id"]))
+        table = table.assign(query=ids.get_indexer(pd.Index(table["query_id"])))
         self.table = table[table["query"] >= 0]
         self._size = index.size
         docs = index.docs_of(self.table["question_id"])
@@ -168,7 +169,8 @@ class _Pairs:
     def values(self, columns: str | list[str], batch: Batch, absent: float) -> Array:
         rows = self._keys.get_indexer(pd.Index(batch.query_of_pair * self._size + batch.docs))
         known = self.table[columns].to_numpy(np.float64)
-        return np.concatenate([known, np.full((1, *known.shape[1:]), absent)])[rows]
+        values: Array = np.concatenate([known, np.full((1, *known.shape[1:]), absent)])[rows]
+        return values
 
     def added_to(self, batch: Batch) -> Batch:
         keys = np.append(batch.query_of_pair * self._size + batch.docs, self._keys.to_numpy())

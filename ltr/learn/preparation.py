@@ -137,7 +137,7 @@ class Preparation:
     def _model(self, training: Training, features: FeatureSet) -> Model:
         used = {name for ranker in training.rankers.values() for name in ranker.columns}
         kept = features.where(lambda group: any(f.name in used for f in group.features()))
-        queries = [] if self.evidence is None else self.evidence.queries["text"]
+        queries = [] if self.evidence is None else self.evidence.queries["text"].tolist()
         settings = {
             "labels": "collection" if self.evidence is None else self.labels[0].source,
             "semantic": self.recipe.semantic,

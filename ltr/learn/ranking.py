@@ -53,7 +53,7 @@ class Engine:
             runs.append(run_frame(batch, scores, self.index.question_ids, depth or DEFAULT_DEPTH))
             if missed := [query for query, pairs in batch.spans() if pairs.start == pairs.stop]:
                 log.warning(
-                    "No question matches %s of the queries (for example %s), so the run lacks them.",
+                    "Nothing matches %s of the queries (for example %s), so the run lacks them.",
                     *(f"{len(missed):,}", missed[0].query_id),
                 )
         return _in_order(runs, queries["query_id"], depth)

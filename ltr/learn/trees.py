@@ -116,8 +116,12 @@ def _score(
             for row in range(_BLOCK):
                 alive[row] = _ALL_LEAVES
             for node in range(tree_starts[tree], tree_starts[tree + 1]):
-                place, threshold, mask = np.uint64(sources[node]), thresholds[node], survivors[node]
+                source, threshold, mask = (
+                    np.uint64(sources[node]),
+                    thresholds[node],
+                    survivors[node],
+                )
                 for row in range(_BLOCK):
-                    alive[row] &= mask if block[place, row] > threshold else np.uint32(_ALL_LEAVES)
+                    alive[row] &= mask if block[source, row] > threshold else np.uint32(_ALL_LEAVES)
             for row in range(len(rows)):
                 totals[row] += leaf_values[tree, np.uint32(trailing_zeros(alive[row]))]

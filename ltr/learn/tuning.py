@@ -39,8 +39,9 @@ class Tuning:
             "Use them." if self.check["low"] > 0 else "That is no clear gain over the defaults."
         )
         return (
-            "After {trials} trials, nDCG@10 on queries kept out of the search is {tuned:.4f} against "
-            "{default:.4f} (gain {gain:+.4f}, 95% interval {low:+.4f} to {high:+.4f}). {advice}"
+            "After {trials} trials, nDCG@10 on queries kept out of the search is {tuned:.4f} "
+            "against {default:.4f} (gain {gain:+.4f}, 95% interval {low:+.4f} to {high:+.4f}). "
+            "{advice}"
         ).format(trials=len(self.trials), advice=advice, **self.check)
 
 

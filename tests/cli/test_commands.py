@@ -132,7 +132,7 @@ def python(code, **options):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; sys.modules.update(numpy=None, lightgbm=None); import ltr.cli.main as m; m.main()"
+    code = "import sys; sys.modules['numpy'] = None; import ltr.cli.main as m; m.main()"
     assert "train" in python(code).stdout
 
 

@@ -48,7 +48,8 @@ def awkward(tmp_path_factory):
     ]
     queries = {"1": "年金 年金 猫 未知語彙", "2": "保険"}
     listings = [
-        f"{query}\t{rank}\t{name}\t{title}\t{snippet}\t解決済み\t2016/11/13 03:35:34\t1\t9\t暮らし\t{body}\t{answer}"
+        f"{query}\t{rank}\t{name}\t{title}\t{snippet}\t解決済み\t2016/11/13 03:35:34\t1\t9\t"
+        f"暮らし\t{body}\t{answer}"
         for query in queries
         for rank, (name, title, snippet, body, answer) in enumerate(rows, 1)
     ]
