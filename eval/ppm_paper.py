@@ -20,6 +20,7 @@ from ltr.data.letor import read_letor
 from ltr.offline.evaluate import Judge
 from ltr.online.experiment import Visits
 from ltr.online.multileaving import METHODS
+from ltr.online.optimized import Optimized
 from ltr.online.pool import Rankings
 from ltr.online.tally import Tally
 from ltr.online.traffic import Traffic
@@ -40,6 +41,13 @@ PUBLISHED = {
     (15, "sample-only"): (0.15, 0.18, 0.20),
     (15, "ppm"): (0.15, 0.16, 0.15),
 }
+
+
+class EvenMixture(Optimized):
+    """Optimized multileaving without its linear programme: each sampled list equally often."""
+
+    def _mixture(self, worth):
+        return np.full(worth.shape[:2], 1 / worth.shape[1])
 
 
 class Part:
@@ -79,8 +87,8 @@ def one_experiment(train, test, size, methods, seed):
         for name in USERS
     ]
     rows, behaviours = [], {}
-    for name in methods:
-        method = METHODS[name](rankings, 10)
+    for name, kind in methods.items():
+        method = kind(rankings, 10)
         for traffic in users:
             key = method.depth, traffic.user.name
             if key not in behaviours:
@@ -100,12 +108,15 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of S1.txt to S5.txt")
     parser.add_argument("--repeats", type=int, default=25, help="for each fold and size")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--even-mixture", action="store_true", help=EvenMixture.__doc__)
     arguments = parser.parse_args()
+    kinds = METHODS | ({"optimized": EvenMixture} if arguments.even_mixture else {})
+    methods = {name: kinds[name] for name in arguments.methods}
     parts = [read_letor(next(arguments.data.glob(f"S{part}.txt*"))) for part in range(1, 6)]
     trains = [Part(pd.concat((parts * 2)[fold : fold + 3], ignore_index=True)) for fold in range(5)]
     tests = [Part(parts[(fold + 4) % 5]) for fold in range(5)]
     results = map_threads(
-        lambda job: one_experiment(trains[job[0]], tests[job[0]], job[1], arguments.methods, job),
+        lambda job: one_experiment(trains[job[0]], tests[job[0]], job[1], methods, job),
         itertools.product(range(5), (5, 15), range(arguments.repeats)),
     )
     columns = ["rankers", "method", "user", "error", "by_wins"]

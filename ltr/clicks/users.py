@@ -107,7 +107,8 @@ class User:
 
     def queries(self, qrels: pd.DataFrame | None) -> "pd.Index[str]":
         """The queries on which this user has an opinion."""
-        return pd.Index(self._opinions(qrels)["query_id"].drop_duplicates(), dtype=str)
+        queries: pd.Index[str] = pd.Index(self._opinions(qrels)["query_id"].unique())
+        return queries
 
     def facing(self, pairs: pd.DataFrame, qrels: pd.DataFrame | None, length: int) -> Behaviour:
         """How the user treats these pairs on a page of `length`. Unjudged counts as grade 0."""

@@ -43,7 +43,10 @@ class Optimized(Method):
         together = max(1, _CONSTRAINTS_PER_CALL // (2 * self.length * self._worth.shape[1]))
         for first in range(0, len(queries), together):
             batch = queries[first : first + together]
-            self._chances[batch] = list_chances(self._worth[self._samples[batch]])
+            self._chances[batch] = self._mixture(self._worth[self._samples[batch]])
+
+    def _mixture(self, worth: Array) -> Array:
+        return list_chances(worth)
 
 
 def list_chances(worth: Array) -> Array:
