@@ -27,7 +27,7 @@ _AFTER_CANDIDATES = (
     " --description 'ltr demo: LambdaMART on the model-written sample'",
     "validate runs/ltr.tsv --candidates candidates.tsv",
     f"eval {_RUNS} --qrels test-qrels.tsv",
-    "search '年金 免除' --depth 2 --explain",
+    "search '国民年金 払えない' --depth 2 --explain",
     "ratings --output ratings --report ratings.html",
     f"multileave {_RUNS} --qrels test-qrels.tsv --impressions 20000 --report report.html",
 )

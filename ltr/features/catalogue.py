@@ -35,7 +35,6 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     QuestionGroup,
     ViewsGroup,
     ProximityGroup,
-    FeedbackGroup,
     TranslationGroup,
     LatentGroup,
     CategoryGroup,
@@ -45,8 +44,8 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     TrueSkillGroup,
     IrtGroup,
 )
-_BUILT_IN: dict[str, GroupType] = {group.name: group for group in DEFAULT_GROUPS}
-_BUILT_IN[SemanticGroup.name] = SemanticGroup
+_ALL_GROUPS: tuple[GroupType, ...] = (*DEFAULT_GROUPS, FeedbackGroup, SemanticGroup)
+_BUILT_IN = {group.name: group for group in _ALL_GROUPS}
 _registered: dict[str, GroupType] = {}
 
 

@@ -38,7 +38,7 @@ class FeedbackGroup(FeatureGroup):
         meaning = "BM25 for the best matches' words, over the best"
         return [
             *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
-            Feature("feedback", f"all fields: {meaning}", direction=1, prior=0.3),
+            Feature("feedback", f"all fields: {meaning}", direction=1),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:

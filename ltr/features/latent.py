@@ -30,8 +30,8 @@ class LatentGroup(FeatureGroup):
         return [
             Feature("latent_question", "latent cosine with title and body", direction=1),
             Feature("latent_answer", "latent cosine with the best answer", direction=1),
-            Feature("latent_question_share", "latent_question over the best", None, 1, 0.15),
-            Feature("latent_answer_share", "latent_answer over the best", None, 1, 0.15),
+            Feature("latent_question_share", "latent_question over the best", None, 1, 0.25),
+            Feature("latent_answer_share", "latent_answer over the best", None, 1, 0.25),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:

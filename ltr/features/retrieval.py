@@ -22,7 +22,7 @@ from ltr.text.synonyms import Synonyms
 
 Retriever = Literal["blend", "bm25", "bm25f", "rank-bm25"]
 
-_POOL = 2  # The blend chooses among this many times the candidates that it returns.
+_POOL = 3  # The blend chooses among this many times the candidates that it returns.
 _QUERIES_A_TASK = 16
 
 

@@ -10,8 +10,10 @@ import pytest
 import ltr
 from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import DEFAULT_GROUPS
+from ltr.features.feedback import FeedbackGroup
 from ltr.features.matrix import FeatureSet
 from ltr.features.retrieval import Retrieval, analyse, analyse_one
+from ltr.features.views import ViewsGroup
 from ltr.index.search import idf
 
 
@@ -27,7 +29,7 @@ def setting(openliveq, tmp_path_factory):
     return space, Labelled(found, gains, np.ones_like(gains), "clicks", shares)
 
 
-@pytest.mark.parametrize("group", DEFAULT_GROUPS, ids=lambda group: group.name)
+@pytest.mark.parametrize("group", [*DEFAULT_GROUPS, FeedbackGroup], ids=lambda group: group.name)
 def test_a_pair_does_not_depend_on_other_queries_or_on_the_order_of_candidates(group, setting):
     space, labelled = setting
     features = FeatureSet.prepare([group(space.index())], space.data).learn(labelled)
@@ -45,7 +47,7 @@ def test_a_pair_does_not_depend_on_other_queries_or_on_the_order_of_candidates(g
 def test_views_equal_a_plain_bm25f_over_their_keys(setting):
     space, labelled = setting
     index, batch = space.index(), labelled.batch.take(np.arange(5))
-    features = FeatureSet.prepare([DEFAULT_GROUPS[3](index)], space.data)
+    features = FeatureSet.prepare([ViewsGroup(index)], space.data)
     table = pd.DataFrame(features.compute(batch), columns=[f.name for _, f in features.columns])
     mean_lengths = index.field_totals / index.size
     for query, pairs in batch.spans():
