@@ -15,7 +15,7 @@ from ltr.index.layout import Layout
 from ltr.index.reader import Index, open_index
 from ltr.index.source import same_content
 from ltr.progress import log
-from ltr.storage import read_manifest, write_manifest
+from ltr.storage import damaged, read_manifest, write_manifest
 from ltr.text.analyser import AnalyserSettings, dictionary_version
 from ltr.text.synonyms import Synonyms, read_synonyms
 
@@ -37,6 +37,7 @@ class IndexedData:
     ) -> None:
         """An option that is left out keeps the value that this data was last indexed with."""
         self.path = Path(path)
+        self._project = self.path.resolve().parent
         self._layout = Layout(self.path / "index")
         self._index: Index | None = None
         self._options: dict[str, Any] = {
@@ -97,7 +98,7 @@ class IndexedData:
         else:
             accept(index)
         if options != self._saved_options():
-            write_manifest(self.path / "workspace.json", FORMAT, {"options": options})
+            self._save_options(options)
         self._index = index
         return index
 
@@ -168,4 +169,17 @@ class IndexedData:
 
     def _saved_options(self) -> dict[str, Any]:
         path = self.path / "workspace.json"
-        return dict(read_manifest(path, FORMAT).get("options", {})) if path.exists() else {}
+        if not path.exists():
+            return {}
+        try:
+            options = read_manifest(path, FORMAT)["options"]
+            return {**options, "data": str(self._project / options["data"])}
+        except (KeyError, TypeError) as error:
+            raise damaged(path) from error
+
+    def _save_options(self, options: Mapping[str, Any]) -> None:
+        """Data beside the workspace is named relatively, so that a copy of both uses its own."""
+        data = Path(options["data"])
+        data = data.relative_to(self._project) if data.is_relative_to(self._project) else data
+        content = {"options": {**options, "data": data.as_posix()}}
+        write_manifest(self.path / "workspace.json", FORMAT, content)

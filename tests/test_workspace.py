@@ -186,3 +186,8 @@ def test_mending_a_damaged_index_keeps_its_language(copy):
     with pytest.raises(ltr.InputError, match="damaged"):
         ltr.Workspace(copy.path).search("iphone", model="bm25")
     assert ltr.Workspace(copy.path).index(repair=True).settings.language == "en"
+
+
+def test_a_copied_project_reads_its_own_data(copy, tmp_path_factory):
+    project = shutil.copytree(copy.path.parent, tmp_path_factory.mktemp("copied") / "project")
+    assert ltr.Workspace(project / copy.path.name).data.path == project.resolve() / "data"

@@ -61,7 +61,7 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
-    from ltr.data.output import open_output
+    from ltr.data.output import open_output, refuse_to_overwrite
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.pairs import Significance
@@ -70,7 +70,7 @@ def evaluate(
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
     names, baseline = files.with_baseline(files.run_files(runs, besides=[qrels, queries]), baseline)
-    files.refuse_to_overwrite([*names, qrels, queries], [output, report])
+    refuse_to_overwrite([*names, qrels, queries], [output, report])
     comparison = compare(
         files.read_runs(names, encoding=encoding),
         files.read_judgments(qrels, queries, encoding=encoding),

@@ -90,8 +90,9 @@ def multileave(
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
     from dataclasses import replace
 
+    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
-    from ltr.offline.files import read_runs, refuse_to_overwrite, run_files
+    from ltr.offline.files import read_runs, run_files
     from ltr.online import experiment as online
     from ltr.online.traffic import read_frequencies
     from ltr.report.online_text import render_experiment, render_plan
@@ -169,9 +170,9 @@ def simulate(
 ) -> None:
     """Write the clicks of simulated users on a run, as a log that `ltr train` reads."""
     from ltr.data.clicklogs import write_clicks, write_clickthrough
+    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.data.runs import read_run
-    from ltr.offline.files import refuse_to_overwrite
     from ltr.online.simulated_log import simulate_clicks, to_clickthrough
     from ltr.online.traffic import read_frequencies
 

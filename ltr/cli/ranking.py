@@ -54,10 +54,10 @@ def rank(
 ) -> None:
     """Write a run: rank the questions for each query."""
     from ltr.data.letor import is_letor
+    from ltr.data.output import refuse_to_overwrite
     from ltr.data.queries import read_candidates, read_queries
     from ltr.data.runs import write_run
     from ltr.learn.feature_files import read_feature_files
-    from ltr.offline.files import refuse_to_overwrite
     from ltr.workspace import Workspace
 
     refuse_to_overwrite([queries, candidates], [output])

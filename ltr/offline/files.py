@@ -69,14 +69,6 @@ def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], st
     return names, named[0]
 
 
-def refuse_to_overwrite(inputs: Sequence[str | Path | None], outputs: list[Path | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path}: this command already uses that file; write to another")
-        taken.add(path.resolve())
-
-
 def _runs_in(folder: str, others: set[Path]) -> list[str]:
     entries = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
     runs = [

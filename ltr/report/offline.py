@@ -14,9 +14,9 @@ from ltr.report.offline_text import means_heading, means_with_interval, rows_of
 from ltr.report.page import Block, Section, new_figure, write_page
 from ltr.report.text import printable
 
-_BLUE, _ORANGE, _GREY = "#2166ac", "#e08214", "#e6eaef"
+BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#e6eaef"
 _LONGEST_LABEL = 36
-_INCHES_A_RUN = 0.17
+INCHES_A_RUN = 0.17
 _MOST_QUERY_CELLS = 30_000
 
 
@@ -63,15 +63,15 @@ def _interval_plot(
     runs = intervals["run"].tolist()
     differences = differences.set_index("run").reindex(runs)
     rows = np.arange(len(runs))
-    figure = new_figure(9.5, 1.1 + _INCHES_A_RUN * max(len(runs), 6))
+    figure = new_figure(9.5, 1.1 + INCHES_A_RUN * max(len(runs), 6))
     left, right = figure.subplots(1, 2, sharey=True)
     for axes, table, centre in ((left, intervals, "mean"), (right, differences, "difference")):
-        axes.hlines(rows, table["low"], table["high"], color=_BLUE, linewidth=1.2)
-        axes.plot(table[centre], rows, "o", color=_BLUE, markersize=4)
-        axes.grid(color=_GREY)
+        axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
+        axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
+        axes.grid(color=GREY)
         axes.set_axisbelow(True)
-    right.axvline(0, color=_ORANGE, linewidth=1)
-    left.set_yticks(rows, _labels(runs))
+    right.axvline(0, color=ORANGE, linewidth=1)
+    left.set_yticks(rows, run_labels(runs))
     left.set_ylim(len(runs) - 0.5, -0.5)
     left.set_xlabel(f"Mean {metric}, with {100 * (1 - alpha):g}% interval")
     right.set_xlabel("Difference from the baseline, with uncorrected interval")
@@ -83,18 +83,18 @@ def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Figure:
     significant = pairs["p_tukey"] <= comparison.significance.alpha
     outcomes = pairs.assign(outcome=np.sign(pairs["difference"]) * significant)
     matrix = outcomes.set_index(["run", "against"])["outcome"].unstack().loc[runs, runs]
-    side = _INCHES_A_RUN * max(len(runs), 10)
+    side = INCHES_A_RUN * max(len(runs), 10)
     figure = new_figure(side + 3.6, side + 1)
     axes = figure.subplots()
-    colours = ListedColormap([_ORANGE, _GREY, _BLUE])
+    colours = ListedColormap([ORANGE, GREY, BLUE])
     # One embedded image: a shape for each of 60 × 60 cells would weigh a megabyte.
     axes.imshow(matrix.to_numpy(), cmap=colours, vmin=-1, vmax=1, interpolation="none")
     places = np.arange(len(runs))
-    axes.set_yticks(places, [f"{label} ({n})" for n, label in enumerate(_labels(runs), 1)])
+    axes.set_yticks(places, [f"{label} ({n})" for n, label in enumerate(run_labels(runs), 1)])
     axes.set_xticks(places, [str(place + 1) for place in places], fontsize=7)
     axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
     axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
-    meanings = {_BLUE: "row is better", _GREY: "not significant", _ORANGE: "row is worse"}
+    meanings = {BLUE: "row is better", GREY: "not significant", ORANGE: "row is worse"}
     figure.legend(
         handles=[Patch(color=colour, label=text) for colour, text in meanings.items()],
         title=f"Every pair by {metric}: randomised Tukey HSD",
@@ -114,7 +114,7 @@ def _query_section(comparison: Comparison) -> Section:
         scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)[runs]
         spread = scores.max(axis=1) - scores.min(axis=1)
         scores = scores.loc[spread.sort_values(ascending=False, kind="stable").index]
-        table = scores.set_axis(_labels(runs), axis=1).reset_index(allow_duplicates=True)
+        table = scores.set_axis(run_labels(runs), axis=1).reset_index(allow_duplicates=True)
         order = f"By {metric}; the queries on which the runs differ most are first."
     shown = table.head(_MOST_QUERY_CELLS // table.shape[1])
     if len(shown) < len(table):
@@ -122,7 +122,7 @@ def _query_section(comparison: Comparison) -> Section:
     return Section("Scores by query", [order, shown])
 
 
-def _labels(runs: list[str]) -> list[str]:
+def run_labels(runs: list[str]) -> list[str]:
     """Names short enough for an axis: without their common folder, and cut in the middle."""
     one_folder = len({Path(run).parent for run in runs}) == 1
     half = _LONGEST_LABEL // 2

@@ -7,7 +7,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ltr.online.phase import Phase
 from ltr.online.results import Experiment
-from ltr.report.offline import _BLUE, _GREY, _INCHES_A_RUN, _ORANGE, _labels
+from ltr.report.offline import BLUE, GREY, INCHES_A_RUN, ORANGE, run_labels
 from ltr.report.page import new_figure
 
 _WIDTH = 10.5
@@ -20,14 +20,14 @@ _PLOTS_A_ROW = 4
 def lead_plot(phase: Phase) -> Figure:
     """Leads rather than credits: most of a credit's noise is common to all the runs."""
     runs, rows = phase.runs, np.arange(len(phase.runs))
-    figure = new_figure(_WIDTH, 1.2 + _INCHES_A_RUN * max(len(runs), 6))
+    figure = new_figure(_WIDTH, 1.2 + INCHES_A_RUN * max(len(runs), 6))
     axes = figure.subplots()
     wide = runs["lead_low_at_large"], runs["lead_high_at_large"]
     axes.hlines(rows, *wide, color=_PALE_BLUE, linewidth=6, label="queries at large")
-    axes.hlines(rows, runs["lead_low"], runs["lead_high"], color=_BLUE, label="these queries")
-    axes.plot(runs["lead"], rows, "o", color=_BLUE, markersize=4)
-    axes.axvline(0, color=_ORANGE, linewidth=1)
-    axes.set_yticks(rows, _labels(runs["run"].tolist()))
+    axes.hlines(rows, runs["lead_low"], runs["lead_high"], color=BLUE, label="these queries")
+    axes.plot(runs["lead"], rows, "o", color=BLUE, markersize=4)
+    axes.axvline(0, color=ORANGE, linewidth=1)
+    axes.set_yticks(rows, run_labels(runs["run"].tolist()))
     axes.set(
         ylim=(len(runs) - 0.5, -0.5), xlabel="Credit above the average run's, with 95% intervals"
     )
@@ -55,7 +55,7 @@ def preference_plot(phase: Phase) -> Figure:
         style = {"fillstyle": fill, "markersize": 3 if size > 15 else 5, "markeredgewidth": 0.6}
         axes.plot(columns, rows, "o", color="#1c2430", label=label, **style)  # type: ignore[arg-type]
     numbers = [str(place + 1) for place in range(size)]
-    names = _labels(phase.runs["run"].tolist())
+    names = run_labels(phase.runs["run"].tolist())
     small = 6.5 if size > 15 else 9
     axes.set_yticks(
         range(size), map("  ".join, zip(names, numbers, strict=True)), fontsize=small + 1
@@ -77,8 +77,8 @@ def growth_plot(phase: Phase) -> Figure:
             named += right.plot(seen, leads, linewidth=1.4)
         else:
             right.plot(seen, leads, color=_FAINT, linewidth=0.6, zorder=1)
-    figure.legend(named, _labels(runs)[:_NAMED_RUNS], loc="outside right upper", frameon=False)
-    left.plot(seen, np.r_[0, phase.growth["separated"]], color=_BLUE, clip_on=False)
+    figure.legend(named, run_labels(runs)[:_NAMED_RUNS], loc="outside right upper", frameon=False)
+    left.plot(seen, np.r_[0, phase.growth["separated"]], color=BLUE, clip_on=False)
     left.set(ylim=(0, len(phase.pairs)), ylabel=f"Pairs separated, of {len(phase.pairs):,}")
     left.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     right.set_ylabel("Credit above the average run's")
@@ -103,10 +103,12 @@ def agreement_plot(experiment: Experiment) -> Figure:
     for number, (name, scores) in enumerate(others.items(), 1):
         axes = figure.add_subplot(rows, columns, number)
         best = experiment.ranking[0]
-        axes.plot(scores, credits[0][scores.index], "o", color=_BLUE, markersize=4, alpha=0.8)
-        winner = axes.plot(scores[best], credits[0][best], "o", color=_ORANGE, markersize=6)
+        axes.plot(scores, credits[0][scores.index], "o", color=BLUE, markersize=4, alpha=0.8)
+        winner = axes.plot(scores[best], credits[0][best], "o", color=ORANGE, markersize=6)
         if len(credits[0]) <= _NAMED_POINTS:
-            for run, label in zip(credits[0].index, _labels(list(credits[0].index)), strict=True):
+            for run, label in zip(
+                credits[0].index, run_labels(list(credits[0].index)), strict=True
+            ):
                 if run in scores:
                     side = "left" if scores[run] <= (scores.min() + scores.max()) / 2 else "right"
                     point = scores[run], credits[0][run]
@@ -122,5 +124,5 @@ def agreement_plot(experiment: Experiment) -> Figure:
 
 
 def _tidy(axes: Axes) -> None:
-    axes.grid(color=_GREY)
+    axes.grid(color=GREY)
     axes.set_axisbelow(True)

@@ -12,6 +12,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ltr.report.text import format_cell
 from ltr.storage import staged_file
 
 # Text stays text in the SVG, so the browser's fonts draw Japanese; `$` is not mathematics.
@@ -46,7 +47,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
         table=lambda block: isinstance(block, pd.DataFrame),
         plot=lambda block: isinstance(block, Figure),
     )
-    pages.filters.update(image_source=_image_source, cell=_cell)
+    pages.filters.update(image_source=_image_source, cell=format_cell)
     html = pages.get_template("page.html").render(title=title, sections=sections)
     with staged_file(path) as staging:
         staging.write_text(html, encoding="utf-8")
@@ -58,11 +59,3 @@ def _image_source(figure: Figure) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-
-
-def _cell(value: object) -> str:
-    if value is None or value is pd.NA or value != value:
-        return "–"
-    if isinstance(value, float):
-        return f"{value:,.4f}" if abs(value) < 100 else f"{value:,.1f}"
-    return f"{value:,}" if type(value) is int else str(value)
