@@ -123,7 +123,7 @@ def main():
         f"Simulated {given.user} visitors: {given.collect:,} searches of BM25, {clicks:,} clicks."
     )
     print_table(
-        pd.DataFrame(leads),
+        pd.DataFrame(leads).round(dict.fromkeys(["lead", "low", "high"], 1)),
         title=f"The model trained on them, in {given.compare:,} live searches for each set of "
         "queries: its lead in credit for each 100 searches, with the 95% interval over queries",
     )

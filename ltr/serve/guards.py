@@ -19,7 +19,7 @@ _HEADERS = {
     b"content-security-policy": b"default-src 'none'; style-src 'self'; script-src 'self'; "
     b"img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     b"x-content-type-options": b"nosniff",
-    b"referrer-policy": b"no-referrer",
+    b"referrer-policy": b"same-origin",
     # No proxy may give one impression to two visitors. Not `no-store`: Back would search again,
     # and a second click would land on another list.
     b"cache-control": b"private, no-cache",

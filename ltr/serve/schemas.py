@@ -30,16 +30,16 @@ class Filters(BaseModel):
         max_length=MAX_FILTER_VALUES,
         description="Only these statuses: open, voting, solved, or the site's own.",
     )
-    after: Day = Field("", description="Only asked on or after this date: 2016-06-10.")
-    before: Day = Field("", description="Only asked before this date.")
+    after: Day = Field(default="", description="Only asked on or after this date: 2016-06-10.")
+    before: Day = Field(default="", description="Only asked before this date.")
 
 
 class Search(Filters):
     q: QueryText
-    depth: int = Field(PAGE_LENGTH, ge=1, le=MAX_DEPTH, description="How many results.")
-    explain: bool = Field(False, description="Add `matched` and `contributions`.")
-    highlight: bool = Field(False, description="Add `highlights`.")
-    log: bool = Field(True, description="False keeps a test or a monitor out of the log.")
+    depth: int = Field(default=PAGE_LENGTH, ge=1, le=MAX_DEPTH, description="How many results.")
+    explain: bool = Field(default=False, description="Add `matched` and `contributions`.")
+    highlight: bool = Field(default=False, description="Add `highlights`.")
+    log: bool = Field(default=True, description="False keeps a test or a monitor out of the log.")
 
 
 class Rerank(Filters):
@@ -50,8 +50,10 @@ class Rerank(Filters):
     candidates: list[Name] = Field(
         max_length=MAX_CANDIDATES, description="Question ids, in the other engine's order."
     )
-    depth: int | None = Field(None, ge=1, description="How many results; by default all.")
-    query_id: Name = Field("", description="For an OpenLiveQ query, its id: its snippets count.")
+    depth: int | None = Field(default=None, ge=1, description="How many results; by default all.")
+    query_id: Name = Field(
+        default="", description="For an OpenLiveQ query, its id: its snippets count."
+    )
 
 
 class Click(BaseModel):
@@ -79,20 +81,22 @@ class Question(BaseModel):
 
 class Result(Question):
     rank: int = Field(description="From 1.")
-    score: float | None = Field(None, description="Null in a live experiment.")
-    matched: list[str] | None = Field(None, description="The query's words that it holds.")
+    score: float | None = Field(default=None, description="Null in a live experiment.")
+    matched: list[str] | None = Field(default=None, description="The query's words that it holds.")
     contributions: dict[str, float] | None = Field(
-        None, description="Each feature group's part of the score; null in a live experiment."
+        default=None,
+        description="Each feature group's part of the score; null in a live experiment.",
     )
     highlights: dict[str, list[tuple[int, int]]] | None = Field(
-        None, description="For each text field, the start and end of each match, in code points."
+        default=None,
+        description="For each text field, the start and end of each match, in code points.",
     )
 
 
 class Results(BaseModel):
     results: list[Result] = Field(description="Best first.")
     impression_id: str | None = Field(
-        None, description="Quote it with each click. Null if the search was not logged."
+        default=None, description="Quote it with each click. Null if the search was not logged."
     )
 
 

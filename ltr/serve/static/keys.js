@@ -22,8 +22,8 @@ addEventListener("keydown", (event) => {
 
 // Going back keeps the list that the visitor saw; following the link would search again.
 document.querySelector("a.back")?.addEventListener("click", (event) => {
-  const previous = window.navigation?.entries()[navigation.currentEntry.index - 1];
-  if (previous && new URL(previous.url).pathname === event.currentTarget.pathname) {
+  const cameFromResults = document.referrer.split("?")[0] === event.currentTarget.href.split("?")[0];
+  if (cameFromResults && history.length > 1) {
     event.preventDefault();
     history.back();
   }

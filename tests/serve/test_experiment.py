@@ -1,0 +1,130 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from ltr.errors import InputError
+from ltr.learn.recipe import Recipe
+from ltr.online.live import read_impressions
+from ltr.online.live_results import analyse_live_log
+
+
+def search(client, text, **options):
+    return client.get("/api/search", params={"q": text, **options}).json()
+
+
+def click(client, impression_id, question_id):
+    body = {"impression_id": impression_id, "question_id": question_id}
+    return client.post("/api/click", json=body).json()["counted"]
+
+
+def test_repeated_and_invented_clicks_do_not_count(client_of, workspace):
+    client = client_of(workspace)
+    page = search(client, "犬 しつけ", depth=3)
+    impression, second = page["impression_id"], page["results"][1]["question_id"]
+    assert click(client, impression, second)
+    assert not click(client, impression, second)
+    assert not click(client, impression, "q001")
+    assert not click(client, "invented", second)
+    for question in (second, "q001"):
+        assert client.get("/click", params={"impression": impression, "id": question}).is_success
+    (logged,) = read_impressions(workspace.log_path)
+    assert logged.clicked_ranks == [2]
+    assert logged.models == tuple(client.get("/api/health").json()["models"].items())
+
+
+def test_only_a_visitors_own_searches_and_clicks_are_logged(client_of, workspace):
+    client, prefetch = client_of(workspace), {"sec-purpose": "prefetch;prerender"}
+    assert search(client, "犬", log=False)["impression_id"] is None
+    client.get("/")
+    client.get("/?q=猫", headers=prefetch)
+    search(client, "zzzzqqq")
+    page = search(client, "犬")
+    link = {"impression": page["impression_id"], "id": page["results"][0]["question_id"]}
+    client.get("/click", params=link, headers=prefetch)
+    logged = [(one.query, one.clicked_ranks) for one in read_impressions(workspace.log_path)]
+    assert logged == [("zzzzqqq", []), ("犬", [])]
+
+
+def test_nothing_is_logged_when_so_told(client_of, workspace):
+    client = client_of(workspace, log=False)
+    assert search(client, "犬")["impression_id"] is None
+    assert not click(client, "any", "q001")
+    assert not workspace.log_path.exists()
+    with pytest.raises(InputError, match="needs its log"):
+        client_of(workspace, "bm25", "default", log=False)
+
+
+def test_no_route_gives_the_log(client_of, workspace):
+    client = client_of(workspace)
+    search(client, "private words")
+    paths = [route.path for route in client.app.routes]
+    paths += ["/clicks.sqlite", "/api/log", f"/static/{'..%2f' * 12}{workspace.log_path}"]
+    for path in paths:
+        content = client.get(path).content
+        assert b"private words" not in content and b"SQLite" not in content
+
+
+def test_searches_go_on_when_the_log_cannot_be_written(client_of, workspace):
+    client = client_of(workspace)
+    page = search(client, "犬")
+    body = {
+        "impression_id": page["impression_id"],
+        "question_id": page["results"][0]["question_id"],
+    }
+    with closing(sqlite3.connect(workspace.log_path)) as database:
+        database.execute("ALTER TABLE impressions RENAME TO away")
+        assert search(client, "犬") == {"results": page["results"], "impression_id": None}
+        assert client.post("/api/click", json=body).status_code == 503
+        assert client.get("/api/health").json()["problems"] == ["the log cannot be written"]
+        database.execute("ALTER TABLE away RENAME TO impressions")
+    assert click(client, **body)
+    assert client.get("/api/health").json()["status"] == "ok"
+
+
+def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, workspace, queries):
+    models = ["bm25", "small", "default"]
+    client, text = client_of(workspace, *models), queries[0]
+    rankings = [workspace.rank([text], model=model)["question_id"].tolist() for model in models]
+    difficulties = workspace.search(text, depth=300).set_index("question_id")["difficulty"]
+    pages, descriptions = set(), {}
+    for _ in range(20):
+        results = search(client, text, explain=True, highlight=True)["results"]
+        pages.add(tuple(result["question_id"] for result in results))
+        for result in results:
+            question, rank = result["question_id"], result.pop("rank")
+            assert any(question in ranking[:rank] for ranking in rankings)
+            assert result["score"] is None and result["contributions"] is None
+            assert result["difficulty"] == difficulties[question]
+            assert descriptions.setdefault(question, result) == result
+    assert len(pages) > 5
+    assert search(client, "zzzzqqq", explain=True)["results"] == []
+    page = client.get("/", params={"q": text}).text
+    assert not any(model in page.lower() for model in models) and "<progress" not in page
+
+
+def test_the_model_that_visitors_follow_wins(client_of, workspace, queries, cli):
+    client = client_of(workspace, "bm25", "default")
+    for text in queries:
+        liked = workspace.rank([text], depth=3)["question_id"].tolist()
+        for page in (search(client, text) for _ in range(5)):
+            for question in liked:
+                click(client, page["impression_id"], question)
+    report = json.loads(cli("multileave", "--log", workspace.log_path, "--json").out)
+    assert report["ranking"] == ["default", "bm25"]
+    assert report["phases"][0]["pairs"][0]["significant"]
+
+
+def test_a_retrained_model_starts_a_new_experiment(client_of, workspace):
+    client = client_of(workspace, "bm25", "small")
+    for change in (
+        lambda: workspace.update(remove=["q001"]),
+        lambda: workspace.train(Recipe(features=["bm25"]), model="small"),
+    ):
+        search(client, "犬")
+        change()
+        client.app.state.site.reloader.refresh()
+    search(client, "犬")
+    experiments = analyse_live_log(workspace.log_path).experiments
+    assert [experiment.phases[0].impressions for experiment in experiments] == [1, 2]

@@ -1,0 +1,66 @@
+import html
+import random
+import re
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import ltr
+from ltr.features.catalogue import list_features
+from ltr.serve.highlight import excerpt, pieces
+from ltr.workspace import Workspace
+
+
+def test_both_languages_have_every_word_and_name_every_group():
+    wording = tomllib.loads((Path(ltr.__file__).parent / "serve/wording.toml").read_text("utf-8"))
+    assert wording["ja"].keys() == wording["en"].keys()
+    for words in wording.values():
+        assert set(words["groups"]) >= set(list_features(semantic=True)["group"])
+
+
+@pytest.mark.parametrize(
+    ("address", "accepted", "language"),
+    [
+        ("/", "", "ja"),
+        ("/", "fr, en-GB;q=0.8, ja;q=0.5", "en"),
+        ("/?lang=ja", "en", "ja"),
+        ("/?lang=xx", "de", "ja"),
+        ("/no/such/page", "en", "en"),
+    ],
+)
+def test_the_language_is_the_one_asked_for(client, address, accepted, language):
+    page = client.get(address, headers={"accept-language": accepted})
+    assert f'<html lang="{language}">' in page.text
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "set-cookie" not in page.headers
+
+
+def test_an_english_site_with_bodies_alone(client_of, tmp_path):
+    filler = "Nothing of note happens here. " * 30
+    bodies = [f"{filler}Visas are required. {filler}", "Trains", "Ferries", "Buses"]
+    pd.DataFrame({"body": bodies}).to_csv(tmp_path / "questions.csv", index=False)
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path / "questions.csv"))
+    page = client.get("/?q=visa+requirements").text
+    assert '<html lang="en">' in page and "Filters" not in page
+    assert re.search("<a [^>]*>….*<mark>Visas</mark> are <mark>required</mark>.*…</a>", page)
+    link = html.unescape(re.search(r'href="(click\?[^"]*)', page)[1])
+    question = client.get(link)
+    assert "impression" not in str(question.url)
+    assert filler in question.text and "<mark>Visas</mark>" in question.text
+    assert client.get("/question?id=none").status_code == 404
+
+
+def test_pieces_and_excerpts_keep_the_text():
+    generator = random.Random(0)
+    for _ in range(300):
+        text = "".join(generator.choices("abc犬", k=generator.randrange(60)))
+        marks = [match.span() for match in re.finditer("犬+", text)]
+        whole = pieces(text, marks)
+        assert "".join(piece for piece, _ in whole) == text
+        assert all(("犬" in piece) == is_match for piece, is_match in whole)
+        short = excerpt(text, marks, 20)
+        shown = "".join(piece for piece, _ in short).strip("…")
+        assert shown in text and len(shown) == min(len(text), 20)
+        assert any(is_match for _, is_match in short) == bool(marks)

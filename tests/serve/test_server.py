@@ -1,0 +1,170 @@
+"""`ltr serve` as a process of its own, on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import pytest
+
+from eval.served import Served, children_of
+from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.learn.recipe import Recipe
+from ltr.online.live import read_impressions
+
+NEW = pd.DataFrame({"question_id": ["new"], "title": ["麒麟の首"]})
+
+
+def ids(page):
+    return [result["question_id"] for result in page["results"]]
+
+
+def test_no_acknowledged_click_is_lost_to_a_kill(workspace, queries):
+    acknowledged, enough = [], threading.Event()
+
+    def visit(visitor):
+        with pytest.raises((OSError, HTTPException)):
+            for number in range(10_000):
+                text = f"{queries[visitor]} {number}"
+                page = server.search(text)
+                for question in ids(page)[:4]:
+                    if server.click(page["impression_id"], question):
+                        acknowledged.append((text, question))
+                if len(acknowledged) > 200:
+                    enough.set()
+
+    options = "--workspace", workspace.path, "--model", "bm25"
+    with Served(*options) as server, ThreadPoolExecutor(4) as visitors:
+        waiting = server.search("犬")
+        visits = visitors.map(visit, range(4))
+        enough.wait(120)
+        server.process.kill()
+        list(visits)
+    logged = {
+        (impression.query, impression.shown[rank - 1])
+        for impression in read_impressions(workspace.log_path)
+        for rank in impression.clicked_ranks
+    }
+    assert len(acknowledged) > 200 and set(acknowledged) <= logged
+
+    # Started again on the same port, it takes a click on a page from before the kill.
+    with Served(*options, "--port", server.port) as again:
+        assert again.click(waiting["impression_id"], ids(waiting)[0])
+
+
+def test_from_bm25_to_a_model_of_its_own_clicks_without_a_restart(workspace, queries):
+    shutil.rmtree(workspace.path / "models")
+    stop = threading.Event()
+
+    def keep_searching():
+        while not stop.wait(0.05):
+            assert server.search("犬", log=False)["results"]
+
+    with Served("--workspace", workspace.path) as server, ThreadPoolExecutor(1) as visitor:
+        assert server.health()["models"] == {"bm25": ""}
+        for text in queries:
+            page = server.search(text)
+            assert server.click(page["impression_id"], ids(page)[-1])
+        searching = visitor.submit(keep_searching)
+        try:
+            recipe = Recipe(features=["bm25", "popularity"], log=workspace.log_path)
+            workspace.train(recipe)
+            server.wait_until(lambda health: "default" in health["models"])
+            for text in queries[:5]:
+                assert ids(server.search(text)) == workspace.search(text)["question_id"].tolist()
+            generation = workspace.update(add=NEW).generation
+            server.wait_until(lambda health: health["index"] == generation)
+            assert ids(server.search("麒麟"))[0] == "new"
+        finally:
+            stop.set()
+        searching.result()
+
+
+def test_nothing_about_a_visitor_is_stored_or_printed(workspace):
+    headers = {"user-agent": "Agent/Telltale", "cookie": "id=Telltale", "referer": "/Telltale"}
+    with Served("--workspace", workspace.path, "--model", "bm25") as server:
+        started = len(server.output)
+        with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as visitor:
+            assert visitor.get("/?q=犬").is_success
+            assert visitor.get("/missing").status_code == 404
+            assert visitor.post("/api/rerank", json={"q": "犬", "candidates": ["?"]}).is_success
+        # The longest query fills 90 kB of an address, and one more character is told so.
+        assert server.search("犬" * MAX_QUERY_CHARACTERS)["results"]
+        with pytest.raises(RuntimeError, match=r"422 .*at most 10000"):
+            server.search("犬" * (MAX_QUERY_CHARACTERS + 1))
+        server.process.send_signal(signal.SIGINT)
+        server.process.wait(60)
+    assert "".join(server.output[started:]).strip() == ""
+    stored = workspace.log_path.read_bytes()
+    assert "犬".encode() in stored and b"Telltale" not in stored and b"127.0.0.1" not in stored
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
+def test_workers_agree_are_replaced_and_end_with_the_server(client, workspace, queries):
+    with Served("--workspace", workspace.path, "--workers", 1) as server:
+        options = {"explain": True, "highlight": True, "log": False}
+        for text in [*queries[:5], "縞馬\n\u2028", "zzzzqqq"]:
+            expected = client.get("/api/search", params={"q": text, **options}).json()
+            assert server.search(text, **options) == expected
+        with pytest.raises(RuntimeError, match=r"422 .*not a date"):
+            server.search("犬", after="soon")
+
+        (first,) = children_of(server.process.pid)
+        os.kill(first, signal.SIGKILL)
+        assert server.search("犬")["results"]
+        server.wait_until(lambda _: any("Now serving" in line for line in server.output))
+        generation = workspace.update(add=NEW).generation
+        server.wait_until(lambda health: health["index"] == generation)
+        assert ids(server.search("麒麟"))[0] == "new"
+
+        (last,) = children_of(server.process.pid)
+        server.process.kill()
+        deadline = time.monotonic() + 60
+        while is_running(last) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert not is_running(last)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["--model", "bm25,absent"], "no model 'absent'"),
+        (["--model", "bm25", "--model", "bm25"], "named twice"),
+        (["--model", "../x"], "cannot name a model"),
+        (["--log", "a", "--no-log"], "contradict"),
+        (["--host", ""], "--host is empty"),
+    ],
+)
+def test_a_mistake_takes_one_line(cli, trained, options, named):
+    done = cli("serve", "--workspace", trained.path, "--port", 0, *options)
+    assert (done.code, done.err.count("\n"), named in done.err) == (2, 1, True), done.err
+
+
+def test_a_taken_port_is_told_before_any_indexing(cli, trained, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = cli("serve", "--data", trained.data.path, "--workspace", tmp_path, "--port", port)
+    assert (done.code, done.err.count("\n")) == (2, 1)
+    assert f"port {port}: address already in use" in done.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_the_extra_it_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    done = cli("serve", "--port", 0)
+    assert (done.code, done.err.count("\n"), "[serve]" in done.err) == (2, 1, True)
