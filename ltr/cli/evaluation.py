@@ -135,10 +135,11 @@ def fuse(
     encoding: Encoding = None,
 ) -> None:
     """Combine runs into one through ranx, with given or fitted weights if wanted."""
+    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.data.runs import write_run
     from ltr.offline import fusion
-    from ltr.offline.files import read_runs, refuse_to_overwrite, run_files
+    from ltr.offline.files import read_runs, run_files
     from ltr.offline.fusion_weights import fit_weights
 
     if qrels and (weights or method not in (None, "wsum")):
