@@ -1,5 +1,6 @@
 """Following a workspace: a new index or model is loaded and warmed before anyone searches it."""
 
+import gc
 import logging
 import threading
 from collections.abc import Iterator, Sequence
@@ -62,6 +63,7 @@ class Reloader:
         try:
             if self._stamps() != self._loaded or (self._workers and not self._workers.are_alive):
                 self._load()
+                gc.collect()  # A refused request's traceback may hold the old workers and index.
                 notes.info("Now serving %s.", self)
             self.refusal = None
         except Exception as error:  # A user's feature group may raise anything.

@@ -38,9 +38,8 @@ def trained(tmp_path_factory, markup):
 @pytest.fixture
 def workspace(trained, tmp_path):
     """A copy that a test may change."""
-    shutil.copytree(
-        trained.path, tmp_path / "workspace", ignore=shutil.ignore_patterns("*.sqlite*")
-    )
+    logs = shutil.ignore_patterns("*.sqlite*")
+    shutil.copytree(trained.path.parent, tmp_path, ignore=logs, dirs_exist_ok=True)
     return Workspace(tmp_path / "workspace")
 
 

@@ -132,6 +132,7 @@ def test_workers_agree_are_replaced_and_end_with_the_server(client, workspace, q
         server.wait_until(lambda health: health["index"] == generation)
         assert ids(server.search("麒麟"))[0] == "new"
 
+        server.wait_until(lambda _: len(children_of(server.process.pid)) == 1)
         (last,) = children_of(server.process.pid)
         server.process.kill()
         deadline = time.monotonic() + 60
