@@ -43,8 +43,8 @@ class RatingTable:
 
     def load(self, docs: Array, state: State) -> Array:
         matrix = np.full((len(docs), self.width), np.nan, np.float32)
-        values = state.get(f"{self.name}_values", ())
-        if len(values) == 0:
+        values = state.get(f"{self.name}_values")
+        if values is None or len(values) == 0:
             return matrix
         rows = look_up(state[f"{self.name}_keys"], self.index.question_keys[docs])
         matrix[:, : values.shape[1]] = values.take(rows, axis=0)

@@ -40,7 +40,7 @@ _MEANINGS = {
     "crowds": "The data names no winning answerers, so each question plays its category's "
     "answerers, who are the rows of the user table. They win by giving it one answer, by giving "
     "it three, and by solving it. Difficulty here means hard to get answered, for its category.",
-    "labels": "The data has no answer counts, statuses or winning answerers, so judgments or "
+    "labels": "The data has no winning answerers or differing answer counts, so judgments or "
     "clicks are the evidence and no user is rated. TrueSkill here is a question's appeal beside "
     "its neighbours in result lists; IRT difficulty is how hard simple rankers find it to find.",
     "none": "The data has no accepted or voted answers, no differing answer counts or statuses, "

@@ -90,7 +90,7 @@ def rate_community(
     abilities, difficulties = rate_by_irt(community, settings)
     names = community.user_ids if isinstance(community, Threads) else community.names
     columns = {name: column[: len(names)] for name, column in (skills | abilities).items()}
-    users = pd.DataFrame({"user_id": pd.array(names, dtype="str"), **columns})
+    users = pd.DataFrame({"user_id": pd.Series(names, dtype="str"), **columns})
     questions = pd.DataFrame({"question_id": question_ids.array, **strengths, **difficulties})
     return users, questions
 

@@ -45,7 +45,7 @@ class ItemModel:
         return offsets
 
     def log_prior(self, items: Array) -> Array:
-        return -0.5 * self.offsets(items) ** 2 @ self.precision(len(items))
+        return np.asarray(-0.5 * self.offsets(items) ** 2 @ self.precision(len(items)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from ltr.learn.hardness import Hardness
 from ltr.ratings.items import probability
 from ltr.report.irt import (
     MOST_POINTS,
+    WIDEST,
     ability_histogram,
     curves_section,
     difficulty_and_discrimination,
@@ -41,7 +42,11 @@ def _principal_components(hardness: Hardness) -> Figure:
 
 def _model_curves(hardness: Hardness) -> Figure:
     difficulty, families = hardness.instances["difficulty"], hardness.models.groupby("model")
-    rising = difficulty[~hardness.instances["noise"]].sort_values().index.to_numpy()
+    rising = (
+        difficulty[~hardness.instances["noise"] & (difficulty.abs() < WIDEST)]
+        .sort_values()
+        .index.to_numpy()
+    )
     bins = [part for part in np.array_split(rising, _BINS * 2) if len(part)]
     places, curves = [difficulty[part].median() for part in bins], hardness.fit.curves()
     by_ability = families["ability"].mean().sort_values()
@@ -75,7 +80,7 @@ def write_hardness_report(hardness: Hardness, path: Path | str) -> None:
         "does a right one that the features cannot explain."
     )
     by_difficulty = (
-        "The chance that a model is right, over the instances with positive slopes, grouped by "
+        "The chance that a model is right, over the instances with rising curves, grouped by "
         "difficulty. Lines are the fit and dots are what the model did."
     )
     sections = [

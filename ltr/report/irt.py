@@ -14,12 +14,12 @@ from ltr.storage import Array
 MOST_POINTS = 3_000
 _MOST_ROWS = 500
 _ABILITIES = np.linspace(-4, 4, 161)
-_WIDEST = 8.0
+WIDEST = 8.0
 
 
 def evenly(rows: Array, most: int) -> Array:
     """At most `most` of `rows`, evenly spaced."""
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+    return np.take(rows, np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int))
 
 
 def item_curves(fit: IrtFit, rows: Array, names: Sequence[str], title: str) -> Figure:
@@ -63,11 +63,11 @@ def difficulty_and_discrimination(fit: IrtFit) -> Section:
     figure = new_figure()
     axes = figure.subplots()
     colours = np.where(items["a"] < 0, "tab:red", "tab:blue")
-    axes.scatter(items["b"].clip(-_WIDEST, _WIDEST), items["a"], s=14, c=colours, alpha=0.6, lw=0)
+    axes.scatter(items["b"].clip(-WIDEST, WIDEST), items["a"], s=14, c=colours, alpha=0.6, lw=0)
     axes.axhline(0, color="grey", lw=0.6)
     axes.set(xlabel="difficulty b", ylabel="discrimination a")
     text = (
-        f"A flat curve has no telling difficulty; those beyond ±{_WIDEST:g} are drawn at the edge."
+        f"A flat curve has no telling difficulty; those beyond ±{WIDEST:g} are drawn at the edge."
     )
     return Section("Difficulty against discrimination", [text, figure])
 

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,9 @@ from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.features.retrieval import analyse_one
 from ltr.index.build import build_index, update_index
 from ltr.learn.folds import folds
+from ltr.learn.recipe import Recipe
 from ltr.text.analyser import AnalyserSettings
+from ltr.workspace import Workspace
 
 SIZE = 400
 HARD = np.arange(SIZE) % 2 == 0
@@ -140,12 +144,47 @@ def test_pairs_that_nobody_saw_teach_nothing(any_site, kind):
     assert np.isnan(group.compute(labelled.batch, group.learn({}, unseen))).all()
 
 
-@BOTH
-def test_both_groups_vary_on_openliveq_files_alone(public_data, tmp_path, kind):
-    data = open_folder(public_data("openliveq-sample"))
-    index = build_index(data, tmp_path, AnalyserSettings("ja"))
-    group, docs = kind(index), np.arange(index.size, dtype=np.int32)
-    batch = Batch([analyse_one(index, "野球")], np.array([0, len(docs)]), docs)
-    labelled = Labelled(batch, np.linspace(1, 0, len(docs)), np.ones(len(docs)), "clicks")
-    state = group.prepare(data) | group.learn({}, labelled)
-    assert columns(group, batch, state).nunique().max() > 1
+def openliveq(folder, attraction):
+    """80 training and 5 test queries, listing 12 of 100 questions. The text tells nothing."""
+    random, files = np.random.default_rng(0), defaultdict(list)
+    for number in range(85):
+        query, part = f"OLQ-{number:04}", "train" if number < 80 else "test"
+        files[f"queries-{part}"].append((query, f"野球 {number + 1000}"))
+        for rank, n in enumerate(random.choice(100, 12, replace=False), 1):
+            text, status = "野球" + " 試合" * (n % 4), ("解決済み", "回答受付中")[n % 2]
+            facts = status, "2016/11/13 03:35:34", n % 5, 10, "スポーツ"
+            files[f"questions-{part}"].append((query, f"q{n}"))
+            files["question-data"].append((query, rank, f"q{n}", text, text, *facts, text, text))
+            shares = 0.5, 0.5, 1, *[0] * 6
+            files["clickthrough"].append((query, f"q{n}", 1, f"{attraction(n):.3f}", *shares))
+    for name, rows in files.items():
+        pd.DataFrame(rows).to_csv(
+            folder / f"OpenLiveQ-{name}.tsv", sep="\t", header=False, index=False
+        )
+    return Workspace(folder / "workspace", folder)
+
+
+RECIPE = Recipe(features=["bm25", "trueskill", "irt"])
+
+
+def test_both_groups_vary_among_openliveq_test_candidates(tmp_path):
+    workspace = openliveq(tmp_path, lambda n: n % 7 / 20)
+    pairs = workspace.features(RECIPE, queries=tmp_path / "OpenLiveQ-queries-test.tsv")
+    names = [
+        "ts_difficulty",
+        "ts_appeal",
+        "irt_difficulty",
+        "irt_hard_to_find",
+        "irt_hard_to_reject",
+    ]
+    assert (pairs.groupby("query_id")[names].nunique() > 2).all().all()
+
+
+def test_shuffled_clicks_give_no_cross_validated_gain(tmp_path_factory):
+    def gain(attraction):
+        table = openliveq(tmp_path_factory.mktemp("data"), attraction).ablate(RECIPE, folds=2)
+        return table.set_index(["added", "to"]).loc["ratings", "text"]
+
+    random = np.random.default_rng(1)
+    assert gain(lambda n: n % 7 / 20)["low"] > 0.05
+    assert gain(lambda n: random.integers(7) / 20)["low"] < 0
