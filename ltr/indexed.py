@@ -10,7 +10,7 @@ import pandas as pd
 from ltr.data.folder import DataFolder, open_folder
 from ltr.data.questions import conform_questions, read_question_batches
 from ltr.errors import InputError
-from ltr.index.build import build_index, update_index
+from ltr.index.build import build_index, follow_source, update_index
 from ltr.index.layout import Layout
 from ltr.index.reader import Index, open_index
 from ltr.index.source import same_content
@@ -97,6 +97,8 @@ class IndexedData:
             log.info("Indexed %s questions.", f"{index.size:,}")
         else:
             accept(index)
+            if self.has_data and index is not self._index:
+                follow_source(index, self.data)
         if options != self._saved_options():
             self._save_options(options)
         self._index = index

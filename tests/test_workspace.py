@@ -191,3 +191,17 @@ def test_mending_a_damaged_index_keeps_its_language(copy):
 def test_a_copied_project_reads_its_own_data(copy, tmp_path_factory):
     project = shutil.copytree(copy.path.parent, tmp_path_factory.mktemp("copied") / "project")
     assert ltr.Workspace(project / copy.path.name).data.path == project.resolve() / "data"
+
+
+def test_added_questions_outlive_a_move_and_a_new_export(copy, tmp_path_factory):
+    copy.update(add=pd.DataFrame({"question_id": ["new"], "title": ["ペンギンの飼い方"]}))
+    project = shutil.copytree(copy.path.parent, tmp_path_factory.mktemp("moved") / "project")
+    with (project / "data" / "questions.jsonl").open("a", encoding="utf-8") as file:
+        file.write(json.dumps({"question_id": "newer", "title": "ペンギンの餌"}) + "\n")
+    hits = ltr.Workspace(project / copy.path.name).search("ペンギン", depth=2)
+    assert set(hits["question_id"]) == {"new", "newer"}
+
+
+def test_a_repeated_query_gains_from_its_own_labels(trained):
+    queries, qrels = trained.data.queries(), trained.data.qrels()
+    assert ndcg(trained.rank(queries), qrels) > 0.93

@@ -28,6 +28,7 @@ class Feature:
     direction: int = 0
     # Its weight in the untrained blend, which picks candidates and from which training starts.
     prior: float = 0.0
+    firm: bool = False  # Whether training must leave it at least that weight.
 
 
 class FeatureGroup(ABC):

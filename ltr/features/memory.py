@@ -12,6 +12,7 @@ from ltr.storage import Array, Arrays
 
 _LEAST_GAIN = 0.1
 _MOST_A_QUERY = 30
+_VOTES_PRIOR = 0.5
 _SCORES = {
     "nearest": "similarity × gain of the nearest training query that it served",
     "votes": "the same summed over all that it served, with similarity cubed",
@@ -27,14 +28,19 @@ class MemoryGroup(FeatureGroup):
     learns_from_labels = True
 
     def features(self) -> list[Feature]:
+        meanings = {
+            **_SCORES,
+            "served": "ln(1 + its gains summed over the training queries)",
+            **{f"{name}_share": f"memory_{name} over the best" for name in _SCORES},
+        }
+        # Training never sees a query meet its own labels, as a repeated query will. Left free,
+        # the weights could count them against a question.
         return [
-            *(Feature(f"memory_{name}", text, direction=1) for name, text in _SCORES.items()),
-            Feature("memory_served", "ln(1 + its gains summed over the training queries)"),
-            Feature("memory_familiarity", "similarity of the nearest training query"),
             *(
-                Feature(f"memory_{n}_share", f"memory_{n} over the best", direction=1)
-                for n in _SCORES
+                Feature(f"memory_{name}", text, None, 1, _VOTES_PRIOR * (name == "votes"), True)
+                for name, text in meanings.items()
             ),
+            Feature("memory_familiarity", "similarity of the nearest training query"),
         ]
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
@@ -62,7 +68,8 @@ class MemoryGroup(FeatureGroup):
         matcher, matrix = Matcher(self.index), np.zeros((len(batch.docs), 6), np.float32)
         for query, pairs in batch.spans() if state else ():
             self._recall(query, batch.docs[pairs], state, matcher, matrix[pairs])
-        return np.hstack([matrix, share_of_best(matrix[:, : len(_SCORES)], batch)])
+        shares = share_of_best(matrix[:, : len(_SCORES)], batch)
+        return np.hstack([matrix[:, :5], shares, matrix[:, 5:]])
 
     def _recall(
         self, query: Query, docs: Array, state: State, matcher: Matcher, values: Array

@@ -17,7 +17,7 @@ from ltr.index.merge import merge
 from ltr.index.overlay import Overlay, row_digests
 from ltr.index.reader import Index, open_index
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
-from ltr.index.source import describe_source
+from ltr.index.source import describe_source, is_untouched, same_content
 from ltr.progress import log
 from ltr.storage import Arrays, damaged, staged_folder, write_manifest
 from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version, language_of
@@ -45,7 +45,7 @@ def build_index(
     layout = Layout(Path(folder).resolve())
     with writing(layout):
         previous = _previous_manifest(layout)
-        source = describe_source(data)
+        source = describe_source(data, layout.folder)
         batches = (batch for batch in data.question_batches() if len(batch))
         first = next(batches, None)
         if first is None:
@@ -96,6 +96,18 @@ def update_index(
     return updated
 
 
+def follow_source(index: Index, data: "DataFolder") -> None:
+    """Record where matching data is now, so that a moved or touched file is read only once."""
+    layout = Layout(index.folder)
+    if is_untouched(layout.read_manifest()["source"], data.collection_files()):
+        return
+    with suppress(InputError, OSError), writing(layout):  # It can wait for a writer, or for ever.
+        manifest = layout.read_manifest()
+        if same_content(manifest["source"], data):
+            source = describe_source(data, layout.folder)
+            write_manifest(layout.manifest, FORMAT, manifest | {"source": source})
+
+
 def _language_of(batch: pd.DataFrame, settings: AnalyserSettings) -> str:
     sample = "".join(text[:200] for name in FIELDS for text in batch[name])
     language = "ja" if settings.user_dictionary else language_of(sample)
@@ -137,12 +149,10 @@ def _carried_over(layout: Layout, previous: dict[str, Any], manifest: dict[str, 
     except (InputError, FileNotFoundError):
         log.warning(_CHANGES_LOST)
         return Overlay()
-    if old["path"] != new["path"] and old["digests"] != new["digests"]:
-        lost = f", without what was added or removed by hand: {_some(list(overlay.overridden))}"
-        log.warning(
-            "The index was of %s. It starts afresh from %s%s.",
-            *(old["path"], new["path"], lost if overlay.overridden else ""),
-        )
+    if all(old[key] != new[key] for key in ("path", "relative_path", "digests")):
+        log.warning("The index was of %s. It starts afresh from %s.", old["path"], new["path"])
+        if overlay.overridden:
+            log.warning("That drops the changes by hand to %s.", _some(list(overlay.overridden)))
         return Overlay()
 
     now = row_digests(layout, manifest["data_segments"], overlay.overridden)

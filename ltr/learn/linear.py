@@ -52,10 +52,12 @@ def fit_linear(rows: Rows, seed: int) -> Linear:
         varies = centred.std() > 1e-5 * np.abs(column).mean()
         spreads[place] = centred.std() if varies else 1
         column[:] = centred / spreads[place] if varies else 0
-    weights = _fit_listwise(columns, rows, _PRIOR_SPREAD * start.weights * spreads)
+    prior = _PRIOR_SPREAD * start.weights * spreads
+    firm = np.array([feature.firm for feature in rows.features])
+    weights = _fit_listwise(columns, rows, prior, np.where(firm, prior, -np.inf))
     weights /= (weights.astype(np.float32) @ columns).std() or 1
     lists = rows.offsets, rows.unit_gains(CUTOFF)
-    _ascend(columns, lists, random.permutation(len(weights)), weights)
+    _ascend(columns, lists, random.permutation(np.flatnonzero(~firm)), weights)
     return _rescaled(Linear(weights / spreads, start.centres), rows)
 
 
@@ -65,15 +67,18 @@ def _rescaled(linear: Linear, rows: Rows) -> Linear:
     return Linear(linear.weights / (spread or 1.0), linear.centres)
 
 
-def _fit_listwise(columns: Array, rows: Rows, prior: Array) -> Array:
+def _fit_listwise(columns: Array, rows: Rows, prior: Array, least: Array) -> Array:
     """Ridge-penalised softmax regression.
 
     Coordinate ascent alone climbs a jagged curve, and with few queries stops on a poor peak.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
 
     firsts, owners = rows.offsets[:-1], rows.query_of_row
-    targets = rows.gains / np.add.reduceat(rows.gains, firsts)[owners]
+    masses, counts = np.add.reduceat(rows.gains, firsts), np.ones(len(firsts))
+    if rows.labelled.source == "clicks":  # A query with little gain may have only a stray click.
+        counts = np.minimum(masses / np.median(masses), 1)
+    targets = rows.gains * (counts / masses)[owners]
 
     def loss(weights: Array) -> tuple[float, Array]:
         # einsum, unlike BLAS, sums in the same order whatever the number of threads.
@@ -81,14 +86,18 @@ def _fit_listwise(columns: Array, rows: Rows, prior: Array) -> Array:
         scores -= np.maximum.reduceat(scores, firsts)[owners]
         shares = np.exp(scores)
         totals = np.add.reduceat(shares, firsts)
-        errors = (shares / totals[owners] - targets).astype(np.float32)
+        errors = (shares * (counts / totals)[owners] - targets).astype(np.float32)
         pull = _PRIOR_QUERIES * (weights - prior)
         value = (
-            np.log(totals).sum() - (targets * scores).sum() + (pull * (weights - prior)).sum() / 2
+            (counts * np.log(totals)).sum()
+            - (targets * scores).sum()
+            + (pull * (weights - prior)).sum() / 2
         )
         return value, np.einsum("cr,r->c", columns, errors) + pull
 
-    fitted: Array = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+    fitted: Array = minimize(
+        loss, prior, jac=True, bounds=Bounds(least), method="L-BFGS-B", options={"maxiter": 50}
+    ).x
     return fitted
 
 

@@ -33,7 +33,8 @@ def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Reci
     """Learns what each view of the text is worth, on the one field that a query cannot see."""
     if ViewsGroup.name not in features.states:
         raise InputError("without labels, training needs the feature group `views`")
-    weights = pd.Series({f.name: f.prior for _, f in features.columns if f.prior})
+    blended = features.where(lambda group: not group.learns_from_labels).columns
+    weights = pd.Series({f.name: f.prior for _, f in blended if f.prior})
     if (fields := taught_fields(labeller.index)) is None:
         log.warning("There are no labels, and too few questions have both a title and an answer.")
         return Training({"free": _blend("untrained", weights)})
