@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ltr.clicks.attraction import estimate_attraction as estimate_attraction
     from ltr.clicks.users import User as User
     from ltr.data.clicklogs import read_click_file as read_click_file
     from ltr.data.clicklogs import write_clicks as write_clicks
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ltr.features.group import FeatureGroup as FeatureGroup
     from ltr.index.search import Filter as Filter
     from ltr.learn.feature_files import read_feature_files as read_feature_files
+    from ltr.learn.hardness import HardnessSettings as HardnessSettings
     from ltr.learn.hardness import pair_hardness as pair_hardness
     from ltr.learn.hardness import table_hardness as table_hardness
     from ltr.learn.recipe import Recipe as Recipe
@@ -34,13 +36,20 @@ if TYPE_CHECKING:
     from ltr.offline.fusion_weights import fit_weights as fit_weights
     from ltr.online.experiment import Design as Design
     from ltr.online.experiment import multileave as multileave
+    from ltr.online.live import read_live_log as read_live_log
     from ltr.online.live_results import analyse_live_log as analyse_live_log
+    from ltr.online.multileaving import MultileavedList as MultileavedList
     from ltr.online.simulated_log import simulate_clicks as simulate_clicks
     from ltr.online.simulated_log import to_clickthrough as to_clickthrough
+    from ltr.ratings.community import RatingSettings as RatingSettings
+    from ltr.ratings.community import rate_threads as rate_threads
+    from ltr.ratings.irt import IrtSettings as IrtSettings
     from ltr.ratings.response_table import fit_irt as fit_irt
+    from ltr.ratings.trueskill import TrueSkillSettings as TrueSkillSettings
     from ltr.workspace import Workspace as Workspace
 
 _NAMES = {
+    "clicks.attraction": "estimate_attraction",
     "clicks.users": "User",
     "data.clicklogs": "read_click_file write_clicks write_clickthrough",
     "data.folder": "open_folder",
@@ -54,16 +63,21 @@ _NAMES = {
     "features.group": "Feature FeatureGroup",
     "index.search": "Filter",
     "learn.feature_files": "read_feature_files",
-    "learn.hardness": "pair_hardness table_hardness",
+    "learn.hardness": "HardnessSettings pair_hardness table_hardness",
     "learn.recipe": "Recipe",
     "offline.compare": "compare",
     "offline.evaluate": "evaluate",
     "offline.fusion": "fuse",
     "offline.fusion_weights": "fit_weights",
     "online.experiment": "Design multileave",
+    "online.live": "read_live_log",
     "online.live_results": "analyse_live_log",
+    "online.multileaving": "MultileavedList",
     "online.simulated_log": "simulate_clicks to_clickthrough",
+    "ratings.community": "RatingSettings rate_threads",
+    "ratings.irt": "IrtSettings",
     "ratings.response_table": "fit_irt",
+    "ratings.trueskill": "TrueSkillSettings",
     "workspace": "Workspace",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

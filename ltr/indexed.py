@@ -9,17 +9,18 @@ import pandas as pd
 
 from ltr.data.folder import DataFolder, open_folder
 from ltr.data.questions import conform_questions, read_question_batches
-from ltr.errors import InputError
+from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, follow_source, update_index
 from ltr.index.layout import Layout
 from ltr.index.reader import Index, open_index
 from ltr.index.source import same_content
 from ltr.progress import log
-from ltr.storage import damaged, read_manifest, write_manifest
+from ltr.storage import read_manifest, write_manifest
 from ltr.text.analyser import AnalyserSettings, dictionary_version
 from ltr.text.synonyms import Synonyms, read_synonyms
 
 FORMAT = 1
+_WORD_FILES = ("synonyms", "user_dictionary")
 Table = pd.DataFrame | Path | str
 
 
@@ -40,19 +41,19 @@ class IndexedData:
         self._project = self.path.resolve().parent
         self._layout = Layout(self.path / "index")
         self._index: Index | None = None
+        self._language = language
+        named = {"synonyms": synonyms, "user_dictionary": user_dictionary}
         self._options: dict[str, Any] = {
-            "data": data and str(Path(data).resolve()),
-            "encoding": encoding,
-            "columns": columns and dict(columns),
-            "synonyms": synonyms and read_synonyms(synonyms, encoding=encoding),
+            name: path and _word_file(name, str(Path(path).resolve()), encoding)
+            for name, path in named.items()
         }
-        self._analysis = {"language": language, "user_dictionary": None}
-        if user_dictionary:
-            from ltr.text.user_dictionary import read_user_dictionary
-
-            self._analysis["user_dictionary"] = read_user_dictionary(
-                user_dictionary, encoding=encoding
-            )
+        # Beside word files, the encoding is theirs, unless the data is named too or is new.
+        of_data = data or not any(named.values()) or not self._layout.manifest.exists()
+        self._options |= {
+            "data": data and str(Path(data).resolve()),
+            "encoding": encoding if of_data else None,
+            "columns": columns and dict(columns),
+        }
 
     @property
     def data(self) -> DataFolder:
@@ -76,9 +77,11 @@ class IndexedData:
     ) -> Index:
         """The index, built first if there is none or it no longer matches its data.
 
-        Only with `repair` is a damaged one replaced. `accept` may refuse the index by raising,
-        and a new one then leaves the workspace as it was.
+        Only with `repair` is a damaged one replaced, and are word files read again. `accept` may
+        refuse the index by raising, and a new one then leaves the workspace as it was.
         """
+        if repair:
+            self._read_word_files_again()
         options = self._current_options()
         settings, index = self._analyser_settings({}), None
         with suppress(*[InputError] if repair else []):
@@ -94,7 +97,7 @@ class IndexedData:
             index = build_index(
                 self.data, self._layout.folder, settings, scheduler=scheduler, prepare=prepare
             )
-            log.info("Indexed %s questions.", f"{index.size:,}")
+            log.info("Questions indexed: %s.", f"{index.size:,}")
         else:
             accept(index)
             if self.has_data and index is not self._index:
@@ -124,8 +127,8 @@ class IndexedData:
         return update_index(self._layout.folder, add=batches, remove=remove, prepare=self._prepare)
 
     def synonyms(self, index: Index) -> Synonyms | None:
-        groups = self._current_options()["synonyms"]
-        return Synonyms(groups, index.analyser) if groups else None
+        file = self._current_options()["synonyms"]
+        return Synonyms(file["content"], index.analyser) if file else None
 
     @property
     def has_data(self) -> bool:
@@ -153,10 +156,17 @@ class IndexedData:
         return index
 
     def _analyser_settings(self, manifest: Mapping[str, Any]) -> AnalyserSettings:
-        given = {name: value for name, value in self._analysis.items() if value is not None}
         same_data = manifest and (self._is_same_data() or self._holds_this_data(manifest))
-        kept = manifest["settings"] if same_data else {"language": None}
-        return AnalyserSettings(**(kept | given))
+        language = self._language or (manifest["settings"]["language"] if same_data else None)
+        file = self._current_options()["user_dictionary"]
+        entries = file["content"] if file else manifest.get("settings", {}).get("user_dictionary")
+        return AnalyserSettings(language, entries or None)
+
+    def _read_word_files_again(self) -> None:
+        for name in _WORD_FILES:
+            file = self._saved_options().get(name)
+            if file and not self._options[name] and Path(file["path"]).exists():
+                self._options[name] = _word_file(name, file["path"], file["encoding"])
 
     def _holds_this_data(self, manifest: Mapping[str, Any]) -> bool:
         return same_content(manifest["source"], self.data)
@@ -166,7 +176,9 @@ class IndexedData:
 
     def _current_options(self) -> dict[str, Any]:
         defaults = dict.fromkeys(self._options) | {"data": str(Path("data").resolve())}
-        kept = self._saved_options() if self._is_same_data() else {}
+        kept = self._saved_options()
+        if not self._is_same_data():  # A site's own words outlast the name of its export.
+            kept = {name: kept.get(name) for name in _WORD_FILES}
         return defaults | kept | {k: v for k, v in self._options.items() if v is not None}
 
     def _saved_options(self) -> dict[str, Any]:
@@ -176,8 +188,10 @@ class IndexedData:
         try:
             options = read_manifest(path, FORMAT)["options"]
             return {**options, "data": str(self._project / options["data"])}
-        except (KeyError, TypeError) as error:
-            raise damaged(path) from error
+        except (DamagedError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path}: it is damaged; delete this file alone, and name --data again"
+            ) from error
 
     def _save_options(self, options: Mapping[str, Any]) -> None:
         """Data beside the workspace is named relatively, so that a copy of both uses its own."""
@@ -185,3 +199,14 @@ class IndexedData:
         data = data.relative_to(self._project) if data.is_relative_to(self._project) else data
         content = {"options": {**options, "data": data.as_posix()}}
         write_manifest(self.path / "workspace.json", FORMAT, content)
+
+
+def _word_file(name: str, path: str, encoding: str | None) -> dict[str, Any]:
+    """Its content is kept too, so that the workspace does not depend on the file."""
+    if name == "synonyms":
+        content: object = read_synonyms(path, encoding=encoding)
+    else:
+        from ltr.text.user_dictionary import read_user_dictionary
+
+        content = read_user_dictionary(path, encoding=encoding)
+    return {"path": path, "encoding": encoding, "content": content}

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ltr.errors import InputError
+from ltr.errors import DamagedError, InputError
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -86,8 +86,8 @@ def load_arrays(folder: Path) -> Arrays:
     return arrays
 
 
-def damaged(path: Path) -> InputError:
-    return InputError(
+def damaged(path: Path) -> DamagedError:
+    return DamagedError(
         f"{path}: the workspace is damaged; rebuild it with `ltr index` or `ltr train`"
     )
 

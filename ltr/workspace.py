@@ -1,9 +1,11 @@
 """A workspace: the index of a data folder, and the models trained on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from ltr.data.folder import DataFolder
 from ltr.data.queries import conform_queries, read_candidates, read_queries
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups
+from ltr.features.filters import why_nothing_passes
 from ltr.features.given import conform_candidates, own_candidates
 from ltr.features.retrieval import Retriever, analyse
 from ltr.index.keys import keys_of
@@ -27,14 +30,16 @@ from ltr.learn.provenance import check_fit, check_origin
 from ltr.learn.ranking import Engine
 from ltr.learn.recipe import Recipe
 from ltr.learn.site_ratings import Ratings, rate_site
-from ltr.learn.sources import Evidence, read_clicks, read_evidence
-from ltr.learn.training import FoldsBy, Training
+from ltr.learn.sources import read_clicks, read_evidence
+from ltr.learn.training import FoldsBy, Training, fold_count
 from ltr.online.live import read_live_log
 from ltr.progress import log
 from ltr.ratings.community import RatingSettings
 
 DEFAULT_MODEL = "default"
 _FEWEST_CLICKED_QUERIES = 20
+
+Result = TypeVar("Result")
 
 
 class Workspace(IndexedData):
@@ -51,6 +56,17 @@ class Workspace(IndexedData):
     def models(self) -> list[str]:
         return model_names(self.path / "models")
 
+    def refusals(self, index: Index) -> list[str]:
+        """Why each saved model of this data that no longer fits the index will be refused."""
+        reasons = []
+        for name in self.models():
+            try:
+                if "analyser" in (model := load_model(self.path / "models", name)).settings:
+                    check_fit(model, name, index)
+            except InputError as error:
+                reasons.append(str(error))
+        return reasons
+
     def train(
         self,
         recipe: Recipe | None = None,
@@ -61,11 +77,11 @@ class Workspace(IndexedData):
         table: pd.DataFrame | None = None,
     ) -> Training:
         """Index if need be, fit, and save. With `folds`, quality is cross-validated."""
-        recipe = recipe or Recipe()
+        recipe, folds = recipe or Recipe(), fold_count(folds, by)
         if manifest_path(self.path, model).stem == BM25:
             raise InputError(f"{BM25} is the model that needs no training; choose another name")
         if table is None:
-            fitted, training = self._preparation(recipe).train(folds, by)
+            fitted, training = self._prepared(recipe, lambda ready: ready.train(folds, by))
         else:
             fitted, training = feature_files.train_on_table(table, recipe, folds, by)
         save_model(fitted, self.path / "models", model)
@@ -116,7 +132,10 @@ class Workspace(IndexedData):
         queries = conform_queries([text])
         engine = self.engine(model or (DEFAULT_MODEL if DEFAULT_MODEL in self.models() else BM25))
         (query,) = analyse(engine.index, queries, engine.synonyms)
-        return Hits.find(engine, query, depth, only).frame(explain=explain)
+        hits = Hits.find(engine, query, depth, only).frame(explain=explain)
+        if hits.empty and only and (cause := why_nothing_passes(engine.index, only)):
+            log.warning("%s", cause)
+        return hits
 
     def engine(self, model: str = DEFAULT_MODEL, retriever: Retriever | None = None) -> Engine:
         """The index and the model as they are now, checked against each other and the data."""
@@ -146,11 +165,15 @@ class Workspace(IndexedData):
 
         The rows are the training pairs, or those that `rank` would score for `queries`.
         """
-        preparation = self._preparation(recipe or Recipe())
         if queries is None:
-            return preparation.pairs()
-        queries, candidates = _read(queries, candidates)
-        return preparation.pairs_for(queries, *self._lists(preparation.index, queries, candidates))
+            if candidates is not None:
+                raise InputError("candidates need their queries; give --queries too")
+            return self._prepared(recipe or Recipe(), Preparation.pairs)
+        asked, given = _read(queries, candidates)
+        return self._prepared(
+            recipe or Recipe(),
+            lambda ready: ready.pairs_for(asked, *self._lists(ready.index, asked, given)),
+        )
 
     def ablate(
         self,
@@ -162,10 +185,14 @@ class Workspace(IndexedData):
         table: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """What each of `groups`, or every group, adds to nDCG@10, with 95% intervals."""
-        recipe = recipe or Recipe()
+        recipe, folds = recipe or Recipe(), fold_count(folds, by)
         if table is not None:
             return ablation.ablate(feature_files.examples_of(table), recipe, folds, by, groups)
-        return ablation.ablate_with_placebo(self._labelled(recipe), folds, by, groups)
+        return self._prepared(
+            recipe,
+            lambda ready: ablation.ablate_with_placebo(ready, folds, by, groups),
+            needs_labels=True,
+        )
 
     def tune(
         self,
@@ -176,10 +203,11 @@ class Workspace(IndexedData):
     ) -> tuning.Tuning:
         """Search for LambdaMART's parameters; pass the result's to `Recipe(parameters=...)`."""
         recipe = recipe or Recipe()
-        examples = (
-            self._labelled(recipe).examples if table is None else feature_files.examples_of(table)
+        if table is not None:
+            return tuning.tune(feature_files.examples_of(table), recipe, seconds)
+        return self._prepared(
+            recipe, lambda ready: tuning.tune(ready.examples, recipe, seconds), needs_labels=True
         )
-        return tuning.tune(examples, recipe, seconds)
 
     def _lists(
         self, index: Index, queries: pd.DataFrame, candidates: pd.DataFrame | None
@@ -197,23 +225,28 @@ class Workspace(IndexedData):
     def _model(self, name: str) -> Model | None:
         return None if name == BM25 else load_model(self.path / "models", name)
 
-    def _labelled(self, recipe: Recipe) -> Preparation:
-        return self._preparation(recipe, needs_labels=True)
-
-    def _preparation(self, recipe: Recipe, *, needs_labels: bool = False) -> Preparation:
+    def _prepared(
+        self, recipe: Recipe, work: Callable[[Preparation], Result], *, needs_labels: bool = False
+    ) -> Result:
+        """Do `work` on the index. If it fails, an index that was in use stays as it was."""
         data = self.data
         choose_groups(recipe.features, recipe.without)  # A misspelt name fails before any indexing.
         recipe = self._with_live_clicks(recipe, data)
         evidence = read_evidence(data, recipe)
         if evidence is None and needs_labels:
             raise InputError(f"{data.path}: this needs qrels or clicks, and there are none")
-        indexed: list[Evidence | None] = []
-        index = self.index(
-            scheduler=recipe.scheduler,
-            repair=True,
-            accept=lambda index: indexed.append(evidence and evidence.within(index)),
-        )
-        return Preparation(index, data, recipe, indexed[0], self.synonyms(index))
+        in_use, results = self._layout.manifest.exists(), []
+
+        def accept(index: Index) -> None:
+            known = evidence and evidence.within(index)
+            results.append(
+                cache(partial(work, Preparation(index, data, recipe, known, self.synonyms(index))))
+            )
+            if in_use:  # A first index is kept whatever follows: it may have taken long.
+                results[0]()
+
+        self.index(scheduler=recipe.scheduler, repair=True, accept=accept)
+        return results[0]()
 
     def _with_live_clicks(self, recipe: Recipe, data: DataFolder) -> Recipe:
         """The server's log, if it is named, or is all that there is to learn from."""

@@ -205,3 +205,82 @@ def test_added_questions_outlive_a_move_and_a_new_export(copy, tmp_path_factory)
 def test_a_repeated_query_gains_from_its_own_labels(trained):
     queries, qrels = trained.data.queries(), trained.data.qrels()
     assert ndcg(trained.rank(queries), qrels) > 0.93
+
+
+def test_no_feature_from_labels_counts_them_against_a_question(copy):
+    queries, qrels = copy.data.queries(), copy.data.qrels()
+    held_out = copy.train(ltr.Recipe(features=["bm25", "trueskill", "irt"])).table["ndcg@10"]
+    assert ndcg(copy.rank(queries), qrels) >= held_out["lambdamart"]
+    recipe = ltr.Recipe(features=["views", "memory"])
+    held_out = copy.train(table=copy.features(recipe), model="file").table["ndcg@10"]
+    run = copy.rank_table(copy.features(recipe, queries=queries), model="file")
+    assert ndcg(run, qrels) >= held_out["lambdamart"]
+
+
+def test_a_training_that_fails_late_leaves_the_index_in_use(copy):
+    before = files_of(copy.path)
+    with pytest.raises(ltr.InputError, match="too few"):
+        ltr.Workspace(copy.path, language="en").train(ltr.Recipe(features=["views"]), folds=999)
+    assert files_of(copy.path) == before
+
+
+def test_the_table_of_training_agrees_with_eval_where_judged_questions_are_absent(copy):
+    queries, qrels = copy.data.queries(), copy.data.qrels()
+    qrels = pd.concat([qrels, queries[["query_id"]].assign(question_id="absent", grade=2.0)])
+    table = copy.train(ltr.Recipe(features=["bm25"], qrels=qrels)).table
+    assert table.loc["bm25", "ndcg@10"] == pytest.approx(
+        ndcg(copy.rank(queries, model="bm25"), qrels)
+    )
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda space: ltr.Recipe(labels="click"),
+        lambda space: ltr.Recipe(seed=-1),
+        lambda space: space.train(folds=2, by="topics"),
+        lambda space: space.train(ltr.Recipe(clicks=space.data.qrels())),
+        lambda space: space.rank(["年金"], retriever="BM25x"),
+        lambda space: space.rank(["年金"], depth=-1),
+        lambda space: space.search("年金", depth=0),
+    ],
+)
+def test_a_wrong_argument_is_refused(trained, mistake):
+    with pytest.raises(ltr.InputError):
+        mistake(trained)
+
+
+def test_an_export_under_a_new_name_keeps_removals_and_synonyms(copy, tmp_path):
+    (tmp_path / "synonyms.txt").write_text("にゃんこ;年金\n", encoding="cp932")
+    ltr.Workspace(copy.path, synonyms=tmp_path / "synonyms.txt", encoding="cp932").index()
+    copy.update(remove=["q069"])
+    copy.data.questions()[1:].to_parquet(tmp_path / "export_0102.parquet", index=False)
+    hits = ltr.Workspace(copy.path, tmp_path / "export_0102.parquet").search("にゃんこ", depth=99)
+    assert "q155" in set(hits["question_id"])
+    assert "q069" not in set(hits["question_id"])
+
+
+def test_indexing_reads_an_edited_synonym_file_again(cli, copy, tmp_path):
+    (tmp_path / "synonyms.txt").write_text("にゃんこ,猫\n", encoding="utf-8")
+    cli("index", "--workspace", copy.path, "--synonyms", tmp_path / "synonyms.txt")
+    (tmp_path / "synonyms.txt").write_text("ぴよぴよ,年金\n", encoding="utf-8")
+    cli("index", "--workspace", copy.path)
+    assert not ltr.Workspace(copy.path).search("ぴよぴよ", model="bm25").empty
+
+
+def test_indexing_says_when_a_model_must_be_trained_again(cli, copy):
+    assert "run `ltr train` again" in cli("index", "--workspace", copy.path, "--language", "en").err
+
+
+def test_damaged_options_name_a_remedy_that_works(copy):
+    data = copy.data.path
+    (copy.path / "workspace.json").write_text("{")
+    with pytest.raises(ltr.InputError, match="delete this file alone"):
+        ltr.Workspace(copy.path).index()
+    (copy.path / "workspace.json").unlink()
+    assert not ltr.Workspace(copy.path, data).search("年金").empty
+
+
+def test_a_filter_that_nothing_passes_is_blamed(trained, caplog):
+    assert trained.search("年金", only=ltr.Filter(["年金"])).empty
+    assert "'お金と制度 > 年金'" in caplog.text

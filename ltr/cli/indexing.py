@@ -50,7 +50,7 @@ def index(
         language=language,
         user_dictionary=user_dictionary,
         synonyms=synonyms,
-        encoding=encoding if of_data else None,
+        encoding=encoding if of_data or synonyms or user_dictionary else None,
         columns=mapping if of_data else None,
     )
     if updating:
@@ -58,4 +58,6 @@ def index(
         built = space.update(add=add, remove=ids, encoding=encoding, columns=mapping)
     else:
         built = space.index(scheduler=scheduler, repair=True)
-    log.info("The index in %s holds %s questions.", workspace, f"{built.size:,}")
+    log.info("The index in %s is up to date (questions: %s).", workspace, f"{built.size:,}")
+    for refusal in space.refusals(built):
+        log.warning("Note that %s.", refusal)

@@ -100,9 +100,19 @@ class Learning:
         files = self.files or (self.data and feature_files_at(self.data, self.encoding))
         if not files:
             return None
-        if self.features != "default" or self.without or self.semantic is not None or self.qrels:
+        of_text = (
+            "features",
+            "without",
+            "labels",
+            "qrels",
+            "clicks",
+            "log",
+            "semantic",
+            "language",
+        )
+        if given := [name for name in of_text if getattr(self, name) != getattr(Learning, name)]:
             raise InputError(
-                "a feature file brings its own features and grades; drop those options"
+                f"a feature file brings its own features and grades; drop --{given[0]}"
             )
         return read_feature_files(files, self.encoding)
 
@@ -134,6 +144,15 @@ def learning_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
 
         @wraps(command, assigned=("__name__", "__doc__"))
         def spread(**values: Any) -> None:
+            from ltr.data.output import refuse_to_overwrite
+
+            outputs = [values[name] for name in ("output", "report") if name in values]
+            inputs = [
+                v
+                for k, v in values.items()
+                if isinstance(v, Path) and k not in ("output", "report")
+            ]
+            refuse_to_overwrite([*inputs, *(values["files"] or ())], outputs)
             command(Learning(**{name: values.pop(name) for name in shared}), **values)
 
         spread.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]

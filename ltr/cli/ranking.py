@@ -8,6 +8,7 @@ import typer
 
 from ltr.cli import options
 from ltr.cli.options import DEFAULT_WORKSPACE
+from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
@@ -61,8 +62,15 @@ def rank(
     from ltr.workspace import Workspace
 
     refuse_to_overwrite([queries, candidates], [output])
-    space = Workspace(workspace, data)
+    # Data that is indexed already keeps the encoding that it was read with.
+    space = Workspace(
+        workspace, data, encoding=None if (workspace / "index").exists() else encoding
+    )
     if is_letor(queries, encoding=encoding):
+        if any((candidates, retriever, use_clicks, category, status, after, before)):
+            raise InputError(
+                "a feature file is its own candidates; drop the options that choose them"
+            )
         run = space.rank_table(read_feature_files([queries], encoding), model=model, depth=depth)
     else:
         run = space.rank(
@@ -94,6 +102,7 @@ def search(
     json: options.Json = False,
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
+    encoding: options.Encoding = None,
 ) -> None:
     """Search for one query, and show the results."""
     from ltr.report.hits import render_hits
@@ -101,7 +110,7 @@ def search(
     from ltr.workspace import Workspace
 
     only = _filter(category, status, after, before)
-    hits = Workspace(workspace, data).search(
+    hits = Workspace(workspace, data, encoding=encoding).search(
         " ".join(text), model=model, depth=depth, only=only, explain=explain
     )
     if hits.empty:

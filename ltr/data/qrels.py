@@ -7,6 +7,7 @@ import pandas as pd
 from ltr.data.grid import BLANKS
 from ltr.data.header import Header
 from ltr.data.layouts import QRELS
+from ltr.data.letor import is_letor, read_letor
 from ltr.data.output import (
     column_text,
     joined,
@@ -26,6 +27,8 @@ _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=
 def read_qrels(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     """`query_id, question_id, grade`."""
     path = Path(path)
+    if is_letor(path, encoding=encoding):
+        return read_letor(path, encoding=encoding)[list(QRELS.parsers)]
     if suffix_of(path) in RECORD_SUFFIXES:
         batches = read_cells(path, QRELS, encoding)
     elif _is_trec((text := TextFile(path, encoding)).head):

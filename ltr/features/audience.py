@@ -16,7 +16,8 @@ class AudienceGroup(FeatureGroup):
     name = "audience"
     learns_from_labels = True
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature(f"{scope}_{measure}", f"{meaning} {text}")
             for scope, text in (

@@ -20,7 +20,8 @@ def retrieval_scores(index: Index, batch: Batch, scoring: Scoring = "bm25") -> A
 class Bm25Group(FeatureGroup):
     name = "bm25"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("bm25", "BM25 of all fields as one text", direction=1),
             Feature("bm25f", "BM25F: fields weighted and normalised apart", direction=1),

@@ -1,5 +1,6 @@
 """Which groups there are, and how a user names a choice of them or adds their own."""
 
+import hashlib
 import importlib.util
 import inspect
 import sys
@@ -81,7 +82,7 @@ def list_features(
     rows = [
         (group.name, feature.name, feature.needs or "", feature.description)
         for group in choose_groups(choices, without, semantic=semantic)
-        for feature in group.__new__(group).features()
+        for feature in group.features()
     ]
     numbers = pd.RangeIndex(1, len(rows) + 1, name="number")
     return pd.DataFrame(rows, numbers, ["group", "feature", "needs", "description"])
@@ -105,6 +106,12 @@ def source_of(group: GroupType) -> str | None:
     if "<locals>" in group.__qualname__:
         return None
     return f"{Path(inspect.getfile(group)).resolve()}:{group.__qualname__}"
+
+
+def digest_of(source: str | None) -> str | None:
+    """Of the file that defines a user's group."""
+    path = Path((source or "").rpartition(":")[0])
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 def saved_group(name: str, source: str | None) -> GroupType:

@@ -34,7 +34,8 @@ def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
 class FeedbackGroup(FeatureGroup):
     name = "feedback"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         meaning = "BM25 for the best matches' words, over the best"
         return [
             *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
@@ -62,7 +63,8 @@ class FeedbackGroup(FeatureGroup):
 class CategoryGroup(FeatureGroup):
     name = "category"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("category_agreement", "share of the best matches in its category", None, 1),
             Feature("branch_agreement", "the same for the category's first level", None, 1),

@@ -6,7 +6,8 @@ import pandas as pd
 
 from ltr.data.questions import conform_questions
 from ltr.errors import InputError
-from ltr.index.search import Filter, Moment
+from ltr.index.reader import Index
+from ltr.index.search import Filter, Moment, allowed
 
 
 def parse_filter(
@@ -21,6 +22,22 @@ def parse_filter(
     return Filter(
         categories, spelt, *(_cell("created_at", day) if day else None for day in (after, before))
     )
+
+
+def why_nothing_passes(index: Index, only: Filter) -> str | None:
+    """The part of the filter that no question at all passes, if there is one."""
+    near = [c for c in index.categories if any(wanted in c for wanted in only.categories)]
+    parts = {
+        f"that category; there are {_some(near or index.categories)}": Filter(only.categories),
+        f"that status; there are {_some(index.statuses)}": Filter(statuses=only.statuses),
+        "a date in that range": Filter(after=only.after, before=only.before),
+    }
+    unmet = (text for text, part in parts.items() if not allowed(index, part, slice(None)).any())
+    return next((f"No question has {text}." for text in unmet), None)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:5])) + ", …" * (len(names) > 5) or "none"
 
 
 def _cell(column: str, text: str) -> Moment:

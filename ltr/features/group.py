@@ -45,8 +45,9 @@ class FeatureGroup(ABC):
     def __init__(self, index: Index) -> None:
         self.index = index
 
+    @classmethod
     @abstractmethod
-    def features(self) -> list[Feature]: ...
+    def features(cls) -> list[Feature]: ...
 
     def prepare(self, data: DataFolder) -> Arrays:
         """What the collection teaches without labels or clicks. Called once per training."""

@@ -26,7 +26,8 @@ class LatentGroup(FeatureGroup):
     name = "latent"
     _rows: tuple[Array, Array] | None = None
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("latent_question", "latent cosine with title and body", direction=1),
             Feature("latent_answer", "latent cosine with the best answer", direction=1),

@@ -43,7 +43,8 @@ _COUNT, _IDF, _LOG_IDF, _ICF, _RARITY, _BM25_IDF, _BACKGROUND = range(7)
 class LetorGroup(FeatureGroup):
     name = "letor"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature(
                 f"{field}_{measure}",

@@ -27,7 +27,8 @@ class MemoryGroup(FeatureGroup):
     name = "memory"
     learns_from_labels = True
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         meanings = {
             **_SCORES,
             "served": "ln(1 + its gains summed over the training queries)",

@@ -22,7 +22,8 @@ _WIDTH = len(_MEASURES)
 class ProximityGroup(FeatureGroup):
     name = "proximity"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature(f"{field}_{measure}", f"{field}: {meaning}", direction=1)
             for field in FIELDS

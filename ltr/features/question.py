@@ -22,7 +22,8 @@ class QuestionGroup(FeatureGroup):
 
     name = "question"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("answers", "number of answers"),
             Feature("log_answers", "ln(answers+1)"),
@@ -54,7 +55,8 @@ class QuestionGroup(FeatureGroup):
 class PopularityGroup(FeatureGroup):
     name = "popularity"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("log_age", "ln(days+1) before the query's date, or the newest question's"),
             Feature("view_rate", "ln(views a day) since it was asked", direction=1),

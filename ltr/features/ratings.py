@@ -30,21 +30,22 @@ class RatingGroup(FeatureGroup):
     learns_from_labels = True
     _wide: ClassVar[float]
     _site_shape: ClassVar[tuple[int, int]]  # Columns, and the ratings among them.
-    _label_shape: ClassVar[tuple[int, int]]
+    _label_width: ClassVar[int]
 
     def __init__(self, index: Index, placebo_seed: int | None = None) -> None:
         super().__init__(index)
         self.placebo_seed = placebo_seed
         estimator = TextEstimator(index)
         self._site = RatingTable(index, estimator, "site", *self._site_shape, self._wide)
-        self._labels = RatingTable(index, estimator, "labels", *self._label_shape, self._wide)
+        self._labels = RatingTable(index, estimator, "labels", self._label_width, 1, self._wide)
 
     @abstractmethod
     def _site_columns(self, community: Community) -> list[Array]:
         """By doc; the first is the difficulty, NaN where there is no evidence."""
 
     @abstractmethod
-    def _label_columns(self, shown: Shown) -> list[Array]: ...
+    def _label_columns(self, shown: Shown) -> list[Array]:
+        """A rating for which more is better, its uncertainty, then any that are 0 if unrated."""
 
     def prepare(self, data: DataFolder) -> Arrays:
         community = community_of(self.index, data.answers())
@@ -62,7 +63,10 @@ class RatingGroup(FeatureGroup):
         return self._labels.save(shown.docs, self._label_columns(shown))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        return np.hstack([table.load(batch.docs, state) for table in (self._site, self._labels)])
+        # A label rating's uncertainty is no feature: it tells which questions have been judged.
+        site, labels = (table.load(batch.docs, state) for table in (self._site, self._labels))
+        rating, others = labels[:, :1], np.nan_to_num(labels[:, 2:])
+        return np.hstack([site, rating, np.where(np.isnan(rating), np.nan, others)])
 
     def difficulty(self, docs: Array, state: State) -> Array:
         """For display: the share of rated questions that are easier; NaN if none is rated."""
@@ -84,9 +88,10 @@ class TrueSkillGroup(RatingGroup):
     name = "trueskill"
     _wide = _SETTINGS.trueskill.sigma
     _site_shape = 10, 1
-    _label_shape = 2, 1
+    _label_width = 2
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature(
                 "ts_difficulty", "the question's μ; estimated from its text if it never played"
@@ -100,8 +105,12 @@ class TrueSkillGroup(RatingGroup):
             Feature("ts_answerers_sigma", "the answerers' mean σ"),
             Feature("ts_best_gap", "the accepted answerer's μ less the question's"),
             Feature("ts_asker_gap", "the question's μ less the asker's"),
-            Feature("ts_appeal", "μ from games against its neighbours in other queries' lists"),
-            Feature("ts_appeal_sigma", "its uncertainty σ"),
+            Feature(
+                "ts_appeal",
+                "μ from games against its neighbours in other queries' lists",
+                direction=1,
+                firm=True,
+            ),
         ]
 
     def _site_columns(self, community: Community) -> list[Array]:
@@ -133,9 +142,10 @@ class IrtGroup(RatingGroup):
     name = "irt"
     _wide = DIFFICULTY_SPREAD
     _site_shape = 9, 1
-    _label_shape = 5, 2
+    _label_width = 3
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         return [
             Feature("irt_difficulty", "1PL difficulty; estimated from the text if nobody answered"),
             Feature("irt_difficulty_se", "its standard error"),
@@ -146,11 +156,18 @@ class IrtGroup(RatingGroup):
             Feature("irt_asker_se", "its standard error"),
             Feature("irt_gap", "the answerers' mean ability less the difficulty"),
             Feature("irt_acclaim", "how easily its best answer won votes, given the author"),
-            Feature("irt_hard_to_find", "how simple rankers miss it where it is relevant"),
-            Feature("irt_hard_to_find_se", "its standard error"),
-            Feature("irt_hard_to_reject", "how simple rankers pick it where it is irrelevant"),
-            Feature("irt_hard_to_reject_se", "its standard error"),
-            Feature("irt_find_discrimination", "how much more the better rankers find it"),
+            Feature(
+                "irt_easy_to_reject",
+                "how surely simple rankers pass it over where it is irrelevant",
+                direction=1,
+                firm=True,
+            ),
+            Feature(
+                "irt_hard_to_find",
+                "the chance that they miss it where it is relevant; 0 if it never was",
+                direction=1,
+                firm=True,
+            ),
         ]
 
     def _site_columns(self, community: Community) -> list[Array]:
@@ -170,8 +187,8 @@ class IrtGroup(RatingGroup):
 
     def _label_columns(self, shown: Shown) -> list[Array]:
         hardness = shown.hardness()
-        names = "hard_to_find", "hard_to_find_se", "hard_to_reject", "hard_to_reject_se"
-        return [hardness[name] for name in (*names, "find_discrimination")]
+        missed = 1 / (1 + np.exp(-hardness["hard_to_find"]))
+        return [-hardness["hard_to_reject"], hardness["hard_to_reject_se"], missed]
 
 
 def _acclaim(threads: Threads) -> Array:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 
 from ltr.compiled import map_threads
+from ltr.errors import InputError
 from ltr.features.batch import Batch, Query, offsets_of
 from ltr.features.group import FeatureGroup
 from ltr.features.semantic import SemanticGroup
@@ -53,6 +54,12 @@ class Retrieval:
     index: Index
     retriever: Retriever = "blend"
     semantic: SemanticGroup | None = None
+
+    def __post_init__(self) -> None:
+        if self.retriever not in get_args(Retriever):
+            raise InputError(
+                f"the retrievers are {', '.join(get_args(Retriever))}, not {self.retriever!r}"
+            )
 
     @classmethod
     def for_groups(cls, index: Index, groups: Sequence[FeatureGroup], retriever: Retriever) -> Self:

@@ -21,7 +21,8 @@ class SemanticGroup(FeatureGroup):
         super().__init__(index)
         self.model = model
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         cosines = {
             "question": ("cosine with title and body", 1.5),
             "answer": ("cosine with the best answer", 1.0),

@@ -20,7 +20,8 @@ _LEAST_TOGETHER = 2
 class TranslationGroup(FeatureGroup):
     name = "translation"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         meaning = "BM25 with translations as partial matches, over the best"
         return [
             *(Feature(f"translation_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),

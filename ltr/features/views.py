@@ -147,7 +147,8 @@ _PLACES, _FEATURES = zip(*_columns(), strict=True)
 class ViewsGroup(FeatureGroup):
     name = "views"
 
-    def features(self) -> list[Feature]:
+    @classmethod
+    def features(cls) -> list[Feature]:
         absolute = Feature("all_strength", "all: BM25F over the query's idf", direction=1)
         return [*_FEATURES, absolute]
 

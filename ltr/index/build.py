@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ltr.errors import InputError
+from ltr.errors import DamagedError, InputError
 from ltr.index.analysis import write_segments
 from ltr.index.keys import content_name
 from ltr.index.layout import FORMAT, Layout, discard, sweep, writing
@@ -19,7 +19,7 @@ from ltr.index.reader import Index, open_index
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
 from ltr.index.source import describe_source, is_untouched, same_content
 from ltr.progress import log
-from ltr.storage import Arrays, damaged, staged_folder, write_manifest
+from ltr.storage import Arrays, staged_folder, write_manifest
 from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version, language_of
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def build_index(
     layout = Layout(Path(folder).resolve())
     with writing(layout):
         previous = _previous_manifest(layout)
-        source = describe_source(data, layout.folder)
+        source = describe_source(data)
         batches = (batch for batch in data.question_batches() if len(batch))
         first = next(batches, None)
         if first is None:
@@ -104,7 +104,7 @@ def follow_source(index: Index, data: "DataFolder") -> None:
     with suppress(InputError, OSError), writing(layout):  # It can wait for a writer, or for ever.
         manifest = layout.read_manifest()
         if same_content(manifest["source"], data):
-            source = describe_source(data, layout.folder)
+            source = describe_source(data)
             write_manifest(layout.manifest, FORMAT, manifest | {"source": source})
 
 
@@ -133,11 +133,9 @@ def _previous_manifest(layout: Layout) -> dict[str, Any] | None:
         return None
     try:
         return layout.read_manifest()
-    except InputError as error:
-        if str(error) != str(damaged(layout.manifest)):
-            raise  # A newer ltr's index is not ours to replace.
-    log.warning(_CHANGES_LOST)
-    return None
+    except DamagedError:  # A newer ltr's index, by contrast, is not ours to replace.
+        log.warning(_CHANGES_LOST)
+        return None
 
 
 def _carried_over(layout: Layout, previous: dict[str, Any], manifest: dict[str, Any]) -> Overlay:
@@ -149,7 +147,7 @@ def _carried_over(layout: Layout, previous: dict[str, Any], manifest: dict[str, 
     except (InputError, FileNotFoundError):
         log.warning(_CHANGES_LOST)
         return Overlay()
-    if all(old[key] != new[key] for key in ("path", "relative_path", "digests")):
+    if old["path"] != new["path"] and not _mostly_the_same(layout, previous, manifest):
         log.warning("The index was of %s. It starts afresh from %s.", old["path"], new["path"])
         if overlay.overridden:
             log.warning("That drops the changes by hand to %s.", _some(list(overlay.overridden)))
@@ -171,6 +169,17 @@ def _carried_over(layout: Layout, previous: dict[str, Any], manifest: dict[str, 
         removed = len(overlay.overridden) - len(overlay.added)
         log.info("Kept the changes by hand: %d added, %d removed.", len(overlay.added), removed)
     return overlay
+
+
+def _mostly_the_same(layout: Layout, previous: dict[str, Any], manifest: dict[str, Any]) -> bool:
+    """Whether the data is a later export of the same site: half of a sample of rows is in it."""
+    try:
+        ids = Segment(layout.segment(previous["data_segments"][0])).column("question_id")
+        sample = ids.to_pylist()[:: len(ids) // 200 + 1]
+        then, now = (row_digests(layout, m["data_segments"], sample) for m in (previous, manifest))
+    except (InputError, FileNotFoundError):
+        return bool(previous["source"]["digests"] == manifest["source"]["digests"])
+    return 2 * sum(then[key] == now[key] for key in sample) >= len(sample)
 
 
 def _publish(

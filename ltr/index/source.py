@@ -29,15 +29,9 @@ def same_files(described: Mapping[str, Any], paths: Sequence[Path]) -> bool:
     )
 
 
-def describe_source(data: "DataFolder", index_folder: Path) -> dict[str, Any]:
-    """The relative path still names the data after a move of both."""
-    path, project = data.path.resolve(), index_folder.parent.parent
-    return {
-        "path": str(path),
-        "relative_path": str(path.relative_to(project) if path.is_relative_to(project) else path),
-        "reading": _reading(data),
-        **describe_files(data.collection_files()),
-    }
+def describe_source(data: "DataFolder") -> dict[str, Any]:
+    files = describe_files(data.collection_files())
+    return {"path": str(data.path.resolve()), "reading": _reading(data), **files}
 
 
 def same_content(source: Mapping[str, Any], data: "DataFolder") -> bool:

@@ -30,8 +30,9 @@ _TREES = 30
 
 
 class _Placebo(RatingGroup):
-    def features(self) -> list[Feature]:
-        return [replace(f, name=f"placebo_{f.name}") for f in super().features()]  # type: ignore[safe-super]
+    @classmethod
+    def features(cls) -> list[Feature]:
+        return [replace(f, name=f"placebo_{f.name}") for f in super().features()]
 
 
 class _PlaceboTrueSkill(_Placebo, TrueSkillGroup):

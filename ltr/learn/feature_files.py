@@ -1,6 +1,7 @@
 """Training on, and ranking, rows whose features are already computed: LETOR files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from ltr.data.letor import is_letor, read_letor
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled, Query, offsets_of
+from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet
 from ltr.learn.examples import Examples
@@ -21,6 +23,8 @@ from ltr.progress import log
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]
+# In a file that ltr exported, a column keeps what is known of it.
+_OURS = {f.name: replace(f, needs=None) for group in DEFAULT_GROUPS for f in group.features()}
 
 
 def feature_files_at(path: Path, encoding: str | None = None) -> list[Path]:
@@ -44,6 +48,8 @@ def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None)
 
 def examples_of(table: pd.DataFrame) -> Examples:
     """`table` has `query_id, question_id, grade`, and a column for each feature."""
+    if "grade" not in table or table["grade"].hasnans:
+        raise InputError("to train on a table, give each of its rows a `grade`")
     batch, table = _grouped(table)
     names = [name for name in table.columns if name not in _KEYS]
     grades = table["grade"].clip(lower=0).to_numpy(np.float64)
@@ -54,7 +60,7 @@ def examples_of(table: pd.DataFrame) -> Examples:
     return Examples(
         Labelled(batch, gains, np.ones_like(gains), "qrels"),
         judging(judged, len(batch.queries), grades, {}, orders),
-        [(str(name), Feature(str(name), "from the file")) for name in names],
+        [(name, _OURS.get(name) or Feature(name, "from the file")) for name in names],
         matrix,
         FeatureSet([], {}),
     )

@@ -3,7 +3,7 @@
 An instance with a negative slope is one that better models get wrong more often: likely noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -83,7 +83,10 @@ def pair_hardness(pairs: pd.DataFrame, settings: HardnessSettings | None = None)
     queries = pd.factorize(ids["query_id"])[0]
     ids["label"] = np.where(_relevant(ids["grade"].to_numpy(), queries), "relevant", "irrelevant")
     matrix = pairs.drop(columns=["query_id", "question_id", "grade"]).to_numpy(np.float32)
-    return _hardness(ids, matrix, queries, settings or HardnessSettings())
+    # Among far more irrelevant pairs, the ablest model would be one that rejects everything.
+    settings, relevant = settings or HardnessSettings(), int((ids["label"] == "relevant").sum())
+    most = min(settings.most_instances, max(2 * relevant, 10))
+    return _hardness(ids, matrix, queries, replace(settings, most_instances=most))
 
 
 def noise_weights(matrix: Array, gains: Array, query_of_pair: Array, seed: int) -> Array:
@@ -149,7 +152,7 @@ def _hardness(
     rows = _balanced_sample(labels, settings.most_instances, random)
     if len(rows) < len(labels):
         log.warning(
-            "Studying %d of %d instances, rare classes first; see --instances.",
+            "Studying %d of %d instances, rare classes first.",
             len(rows),
             len(labels),
         )

@@ -9,7 +9,7 @@ from ltr.features.bags import words_of
 from ltr.features.batch import Batch, Query
 from ltr.features.ratings import RatingGroup
 from ltr.index.search import Filter
-from ltr.learn.ranking import DEFAULT_DEPTH, Engine
+from ltr.learn.ranking import DEFAULT_DEPTH, Engine, check_depth
 from ltr.storage import Array
 
 
@@ -24,6 +24,7 @@ class Hits:
 
     @classmethod
     def find(cls, engine: Engine, query: Query, depth: int, only: Filter | None = None) -> "Hits":
+        check_depth(depth)
         batch, scores = engine.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         order = batch.best_first(scores)[:depth]
         return cls(engine, batch, order, scores[order])

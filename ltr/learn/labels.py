@@ -164,11 +164,12 @@ class _Pairs:
         self.table = table[table["query"] >= 0]
         self._size = index.size
         docs = index.docs_of(self.table["question_id"])
-        self._keys = pd.Index(self.table["query"] * index.size + docs)
+        self._indexed = self.table[docs >= 0]
+        self._keys = pd.Index(self._indexed["query"] * index.size + docs[docs >= 0])
 
     def values(self, columns: str | list[str], batch: Batch, absent: float) -> Array:
         rows = self._keys.get_indexer(pd.Index(batch.query_of_pair * self._size + batch.docs))
-        known = self.table[columns].to_numpy(np.float64)
+        known = self._indexed[columns].to_numpy(np.float64)
         values: Array = np.concatenate([known, np.full((1, *known.shape[1:]), absent)])[rows]
         return values
 

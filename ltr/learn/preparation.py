@@ -10,7 +10,7 @@ import pandas as pd
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled
-from ltr.features.catalogue import choose_groups, make_groups, source_of
+from ltr.features.catalogue import choose_groups, digest_of, make_groups, source_of
 from ltr.features.given import match_given
 from ltr.features.group import FeatureGroup
 from ltr.features.matrix import FeatureSet, map_pairs
@@ -81,6 +81,8 @@ class Preparation:
 
     def train(self, folds: int | None = None, by: FoldsBy = "query") -> tuple[Model, Training]:
         if self.evidence is None:
+            if folds:
+                log.warning("Without labels there is nothing to cross-validate.")
             training = teach_from_collection(self.features, self.labeller, self.recipe)
             return self._model(training, self.features), training
         batch = self.examples.batch
@@ -143,6 +145,7 @@ class Preparation:
             "semantic": self.recipe.semantic,
             "retriever": self.recipe.retriever,
             "candidates": self.recipe.candidates,
+            "group_files": {g.name: digest_of(source_of(type(g))) for g in kept.groups},
             "seed": self.recipe.seed,
             "parameters": dict(self.recipe.parameters),
         }

@@ -9,6 +9,7 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs, words_of
+from ltr.features.catalogue import digest_of
 from ltr.index.keys import content_name, keys_of
 from ltr.index.reader import Index
 from ltr.index.source import describe_files, same_files
@@ -46,6 +47,11 @@ def check_fit(model: Model, name: str, index: Index) -> None:
         raise InputError(
             f"the model {name!r} was trained with another language or dictionary; {remedy}"
         )
+    for group, source in model.groups.items():
+        if digest_of(source) != settings["group_files"][group]:
+            raise InputError(
+                f"{source} has changed or gone since the model {name!r} was trained; {remedy}"
+            )
     if settings["generation"] != index.generation:
         docs = index.docs_of_keys(model.marks["questions"])
         intact = _contents(index, docs[docs >= 0]) == model.marks["contents"][docs >= 0]

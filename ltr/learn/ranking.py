@@ -44,6 +44,7 @@ class Engine:
         only: Filter | None = None,
     ) -> pd.DataFrame:
         """Reorder the `candidates` of the queries that have some, and retrieve for the others."""
+        check_depth(depth)
         analysed = analyse(self.index, queries, self.synonyms)
         given = match_given(self.index, analysed, candidates, listed, only)
         runs = [run_frame(b, self.score(b), self.index.question_ids) for b in given.batches]
@@ -134,6 +135,11 @@ class Engine:
             return Retrieval(self.index, self.retriever or "bm25")
         retriever = self.retriever or self.model.settings["retriever"]
         return Retrieval.for_groups(self.index, self.features.groups, retriever)
+
+
+def check_depth(depth: int | None) -> None:
+    if depth is not None and depth < 1:
+        raise InputError(f"the depth is {depth}; ask for at least 1 result")
 
 
 def run_frame(

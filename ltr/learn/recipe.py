@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import pandas as pd
 
@@ -12,13 +12,15 @@ from ltr.features.catalogue import GroupChoice
 from ltr.features.retrieval import Retriever
 from ltr.learn.lambdamart import Parameters, check_parameters
 
+Labels = Literal["qrels", "clicks", "collection"]
+
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
     features: Sequence[GroupChoice] = ("default",)
     without: Sequence[str] = ()
     # By default: judgments, else clicks, else the collection itself.
-    labels: Literal["qrels", "clicks", "collection"] | None = None
+    labels: Labels | None = None
     qrels: pd.DataFrame | Path | str | None = None  # In place of the data folder's.
     clicks: pd.DataFrame | Path | str | None = None  # A raw log or clickthrough rates.
     queries: pd.DataFrame | None = None  # The queries that those name, if not the folder's.
@@ -35,6 +37,10 @@ class Recipe:
         check_parameters(self.parameters)
         if isinstance(self.features, str) or isinstance(self.without, str):
             raise InputError('features and without are lists, such as ["bm25", "letor"]')
+        if self.labels not in (None, *get_args(Labels)):
+            raise InputError(f"labels are {', '.join(get_args(Labels))}, not {self.labels!r}")
+        if not 0 <= self.seed < 2**31:
+            raise InputError("the seed is a whole number from 0 to 2,147,483,647")
         if self.candidates < 2:
             raise InputError("a model needs at least 2 candidates for each query")
         for option, source in {"qrels": "qrels", "clicks": "clicks", "log": "clicks"}.items():

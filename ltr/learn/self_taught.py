@@ -64,10 +64,12 @@ def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Reci
     }
     quality = {n: examples.quality(rows.pairs, s).iloc[split.queries] for n, s in scores.items()}
     worth = pd.Series(taught.linear.weights, [name.replace(suffix, "_bm25f") for name in names])
-    weights = weights.add(_TAUGHT_SHARE * worth / (worth.abs().sum() or 1), fill_value=0)
+    helps = quality["linear"]["ndcg@10"].mean() >= quality["bm25"]["ndcg@10"].mean()
+    if helps:
+        weights = weights.add(_TAUGHT_SHARE * worth / (worth.abs().sum() or 1), fill_value=0)
     held_out = f"{len(split.queries):,} held-out questions that seek their own {answered}"
     return Training(
-        {"free": _blend("linear", weights)},
+        {"free": _blend("linear" if helps else "untrained", weights)},
         quality,
         f"{held_out} (not real queries)",
         importances=importances(taught, rows, examples),

@@ -29,9 +29,10 @@ class Evidence:
         return "grade" in self.labels
 
     def within(self, index: Index) -> "Evidence":
-        """Without the labels of questions that the index lacks, which are reported."""
+        """Reports the labels of absent questions. Judgments stay, to count in the ideal list."""
         known = index.docs_of(self.labels["question_id"]) >= 0
-        return replace(self, labels=drop_unknown(self.labels, "question_id", known, self.name))
+        present = drop_unknown(self.labels, "question_id", known, self.name)
+        return self if self.is_judged else replace(self, labels=present)
 
 
 def read_evidence(data: DataFolder, recipe: Recipe) -> Evidence | None:
@@ -50,7 +51,15 @@ def read_clicks(data: DataFolder, given: pd.DataFrame | Path | str | None) -> pd
     if isinstance(given, Path | str):
         return read_click_file(given, encoding=data.encoding)
     if given is not None:
-        return given.astype({"query_id": "str", "question_id": "str"})
+        if not {"query_id", "question_id", "rank"} <= set(given) or not {"clicked", "ctr"} & set(
+            given
+        ):
+            raise InputError(
+                "clicks need the columns query_id, question_id, rank, and clicked or ctr"
+            )
+        return given.drop(columns="grade", errors="ignore").astype(
+            {"query_id": "str", "question_id": "str"}
+        )
     clicks = data.clicks()
     return data.clickthrough() if clicks is None else clicks
 

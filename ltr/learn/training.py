@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -56,9 +56,16 @@ class Training:
         return table.rename_axis("system")
 
 
-def train(examples: Examples, recipe: Recipe, fold_count: int | None, by: FoldsBy) -> Training:
+def fold_count(count: int | None, by: FoldsBy) -> int | None:
+    """Folds by topic are five unless a count is given."""
+    if by not in get_args(FoldsBy) or (count is not None and count < 2):
+        raise InputError("cross-validation needs 2 or more folds, by query or by topic")
+    return count or (5 if by == "topic" else None)
+
+
+def train(examples: Examples, recipe: Recipe, count: int | None, by: FoldsBy) -> Training:
     everyone = np.arange(len(examples.batch.queries))
-    quality = cross_validate(examples, recipe, fold_count, by) if fold_count else None
+    quality = cross_validate(examples, recipe, count, by) if count else None
     rows = examples.training_rows(everyone, recipe.seed)
     if not len(rows.pairs):
         raise InputError(
@@ -80,10 +87,10 @@ def train(examples: Examples, recipe: Recipe, fold_count: int | None, by: FoldsB
     main, trial = next(iter(rankers.values())), trials[0]
     if quality is None:
         quality = trial.quality or _untrained_quality(examples, rows)
-        count = len(quality["untrained"])
-        held_out = f"{count:,} held-out queries" if splits else f"all {count} queries"
+        tested = len(quality["untrained"])
+        held_out = f"{tested:,} held-out queries" if splits else f"all {tested} queries"
     else:
-        held_out = f"{len(everyone):,} queries in {fold_count} folds by {by}"
+        held_out = f"{len(everyone):,} queries in {count} folds by {by}"
     if examples.labelled.source == "clicks":
         held_out += ", judged by their position-corrected clicks"
     return Training(rankers, quality, held_out, trial.curve, importances(main, rows, examples))
@@ -109,12 +116,10 @@ def outer_folds(
 ) -> list[tuple[Array, Array]]:
     """Without a count: the latest 30% of dated queries are held out, or else five folds."""
     family = examples.topic_family if by == "topic" else examples.family
-    parts = None if count or by == "topic" else by_date(examples.batch.queries, family, 0.3)
+    parts = None if count else by_date(examples.batch.queries, family, 0.3)
     parts = parts or list(folds(family, count or 5, seed))
     if len(parts) < (count or 1) or not all(examples.informative[part].any() for part, _ in parts):
-        raise InputError(
-            f"there are too few labelled queries for {count or 5} folds; ask for fewer"
-        )
+        raise InputError(f"there are too few labelled queries for {count or 5} folds")
     return parts
 
 

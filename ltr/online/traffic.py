@@ -55,9 +55,9 @@ class Traffic:
             notes.append(f"Left out, because no run has them: {_some(absent, source)}.")
         if frequencies is not None:
             given = pd.Series(dict(frequencies), dtype=np.float64)
-            if not (np.isfinite(given) & (given >= 0)).all():
+            if len(bad := given[~(np.isfinite(given) & (given >= 0))]):
                 raise InputError(
-                    "a query frequency is negative or no number; give counts or shares"
+                    f"the frequency of {bad.index[0]!r} is negative or no number; give a count"
                 )
             asked = given.reindex(queries).to_numpy()
             if len(unasked := queries[np.isnan(asked) & (weights > 0)]):

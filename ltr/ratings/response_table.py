@@ -50,7 +50,7 @@ def fit_irt(
 def _values(cells: pd.DataFrame) -> Array:
     """1, 0, NaN for a blank, or `_NOT_A_RESPONSE`."""
     codes, distinct = pd.factorize(cells.to_numpy().ravel())
-    words = pd.Series(distinct).astype(str).str.strip().str.lower()
+    words = pd.Series(distinct).astype(str).str.normalize("NFKC").str.strip().str.lower()
     numbers = pd.to_numeric(words, errors="coerce")
     meanings = numbers.where(numbers.isin([0, 1]), _NOT_A_RESPONSE)
     meanings = meanings.mask(words.isin(_WORDS), words.map(_WORDS))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SYSTEMS = {
     "linear": "a linear ranker over {features} features.",
     "lambdamart": "LambdaMART, {trees} trees on a linear start, over {features} features.",
-    "untrained": "the untrained blend of text matches, as nothing learned did better.",
+    "untrained": "the untrained blend of text matches, which the data was too little to improve.",
     "bm25": "BM25, because the trained model lost to it on held-out queries.",
     "given": "the given order, because the trained model lost to it on held-out queries.",
 }

@@ -14,8 +14,7 @@ def read_synonyms(path: Path | str, *, encoding: str | None = None) -> list[list
     """One group a line, its members separated by commas (`,`, `，` or `、`) or tabs."""
     groups = []
     for line, cells in read_word_lists(path, encoding=encoding):
-        members = [member.strip() for member in "、".join(cells).replace("，", "、").split("、")]
-        group = [member for member in members if member]
+        group = [member for cell in cells for part in cell.split(",") if (member := part.strip())]
         if len(group) < 2 or any("=>" in member for member in group):
             raise InputError(
                 f"{path}:{line}: not a group of synonyms; write two or more words that mean the "

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import re
 import tempfile
 from contextlib import suppress
 from importlib.resources import files
@@ -20,6 +21,7 @@ from ltr.text.cleaning import clean
 from ltr.text.word_lists import read_word_lists
 
 _SUDACHI_COLUMNS = 18
+_IS_KANA = re.compile("[ぁ-ヿｦ-ﾟ ]+").fullmatch
 # A proper noun's connection id, and a cost low enough to beat any split of the word.
 _CONNECTION, _COST = "4786", "-3000"
 _PROPER_NOUN = ("名詞", "固有名詞", "一般", "*", "*", "*")
@@ -30,6 +32,10 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
     normaliser = Dictionary().text_normalizer()
     entries = io.StringIO()
     for line, cells in read_word_lists(path, encoding=encoding):
+        if len(cells) == 2 and not _IS_KANA(cells[1]):
+            raise InputError(
+                f"{path}:{line}: {cells[1]!r} is not a reading in kana; write one word a line"
+            )
         if len(cells) <= 2:
             word, reading = normaliser.normalize(clean(cells[0])), cells[-1]
             cells = [word, _CONNECTION, _CONNECTION, _COST, word]

@@ -91,6 +91,9 @@ def test_exported_features_train_and_rank(cli, here):
     assert trained["mean"]["linear"]["ndcg@10"] > 0.7
     run = cli("rank", "--queries", "test.txt", "--model", "file").out
     assert {line.split("\t")[0] for line in run.splitlines()[1:]} == {"007", "NA"}
+    Path("run.tsv").write_text(cli("rank", "--queries", "train.txt", "--model", "file").out)
+    scores = json.loads(cli("eval", "run.tsv", "--qrels", "train.txt", "--json").out)
+    assert scores["mean"]["run.tsv"]["ndcg@10"] > 0.7
     assert "feature file" in cli("rank", "--queries", "q.tsv", "--model", "file").err
 
 
@@ -110,6 +113,7 @@ def test_ablate_runs_the_placebo(cli, here):
         ("rank --queries q.tsv --model ../x", "cannot name a model"),
         ("rank --queries q.tsv --depth 0", "--depth"),
         ("rank --queries q.tsv --output q.tsv", "already uses that file"),
+        ("train --qrels q.tsv --report q.tsv", "already uses that file"),
         ("rank", "--queries"),
         ("search 年金 --after yesterday", "not a date"),
         ("train --model bm25", "needs no training"),

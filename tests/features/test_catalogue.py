@@ -53,3 +53,13 @@ def test_a_group_that_returns_the_wrong_shape_is_named(split_sample, tmp_path):
 def test_an_unknown_group_is_named(choice, cause):
     with pytest.raises(ltr.InputError, match=cause):
         ltr.list_features([choice])
+
+
+def test_a_model_is_refused_once_its_groups_file_changes(split_sample, tmp_path):
+    source = (SETS / "answer_length.py").read_text().replace("answer_", "reply_")
+    (tmp_path / "mine.py").write_text(source)
+    space = ltr.Workspace(tmp_path / ".ltr", split_sample.folder)
+    space.train(ltr.Recipe(features=["bm25", f"{tmp_path}/mine.py:AnswerLength"]))
+    (tmp_path / "mine.py").write_text(source.replace("np.log", "-np.log"))
+    with pytest.raises(ltr.InputError, match="has changed"):
+        ltr.Workspace(space.path).rank(["年金"])

@@ -174,8 +174,8 @@ def test_both_groups_vary_among_openliveq_test_candidates(tmp_path):
         "ts_difficulty",
         "ts_appeal",
         "irt_difficulty",
+        "irt_easy_to_reject",
         "irt_hard_to_find",
-        "irt_hard_to_reject",
     ]
     assert (pairs.groupby("query_id")[names].nunique() > 2).all().all()
 

@@ -23,8 +23,8 @@ def space(tmp_path_factory):
 
 
 def test_a_question_without_a_shared_word_is_found(space):
-    assert space.search("ドッグフード", model="bm25").empty
-    assert space.search("ドッグフード")["question_id"][0] == "a"
+    assert space.search("my dog will not eat", model="bm25").empty
+    assert space.search("my dog will not eat")["question_id"][0] == "a"
     assert space.search("insomnia")["question_id"][0] == "d"
 
 
@@ -43,7 +43,7 @@ def test_an_update_encodes_only_what_is_new(space, monkeypatch):
         encoder, "documents", lambda texts: encoded.extend(texts) or documents(texts)
     )
     space.update(add=pd.DataFrame({"question_id": ["e"], "title": ["パスポートの更新"]}))
-    assert space.search("旅券")["question_id"][0] == "e"
+    assert space.search("renew a passport")["question_id"][0] == "e"
     assert encoded == ["パスポートの更新"]
 
 
