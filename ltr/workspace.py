@@ -251,13 +251,8 @@ class Workspace(IndexedData):
     def _with_live_clicks(self, recipe: Recipe, data: DataFolder) -> Recipe:
         """The server's log, if it is named, or is all that there is to learn from."""
         path = recipe.log
-        if path is None:
-            if recipe.source not in (None, "clicks") or not self.log_path.exists():
-                return recipe
-            if read_clicks(data, recipe.clicks) is not None or not (
-                recipe.source or data.qrels() is None
-            ):
-                return recipe
+        if path is None and not (self.log_path.exists() and _lacks_labels(data, recipe)):
+            return recipe
         queries, clicks = read_live_log(path or self.log_path)
         clicked = clicks.loc[clicks["clicked"], "query_id"].nunique()
         if recipe.source is None and clicked < _FEWEST_CLICKED_QUERIES:
@@ -273,6 +268,11 @@ class Workspace(IndexedData):
                 model = load_model(self.path / "models", name)
                 check_fit(model, name, index)
                 Engine(index, model).warm_up()
+
+
+def _lacks_labels(data: DataFolder, recipe: Recipe) -> bool:
+    wants_clicks = recipe.source == "clicks" or (recipe.source is None and data.qrels() is None)
+    return wants_clicks and read_clicks(data, recipe.clicks) is None
 
 
 def _read(

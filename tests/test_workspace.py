@@ -211,7 +211,7 @@ def test_no_feature_from_labels_counts_them_against_a_question(copy):
     queries, qrels = copy.data.queries(), copy.data.qrels()
     held_out = copy.train(ltr.Recipe(features=["bm25", "trueskill", "irt"])).table["ndcg@10"]
     assert ndcg(copy.rank(queries), qrels) >= held_out["lambdamart"]
-    recipe = ltr.Recipe(features=["views", "memory"])
+    recipe = ltr.Recipe(features=["lexical", "memory"])
     held_out = copy.train(table=copy.features(recipe), model="file").table["ndcg@10"]
     run = copy.rank_table(copy.features(recipe, queries=queries), model="file")
     assert ndcg(run, qrels) >= held_out["lambdamart"]
@@ -220,7 +220,7 @@ def test_no_feature_from_labels_counts_them_against_a_question(copy):
 def test_a_training_that_fails_late_leaves_the_index_in_use(copy):
     before = files_of(copy.path)
     with pytest.raises(ltr.InputError, match="too few"):
-        ltr.Workspace(copy.path, language="en").train(ltr.Recipe(features=["views"]), folds=999)
+        ltr.Workspace(copy.path, language="en").train(ltr.Recipe(features=["lexical"]), folds=999)
     assert files_of(copy.path) == before
 
 

@@ -23,7 +23,7 @@ from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
-from ltr.features.views import ViewsGroup
+from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 
 GroupType = type[FeatureGroup]
@@ -34,7 +34,7 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     Bm25Group,
     LetorGroup,
     QuestionGroup,
-    ViewsGroup,
+    LexicalGroup,
     ProximityGroup,
     TranslationGroup,
     LatentGroup,

@@ -7,7 +7,7 @@ from ltr.features.batch import Batch
 from ltr.features.group import FIELDS, Feature, FeatureGroup, State
 from ltr.features.matching import BM25, COVERAGE, Matcher, exact_slots
 from ltr.features.relative import share_of_best
-from ltr.features.views import ViewsGroup
+from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.storage import Array
@@ -19,7 +19,7 @@ FEEDBACK_TERMS = 30
 
 def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
     """For each query, its best matches and weights that sum to 1, or none if nothing matches."""
-    views = ViewsGroup(index)
+    views = LexicalGroup(index)
     scores = views.blend(batch, {})
     chosen = []
     for _, pairs in batch.spans():

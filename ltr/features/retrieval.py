@@ -13,7 +13,7 @@ from ltr.errors import InputError
 from ltr.features.batch import Batch, Query, offsets_of
 from ltr.features.group import FeatureGroup
 from ltr.features.semantic import SemanticGroup
-from ltr.features.views import ViewsGroup, related_terms
+from ltr.features.views import LexicalGroup, related_terms
 from ltr.index.reader import Index
 from ltr.index.reference import RankBm25
 from ltr.index.search import Filter, top_k
@@ -105,7 +105,7 @@ class Retrieval:
 
     @cached_property
     def _blended(self) -> list[FeatureGroup]:
-        return [ViewsGroup(self.index), *([self.semantic] if self.semantic else [])]
+        return [LexicalGroup(self.index), *([self.semantic] if self.semantic else [])]
 
     @cached_property
     def _reference(self) -> RankBm25:

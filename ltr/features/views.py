@@ -144,8 +144,8 @@ def _columns() -> Iterator[tuple[int, Feature]]:
 _PLACES, _FEATURES = zip(*_columns(), strict=True)
 
 
-class ViewsGroup(FeatureGroup):
-    name = "views"
+class LexicalGroup(FeatureGroup):
+    name = "lexical"
 
     @classmethod
     def features(cls) -> list[Feature]:

@@ -21,7 +21,7 @@ from ltr.learn.trial import Split
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
 
-TEXT = {"bm25", "letor", "views", "proximity", "feedback", "translation", "latent", "semantic"}
+TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent", "semantic"}
 COUNTS = {"question", "popularity"}
 RATINGS = {"trueskill", "irt"}
 PLACEBOS = {f"placebo_{name}" for name in RATINGS}

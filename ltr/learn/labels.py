@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.attraction import estimate_attraction
+from ltr.errors import InputError
 from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Labelled, Query, offsets_of
 from ltr.features.bm25 import retrieval_scores
@@ -22,6 +23,7 @@ from ltr.storage import Array
 
 _DEMOGRAPHICS = ["male", "female", *(f"age_{decade}" for decade in range(0, 70, 10))]
 _PAIR = ["query_id", "question_id"]
+_MOST_RETRIEVED_PAIRS = 1_500_000
 _PSEUDO_QUERIES = 1_000
 _PSEUDO_QUERY_CHARACTERS = 120
 
@@ -41,7 +43,7 @@ class Labeller:
     def from_qrels(self, queries: Sequence[Query], qrels: pd.DataFrame) -> tuple[Labelled, Judging]:
         """An unjudged candidate counts as irrelevant, as it does in evaluation."""
         qrels = qrels.assign(grade=qrels["grade"].clip(lower=0))
-        batch = self._candidates(queries)
+        batch = self._candidates(queries, np.arange(len(queries)))
         judged = _Pairs(self.index, batch.queries, qrels)
         grades = judged.values("grade", batch, 0.0)
         gains = (grades / (qrels["grade"].max() or 1)).astype(np.float32)
@@ -64,7 +66,11 @@ class Labeller:
         if "ctr" in clicks:
             shares = clicks.loc[clicks["ctr"] > 0, _PAIR + _DEMOGRAPHICS].drop_duplicates(_PAIR)
             table = table.merge(shares, how="left")
-        batch = self._candidates(queries)
+        counts = clicks.groupby("query_id")["ctr" if "ctr" in clicks else "clicked"].sum()
+        if not counts.any():
+            raise InputError("nobody clicked on any training query, so there is nothing to learn")
+        queries = [query for query in queries if counts[query.query_id] > 0]
+        batch = self._candidates(queries, counts[[query.query_id for query in queries]].to_numpy())
         shown = _Pairs(self.index, batch.queries, table)
         if batch.ranks is None:
             batch = shown.added_to(batch)
@@ -96,7 +102,7 @@ class Labeller:
         labelled = Labelled(batch, gains, np.ones_like(gains), "collection")
         return labelled, judging(own, len(docs), gains, {}, {})
 
-    def _candidates(self, queries: Sequence[Query]) -> Batch:
+    def _candidates(self, queries: Sequence[Query], priorities: Array) -> Batch:
         if self.candidates is not None:
             listed = {query.query_id for query in queries}
             batches = match_given(self.index, queries, self.candidates, listed).batches
@@ -109,6 +115,10 @@ class Labeller:
                         *(f"{len(left_out):,}", min(left_out)),
                     )
                 return batch
+        if len(queries) > (most := max(_MOST_RETRIEVED_PAIRS // self.depth, 1)):
+            log.warning("Training on %d of the %d queries, to bound memory.", most, len(queries))
+            kept = np.sort(np.argsort(priorities, kind="stable")[-most:])
+            queries = [queries[position] for position in kept.tolist()]
         return self.retrieval.find(queries, self.depth)[0]
 
 

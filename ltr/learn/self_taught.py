@@ -6,7 +6,7 @@ import pandas as pd
 from ltr.errors import InputError
 from ltr.features.group import FIELDS
 from ltr.features.matrix import FeatureSet, map_pairs
-from ltr.features.views import ViewsGroup
+from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 from ltr.learn.examples import Examples
 from ltr.learn.labels import Labeller
@@ -31,8 +31,8 @@ def taught_fields(index: Index) -> tuple[int, int] | None:
 
 def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Recipe) -> Training:
     """Learns what each view of the text is worth, on the one field that a query cannot see."""
-    if ViewsGroup.name not in features.states:
-        raise InputError("without labels, training needs the feature group `views`")
+    if LexicalGroup.name not in features.states:
+        raise InputError("without labels, training needs the feature group `lexical`")
     blended = features.where(lambda group: not group.learns_from_labels).columns
     weights = pd.Series({f.name: f.prior for _, f in blended if f.prior})
     if (fields := taught_fields(labeller.index)) is None:
@@ -45,7 +45,10 @@ def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Reci
         *(asked, answered.replace("_", " ")),
     )
     labelled, judging = labeller.from_collection(*fields)
-    views, suffix = features.where(lambda group: isinstance(group, ViewsGroup)), f"_{answered}_bm25"
+    views, suffix = (
+        features.where(lambda group: isinstance(group, LexicalGroup)),
+        f"_{answered}_bm25",
+    )
     visible = [at for at, (_, f) in enumerate(views.columns) if f.name.endswith(suffix)]
     matrix = map_pairs(views.compute, labelled.batch, "Extracting features", recipe.scheduler)
     columns = [views.columns[at] for at in visible]

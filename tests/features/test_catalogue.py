@@ -24,7 +24,7 @@ def test_the_ready_sets_load(path):
 
 def test_a_group_in_a_users_file_works_in_another_process(split_sample, tmp_path):
     space = ltr.Workspace(tmp_path, split_sample.folder)
-    recipe = ltr.Recipe(features=["bm25", "views", f"{SETS}/answer_length.py:AnswerLength"])
+    recipe = ltr.Recipe(features=["bm25", "lexical", f"{SETS}/answer_length.py:AnswerLength"])
     assert "answer_to_question" in space.train(recipe).ranker.columns
     command = [sys.executable, "-m", "ltr", "search", "年金", "--explain", "--workspace", tmp_path]
     assert (

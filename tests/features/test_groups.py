@@ -13,7 +13,7 @@ from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.feedback import FeedbackGroup
 from ltr.features.matrix import FeatureSet
 from ltr.features.retrieval import Retrieval, analyse, analyse_one
-from ltr.features.views import ViewsGroup
+from ltr.features.views import LexicalGroup
 from ltr.index.search import idf
 
 
@@ -47,7 +47,7 @@ def test_a_pair_does_not_depend_on_other_queries_or_on_the_order_of_candidates(g
 def test_views_equal_a_plain_bm25f_over_their_keys(setting):
     space, labelled = setting
     index, batch = space.index(), labelled.batch.take(np.arange(5))
-    features = FeatureSet.prepare([ViewsGroup(index)], space.data)
+    features = FeatureSet.prepare([LexicalGroup(index)], space.data)
     table = pd.DataFrame(features.compute(batch), columns=[f.name for _, f in features.columns])
     mean_lengths = index.field_totals / index.size
     for query, pairs in batch.spans():
@@ -87,7 +87,7 @@ def test_proximity_tells_a_phrase_from_scattered_words(tmp_path):
 
 def test_views_match_synonyms_and_kanji_without_a_shared_word(tmp_path):
     table = features_of(
-        tmp_path, ["スマートフォンの故障", "納税の期限", "猫の餌"], "スマホ 税金", ["views"]
+        tmp_path, ["スマートフォンの故障", "納税の期限", "猫の餌"], "スマホ 税金", ["lexical"]
     )
     assert table["word_bm25f"].tolist() == [0, 0, 0]
     assert table["synonym_bm25f"][0] > 0

@@ -8,7 +8,7 @@ from ltr.features.semantic import DEFAULT_MODEL
 sentence_transformers = pytest.importorskip("sentence_transformers", reason="no semantic extra")
 
 TITLES = ["愛犬が餌を食べない", "確定申告の期限", "電車の定期券を払い戻す", "夜に眠れない"]
-SEMANTIC = ltr.Recipe(features=["views"], semantic=DEFAULT_MODEL)
+SEMANTIC = ltr.Recipe(features=["lexical"], semantic=DEFAULT_MODEL)
 
 
 @pytest.fixture(scope="module")

@@ -87,3 +87,15 @@ def test_a_raw_log_teaches_too(split_sample, sample, ndcg, tmp_path):
     space.train(ltr.Recipe(clicks=clicks))
     queries = split_sample.test_queries
     assert ndcg(space.rank(queries)) > ndcg(space.rank(queries, model="bm25"))
+
+
+def test_of_too_many_queries_the_most_clicked_are_kept(split_sample, sample, tmp_path, monkeypatch):
+    monkeypatch.setattr("ltr.learn.labels._MOST_RETRIEVED_PAIRS", 10 * 200)
+    space, clicks = (
+        ltr.Workspace(tmp_path, split_sample.folder),
+        ltr.read_click_file(sample / "clicks.tsv"),
+    )
+    kept = space.features(ltr.Recipe(features=["bm25"], clicks=clicks))["query_id"].unique()
+    counts = clicks.groupby("query_id")["clicked"].sum()[space.data.queries()["query_id"]]
+    assert len(kept) == 10
+    assert counts[kept].min() >= counts.drop(kept).max()
