@@ -32,7 +32,8 @@ def main() -> None:
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    # At exit, searching pandas for garbage would take as long as a short command.
+    # Searching pandas and numba for garbage, at import and at exit, would slow a short command.
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="ltr", standalone_mode=False))

@@ -58,7 +58,9 @@ def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
 def as_text(cells: Any) -> Any:
     if pa.types.is_floating(cells.type):  # An id that a missing neighbour turned into 7.0.
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-        if pc.all(pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2**53))).as_py():
+        if pc.all(
+            pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        ).as_py():
             cells = cells.cast(pa.int64())
     elif pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
         cells = pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar(" > ", TEXT))

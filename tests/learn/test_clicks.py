@@ -99,3 +99,8 @@ def test_of_too_many_queries_the_most_clicked_are_kept(split_sample, sample, tmp
     counts = clicks.groupby("query_id")["clicked"].sum()[space.data.queries()["query_id"]]
     assert len(kept) == 10
     assert counts[kept].min() >= counts.drop(kept).max()
+
+
+def test_clicks_are_exported_as_whole_grades(space, tmp_path):
+    ltr.write_letor(space.features(ltr.Recipe(features=["bm25"])), tmp_path / "train.txt")
+    assert set(ltr.read_qrels(tmp_path / "train.txt")["grade"]) == {0, 1, 2, 3, 4}
