@@ -33,6 +33,7 @@ _MEASURES = (
     ("length", "length L", 0),
     ("log_length", "ln(L+1)", 0),
 )
+_LOGS = np.log(np.maximum(np.arange(1024), 1))
 _WIDTH = len(_MEASURES)
 _SNIPPET = slice(_WIDTH, 2 * _WIDTH)
 
@@ -106,6 +107,12 @@ class LetorGroup(FeatureGroup):
 
 
 @kernel
+def _log(whole: float) -> float:
+    """Of a whole number: most are small enough to look up."""
+    return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)
+
+
+@kernel
 def _measure_fields(
     store: tuple[Array, Array, Array],
     first_texts: Array,
@@ -128,6 +135,7 @@ def _measure_fields(
             start, end = np.uint64(starts[text]), np.uint64(starts[text + 1])
             length = float(end - start)
             unseen = DISCOUNT * distinct[text] / length if length else DISCOUNT
+            log_unseen = math.log(DISCOUNT) + (_log(distinct[text]) - _log(length) if length else 0)
             tfs = log_tf = log_norm_tf = idf = log_idf = icf = log_tfidf = 0.0
             tfidf = log_tficf = bm25 = dirichlet = mixture = discount = 0.0
             for slot in range(len(terms)):
@@ -139,8 +147,8 @@ def _measure_fields(
                 tf, count, p = float(found), table[slot, _COUNT], table[slot, _BACKGROUND]
                 share = tf / length
                 tfs += tf
-                log_tf += math.log(tf + 1)
-                log_norm_tf += math.log(share + 1)
+                log_tf += _log(tf + 1)
+                log_norm_tf += _log(tf + length) - _log(length)
                 idf += table[slot, _IDF]
                 log_idf += table[slot, _LOG_IDF]
                 icf += table[slot, _ICF]
@@ -153,14 +161,14 @@ def _measure_fields(
                 dirichlet += count * math.log(1 + tf / (DIRICHLET_MASS * p))
                 mixture += count * math.log(1 + (1 - MIXTURE) * share / (MIXTURE * p))
                 discount += count * math.log(1 + (tf - DISCOUNT) / (length * unseen * p))
-            dirichlet += query_length * math.log(DIRICHLET_MASS / (length + DIRICHLET_MASS))
+            dirichlet += query_length * (math.log(DIRICHLET_MASS) - _log(length + DIRICHLET_MASS))
             values = (
                 tfs, log_tf, tfs / max(length, 1.0), log_norm_tf, idf, log_idf, icf,
-                log_tfidf, tfidf, log_tficf, bm25, math.log(bm25 + 1),
+                log_tfidf, tfidf, log_tficf, bm25, math.log(bm25 + 1) if bm25 else 0.0,
                 background + dirichlet,
                 background + mixture + query_length * math.log(MIXTURE),
-                background + discount + query_length * math.log(unseen),
-                length, math.log(length + 1),
+                background + discount + query_length * log_unseen,
+                length, _log(length + 1),
             )  # fmt: skip
             first_column = np.uint64(blocks[field] * _WIDTH)
             for measure in range(_WIDTH):

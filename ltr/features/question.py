@@ -37,19 +37,20 @@ class QuestionGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         index, docs = self.index, batch.docs
         answers, views = index.answer_count[docs], index.view_count[docs]
-        status = np.array([*index.statuses, ""])[index.status_codes[docs]]
+        is_status = np.array([[name == s for name in _STATUSES] for s in (*index.statuses, "")])
         updated = _either(index.updated_at[docs], index.created_at[docs])
-        return np.column_stack(
+        return np.array(
             [
                 answers,
                 np.log1p(answers),
                 views,
                 np.log1p(views),
-                *(status == name for name in _STATUSES),
+                *is_status[index.status_codes[docs]].T,
                 np.full(len(docs), np.nan) if batch.ranks is None else batch.ranks,
                 np.log(np.maximum(updated, 1)),
-            ]
-        )
+            ],
+            np.float32,
+        ).T
 
 
 class PopularityGroup(FeatureGroup):
