@@ -36,11 +36,6 @@ def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:
     return Slots(np.zeros(count, np.int32), weights, idfs, terms, own, np.ones(count))
 
 
-def smooth_idf(df: Array, size: int) -> Array:
-    idf: Array = np.log1p((size - df + 0.5) / (df + 0.5))
-    return idf
-
-
 class Matcher:
     """Holds scratch space as large as the vocabulary, so each thread makes its own."""
 

@@ -17,13 +17,12 @@ from ltr.features.matching import (
     Matcher,
     Slots,
     exact_slots,
-    smooth_idf,
     sum_over_words,
 )
 from ltr.features.relative import share_of_best
 from ltr.index.keys import keys_of
 from ltr.index.reader import Index
-from ltr.index.search import idf
+from ltr.index.search import idf, smooth_idf
 from ltr.storage import Array, Arrays
 
 # The index's five views in their order, then the short units themselves.

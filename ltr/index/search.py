@@ -64,7 +64,11 @@ def idf(index: Index, terms: Array) -> Array:
     terms = np.asarray(terms, np.int64)
     df = np.zeros(terms.shape)
     df[terms >= 0] = index.df[terms[terms >= 0]]
-    return np.log1p((index.size - df + 0.5) / (df + 0.5))
+    return smooth_idf(df, index.size)
+
+
+def smooth_idf(df: Array, size: int) -> Array:
+    return np.log1p((size - df + 0.5) / (df + 0.5))
 
 
 class _Scratch(threading.local):
