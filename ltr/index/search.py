@@ -68,7 +68,8 @@ def idf(index: Index, terms: Array) -> Array:
 
 
 def smooth_idf(df: Array, size: int) -> Array:
-    return np.log1p((size - df + 0.5) / (df + 0.5))
+    idfs: Array = np.log1p((size - df + 0.5) / (df + 0.5))
+    return idfs
 
 
 class _Scratch(threading.local):
