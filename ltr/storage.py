@@ -86,6 +86,13 @@ def load_arrays(folder: Path) -> Arrays:
     return arrays
 
 
+def read_only(array: Array) -> Array:
+    """A view like a mapped array: numba would compile a kernel again for a writable one."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def damaged(path: Path) -> DamagedError:
     return DamagedError(
         f"{path}: the workspace is damaged; rebuild it with `ltr index` or `ltr train`"

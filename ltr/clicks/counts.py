@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.storage import Array
 
-PAIR = ["query_id", "question_id"]
 # A rate such as 1, 0.5 or 0.333 more likely comes from a few impressions than from many.
 _SIMPLE_FRACTION = 4
 

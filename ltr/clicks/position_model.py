@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.counts import PAIR, count_clicks
+from ltr.clicks.counts import count_clicks
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.storage import Array
 

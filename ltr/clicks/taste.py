@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.attraction import estimate_attraction
-from ltr.clicks.counts import PAIR, count_clicks
+from ltr.clicks.counts import count_clicks
+from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 
-GROUPS = ("male", "female", *(f"age_{decade}" for decade in range(0, 70, 10)))
 # A pair's share of a group starts from this many clicks at the group's overall share.
 _PRIOR_CLICKS = 2.0
 
@@ -17,8 +17,8 @@ def group_attraction(log: pd.DataFrame, group: str | None = None) -> pd.DataFram
     pairs = estimate_attraction(log).pairs[[*PAIR, "attraction"]]
     if group is None:
         return pairs
-    if group not in GROUPS:
-        raise InputError(f"{group!r} is not a demographic group; use {', '.join(GROUPS)}")
+    if group not in DEMOGRAPHICS:
+        raise InputError(f"{group!r} is not a demographic group; use {', '.join(DEMOGRAPHICS)}")
     if "ctr" not in log or group not in log:
         raise InputError("this click log has no demographics; give an OpenLiveQ clickthrough file")
     counts = count_clicks(log)

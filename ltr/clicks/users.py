@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.counts import PAIR
 from ltr.clicks.position_model import PositionModel, fit_position_model
 from ltr.clicks.taste import group_attraction
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels
 from ltr.storage import Array

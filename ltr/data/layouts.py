@@ -68,7 +68,8 @@ _COMMON_ALIASES = {
 _ID = "id 管理番号 番号 no"
 _PAIR = {"query_id": values.identifier, "question_id": values.identifier}
 _PAIR_ALIASES = {"query_id": "query topic クエリ", "question_id": "question doc document pid 質問"}
-_SHARES = ["male", "female", *(f"age_{age}" for age in range(0, 70, 10))]
+DEMOGRAPHICS = ["male", "female", *(f"age_{age}" for age in range(0, 70, 10))]
+PAIR = list(_PAIR)
 
 QUESTIONS = Layout(
     "questions",
@@ -193,10 +194,10 @@ CLICKTHROUGH = Layout(
         **_PAIR,
         "rank": values.rank,
         "ctr": values.share,
-        **dict.fromkeys(_SHARES, values.optional_share),
+        **dict.fromkeys(DEMOGRAPHICS, values.optional_share),
     },
     required=[*_PAIR, "rank", "ctr"],
     aliases={"ctr": "クリック率"},
-    order=[*_PAIR, "rank", "ctr", *_SHARES],
+    order=[*_PAIR, "rank", "ctr", *DEMOGRAPHICS],
     least=4,
 )

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ltr.data.grid import BLANKS
 from ltr.data.header import Header, separator_of
-from ltr.data.layouts import RUN
+from ltr.data.layouts import PAIR, RUN
 from ltr.data.output import column_text, lines_of, open_output, without_blanks
 from ltr.data.repeats import codes_of, without_repeats
 from ltr.data.source import TextFile, suffix_of
@@ -22,7 +22,6 @@ from ltr.errors import InputError
 from ltr.progress import log
 from ltr.storage import Array
 
-_PAIR = ["query_id", "question_id"]
 _TREC_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d\S*\s+[-+]?(\.?\d\S*|inf\w*|nan)(\s|$)", re.I)
 _TREC_COLUMNS = ["query_id", "Q0", "question_id", "place", "score", "tag"]
 
@@ -45,7 +44,7 @@ def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
         raise InputError(f"{path}: the run has no results; write query id<TAB>question id lines")
     if file.form == "ntcir" and file.description is None:
         log.warning("%s: there is no description line, so line 1 is read as a result", path)
-    rows = without_repeats(path, file.rows, _PAIR)
+    rows = without_repeats(path, file.rows, PAIR)
     codes, _ = codes_of(rows["query_id"])
     scores = rows["score"].to_numpy()
     has_scores = not np.isnan(scores[0])
@@ -53,7 +52,7 @@ def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
         order = _by_score(codes, scores, rows["question_id"])
     else:
         order = _by_score(codes, -rows["rank"].to_numpy(), None)
-    pairs = rows.select(_PAIR)
+    pairs = rows.select(PAIR)
     if order is not None:
         pairs, codes, scores = pairs.take(order), codes[order], scores[order]
     ranks = _ranks(codes)
@@ -117,7 +116,7 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
         not later or later[0].split(separator)[0].strip() == cells[0] or separator == "\t"
     )
     described = not is_pair or len(RUN.positions(cells)) == 2
-    header = Header(_PAIR, int(described), least=2, is_written=False)
+    header = Header(PAIR, int(described), least=2, is_written=False)
     rows = gather(text_cells(path, text, RUN, separator, header), RUN)
     return _RunFile(rows, "ntcir", separator.join(cells).strip() if described else None, separator)
 
@@ -133,7 +132,7 @@ def write_run(
     if format not in ("ntcir", "trec"):
         raise InputError(f"{format!r} is not a run format; choose ntcir or trec")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
-    queries, questions = (column_text(run[name]) for name in _PAIR)
+    queries, questions = (column_text(run[name]) for name in PAIR)
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
     else:
@@ -162,7 +161,7 @@ def validate_run(
     """What keeps the file from being a reordering of `candidates` that is fit to submit."""
     file = _read(Path(path), encoding)
     problems = []
-    rows, wanted = to_frame(file.rows.select([*_PAIR, LINE])), candidates[_PAIR].astype("str")
+    rows, wanted = to_frame(file.rows.select([*PAIR, LINE])), candidates[PAIR].astype("str")
     if file.form != "ntcir" or file.separator != "\t":
         problems.append(
             f"{path}: the lines are not query id<TAB>question id; write it with --format ntcir"
@@ -172,8 +171,8 @@ def validate_run(
     elif not file.description:
         problems.append(f"{path}:1: the description is missing; describe the run on line 1")
 
-    both = pd.concat([rows[_PAIR], wanted])
-    queries, questions = (pd.factorize(both[name])[0] for name in _PAIR)
+    both = pd.concat([rows[PAIR], wanted])
+    queries, questions = (pd.factorize(both[name])[0] for name in PAIR)
     given, expected = np.split(queries * len(both) + questions, [len(rows)])
     starts = rows[np.diff(queries[: len(rows)], prepend=-1) != 0]
     faults = [

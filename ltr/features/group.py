@@ -14,7 +14,6 @@ from ltr.index.reader import Index
 from ltr.storage import Array, Arrays
 
 State = Mapping[str, Array]
-FIELDS = ("title", "body", "best_answer")
 
 
 @dataclass(frozen=True)

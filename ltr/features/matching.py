@@ -11,7 +11,7 @@ import numpy as np
 
 from ltr.compiled import kernel
 from ltr.index.reader import Index
-from ltr.storage import Array
+from ltr.storage import Array, read_only
 
 K1, B = 2.2, 0.8
 _BOOSTS = (2.3, 1.0, 1.0)
@@ -116,17 +116,9 @@ def _match(
 def sum_over_words(index: Index, docs: Array, rows: Array, table: Array) -> Array:
     """A (docs, fields, columns) array: the sum of `table[rows[term]]` over each field's words."""
     sums = np.zeros((len(docs), 3, table.shape[1]), np.float32)
-    rows, table = _frozen(rows, table)
+    rows, table = read_only(rows), read_only(table)
     _sum_over_words(index.tokens, index.starts, docs.astype(np.int64), rows, table, sums)
     return sums
-
-
-def _frozen(*arrays: Array) -> list[Array]:
-    """Read-only views: numba would compile again for arrays that come from disk."""
-    views = [array.view() for array in arrays]
-    for view in views:
-        view.flags.writeable = False
-    return views
 
 
 @kernel

@@ -4,8 +4,9 @@ import numpy as np
 
 from ltr.compiled import kernel
 from ltr.features.batch import Batch
-from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.search import idf
+from ltr.index.segment import FIELDS
 from ltr.storage import Array
 
 WINDOW = 8

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.features.batch import Batch, Query, offsets_of, ranges
-from ltr.features.group import FIELDS, Feature, FeatureGroup, State
+from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import (
     BM25,
     BM25F,
@@ -23,6 +23,7 @@ from ltr.features.relative import share_of_best
 from ltr.index.keys import keys_of
 from ltr.index.reader import Index
 from ltr.index.search import idf, smooth_idf
+from ltr.index.segment import FIELDS
 from ltr.storage import Array, Arrays
 
 # The index's five views in their order, then the short units themselves.

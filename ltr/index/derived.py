@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from ltr.errors import InputError
 from ltr.index.layout import FORMAT, contents_path, discard
 from ltr.progress import log
@@ -13,6 +11,7 @@ from ltr.storage import (
     Arrays,
     load_arrays,
     read_manifest,
+    read_only,
     save_arrays,
     staged_folder,
     write_manifest,
@@ -36,8 +35,4 @@ def cached_arrays(folder: Path, build: Callable[[], Arrays]) -> Arrays:
         return load_arrays(folder)
     except OSError as error:
         log.info("Cannot keep %s (%s); it is computed in each run.", folder, error.strerror)
-    # Read-only like mapped arrays, or kernels would be compiled a second time.
-    views = {name: np.asarray(array).view() for name, array in arrays.items()}
-    for view in views.values():
-        view.flags.writeable = False
-    return views
+    return {name: read_only(array) for name, array in arrays.items()}

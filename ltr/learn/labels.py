@@ -8,21 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.attraction import estimate_attraction
+from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Labelled, Query, offsets_of
 from ltr.features.bm25 import retrieval_scores
 from ltr.features.given import match_given
-from ltr.features.group import FIELDS
 from ltr.features.retrieval import Retrieval, analyse_one
 from ltr.index.reader import Index
+from ltr.index.segment import FIELDS
 from ltr.learn.examples import Judging
 from ltr.offline.metrics import Ideal
 from ltr.progress import log
 from ltr.storage import Array
 
-_DEMOGRAPHICS = ["male", "female", *(f"age_{decade}" for decade in range(0, 70, 10))]
-_PAIR = ["query_id", "question_id"]
 _MOST_RETRIEVED_PAIRS = 1_500_000
 _PSEUDO_QUERIES = 1_000
 _PSEUDO_QUERY_CHARACTERS = 120
@@ -64,7 +63,7 @@ class Labeller:
         log.info("%s", attraction.summary)
         table = attraction.pairs.rename(columns={"attraction": "grade"})
         if "ctr" in clicks:
-            shares = clicks.loc[clicks["ctr"] > 0, _PAIR + _DEMOGRAPHICS].drop_duplicates(_PAIR)
+            shares = clicks.loc[clicks["ctr"] > 0, PAIR + DEMOGRAPHICS].drop_duplicates(PAIR)
             table = table.merge(shares, how="left")
         counts = clicks.groupby("query_id")["ctr" if "ctr" in clicks else "clicked"].sum()
         if not counts.any():
@@ -77,7 +76,7 @@ class Labeller:
         confidence = shown.values("confidence", batch, 0.0)
         gains = _click_gains(shown.values("grade", batch, np.nan), confidence, batch)
         weights = np.sqrt(confidence).astype(np.float32)
-        demographics = shown.values(_DEMOGRAPHICS, batch, np.nan) if "ctr" in clicks else None
+        demographics = shown.values(DEMOGRAPHICS, batch, np.nan) if "ctr" in clicks else None
         orders = {"bm25": retrieval_scores(self.index, batch)}
         # Where the bias is only assumed, what is left of it would vouch for the present order.
         if batch.ranks is not None and attraction.identified:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.group import FIELDS
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
+from ltr.index.segment import FIELDS
 from ltr.learn.examples import Examples
 from ltr.learn.labels import Labeller
 from ltr.learn.linear import Linear, fit_linear

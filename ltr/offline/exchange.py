@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import PAIR, conform_qrels, conform_run
+from ltr.offline.frames import conform_qrels, conform_run
 from ltr.offline.ranx_worker import Nested
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-
-PAIR = ["query_id", "question_id"]
 
 
 def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline import ranx_worker
 from ltr.offline.evaluate import Judge
 from ltr.offline.exchange import flatten
-from ltr.offline.frames import PAIR, conform_qrels, conform_run, order_within
+from ltr.offline.frames import conform_qrels, conform_run, order_within
 from ltr.offline.fusion import SCORE_DECIMALS, check_fusion, fusion_inputs
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Metric, parse_metric

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.counts import PAIR
-from ltr.clicks.taste import GROUPS
 from ltr.clicks.users import User
+from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 from ltr.online.method import PAGE_LENGTH
 from ltr.online.pool import Rankings
@@ -68,7 +67,7 @@ def to_clickthrough(clicks: pd.DataFrame) -> pd.DataFrame:
     cells = clicks.groupby([*PAIR, "rank"])["clicked"].agg(["size", "sum"]).reset_index()
     pairs = cells.sort_values("size", ascending=False, kind="stable").groupby(PAIR, as_index=False)
     totals = pairs.agg(rank=("rank", "first"), shown=("size", "sum"), clicks=("sum", "sum"))
-    shares = {group: round(1 / 7, 3) if group.startswith("age") else 0.5 for group in GROUPS}
+    shares = {group: round(1 / 7, 3) if group.startswith("age") else 0.5 for group in DEMOGRAPHICS}
     rates = totals[[*PAIR, "rank"]].assign(
         ctr=(totals["clicks"] / totals["shown"]).round(3), **shares
     )

@@ -15,10 +15,10 @@ import pandas as pd
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Query, offsets_of
 from ltr.features.filters import parse_filter
-from ltr.features.group import FIELDS
 from ltr.features.retrieval import analyse_one
 from ltr.index.reader import Index
 from ltr.index.search import Filter
+from ltr.index.segment import FIELDS
 from ltr.learn.hits import Hits
 from ltr.learn.ranking import DEFAULT_DEPTH, Engine
 from ltr.online.multileaving import MultileavedList
