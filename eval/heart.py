@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.tables import read_table
-from ltr.learn.hardness import HardnessSettings, table_hardness
 from ltr.report.hardness import write_hardness_report
 from ltr.report.text import print_table
+from ltr.studies.hardness import HardnessSettings, table_hardness
 
 # 100 forests of each size would be a million trees. They are drawn from a pool in each fold.
 STUDY = HardnessSettings(pool="forests", runs=100, trees=4_000)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.learn.site_ratings import rate_site
 from ltr.offline.significance import mean_interval
 from ltr.ratings.community import rate_threads
 from ltr.report.text import print_table
+from ltr.studies.site_ratings import rate_site
 from ltr.workspace import Workspace
 
 EARLIER_SHARE = 0.8

@@ -25,7 +25,7 @@ from ltr.compiled import cores
 from ltr.data.folder import open_folder
 from ltr.index.build import build_index
 from ltr.index.segment import FIELDS
-from ltr.index.workers import map_tasks
+from ltr.parallel import map_tasks
 from ltr.text.analyser import AnalyserSettings, analyser_for
 from ltr.text.cleaning import clean
 

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 import ltr
-from ltr.features.given import match_given
-from ltr.features.retrieval import analyse
-from ltr.learn.trees import Trees
+from ltr.learn.learners.trees import Trees
+from ltr.query.analysis import analyse
 from ltr.report.text import print_table
+from ltr.retrieve.given import match_given
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.features.plain_letor import all_features

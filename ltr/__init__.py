@@ -19,16 +19,12 @@ if TYPE_CHECKING:
     from ltr.data.runs import validate_run as validate_run
     from ltr.data.runs import write_run as write_run
     from ltr.errors import InputError as InputError
-    from ltr.features.batch import Batch as Batch
     from ltr.features.catalogue import list_features as list_features
     from ltr.features.catalogue import register_group as register_group
     from ltr.features.group import Feature as Feature
     from ltr.features.group import FeatureGroup as FeatureGroup
     from ltr.index.search import Filter as Filter
     from ltr.learn.feature_files import read_feature_files as read_feature_files
-    from ltr.learn.hardness import HardnessSettings as HardnessSettings
-    from ltr.learn.hardness import pair_hardness as pair_hardness
-    from ltr.learn.hardness import table_hardness as table_hardness
     from ltr.learn.recipe import Recipe as Recipe
     from ltr.offline.compare import compare as compare
     from ltr.offline.evaluate import evaluate as evaluate
@@ -46,6 +42,10 @@ if TYPE_CHECKING:
     from ltr.ratings.irt import IrtSettings as IrtSettings
     from ltr.ratings.response_table import fit_irt as fit_irt
     from ltr.ratings.trueskill import TrueSkillSettings as TrueSkillSettings
+    from ltr.retrieve.batch import Batch as Batch
+    from ltr.studies.hardness import HardnessSettings as HardnessSettings
+    from ltr.studies.hardness import pair_hardness as pair_hardness
+    from ltr.studies.hardness import table_hardness as table_hardness
     from ltr.workspace import Workspace as Workspace
 
 _NAMES = {
@@ -58,12 +58,12 @@ _NAMES = {
     "data.queries": "read_candidates read_queries",
     "data.runs": "read_run validate_run write_run",
     "errors": "InputError",
-    "features.batch": "Batch",
+    "retrieve.batch": "Batch",
     "features.catalogue": "list_features register_group",
     "features.group": "Feature FeatureGroup",
     "index.search": "Filter",
     "learn.feature_files": "read_feature_files",
-    "learn.hardness": "HardnessSettings pair_hardness table_hardness",
+    "studies.hardness": "HardnessSettings pair_hardness table_hardness",
     "learn.recipe": "Recipe",
     "offline.compare": "compare",
     "offline.evaluate": "evaluate",

@@ -14,27 +14,29 @@ from ltr.data.folder import DataFolder
 from ltr.data.queries import conform_queries, read_candidates, read_queries
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups
-from ltr.features.filters import why_nothing_passes
-from ltr.features.given import conform_candidates, own_candidates
-from ltr.features.retrieval import Retriever, analyse
-from ltr.index.keys import keys_of
+from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.indexed import IndexedData, Table
-from ltr.learn import ablation, feature_files, tuning
-from ltr.learn.hits import Hits
+from ltr.learn import feature_files
 from ltr.learn.model import BM25, Model, load_model, manifest_path, model_names, save_model
-from ltr.learn.own_clicks import rerank_by_clicks
 from ltr.learn.preparation import Preparation
 from ltr.learn.provenance import check_fit, check_origin
-from ltr.learn.ranking import Engine
 from ltr.learn.recipe import Recipe
-from ltr.learn.site_ratings import Ratings, rate_site
 from ltr.learn.sources import read_clicks, read_evidence
 from ltr.learn.training import FoldsBy, Training, fold_count
 from ltr.online.live import read_live_log
 from ltr.progress import log
+from ltr.query.analysis import analyse
 from ltr.ratings.community import RatingSettings
+from ltr.retrieve.filters import why_nothing_passes
+from ltr.retrieve.given import conform_candidates, own_candidates
+from ltr.retrieve.retrieval import Retriever
+from ltr.search.own_clicks import rerank_by_clicks
+from ltr.search.results import Hits
+from ltr.search.searcher import Searcher
+from ltr.studies import ablation, tuning
+from ltr.studies.site_ratings import Ratings, rate_site
 
 DEFAULT_MODEL = "default"
 _FEWEST_CLICKED_QUERIES = 20
@@ -46,7 +48,7 @@ class Workspace(IndexedData):
     """Where a method takes `table`, that is a frame of ready features to use in place of the
     data: `query_id, question_id, grade`, and a column for each feature."""
 
-    _engine: tuple[object, Engine] | None = None
+    _engine: tuple[object, Searcher] | None = None
 
     @property
     def log_path(self) -> Path:
@@ -107,7 +109,7 @@ class Workspace(IndexedData):
         engine = self.engine(model, retriever)
         candidates, listed = self._lists(engine.index, queries, candidates)
         trained_on = engine.model.marks["queries"] if engine.model else np.empty(0)
-        if seen := np.isin(keys_of(queries["text"]), trained_on).sum():
+        if seen := np.isin(hash_strings(queries["text"]), trained_on).sum():
             log.info(
                 "The model was trained on %s of these queries; scores on them flatter it.", seen
             )
@@ -137,7 +139,7 @@ class Workspace(IndexedData):
             log.warning("%s", cause)
         return hits
 
-    def engine(self, model: str = DEFAULT_MODEL, retriever: Retriever | None = None) -> Engine:
+    def engine(self, model: str = DEFAULT_MODEL, retriever: Retriever | None = None) -> Searcher:
         """The index and the model as they are now, checked against each other and the data."""
         path = manifest_path(self.path / "models", model)
         stamp = (model, retriever, path.exists() and path.read_bytes(), self._current_options())
@@ -150,7 +152,7 @@ class Workspace(IndexedData):
 
         index = self.index(accept=accept)
         if not (last and last.index is index):
-            last = Engine(index, fitted, self.synonyms(index), retriever)
+            last = Searcher(index, fitted, self.synonyms(index), retriever)
             self._engine = stamp, last
         return last
 
@@ -267,7 +269,7 @@ class Workspace(IndexedData):
             with suppress(InputError):  # It is refused when someone asks for it.
                 model = load_model(self.path / "models", name)
                 check_fit(model, name, index)
-                Engine(index, model).warm_up()
+                Searcher(index, model).warm_up()
 
 
 def _lacks_labels(data: DataFolder, recipe: Recipe) -> bool:

@@ -122,6 +122,6 @@ def search(
 def _filter(
     category: list[str] | None, status: list[str] | None, after: str | None, before: str | None
 ) -> "Filter | None":
-    from ltr.features.filters import parse_filter
+    from ltr.retrieve.filters import parse_filter
 
     return parse_filter(category or (), status or (), after, before)

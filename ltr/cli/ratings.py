@@ -63,10 +63,10 @@ def ratings(
     columns: Columns = None,
 ) -> None:
     """Rate question difficulty and user skill, by TrueSkill and IRT."""
-    from ltr.learn.site_ratings import rate_site
     from ltr.ratings.community import RatingSettings
     from ltr.ratings.trueskill import TrueSkillSettings
     from ltr.report.text import print_table, render_paragraph
+    from ltr.studies.site_ratings import rate_site
     from ltr.workspace import Workspace
 
     sigma = TrueSkillSettings.sigma if sigma is None else sigma
@@ -178,8 +178,8 @@ def hardness(
     from ltr.data.letor import is_letor, read_letor
     from ltr.data.output import write_table
     from ltr.data.tables import read_table
-    from ltr.learn.hardness import HardnessSettings, pair_hardness, table_hardness
     from ltr.report.text import print_table, to_json
+    from ltr.studies.hardness import HardnessSettings, pair_hardness, table_hardness
 
     settings = HardnessSettings(pool, model, runs, trees, folds, instances, seed)
     if table and not is_letor(table):

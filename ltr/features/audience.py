@@ -3,9 +3,10 @@
 import numpy as np
 
 from ltr.features.bags import find
-from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.index.keys import keys_of
+from ltr.features.labelled import Labelled
+from ltr.index.keys import hash_strings
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 _BAND_AGES = np.array([5, 15, 25, 35, 45, 55, 65])
@@ -63,7 +64,7 @@ class AudienceGroup(FeatureGroup):
     def _keys(self, docs: Array) -> dict[str, Array]:
         index = self.index
         categories = index.derived(
-            "category-keys", lambda: {"keys": keys_of([*index.categories, ""])}
+            "category-keys", lambda: {"keys": hash_strings([*index.categories, ""])}
         )
         return {
             "category": categories["keys"][index.category_codes[docs]],

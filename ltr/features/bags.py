@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ltr.features.batch import offsets_of, ranges
 from ltr.index.reader import Index
+from ltr.retrieve.batch import offsets_of, ranges
 from ltr.storage import Array
 
 if TYPE_CHECKING:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
 from ltr.index.reader import Index
 from ltr.index.search import Scoring, score
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 

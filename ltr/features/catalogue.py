@@ -17,13 +17,13 @@ from ltr.features.feedback import CategoryGroup, FeedbackGroup
 from ltr.features.group import FeatureGroup
 from ltr.features.latent import LatentGroup
 from ltr.features.letor import LetorGroup
+from ltr.features.lexical import LexicalGroup
 from ltr.features.memory import MemoryGroup
 from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
-from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 
 GroupType = type[FeatureGroup]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.index.keys import keys_of
+from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.progress import log, progress
 from ltr.storage import Array, Arrays, load_arrays, save_arrays, staged_folder
@@ -93,7 +93,7 @@ def question_vectors(index: Index, encoder: Encoder) -> Arrays:
 def _cached_vectors(texts: pd.Series, index: Index, encoder: Encoder) -> Array:
     """Parts keyed by text outlive the index's generations, so an update encodes what is new."""
     folder = index.folder / "embeddings" / encoder.identity
-    keys = keys_of(texts.tolist())
+    keys = hash_strings(texts.tolist())
     parts = [load_arrays(part) for part in sorted(folder.glob("part-*"))]
     stored = np.concatenate([np.empty(0, np.uint64), *(part["keys"] for part in parts)])
     _, first = np.unique(keys, return_index=True)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ltr.features.bags import words_of
-from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.matching import BM25, COVERAGE, Matcher, exact_slots
+from ltr.features.lexical import LexicalGroup
 from ltr.features.relative import share_of_best
-from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.index.segment import FIELDS
+from ltr.retrieve.batch import Batch
+from ltr.retrieve.matching import BM25, COVERAGE, Matcher, exact_slots
 from ltr.storage import Array
 
 LEADERS = 5

@@ -9,8 +9,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.features.batch import Batch, Labelled
+from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 State = Mapping[str, Array]

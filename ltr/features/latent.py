@@ -4,11 +4,11 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.features.bags import sample_docs, term_counts
-from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.matching import sum_over_words
 from ltr.features.relative import share_of_best
-from ltr.features.views import view_tables
+from ltr.retrieve.batch import Batch
+from ltr.retrieve.matching import sum_over_words
+from ltr.retrieve.views import view_tables
 from ltr.storage import Array, Arrays
 
 DIMENSIONS = 64

@@ -10,10 +10,11 @@ import numpy as np
 from ltr.compiled import cores
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.index.workers import map_tasks
+from ltr.features.labelled import Labelled
+from ltr.parallel import map_tasks
 from ltr.progress import progress
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 _PAIRS_A_CHUNK = 8_000  # Their matrices stay in the processor's cache.

@@ -3,11 +3,13 @@
 import numpy as np
 
 from ltr.features.bags import find
-from ltr.features.batch import Batch, Labelled, Query, offsets_of, ranges
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.matching import BM25F, Matcher
+from ltr.features.labelled import Labelled
 from ltr.features.relative import share_of_best
-from ltr.features.views import query_keys, view_slots, view_tables
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of, ranges
+from ltr.retrieve.matching import BM25F, Matcher
+from ltr.retrieve.views import query_keys, view_slots, view_tables
 from ltr.storage import Array, Arrays
 
 _LEAST_GAIN = 0.1

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ltr.compiled import kernel
-from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.search import idf
 from ltr.index.segment import FIELDS
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 WINDOW = 8

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import above_median
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 _STATUSES = ("open", "voting", "solved")

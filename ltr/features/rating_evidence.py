@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr.features.batch import Batch, Labelled, offsets_of
 from ltr.features.bm25 import retrieval_scores
+from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
 from ltr.ratings.community import Community, skill_columns
 from ltr.ratings.contests import Contests
@@ -15,6 +15,7 @@ from ltr.ratings.items import discriminations
 from ltr.ratings.rasch import fit_rasch
 from ltr.ratings.threads import gather_threads
 from ltr.ratings.trueskill import TrueSkillSettings
+from ltr.retrieve.batch import Batch, offsets_of
 from ltr.storage import Array, Arrays
 
 _QUESTIONS_AT_ONCE = 20_000

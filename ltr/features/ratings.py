@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.labelled import Labelled
 from ltr.features.rating_evidence import Shown, community_of
 from ltr.features.rating_table import RatingTable
 from ltr.index.reader import Index
@@ -15,6 +15,7 @@ from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_ir
 from ltr.ratings.estimate import TextEstimator
 from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
 from ltr.ratings.threads import Threads
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 _SETTINGS = RatingSettings()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ltr.features.batch import Batch
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from ltr.features.bags import sample_docs
-from ltr.features.batch import Batch, Query
 from ltr.features.embeddings import encoder_for, question_vectors
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -4,12 +4,12 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.features.bags import find, sample_docs, term_counts
-from ltr.features.batch import Batch, ranges
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.matching import BM25, MEASURES, Matcher, Slots
 from ltr.features.relative import share_of_best
 from ltr.index.search import idf
 from ltr.index.segment import FIELDS
+from ltr.retrieve.batch import Batch, ranges
+from ltr.retrieve.matching import BM25, MEASURES, Matcher, Slots
 from ltr.storage import Array, Arrays
 
 SAMPLE_WORD_PAIRS = 40_000_000

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.index.keys import keys_of
+from ltr.index.keys import hash_strings
 from ltr.index.layout import Layout
 from ltr.index.segment import Job, Segment, job_for, write_segment
-from ltr.index.workers import map_tasks
+from ltr.parallel import map_tasks
 from ltr.progress import log, progress
 from ltr.storage import Array
 from ltr.text.analyser import AnalyserSettings
@@ -60,7 +60,7 @@ def _jobs(
 ) -> Iterator[Job]:
     seen = _SeenKeys()
     for batch in batches:
-        is_new = seen.add(keys_of(batch["question_id"]))
+        is_new = seen.add(hash_strings(batch["question_id"]))
         listings = batch if "query_id" in batch else None
         if is_new.any() or (len(batch) and listings is not None):
             yield job_for(layout, settings, batch if is_new.all() else batch[is_new], listings)

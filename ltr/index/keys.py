@@ -12,7 +12,7 @@ from ltr.storage import Array
 _SIPHASH_KEY = "0123456789123456"
 
 
-def keys_of(strings: Iterable[str]) -> Array:
+def hash_strings(strings: Iterable[str]) -> Array:
     """The SipHash of each string: the same in every process and on every machine."""
     values = np.asarray(strings if hasattr(strings, "__array__") else list(strings), dtype=object)
     return pd.util.hash_array(values, hash_key=_SIPHASH_KEY, categorize=False)

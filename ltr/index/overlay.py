@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.index.keys import content_name, keys_of, look_up, lookup_table
+from ltr.index.keys import content_name, hash_strings, look_up, lookup_table
 from ltr.index.layout import FORMAT, Layout
 from ltr.index.parts import Part
 from ltr.index.segment import Segment
@@ -31,8 +31,8 @@ class Overlay:
 
     def parts(self, layout: Layout, data_segments: Sequence[str]) -> list[Part]:
         """What is live in the data's segments and then in the added ones."""
-        hidden = lookup_table(keys_of(self.overridden))
-        removed = lookup_table(keys_of(self.overridden.keys() - self.added.keys()))
+        hidden = lookup_table(hash_strings(self.overridden))
+        removed = lookup_table(hash_strings(self.overridden.keys() - self.added.keys()))
         parts = []
         for path in map(layout.segment, data_segments):
             segment = Segment(path)
@@ -54,7 +54,7 @@ class Overlay:
 def row_digests(layout: Layout, segments: Sequence[str], ids: Iterable[str]) -> dict[str, str]:
     """A digest of each id's row in these segments, or "" where there is none."""
     digests = dict.fromkeys(ids, "")
-    wanted: Array = lookup_table(keys_of(digests))
+    wanted: Array = lookup_table(hash_strings(digests))
     for name in segments if digests else ():
         segment = Segment(layout.segment(name))
         rows = np.flatnonzero(look_up(wanted, segment.array("question_keys")) >= 0)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ltr.errors import InputError
 from ltr.index.derived import cached_arrays
-from ltr.index.keys import keys_of, look_up, pair_keys
+from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.layout import Layout, contents_path, hold, read_contents
 from ltr.index.ragged import unpack_strings
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
@@ -98,7 +98,7 @@ class Index:
 
     def term_ids(self, words: Iterable[str]) -> Array:
         """-1 for an unknown word; the other look-ups do likewise."""
-        return self.terms_of_keys(keys_of(words))
+        return self.terms_of_keys(hash_strings(words))
 
     def terms_of_keys(self, keys: Array) -> Array:
         return look_up(self.arrays["term_table"], np.asarray(keys, np.uint64))
@@ -108,10 +108,10 @@ class Index:
         return terms
 
     def key_ids(self, keys: Iterable[str]) -> Array:
-        return look_up(self.arrays["key_table"], keys_of(keys))
+        return look_up(self.arrays["key_table"], hash_strings(keys))
 
     def docs_of(self, question_ids: Iterable[str]) -> Array:
-        return self.docs_of_keys(keys_of(question_ids))
+        return self.docs_of_keys(hash_strings(question_ids))
 
     def docs_of_keys(self, keys: Array) -> Array:
         return look_up(self.arrays["question_table"], np.asarray(keys, np.uint64))
@@ -120,7 +120,7 @@ class Index:
         return pd.Series(self._ids.take(np.asarray(docs, np.int64)), dtype="str")
 
     def listings_of(self, query_id: str, docs: Array) -> Array:
-        keys = pair_keys(keys_of([query_id]), self.question_keys[docs])
+        keys = pair_keys(hash_strings([query_id]), self.question_keys[docs])
         listings = look_up(self.arrays["listing_table"], keys).astype(np.int64)
         return np.where(np.asarray(docs) < 0, -1, listings)
 

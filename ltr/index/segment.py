@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.errors import InputError
-from ltr.index.keys import content_name, keys_of, pair_keys
+from ltr.index.keys import content_name, hash_strings, pair_keys
 from ltr.index.layout import FORMAT, Layout
 from ltr.index.ragged import starts_of
 from ltr.storage import Array, damaged, staged_file
@@ -73,12 +73,12 @@ def write_segment(job: Job) -> int:
     listings = pa.ipc.read_record_batch(job.listings, _LISTING_SCHEMA)
     fields = zip(*(questions[field].to_pylist() for field in FIELDS), strict=True)
     texts = [text for question in fields for text in question]
-    listed = keys_of(listings["question_id"])
+    listed = hash_strings(listings["question_id"])
     columns = {
         **{name: questions[name] for name in QUESTION_SCHEMA.names},
-        "question_keys": keys_of(questions["question_id"]),
+        "question_keys": hash_strings(questions["question_id"]),
         "listed_keys": listed,
-        "listing_keys": pair_keys(keys_of(listings["query_id"]), listed),
+        "listing_keys": pair_keys(hash_strings(listings["query_id"]), listed),
         "listing_ranks": listings["rank"].fill_null(0),
         **_analysed(job, texts, listings["snippet"].to_pylist()),
     }
@@ -104,7 +104,7 @@ def _analysed(job: Job, texts: list[str], snippets: list[str]) -> dict[str, Any]
     ends = starts_of([len(terms) for terms in lists])
     codes, marked = pd.factorize(np.fromiter(chain.from_iterable(lists), object, ends[-1]))
     names = np.array([term.removeprefix(COMPOUND_MARK) for term in marked], dtype=object)
-    keys, firsts, numbers = np.unique(keys_of(names), return_index=True, return_inverse=True)
+    keys, firsts, numbers = np.unique(hash_strings(names), return_index=True, return_inverse=True)
     terms, is_compound = numbers.astype(np.int32)[codes], (names != marked)[codes]
     compound_starts = starts_of(is_compound)[ends]
     word_starts = ends - compound_starts

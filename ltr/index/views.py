@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from ltr.index.keys import keys_of, look_up, lookup_table
+from ltr.index.keys import hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, take_lists, unpack_strings
 from ltr.storage import Arrays
 from ltr.text.analyser import VIEWS, Analyser
@@ -33,7 +33,7 @@ def view_arrays(vocabulary: Arrays, analyser: Analyser, earlier: Arrays | None) 
         lists = list(map(analyser.view_keys, some))
         keys = list(chain.from_iterable(lists))
         sizes += map(len, lists)
-        hashes.append(keys_of(keys))
+        hashes.append(hash_strings(keys))
         views.append(np.array([VIEWS.index(key[0]) for key in keys], np.uint8))
 
     entries, view_starts = take_lists(np.arange(sum(sizes)), starts_of(sizes), list_of_term)

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ltr.features.batch import Batch, Labelled, offsets_of
 from ltr.features.group import Feature
+from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.learn.folds import families, folds
 from ltr.learn.rows import Rows
 from ltr.offline.metrics import Ideal, parse_metric
+from ltr.retrieve.batch import Batch, offsets_of
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")

@@ -9,17 +9,18 @@ import pandas as pd
 
 from ltr.data.letor import is_letor, read_letor
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Labelled, Query, offsets_of
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
+from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet
 from ltr.learn.examples import Examples
 from ltr.learn.labels import judging
 from ltr.learn.model import Model
-from ltr.learn.ranking import run_frame
 from ltr.learn.recipe import Recipe
 from ltr.learn.training import FoldsBy, Training, train
 from ltr.progress import log
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of, run_frame
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]

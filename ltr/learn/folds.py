@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ltr.features.batch import Query
+from ltr.query.query import Query
 from ltr.storage import Array
 
 _FEWEST_DATED = 200

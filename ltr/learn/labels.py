@@ -11,15 +11,18 @@ from ltr.clicks.attraction import estimate_attraction
 from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs
-from ltr.features.batch import Batch, Labelled, Query, offsets_of
 from ltr.features.bm25 import retrieval_scores
-from ltr.features.given import match_given
-from ltr.features.retrieval import Retrieval, analyse_one
+from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
 from ltr.index.segment import FIELDS
 from ltr.learn.examples import Judging
 from ltr.offline.metrics import Ideal
 from ltr.progress import log
+from ltr.query.analysis import analyse_one
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.given import match_given
+from ltr.retrieve.retrieval import Retrieval
 from ltr.storage import Array
 
 _MOST_RETRIEVED_PAIRS = 1_500_000

@@ -12,9 +12,9 @@ import numpy as np
 
 from ltr.errors import InputError
 from ltr.features.group import State
-from ltr.learn.linear import Linear
+from ltr.learn.learners.linear import Linear
+from ltr.learn.learners.trees import Trees
 from ltr.learn.ranker import Ranker
-from ltr.learn.trees import Trees
 from ltr.storage import (
     damaged,
     load_arrays,

@@ -9,23 +9,24 @@ import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import choose_groups, digest_of, make_groups, source_of
-from ltr.features.given import match_given
 from ltr.features.group import FeatureGroup
+from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
-from ltr.features.retrieval import Retrieval, analyse
 from ltr.index.reader import Index
 from ltr.learn.examples import Examples, Judging
 from ltr.learn.labels import Labeller
 from ltr.learn.model import Model
 from ltr.learn.provenance import describe_origin
-from ltr.learn.ranking import run_frame
 from ltr.learn.recipe import Recipe
-from ltr.learn.self_taught import taught_fields, teach_from_collection
 from ltr.learn.sources import Evidence
 from ltr.learn.training import FoldsBy, Training, train
+from ltr.learn.weak_supervision import taught_fields, teach_from_collection
 from ltr.progress import log
+from ltr.query.analysis import analyse
+from ltr.retrieve.batch import Batch, run_frame
+from ltr.retrieve.given import match_given
+from ltr.retrieve.retrieval import Retrieval
 from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 

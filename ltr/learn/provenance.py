@@ -10,7 +10,7 @@ from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs, words_of
 from ltr.features.catalogue import digest_of
-from ltr.index.keys import content_name, keys_of
+from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.source import describe_files, same_files
 from ltr.learn.model import Model
@@ -33,7 +33,7 @@ def describe_origin(
     marks = {
         "questions": index.question_keys[docs],
         "contents": _contents(index, docs),
-        "queries": np.unique(keys_of(queries)),
+        "queries": np.unique(hash_strings(queries)),
     }
     return origin, marks
 

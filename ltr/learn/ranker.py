@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ltr.learn.lambdamart import Boosting, import_lightgbm
-from ltr.learn.linear import Linear, fit_linear, untrained
+from ltr.learn.learners.lambdamart import Boosting, import_lightgbm
+from ltr.learn.learners.linear import Linear, fit_linear, untrained
+from ltr.learn.learners.trees import Trees
 from ltr.learn.recipe import Recipe
 from ltr.learn.rows import Rows
-from ltr.learn.trees import Trees
 from ltr.storage import Array
 
 System = Literal["lambdamart", "linear", "untrained", "bm25", "given"]
@@ -56,7 +56,7 @@ class Ranker:
 def boosting_from(linear: Linear, rows: Rows, recipe: Recipe) -> Boosting:
     weights = rows.weights
     if recipe.denoise:
-        from ltr.learn.hardness import noise_weights
+        from ltr.studies.hardness import noise_weights
 
         weights = weights * noise_weights(rows.matrix, rows.gains, rows.query_of_row, recipe.seed)
     return Boosting(rows, linear.score(rows.matrix), weights, recipe.parameters, recipe.seed)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.catalogue import GroupChoice
-from ltr.features.retrieval import Retriever
-from ltr.learn.lambdamart import Parameters, check_parameters
+from ltr.learn.learners.lambdamart import Parameters, check_parameters
+from ltr.retrieve.retrieval import Retriever
 
 Labels = Literal["qrels", "clicks", "collection"]
 

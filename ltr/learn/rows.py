@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ltr.features.batch import Labelled, offsets_of, ranges
 from ltr.features.group import Feature
+from ltr.features.labelled import Labelled
 from ltr.offline.metrics import Ideal, Metric
+from ltr.retrieve.batch import offsets_of, ranges
 from ltr.storage import Array
 
 

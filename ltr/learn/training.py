@@ -10,11 +10,11 @@ import pandas as pd
 from ltr.errors import InputError
 from ltr.learn.examples import Examples
 from ltr.learn.folds import by_date, folds
-from ltr.learn.linear import untrained
+from ltr.learn.learners.linear import untrained
 from ltr.learn.ranker import Ranker, System
 from ltr.learn.recipe import Recipe
 from ltr.learn.rows import Rows
-from ltr.learn.trial import FEWEST_QUERIES, held_out_splits, run_trial
+from ltr.learn.selection import FEWEST_QUERIES, held_out_splits, run_trial
 from ltr.offline.significance import mean_interval
 from ltr.progress import log, progress
 from ltr.storage import Array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ltr.index.keys import keys_of
+from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.storage import Array
 
@@ -17,7 +17,7 @@ _RIDGE = 50.0
 class TextEstimator:
     def __init__(self, index: Index) -> None:
         self._index = index
-        slots = keys_of(f"category {name}" for name in index.categories) % _SLOTS
+        slots = hash_strings(f"category {name}" for name in index.categories) % _SLOTS
         self._category_slots = np.append(slots.astype(np.int32), _NO_WORD)
 
     def slots(self, docs: Array) -> Array:

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ltr.learn.hardness import Hardness
 from ltr.ratings.items import probability
 from ltr.report.irt import (
     MOST_POINTS,
@@ -16,6 +15,7 @@ from ltr.report.irt import (
     evenly,
 )
 from ltr.report.page import Section, new_figure, write_page
+from ltr.studies.hardness import Hardness
 
 _BINS = 6
 

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ltr.index.reader import Index
-from ltr.learn.site_ratings import BEHAVIOURS, FEWEST_CHOICES, Ratings
 from ltr.ratings.trueskill import Games, TrueSkillSettings, play, update_factors
 from ltr.report.irt import MOST_POINTS, evenly
 from ltr.report.page import Block, Section, new_figure, write_page
+from ltr.studies.site_ratings import BEHAVIOURS, FEWEST_CHOICES, Ratings
 
 _ROWS = 10
 _CONDUCT = (

@@ -8,8 +8,8 @@ from ltr.index.layout import Layout
 from ltr.index.reader import open_index
 from ltr.learn.model import BM25, load_model, manifest_path, model_names
 from ltr.learn.provenance import check_fit
-from ltr.learn.ranking import Engine
-from ltr.serve.searcher import Searcher
+from ltr.search.searcher import Searcher
+from ltr.serve.searcher import ServedModels
 from ltr.workspace import DEFAULT_MODEL, Workspace
 
 
@@ -25,15 +25,15 @@ def read_stamps(workspace: Path, models: Sequence[str]) -> list[object]:
     return [*map(_digest, manifests), _versions(workspace, models)]
 
 
-def load_searcher(workspace: Path, models: Sequence[str]) -> Searcher:
+def load_searcher(workspace: Path, models: Sequence[str]) -> ServedModels:
     index, versions = open_index(workspace / "index"), _versions(workspace, models)
     synonyms, engines = Workspace(workspace).synonyms(index), {}
     for name in versions:
         model = None if name == BM25 else load_model(workspace / "models", name)
         if model:
             check_fit(model, name, index)
-        engines[name] = Engine(index, model, synonyms)
-    searcher = Searcher(index, engines, versions)
+        engines[name] = Searcher(index, model, synonyms)
+    searcher = ServedModels(index, engines, versions)
     searcher.warm_up()
     return searcher
 

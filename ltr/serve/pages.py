@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
-from ltr.serve.highlight import excerpt, pieces
+from ltr.search.highlight import excerpt, pieces
 from ltr.serve.reference import describe_api
 from ltr.serve.schemas import MAX_DEPTH, Click, Name, QueryText, Result, Search
 from ltr.serve.site import Site

@@ -13,16 +13,17 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Query, offsets_of
-from ltr.features.filters import parse_filter
-from ltr.features.retrieval import analyse_one
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.index.segment import FIELDS
-from ltr.learn.hits import Hits
-from ltr.learn.ranking import DEFAULT_DEPTH, Engine
 from ltr.online.multileaving import MultileavedList
-from ltr.serve.highlight import marks_by_field, telling_words
+from ltr.query.analysis import analyse_one
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.filters import parse_filter
+from ltr.search.highlight import marks_by_field, telling_words
+from ltr.search.results import Hits
+from ltr.search.searcher import DEFAULT_DEPTH, Searcher
 from ltr.serve.schemas import Filters, Ranked, Rerank, Result, Search
 from ltr.storage import Array
 
@@ -37,11 +38,11 @@ class BadRequestError(InputError):
 
 
 @dataclass(eq=False)
-class Searcher:
+class ServedModels:
     """A swap replaces it whole, so a request ends on the index and models that it began with."""
 
     index: Index
-    engines: Mapping[str, Engine]
+    engines: Mapping[str, Searcher]
     versions: Mapping[str, str]
     elsewhere: Callable[[Search], Found | None] | None = None  # Its copies in other processes.
 
@@ -73,7 +74,7 @@ class Searcher:
         return results, rankings
 
     def rerank(self, request: Rerank, listed: Collection[str] = ()) -> list[Ranked]:
-        """By the first model. `listed` is as in `Engine.rank`."""
+        """By the first model. `listed` is as in `Searcher.rank`."""
         only, ids = _filter_of(request), np.array(list(dict.fromkeys(request.candidates)), object)
         # Unknown ids are set aside here, or the engine would print what a visitor sent.
         known = self.index.docs_of(ids) >= 0
@@ -121,7 +122,7 @@ class Searcher:
         self.search(Search(q=text, category=self.categories[:1], after="2000-01-01"))
 
     @property
-    def _first(self) -> Engine:
+    def _first(self) -> Searcher:
         return next(iter(self.engines.values()))
 
     def _analysed(self, text: str) -> Query:

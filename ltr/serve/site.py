@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import pandas as pd
 from fastapi import HTTPException
 
-from ltr.features.given import same_queries
 from ltr.online.live import ExperimentLog
+from ltr.retrieve.given import same_queries
 from ltr.serve.reloading import Reloader, notes
 from ltr.serve.schemas import Click, Health, Rerank, Reranked, Results, Search
-from ltr.serve.searcher import Searcher
+from ltr.serve.searcher import ServedModels
 from ltr.workspace import Workspace
 
 Answer = TypeVar("Answer")
@@ -39,7 +39,7 @@ class Site:
         finally:
             self._waiting -= 1
 
-    def search(self, request: Search, searcher: Searcher) -> Results:
+    def search(self, request: Search, searcher: ServedModels) -> Results:
         if not request.q.strip():
             return Results(results=[])
         results, rankings = searcher.search(request)

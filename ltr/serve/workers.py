@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from ltr.errors import InputError
 from ltr.serve.loading import load_searcher
 from ltr.serve.schemas import Search
-from ltr.serve.searcher import Found, Searcher
+from ltr.serve.searcher import Found, ServedModels
 
 _FOUND = TypeAdapter(Found)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LTR_THREADS"), "1")
@@ -78,7 +78,7 @@ class Workers:
         return _FOUND.validate_json(answer) if answer.endswith(b"]\n") else None
 
 
-def _answer(searcher: Searcher, line: bytes) -> bytes:
+def _answer(searcher: ServedModels, line: bytes) -> bytes:
     try:
         return _FOUND.dump_json(searcher.search(Search.model_validate_json(line)))
     except (InputError, OSError):

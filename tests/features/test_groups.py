@@ -8,13 +8,15 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.feedback import FeedbackGroup
+from ltr.features.labelled import Labelled
+from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
-from ltr.features.retrieval import Retrieval, analyse, analyse_one
-from ltr.features.views import LexicalGroup
 from ltr.index.search import idf
+from ltr.query.analysis import analyse, analyse_one
+from ltr.retrieve.batch import Batch
+from ltr.retrieve.retrieval import Retrieval
 
 
 @pytest.fixture(scope="module")

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.features.batch import Batch, Labelled
+from ltr.features.labelled import Labelled
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
-from ltr.features.retrieval import analyse_one
 from ltr.index.build import build_index, update_index
 from ltr.learn.folds import folds
 from ltr.learn.recipe import Recipe
+from ltr.query.analysis import analyse_one
+from ltr.retrieve.batch import Batch
 from ltr.text.analyser import AnalyserSettings
 from ltr.workspace import Workspace
 

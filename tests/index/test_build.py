@@ -12,7 +12,7 @@ from ltr.data.folder import open_folder
 from ltr.errors import InputError
 from ltr.index import postings
 from ltr.index.build import build_index
-from ltr.index.keys import keys_of
+from ltr.index.keys import hash_strings
 from ltr.index.reader import current_generation, open_index
 from ltr.index.search import top_k
 from ltr.text.analyser import VIEWS, AnalyserSettings
@@ -106,8 +106,8 @@ def test_an_index_is_pickled_by_its_path(listed):
 
 def test_keys_never_change():
     """Saved indexes and models hold them, so a new pandas must not give others."""
-    assert keys_of(["a"]).tolist() == [13950350942979735504]
-    assert len(set(keys_of(["7", "007", "a\0b", "a\0c", ""]))) == 5
+    assert hash_strings(["a"]).tolist() == [13950350942979735504]
+    assert len(set(hash_strings(["7", "007", "a\0b", "a\0c", ""]))) == 5
 
 
 def test_batches_and_passes_do_not_change_the_arrays(tmp_path, monkeypatch):

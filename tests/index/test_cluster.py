@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from ltr import parallel
 from ltr.errors import InputError
-from ltr.index import workers
 from ltr.index.build import build_index
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import ENGLISH, files_of, in_batches, random_questions, write_questions
@@ -89,7 +89,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, data, single_machine, t
 
 
 def test_a_missing_scheduler_or_extra_is_named(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

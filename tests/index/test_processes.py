@@ -139,7 +139,7 @@ build_index(data, folder, ENGLISH)
 def test_a_killed_worker_is_named(tmp_path, start):
     write_questions(tmp_path / "data", random_questions(1))
     writer = start("""
-from ltr.index.workers import map_tasks
+from ltr.parallel import map_tasks
 try:
     list(map_tasks(os._exit, [1], processes=True))
 except OSError as error:

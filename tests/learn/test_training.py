@@ -5,7 +5,7 @@ import pytest
 import ltr
 from ltr.learn.feature_files import examples_of
 from ltr.learn.folds import by_date, folds
-from ltr.learn.lambdamart import Boosting
+from ltr.learn.learners.lambdamart import Boosting
 
 
 def made_up(queries=60, size=20, seed=0, grade=lambda x: (x[:, 0] + x[:, 1] > 1) * 1.0):

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from ltr.learn.trees import Trees
+from ltr.learn.learners.trees import Trees
 
 
 @pytest.mark.parametrize(("seed", "leaves"), [(0, 2), (1, 7), (2, 32)])

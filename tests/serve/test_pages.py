@@ -9,7 +9,7 @@ import pytest
 
 import ltr
 from ltr.features.catalogue import list_features
-from ltr.serve.highlight import excerpt, pieces
+from ltr.search.highlight import excerpt, pieces
 from ltr.workspace import Workspace
 
 

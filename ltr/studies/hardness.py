@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.learn.hardness_pool import Task, forests, guessers, other_families, tree_votes
 from ltr.progress import log
 from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
 from ltr.ratings.items import Model
 from ltr.ratings.responses import Responses
 from ltr.storage import Array
+from ltr.studies.hardness_pool import Task, forests, guessers, other_families, tree_votes
 
 NOISE_WEIGHT = 0.25
 _MOST_LEVELS = 50

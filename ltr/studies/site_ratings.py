@@ -10,16 +10,17 @@ import pandas as pd
 from ltr.data.folder import DataFolder
 from ltr.data.output import write_table
 from ltr.features.rating_evidence import Shown, community_of
-from ltr.features.retrieval import Retrieval, analyse
 from ltr.index.reader import Index
 from ltr.learn.labels import Labeller
 from ltr.learn.recipe import Recipe
 from ltr.learn.sources import read_evidence
 from ltr.progress import log
+from ltr.query.analysis import analyse
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
+from ltr.retrieve.retrieval import Retrieval
 
 Evidence = Literal["threads", "crowds", "labels", "none"]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ltr.compiled import cores
 from ltr.errors import InputError
+from ltr.learn.learners.trees import MOST_LEAVES, Trees
 from ltr.learn.rows import Rows
-from ltr.learn.trees import MOST_LEAVES, Trees
 from ltr.storage import Array
 
 Parameters = Mapping[str, float | int | bool]

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ltr.features.bags import words_of
-from ltr.features.batch import Batch, Query
 from ltr.features.ratings import RatingGroup
 from ltr.index.search import Filter
-from ltr.learn.ranking import DEFAULT_DEPTH, Engine, check_depth
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch
+from ltr.search.searcher import DEFAULT_DEPTH, Searcher, check_depth
 from ltr.storage import Array
 
 
@@ -17,13 +18,13 @@ from ltr.storage import Array
 class Hits:
     """`docs` and `scores` are best first, in the order that `rank` gives by default."""
 
-    engine: Engine
+    engine: Searcher
     batch: Batch
     order: Array
     scores: Array
 
     @classmethod
-    def find(cls, engine: Engine, query: Query, depth: int, only: Filter | None = None) -> "Hits":
+    def find(cls, engine: Searcher, query: Query, depth: int, only: Filter | None = None) -> "Hits":
         check_depth(depth)
         batch, scores = engine.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         order = batch.best_first(scores)[:depth]

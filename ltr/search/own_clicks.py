@@ -5,9 +5,9 @@ import pandas as pd
 from ltr.clicks.attraction import estimate_attraction
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.given import same_queries
 from ltr.learn.sources import read_clicks
 from ltr.progress import log
+from ltr.retrieve.given import same_queries
 
 
 def rerank_by_clicks(run: pd.DataFrame, queries: pd.DataFrame, data: DataFolder) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Ranking with a model: the one path of `rank`, `search` and the server."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Query
 from ltr.features.bm25 import retrieval_scores
 from ltr.features.catalogue import make_groups, saved_group
-from ltr.features.given import match_given
 from ltr.features.matrix import FeatureSet, map_pairs
-from ltr.features.retrieval import Retrieval, Retriever, analyse, analyse_one
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.learn.model import Model
 from ltr.learn.ranker import Ranker
 from ltr.progress import log
+from ltr.query.analysis import analyse, analyse_one
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, run_frame
+from ltr.retrieve.given import match_given
+from ltr.retrieve.retrieval import Retrieval, Retriever
 from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 
@@ -26,7 +28,7 @@ DEFAULT_DEPTH = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Engine:
+class Searcher:
     """One index and one model, or none for BM25. Immutable, and safe to share between threads."""
 
     index: Index
@@ -140,22 +142,6 @@ class Engine:
 def check_depth(depth: int | None) -> None:
     if depth is not None and depth < 1:
         raise InputError(f"the depth is {depth}; ask for at least 1 result")
-
-
-def run_frame(
-    batch: Batch, scores: Array, ids_of: Callable[[Array], pd.Series], depth: int | None = None
-) -> pd.DataFrame:
-    kept = slice(None) if depth is None else batch.places < depth
-    order = batch.best_first(scores)[kept]
-    query_ids = pd.array([query.query_id for query in batch.queries], dtype="str")
-    return pd.DataFrame(
-        {
-            "query_id": query_ids.take(batch.query_of_pair[kept]),
-            "question_id": ids_of(batch.docs[order]).astype("str").array,
-            "rank": batch.places[kept] + 1,
-            "score": scores[order].astype(np.float64),
-        }
-    )
 
 
 def _unindexed(candidates: pd.DataFrame) -> pd.DataFrame:

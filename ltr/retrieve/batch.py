@@ -1,36 +1,15 @@
 """Queries with their candidates, as arrays: the input of every feature group."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from ltr.query.query import Query
 from ltr.storage import Array, Arrays
-
-LabelSource = Literal["qrels", "clicks", "collection"]
-
-
-@dataclass(frozen=True, eq=False)
-class Query:
-    """An analysed query."""
-
-    query_id: str
-    text: str
-    words: Sequence[str]  # Short units, in order, with repeats.
-    terms: Array  # Their term ids; -1 where the collection lacks the word.
-    compounds: Sequence[str] = ()  # The long units that were split.
-    before: np.datetime64 | None = None
-    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
-
-    @cached_property
-    def bag(self) -> tuple[Array, Array]:
-        """The distinct terms that the collection has, and how often the query holds each."""
-        counts = Counter(term for term in self.terms.tolist() if term >= 0)
-        return np.array(list(counts), np.int32), np.array(list(counts.values()), np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,28 +60,6 @@ class Batch:
         return places
 
 
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """A batch with a label for each pair."""
-
-    batch: Batch
-    gains: Array  # From 0 to 1: the grade over the highest grade, or position-corrected clicks.
-    weights: Array  # Confidence in each gain, about 1; 0 where nothing is known (never shown).
-    source: LabelSource
-    # Clickers' (male, female, seven age bands) shares for each pair, NaN where there are none.
-    demographics: Array | None = None
-
-    def take(self, queries: Array) -> "Labelled":
-        pairs = self.batch.pairs_of(queries)
-        return replace(
-            self,
-            batch=self.batch.take(queries),
-            gains=self.gains[pairs],
-            weights=self.weights[pairs],
-            demographics=None if self.demographics is None else self.demographics[pairs],
-        )
-
-
 def offsets_of(sizes: Array | Sequence[int]) -> Array:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
@@ -111,3 +68,19 @@ def ranges(starts: Array, sizes: Array) -> Array:
     """The ranges of these starts and sizes, end to end."""
     positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     return positions + np.arange(len(positions))
+
+
+def run_frame(
+    batch: Batch, scores: Array, ids_of: Callable[[Array], pd.Series], depth: int | None = None
+) -> pd.DataFrame:
+    kept = slice(None) if depth is None else batch.places < depth
+    order = batch.best_first(scores)[kept]
+    query_ids = pd.array([query.query_id for query in batch.queries], dtype="str")
+    return pd.DataFrame(
+        {
+            "query_id": query_ids.take(batch.query_of_pair[kept]),
+            "question_id": ids_of(batch.docs[order]).astype("str").array,
+            "rank": batch.places[kept] + 1,
+            "score": scores[order].astype(np.float64),
+        }
+    )

@@ -10,10 +10,11 @@ from ltr.data.folder import DataFolder
 from ltr.data.limits import MAX_CANDIDATES
 from ltr.data.unknown import drop_unknown
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Query, offsets_of, ranges
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.progress import log
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of, ranges
 from ltr.storage import Array
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from ltr.features.batch import Query
 from ltr.index.reader import Index
+from ltr.query.query import Query
 from ltr.text.analyser import Analyser
 
 Mark = tuple[int, int]

@@ -9,7 +9,7 @@ import pandas as pd
 from ltr.compiled import map_threads
 from ltr.learn.examples import Examples
 from ltr.learn.folds import by_date, folds
-from ltr.learn.linear import fit_linear, untrained
+from ltr.learn.learners.linear import fit_linear, untrained
 from ltr.learn.ranker import Ranker, System, boosting_from
 from ltr.learn.recipe import Recipe
 from ltr.learn.rows import Rows

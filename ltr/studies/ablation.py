@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.batch import Batch
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
@@ -16,10 +15,11 @@ from ltr.learn.examples import Examples
 from ltr.learn.preparation import Preparation
 from ltr.learn.ranker import Ranker
 from ltr.learn.recipe import Recipe
+from ltr.learn.selection import Split
 from ltr.learn.training import FoldsBy, outer_folds
-from ltr.learn.trial import Split
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
+from ltr.retrieve.batch import Batch
 
 TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent", "semantic"}
 COUNTS = {"question", "popularity"}

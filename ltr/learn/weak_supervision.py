@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet, map_pairs
-from ltr.features.views import LexicalGroup
 from ltr.index.reader import Index
 from ltr.index.segment import FIELDS
 from ltr.learn.examples import Examples
 from ltr.learn.labels import Labeller
-from ltr.learn.linear import Linear, fit_linear
+from ltr.learn.learners.linear import Linear, fit_linear
 from ltr.learn.ranker import Ranker, System
 from ltr.learn.recipe import Recipe
+from ltr.learn.selection import Split
 from ltr.learn.training import Training, importances
-from ltr.learn.trial import Split
 from ltr.progress import log
 
 _FEWEST_PAIRS = 20

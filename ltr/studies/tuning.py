@@ -8,11 +8,11 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.learn.examples import Examples
-from ltr.learn.lambdamart import Parameters, default_parameters
+from ltr.learn.learners.lambdamart import Parameters, default_parameters
+from ltr.learn.learners.trees import MOST_LEAVES
 from ltr.learn.recipe import Recipe
+from ltr.learn.selection import held_out_splits, run_trial
 from ltr.learn.training import held_out_quality, outer_folds
-from ltr.learn.trees import MOST_LEAVES
-from ltr.learn.trial import held_out_splits, run_trial
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
 

@@ -6,47 +6,25 @@ from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
-import pandas as pd
 
 from ltr.compiled import map_threads
 from ltr.errors import InputError
-from ltr.features.batch import Batch, Query, offsets_of
 from ltr.features.group import FeatureGroup
+from ltr.features.lexical import LexicalGroup
 from ltr.features.semantic import SemanticGroup
-from ltr.features.views import LexicalGroup, related_terms
 from ltr.index.reader import Index
 from ltr.index.reference import RankBm25
 from ltr.index.search import Filter, top_k
 from ltr.progress import progress
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.views import related_terms
 from ltr.storage import Array
-from ltr.text.synonyms import Synonyms
 
 Retriever = Literal["blend", "bm25", "bm25f", "rank-bm25"]
 
 _POOL = 3  # The blend chooses among this many times the candidates that it returns.
 _QUERIES_A_TASK = 16
-
-
-def analyse(index: Index, queries: pd.DataFrame, synonyms: Synonyms | None = None) -> list[Query]:
-    analysed = []
-    dates = queries["before"].to_numpy()
-    for query_id, text, date in zip(queries["query_id"], queries["text"], dates, strict=True):
-        analysed.append(
-            analyse_one(index, text, synonyms, query_id, None if pd.isna(date) else date)
-        )
-    return analysed
-
-
-def analyse_one(
-    index: Index,
-    text: str,
-    synonyms: Synonyms | None = None,
-    query_id: str = "",
-    before: np.datetime64 | None = None,
-) -> Query:
-    analysis = index.analyser.analyse(text)
-    words = [*analysis.words, *(synonyms.expand(analysis.words) if synonyms else ())]
-    return Query(query_id, text, words, index.term_ids(words), analysis.compounds, before)
 
 
 @dataclass(frozen=True)

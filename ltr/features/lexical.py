@@ -1,0 +1,97 @@
+"""Matches in several views of the text: units, synonyms, readings, kanji, character n-grams."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.relative import share_of_best
+from ltr.index.search import idf
+from ltr.index.segment import FIELDS
+from ltr.retrieve.batch import Batch
+from ltr.retrieve.matching import (
+    BM25,
+    BM25F,
+    COVERAGE,
+    DOT,
+    MEASURES,
+    Matcher,
+    exact_slots,
+    sum_over_words,
+)
+from ltr.retrieve.views import VIEW_NAMES, WORD, view_slots, view_tables
+from ltr.storage import Array
+
+_LONG, _ALL = WORD + 1, WORD + 2
+
+
+_PRIORS = {
+    "all_bm25f": 1.0,
+    "all_title_cosine": 0.1,
+    "all_body_cosine": 0.1,
+    "all_best_answer_cosine": 0.1,
+}
+
+
+def _columns() -> Iterator[tuple[int, Feature]]:
+    """Each feature, and its place among the measures of the views, long units and their sum."""
+    bm25s = [
+        *(
+            (BM25 + at, f"{f}_bm25", f"BM25 of the {f}, over the best")
+            for at, f in enumerate(FIELDS)
+        ),
+        (BM25F, "bm25f", "BM25F over the best"),
+    ]
+    others = [
+        *(
+            (DOT + at, f"{f}_cosine", f"tf-idf cosine with the {f}, over the best")
+            for at, f in enumerate(FIELDS)
+        ),
+        (COVERAGE, "coverage", "share of the query's idf that is matched"),
+    ]
+    for place, view in enumerate((*VIEW_NAMES, "long", "all")):
+        for column, measure, meaning in bm25s + others * (view in ("word", "all")):
+            name = f"{view}_{measure}"
+            prior = _PRIORS.get(name, 0.0)
+            yield place * MEASURES + column, Feature(name, f"{view}: {meaning}", None, 1, prior)
+
+
+_PLACES, _FEATURES = zip(*_columns(), strict=True)
+
+
+class LexicalGroup(FeatureGroup):
+    name = "lexical"
+
+    @classmethod
+    def features(cls) -> list[Feature]:
+        absolute = Feature("all_strength", "all: BM25F over the query's idf", direction=1)
+        return [*_FEATURES, absolute]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        if self.name not in batch.memo:
+            batch.memo[self.name] = self._match(batch)
+        return batch.memo[self.name]
+
+    def _match(self, batch: Batch) -> Array:
+        index, tables, matcher = self.index, view_tables(self.index), Matcher(self.index)
+        matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
+        strengths = np.zeros(len(batch.docs), np.float32)
+        for query, pairs in batch.spans():
+            slots, docs, own = view_slots(index, query), batch.docs[pairs], matches[pairs]
+            own[:] = matcher.match(slots, docs, _ALL + 1)
+            own[:, _ALL] = np.einsum("dvm->dm", own)
+            mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9
+            own[:, WORD, COVERAGE] /= mass[WORD]
+            own[:, _ALL, COVERAGE] /= mass.sum()
+            strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
+            compounds = np.unique(index.term_ids(query.compounds))
+            if len(compounds := compounds[compounds >= 0]):
+                slots = exact_slots(compounds, np.ones(len(compounds)), idf(index, compounds))
+                own[:, _LONG] = matcher.match(slots, docs, long_units=True)[:, 0]
+        norms = np.sqrt(sum_over_words(index, batch.docs, tables["rows"], tables["squares"])) + 1e-9
+        matches[:, WORD, DOT:BM25] /= norms[:, :, 0]
+        matches[:, _ALL, DOT:BM25] /= norms[:, :, 1]
+        chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
+        shares, absolute = share_of_best(chosen, batch), np.array(_PLACES) % MEASURES == COVERAGE
+        shares[:, absolute] = chosen[:, absolute]
+        return np.column_stack([shares, strengths])

@@ -1,0 +1,1 @@
+"""From what a person typed to a query: operators, spelling, readings and suggestions."""

@@ -1,0 +1,101 @@
+"""A query in the other views of the text: synonyms, readings, kanji and character n-grams."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from ltr.index.keys import hash_strings
+from ltr.index.reader import Index
+from ltr.index.search import smooth_idf
+from ltr.query.query import Query
+from ltr.retrieve.batch import offsets_of, ranges
+from ltr.retrieve.matching import (
+    Slots,
+)
+from ltr.storage import Array, Arrays
+
+# The index's five views in their order, then the short units themselves.
+VIEW_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
+WORD = len(VIEW_NAMES) - 1
+
+_MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
+
+
+def view_tables(index: Index) -> Arrays:
+    """Which terms hold each key, and idfs. Words are keys too, numbered after the index's."""
+
+    def build() -> Arrays:
+        words = np.arange(index.term_count, dtype=np.int32)
+        holders = np.append(np.repeat(words, np.diff(index.view_starts)), words)
+        keys = np.append(index.view_keys, len(index.key_views) + words)
+        views = np.append(index.key_views, np.full(len(words), WORD)).astype(np.int32)
+        short_unit = index.field_cf.sum(axis=1) > 0
+        holders, keys = holders[short_unit[holders]], keys[short_unit[holders]]
+        # A key's df, as if the terms that hold it occurred independently.
+        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9))
+        df = -index.size * np.expm1(np.bincount(keys, absence[holders], len(views)))
+        idfs = smooth_idf(df, index.size)
+        squares = [
+            idfs[len(index.key_views) :] ** 2,
+            np.bincount(holders, idfs[keys] ** 2, len(words)),
+        ]
+        return {
+            "views": views,
+            "idfs": idfs,
+            "holder_starts": offsets_of(np.bincount(keys, minlength=len(views))),
+            "holders": holders[np.argsort(keys, kind="stable")],
+            "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
+            "rows": words,
+        }
+
+    return index.derived("views", build)
+
+
+class QueryKeys(NamedTuple):
+    ids: Array  # As numbered in `view_tables`.
+    lasting: Array  # Hashes that do not change with the index.
+    weights: Array
+
+
+def query_keys(index: Index, query: Query) -> QueryKeys:
+    """The keys of the query, in every view, that the collection has."""
+    if "keys" not in query.memo:
+        view_keys = index.analyser.view_keys
+        counts = Counter(key for word in query.words for key in view_keys(word))
+        counts.update(key for word in query.compounds for key in view_keys(word) if key[0] == "s")
+        ids = index.key_ids(list(counts))
+        known, (terms, repeats) = ids >= 0, query.bag
+        query.memo["keys"] = QueryKeys(
+            np.append(ids[known], len(index.key_views) + terms).astype(np.int64),
+            # Inverted, or the word "k年" would pass for the key of that name.
+            np.append(hash_strings(list(counts))[known], ~index.term_keys[terms]),
+            np.sqrt(np.append(np.array(list(counts.values()))[known], repeats)),
+        )
+    keys: QueryKeys = query.memo["keys"]
+    return keys
+
+
+def view_slots(index: Index, query: Query) -> Slots:
+    """A slot for each of the query's keys."""
+    tables, (keys, _, weights) = view_tables(index), query_keys(index, query)
+    starts = tables["holder_starts"][keys]
+    sizes = tables["holder_starts"][keys + 1] - starts
+    return Slots(
+        tables["views"][keys],
+        weights,
+        tables["idfs"][keys],
+        tables["holders"][ranges(starts, sizes)],
+        np.repeat(np.arange(len(keys), dtype=np.int32), sizes),
+        np.ones(sizes.sum()),
+    )
+
+
+def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
+    """The query's terms and weights, with its synonyms and other spellings at a low weight."""
+    terms, counts = query.bag
+    slots = view_slots(index, query)
+    alike = slots.terms[slots.views[slots.filled] <= VIEW_NAMES.index("reading")]
+    # Term ids fall with frequency, so these are the related terms that find the most.
+    related = np.setdiff1d(alike, terms)[:_MOST_RELATED]
+    return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))

@@ -1,0 +1,1 @@
+"""Ranking with an index and a model, and building the results that a person sees."""
