@@ -1,4 +1,8 @@
-"""Dates as people and programs write them. A stated zone is converted to UTC, then dropped."""
+"""Dates as people and programs write them.
+
+A stated time zone is dropped, not converted. People read and filter by the day that the data
+shows, and 08:00 on 1 April in Japan must not become 31 March.
+"""
 
 import re
 from contextlib import suppress
@@ -17,7 +21,7 @@ _TIME = (
     r"日?\s*(?:\(.{1,3}\))?[\st,]*(?:at )?"
     r"(?:(?P<before>午前|午後)?\s*(?P<hour>\d\d?)[:時]\s*(?:(?P<minute>\d\d?)[:分]?)?"
     r"(?:(?P<second>\d\d?(?:[.,]\d+)?)秒?)?\s*(?P<after>[ap]m)?"
-    r"\s*(?P<zone>z|utc|gmt|jst)?\s*(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
+    r"\s*(?:z|utc|gmt|jst)?\s*(?:[+-]\d\d(?::?\d\d)?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -36,14 +40,15 @@ _REMEDY = "write the year first, as in 2016-06-10 or 2016-06-10 09:30"
 
 def date(cells: Any) -> Any:
     """Timestamps without a zone, null where unknown."""
-    plain = cells
-    if not pa.types.is_temporal(cells.type):
+    if pa.types.is_temporal(cells.type):
+        plain = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+    else:
         cells = label(cells)
         plain = pc.replace_substring(cells, "/", "-")
+        plain = pc.replace_substring_regex(plain, r"(:\d\d(?:\.\d+)?)(Z|[+-][\d:]+)$", r"\1")
         plain = pc.if_else(pc.equal(plain, ""), pa.scalar(None, TEXT), plain)
-    for zone in (None, "UTC"):  # Arrow reads ISO 8601 far faster than `_date`.
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return plain.cast(pa.timestamp("ns", zone)).cast(_STAMP)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return plain.cast(_STAMP)  # Arrow reads ISO 8601 far faster than `_date` does.
     return each_distinct(cells, _date, _STAMP)
 
 
@@ -81,13 +86,8 @@ def _spelt(spelling: str) -> datetime | None:
     hour = int(part["hour"] or 0)
     if half := part["before"] or part["after"]:
         hour = hour % 12 + 12 * (half in ("午後", "pm"))
-    east = timedelta(hours=9 * (part["zone"] == "jst"))
-    if offset := part["offset"].replace(":", ""):
-        east = timedelta(hours=int(offset[:3]), minutes=int(offset[0] + (offset[3:] or "0")))
     seconds = timedelta(seconds=float(part["second"].replace(",", ".") or 0))
     try:
-        return (
-            datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0)) + seconds - east
-        )
+        return datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0)) + seconds
     except (ValueError, OverflowError):
         return None

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from ltr.data import values
 from ltr.data.dates import date
@@ -25,6 +25,10 @@ class Layout:
     least: int = 0
     # The user's names for columns: theirs to ours.
     renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def with_exact_ids(self) -> "Layout":
+        exact = partial(values.identifier, exact=True)
+        return replace(self, parsers={**self.parsers, "question_id": exact})
 
     def only(self, *names: str) -> "Layout":
         return replace(self, parsers={name: self.parsers[name] for name in names})

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.data import values
-from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS
+from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, Layout
 from ltr.data.repeats import stream_without_repeats
 from ltr.data.tables import Cells, complete, frame_cells, gather, read_cells, read_rows, rows_frame
 from ltr.progress import log
@@ -19,17 +19,22 @@ _IDENTITY = ("title", "body", "best_answer", "category")
 
 
 def read_question_batches(
-    path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+    path: Path | str,
+    *,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    exact_ids: bool = False,
 ) -> Iterator[pd.DataFrame]:
-    """Frames of about 4 MB of text, each question once."""
-    layout = QUESTIONS.with_names(columns)
-    return _questions(path, lambda: read_cells(Path(path), layout, encoding))
+    """Frames of about 4 MB of text, each question once. With `exact_ids`, 7.0 never becomes 7."""
+    layout = (QUESTIONS.with_exact_ids() if exact_ids else QUESTIONS).with_names(columns)
+    return _questions(path, layout, lambda: read_cells(Path(path), layout, encoding))
 
 
-def conform_questions(frame: pd.DataFrame) -> pd.DataFrame:
+def conform_questions(frame: pd.DataFrame, *, exact_ids: bool = False) -> pd.DataFrame:
     """A Python user's frame, checked and completed as a file would be."""
-    cells = frame_cells(frame, QUESTIONS)
-    batches = list(_questions(cells.source, lambda: [cells]))
+    layout = QUESTIONS.with_exact_ids() if exact_ids else QUESTIONS
+    cells = frame_cells(frame, layout)
+    batches = list(_questions(cells.source, layout, lambda: [cells]))
     return batches[0] if batches else no_questions()
 
 
@@ -49,12 +54,15 @@ def read_listing_batches(path: Path, encoding: str | None) -> Iterator[pd.DataFr
 
 
 def read_question_ids(path: Path | str, *, encoding: str | None = None) -> list[str]:
-    """One id a line, or the id column of a table."""
-    ids = read_rows(Path(path), QUESTION_IDS, encoding)["question_id"]
-    return list(ids.unique().to_pylist())
+    """One id a line, or the id column of a table, exactly as written."""
+    ids = read_rows(Path(path), QUESTION_IDS.with_exact_ids(), encoding)["question_id"].to_pylist()
+    # A spreadsheet pads short rows with separators.
+    return list(dict.fromkeys(filter(None, (id_.rstrip(",; ") for id_ in ids))))
 
 
-def _questions(source: Path | str, read: Callable[[], Iterable[Cells]]) -> Iterator[pd.DataFrame]:
+def _questions(
+    source: Path | str, layout: Layout, read: Callable[[], Iterable[Cells]]
+) -> Iterator[pd.DataFrame]:
     said = set()
 
     def tables() -> Iterator[Any]:
@@ -63,7 +71,7 @@ def _questions(source: Path | str, read: Callable[[], Iterable[Cells]]) -> Itera
                 if note not in said:
                     said.add(note)
                     log.info("%s: %s", source, note)
-            table = complete(cells.parsed(QUESTIONS), QUESTIONS)
+            table = complete(cells.parsed(layout), layout)
             if "question_id" not in cells.columns:
                 table = table.set_column(0, "question_id", _derived_ids(table))
             yield table

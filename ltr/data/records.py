@@ -1,11 +1,14 @@
 """The formats that are not delimited text: JSON Lines, Parquet and Excel workbooks."""
 
+import io
 import json
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +19,8 @@ from ltr.data.values import TEXT
 from ltr.errors import InputError
 from ltr.storage import Array
 
+FORMULA_ERROR = "\ufdd0"  # Unicode keeps this for programs, so no text starts with it.
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^>]*\bt=)"e"([^>]*(?<!/)>.*?<(?:\w+:)?v>)', re.S)
 _SHEET_ROWS = 4096
 _DAMAGED = (OSError, EOFError, BadGzipFile, zlib.error)
 
@@ -106,8 +111,21 @@ def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
     damaged = InputError(f"{path}: not a readable workbook; save it as .xlsx, without a password")
     with open_bytes(path) as stream:
         try:
-            book = CalamineWorkbook.from_filelike(stream)
-        except (CalamineError, *_DAMAGED) as error:
+            book = CalamineWorkbook.from_filelike(_with_errors_marked(stream))
+        except (CalamineError, zipfile.BadZipFile, *_DAMAGED) as error:
             raise damaged from error
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     return [(name, grids(name)) for name in visible]
+
+
+def _with_errors_marked(workbook: IO[bytes]) -> IO[bytes]:
+    """Calamine reads `#REF!` as an empty cell, so such a cell is turned into marked text."""
+    if not zipfile.is_zipfile(workbook):
+        workbook.seek(0)
+        return workbook
+    copy, marked = io.BytesIO(), rb'\1"str"\2' + FORMULA_ERROR.encode()
+    with zipfile.ZipFile(workbook) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, _ERROR_CELL.sub(marked, source.read(name)))
+    copy.seek(0)
+    return copy

@@ -9,14 +9,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ltr.data.tables import LINE, to_frame
-from ltr.data.values import as_text, content_of
 from ltr.errors import InputError
 from ltr.progress import log
 from ltr.storage import Array
-
-_ROWS_IN_CACHE = 2**15
-_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
-_MULTIPLIERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # SplitMix64's.
 
 
 def codes_of(column: Any) -> tuple[Array, Any]:
@@ -27,19 +22,25 @@ def codes_of(column: Any) -> tuple[Array, Any]:
 
 def without_repeats(source: Path | str, table: Any, key: Sequence[str]) -> Any:
     """`table` with the first row of each key."""
-    hashes = _hashes(table, key)
-    ordered = np.sort(hashes)
+    keys = np.zeros(len(table), np.int64)
+    for name in key:
+        codes, distinct = codes_of(table[name])
+        keys = keys * len(distinct) + codes
+    ordered = np.sort(keys)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return table
-    _report(source, to_frame(table.filter(np.isin(hashes, repeated))), key)
-    return table.take(np.sort(np.unique(hashes, return_index=True)[1]))
+    _report(source, to_frame(table.filter(np.isin(keys, repeated))), key)
+    return table.take(np.sort(np.unique(keys, return_index=True)[1]))
 
 
 def stream_without_repeats(
     source: Path | str, read: Callable[[], Iterable[Any]], key: Sequence[str]
 ) -> Iterator[Any]:
-    """Keeps eight bytes a row, and reads again to compare rows only if a key was repeated."""
+    """The same for a file that is too large for memory: only a hash of each key is kept.
+
+    If a key was repeated, the file is read a second time to compare those rows.
+    """
     seen = np.array([np.iinfo(np.uint64).max], np.uint64)
     repeats = []
     for table in read():
@@ -59,33 +60,7 @@ def stream_without_repeats(
 
 
 def _hashes(table: Any, key: Sequence[str]) -> Array:
-    """64 bits for each row's key: sorting these beats a hash table of a million ids."""
-    hashes, done = np.zeros(len(table), np.uint64), 0
-    for batch in table.select(key).to_batches(_ROWS_IN_CACHE):
-        for column in batch.columns:
-            _absorb(hashes[done : done + len(batch)], as_text(column))
-        done += len(batch)
-    return hashes
-
-
-def _absorb(hashes: Array, texts: Any) -> None:
-    """Mix each text into its hash, eight bytes at a time."""
-    content = np.append(content_of(texts), np.zeros(8, np.uint8))
-    words = np.ndarray(len(content) - 7, "<u8", content, strides=(1,))
-    left = pc.binary_length(texts).to_numpy()
-    starts = np.cumsum(left) - left
-    hashes += left.astype(np.uint64) * _MULTIPLIERS[0]
-    rows: Array | slice = slice(None)
-    while len(left):
-        mixed = hashes[rows] ^ (words[starts] & _MASKS[np.minimum(left, 8)])
-        for multiplier in _MULTIPLIERS:
-            mixed *= multiplier
-            mixed ^= mixed >> 32
-        hashes[rows] = mixed
-        if not (goes_on := left > 8).all():
-            rows = np.flatnonzero(goes_on) if isinstance(rows, slice) else rows[goes_on]
-            starts, left = starts[goes_on], left[goes_on]
-        starts, left = starts + 8, left - 8
+    return pd.util.hash_pandas_object(to_frame(table.select(key)), index=False).to_numpy()
 
 
 def _digest(table: Any, key: Sequence[str]) -> pd.DataFrame:

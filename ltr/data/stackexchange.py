@@ -26,6 +26,7 @@ _Row = dict[str, str]
 _QUESTION, _ANSWER = "1", "2"
 _GRADE_OF_LINK_TYPE = {"3": 2.0, "1": 1.0}  # Duplicate, linked.
 _COMMUNITY_USER = "-1"
+_INVENTED_POSTS = ("1000000001", "1000000010")  # Recent dumps add these two as a watermark.
 
 # Dumps refer to control characters and surrogates, which XML forbids.
 _FORBIDDEN = re.compile(
@@ -107,7 +108,12 @@ def _cells(
 
 
 def _of_type(rows: list[tuple[int, _Row]], post_type: str) -> list[tuple[int, _Row]]:
-    return [(line, row) for line, row in rows if row.get("PostTypeId") == post_type]
+    typed = ((line, row) for line, row in rows if row.get("PostTypeId") == post_type)
+    return [(line, row) for line, row in typed if not _is_left_out(row)]
+
+
+def _is_left_out(post: _Row) -> bool:
+    return "DeletionDate" in post or post.get("Id") in _INVENTED_POSTS
 
 
 def _marked(answers: Any, accepted_ids: Any) -> Any:
@@ -141,10 +147,13 @@ def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterato
 
 def read_threads(posts: Path, encoding: str | None) -> tuple[Any, Any]:
     """In one pass and without bodies: the questions' titles and dates, and the answers."""
-    asked, answered = [], []
+    asked, answered, left_out = [], [], 0
     for rows in _rows(posts, encoding):
+        left_out += sum(_is_left_out(row) for _, row in rows)
         asked.append(_cells(posts, _of_type(rows, _QUESTION), _THREAD_ATTRIBUTES, _THREADS))
         answered.append(_cells(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWER_FACTS))
+    if left_out:
+        log.info("%s: left out %s deleted or invented post(s)", posts, f"{left_out:,}")
     questions = gather(asked, _THREADS)
     answers = _marked(gather(answered, ANSWER_FACTS), questions["accepted_id"].combine_chunks())
     return questions, answers

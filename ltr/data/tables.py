@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.data import records, values
 from ltr.data.grid import Grid, split_blocks
@@ -216,4 +217,14 @@ def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
         log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(filled))
     for name in chosen:
         source = path.with_name(f"{path.name}[{name}]") if len(filled) > 1 else path
-        yield from _grid_cells(source, filled[name][1], layout)
+        yield from map(_without_errors, _grid_cells(source, filled[name][1], layout))
+
+
+def _without_errors(cells: Cells) -> Cells:
+    for name, column in cells.columns.items():
+        for row in np.flatnonzero(pc.starts_with(column, records.FORMULA_ERROR))[:1]:
+            raise InputError(
+                f"{cells.source}:{cells.lines[row]}: {name} {column[row].as_py()[1:]!r} is the "
+                "error of a formula; mend that cell"
+            )
+    return cells

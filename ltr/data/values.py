@@ -76,20 +76,20 @@ def label(cells: Any) -> Any:
     return pc.utf8_trim(texts, " \t\n\r\0\xa0\u3000\u200b\ufeff")
 
 
-def optional_identifier(cells: Any) -> Any:
-    """Opaque text, unless a program has plainly turned the whole column into 7.0, 8.0, ..."""
+def optional_identifier(cells: Any, *, exact: bool = False) -> Any:
+    """Opaque text. Unless `exact`, a whole column of 7.0, 8.0, ... is read as 7, 8, ..."""
     ids = label(cells)
     content = content_of(ids)
     if content.min(initial=255) <= ord("\r"):
         refuse(pc.match_substring_regex(ids, r"[\t\n\r]"), "holds a tab or line break; remove it")
-    is_likely = content[-2:].tobytes() == b".0"
+    is_likely = not exact and content[-2:].tobytes() == b".0"
     if is_likely and pc.all(pc.match_substring_regex(ids, r"^(-?\d+\.0)?$")).as_py():
         return pc.utf8_slice_codeunits(ids, 0, -2)
     return ids
 
 
-def identifier(cells: Any) -> Any:
-    ids = optional_identifier(cells)
+def identifier(cells: Any, *, exact: bool = False) -> Any:
+    ids = optional_identifier(cells, exact=exact)
     refuse(pc.binary_length(ids).to_numpy() == 0, "is empty; fill it in or remove the row")
     return ids
 
