@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.2.0"
+
 if TYPE_CHECKING:
     from ltr.clicks.attraction import estimate_attraction as estimate_attraction
     from ltr.clicks.users import User as User

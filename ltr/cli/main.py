@@ -4,10 +4,13 @@ import atexit
 import gc
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
+from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -18,7 +21,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for commands in (indexing, training, ranking, evaluation, online, ratings, serving):
+    for command in commands.app.registered_commands:
+        command.callback = command.callback and with_guard(command.callback)
     app.add_typer(commands.app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print("ltr", __version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _StandardError(logging.Handler):
@@ -42,6 +62,11 @@ def main() -> None:
         _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`")
     except InputError as error:
         _fail(str(error))
+    except UnicodeEncodeError as error:  # A file in a folder may have a name that is not UTF-8.
+        name = error.object[max(error.start - 30, 0) : error.end + 30]
+        _fail(
+            f"cannot write {name!a} as {error.encoding}; use UTF-8 file names and a UTF-8 terminal"
+        )
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 

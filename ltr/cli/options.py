@@ -21,6 +21,10 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write here instead of standard output.")
 ]
 Report = Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report.")]
+Figures = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="Also save each plot there as PDF and SVG.")
+]
+Latex = Annotated[Path | None, typer.Option(help="Also write one LaTeX table for a paper.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
@@ -34,6 +38,9 @@ UserDictionary = Annotated[
 Synonyms = Annotated[Path | None, typer.Option(help="The site's synonyms: a group a line.")]
 Columns = Annotated[
     str | None, typer.Option(help="Your column names and ours: 件名=title,対応=best_answer.")
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Put another collection in place of the workspace's.")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")

@@ -49,6 +49,17 @@ def discover(path: Path) -> tuple[str, Files]:
     return kinds["questions"], files
 
 
+def recognised_files(path: Path) -> list[Path]:
+    """The files that are read as the data at `path`."""
+    if not path.is_dir():
+        return [path] * path.is_file()
+    return [*filter(part_of, path.iterdir()), *path.glob("qrels/*")]
+
+
+def part_of(file: Path) -> str | None:
+    return _kind_and_part(file)[1]
+
+
 def _stem(file: Path) -> str:
     return file.name.lower().removesuffix(".gz").removesuffix(suffix_of(file))
 

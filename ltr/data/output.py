@@ -13,12 +13,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data import values
+from ltr.data.guard import claim_output
 from ltr.data.records import text_array
 from ltr.data.source import suffix_of
 from ltr.errors import InputError
 from ltr.storage import staged_file
 
 _ROWS_AT_ONCE = 100_000
+
+
+@contextmanager
+def output_file(path: Path | str) -> Iterator[Path]:
+    """Yield a path to write. It becomes `path` if the guard allows that and the block succeeds."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder; name a file to write")
+    claim_output(path)
+    with staged_file(path) as staging:
+        yield staging
 
 
 @contextmanager
@@ -30,11 +42,8 @@ def open_output(path: Path | str | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
-    path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder; name a file to write")
-    with staged_file(path) as staging, staging.open("wb") as file:
-        is_gzip = path.suffix.lower() == ".gz"
+    with output_file(path) as staging, staging.open("wb") as file:
+        is_gzip = Path(path).suffix.lower() == ".gz"
         stream = gzip.GzipFile("", "wb", 4, file, mtime=0) if is_gzip else file
         with io.TextIOWrapper(stream, "utf-8", newline="\n") as text:
             yield text

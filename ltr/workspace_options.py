@@ -1,0 +1,98 @@
+"""The options that a workspace remembers: where its data is, and how to read it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from ltr.errors import DamagedError, InputError
+from ltr.storage import read_manifest, write_manifest
+
+FORMAT = 1
+FILE_NAME = "workspace.json"
+
+
+@dataclass(frozen=True)
+class WordFile:
+    """A synonym list or user dictionary. Its content is kept, so the file itself may go."""
+
+    path: str
+    encoding: str | None
+    content: Any
+
+    @classmethod
+    def read(cls, kind: str, path: Path | str, encoding: str | None) -> Self:
+        if kind == "synonyms":
+            from ltr.text.synonyms import read_synonyms
+
+            content: Any = read_synonyms(path, encoding=encoding)
+        else:
+            from ltr.text.user_dictionary import read_user_dictionary
+
+            content = read_user_dictionary(path, encoding=encoding)
+        return cls(str(Path(path).resolve()), encoding, content)
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for an option that was not given."""
+
+    data: Path | None = None
+    encoding: str | None = None
+    columns: Mapping[str, str] | None = None
+    synonyms: WordFile | None = None
+    user_dictionary: WordFile | None = None
+
+    @classmethod
+    def load(cls, workspace: Path) -> Self:
+        path = workspace / FILE_NAME
+        if not path.exists():
+            return cls()
+        try:
+            saved = read_manifest(path, FORMAT)["options"]
+            words = {k: WordFile(**saved[k]) for k in ("synonyms", "user_dictionary") if saved[k]}
+            return cls(**saved | words | {"data": workspace.resolve().parent / saved["data"]})
+        except (DamagedError, KeyError, TypeError) as error:
+            raise DamagedError(
+                f"{path}: it is damaged; run `ltr index` with --data, and with any --columns, "
+                "--encoding and --synonyms that you use"
+            ) from error
+
+    def save(self, workspace: Path) -> None:
+        """Data beside the workspace is named relatively, so that a copy of both uses its own."""
+        data, project = self.data_path, workspace.resolve().parent
+        data = data.relative_to(project) if data.is_relative_to(project) else data
+        options = asdict(self) | {"data": data.as_posix()}
+        write_manifest(workspace / FILE_NAME, FORMAT, {"options": options})
+
+    @property
+    def data_path(self) -> Path:
+        return self.data or Path("data").resolve()
+
+    @property
+    def word_files(self) -> dict[str, WordFile]:
+        files = {"synonyms": self.synonyms, "user_dictionary": self.user_dictionary}
+        return {kind: file for kind, file in files.items() if file}
+
+    def updated(self, given: "Options") -> "Options":
+        """Data under a new name is read afresh, but the site's own words still hold."""
+        is_same_data = given.data in (None, self.data)
+        kept = self if is_same_data else replace(self, encoding=None, columns=None)
+        return replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
+
+    def with_word_files_read_again(self) -> "Options":
+        files: dict[str, Any] = {
+            kind: WordFile.read(kind, file.path, file.encoding)
+            for kind, file in self.word_files.items()
+            if Path(file.path).exists()
+        }
+        return replace(self, **files)
+
+
+def remembered_paths(workspace: Path) -> tuple[Path, list[Path]]:
+    """The workspace's data and its word files, as far as they can be known."""
+    options = Options()
+    with suppress(InputError):
+        options = Options.load(workspace)
+    return options.data_path.resolve(), [Path(file.path) for file in options.word_files.values()]
