@@ -1,9 +1,5 @@
 """Which groups there are, and how a user names a choice of them or adds their own."""
 
-import hashlib
-import importlib.util
-import inspect
-import sys
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,6 +21,7 @@ from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
 from ltr.index.reader import Index
+from ltr.plugins import is_loaded, is_source, load_class
 
 GroupType = type[FeatureGroup]
 # A group's name, `file.py:Class`, a TOML file that lists such entries, or the class itself.
@@ -99,30 +96,17 @@ def make_groups(
     ]
 
 
-def source_of(group: GroupType) -> str | None:
-    """`file.py:Class` for a user's group that another process can load without side effects."""
-    if group.name in _BUILT_IN or group.__module__ == "__main__":
-        return None
-    if "<locals>" in group.__qualname__:
-        return None
-    return f"{Path(inspect.getfile(group)).resolve()}:{group.__qualname__}"
-
-
-def digest_of(source: str | None) -> str | None:
-    """Of the file that defines a user's group."""
-    path = Path((source or "").rpartition(":")[0])
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
-
-
 def saved_group(name: str, source: str | None) -> GroupType:
-    if known := _BUILT_IN.get(name) or _registered.get(name):
-        return known
-    if source is None:
+    """The class of a group that a model names. A user's file is read again, in case of edits."""
+    known = _BUILT_IN.get(name) or _registered.get(name)
+    if source and (known is None or is_loaded(known)):
+        return _load_group(source, Path())
+    if known is None:
         raise InputError(
             f"the model uses the feature group {name!r}, which was defined in the program that "
             "trained it; pass it to ltr.register_group first, or keep it in a file of its own"
         )
-    return _load_group(source, Path())
+    return known
 
 
 def _groups_of(choice: GroupChoice, folder: Path = Path()) -> Sequence[GroupType]:
@@ -133,7 +117,7 @@ def _groups_of(choice: GroupChoice, folder: Path = Path()) -> Sequence[GroupType
         return DEFAULT_GROUPS
     if known := _BUILT_IN.get(name) or _registered.get(name):
         return [known]
-    if ".py:" in name:
+    if is_source(name):
         return [_load_group(name, folder)]
     if name.endswith(".toml"):
         path = folder / name
@@ -156,14 +140,7 @@ def _read_set(path: Path) -> list[str]:
 
 
 def _load_group(source: str, folder: Path) -> GroupType:
-    file, _, class_name = source.rpartition(":")
-    path = (folder / file).resolve()
-    specification = importlib.util.spec_from_file_location(f"ltr_group_{path.stem}", path)
-    if specification is None or specification.loader is None or not path.is_file():
-        raise InputError(f"{path}: no such file, so the feature group {class_name} cannot load")
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    group = getattr(module, class_name, None)
-    if not (isinstance(group, type) and issubclass(group, FeatureGroup)):
-        raise InputError(f"{path}: defines no subclass of ltr.FeatureGroup named {class_name}")
+    group = load_class(source, "feature group", ["features", "compute"], folder)
+    if not issubclass(group, FeatureGroup):
+        raise InputError(f"{source} must be a subclass of ltr.FeatureGroup")
     return register_group(group)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.catalogue import choose_groups, digest_of, make_groups, source_of
+from ltr.features.catalogue import choose_groups, make_groups
 from ltr.features.group import FeatureGroup
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
@@ -22,6 +22,7 @@ from ltr.learn.recipe import Recipe
 from ltr.learn.sources import Evidence
 from ltr.learn.training import FoldsBy, Training, train
 from ltr.learn.weak_supervision import taught_fields, teach_from_collection
+from ltr.plugins import digest_of, source_of
 from ltr.progress import log
 from ltr.query.analysis import analyse
 from ltr.retrieve.batch import Batch, run_frame

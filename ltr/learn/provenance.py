@@ -9,11 +9,11 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs, words_of
-from ltr.features.catalogue import digest_of
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.source import describe_files, same_files
 from ltr.learn.model import Model
+from ltr.plugins import digest_of
 from ltr.progress import log
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import dictionary_version
