@@ -134,7 +134,7 @@ def fuse(
     output: Output = None,
     encoding: Encoding = None,
 ) -> None:
-    """Combine runs into one through ranx, with given or fitted weights if wanted."""
+    """Combine runs into one, with given or fitted weights if wanted."""
     from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.data.runs import write_run

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, conform_run, order_within
+from ltr.offline.frames import conform_qrels, conform_run, order_within, repeated_pair
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
@@ -81,7 +81,7 @@ class Judge:
         self.query_ids = query_ids.rename("query_id")
         self._pairs = pd.Index(self._pair_keys(queries, questions))
         if not self._pairs.is_unique:
-            raise _repeated(qrels.iloc[self._pairs.duplicated().argmax()], "the judgments")
+            raise repeated_pair(qrels.iloc[self._pairs.duplicated().argmax()], "the judgments")
         self._grades = qrels["grade"].to_numpy()
         by_query = np.argsort(queries, kind="stable")
         self.ideal = Ideal.of(self._grades[by_query], self.offsets(queries[by_query]), gains)
@@ -142,8 +142,8 @@ class Judge:
         )
         rows, judgments = rows[judgments >= 0], judgments[judgments >= 0]
         listings = np.bincount(judgments)[judgments]
-        if listings.max(initial=0) > 1:  # It would earn its gain twice.
-            raise _repeated(pairs.iloc[rows[listings.argmax()]], "the run")
+        if listings.max(initial=0) > 1:  # A repeated question would earn its gain twice.
+            raise repeated_pair(pairs.iloc[rows[listings.argmax()]], "the run")
         grades = np.full(len(pairs), np.nan)
         grades[rows] = self._grades[judgments]
         return grades
@@ -173,10 +173,3 @@ def _ranked_rows(queries: Integers, ranks: Integers) -> Integers:
     """The rows of judged queries, by query and then by rank."""
     rows = np.flatnonzero(queries >= 0)
     return rows[order_within(queries[rows], ranks[rows])]
-
-
-def _repeated(row: "pd.Series[str]", where: str) -> InputError:
-    return InputError(
-        f"question {row['question_id']} is repeated under query {row['query_id']} in {where}; "
-        "keep one row for each pair"
-    )

@@ -12,7 +12,7 @@ from ltr.data.runs import read_run
 from ltr.errors import InputError
 from ltr.progress import log, progress
 
-# What is kept beside runs, such as the reports on them.
+# Documents that people keep in a folder of runs, such as the reports on them.
 _NOT_RUNS = {".md", ".html", ".png", ".svg", ".pdf", ".tex", ".json", ".log"}
 
 
@@ -44,7 +44,7 @@ def read_judgments(qrels: Path, queries: Path | None, *, encoding: str | None) -
     if queries is None:
         return judgments
     listed, judged = read_queries(queries, encoding=encoding), judgments["query_id"]
-    # A list of ids reads as one query a line, whose made-up ids might match the wrong judgments.
+    # A list of ids is read as query texts, numbered from 1. Those numbers are not its ids.
     is_id_list = listed["text"].isin(judged.unique()).mean() > 0.5
     kept = judged.isin(listed["text" if is_id_list else "query_id"])
     if not kept.any():
@@ -53,9 +53,9 @@ def read_judgments(qrels: Path, queries: Path | None, *, encoding: str | None) -
 
 
 def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], str | None]:
-    """The runs with the baseline among them, and its name there.
+    """The runs' names, including the baseline, and the name that the baseline has among them.
 
-    It may be any path to one of the runs, the bare file name of one, or a further run.
+    `baseline` may be any path to one of the runs, the file name of one, or a further run.
     """
     if baseline is None or baseline in names:
         return names, baseline

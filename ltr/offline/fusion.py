@@ -1,22 +1,23 @@
-"""One run from several, through ranx."""
+"""One run from several. The methods and normalisations are defined as in ranx."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.offline import ranx_worker
-from ltr.offline.exchange import flatten, nest, ranked, run_of, with_rank_scores
-from ltr.offline.ranx_worker import Nested
+from ltr.offline.frames import conform_run, order_within, places_within, repeated_pair
+from ltr.offline.gains import Floats
+from ltr.offline.metrics import Integers
 from ltr.progress import log
 
 RANK_METHODS = ("rrf", "isr", "bordafuse")
 SCORE_METHODS = ("wsum", "sum", "mnz", "max", "med")
-# All are blind to a shift or a scaling of the scores, so ranks may stand in for missing scores.
+# None of these changes when scores are shifted or scaled, so ranks can replace missing scores.
 NORMS = ("min-max", "zmuv", "sum", "rank")
-# Sums that differ only by the order of addition must tie.
-SCORE_DECIMALS = 12
+# Scores are rounded, so that sums that differ only in the order of addition are tied.
+_SCORE_DECIMALS = 12
 
 
 def fuse(
@@ -33,15 +34,16 @@ def fuse(
     """
     method = method or ("rrf" if weights is None else "wsum")
     check_fusion(len(runs), method, weights, norm)
-    by_rank = method in RANK_METHODS
-    weights = [1.0] * len(runs) if weights is None else list(weights)
-    # Scaled to sum to 1, so that rounding means the same for weights of any size.
-    params = {"weights": [weight / sum(weights) for weight in weights]} if method == "wsum" else {}
-    inputs = fusion_inputs(runs, ranks_only=by_rank or norm == "rank")
-    if partial := sum(not all(run[query] for run in inputs) for query in inputs[0]):
+    union = RunUnion(runs, norm)
+    if partial := (union.lengths == 0).any(axis=0).sum():
         log.warning("queries that some run lacks, fused from the other runs: %d", partial)
-    scores = ranx_worker.fused(inputs, method, None if by_rank else norm, params)
-    fused = run_of(flatten(scores, "score").round({"score": SCORE_DECIMALS}))
+    if method == "wsum":
+        scores = union.weighted_sum([1.0] * len(runs) if weights is None else weights)
+    else:
+        scores = _METHODS[method](union).round(_SCORE_DECIMALS)
+    order = order_within(union.queries, -scores)
+    fused = union.pairs.take(order).reset_index(drop=True)
+    fused = fused.assign(rank=places_within(union.queries), score=scores[order])
     fused.attrs["description"] = f"{method} fusion of {len(runs)} runs"
     return fused
 
@@ -64,15 +66,91 @@ def check_fusion(run_count: int, method: str, weights: Sequence[float] | None, n
         raise InputError("weights must be finite, not negative and not all 0; try 0.7,0.3")
 
 
-def fusion_inputs(runs: Sequence[pd.DataFrame], *, ranks_only: bool) -> list[Nested]:
-    """Scores as ranx wants them: every run with the same queries, even if it has none for one.
+class RunUnion:
+    """The distinct pairs of several runs, and where each run lists them.
 
-    ranx reorders tied scores, so whatever reads only ranks is given scores that cannot tie.
+    `pairs` is sorted by query and then by falling question id, which is how ties are broken.
+    `run`, `pair`, `rank` and `score` have one entry for each row of each run.
     """
-    nested = []
-    for run in map(ranked, runs):
-        if run.empty:
+
+    def __init__(self, runs: Sequence[pd.DataFrame], norm: str) -> None:
+        runs = [conform_run(run) for run in runs]
+        if any(run.empty for run in runs):
             raise InputError("one of the runs is empty; leave it out")
-        nested.append(nest(with_rank_scores(run) if ranks_only or "score" not in run else run))
-    queries = sorted(set().union(*nested))
-    return [{query: run.get(query, {}) for query in queries} for run in nested]
+        (query, query_ids), (question, question_ids) = (
+            pd.factorize(pd.concat([run[name] for run in runs]), sort=True)
+            for name in ("query_id", "question_id")
+        )
+        self.run = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
+        lists = self.run * len(query_ids) + query
+        order = order_within(lists, np.concatenate([run["rank"] for run in runs]))
+        lists, query, question = lists[order], query[order], question[order]
+        scores = np.concatenate([_scores_of(run) for run in runs])[order]
+
+        keys = query * len(question_ids) + (len(question_ids) - 1 - question)
+        _, first, self.pair = np.unique(keys, return_index=True, return_inverse=True)
+        self.queries = query[first]
+        self.pairs = pd.DataFrame(
+            {"query_id": query_ids[self.queries], "question_id": question_ids[question[first]]}
+        )
+        for listed in np.split(self.pair, np.cumsum([len(run) for run in runs[:-1]])):
+            if (listings := np.bincount(listed)).max() > 1:
+                raise repeated_pair(self.pairs.iloc[listings.argmax()], "a run")
+        self.rank = places_within(lists)
+        self.lengths = np.bincount(lists, minlength=len(runs) * len(query_ids))
+        self.lengths = self.lengths.reshape(len(runs), len(query_ids))
+        by_rank = np.isnan(scores) | (norm == "rank")
+        self.score = _normalised(np.where(by_rank, -self.rank, scores), self.rank, norm)
+
+    def total(self, values: Floats | None = None) -> Floats:
+        """For each pair, the sum of `values` over the runs that list it, or else their number."""
+        return np.bincount(self.pair, values).astype(np.float64)
+
+    def weighted_sum(self, weights: Sequence[float]) -> Floats:
+        shares = np.array(weights) / sum(weights)
+        return self.total(self.score * shares[self.run]).round(_SCORE_DECIMALS)
+
+
+def _scores_of(run: pd.DataFrame) -> Floats:
+    """The run's scores, or NaN throughout unless every row has a finite one."""
+    usable = "score" in run and np.isfinite(run["score"].astype(np.float64)).all()
+    return run["score"].to_numpy(np.float64) if usable else np.full(len(run), np.nan)
+
+
+def _normalised(scores: Floats, ranks: Integers, norm: str) -> Floats:
+    """Scores scaled within each list. A new list begins wherever the rank is 1."""
+    starts = np.flatnonzero(ranks == 1)
+    lengths = np.diff(starts, append=len(ranks))
+
+    def of_list(reduction: np.ufunc, values: Floats) -> Floats:
+        return np.repeat(reduction.reduceat(values, starts), lengths)
+
+    length = np.repeat(lengths, lengths)
+    if norm == "rank":
+        return 1 - (ranks - 1) / length
+    if norm == "zmuv":
+        shifted = scores - of_list(np.add, scores) / length
+        scale = np.sqrt(of_list(np.add, shifted**2) / length)
+    else:
+        shifted = scores - of_list(np.minimum, scores)
+        scale = of_list(np.add if norm == "sum" else np.maximum, shifted)
+    return shifted / np.maximum(scale, 1e-9)
+
+
+def _borda(union: RunUnion) -> Floats:
+    """A run's points go down from the number of candidates; those it omits share the rest."""
+    candidates, query = np.bincount(union.queries), union.queries[union.pair]
+    if_omitted = (candidates - union.lengths + 1) / 2
+    extra = candidates[query] + 1 - union.rank - if_omitted[union.run, query]
+    return np.asarray(if_omitted.sum(axis=0)[union.queries] + union.total(extra))
+
+
+_METHODS: dict[str, Callable[[RunUnion], Floats]] = {
+    "rrf": lambda union: union.total(1 / (60 + union.rank)),
+    "isr": lambda union: union.total(1 / union.rank**2) * union.total(),
+    "bordafuse": _borda,
+    "sum": lambda union: union.total(union.score),
+    "mnz": lambda union: union.total(union.score) * union.total(),
+    "max": lambda union: pd.Series(union.score).groupby(union.pair).max().to_numpy(),
+    "med": lambda union: pd.Series(union.score).groupby(union.pair).median().to_numpy(),
+}

@@ -1,7 +1,7 @@
 """Weights for a weighted sum of runs, fitted to judgments and cross-validated by query.
 
-ranx's own search tries 11^runs weightings and knows neither ERR nor Q. Here the weights grow a
-unit at a time, each going to the run that then helps most.
+A grid search would try 11^runs weightings. Here the weights start at 0 and grow one unit at a
+time, and each unit goes to the run that improves the metric most.
 """
 
 import math
@@ -12,13 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline import ranx_worker
 from ltr.offline.evaluate import Judge
-from ltr.offline.exchange import flatten
 from ltr.offline.frames import conform_qrels, conform_run, order_within
-from ltr.offline.fusion import SCORE_DECIMALS, check_fusion, fusion_inputs
+from ltr.offline.fusion import RunUnion, check_fusion
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Metric, parse_metric
 from ltr.offline.significance import TIE
@@ -93,35 +90,30 @@ def _judgments_of(runs: Sequence[pd.DataFrame], qrels: pd.DataFrame) -> pd.DataF
 
 
 class _Blend:
-    """The runs' normalised scores side by side, so that trying a weighting is one sort."""
+    """The runs and their grades, prepared so that trying a weighting costs one sort."""
 
     def __init__(self, runs: Sequence[pd.DataFrame], judge: Judge, norm: str) -> None:
-        scaled = ranx_worker.normalised(fusion_inputs(runs, ranks_only=norm == "rank"), norm)
-        columns = [flatten(run, "score").set_index(PAIR)["score"] for run in scaled]
-        # Falling ids, because that is how the fused run will order tied scores.
-        table = pd.concat(columns, axis=1).fillna(0.0).sort_index(ascending=False)
-        pairs = table.index.to_frame(index=False)
-        self._judge, self._matrix = judge, table.to_numpy()
-        self._queries = judge.queries_of(pairs)
-        self._grades = judge.grades_of(pairs, self._queries)
+        self._judge, self._union = judge, RunUnion(runs, norm)
+        self._queries = judge.queries_of(self._union.pairs)
+        self._grades = judge.grades_of(self._union.pairs, self._queries)
         self._offsets = judge.offsets(np.sort(self._queries))
         self._tried: dict[_Units, Floats] = {}
 
     def scores(self, units: _Units) -> Floats:
         """The metric for every query; the folds try many of the same weightings."""
         if units not in self._tried:
-            blended = (self._matrix @ (np.array(units) / sum(units))).round(SCORE_DECIMALS)
+            blended = self._union.weighted_sum(units)
             grades = self._grades[order_within(self._queries, -blended)]
             (self._tried[units],) = self._judge.score(grades, self._offsets).values()
         return self._tried[units]
 
     def best(self, queries: NDArray[np.bool_]) -> _Units:
-        """The best weighting met on the way; equal weights unless another beats them."""
+        """The best of the weightings tried on `queries`. Equal weights win a tie."""
 
         def quality(units: _Units) -> int:
             return round(float(self.scores(units)[queries].mean()) / TIE)
 
-        runs = self._matrix.shape[1]
+        runs = len(self._union.lengths)
         units = (0,) * runs
         met = [(1,) * runs]
         for _ in range(_UNITS):

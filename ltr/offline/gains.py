@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 Gains = str | Sequence[float] | None
 """`"linear"` (the default), `"exponential"`, or the gains of grades 1, 2, ... as a list or text."""
 
-# Past this, 2^grade - 1 and 2^grade are the same float and ERR's reader would always stop.
+# Above this grade, 2^grade - 1 rounds to 2^grade, and ERR's chance of reading on would be 0.
 _LARGEST_EXPONENT = 52
 
 

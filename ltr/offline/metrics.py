@@ -25,8 +25,8 @@ Integers = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Hits:
-    """The relevant entries of one list per query, by query and rank: no metric needs the rest."""
+class Relevant:
+    """The relevant questions in each query's list, sorted by query and rank."""
 
     query: Integers
     rank: Integers
@@ -42,29 +42,29 @@ class Hits:
         query = np.searchsorted(offsets, rows, side="right") - 1
         return cls(query, rows - offsets[query] + 1, gain, len(offsets) - 1)
 
-    def top(self, cutoff: int | None) -> "Hits":
+    def top(self, cutoff: int | None) -> "Relevant":
         if cutoff is None:
             return self
         kept = self.rank <= cutoff
-        return Hits(self.query[kept], self.rank[kept], self.gain[kept], self.query_count)
+        return Relevant(self.query[kept], self.rank[kept], self.gain[kept], self.query_count)
 
     def counts(self) -> Integers:
         return np.bincount(self.query, minlength=self.query_count)
 
     def firsts(self) -> Integers:
-        """Where each query's hits begin."""
+        """The position of each query's first entry."""
         counts = self.counts()
         return np.cumsum(counts) - counts
 
     def ordinals(self) -> Integers:
-        """1 for a query's first hit, 2 for its second, and so on."""
+        """1 for a query's first relevant question, 2 for its second, and so on."""
         return np.arange(1, len(self.query) + 1) - self.firsts()[self.query]
 
     def total(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.query, values, self.query_count).astype(np.float64)
 
     def total_above(self, values: Floats) -> Floats:
-        """For each hit, the sum of `values` over the same query's earlier hits."""
+        """For each entry, the sum of `values` over the same query's earlier entries."""
         running = np.concatenate([[0.0], np.cumsum(values)])
         above: Floats = running[:-1] - running[self.firsts()[self.query]]
         return above
@@ -74,16 +74,16 @@ class Hits:
 class Ideal:
     """The best possible list for each query, and the gains that it was built with."""
 
-    hits: Hits
+    hits: Relevant
     gains: Gains
     largest_gain: float
 
     @classmethod
     def of(cls, grades: ArrayLike, offsets: ArrayLike, gains: Gains = None) -> Self:
         grades = np.asarray(grades, dtype=np.float64)
-        judged = Hits.of(grades, offsets, gains)
+        judged = Relevant.of(grades, offsets, gains)
         best_first = judged.gain[np.lexsort((-judged.gain, judged.query))]
-        hits = Hits(judged.query, judged.ordinals(), best_first, judged.query_count)
+        hits = Relevant(judged.query, judged.ordinals(), best_first, judged.query_count)
         return cls(hits, gains, largest_gain(grades[grades > 0], gains))
 
 
@@ -99,7 +99,7 @@ class Metric:
 
     def score(self, grades: ArrayLike, offsets: ArrayLike, ideal: Ideal) -> Floats:
         """One score per query, from the grades of each query's list in ranked order."""
-        hits = Hits.of(grades, offsets, ideal.gains).top(self.cutoff)
+        hits = Relevant.of(grades, offsets, ideal.gains).top(self.cutoff)
         lengths = np.diff(offsets).astype(np.intp)
         depths = lengths if self.cutoff is None else np.full_like(lengths, self.cutoff)
         return _FORMULAS[self.name](hits, _Context(ideal, self.cutoff, depths))
@@ -125,7 +125,7 @@ class _Context:
     depths: Integers
 
 
-_Formula = Callable[[Hits, _Context], Floats]
+_Formula = Callable[[Relevant, _Context], Floats]
 
 
 def _ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
@@ -140,15 +140,15 @@ def _normalised(formula: _Formula) -> _Formula:
     )
 
 
-def _dcg(hits: Hits, _: _Context) -> Floats:
+def _dcg(hits: Relevant, _: _Context) -> Floats:
     return hits.total(hits.gain / np.log2(hits.rank + 1))
 
 
-def _original_dcg(hits: Hits, _: _Context) -> Floats:
+def _original_dcg(hits: Relevant, _: _Context) -> Floats:
     return hits.total(hits.gain / np.log2(np.maximum(hits.rank, 2)))
 
 
-def _err(hits: Hits, context: _Context) -> Floats:
+def _err(hits: Relevant, context: _Context) -> Floats:
     scale = context.ideal.largest_gain + 1
     # The 1 is added last, so that the chance of reading on stays above 0 for any gain.
     reads_on = (context.ideal.largest_gain - hits.gain + 1) / scale
@@ -156,7 +156,7 @@ def _err(hits: Hits, context: _Context) -> Floats:
     return hits.total(arrives * hits.gain / scale / hits.rank)
 
 
-def _q(hits: Hits, context: _Context) -> Floats:
+def _q(hits: Relevant, context: _Context) -> Floats:
     best = context.ideal.hits
     relevant = best.counts()
     same_depth = best.firsts()[hits.query] + np.minimum(hits.rank, relevant[hits.query]) - 1
@@ -166,19 +166,19 @@ def _q(hits: Hits, context: _Context) -> Floats:
     return _ratio(hits.total(blended), best.top(context.cutoff).counts())
 
 
-def _average_precision(hits: Hits, context: _Context) -> Floats:
+def _average_precision(hits: Relevant, context: _Context) -> Floats:
     return _ratio(hits.total(hits.ordinals() / hits.rank), context.ideal.hits.counts())
 
 
-def _reciprocal_rank(hits: Hits, _: _Context) -> Floats:
+def _reciprocal_rank(hits: Relevant, _: _Context) -> Floats:
     return hits.total((hits.ordinals() == 1) / hits.rank)
 
 
-def _precision(hits: Hits, context: _Context) -> Floats:
+def _precision(hits: Relevant, context: _Context) -> Floats:
     return _ratio(hits.counts(), context.depths)
 
 
-def _recall(hits: Hits, context: _Context) -> Floats:
+def _recall(hits: Relevant, context: _Context) -> Floats:
     return _ratio(hits.counts(), context.ideal.hits.counts())
 
 

@@ -44,7 +44,7 @@ def compare_pairs(
     """`PAIR_COLUMNS` for each metric and ordered pair, from each run's scores by query."""
     if len(scores) < 2:
         return pd.DataFrame(columns=PAIR_COLUMNS)
-    # By name, so that the shuffles do not depend on the order in which the runs were given.
+    # The runs are sorted by name, so that the shuffles do not depend on their given order.
     names = pd.Index(sorted(scores))
     cube = np.stack([scores[name].to_numpy() for name in names], axis=1)
     p_tukey = tukey_hsd(cube, significance.trials, significance.seed)

@@ -1,7 +1,6 @@
 """Intervals and tests that treat the judged queries as a sample of queries at large."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from ltr.progress import progress
 
 # Scores that differ by less than this differ by rounding alone.
 TIE = 1e-9
-_TRIALS_AT_ONCE = 1000  # So that their totals stay in the processor's cache.
+_TRIALS_AT_ONCE = 1000  # This many totals fit in the processor's cache.
 
 
 def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
@@ -25,25 +24,15 @@ def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, f
 
 def margins(samples: Floats, confidence: float) -> Floats:
     """Half the width of `mean_interval` for each column."""
+    from scipy.special import stdtrit
+
     if not 0 < confidence < 1:
         raise InputError(f"a confidence of {confidence} is impossible; give one such as 0.95")
     size, columns = samples.shape
     if size < 2:
         return np.full(columns, np.nan)
     errors: Floats = samples.std(axis=0, ddof=1) / math.sqrt(size)
-    return _critical_t(size - 1, confidence) * errors
-
-
-@lru_cache
-def _critical_t(freedom: int, confidence: float) -> float:
-    """SciPy has this, but importing it takes longer than scoring a run of a million lines.
-
-    With t = √ν·tan θ, the density of θ is proportional to cos^(ν-1) θ, and is nil past 12/√ν.
-    """
-    edges = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 50_001)
-    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
-    angle = np.interp(confidence * mass[-1], np.concatenate([[0.0], mass]), edges)
-    return math.sqrt(freedom) * math.tan(angle)
+    return float(stdtrit(size - 1, (1 + confidence) / 2)) * errors
 
 
 def paired_t(differences: Floats) -> tuple[Floats, Floats]:

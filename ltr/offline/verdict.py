@@ -61,5 +61,5 @@ def _these_queries(comparison: Comparison) -> str:
 
 
 def _p_value(p: float, trials: int) -> str:
-    # When no shuffle matched the lead, the number of trials is all that limits p.
+    # If no shuffle matched the lead, the true p may be smaller than these trials can show.
     return f"Tukey p {'≤' if p * (trials + 1) < 1.5 else '='} {p:#.2g}"

@@ -12,7 +12,6 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
-from rich.cells import cell_len
 
 from ltr.data.output import write_table
 from ltr.errors import InputError
@@ -94,46 +93,25 @@ def _plain(value: Any) -> Any:
     return None if pd.isna(value) else str(value)
 
 
-def _numeric(frame: pd.DataFrame) -> list[bool]:
-    return [dtype.kind in "iuf" for dtype in frame.dtypes]
+def _tabulate(frame: pd.DataFrame, style: str, escape: Callable[[str], str] = str) -> str:
+    import tabulate
 
-
-def _aligned_rows(frame: pd.DataFrame, escape: Callable[[str], str] = str) -> list[list[str]]:
-    """The header and the rows, each cell padded to its column's width on a screen."""
-    columns = []
-    for (name, values), numeric in zip(frame.items(), _numeric(frame), strict=True):
-        cells = [escape(printable(text)) for text in (str(name), *map(format_cell, values))]
-        width = max(map(cell_len, cells))
-        gaps = (" " * (width - cell_len(cell)) for cell in cells)
-        columns.append([g + c if numeric else c + g for c, g in zip(cells, gaps, strict=True)])
-    return [list(row) for row in zip(*columns, strict=True)] or [[]]
-
-
-def _table(frame: pd.DataFrame) -> str:
-    header, *rows = _aligned_rows(frame)
-    rule = ["-" * cell_len(cell) for cell in header]
-    return "".join("  ".join(row).rstrip() + "\n" for row in (header, rule, *rows))
+    tabulate.MIN_PADDING = 0  # Otherwise every column is two spaces wider than its heading.
+    header = [escape(printable(str(name))) for name in frame.columns]
+    rows = [
+        [escape(printable(format_cell(value))) for value in row]
+        for row in frame.itertuples(index=False)
+    ]
+    sides = ["right" if dtype.kind in "iuf" else "left" for dtype in frame.dtypes] if rows else None
+    return tabulate.tabulate(rows, header, style, disable_numparse=True, colalign=sides) + "\n"
 
 
 def _escape_markdown(text: str) -> str:
     return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text)
 
 
-def _markdown(frame: pd.DataFrame) -> str:
-    header, *rows = _aligned_rows(frame, _escape_markdown)
-    rule = [
-        "-" * max(cell_len(cell) - 1, 2) + (":" if numeric else "-")
-        for cell, numeric in zip(header, _numeric(frame), strict=True)
-    ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
-
-
-def _latex(frame: pd.DataFrame) -> str:
-    cells = _aligned_rows(frame, lambda text: text.translate(_LATEX_ESCAPES))
-    header, *rows = (" & ".join(row) + r" \\" for row in cells)
-    alignment = "".join("r" if numeric else "l" for numeric in _numeric(frame))
-    body = [r"\hline", header, r"\hline", *rows, r"\hline"]
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}", ""])
+def _escape_latex(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
 
 
 def _tsv(frame: pd.DataFrame) -> str:
@@ -143,9 +121,9 @@ def _tsv(frame: pd.DataFrame) -> str:
 
 
 _RENDERERS: dict[str, Callable[[pd.DataFrame], str]] = {
-    "table": _table,
+    "table": lambda frame: _tabulate(frame, "simple"),
     "tsv": _tsv,
-    "markdown": _markdown,
-    "latex": _latex,
+    "markdown": lambda frame: _tabulate(frame, "pipe", _escape_markdown),
+    "latex": lambda frame: _tabulate(frame, "latex_raw", _escape_latex),
     "json": to_json,
 }

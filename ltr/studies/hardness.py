@@ -1,6 +1,6 @@
 """Instance hardness by IRT (Prudêncio and others): instances are items, and models respond.
 
-An instance with a negative slope is one that better models get wrong more often: likely noise.
+If an instance has a negative slope, better models get it wrong more often, so its label is suspect.
 """
 
 from dataclasses import dataclass, replace
@@ -10,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.learn.classifier_pool import Task, forests, guessers, other_families, tree_votes
+from ltr.learn.noise import balanced_sample, is_relevant
 from ltr.progress import log
 from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
 from ltr.ratings.items import Model
 from ltr.ratings.responses import Responses
 from ltr.storage import Array
-from ltr.studies.hardness_pool import Task, forests, guessers, other_families, tree_votes
 
-NOISE_WEIGHT = 0.25
 _MOST_LEVELS = 50
-_MOST_NOISE = 0.1  # Of each class: a rare class is hard, which does not make it noise.
-_MOST_SUSPECTS = 1_500
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Hardness:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row a class."""
+        """One row for each class."""
         classes = self.instances.groupby("label", as_index=False)
         return classes.agg(
             instances=("noise", "size"),
@@ -81,46 +79,13 @@ def pair_hardness(pairs: pd.DataFrame, settings: HardnessSettings | None = None)
     """Of training pairs: `query_id`, `question_id`, `grade`, then features. Folds go by query."""
     ids = pairs[["query_id", "question_id", "grade"]].reset_index(drop=True)
     queries = pd.factorize(ids["query_id"])[0]
-    ids["label"] = np.where(_relevant(ids["grade"].to_numpy(), queries), "relevant", "irrelevant")
+    relevant = is_relevant(ids["grade"].to_numpy(), queries)
+    ids["label"] = np.where(relevant, "relevant", "irrelevant")
     matrix = pairs.drop(columns=["query_id", "question_id", "grade"]).to_numpy(np.float32)
-    # Among far more irrelevant pairs, the ablest model would be one that rejects everything.
-    settings, relevant = settings or HardnessSettings(), int((ids["label"] == "relevant").sum())
-    most = min(settings.most_instances, max(2 * relevant, 10))
+    # The classes are sampled equally. Otherwise the best model would call every pair irrelevant.
+    settings = settings or HardnessSettings()
+    most = min(settings.most_instances, max(2 * int(relevant.sum()), 10))
     return _hardness(ids, matrix, queries, replace(settings, most_instances=most))
-
-
-def noise_weights(matrix: Array, gains: Array, query_of_pair: Array, seed: int) -> Array:
-    """`NOISE_WEIGHT` for a pair that a small pool nearly always misses and that slopes down."""
-    weights, labels = np.ones(len(gains), np.float32), _relevant(gains, query_of_pair).astype(int)
-    if len(np.unique(query_of_pair[labels == 1])) < 3:
-        return weights
-    random = np.random.default_rng(seed)
-    votes = tree_votes(Task.of(matrix, labels, query_of_pair, 3, seed), 24, random, balanced=True)
-    errors = (votes != labels).mean(axis=0)
-    suspects = np.concatenate([_worst(errors, labels == label, random) for label in (0, 1)])
-    rows = np.append(suspects, _balanced_sample(labels, 2 * len(suspects) + 200, random))
-    pool = [forests(votes[:, rows], (1, 3, 9, 33), 5, random), guessers(labels[rows], random)]
-    fit = fit_responses(Responses.from_matrix(pd.concat(pool).to_numpy() == labels[rows]))
-    weights[suspects[fit.items["a"].to_numpy()[: len(suspects)] < 0]] = NOISE_WEIGHT
-    return weights
-
-
-def _worst(errors: Array, among: Array, random: np.random.Generator) -> Array:
-    rows = random.permutation(np.flatnonzero(among & (errors >= 0.85)))
-    most = min(int(_MOST_NOISE * among.sum()), _MOST_SUSPECTS)
-    return rows[np.argsort(-errors[rows], kind="stable")[:most]]
-
-
-def _relevant(gains: Array, queries: Array) -> Array:
-    """Above the query's mean: any relevant grade where most are 0, and the better clicked."""
-    return np.asarray(gains > pd.Series(gains).groupby(queries).transform("mean") + 1e-6)
-
-
-def _balanced_sample(labels: Array, most: int, random: np.random.Generator) -> Array:
-    """Classes take turns, so a rare one is kept whole."""
-    order = random.permutation(len(labels))
-    turns = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(turns, kind="stable")[:most]])
 
 
 def _numbers(table: pd.DataFrame) -> Array:
@@ -149,13 +114,9 @@ def _hardness(
             f"the label has {len(classes):,} value(s) in {len(labels):,} rows; hardness needs 2 to "
             f"{_MOST_LEVELS} classes that recur: name their column with --label"
         )
-    rows = _balanced_sample(labels, settings.most_instances, random)
+    rows = balanced_sample(labels, settings.most_instances, random)
     if len(rows) < len(labels):
-        log.warning(
-            "Studying %d of %d instances, rare classes first.",
-            len(rows),
-            len(labels),
-        )
+        log.warning("Studying %d of %d instances, rare classes first.", len(rows), len(labels))
     task = Task.of(matrix[rows], labels[rows], groups[rows], settings.folds, settings.seed)
     if len(task.splits) < 2 or not task.matrix.any():
         raise InputError("hardness needs a feature that varies, and two rows or queries to split")

@@ -114,7 +114,7 @@ def test_tables_as_tsv(cli, table, rows):
     assert len({line.count("\t") for line in lines}) == 1
 
 
-@pytest.mark.parametrize(("format", "mark"), [("markdown", "| ---"), ("latex", r"\begin{tabular}")])
+@pytest.mark.parametrize(("format", "mark"), [("markdown", "|:---"), ("latex", r"\begin{tabular}")])
 def test_summaries_for_papers(cli, format, mark):
     text = cli("eval", "runs", "--qrels", "qrels.tsv", "--format", format).out
     assert mark in text
@@ -128,7 +128,7 @@ def test_one_run_loads_nothing_slow():
     )
     loaded = {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
     assert "pandas" in loaded
-    assert not loaded & {"numba", "scipy", "matplotlib", "ranx", "lightgbm"}
+    assert not loaded & {"numba", "scipy.stats", "matplotlib", "ranx", "lightgbm"}
 
 
 @pytest.mark.parametrize(

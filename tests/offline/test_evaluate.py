@@ -48,6 +48,15 @@ def test_tied_scores_fall_by_id_whatever_the_labels(relevant, expected):
     assert evaluate(run, qrels_of(("q", relevant, 1)), "mrr").iloc[0, 0] == expected
 
 
+def test_new_scores_beside_stale_ranks_are_refused(random_task):
+    (run,), qrels = random_task(3)
+    rescored = run.assign(score=-run["score"]).sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="rank and score disagree"):
+        evaluate(rescored, qrels)
+    by_score = evaluate(rescored.drop(columns="rank"), qrels)
+    assert by_score["q"].mean() < evaluate(run, qrels)["q"].mean()
+
+
 def test_numbers_as_ids_match_text():
     assert evaluate(run_of((1, 7)), qrels_of(("1", "7", 1)), "mrr").iloc[0, 0] == 1
 

@@ -1,3 +1,8 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +27,51 @@ def test_reciprocal_rank_fusion_follows_our_ranks_through_tied_scores(random_tas
     assert scores_by_pair(fused) == pytest.approx(expected)
     assert (fused.groupby("query_id")["score"].diff().dropna() <= 0).all()
     assert (fused["rank"] == fused.groupby("query_id").cumcount() + 1).all()
+
+
+RANX_SCRIPT = """
+import json, sys
+import ranx
+runs, cases = json.load(sys.stdin)
+fused = [
+    ranx.fuse([ranx.Run(run) for run in runs], norm, method, params).to_dict()
+    for method, norm, params in cases
+]
+json.dump(fused, sys.stdout)
+"""
+
+
+def test_every_method_and_normalisation_equals_ranx(random_task, tmp_path):
+    runs, _ = random_task(8, skills=(1, 0.5, 0), queries=6)
+    weights = {"wsum": {"weights": [0.5, 0.3, 0.2]}}
+    cases = [(method, None, {}) for method in RANK_METHODS]
+    cases += [(method, norm, weights.get(method, {})) for method in SCORE_METHODS for norm in NORMS]
+    nested = [
+        {query: dict(rows[["question_id", "score"]].values) for query, rows in groups}
+        for groups in (run.groupby("query_id") for run in runs)
+    ]
+    output = subprocess.check_output(
+        [sys.executable, "-c", RANX_SCRIPT],
+        input=json.dumps([nested, cases]),
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "IR_DATASETS_HOME": str(tmp_path)},
+        text=True,
+    )
+    shuffled = [run.sample(frac=1, random_state=0) for run in runs]
+    for (method, norm, params), theirs in zip(cases, json.loads(output), strict=True):
+        expected = {(q, d): score for q, scores in theirs.items() for d, score in scores.items()}
+        ours = fuse(shuffled, method, norm=norm or "min-max", **params)
+        assert scores_by_pair(ours) == pytest.approx(expected, abs=1e-9), (method, norm)
+
+
+def test_tied_questions_are_ordered_by_falling_id():
+    runs = [pd.DataFrame({"query_id": "q", "question_id": ids}) for ids in (["a"], ["年"], ["b"])]
+    assert fuse(runs)["question_id"].tolist() == ["年", "b", "a"]
+
+
+def test_a_repeated_pair_is_refused():
+    run = pd.DataFrame({"query_id": "q", "question_id": list("aba")})
+    with pytest.raises(InputError, match="a is repeated under query q"):
+        fuse([run[:2], run])
 
 
 def test_weighted_sum_scores_a_run_without_scores_by_rank():

@@ -39,14 +39,14 @@ def test_markdown_escapes_cells_and_aligns_numbers():
     header, rule, row = render(pd.DataFrame({"a": ["x|<b>_"], "n": [1]}), "markdown").splitlines()
     assert row == r"| x\|\<b\>\_ | 1 |"
     assert header.count("|") == 3
-    assert rule.endswith(": |")
+    assert rule.endswith(":|")
 
 
 def test_latex_escapes_cells():
     lines = render(pd.DataFrame({"p_t": [r"[a]_50%&\$#{}~^"], "n": [1]}), "latex").splitlines()
     assert lines[0] == r"\begin{tabular}{lr}"
-    assert lines[2].startswith(r"p\_t ")
-    assert lines[4] == (
+    assert lines[2].strip().startswith(r"p\_t ")
+    assert lines[4].strip() == (
         r"{[}a{]}\_50\%\&\textbackslash{}\$\#\{\}\textasciitilde{}\textasciicircum{} & 1 \\"
     )
 

@@ -4,14 +4,13 @@ import pytest
 from scipy.stats import binom
 
 from ltr.errors import InputError
+from ltr.learn.classifier_pool import forests
+from ltr.learn.noise import NOISE_WEIGHT, noise_weights
 from ltr.studies.hardness import (
-    NOISE_WEIGHT,
     HardnessSettings,
-    noise_weights,
     pair_hardness,
     table_hardness,
 )
-from ltr.studies.hardness_pool import forests
 
 QUICK = HardnessSettings(runs=5, trees=15, folds=3)
 

@@ -72,9 +72,9 @@ def forests(
 
 
 def guessers(labels: Array, random: np.random.Generator) -> pd.DataFrame:
-    """They anchor the low end of ability, so an instance that every model misses has a slope.
+    """Random guesses. Without them, an instance that every model misses would have no slope.
 
-    Each instance gets each class equally often: none looks hard by the luck of the guesses.
+    Each instance is given each class equally often, so that none looks hard by chance.
     """
     classes = max(labels.max() + 1, 2)
     deck = np.tile(np.arange(classes), -(-_FEWEST_GUESSERS // classes))
@@ -105,7 +105,7 @@ def other_families(task: Task, seed: int) -> pd.DataFrame:
         warnings.simplefilter("ignore")  # A model that has not converged is just a weaker one.
         for training, held_out in task.splits:
             matrix, labels = task.matrix[training], task.labels[training]
-            predictions[:, held_out] = labels[0]  # All that a fold of one class can teach.
+            predictions[:, held_out] = labels[0]  # This stands if only one class was seen.
             for row, model in enumerate(models.values() if np.ptp(labels) else ()):
                 predictions[row, held_out] = model.fit(matrix, labels).predict(
                     task.matrix[held_out]
