@@ -61,7 +61,7 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
-    from ltr.data.output import open_output, refuse_to_overwrite
+    from ltr.data.output import open_output
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.pairs import Significance
@@ -70,7 +70,6 @@ def evaluate(
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
     names, baseline = files.with_baseline(files.run_files(runs, besides=[qrels, queries]), baseline)
-    refuse_to_overwrite([*names, qrels, queries], [output, report])
     comparison = compare(
         files.read_runs(names, encoding=encoding),
         files.read_judgments(qrels, queries, encoding=encoding),
@@ -135,7 +134,6 @@ def fuse(
     encoding: Encoding = None,
 ) -> None:
     """Combine runs into one, with given or fitted weights if wanted."""
-    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.data.runs import write_run
     from ltr.offline import fusion
@@ -146,7 +144,6 @@ def fuse(
         raise InputError("--qrels fits the weights of wsum; leave out --weights and --method")
     shares = None if weights is None else _numbers(weights)
     names = run_files(runs, besides=[qrels])
-    refuse_to_overwrite([*names, qrels], [output])
     frames = [run for _, run in read_runs(names, encoding=encoding)]
     if qrels:
         judgments = read_qrels(qrels, encoding=encoding)

@@ -56,7 +56,7 @@ class Ranker:
 def boosting_from(linear: Linear, rows: Rows, recipe: Recipe) -> Boosting:
     weights = rows.weights
     if recipe.denoise:
-        from ltr.learn.noise import noise_weights
+        from ltr.studies.hardness import noise_weights
 
         weights = weights * noise_weights(rows.matrix, rows.gains, rows.query_of_row, recipe.seed)
     return Boosting(rows, linear.score(rows.matrix), weights, recipe.parameters, recipe.seed)

@@ -11,6 +11,7 @@ from ltr.offline.frames import conform_run, order_within, places_within, repeate
 from ltr.offline.gains import Floats
 from ltr.offline.metrics import Integers
 from ltr.progress import log
+from ltr.storage import Array
 
 RANK_METHODS = ("rrf", "isr", "bordafuse")
 SCORE_METHODS = ("wsum", "sum", "mnz", "max", "med")
@@ -117,7 +118,7 @@ def _scores_of(run: pd.DataFrame) -> Floats:
     return run["score"].to_numpy(np.float64) if usable else np.full(len(run), np.nan)
 
 
-def _normalised(scores: Floats, ranks: Integers, norm: str) -> Floats:
+def _normalised(scores: Floats, ranks: Integers, norm: str) -> Array:
     """Scores scaled within each list. A new list begins wherever the rank is 1."""
     starts = np.flatnonzero(ranks == 1)
     lengths = np.diff(starts, append=len(ranks))
@@ -127,14 +128,14 @@ def _normalised(scores: Floats, ranks: Integers, norm: str) -> Floats:
 
     length = np.repeat(lengths, lengths)
     if norm == "rank":
-        return 1 - (ranks - 1) / length
+        return np.asarray(1 - (ranks - 1) / length)
     if norm == "zmuv":
         shifted = scores - of_list(np.add, scores) / length
         scale = np.sqrt(of_list(np.add, shifted**2) / length)
     else:
         shifted = scores - of_list(np.minimum, scores)
         scale = of_list(np.add if norm == "sum" else np.maximum, shifted)
-    return shifted / np.maximum(scale, 1e-9)
+    return np.asarray(shifted / np.maximum(scale, 1e-9))
 
 
 def _borda(union: RunUnion) -> Floats:
@@ -145,7 +146,7 @@ def _borda(union: RunUnion) -> Floats:
     return np.asarray(if_omitted.sum(axis=0)[union.queries] + union.total(extra))
 
 
-_METHODS: dict[str, Callable[[RunUnion], Floats]] = {
+_METHODS: dict[str, Callable[[RunUnion], Array]] = {
     "rrf": lambda union: union.total(1 / (60 + union.rank)),
     "isr": lambda union: union.total(1 / union.rank**2) * union.total(),
     "bordafuse": _borda,

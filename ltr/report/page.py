@@ -12,8 +12,8 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ltr.data.output import open_output
 from ltr.report.text import format_cell
-from ltr.storage import staged_file
 
 # Text stays text in the SVG, so the browser's fonts draw Japanese; `$` is not mathematics.
 _PLOT_STYLE = {
@@ -49,8 +49,8 @@ def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     )
     pages.filters.update(image_source=_image_source, cell=format_cell)
     html = pages.get_template("page.html").render(title=title, sections=sections)
-    with staged_file(path) as staging:
-        staging.write_text(html, encoding="utf-8")
+    with open_output(path) as file:
+        file.write(html)
 
 
 def _image_source(figure: Figure) -> str:

@@ -103,7 +103,7 @@ def _tabulate(frame: pd.DataFrame, style: str, escape: Callable[[str], str] = st
         for row in frame.itertuples(index=False)
     ]
     sides = ["right" if dtype.kind in "iuf" else "left" for dtype in frame.dtypes] if rows else None
-    return tabulate.tabulate(rows, header, style, disable_numparse=True, colalign=sides) + "\n"
+    return f"{tabulate.tabulate(rows, header, style, disable_numparse=True, colalign=sides)}\n"
 
 
 def _escape_markdown(text: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
+from ltr.data.guard import check_output
 from ltr.data.output import write_table
 from ltr.features.rating_evidence import Shown, community_of
 from ltr.index.reader import Index
@@ -82,8 +83,14 @@ class Ratings:
         return table.rename(index={"responses": "number of answers"}).reset_index(names="score")
 
     def write(self, folder: Path | str) -> None:
-        for name, table in (("users", self.users), ("questions", self.questions)):
-            write_table(table.round(6), Path(folder) / f"{name}.tsv")
+        tables = {
+            Path(folder, "users.tsv"): self.users,
+            Path(folder, "questions.tsv"): self.questions,
+        }
+        for path in tables:
+            check_output(path)
+        for path, table in tables.items():
+            write_table(table.round(6), path)
 
 
 def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = None) -> Ratings:
