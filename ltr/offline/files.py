@@ -69,13 +69,18 @@ def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], st
     return names, named[0]
 
 
+def files_in(folder: Path) -> list[Path]:
+    """The files directly in a folder, by name, except hidden files and documents."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.is_file() and not path.name.startswith(".") and path.suffix.lower() not in _NOT_RUNS
+    )
+
+
 def _runs_in(folder: str, others: set[Path]) -> list[str]:
     entries = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
-    runs = [
-        path.name
-        for path in entries
-        if path.is_file() and path.suffix.lower() not in _NOT_RUNS and path.resolve() not in others
-    ]
+    runs = [path.name for path in files_in(Path(folder)) if path.resolve() not in others]
     if not runs:
         raise InputError(f"{folder}: there is no run file in this folder; name files or a folder")
     if passed := [path.name for path in entries if path.name not in runs]:
