@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_run, order_within, places_within, repeated_pair
 from ltr.offline.gains import Floats
@@ -78,22 +81,16 @@ class RunUnion:
         runs = [conform_run(run) for run in runs]
         if any(run.empty for run in runs):
             raise InputError("one of the runs is empty; leave it out")
-        (query, query_ids), (question, question_ids) = (
-            pd.factorize(pd.concat([run[name] for run in runs]), sort=True)
-            for name in ("query_id", "question_id")
-        )
+        rows = pd.concat([run[PAIR] for run in runs], ignore_index=True)
+        query, query_ids = pd.factorize(rows["query_id"], sort=True)
+        first, pair = _distinct_pairs(query, rows["question_id"])
+        self.pairs, self.queries = rows.take(first), query[first]
+
         self.run = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
         lists = self.run * len(query_ids) + query
         order = order_within(lists, np.concatenate([run["rank"] for run in runs]))
-        lists, query, question = lists[order], query[order], question[order]
+        lists, self.pair = lists[order], pair[order]
         scores = np.concatenate([_scores_of(run) for run in runs])[order]
-
-        keys = query * len(question_ids) + (len(question_ids) - 1 - question)
-        _, first, self.pair = np.unique(keys, return_index=True, return_inverse=True)
-        self.queries = query[first]
-        self.pairs = pd.DataFrame(
-            {"query_id": query_ids[self.queries], "question_id": question_ids[question[first]]}
-        )
         for listed in np.split(self.pair, np.cumsum([len(run) for run in runs[:-1]])):
             if (listings := np.bincount(listed)).max() > 1:
                 raise repeated_pair(self.pairs.iloc[listings.argmax()], "a run")
@@ -110,6 +107,20 @@ class RunUnion:
     def weighted_sum(self, weights: Sequence[float]) -> Floats:
         shares = np.array(weights) / sum(weights)
         return self.total(self.score * shares[self.run]).round(_SCORE_DECIMALS)
+
+
+def _distinct_pairs(queries: Integers, question_ids: "pd.Series[str]") -> tuple[Integers, Integers]:
+    """A row for each distinct pair, and the number of each row's pair."""
+    # Sorting within each query is twice as fast as hashing all the ids together.
+    ids = pa.chunked_array(pa.array(question_ids)).combine_chunks()
+    table = pa.record_batch({"query": queries, "id": ids})
+    order = pc.sort_indices(table, [("query", "ascending"), ("id", "descending")]).to_numpy()
+    ids = ids.take(order)
+    is_new = np.append(True, np.asarray(pc.not_equal(ids[1:], ids[:-1])))
+    is_new[1:] |= np.diff(queries[order]) != 0
+    pairs = np.empty(len(order), np.intp)
+    pairs[order] = np.cumsum(is_new) - 1
+    return order[is_new].astype(np.intp), pairs
 
 
 def _scores_of(run: pd.DataFrame) -> Floats:
