@@ -1,76 +1,51 @@
-"""The log of a live site: what each search showed and what was clicked, and nothing about who."""
+"""The log of a live site: recording searches and clicks, and reading them back."""
 
 import hashlib
-import json
 import secrets
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ltr.errors import InputError
+from ltr.errors import DamagedError, InputError
+from ltr.online import log_file
+from ltr.online.impression import Impression
+from ltr.progress import log
 
-FORMAT = 1
-_APPLICATION = int.from_bytes(b"ltrL")
-_SECONDS_TO_WAIT = 30
-_SCHEMA = (
-    """CREATE TABLE impressions (
-        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
-        query TEXT NOT NULL, models TEXT NOT NULL,
-        shown TEXT NOT NULL, rankings TEXT NOT NULL)""",
-    """CREATE TABLE clicks (
-        impression INTEGER NOT NULL REFERENCES impressions, rank INTEGER NOT NULL,
-        PRIMARY KEY (impression, rank)) WITHOUT ROWID""",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
-)
+# While the log cannot be written, this many searches wait in memory. Later ones are not logged.
+_MAX_QUEUED = 20_000
+_SECONDS_BETWEEN_TRIES = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class Impression:
-    """`models` holds (name, version) by name, and `rankings` their lists in the same order."""
-
-    time: int
-    query: str
-    models: tuple[tuple[str, str], ...]
-    shown: list[str]
-    rankings: list[list[str]]
-    clicked_ranks: list[int]
+def new_impression_id() -> str:
+    """An id that cannot be guessed. It starts with the time, so new rows lie together on disk."""
+    return f"{int(time.time()):09x}{secrets.token_urlsafe(16)}"
 
 
 class ExperimentLog:
-    """Appends to an SQLite file, from any thread. A call that has returned survives a kill."""
+    """Records searches and clicks, from any thread.
+
+    `problem` says why the last write failed, and is None while writes succeed.
+    """
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.problem: str | None = None
+        self._queue: deque[tuple[str, Impression]] = deque()
         self._lock = threading.Lock()
-        with _explained(self.path):
-            self._database = sqlite3.connect(
-                self.path, _SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
-            )
-            try:
-                self._set_up()
-            except BaseException:
-                self._database.close()
-                raise
-
-    def _set_up(self) -> None:
-        with self._database as database:
-            database.execute("BEGIN IMMEDIATE")
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-                for statement in _SCHEMA:
-                    database.execute(statement)
-            _check_format(database, self.path)
-        database.execute("PRAGMA journal_mode = WAL")
-        database.execute("PRAGMA synchronous = NORMAL")
+        self._writer = ThreadPoolExecutor(1)
+        self._last_task: Future[None] | None = None
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with log_file.writing(self.path):
+            pass
 
     def record_impression(
         self,
@@ -79,53 +54,70 @@ class ExperimentLog:
         shown: Sequence[str],
         *,
         versions: Mapping[str, str] | None = None,
+        match: str = "good",
+        corrected: str | None = None,
+        missing_words: Sequence[str] = (),
+        filtered: bool = False,
+        pinned: Sequence[str] = (),
+        impression_id: str | None = None,
+        wait: bool = True,
     ) -> str:
-        """Log a search and return the unguessable id that its clicks must quote.
+        """Log a search, and return the id that its clicks must quote.
 
-        With several rankings, `shown` is their PPM list; with one, its top; with no hit, empty.
-        Give `versions` if a name can come to mean another model: results are kept apart by them.
+        `shown` is the PPM list of the `rankings`, or the top of the only one. `pinned` results
+        stand above it and are in no ranking. Results are kept apart by the models' `versions`.
+        An `impression_id` that is already logged extends that search instead of adding one.
+        With `wait=False` the call returns at once, and another thread writes the search.
         """
-        names, length = sorted(rankings), len(shown)
-        lists = [list(dict.fromkeys(rankings[name])) for name in names]
-        if len(set(shown)) < length or not all(
-            any(question in ids[:rank] for ids in lists) for rank, question in enumerate(shown, 1)
-        ):
-            raise InputError("the list shown is not a PPM list of these rankings")
-        # Below the page, credit depends only on the order of the questions that were shown.
-        on_page = set(shown)
-        kept = [ids[:length] + [q for q in ids[length:] if q in on_page] for ids in lists]
-        models = [[name, (versions or {}).get(name, "")] for name in names]
-        impression_id = secrets.token_urlsafe(16)
-        row = (
-            impression_id,
+        names = sorted(rankings)
+        impression = Impression(
             int(time.time()),
-            _storable(" ".join(query.split())),
-            json.dumps(models),
-            json.dumps(list(shown)),
-            json.dumps(kept if len(kept) > 1 else []),
+            log_file.storable(" ".join(query.split())),
+            tuple((name, (versions or {}).get(name, "")) for name in names),
+            list(shown),
+            _rankings_for_credit([rankings[name] for name in names], shown),
+            match=match if shown else "none",
+            corrected=corrected,
+            missing_words=list(missing_words),
+            filtered=filtered,
+            pinned=list(pinned),
         )
-        with self._lock, _explained(self.path):
-            self._database.execute("INSERT INTO impressions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        impression_id = impression_id or new_impression_id()
+        if not (impression_id.isascii() and impression_id.isprintable()):
+            raise InputError("that is not an impression id; use one that a search returned")
+        if len(self._queue) < _MAX_QUEUED:
+            self._queue.append((impression_id, impression))
+        if wait:
+            self.flush()
+        else:
+            self._flush_soon()
         return impression_id
 
     def record_click(self, impression_id: str, question_id: str) -> bool:
-        """Whether the click counted: not if it is a repeat, or on something never shown."""
-        with self._lock, _explained(self.path):
-            found = self._database.execute(
-                "SELECT number, shown FROM impressions WHERE id = ?", (_storable(impression_id),)
-            ).fetchall()
-            shown = json.loads(found[0][1]) if found else []
-            if question_id not in shown:
+        """Whether the click counted, in which case it is in the file.
+
+        A repeated click does not count, nor does one on a question that the search did not show.
+        """
+        with self._transaction() as database:
+            found = log_file.find(database, impression_id)
+            if found is None or question_id not in found.displayed or question_id in found.clicked:
                 return False
-            row = (found[0][0], shown.index(question_id) + 1)
-            return (
-                self._database.execute("INSERT OR IGNORE INTO clicks VALUES (?, ?)", row).rowcount
-                > 0
-            )
+            found = found._replace(clicked=[*found.clicked, question_id])
+            log_file.store(database, impression_id, found)
+        return True
+
+    def flush(self) -> None:
+        """Write the searches that are still waiting."""
+        if self._queue:
+            with self._transaction():
+                pass
 
     def close(self) -> None:
-        with self._lock:
-            self._database.close()
+        self._writer.shutdown(cancel_futures=True)
+        try:
+            self.flush()
+        except (OSError, InputError) as error:
+            log.warning("%d searches were not logged: %s", len(self._queue), error)
 
     def __enter__(self) -> Self:
         return self
@@ -133,40 +125,90 @@ class ExperimentLog:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _flush_soon(self) -> None:
+        task = self._last_task
+        # A task that has not started yet will write this search too.
+        if task is None or task.running() or task.done():
+            with suppress(RuntimeError):  # The log is closing, and `close` writes what is left.
+                self._last_task = self._writer.submit(self._flush_or_retry)
+
+    def _flush_or_retry(self) -> None:
+        try:
+            self.flush()
+        except (OSError, InputError):
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+            self._flush_soon()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that writes the waiting searches first, since a click may be on one."""
+        if not self._lock.acquire(timeout=log_file.SECONDS_TO_WAIT):
+            raise OSError(f"{self.path}: another program has locked the log")
+        try:
+            was_deleted = not self.path.exists()
+            with log_file.writing(self.path) as database:
+                waiting = self._queue.copy()
+                for impression_id, impression in waiting:
+                    earlier = log_file.find(database, impression_id)
+                    merged = earlier.extended_by(impression) if earlier else impression
+                    log_file.store(database, impression_id, merged)
+                yield database
+                has_written = database.total_changes > 0
+            for _ in waiting:
+                self._queue.popleft()
+            if has_written:
+                self.problem = None
+            if was_deleted:
+                log.warning("%s was deleted, so a new log has been started.", self.path)
+        except (OSError, InputError) as error:
+            if self.problem is None:
+                log.warning("Searches and clicks are not being logged: %s", error)
+            self.problem = str(error)
+            raise
+        finally:
+            self._lock.release()
+
+
+def _rankings_for_credit(rankings: list[Sequence[str]], shown: Sequence[str]) -> list[list[str]]:
+    """As much of the rankings as credit depends on: their tops, and the order of what was shown."""
+    lists, on_page = [list(dict.fromkeys(ids)) for ids in rankings], set(shown)
+    if len(on_page) < len(shown) or not all(
+        any(question in ids[:rank] for ids in lists) for rank, question in enumerate(shown, 1)
+    ):
+        raise InputError("the list shown is not a PPM list of these rankings")
+    if len(lists) == 1:
+        return []
+    return [ids[: len(shown)] + [q for q in ids[len(shown) :] if q in on_page] for ids in lists]
+
 
 def read_impressions(path: Path | str) -> Iterator[Impression]:
-    """One consistent view of the log, oldest first, even while a server writes to it."""
+    """Every search in the log, oldest first. A server may go on writing meanwhile."""
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such log; `ltr serve` writes one")
-    address = f"{path.resolve().as_uri()}?mode=ro"
-    with (
-        _explained(path),
-        closing(sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True)) as database,
-    ):
-        _check_format(database, path)
-        rows = database.execute(
-            """SELECT time, query, models, shown, rankings,
-                (SELECT json_group_array(rank) FROM clicks WHERE impression = number)
-            FROM impressions ORDER BY number"""
-        )
-        for when, query, models, *lists in rows:
-            yield Impression(
-                when, query, tuple(map(tuple, json.loads(models))), *map(json.loads, lists)
-            )
+    with log_file.reading(path) as database:
+        for number, impression in log_file.rows(database, path):
+            if impression is None:
+                raise DamagedError(
+                    f"{path}: row {number} of this log is damaged; restore a backup, or keep the "
+                    "other rows with `ltr log --drop-damaged`"
+                )
+            yield impression
 
 
 def read_live_log(path: Path | str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The queries and raw clicks of every search that had a hit, for training."""
+    """The queries, and a row for each result shown, for training.
+
+    Searches with pinned results are left out, because those results draw clicks from the others.
+    """
     query_ids: dict[str, str] = {}
     shown: list[str] = []
-    queries, lengths, clicked = [], [], []
+    queries, times, lengths, clicked = [], [], [], []
     for impression in read_impressions(path):
-        if impression.shown:
+        if impression.shown and not impression.pinned:
             if impression.query not in query_ids:
                 digest = hashlib.blake2b(impression.query.encode(), digest_size=8).hexdigest()
                 query_ids[impression.query] = f"live-{digest}"
             queries.append(query_ids[impression.query])
+            times.append(impression.time)
             lengths.append(len(impression.shown))
             clicked += [len(shown) + rank - 1 for rank in impression.clicked_ranks]
             shown += impression.shown
@@ -178,38 +220,10 @@ def read_live_log(path: Path | str) -> tuple[pd.DataFrame, pd.DataFrame]:
             "question_id": pd.array(shown, "str"),
             "rank": np.arange(len(page)) - np.searchsorted(page, page) + 1,
             "clicked": np.isin(np.arange(len(page)), clicked),
+            "time": np.array(times, "datetime64[s]").astype("datetime64[ns]")[page],
         }
     )
     texts = pd.DataFrame(
         {"query_id": list(query_ids.values()), "text": list(query_ids)}, dtype="str"
     )
     return texts.assign(before=pd.Series(dtype="datetime64[ns]")), clicks
-
-
-def _storable(text: str) -> str:
-    """JSON can carry a lone surrogate, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
-
-
-def _check_format(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-        raise InputError(f"{path}: this is not a log of `ltr serve`; name another file")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-        raise InputError(
-            f"{path}: a newer ltr wrote this (format {version}, this one reads {FORMAT}); "
-            "upgrade ltr"
-        )
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:  # A full disk, a lock or a permission.
-        raise OSError(f"{path}: {error}") from error
-    except sqlite3.ProgrammingError:
-        raise
-    except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"{path}: this is damaged, or not a log of `ltr serve` ({error}); name another file"
-        ) from error

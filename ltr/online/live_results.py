@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.online.live import Impression, read_impressions
+from ltr.online.impression import Impression
+from ltr.online.live import read_impressions
 from ltr.online.phase import run_phase
 from ltr.online.pool import Rankings
 from ltr.online.ppm import PairwisePreference
@@ -59,11 +60,11 @@ def analyse_live_log(path: Path | str) -> LiveResults:
     by_models: dict[tuple[tuple[str, str], ...], list[Impression]] = {}
     for impression in read_impressions(path):
         counts["searches"][impression.query] += 1
-        counts["no_hit"][impression.query] += not impression.shown
+        counts["no_hit"][impression.query] += not impression.displayed
         counts["no_click"][impression.query] += bool(
-            impression.shown and not impression.clicked_ranks
+            impression.displayed and not impression.clicked
         )
-        counts["clicks"][impression.query] += len(impression.clicked_ranks)
+        counts["clicks"][impression.query] += len(impression.clicked)
         if impression.shown and len(impression.models) > 1:
             # Put back last, so that the sets stay in the order of their latest impressions.
             by_models[impression.models] = by_models.pop(impression.models, [])

@@ -35,7 +35,10 @@ def method_named(name: str) -> type[Method]:
 
 
 class MultileavedList:
-    """One page mixed from several models' rankings: show `question_ids`, then `credit` clicks."""
+    """One page mixed from several models' rankings: show `question_ids`, then `credit` clicks.
+
+    With PPM and the same `seed`, a longer page starts with the shorter one.
+    """
 
     def __init__(
         self,
@@ -43,14 +46,15 @@ class MultileavedList:
         *,
         method: str = "ppm",
         length: int = PAGE_LENGTH,
-        seed: int | None = None,
+        seed: int | str | None = None,
     ) -> None:
         if not rankings or length < 1:
             raise InputError("a multileaved list needs at least one ranking and one place")
         coded = Rankings.of_lists([[list(dict.fromkeys(ids)) for ids in rankings.values()]])
         self._names = list(rankings)
         self._method = method_named(method)(coded, length)
-        self._lists = self._method.make_lists(np.zeros(1, np.int64), np.random.default_rng(seed))
+        random = np.random.default_rng(list(seed.encode()) if isinstance(seed, str) else seed)
+        self._lists = self._method.make_lists(np.zeros(1, np.int64), random)
         entries = self._lists.shown[self._lists.shown >= 0]
         self.question_ids: list[str] = coded.ids[self._method.pool.questions[entries]].tolist()
 

@@ -6,6 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ltr.online.live import ExperimentLog
+
+
+@pytest.fixture
+def log(tmp_path):
+    with ExperimentLog(tmp_path / "ログ #1?" / "live.db") as log:
+        yield log
+
 
 @pytest.fixture(scope="session")
 def plain_ppm():

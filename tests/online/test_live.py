@@ -8,17 +8,11 @@ import numpy as np
 import pytest
 
 from ltr.errors import InputError
-from ltr.online.live import ExperimentLog, read_live_log
+from ltr.online.live import ExperimentLog, new_impression_id, read_impressions, read_live_log
 from ltr.online.live_results import analyse_live_log
 from ltr.online.multileaving import MultileavedList
 
 TWO = {"a": ["1", "2"], "b": ["2", "1"]}
-
-
-@pytest.fixture
-def log(tmp_path):
-    with ExperimentLog(tmp_path / "ログ #1?" / "live.db") as log:
-        yield log
 
 
 def test_the_log_gives_exactly_the_credits_of_the_full_rankings(log, plain_ppm):
@@ -76,6 +70,29 @@ def test_training_frames_and_query_lists(log):
         "no_hit": ["ぬ?"],
         "no_click": ["null"],
     }
+
+
+def test_more_results_extend_one_search_and_keep_what_was_read(log):
+    random, search = np.random.default_rng(0), new_impression_id()
+    rankings = {name: [str(q) for q in random.permutation(50)] for name in "abc"}
+    pages = [MultileavedList(rankings, length=n, seed=search).question_ids for n in (10, 30, 10)]
+    assert pages[0] == pages[1][:10] == pages[2]
+    for page in pages:
+        log.record_impression("q", rankings, page, impression_id=search)
+        log.record_click(search, page[-1])
+    log.record_impression("q", {"a": ["new"]}, ["new"], impression_id=search)
+    assert log.record_click(search, "new")
+    (found,) = read_impressions(log.path)
+    assert (found.shown, found.clicked_ranks, found.unranked) == (pages[1], [10, 30], ["new"])
+
+
+def test_pinned_results_earn_no_credit_and_teach_nothing(log):
+    impression = log.record_impression("q", TWO, ["1", "2"], pinned=["9"])
+    assert log.record_click(impression, "9")
+    results = analyse_live_log(log.path)
+    assert results.experiments[0].credits == {"a": 0, "b": 0}
+    assert results.totals()["clicks"] == 1
+    assert read_live_log(log.path)[1].empty
 
 
 def test_an_empty_log_has_empty_frames_and_no_results(log):
