@@ -90,7 +90,6 @@ def multileave(
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
     from dataclasses import replace
 
-    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.offline.files import read_runs, run_files
     from ltr.online import experiment as online
@@ -100,7 +99,6 @@ def multileave(
 
     if log_file:
         _refuse_simulation_options(context)
-        refuse_to_overwrite([log_file], [output, report])
         _write(_report_log(log_file, report, as_json=json, estimate=estimate), output)
         return
     if not runs:
@@ -114,9 +112,7 @@ def multileave(
         method=method,
         length=length,
     )
-    inputs = [qrels, fit_to, attraction, frequencies]
-    names = run_files(runs, besides=inputs)
-    refuse_to_overwrite([*names, *inputs], [output, report])
+    names = run_files(runs, besides=[qrels, fit_to, attraction, frequencies])
     judgments = read_qrels(qrels, encoding=encoding) if qrels else None
     experiment = online.multileave(
         read_runs(names, encoding=encoding),
@@ -169,14 +165,13 @@ def simulate(
     encoding: Encoding = None,
 ) -> None:
     """Write the clicks of simulated users on a run, as a log that `ltr train` reads."""
+    from ltr.clicks.rates import to_clickthrough
     from ltr.data.clicklogs import write_clicks, write_clickthrough
-    from ltr.data.output import refuse_to_overwrite
     from ltr.data.qrels import read_qrels
     from ltr.data.runs import read_run
-    from ltr.online.simulated_log import simulate_clicks, to_clickthrough
+    from ltr.online.simulated_log import simulate_clicks
     from ltr.online.traffic import read_frequencies
 
-    refuse_to_overwrite([run, qrels, fit_to, attraction, frequencies], [output])
     visitor = _user(context)
     clicks = simulate_clicks(
         read_run(run, encoding=encoding),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.bias import PRIOR_SHARE, PositionBias, estimate_bias
+from ltr.clicks.bias import PRIOR_SHARE, PositionBias, chosen_bias, estimate_bias
 from ltr.clicks.counts import count_clicks
 from ltr.storage import Array
 
@@ -16,8 +16,9 @@ _PRIOR_ROUNDS = 30
 
 @dataclass(frozen=True)
 class Attraction:
-    """`pairs`: query_id, question_id, attraction (the click rate at rank 1) and confidence.
+    """`pairs` has query_id, question_id, attraction (the click rate at rank 1) and confidence.
 
+    It also has the evidence: `clicks`, and how often the pair was probably `examined`.
     `examination` is indexed by the ranks in the log. `identified` says whether the log measured it.
     """
 
@@ -27,22 +28,37 @@ class Attraction:
     summary: str
 
 
-def estimate_attraction(log: pd.DataFrame) -> Attraction:
-    """Correct a raw click log, or clickthrough rates, for position."""
+def estimate_attraction(log: pd.DataFrame, *, bias: str | None = None) -> Attraction:
+    """Correct a raw click log, or clickthrough rates, for position.
+
+    The bias is estimated from the log, unless `bias` names one, such as `power` or `power:0.5`.
+    """
     counts = count_clicks(log)
-    bias = estimate_bias(counts)
-    examined = counts.per_pair(counts.shown * bias.at(counts.rank))
-    attraction, reliability = _shrink(counts.per_pair(counts.clicks), examined)
-    pairs = counts.pairs.assign(attraction=attraction, confidence=reliability / reliability.mean())
-    ranks = np.unique(counts.rank)
-    examination = pd.Series(bias.at(ranks), pd.Index(ranks, name="rank"), name="examination")
-    return Attraction(pairs, examination, bias.identified, _summary(bias, min(ranks[-1], 10)))
+    ranks, places = np.unique(counts.rank, return_inverse=True)
+    if bias is None:
+        found = estimate_bias(counts)
+        by_rank, identified = found.at(ranks), found.identified
+        summary = _summary(found, min(ranks[-1], 10))
+    else:
+        by_rank, identified = chosen_bias(bias, ranks), False
+        summary = f"Position bias was chosen, not measured: {bias}."
+    clicks = counts.per_pair(counts.clicks)
+    examined = counts.per_pair(counts.shown * by_rank[places])
+    attraction, reliability = _shrink(clicks, examined)
+    pairs = counts.pairs.assign(
+        attraction=attraction,
+        confidence=reliability / reliability.mean(),
+        clicks=clicks,
+        examined=examined,
+    )
+    examination = pd.Series(by_rank, pd.Index(ranks, name="rank"), name="examination")
+    return Attraction(pairs, examination, identified, summary)
 
 
 def _shrink(clicks: Array, examined: Array) -> tuple[Array, Array]:
-    """Posterior means, and the share of each that is evidence rather than prior.
+    """Click rates drawn towards their mean, and how much of each comes from the pair's own clicks.
 
-    All ranks share one prior: a prior by rank would hand the present order back as labels.
+    All ranks share one mean. With a mean for each rank, the labels would repeat the order shown.
     """
     mean = (clicks.sum() + _PRIOR_CLICKS) / (examined.sum() + 1)
     for _ in range(_PRIOR_ROUNDS):

@@ -1,22 +1,31 @@
 """Position bias: how often each rank is examined, relative to the first.
 
-Click rates fall with rank because users look less and because the results get worse. The fall
-is thus the most that the bias can be, and no bias is the least. The prior lies between the two.
-Only a pair shown at several ranks tells the causes apart, and such pairs move the estimate.
+Click rates fall with rank for two reasons: users look less, and the results get worse. So the bias
+is somewhere between none and the whole fall, and we start from a guess between the two. Only a
+question that was shown at several ranks can tell the reasons apart; such questions move the guess.
 """
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ltr.clicks.counts import ClickCounts, rank_bands
+from ltr.errors import InputError
 from ltr.storage import Array
 
-# The prior: examination = fall ** share, with room for each step from band to band to differ.
+BIAS_SHAPES: dict[str, Callable[[Array], Array]] = {
+    "power": lambda rank: 1 / rank,
+    "exponential": lambda rank: np.exp((1 - rank) / 10),
+    "logarithmic": lambda rank: 1 / np.log2(rank + 1),
+}
+# The prior is the fall of the click rate, raised to this power. The two deviations say how unsure
+# we are of that power, and of each step from one band of ranks to the next.
 PRIOR_SHARE = 0.55
 _SHARE_DEVIATION = 0.25
 _STEP_DEVIATION = 0.15
-# Clicks lent to each band, so that a band with few impressions follows the one above it.
+# Each band gets this many extra clicks at the rate of the band above, which steadies small bands.
 _LENT_CLICKS = 3.0
 _NEWTON_STEPS = 50
 
@@ -31,6 +40,17 @@ class PositionBias:
         return self.by_band[np.minimum(rank_bands(rank), len(self.by_band) - 1)]
 
 
+def chosen_bias(choice: str, rank: Array) -> Array:
+    """Examination at each rank for `none`, a shape such as `power`, or `power:0.5`."""
+    shape, _, strength = ("power:0" if choice == "none" else choice).partition(":")
+    if shape not in BIAS_SHAPES or not re.fullmatch(r"(\d?\.\d+|\d)?", strength):
+        raise InputError(
+            f"{choice!r} is not a position bias; use none, {', '.join(BIAS_SHAPES)}, "
+            "or a shape with its strength, such as power:0.5"
+        )
+    return BIAS_SHAPES[shape](rank) ** float(strength or 1)
+
+
 def estimate_bias(counts: ClickCounts) -> PositionBias:
     band = rank_bands(counts.rank)
     log_fall = np.log(_fall_of_click_rate(counts, band))[1:]
@@ -41,7 +61,7 @@ def estimate_bias(counts: ClickCounts) -> PositionBias:
         prior = _SHARE_DEVIATION**2 * np.outer(log_fall, log_fall)
         prior += _STEP_DEVIATION**2 * np.minimum.outer(depth, depth)
         estimate, posterior = _posterior(shown, clicks, estimate, prior)
-        # The data decide once they halve the prior's uncertainty over the first page.
+        # The bias counts as measured once the clicks halve our uncertainty about the first page.
         identified = bool(posterior.diagonal()[:9].sum() < prior.diagonal()[:9].sum() / 4)
     return PositionBias(np.exp(np.r_[0.0, estimate]), identified, len(shown))
 
@@ -64,7 +84,7 @@ def _fall_of_click_rate(counts: ClickCounts, band: Array) -> Array:
 
 
 def _moved_pairs(counts: ClickCounts, band: Array) -> tuple[Array, Array]:
-    """Impressions and clicks, pair by band, of the clicked pairs seen in several bands."""
+    """Impressions and clicks of the clicked pairs that changed band: pairs by bands."""
     mean_band = counts.per_pair(band) / counts.per_pair(np.ones(len(band)))
     moved = counts.per_pair(band != mean_band[counts.pair]) > 0
     moved &= counts.per_pair(counts.clicks) > 0
@@ -81,8 +101,8 @@ def _moved_pairs(counts: ClickCounts, band: Array) -> tuple[Array, Array]:
 def _posterior(shown: Array, clicks: Array, mean: Array, covariance: Array) -> tuple[Array, Array]:
     """The mode and covariance of log examination in the position-based model.
 
-    Given a pair's total, its clicks fall on ranks in proportion to impressions × examination.
-    Its attraction cancels, so pairs with a click or two do not bias the fit as they do EM's.
+    A pair's clicks are spread over its ranks in proportion to impressions × examination, however
+    attractive it is. So attraction need not be estimated, which would bias a fit on few clicks.
     """
     precision = np.linalg.inv(covariance)
     totals, estimate = clicks.sum(axis=1, keepdims=True), mean

@@ -51,13 +51,16 @@ def count_clicks(log: pd.DataFrame) -> ClickCounts:
 
 
 def rank_bands(rank: Array) -> Array:
-    """Ranks 1 to 10 each have a band, from 0; deeper ones share bands that widen by a quarter."""
+    """Ranks 1 to 10 are bands 0 to 9. Deeper ranks share bands, each a quarter wider."""
     deep = 9 + np.ceil(np.log(rank / 10) / np.log(1.25))
     return np.where(rank <= 10, rank - 1, deep).astype(np.int64)
 
 
 def _inferred_impressions(query: Array, rank: Array, rate: Array) -> Array:
-    """A cautious count: 0.013 needs 75 impressions, and so do the results above that one."""
+    """The fewest impressions that could have given these rates.
+
+    A rate of 0.013 needs at least 75, and the results above that one were shown as often.
+    """
     rows = pd.DataFrame({"query": query, "rank": rank, "band": rank_bands(rank)})
     rows["own"] = np.where(rate > 0, _fewest_impressions(rate), np.nan)
     typical = rows.groupby("band")["own"].median().reindex(range(rows["band"].max() + 1))
@@ -65,7 +68,7 @@ def _inferred_impressions(query: Array, rank: Array, rate: Array) -> Array:
 
     rows = rows.sort_values(["query", "rank", "own"], ascending=[True, False, False])
     below = rows["own"].fillna(0).groupby(rows["query"]).cummax()
-    # Under a query's last click nothing bounds the count: take what is usual at that depth.
+    # Below a query's last click the rates say nothing, so the usual count at that rank is used.
     last_bound = below.where(below > 0).groupby(rows["query"]).bfill()
     usual = np.fmin(typical.to_numpy()[rows["band"]], last_bound)
     shown = below.where(below > 0, usual)

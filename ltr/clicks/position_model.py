@@ -10,7 +10,7 @@ from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.storage import Array
 
-# Each pair starts with this many looks at the average attraction: most are seen only once.
+# Most pairs are seen only once, so each starts with this many looks at the average attraction.
 _PRIOR_LOOKS = 2.0
 _MOST_ROUNDS = 500
 _TOLERANCE = 1e-4
@@ -39,8 +39,8 @@ class PositionModel:
 def fit_position_model(log: pd.DataFrame) -> PositionModel:
     """Fit raw clicks or clickthrough rates, to predict clicks or to imitate the log's users.
 
-    Where pairs keep their rank, the model puts the whole fall of clicks down to position. That
-    predicts well but labels badly: for training, use `estimate_attraction`.
+    If questions never change rank, the model explains the whole fall of clicks by position. That
+    predicts clicks well but gives poor labels, so training uses `estimate_attraction`.
     """
     counts = count_clicks(log)
     if not counts.clicks.any():
@@ -67,6 +67,6 @@ def fit_position_model(log: pd.DataFrame) -> PositionModel:
 
 
 def perplexity(log: pd.DataFrame, chances: Array) -> "pd.Series[float]":
-    """By rank, for a raw log and each row's predicted chance: 1 is perfect and 2 a coin toss."""
+    """How well `chances` predict a raw log's clicks, by rank: 1 is perfect, 2 is a coin toss."""
     surprise = pd.Series(-np.log2(np.where(log["clicked"], chances, 1 - chances)))
     return 2 ** surprise.groupby(log["rank"].to_numpy()).mean()

@@ -8,7 +8,7 @@ from ltr.clicks.counts import count_clicks
 from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 
-# A pair's share of a group starts from this many clicks at the group's overall share.
+# Each pair gets this many extra clicks at the group's overall share, which steadies rare pairs.
 _PRIOR_CLICKS = 2.0
 
 

@@ -1,13 +1,13 @@
 """Simulated users. Each reads down the page, may overlook a result, clicks, and may then stop."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ltr.clicks.bias import BIAS_SHAPES
 from ltr.clicks.position_model import PositionModel, fit_position_model
 from ltr.clicks.taste import group_attraction
 from ltr.data.layouts import PAIR
@@ -30,13 +30,8 @@ CASCADES: dict[tuple[str, int], tuple[list[float], list[float]]] = {
     ),
 }
 USERS = ("perfect", "navigational", "informational", "openliveq", "position", "random", "fitted")
-BIAS_SHAPES: dict[str, Callable[[Array], Array]] = {
-    "power": lambda rank: 1 / rank,
-    "exponential": lambda rank: np.exp((1 - rank) / 10),
-    "logarithmic": lambda rank: 1 / np.log2(rank + 1),
-}
 _RANDOM_CLICK = 0.5
-# The quantiles of fitted attraction that stand for the lowest and the highest grade.
+# A fitted user clicks the lowest and the highest grade at these quantiles of the log's attraction.
 _FITTED_RANGE = (0.01, 0.99)
 # A pair that the click log lacks was not shown by the engine, so it is likely below average.
 _UNSEEN_QUANTILE = 0.25
@@ -44,7 +39,10 @@ _UNSEEN_QUANTILE = 0.25
 
 @dataclass(frozen=True)
 class Behaviour:
-    """A user facing particular pairs: `click` and `stop` by pair, `examination` by rank."""
+    """The chances that a user clicks and stops at each pair, and looks at each rank.
+
+    `known` marks the pairs that have a judgment or a click rate.
+    """
 
     click: Array
     stop: Array
@@ -67,9 +65,9 @@ class Behaviour:
 class User:
     """One of `USERS`; docs/clicks.md describes them.
 
-    `bias` and `bias_strength` set examination to a shape of `BIAS_SHAPES` to that power.
-    `fitted_to` is the click log that the user `fitted` imitates. With `attraction`, another
-    click log, the user likes what its users (or one `group` of them) did, not what was judged.
+    The chance of looking at a rank is `BIAS_SHAPES[bias]` raised to the power `bias_strength`.
+    `fitted_to` is the click log that the user `fitted` imitates. If `attraction` is a click log,
+    the user likes what that log's users (or one `group` of them) clicked, and ignores judgments.
     `stops_unclicked` lets a cascade user leave without a click, as some simulators do.
     """
 

@@ -110,8 +110,8 @@ def simulate_phases(
 ) -> tuple[list[Phase], list[str]]:
     """The phases, and notes for their reader.
 
-    The second phase starts from nothing: credits depend on which runs take part, and the luck
-    that selected a run must not count towards its tests.
+    The second phase starts from zero. Credits depend on which runs take part, and a run that
+    reached the second phase by luck must not keep that luck in its tests.
     """
     budgets = design.budgets(len(names))
     notes = traffic.notes + _design_notes(names, rankings.lengths[:, traffic.chances > 0], design)

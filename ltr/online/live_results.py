@@ -103,7 +103,7 @@ def _experiment(pages: list[Impression]) -> Experiment:
 
 
 def _credits(pages: list[Impression]) -> Array:
-    """Rankings change between searches, so each page is a query of its own to the method."""
+    """Rankings can change between searches, so each search is credited as a query of its own."""
     rankings = Rankings.of_lists([page.rankings for page in pages])
     method = PairwisePreference(rankings, max(len(page.shown) for page in pages))
     lists, pool = method.blank_lists(np.arange(len(pages))), method.pool

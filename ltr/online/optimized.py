@@ -20,7 +20,7 @@ class Optimized(Method):
         queries = len(self.pool.tops)
         self._samples = np.full((queries, _SAMPLED_LISTS, length), -1, np.int32)
         self._chances = np.full((queries, _SAMPLED_LISTS), np.nan)
-        # The last row answers for the padding, -1.
+        # Empty places hold -1, which picks this last row of zeros.
         self._worth = np.vstack([1 / self.pool.ranks, np.zeros(self.pool.ranks.shape[1])])
 
     def _fill(self, lists: Lists, random: np.random.Generator) -> None:

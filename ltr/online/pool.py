@@ -34,7 +34,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Rankings:
-    """Run r ranks query q as `questions[starts[r, q]:][:lengths[r, q]]`: places in `ids`."""
+    """Run r's list for query q is `questions[starts[r, q]:][:lengths[r, q]]`, coded by `ids`."""
 
     ids: "pd.Index[str]"
     questions: Array
@@ -43,7 +43,7 @@ class Rankings:
 
     @classmethod
     def of_runs(cls, runs: Iterable[pd.DataFrame], queries: "pd.Index[str]") -> "Rankings":
-        """From run frames, of which only the question ids of `queries` stay in memory."""
+        """From run frames. Only their question ids for `queries` are kept in memory."""
         listed, sizes = [], []
         for run in map(conform_run, runs):
             codes, own_queries = pd.factorize(run["query_id"])

@@ -1,7 +1,7 @@
 """Pairwise Preference Multileaving (Oosterhuis and de Rijke, CIKM 2017), with raw credits.
 
-Dividing an impression's credit by its number of pairs, or reducing it to a win or a loss, would
-favour some runs under clicks that ignore relevance.
+Some implementations divide an impression's credit by its number of pairs, or reduce it to a win or
+a loss. We do neither, because both favour some runs even when clicks ignore relevance.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ class PairwisePreference(Method):
         super().__init__(rankings, length)
         pool, queries = self.pool, len(self.pool.tops)
         arrivals = np.bincount(pool.queries * length + pool.best - 1, minlength=queries * length)
-        # The unused questions that some run has put at or above each place.
+        # How many questions can fill each place: the unused ones that a run has put that high.
         self._choices = arrivals.reshape(queries, length).cumsum(axis=1) - np.arange(length)
 
     def _fill(self, lists: Lists, random: np.random.Generator) -> None:
@@ -38,7 +38,7 @@ class PairwisePreference(Method):
 def _deal(
     starts: Array, choices: Array, queries: Array, draws: Array, deck: Array, shown: Array
 ) -> None:
-    """A Fisher–Yates shuffle that reaches only as far as each place's choices."""
+    """Fill each place at random from its choices, by a Fisher–Yates shuffle of `deck`."""
     for row in range(len(queries)):
         query = queries[row]
         first = starts[query]
@@ -47,7 +47,7 @@ def _deal(
             pick = first + place + int(draws[row, place] * choices[query, place])
             shown[row, place] = deck[pick]
             deck[pick] = deck[first + place]
-        for place in range(places):
+        for place in range(places):  # Put the deck back in order for the next impression.
             pick = first + place + int(draws[row, place] * choices[query, place])
             deck[pick] = pick
 
@@ -63,7 +63,7 @@ def _credit(
     credits: Array,
 ) -> None:
     for row in range(len(queries)):
-        seen = 0
+        seen = 0  # The user is taken to have read down to one place below the last click.
         for place in range(shown.shape[1]):
             if clicks[row, place]:
                 seen = min(place + 2, shown.shape[1])
@@ -75,7 +75,7 @@ def _credit(
                 if clicks[row, skipped] or loser < 0:
                     continue
                 earlier, later = min(best[winner], best[loser]), max(best[winner], best[loser])
-                # Above `later`, only one of the two could have been shown.
+                # Above rank `later` only one of the two could be shown, so the pair is unfair.
                 if min(clicked, skipped) + 1 < later:
                     continue
                 weight = 1.0  # One over the chance that neither was shown above it.

@@ -7,13 +7,13 @@ from ltr.online.method import Lists, Method
 from ltr.online.pool import Rankings
 from ltr.storage import Array
 
-# Less weight than any one question has: what rounding leaves of a run that is used up.
+# A run with less weight than this has no question left; the remainder is a rounding error.
 _NOTHING = 1e-12
 
 
 class Probabilistic(Method):
     title = "Probabilistic multileaving"
-    # Under a hundredth of the weight below the page lies deeper than this.
+    # Deeper questions hold under 1% of the weight below the page, so they are never drawn.
     depth = 100
 
     def __init__(self, rankings: Rankings, length: int) -> None:

@@ -23,7 +23,7 @@ class Experiment:
 
     @property
     def credits(self) -> dict[str, float]:
-        """Those of the first phase, the only one in which every run takes part."""
+        """The credits of the first phase, the only one in which every run takes part."""
         return self.phases[0].credits
 
     @property

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from ltr.clicks.rates import to_clickthrough as to_clickthrough
 from ltr.clicks.users import User
-from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
 from ltr.online.method import PAGE_LENGTH
 from ltr.online.pool import Rankings
@@ -57,18 +57,3 @@ def simulate_clicks(
     rows = rankings.pairs(pool, traffic.queries).take(shown[page, place]).reset_index(drop=True)
     rows.insert(0, "impression_id", pd.Index(np.arange(1, impressions + 1)).astype("str")[page])
     return rows.assign(rank=place + 1, clicked=clicked[page, place])
-
-
-def to_clickthrough(clicks: pd.DataFrame) -> pd.DataFrame:
-    """A raw log as OpenLiveQ reports it: each pair's most frequent rank and three-decimal rate.
-
-    A raw log has no demographics, so every group gets an equal share.
-    """
-    cells = clicks.groupby([*PAIR, "rank"])["clicked"].agg(["size", "sum"]).reset_index()
-    pairs = cells.sort_values("size", ascending=False, kind="stable").groupby(PAIR, as_index=False)
-    totals = pairs.agg(rank=("rank", "first"), shown=("size", "sum"), clicks=("sum", "sum"))
-    shares = {group: round(1 / 7, 3) if group.startswith("age") else 0.5 for group in DEMOGRAPHICS}
-    rates = totals[[*PAIR, "rank"]].assign(
-        ctr=(totals["clicks"] / totals["shown"]).round(3), **shares
-    )
-    return rates.sort_values(["query_id", "rank"], kind="stable", ignore_index=True)

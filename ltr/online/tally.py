@@ -1,7 +1,7 @@
 """Running sums of credits, and what can be inferred from them.
 
-Every statistic is the mean, over impressions, of one *contrast*. For R runs these are the R
-credits, the R leads over the average run, and the outcome of each pair in `np.triu_indices` order.
+Each impression gives one row of numbers, called contrasts: every run's credit, then every run's
+lead over the average run, then the difference within every pair, in `np.triu_indices` order.
 """
 
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ ALPHA = 0.05
 class Estimates:
     """Totals of some contrasts, with 95% margins and uncorrected two-sided p-values.
 
-    The plain ones cover more impressions of these queries; `_at_large` also covers other queries
-    drawn like them, and is NaN if there is only one.
+    `margin` and `p` hold for more impressions of the same queries. Those named `_at_large` also
+    hold for other queries like them, and are NaN if only one query was asked.
     """
 
     total: Array
@@ -71,7 +71,7 @@ class Tally:
         return self._totals[contrasts].copy()
 
     def p_values(self, contrasts: slice) -> Array:
-        """A score test: unlike Student's, it is not swayed by a few equal outcomes."""
+        """A score test. Student's t-test would call two or three equal outcomes significant."""
         squares = np.maximum(self._squares[contrasts], np.finfo(float).tiny)
         p: Array = 2 * ndtr(-np.abs(self._totals[contrasts]) / np.sqrt(squares))
         return p
@@ -84,7 +84,7 @@ class Tally:
         if self.queries < 2:
             return Estimates(total, deviation, margin, p, total * np.nan, total * np.nan)
 
-        # A jackknife over queries. Frequent queries dominate, which costs degrees of freedom.
+        # A jackknife over queries. If a few queries take most of the traffic, they count as fewer.
         share = self._asked / size
         residuals = self._by_query[:, contrasts] - np.outer(share, total)
         variance = np.einsum("qc,qc,q->c", residuals, residuals, (1 - share) ** -2.0)

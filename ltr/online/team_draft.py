@@ -29,7 +29,7 @@ class SampleOnlyScored(TeamDraft):
 
 
 def draft(tops: Array, lists: Lists, random: np.random.Generator, *, in_rounds: bool) -> None:
-    """Random runs add their best unused question: each once a round, or independently."""
+    """Runs take random turns to add their best unused question: once each a round, or freely."""
     shared = ((tops == tops[:, :1]).all(axis=1) & (tops[:, 0] >= 0)).cumprod(axis=1).sum(axis=1)
     taken_in = np.full(tops.max(initial=0) + 1, -1)
     order = np.arange(tops.shape[1])

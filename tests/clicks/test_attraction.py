@@ -4,6 +4,7 @@ import pytest
 
 from ltr.clicks.attraction import estimate_attraction
 from ltr.clicks.counts import count_clicks
+from ltr.clicks.rates import organisers_grades, raw_rates
 from ltr.errors import InputError
 
 RANKS = np.arange(1, 11)
@@ -99,3 +100,26 @@ def test_impossible_logs_are_refused():
     for bad in (log[:0], log.assign(ctr=12.5), log.assign(rank=0)):
         with pytest.raises(InputError):
             estimate_attraction(bad)
+
+
+def test_a_chosen_bias_replaces_the_estimate():
+    log, _ = raw_log(1 / RANKS, shuffled=0)
+    for choice, expected in (("none", RANKS**0), ("power", 1 / RANKS), ("power:.5", RANKS**-0.5)):
+        found = estimate_attraction(log, bias=choice)
+        np.testing.assert_allclose(found.examination, expected)
+        np.testing.assert_allclose(found.pairs["examined"][:10], 40 * expected)
+    for choice in ("steep", "power:-1", "power:nan"):
+        with pytest.raises(InputError, match="power:0.5"):
+            estimate_attraction(log, bias=choice)
+
+
+def test_raw_rates_are_clicks_over_impressions():
+    log, _ = raw_log(1 / RANKS, shuffled=0.5)
+    expected = log.groupby(["query_id", "question_id"], sort=False)["clicked"].mean()
+    np.testing.assert_allclose(raw_rates(log)["attraction"], expected)
+
+
+def test_the_organisers_grades():
+    # Corrected, the first row is 0.553, 0.244, 1 (capped) and 0.272; rank 11 is dropped.
+    rates = clickthrough([[0.5, 0.2, 0.9, *[0] * 6, 0.1, 0.9], [0] * 11])
+    assert organisers_grades(rates)["grade"].tolist() == [2, 0, 4, *[0] * 6, 1, *[0] * 10]

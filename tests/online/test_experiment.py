@@ -4,12 +4,13 @@ import pytest
 from scipy.stats import kendalltau
 
 from ltr.clicks.attraction import estimate_attraction
+from ltr.clicks.rates import to_clickthrough
 from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.online.experiment import OPENLIVEQ2, Design, multileave, simulate_phases
 from ltr.online.multileaving import METHODS
 from ltr.online.pool import Rankings
-from ltr.online.simulated_log import simulate_clicks, to_clickthrough
+from ltr.online.simulated_log import simulate_clicks
 from ltr.online.traffic import Traffic
 
 
