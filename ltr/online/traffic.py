@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,16 @@ from ltr.errors import InputError
 from ltr.online.pool import Pool, Rankings
 from ltr.storage import Array
 
+
+def _counts(cells: Any) -> Any:
+    counts = values.points(cells)
+    values.refuse(np.isnan(counts.to_numpy()), "is no count; give one, and remove any title row")
+    return counts
+
+
 _FREQUENCIES = Layout(
     "frequencies",
-    {"query_id": values.identifier, "count": values.points},
+    {"query_id": values.identifier, "count": _counts},
     required=["query_id", "count"],
     aliases={"query_id": "query クエリ", "count": "frequency searches share 回数 検索回数 頻度"},
     order=["query_id", "count"],
@@ -89,7 +97,7 @@ class Traffic:
 def read_frequencies(path: Path, *, encoding: str | None = None) -> dict[str, float]:
     """Lines of a query id and a count or share; those of a repeated query add up."""
     rows = to_frame(read_rows(path, _FREQUENCIES, encoding))
-    totals = rows.groupby("query_id")["count"].sum(min_count=1)
+    totals = rows.groupby("query_id")["count"].sum()
     return dict(zip(totals.index, totals.tolist(), strict=True))
 
 

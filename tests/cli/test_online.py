@@ -14,6 +14,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("runs").mkdir()
     Path("words.tsv").write_text("q1\t5\nq2\toften\n")
+    Path("titled.tsv").write_text("Report\t\nq1\t10\n")
     for name, order in (("良い", "abcdef"), ("fair", "cadbef"), ("bad", "fedcba")):
         lines = [f"q{query}\t{question}\n" for query in range(8) for question in order]
         Path(f"runs/{name}.tsv").write_text("".join(["a run\n", *lines]), "utf-8")
@@ -81,6 +82,7 @@ def test_a_live_log_gives_the_results_of_a_simulation_and_its_queries(cli):
         ((*COMPARE, "--user", "lazy"), "navigational"),
         ((*COMPARE, "--top-k", 1), "--top-k"),
         ((*COMPARE, "--frequencies", "words.tsv"), "words.tsv:2"),
+        ((*COMPARE, "--frequencies", "titled.tsv"), "titled.tsv:1"),
         ((*COMPARE, "--report", "qrels.tsv"), "another"),
         (("multileave", "--log", "qrels.tsv"), "not a log"),
         (("multileave", "--log", "live.db", "--top-k", 2), "--top-k"),

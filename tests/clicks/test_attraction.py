@@ -109,7 +109,7 @@ def test_a_chosen_bias_replaces_the_estimate():
         np.testing.assert_allclose(found.examination, expected)
         np.testing.assert_allclose(found.pairs["examined"][:10], 40 * expected)
     for choice in ("steep", "power:-1", "power:nan"):
-        with pytest.raises(InputError, match="power:0.5"):
+        with pytest.raises(InputError, match="its strength"):
             estimate_attraction(log, bias=choice)
 
 
