@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 from ltr.errors import InputError
+from ltr.progress import log
 from ltr.text.cleaning import clean, original_offsets
 
 # Synonym group, reading, single kanji, character n-gram, noun.
@@ -92,11 +93,24 @@ def analyser_for(settings: AnalyserSettings, cache: Path | None = None) -> Analy
 
 
 @lru_cache
-def dictionary_version(language: str) -> str:
-    """The installed packages that decide this language's terms."""
+def package_versions(language: str) -> str:
+    """The installed packages that the language's analyser rests on."""
     return ", ".join(f"{package} {version(package)}" for package in _PACKAGES[language])
+
+
+def dictionary_version(language: str) -> str:
+    """All that decides the language's terms. An index is rebuilt when this changes."""
+    return package_versions(language)
 
 
 def language_of(sample: str) -> str:
     japanese = len(_JAPANESE_SCRIPT.findall(sample))
     return "ja" if japanese >= _JAPANESE_SHARE * len(sample) else "en"
+
+
+def choose_language(sample: str, settings: AnalyserSettings) -> AnalyserSettings:
+    """`settings` with the language in which `sample`, some of the questions' text, is written."""
+    language = "ja" if settings.user_dictionary else language_of(sample)
+    name = {"ja": "Japanese", "en": "English"}[language]
+    log.info("Reading the questions as %s; --language chooses otherwise.", name)
+    return replace(settings, language=language)

@@ -62,3 +62,14 @@ def test_synonyms_match_whole_phrases_in_any_spelling(caplog):
     assert added("厚生年金") == ["社保"]
     assert added("年金と厚生") == []
     assert "'の' has no searchable word" in caplog.text
+
+
+@pytest.mark.parametrize("read", [read_user_dictionary, read_synonyms])
+@pytest.mark.parametrize("title", ["Our words\n\n", "用語集,\n,\n", "市の　用語集\t\r\n\t\r\n"])
+def test_a_title_row_is_refused(tmp_path, read, title):
+    with pytest.raises(InputError, match=r"words\.csv:1: this line looks like a title"):
+        read(written(tmp_path, title + "猫又,ねこまた\n"))
+
+
+def test_a_word_above_an_empty_line_is_no_title(tmp_path):
+    assert read_user_dictionary(written(tmp_path, "猫又\n\n犬神\n")).count("\n") == 2
