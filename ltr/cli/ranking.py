@@ -55,13 +55,11 @@ def rank(
 ) -> None:
     """Write a run: rank the questions for each query."""
     from ltr.data.letor import is_letor
-    from ltr.data.output import refuse_to_overwrite
     from ltr.data.queries import read_candidates, read_queries
     from ltr.data.runs import write_run
     from ltr.learn.feature_files import read_feature_files
     from ltr.workspace import Workspace
 
-    refuse_to_overwrite([queries, candidates], [output])
     # Data that is indexed already keeps the encoding that it was read with.
     space = Workspace(
         workspace, data, encoding=None if (workspace / "index").exists() else encoding

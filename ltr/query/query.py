@@ -21,6 +21,7 @@ class Query:
     terms: Array  # Their term ids; -1 where the collection lacks the word.
     compounds: Sequence[str] = ()  # The long units that were split.
     before: np.datetime64 | None = None
+    own_doc: int = -1  # The question that is this query itself, and so is never found.
     memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
 
     @cached_property

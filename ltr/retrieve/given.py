@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,10 +34,13 @@ def match_given(
     candidates: pd.DataFrame | None,
     listed: Collection[str],
     only: Filter | None = None,
+    *,
+    listed_ranks: bool = True,
 ) -> Given:
     """The candidates of those `queries` that have any.
 
     `listed` names the queries that are the data's own, whose snippets and ranks the index keeps.
+    Without `listed_ranks`, a candidate's present rank is its place in `candidates` instead.
     """
     if candidates is None:
         return Given([], pd.DataFrame(), queries)
@@ -48,7 +52,8 @@ def match_given(
     docs = index.docs_of(candidates["question_id"].iloc[rows])
     unindexed = candidates.iloc[rows[docs < 0]]
     free = np.flatnonzero(np.bincount(owners[rows], minlength=len(queries)) == 0)
-    kept = (docs >= 0) & allowed(index, only, docs)
+    own_docs = np.array([query.own_doc for query in queries], np.int32)
+    kept = (docs >= 0) & (docs != own_docs[owners[rows]]) & allowed(index, only, docs)
     sizes = np.bincount(owners[rows[kept]], minlength=len(queries))
     whole = Batch(queries, offsets_of(sizes), docs[kept])
 
@@ -62,7 +67,9 @@ def match_given(
     def part(chosen: Array, with_snippets: bool) -> Batch:
         pairs = ranges(whole.offsets[chosen], sizes[chosen])
         own = listings[pairs] if with_snippets else None
-        ranks = whole.places[pairs] + 1 if own is None else index.listing_ranks[own]
+        ranks = whole.places[pairs] + 1
+        if own is not None and listed_ranks:
+            ranks = index.listing_ranks[own]
         members = [queries[position] for position in chosen]
         return Batch(members, offsets_of(sizes[chosen]), whole.docs[pairs], ranks, own)
 
@@ -83,6 +90,42 @@ def own_candidates(
         return None, set()
     same = same_queries(data, queries)
     return None if candidates is None else candidates[candidates["query_id"].isin(same)], same
+
+
+class CandidateLists(NamedTuple):
+    """The arguments of `match_given` that have the same names."""
+
+    candidates: pd.DataFrame | None
+    listed: set[str]
+    listed_ranks: bool
+
+
+def choose_lists(
+    index: Index,
+    data: DataFolder | None,
+    queries: pd.DataFrame,
+    candidates: pd.DataFrame | None,
+    *,
+    retrieve: bool = False,
+) -> CandidateLists:
+    """The user's `candidates`, or else the data's lists for queries of the same id and text.
+
+    With `retrieve`, the data's lists are not used.
+    """
+    # Beside the user's lists, the data only adds snippets.
+    wanted = not retrieve if candidates is None else index.listing_count
+    if data is None or not wanted or (own := data.candidates()) is None:
+        return CandidateLists(candidates, set(), False)
+    listed = same_queries(data, queries)
+    own = own[own["query_id"].isin(listed)]
+    if candidates is None:
+        return CandidateLists(own, listed, True)
+    # The organisers' file of candidates need not be in rank order, so it keeps the data's ranks.
+    mine, theirs = (
+        lists.sort_values("query_id", kind="stable")["question_id"].array
+        for lists in (candidates, own)
+    )
+    return CandidateLists(candidates, listed, mine.equals(theirs))
 
 
 def same_queries(data: DataFolder, queries: pd.DataFrame) -> set[str]:

@@ -3,8 +3,13 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
+from ltr.features.bags import words_of
 from ltr.index.reader import Index
+from ltr.index.segment import FIELDS
 from ltr.query.query import Query
+from ltr.storage import Array
 from ltr.text.analyser import Analyser
 
 Mark = tuple[int, int]
@@ -15,6 +20,23 @@ SEARCHED_CHARACTERS = 3_000
 _COMMON_SHARE = 0.4
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
 _BLANKS = re.compile(r"\s+")
+
+
+def matched_words(index: Index, query: Query, docs: Array) -> list[list[str]]:
+    """The query's words that each question holds."""
+    words = dict(zip(query.terms.tolist(), query.words, strict=True))
+    terms, sizes = words_of(index, docs)
+    texts = map(set, np.split(terms, np.cumsum(sizes))[:-1])
+    return [[word for term, word in words.items() if term in text] for text in texts]
+
+
+def highlights(index: Index, query: Query, docs: Array) -> list[dict[str, list[Mark]]]:
+    """For each question, where the query's words stand in each of its fields."""
+    words = telling_words(index, query)
+    return [
+        marks_by_field(index, doc, {f: index.text(doc, n) for n, f in enumerate(FIELDS)}, words)
+        for doc in docs.tolist()
+    ]
 
 
 def telling_words(index: Index, query: Query) -> dict[int, str]:

@@ -1,79 +1,86 @@
-"""One query's results for a person: the questions, their difficulty, and why each is there."""
+"""One query's results as a person sees them: the questions, and why each of them is there."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ltr.features.bags import words_of
-from ltr.features.ratings import RatingGroup
-from ltr.index.search import Filter
-from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
-from ltr.search.searcher import DEFAULT_DEPTH, Searcher, check_depth
+from ltr.index.reader import Index
+from ltr.search.highlight import matched_words
 from ltr.storage import Array
+
+Match = Literal["good", "weak", "none"]
+
+_HIDDEN_COLUMNS = ("keywords",)
 
 
 @dataclass(frozen=True, eq=False)
-class Hits:
-    """`docs` and `scores` are best first, in the order that `rank` gives by default."""
+class SearchResults:
+    """The questions `docs`, best first. Their text is read only for `rows` or `frame`."""
 
-    engine: Searcher
-    batch: Batch
-    order: Array
-    scores: Array
+    index: Index
+    docs: Array
+    scores: Array  # NaN where no model chose the order.
+    difficulty: Array  # The share of the site's questions that are easier, or NaN.
+    match: Match = "good"  # How well the best of them fits the query.
+    corrected: str | None = None  # The text that was searched for, if it is not the typed one.
+    missing_words: Sequence[str] = ()  # The query's words that no question holds.
+    # Further columns, with a value for each result: matched, contributions, highlights.
+    details: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.docs)
+
+    @cached_property
+    def question_ids(self) -> list[str]:
+        return self.index.question_ids(self.docs).tolist()
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """The rows of `frame` as plain dictionaries, in which an unknown value is None."""
+        table = self.frame().astype(object)
+        rows: Any = table.where(table.notna(), None).to_dict("records")
+        return list(rows)
+
+    def frame(self) -> pd.DataFrame:
+        """`rank`, `score`, every stored column that may be shown, `difficulty` and the details."""
+        table = self.index.questions(self.docs).drop(columns=[*_HIDDEN_COLUMNS], errors="ignore")
+        table.insert(0, "rank", np.arange(1, len(table) + 1))
+        table.insert(1, "score", self.scores)
+        table["difficulty"] = self.difficulty
+        for name, values in self.details.items():
+            table[name] = pd.Series(values, dtype=object)
+        return table
+
+
+class Hits:
+    """Replaced by `Searcher.search` and `Searcher.describe`; it goes when its callers have."""
+
+    def __init__(self, engine: Any, batch: Any, order: Array, scores: Array) -> None:
+        self.engine, self.batch, self.order, self.scores = engine, batch, order, scores
+        self.docs = batch.docs[order]
 
     @classmethod
-    def find(cls, engine: Searcher, query: Query, depth: int, only: Filter | None = None) -> "Hits":
-        check_depth(depth)
-        batch, scores = engine.retrieve([query], max(depth, DEFAULT_DEPTH), only)
+    def find(cls, engine: Any, query: Any, depth: int, only: Any = None) -> "Hits":
+        batch, scores = engine.retrieve([query], max(depth, 100), only)
         order = batch.best_first(scores)[:depth]
         return cls(engine, batch, order, scores[order])
 
-    @property
-    def docs(self) -> Array:
-        docs: Array = self.batch.docs[self.order]
-        return docs
+    def difficulty(self) -> Any:
+        return self.engine.scorer.difficulty(self.docs)
 
-    def difficulty(self) -> Array:
-        """The share of the site's questions that are easier, or NaN without ratings."""
-        features = self.engine.features
-        for group in features.groups:
-            if isinstance(group, RatingGroup):
-                return group.difficulty(self.docs, features.states[group.name])
-        return np.full(len(self.order), np.nan)
-
-    def matched(self) -> list[list[str]]:
-        """The query's words that each question holds."""
-        query, (terms, sizes) = self.batch.queries[0], words_of(self.engine.index, self.docs)
-        words = dict(zip(query.terms.tolist(), query.words, strict=True))
-        texts = map(set, np.split(terms, np.cumsum(sizes))[:-1])
-        return [[word for term, word in words.items() if term in text] for text in texts]
+    def matched(self) -> Any:
+        return matched_words(self.engine.index, self.batch.queries[0], self.docs)
 
     def contributions(self) -> pd.DataFrame:
-        """Each feature group's part of each score, against an average training candidate."""
-        engine, ranker = self.engine, self.engine.ranker_for(self.batch)
-        if ranker is None or ranker.system == "bm25":
-            return pd.DataFrame({"bm25": self.scores})
-        parts = ranker.contributions(engine.matrix(self.batch, ranker)[self.order])
-        groups = {feature.name: group for group, feature in engine.features.columns}
-        owners = np.array([groups[name] for name in ranker.columns])
-        return pd.DataFrame(
-            {g: parts[:, owners == g].sum(axis=1) for g in dict.fromkeys(owners.tolist())}
-        )
+        return pd.DataFrame(self.engine.scorer.contributions(self.batch, self.order))
 
     def frame(self, *, explain: bool = False) -> pd.DataFrame:
-        """`rank`, `score`, `difficulty` and the questions' columns.
-
-        With `explain` also `matched` and `contributions`, a list and a dictionary for each row.
-        """
-        table = self.engine.index.questions(self.docs)
-        table.insert(0, "rank", np.arange(1, len(table) + 1))
-        table.insert(1, "score", self.scores)
-        table["difficulty"] = self.difficulty()
+        details = {"matched": self.matched()} if explain else {}
         if explain:
-            table["matched"] = pd.Series(self.matched(), dtype=object)
-            table["contributions"] = pd.Series(
-                self.contributions().to_dict("records"), dtype=object
-            )
-        return table
+            details["contributions"] = self.contributions().to_dict("records")
+        found = self.engine.index, self.docs, self.scores, self.difficulty()
+        return SearchResults(*found, details=details).frame()

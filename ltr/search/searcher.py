@@ -1,26 +1,26 @@
-"""Ranking with a model: the one path of `rank`, `search` and the server."""
+"""Ranking with an index and a model: the one path of `rank`, `search`, Python and the server."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.bm25 import retrieval_scores
-from ltr.features.catalogue import make_groups, saved_group
-from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.learn.model import Model
-from ltr.learn.ranker import Ranker
+from ltr.learn.retrieval import RetrieverChoice
 from ltr.progress import log
 from ltr.query.analysis import analyse, analyse_one
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, run_frame
 from ltr.retrieve.given import match_given
-from ltr.retrieve.retrieval import Retrieval, Retriever
+from ltr.search.highlight import highlights, matched_words
+from ltr.search.results import SearchResults
+from ltr.search.scoring import Bm25Scorer, ModelScorer
 from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 
@@ -34,7 +34,13 @@ class Searcher:
     index: Index
     model: Model | None = None
     synonyms: Synonyms | None = None
-    retriever: Retriever | None = None  # In place of the model's own.
+    retriever: RetrieverChoice | None = None  # In place of the model's own.
+
+    @cached_property
+    def scorer(self) -> Bm25Scorer | ModelScorer:
+        if self.model is None:
+            return Bm25Scorer(self.index, self.retriever)
+        return ModelScorer(self.index, self.model, self.retriever)
 
     def rank(
         self,
@@ -42,18 +48,24 @@ class Searcher:
         candidates: pd.DataFrame | None = None,
         *,
         listed: Collection[str] = (),
+        listed_ranks: bool = False,
         depth: int | None = None,
+        retrieved: int = DEFAULT_DEPTH,
         only: Filter | None = None,
     ) -> pd.DataFrame:
-        """Reorder the `candidates` of the queries that have some, and retrieve for the others."""
+        """Rerank the `candidates` of the queries that have some, and retrieve for the others.
+
+        Without `depth`, the run has every candidate, or `retrieved` questions, for each query.
+        `listed` and `listed_ranks` are as in `match_given`.
+        """
         check_depth(depth)
-        analysed = analyse(self.index, queries, self.synonyms)
-        given = match_given(self.index, analysed, candidates, listed, only)
-        runs = [run_frame(b, self.score(b), self.index.question_ids) for b in given.batches]
+        index, analysed = self.index, analyse(self.index, queries, self.synonyms)
+        given = match_given(index, analysed, candidates, listed, only, listed_ranks=listed_ranks)
+        runs = [run_frame(b, self.scorer.score(b), index.question_ids) for b in given.batches]
         runs += [_unindexed(given.unindexed)] if len(given.unindexed) else []
         if given.free:
-            batch, scores = self.retrieve(given.free, depth or DEFAULT_DEPTH, only)
-            runs.append(run_frame(batch, scores, self.index.question_ids, depth or DEFAULT_DEPTH))
+            batch, scores = self.retrieve(given.free, depth or retrieved, only)
+            runs.append(run_frame(batch, scores, index.question_ids, depth or retrieved))
             if missed := [query for query, pairs in batch.spans() if pairs.start == pairs.stop]:
                 log.warning(
                     "Nothing matches %s of the queries (for example %s), so the run lacks them.",
@@ -61,82 +73,82 @@ class Searcher:
                 )
         return _in_order(runs, queries["query_id"], depth)
 
-    def warm_up(self) -> None:
-        """Run one search, which loads or builds all that searches need."""
-        text = " ".join(self.index.terms(range(min(self.index.term_count, 3))))
-        self.retrieve([analyse_one(self.index, text)], DEFAULT_DEPTH)
+    def search(
+        self,
+        text: str,
+        *,
+        depth: int = 10,
+        only: Filter | None = None,
+        explain: bool = False,
+        highlight: bool = False,
+        as_typed: bool = False,
+    ) -> SearchResults:
+        """The best questions for one query, in the order that `rank` gives by default."""
+        check_depth(depth)
+        query = self._analyse(text, as_typed)
+        batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
+        best = batch.best_first(scores)[:depth]
+        parts = self.scorer.contributions(batch, best) if explain else None
+        return self._results(query, batch.docs[best], scores[best], explain, highlight, parts)
+
+    def describe(
+        self,
+        text: str,
+        question_ids: Sequence[str],
+        *,
+        explain: bool = False,
+        highlight: bool = False,
+        as_typed: bool = False,
+    ) -> SearchResults:
+        """The same results for these questions, in this order and without scores.
+
+        Ids that the index lacks are skipped.
+        """
+        docs = self.index.docs_of(question_ids)
+        docs = docs[docs >= 0]
+        scores = np.full(len(docs), np.nan)
+        return self._results(self._analyse(text, as_typed), docs, scores, explain, highlight)
 
     def retrieve(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None
     ) -> tuple[Batch, Array]:
-        """At least the best `depth` questions for each query, unsorted, and their scores."""
-        if self.model is None or self.model.rankers["free"].system == "bm25":
-            return self._retrieval.find(queries, depth, only)
-        batch, _ = self._retrieval.find(
-            queries, max(depth, self.model.settings["candidates"]), only
+        return self.scorer.retrieve(queries, depth, only)
+
+    def warm_up(self) -> None:
+        """Run one search, which loads or builds all that searches need."""
+        self.search(" ".join(self.index.terms(range(min(self.index.term_count, 3)))))
+
+    def _analyse(self, text: str, as_typed: bool) -> Query:
+        return analyse_one(self.index, text.strip(), self.synonyms)
+
+    def _results(
+        self,
+        query: Query,
+        docs: Array,
+        scores: Array,
+        explain: bool,
+        highlight: bool,
+        parts: dict[str, Array] | None = None,
+    ) -> SearchResults:
+        details: dict[str, Sequence[Any]] = {}
+        if explain:
+            details["matched"] = matched_words(self.index, query, docs)
+        if parts is not None:
+            rows = np.column_stack(list(parts.values())).tolist()
+            details["contributions"] = [dict(zip(parts, row, strict=True)) for row in rows]
+        if highlight:
+            details["highlights"] = highlights(self.index, query, docs)
+        words = dict(zip(query.words, query.terms.tolist(), strict=True))
+        missing = [word for word, term in words.items() if term < 0]
+        return SearchResults(
+            self.index,
+            docs,
+            scores,
+            self.scorer.difficulty(docs),
+            match="none" if not len(docs) else "weak" if missing else "good",
+            missing_words=missing,
+            details=details,
         )
-        return batch, self.score(batch)
-
-    def score(self, batch: Batch) -> Array:
-        ranker = self.ranker_for(batch)
-        if ranker is None or ranker.system == "bm25":
-            return retrieval_scores(
-                self.index, batch, "bm25f" if self.retriever == "bm25f" else "bm25"
-            )
-        if ranker.system == "given" and batch.ranks is not None:
-            return -batch.ranks.astype(np.float64)
-        return map_pairs(lambda part: ranker.score(self.matrix(part, ranker)), batch, "Ranking")
-
-    def ranker_for(self, batch: Batch) -> Ranker | None:
-        """The fullest ranker whose every input the batch has."""
-        if self.model is None:
-            return None
-        has_inputs = batch.ranks is not None and (
-            batch.listings is not None or not self._needs_snippets
-        )
-        return self.model.rankers[
-            "given" if has_inputs and "given" in self.model.rankers else "free"
-        ]
-
-    def matrix(self, batch: Batch, ranker: Ranker) -> Array:
-        return self.features.compute(batch).take(self._columns[id(ranker)], axis=1)
-
-    @cached_property
-    def features(self) -> FeatureSet:
-        if self.model is None:
-            return FeatureSet([], {})
-        types = [saved_group(name, source) for name, source in self.model.groups.items()]
-        return FeatureSet(
-            make_groups(types, self.index, self.model.settings["semantic"]), self.model.states
-        )
-
-    @cached_property
-    def _columns(self) -> dict[int, Array]:
-        places = {feature.name: at for at, (_, feature) in enumerate(self.features.columns)}
-        rankers = self.model.rankers.values() if self.model else ()
-        if absent := [name for ranker in rankers for name in ranker.columns if name not in places]:
-            raise InputError(
-                f"no group computes the model's feature {absent[0]!r} now; run `ltr train`"
-            )
-        return {
-            id(ranker): np.array([places[name] for name in ranker.columns]) for ranker in rankers
-        }
-
-    @cached_property
-    def _needs_snippets(self) -> bool:
-        used = (
-            {name for ranker in self.model.rankers.values() for name in ranker.columns}
-            if self.model
-            else ()
-        )
-        return any(f.needs == "snippet" and f.name in used for _, f in self.features.columns)
-
-    @cached_property
-    def _retrieval(self) -> Retrieval:
-        if self.model is None or self.model.rankers["free"].system == "bm25":
-            return Retrieval(self.index, self.retriever or "bm25")
-        retriever = self.retriever or self.model.settings["retriever"]
-        return Retrieval.for_groups(self.index, self.features.groups, retriever)
 
 
 def check_depth(depth: int | None) -> None:
