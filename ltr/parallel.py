@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
@@ -15,6 +15,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 from ltr.errors import InputError
@@ -25,6 +26,74 @@ Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 5
 _STOPPED = "the work stopped because {}; run the command again to resume"
+
+
+def cores() -> int:
+    """The cores that this process may use, or `LTR_THREADS`."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("LTR_THREADS") or usable or 1)
+
+
+def start_thread(function: Callable[[], object]) -> threading.Thread:
+    """Run `function` in the background. It does not keep the process from ending."""
+    thread = threading.Thread(target=function, daemon=True)
+    thread.start()
+    return thread
+
+
+def worker_pool(
+    count: int,
+    *,
+    processes: bool = False,
+    environment: Mapping[str, str] | None = None,
+    idle_seconds: float | None = None,
+) -> Executor:
+    """`count` threads, or processes with these `environment` variables.
+
+    Processes ignore Ctrl-C, and end with their parent or after `idle_seconds` without work. If
+    one dies, its pool raises `concurrent.futures.BrokenExecutor` from then on.
+    """
+    if not processes:
+        return ThreadPoolExecutor(count)
+    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+    from loky import ProcessPoolExecutor
+
+    variables = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
+    pool: Executor = ProcessPoolExecutor(
+        count, timeout=idle_seconds, initializer=_follow, initargs=(os.getpid(),), env=variables
+    )
+    return pool
+
+
+def stop_pool(pool: Executor) -> None:
+    """Drop the tasks that have not begun. Processes are killed, and threads are waited for."""
+    if isinstance(pool, ThreadPoolExecutor):
+        pool.shutdown(cancel_futures=True)
+    else:
+        pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+def map_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """`map` on all cores, in order."""
+    work = list(tasks)
+    if len(work) < 2 or cores() == 1:
+        return [function(task) for task in work]
+    with worker_pool(cores()) as pool:
+        return list(pool.map(function, work))
+
+
+def read_ahead(items: Iterable[Task]) -> Iterator[Task]:
+    """The same items, while another thread already produces the next one."""
+    remaining = iter(items)
+    with worker_pool(1) as pool:
+
+        def fetch() -> Future[list[Task]]:
+            return pool.submit(lambda: list(islice(remaining, 1)))
+
+        upcoming = fetch()
+        while fetched := upcoming.result():
+            upcoming = fetch()
+            yield fetched.pop()
 
 
 def map_tasks(
@@ -49,30 +118,19 @@ def map_tasks(
             while running:
                 yield running.popleft().result()
         except InputError:
-            wait(running)  # The caller undoes their work, so none may finish after that.
+            wait(running)  # The caller will undo these tasks, so they must all end first.
             raise
 
 
 @contextmanager
 def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
-    from ltr.compiled import cores
-
-    if not processes or cores() == 1:
-        with ThreadPoolExecutor(cores()) as threads:
-            yield threads, cores()
-        return
-    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-    from loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(
-        cores(), initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
-    )
+    pool = worker_pool(cores(), processes=processes and cores() > 1)
     try:
         yield pool, cores()
     except BrokenExecutor as error:
         raise ChildProcessError(_STOPPED.format("a worker process was killed")) from error
     finally:
-        pool.shutdown(kill_workers=True)
+        stop_pool(pool)
 
 
 def _follow(parent: int) -> None:
@@ -85,7 +143,7 @@ def _follow(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+        start_thread(watch)
 
 
 @contextmanager

@@ -1,26 +1,66 @@
-"""Files and folders that appear whole or not at all, and the arrays and manifests in them."""
+"""Files and folders that appear whole or not at all, and the checksums that guard them."""
 
+import errno
+import io
 import json
+import math
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
+from xxhash import xxh3_64_hexdigest
 
 from ltr.errors import DamagedError, InputError
+from ltr.progress import log
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+Checksums = dict[str, list[Any]]  # For each relative path, the file's size and checksum.
+
+FORMAT = 2
+STAGING = ".staging-"  # The prefix of a file or folder that is still being written.
+ALWAYS_VERIFIED_BYTES = 200_000_000
+
+_CHECKSUMS = "checksums.json"
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
-def _staging_path(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".staging-{uuid.uuid4().hex}")
+class NoRoomError(InputError):
+    """The disk is full, or a file has reached the limit on its size."""
+
+
+def damaged(path: Path) -> DamagedError:
+    return DamagedError(
+        f"{path}: the workspace is damaged; rebuild it with `ltr index` or `ltr train`"
+    )
+
+
+@contextmanager
+def _staging_for(path: Path) -> Iterator[Path]:
+    staging = path.with_name(STAGING + uuid.uuid4().hex)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield staging
+        _flush(path.parent)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise NoRoomError(
+            f"{path}: cannot write this ({os.strerror(error.errno)}), and what was there before "
+            "is intact; free some disk space and run this again"
+        ) from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            staging.unlink()
 
 
 def _flush(path: Path) -> None:
@@ -40,23 +80,24 @@ def staged_file(path: Path) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    staging = _staging_path(path)
-    try:
+    with _staging_for(path) as staging:
         yield staging
         _flush(staging)
         staging.replace(path)
-        _flush(path.parent)
-    finally:
-        staging.unlink(missing_ok=True)
 
 
 @contextmanager
 def staged_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which becomes the immutable `path`. The first writer wins."""
-    staging = _staging_path(path)
-    staging.mkdir()
-    try:
+    """Yield a folder to fill, which becomes the immutable `path`. The first writer wins.
+
+    The checksums of its files are stored in it, for `check_folder` and `read_arrays`.
+    """
+    with _staging_for(path) as staging:
+        staging.mkdir()
         yield staging
+        files = sorted(file for file in staging.rglob("*") if file.is_file())
+        checksums = {file.relative_to(staging).as_posix(): checksum_of(file) for file in files}
+        write_manifest(staging / _CHECKSUMS, FORMAT, {"files": checksums})
         for written in [*staging.rglob("*"), staging]:
             _flush(written)
         try:
@@ -64,57 +105,166 @@ def staged_folder(path: Path) -> Iterator[Path]:
         except OSError:
             if not path.is_dir():
                 raise
-        _flush(path.parent)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+
+
+def discard(path: Path) -> None:
+    """Delete a file or a folder. A kill leaves a folder whole or gone, never in part."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(path.with_name(STAGING + uuid.uuid4().hex)))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_manifest(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    """Write `content` as JSON, together with its format's `version` and its own checksum."""
+    checksum = xxh3_64_hexdigest(json.dumps(dict(content)).encode())
+    sealed = {"format": version, **content, "checksum": checksum}
+    with staged_file(path) as staging:
+        # A path that is not valid UTF-8 is kept in JSON's escapes.
+        text = json.dumps(sealed, ensure_ascii=False, indent=1)
+        staging.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def read_manifest(path: Path, version: int) -> dict[str, Any]:
+    """The content that `write_manifest` was given, refused if damaged or newer than `version`."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        found, checksum = int(content.pop("format")), content.pop("checksum", None)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(path) from error
+    if found > version:
+        raise InputError(
+            f"{path}: a newer ltr wrote this (format {found}, this one reads "
+            f"{version}); upgrade ltr"
+        )
+    is_unsealed = found == 1 and checksum is None  # Format 1 had no checksums.
+    if not is_unsealed and checksum != xxh3_64_hexdigest(json.dumps(content).encode()):
+        raise damaged(path)
+    return content
+
+
+def _mapped(path: Path) -> Array:
+    import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
+
+    with pa.memory_map(str(path)) as file:
+        return np.frombuffer(file.read_buffer(), np.uint8)
+
+
+def checksum_of(path: Path) -> list[Any]:
+    content = _mapped(path)
+    return [len(content), xxh3_64_hexdigest(content.data)]
+
+
+def is_intact(path: Path, checksum: list[Any]) -> bool:
+    return path.is_file() and checksum_of(path) == checksum
+
+
+@lru_cache(maxsize=10_000)
+def _checksum_while_unchanged(path: Path, *_stamp: int) -> list[Any]:
+    return checksum_of(path)
+
+
+def read_files(
+    folder: Path, checksums: Checksums, listed_in: Path, *, verify: bool | None = None
+) -> Arrays:
+    """The bytes of each file, read-only. `listed_in` is the manifest that holds `checksums`.
+
+    Up to 200 MB in all, the files are copied into memory and verified there, so whatever happens
+    to them later cannot reach the reader. Beyond that they are memory-mapped, and `verify`
+    decides: by default only a file that was modified after its manifest is read through.
+    """
+    is_small = sum(size for size, _ in checksums.values()) < ALWAYS_VERIFIED_BYTES
+    listed_at, contents = listed_in.stat().st_mtime_ns, {}
+    for name, (size, checksum) in checksums.items():
+        path = folder / name
+        try:
+            stat = path.stat()
+            content = read_only(np.fromfile(path, np.uint8)) if is_small else _mapped(path)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise damaged(path) from error
+        found = checksum
+        if is_small:
+            found = xxh3_64_hexdigest(content.data)
+        elif verify or (verify is None and stat.st_mtime_ns > listed_at):
+            _, found = _checksum_while_unchanged(path, stat.st_ino, stat.st_ctime_ns)
+        if (len(content), found) != (size, checksum):
+            raise damaged(path)
+        contents[name] = content
+    return contents
+
+
+def checksums_in(folder: Path) -> Checksums:
+    """The files of a folder that `staged_folder` wrote."""
+    try:
+        checksums: Checksums = read_manifest(folder / _CHECKSUMS, FORMAT)["files"]
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise damaged(folder / _CHECKSUMS) from error
+    return checksums
+
+
+def check_folder(folder: Path) -> None:
+    """Raise `DamagedError` unless every file is as `staged_folder` wrote it."""
+    for name, checksum in checksums_in(folder).items():
+        if not is_intact(folder / name, checksum):
+            raise damaged(folder / name)
 
 
 def save_arrays(folder: Path, arrays: Mapping[str, Array]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+        values = np.asarray(array, order="C")
+        # Unlike `np.save`, a plain write reports a full disk as such.
+        with (folder / f"{name}.npy").open("wb") as file:
+            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
+            file.write(values.reshape(-1).view(np.uint8).data)
+
+
+def array_in(content: Array) -> Array:
+    """The array in the bytes of a `.npy` file, without a copy."""
+    header = io.BytesIO(content[:1024].tobytes())
+    npy.read_magic(header)
+    shape, is_fortran, dtype = npy.read_array_header_1_0(header)
+    values = np.frombuffer(content, dtype, math.prod(shape), header.tell())
+    return values.reshape(shape, order="F" if is_fortran else "C")
 
 
 def load_arrays(folder: Path) -> Arrays:
-    """Every array in `folder`, memory-mapped and read-only."""
+    """Every array in `folder`, in memory and read-only. Call `check_folder` first."""
     arrays = {}
     for path in sorted(folder.glob("*.npy")):
         try:
-            arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+            arrays[path.stem] = read_only(np.load(path, allow_pickle=False))
         except (ValueError, EOFError) as error:
             raise damaged(path) from error
     return arrays
 
 
+def read_arrays(folder: Path, *, verify: bool | None = None) -> Arrays:
+    """The arrays of a staged folder, verified as `read_files` does."""
+    files = read_files(folder, checksums_in(folder), folder / _CHECKSUMS, verify=verify)
+    return {name[:-4]: array_in(files[name]) for name in files if name.endswith(".npy")}
+
+
+def cached_arrays(
+    folder: Path, build: Callable[[], Arrays], *, verify: bool | None = None
+) -> Arrays:
+    """The arrays in `folder`, which are built first if they are absent or damaged."""
+    with suppress(InputError, OSError):
+        return read_arrays(folder, verify=verify)
+    is_damaged = folder.exists()
+    arrays = build()
+    try:
+        if is_damaged:
+            discard(folder)
+        with staged_folder(folder) as staging:
+            save_arrays(staging, arrays)
+    except (OSError, NoRoomError):
+        log.info("Cannot write the cache %s, so it is computed in each run.", folder)
+    return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}
+
+
 def read_only(array: Array) -> Array:
-    """A view like a mapped array: numba would compile a kernel again for a writable one."""
+    """A view like a stored array: numba would compile a kernel again for a writable one."""
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def damaged(path: Path) -> DamagedError:
-    return DamagedError(
-        f"{path}: the workspace is damaged; rebuild it with `ltr index` or `ltr train`"
-    )
-
-
-def write_manifest(path: Path, version: int, content: Mapping[str, Any]) -> None:
-    with staged_file(path) as staging:
-        text = json.dumps({"format": version, **content}, ensure_ascii=False, indent=1)
-        staging.write_text(text, encoding="utf-8")
-
-
-def read_manifest(path: Path, version: int) -> dict[str, Any]:
-    """The manifest at `path`, refused if it is damaged or newer than `version`."""
-    try:
-        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        newer = content["format"] > version
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path) from error
-    if newer:
-        raise InputError(
-            f"{path}: a newer ltr wrote this (format {content['format']}, this one reads "
-            f"{version}); upgrade ltr"
-        )
-    return content

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from dataclasses import replace as changed
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,7 @@ def build_index(
     settings: AnalyserSettings,
     *,
     scheduler: str | None = None,
+    replace: bool = False,
     prepare: Prepare | None = None,
 ) -> Index:
     """Index `data`, reusing what is already analysed and keeping changes made by hand.
@@ -51,7 +53,7 @@ def build_index(
         if first is None:
             raise InputError(f"{data.path}: there are no questions to index; check the files")
         if settings.language is None:
-            settings = replace(settings, language=_language_of(first, settings))
+            settings = changed(settings, language=_language_of(first, settings))
         analyser_for(settings, layout.dictionaries)  # Compiled here, not once per worker.
         segments = write_segments(layout, settings, chain([first], batches), scheduler)
         manifest = {

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ltr.errors import InputError
-from ltr.storage import damaged, read_manifest, write_manifest
+from ltr.storage import NoRoomError, damaged, read_manifest, write_manifest
 
 FORMAT = 1
 _MANIFEST_KEYS = {"generation", "settings", "dictionary", "source", "data_segments"}
@@ -148,6 +148,8 @@ def writing(layout: Layout) -> Iterator[None]:
     before = entries()
     try:
         yield
+    except NoRoomError:
+        raise
     except InputError:
         _discard_all(entries() - before)
         if created:

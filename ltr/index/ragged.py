@@ -22,9 +22,14 @@ def starts_of(sizes: Array | Sequence[int]) -> Array:
 def take_lists(values: Array, starts: Array, chosen: Array) -> tuple[Array, Array]:
     """The values and starts of the `chosen` lists, in that order."""
     sizes = starts[chosen + 1] - starts[chosen]
-    new_starts = starts_of(sizes)
-    shifts = np.repeat(starts[chosen] - new_starts[:-1], sizes)
-    return values[shifts + np.arange(new_starts[-1])], new_starts
+    return take_ranges(values, starts[chosen], sizes), starts_of(sizes)
+
+
+def take_ranges(values: Array, firsts: Array, sizes: Array) -> Array:
+    """`values[first : first + size]` for each range, end to end."""
+    starts = starts_of(sizes)
+    taken: Array = values[np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])]
+    return taken
 
 
 def pack_strings(strings: pa.Array) -> tuple[Array, Array]:

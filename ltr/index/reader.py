@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.errors import InputError
-from ltr.index.derived import cached_arrays
 from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.layout import Layout, contents_path, hold, read_contents
-from ltr.index.ragged import unpack_strings
+from ltr.index.ragged import take_lists, unpack_strings
 from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
 from ltr.index.source import same_content
-from ltr.storage import Array, Arrays, damaged, load_arrays
+from ltr.index.words import Words
+from ltr.storage import Array, Arrays, cached_arrays, damaged, load_arrays, read_arrays
 from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
 
 if TYPE_CHECKING:
@@ -71,11 +71,17 @@ class Index:
         except FileNotFoundError as error:
             raise damaged(contents_path(self._path)) from error
         contents = read_contents(self._layout, self._path)
-        self.arrays = load_arrays(self._path)
+        self.arrays = (
+            read_arrays(self._path)
+            if (self._path / "checksums.json").exists()
+            else load_arrays(self._path)
+        )
         vars(self).update({name: self.arrays[name] for name in Index.__annotations__})
 
         self.size, self.term_count = len(self.question_keys), len(self.term_keys)
         self.listing_count = len(self.listing_ranks)
+        self.merged_size, self.snippet_total = self.size, len(self.snippet_tokens)
+        self.lengths = np.diff(self.starts).reshape(-1, len(FIELDS))
         self.categories: list[str] = contents["category"]
         self.statuses: list[str] = contents["status"]
         self._terms = unpack_strings(self.arrays["term_bytes"], self.arrays["term_starts"])
@@ -124,6 +130,22 @@ class Index:
         listings = look_up(self.arrays["listing_table"], keys).astype(np.int64)
         return np.where(np.asarray(docs) < 0, -1, listings)
 
+    def words(self, docs: Array) -> Words:
+        return _taken(self.tokens, self.starts, docs, len(FIELDS))
+
+    def compound_words(self, docs: Array) -> Words:
+        return _taken(self.compounds, self.compound_starts, docs, len(FIELDS))
+
+    def snippet_words(self, listings: Array) -> Words:
+        return _taken(self.snippet_tokens, self.snippet_starts, listings, 1)
+
+    def rows(self, docs: Array) -> list[dict[str, Any]]:
+        table = self.questions(docs).astype(object)
+        return table.where(table.notna(), None).to_dict("records")  # type: ignore[return-value]
+
+    def asker_ids(self) -> "pd.Series[str]":
+        return self.questions(np.arange(self.size))["asker_id"]
+
     def questions(self, docs: Array) -> pd.DataFrame:
         """The stored rows of these docs, in the order given."""
         docs = np.asarray(docs, np.int64)
@@ -144,12 +166,21 @@ class Index:
         segments = np.searchsorted(self.arrays["segment_starts"], docs, side="right") - 1
         return segments, self.arrays["segment_rows"][docs]
 
-    def derived(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+    def derived(
+        self, name: str, build: Callable[[], Arrays], *, version: int = 1, lasting: bool = False
+    ) -> Arrays:
         """Read-only arrays computed once for this generation and kept on disk with it."""
+        name = f"{name}-v{version}"
         with self._derived_locks.setdefault(name, threading.Lock()):
             if name not in self._derived:
                 self._derived[name] = cached_arrays(self._path / "derived" / name, build)
             return self._derived[name]
+
+
+def _taken(values: Array, starts: Array, rows: Array, fields: int) -> Words:
+    texts = fields * np.asarray(rows, np.int64)[:, None] + np.arange(fields)
+    terms, starts = take_lists(values, starts, texts.reshape(-1))
+    return Words.of_lengths(terms, np.diff(starts).reshape(-1, fields))
 
 
 def current_generation(folder: Path | str) -> str | None:
@@ -157,7 +188,7 @@ def current_generation(folder: Path | str) -> str | None:
     return layout.read_manifest()["generation"] if layout.manifest.exists() else None
 
 
-def open_index(folder: Path | str) -> Index:
+def open_index(folder: Path | str, *, verify: bool | None = None) -> Index:
     layout = Layout(Path(folder).resolve())
     manifest = layout.read_manifest()
     installed = dictionary_version(str(AnalyserSettings(**manifest["settings"]).language))

@@ -13,10 +13,10 @@ from ltr.errors import InputError
 from ltr.index.keys import content_name, hash_strings, pair_keys
 from ltr.index.layout import FORMAT, Layout
 from ltr.index.ragged import starts_of
+from ltr.index.words import FIELDS as FIELDS
 from ltr.storage import Array, damaged, staged_file
 from ltr.text.analyser import COMPOUND_MARK, AnalyserSettings, analyser_for, dictionary_version
 
-FIELDS = ("title", "body", "best_answer")
 QUESTION_SCHEMA = pa.schema(
     [(name, pa.large_string()) for name in ("question_id", *FIELDS, "category", "status")]
     + [("asker_id", pa.large_string())]

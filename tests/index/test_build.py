@@ -1,4 +1,3 @@
-import json
 import os
 import pickle
 import shutil
@@ -15,6 +14,7 @@ from ltr.index.build import build_index
 from ltr.index.keys import hash_strings
 from ltr.index.reader import current_generation, open_index
 from ltr.index.search import top_k
+from ltr.storage import read_manifest, write_manifest
 from ltr.text.analyser import VIEWS, AnalyserSettings
 from tests.index.collection import (
     ENGLISH,
@@ -188,7 +188,7 @@ def test_damage_to_any_file_is_named_and_mended(tmp_path, harm):
 def test_an_index_from_other_software_is_refused(tmp_path, change, message):
     build(tmp_path, random_questions(5))
     path = tmp_path / "index" / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    write_manifest(path, 2, read_manifest(path, 2) | change)
     with pytest.raises(InputError, match=message):
         open_index(tmp_path / "index")
     if "format" in change:
@@ -212,7 +212,7 @@ def test_derived_arrays_are_built_once_and_again_if_damaged(tmp_path):
 
     assert derive() == derive() == ([0, 1, 2], [1, 1], 1)
     (derived,) = folder.glob("generations/*/derived")
-    (derived / "mine" / "b.npy").unlink()
+    (derived / "mine-v1" / "b.npy").unlink()
     assert derive() == derive() == ([0, 1, 2], [1, 1], 2)
     shutil.rmtree(derived)
     derived.touch()  # Now nothing can be written there.
