@@ -223,3 +223,22 @@ def _published_arrays(layout: Layout, settings: AnalyserSettings) -> Arrays | No
 
 def _some(ids: Sequence[str]) -> str:
     return f"{len(ids):,} {'id' if len(ids) == 1 else 'ids'}, such as {ids[0]!r}"
+
+
+def stored_settings(folder: Path | str) -> AnalyserSettings | None:
+    with suppress(InputError):
+        return AnalyserSettings(**Layout(Path(folder)).read_manifest()["settings"])
+    return None
+
+
+def is_current(data: "DataFolder | None", folder: Path | str, settings: AnalyserSettings) -> bool:
+    layout = Layout(Path(folder))
+    if not layout.manifest.exists():
+        return False
+    manifest = layout.read_manifest()
+    language = settings.language or manifest["settings"]["language"]
+    return (
+        asdict(changed(settings, language=language)) == manifest["settings"]
+        and manifest["dictionary"] == dictionary_version(language)
+        and (data is None or same_content(manifest["source"], data))
+    )

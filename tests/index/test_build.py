@@ -188,7 +188,7 @@ def test_damage_to_any_file_is_named_and_mended(tmp_path, harm):
 def test_an_index_from_other_software_is_refused(tmp_path, change, message):
     build(tmp_path, random_questions(5))
     path = tmp_path / "index" / "manifest.json"
-    write_manifest(path, 2, read_manifest(path, 2) | change)
+    write_manifest(path, 1, read_manifest(path, 1) | change)
     with pytest.raises(InputError, match=message):
         open_index(tmp_path / "index")
     if "format" in change:
