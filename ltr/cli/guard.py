@@ -53,10 +53,14 @@ def _words(arguments: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _inputs(arguments: Mapping[str, Any]) -> Iterator[Path]:
     """Every file that an argument names, also inside `A,B`, `NAME=RUN` or `FILE.py:Class`."""
+    from ltr.offline.files import files_in
+
     for name, word in _words(arguments):
         if name not in _OUTPUTS + _NOT_INPUTS:
             parts = {word, word.partition("=")[2], *re.split("[,=:]", word)}
-            yield from (Path(part) for part in parts if os.path.exists(part))  # noqa: PTH110
+            # Unlike Path.exists, this does not fail on text that is too long for a file name.
+            for path in map(Path, filter(os.path.exists, parts)):
+                yield from files_in(path) if path.is_dir() else [path]
 
 
 def _refuse_undecodable(arguments: Mapping[str, Any]) -> None:
