@@ -131,8 +131,8 @@ def _extremes(ratings: Ratings, index: Index | None) -> Section:
     for name, pick in (("highest", questions.nlargest), ("lowest", questions.nsmallest)):
         table = pick(_ROWS, "trueskill")[columns]
         if index is not None:
-            docs = index.docs_of(table["question_id"])
-            table["text"] = [(index.text(doc, 0) or index.text(doc, 1))[:80] for doc in docs]
+            rows = index.rows(index.docs_of(table["question_id"]))
+            table["text"] = [(row["title"] or row["body"])[:80] for row in rows]
         blocks += [f"The questions with the {name} scores:", table]
     if len(ratings.users):
         columns = ["user_id", "trueskill", "irt_ability", "games", "responses", "right"]

@@ -21,11 +21,12 @@ from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
+from ltr.retrieve.bm25 import Bm25
 from ltr.retrieve.retrieval import Retrieval
 
-Evidence = Literal["threads", "crowds", "labels", "none"]
+EvidenceKind = Literal["threads", "crowds", "labels", "none"]
 
-# By (skilled, chooses hard questions).
+# The position in this list is 2 if the user is skilled, plus 1 if they choose hard questions.
 BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
 FEWEST_CHOICES = 3
 _CANDIDATES = 100
@@ -39,22 +40,22 @@ _MEANINGS = {
     "threads": "The evidence is who asked, who answered and whose answer was accepted or voted "
     "up. A question is hard for TrueSkill if it took a strong answerer or stumped a strong "
     "asker, and for IRT if able people's answers to it failed.",
-    "crowds": "The data names no winning answerers, so each question plays its category's "
-    "answerers, who are the rows of the user table. They win by giving it one answer, by giving "
-    "it three, and by solving it. Difficulty here means hard to get answered, for its category.",
+    "crowds": "The data does not say whose answers won, so all the answerers of a category count "
+    "as one user. That user wins against a question by answering it, by answering it three times, "
+    "and by solving it. A difficult question here is one that is hard to get answered.",
     "labels": "The data has no winning answerers or differing answer counts, so judgments or "
     "clicks are the evidence and no user is rated. TrueSkill here is a question's appeal beside "
-    "its neighbours in result lists; IRT difficulty is how hard simple rankers find it to find.",
+    "its neighbours in result lists. IRT difficulty is how often simple rankers fail to find it.",
     "none": "The data has no accepted or voted answers, no differing answer counts or statuses, "
-    "and no labels. Every number is the prior's, and says nothing about a question.",
+    "and no labels. Every number is just the starting value, and says nothing about a question.",
 }
 
 
 @dataclass(frozen=True)
 class Ratings:
     users: pd.DataFrame
-    questions: pd.DataFrame  # Where `games` or `responses` is 0, that rating is the text's.
-    evidence: Evidence
+    questions: pd.DataFrame  # A rating with no `games` or `responses` is estimated from the text.
+    evidence: EvidenceKind
     settings: RatingSettings
 
     @property
@@ -99,7 +100,7 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
     users, questions = rate_community(
         community, index.question_ids(np.arange(index.size)), settings
     )
-    evidence: Evidence = "threads"
+    evidence: EvidenceKind = "threads"
     if isinstance(community, Threads):
         threshold = settings.vote_threshold
         threshold = community.vote_threshold() if threshold is None else threshold
@@ -121,10 +122,10 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
 
 
 def _label_columns(index: Index, data: DataFolder, settings: RatingSettings) -> pd.DataFrame | None:
-    """By doc, for the questions that were listed for a training query."""
+    """Ratings from labels, indexed by doc, for the questions listed for a training query."""
     if (evidence := read_evidence(data, Recipe())) is None:
         return None
-    labeller = Labeller(Retrieval(index, "bm25"), _CANDIDATES, data.candidates())
+    labeller = Labeller(Retrieval(index, Bm25()), _CANDIDATES, data.candidates())
     label = labeller.from_qrels if evidence.is_judged else labeller.from_clicks
     shown = Shown.of(
         index, label(analyse(index, evidence.queries), evidence.within(index).labels)[0]
@@ -150,7 +151,7 @@ def _with_estimates(
 
 
 def _with_behaviour(users: pd.DataFrame, questions: pd.DataFrame, threads: Threads) -> pd.DataFrame:
-    """Each user's skill, and the mean score of what they answered, against the median user's."""
+    """Classify users by whether their skill, and their questions' difficulty, are above median."""
     rated = questions["games"].to_numpy()[threads.question] > 0
     authors, scores = (
         threads.author[rated],
