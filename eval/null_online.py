@@ -15,11 +15,11 @@ from close_runs import close_runs
 from scipy.stats import binomtest
 
 from ltr.clicks.users import User
-from ltr.compiled import map_threads
 from ltr.online.experiment import OPENLIVEQ2, Design, simulate_phases
 from ltr.online.multileaving import METHODS
 from ltr.online.pool import Rankings
 from ltr.online.traffic import Traffic
+from ltr.parallel import map_threads
 from ltr.report.text import print_table
 
 QUERIES, DEPTH = 50, 30

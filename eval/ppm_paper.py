@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.users import User
-from ltr.compiled import map_threads
 from ltr.data.letor import read_letor
 from ltr.offline.evaluate import Judge
-from ltr.online.experiment import Visits
 from ltr.online.multileaving import METHODS
 from ltr.online.optimized import Optimized
 from ltr.online.pool import Rankings
 from ltr.online.tally import Tally
 from ltr.online.traffic import Traffic
+from ltr.online.visits import Visits
+from ltr.parallel import map_threads
 from ltr.report.text import print_table
 
 FEATURES = [str(feature) for feature in (*range(11, 16), *range(21, 41))]

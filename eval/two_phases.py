@@ -13,13 +13,14 @@ import pandas as pd
 from close_runs import close_runs
 
 from ltr.clicks.users import User
-from ltr.compiled import map_threads
 from ltr.offline.evaluate import Judge
 from ltr.offline.significance import mean_interval
-from ltr.online.experiment import OPENLIVEQ2, Design, Visits
+from ltr.online.experiment import OPENLIVEQ2, Design
 from ltr.online.multileaving import method_named
 from ltr.online.pool import Rankings
 from ltr.online.traffic import Traffic
+from ltr.online.visits import Visits
+from ltr.parallel import map_threads
 from ltr.report.text import print_table
 
 RUNS, QUERIES, DEPTH, BEST = 60, 300, 50, 10
@@ -29,9 +30,7 @@ LONG, BATCH = 3_000_000, 10_000
 
 def credit_order(runs, rankings, traffic, method, impressions, random):
     """`runs` by their credit in one phase. The tests that `multileave` adds are not needed."""
-    rankings = rankings.only(runs)
-    method = method_named(method)(rankings, 10)
-    visits = Visits(method, traffic.behaviour(rankings, method.pool, 10), traffic, random)
+    visits = Visits.of(method_named(method)(rankings.only(runs), 10), traffic, random)
     credits = sum(
         visits.credited(first, min(first + BATCH, impressions))[1].sum(axis=0)
         for first in range(0, impressions, BATCH)

@@ -1,24 +1,25 @@
 """A multileaved comparison of runs by simulated users, in one phase or two."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.users import Behaviour, User
+from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.offline.compare import abridged
 from ltr.offline.evaluate import DEFAULT_METRICS, Judge, Metrics
-from ltr.online.method import PAGE_LENGTH, Method
+from ltr.online.method import PAGE_LENGTH
 from ltr.online.multileaving import method_named
 from ltr.online.phase import Phase, run_phase
 from ltr.online.pool import Rankings
 from ltr.online.results import Experiment
 from ltr.online.tally import Tally
 from ltr.online.traffic import Traffic
-from ltr.progress import log, progress
+from ltr.online.visits import Visits
+from ltr.parallel import read_ahead
+from ltr.progress import log
 from ltr.storage import Array
 
 MAX_PAGE_LENGTH = 100
@@ -89,16 +90,11 @@ def _scored(
     means: "dict[str, pd.Series[float] | None]",
 ) -> Iterator[pd.DataFrame]:
     """Pass the runs on, and put each one's offline scores in `means` while the next is read."""
-    remaining = iter(runs)
-    with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(next, remaining, None)
-        while named_run := upcoming.result():
-            upcoming = reader.submit(next, remaining, None)
-            name, run = named_run
-            if name in means:
-                raise InputError(f"two runs are named {name}; give each its own name")
-            means[name] = judge.assess(run).scores.mean() if judge else None
-            yield run
+    for name, run in read_ahead(runs):
+        if name in means:
+            raise InputError(f"two runs are named {name}; give each its own name")
+        means[name] = judge.assess(run).scores.mean() if judge else None
+        yield run
 
 
 def simulate_phases(
@@ -113,39 +109,18 @@ def simulate_phases(
     The second phase starts from zero. Credits depend on which runs take part, and a run that
     reached the second phase by luck must not keep that luck in its tests.
     """
-    budgets = design.budgets(len(names))
+    visits = Visits.of(method_named(design.method)(rankings, design.length), traffic, random)
     notes = traffic.notes + _design_notes(names, rankings.lengths[:, traffic.chances > 0], design)
+    notes += traffic.unknown_notes(visits.behaviour, visits.method.pool, design.length)
+    budgets = design.budgets(len(names))
     phases: list[Phase] = []
-    with progress("Simulating impressions", design.impressions) as advance:
-        for budget in budgets:
-            if phases:
-                finalists = pd.Index(names).isin(phases[0].runs["run"][: design.top_k])
-                names, rankings = np.array(names)[finalists].tolist(), rankings.only(finalists)
-            method = method_named(design.method)(rankings, design.length)
-            behaviour = traffic.behaviour(rankings, method.pool, design.length)
-            if not phases:
-                notes += traffic.unknown_notes(behaviour, method.pool, design.length)
-            tally = Tally(len(names), len(traffic.queries), method.counts_wins)
-            visits = Visits(method, behaviour, traffic, random, advance)
-            phases.append(run_phase(names, tally, budget, visits.credited, len(budgets)))
+    for budget in budgets:
+        if phases:
+            finalists = pd.Index(names).isin(phases[0].runs["run"][: design.top_k])
+            names, visits = np.array(names)[finalists].tolist(), visits.among(finalists)
+        tally = Tally(len(names), len(traffic.queries), visits.method.counts_wins)
+        phases.append(run_phase(names, tally, budget, visits.credited, len(budgets)))
     return phases, notes
-
-
-@dataclass(frozen=True)
-class Visits:
-    """Simulated impressions of one method's lists."""
-
-    method: Method
-    behaviour: Behaviour
-    traffic: Traffic
-    random: np.random.Generator
-    advance: Callable[[float], None] = lambda _: None
-
-    def credited(self, first: int, stop: int) -> tuple[Array, Array, int]:
-        lists = self.method.make_lists(self.traffic.draw(stop - first, self.random), self.random)
-        clicks = self.behaviour.browse(lists.shown, self.random)
-        self.advance(stop - first)
-        return lists.queries, self.method.credit(lists, clicks), int(clicks.sum())
 
 
 def _design_notes(names: Sequence[str], lengths: Array, design: Design) -> list[str]:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -18,6 +18,7 @@ import pandas as pd
 from ltr.errors import DamagedError, InputError
 from ltr.online import log_file
 from ltr.online.impression import Impression
+from ltr.parallel import stop_pool, worker_pool
 from ltr.progress import log
 
 # While the log cannot be written, this many searches wait in memory. Later ones are not logged.
@@ -41,7 +42,7 @@ class ExperimentLog:
         self.problem: str | None = None
         self._queue: deque[tuple[str, Impression]] = deque()
         self._lock = threading.Lock()
-        self._writer = ThreadPoolExecutor(1)
+        self._writer = worker_pool(1)
         self._last_task: Future[None] | None = None
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with log_file.writing(self.path):
@@ -113,7 +114,7 @@ class ExperimentLog:
                 pass
 
     def close(self) -> None:
-        self._writer.shutdown(cancel_futures=True)
+        stop_pool(self._writer)
         try:
             self.flush()
         except (OSError, InputError) as error:

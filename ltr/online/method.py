@@ -33,7 +33,7 @@ class Method(ABC):
 
     def __init__(self, rankings: Rankings, length: int) -> None:
         self.pool = rankings.pool(max(length, self.depth))
-        self.length = length
+        self.rankings, self.length = rankings, length
 
     def blank_lists(self, queries: Array) -> Lists:
         shown, teams = np.full((2, len(queries), self.length), -1, np.int32)

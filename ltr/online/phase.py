@@ -8,6 +8,7 @@ import pandas as pd
 
 from ltr.offline.significance import holm
 from ltr.online.tally import ALPHA, Estimates, Tally
+from ltr.progress import progress
 from ltr.storage import Array
 
 _CHECKPOINTS = 20
@@ -57,11 +58,11 @@ def run_phase(
         np.ceil(np.arange(1, _CHECKPOINTS + 1) * impressions / _CHECKPOINTS)
     ).astype(int)
     separated, leads = [], []
-    for checkpoint in checkpoints:
-        for first in range(tally.impressions, checkpoint, _IMPRESSIONS_AT_ONCE):
-            tally.add(*credited(first, min(first + _IMPRESSIONS_AT_ONCE, checkpoint)))
-        separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
-        leads.append(tally.totals(tally.leads))
+    with progress("Crediting impressions", impressions) as advance:
+        for checkpoint in checkpoints:
+            advance(add_impressions(tally, credited, checkpoint))
+            separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
+            leads.append(tally.totals(tally.leads))
     pairs = _pair_table(np.array(names, object), tally, phases)
     return Phase(
         impressions,
@@ -72,6 +73,14 @@ def run_phase(
         pd.DataFrame({"impressions": checkpoints, "separated": separated}),
         pd.DataFrame(leads, pd.Index(checkpoints, name="impressions"), list(names)),
     )
+
+
+def add_impressions(tally: Tally, credited: Credited, stop: int) -> int:
+    """Bring the tally up to `stop` impressions, and return how many were added."""
+    start = tally.impressions
+    for first in range(start, stop, _IMPRESSIONS_AT_ONCE):
+        tally.add(*credited(first, min(first + _IMPRESSIONS_AT_ONCE, stop)))
+    return stop - start
 
 
 def _corrected(p: Array, phases: int) -> Array:
