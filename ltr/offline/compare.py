@@ -79,13 +79,18 @@ def compare(
 
     names = list(judge.metrics)
     scores = {name: run.scores for name, run in assessed.items()}
+    intervals = [
+        (m, run, scores[run][m].mean(), *mean_interval(scores[run][m], 1 - significance.alpha))
+        for m in names
+        for run in best_first(scores, m)
+    ]
     return Comparison(
         metrics=names,
         baseline=baseline,
         significance=significance,
         per_query=pd.concat(scores, names=["run"]).reset_index(),
         means=_means(assessed),
-        intervals=_intervals(scores, names, significance),
+        intervals=pd.DataFrame(intervals, columns=["metric", "run", "mean", "low", "high"]),
         pairs=compare_pairs(scores, names, significance),
         coverage=pd.DataFrame(
             [(n, len(r.missing_queries), len(r.unjudged_queries)) for n, r in assessed.items()],
@@ -116,16 +121,3 @@ def _means(assessed: Mapping[str, Assessment]) -> pd.DataFrame:
         for name, run in assessed.items()
     )
     return means.sort_values(means.columns[1], ascending=False, kind="stable", ignore_index=True)
-
-
-def _intervals(
-    scores: Mapping[str, pd.DataFrame], metrics: list[str], significance: Significance
-) -> pd.DataFrame:
-    rows = []
-    for metric in metrics:
-        for name in best_first(scores, metric):
-            values = scores[name][metric]
-            rows.append(
-                (metric, name, values.mean(), *mean_interval(values, 1 - significance.alpha))
-            )
-    return pd.DataFrame(rows, columns=["metric", "run", "mean", "low", "high"])

@@ -50,14 +50,14 @@ class Assessment:
     judged_share: float  # Of the questions in the top ten of the judged queries.
 
     def notes(self) -> list[str]:
-        cases = [
-            (self.missing_queries, "missing from the run, scored 0", "judged "),
-            (self.unjudged_queries, "of the run without judgments, left out", ""),
-        ]
+        cases = {
+            "judged {} missing from the run, scored 0": self.missing_queries,
+            "{} of the run without judgments, left out": self.unjudged_queries,
+        }
         return [
-            f"{len(ids):,} {kind}{'query' if len(ids) == 1 else 'queries'} {fate} "
+            f"{len(ids):,} {case.format('query' if len(ids) == 1 else 'queries')} "
             f"(for example {ids[0]})"
-            for ids, fate, kind in cases
+            for case, ids in cases.items()
             if ids
         ]
 
@@ -105,7 +105,8 @@ class Judge:
     def assess(self, run: pd.DataFrame) -> Assessment:
         run = conform_run(run)
         queries = self.queries_of(run)
-        rows = _ranked_rows(queries, run["rank"].to_numpy())
+        rows = np.flatnonzero(queries >= 0)
+        rows = rows[order_within(queries[rows], run["rank"].to_numpy()[rows])]
         unjudged_queries = run["query_id"][queries < 0].unique().tolist()
         grades, offsets = self.grades_of(run, queries)[rows], self.offsets(queries[rows])
 
@@ -167,9 +168,3 @@ def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Integers:
     """Where each id is in `known`, or -1. Arrow looks text up without making Python strings."""
     found = pc.index_in(pa.array(ids), value_set=pa.array(known))
     return np.asarray(found.fill_null(-1), dtype=np.intp)
-
-
-def _ranked_rows(queries: Integers, ranks: Integers) -> Integers:
-    """The rows of judged queries, by query and then by rank."""
-    rows = np.flatnonzero(queries >= 0)
-    return rows[order_within(queries[rows], ranks[rows])]

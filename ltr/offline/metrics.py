@@ -13,7 +13,7 @@ relevant scores 0.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -118,8 +118,7 @@ def parse_metric(text: str) -> Metric:
     return Metric(name, int(spelling[2]) if spelling[2] else None)
 
 
-@dataclass(frozen=True)
-class _Context:
+class _Context(NamedTuple):
     ideal: Ideal
     cutoff: int | None
     depths: Integers

@@ -48,48 +48,34 @@ def compare_pairs(
     names = pd.Index(sorted(scores))
     cube = np.stack([scores[name].to_numpy() for name in names], axis=1)
     p_tukey = tukey_hsd(cube, significance.trials, significance.seed)
+    places, rivals = np.nonzero(~np.eye(len(names), dtype=bool))
     tables = []
     for number, metric in enumerate(metrics):
         order = names.get_indexer(pd.Index(best_first(scores, metric)))
-        run, against = np.nonzero(~np.eye(len(names), dtype=bool))
-        tables.append(
-            _paired_tests(cube[:, order, number], 1 - significance.alpha).assign(
-                metric=metric,
-                run=names[order[run]],
-                against=names[order[against]],
-                p_tukey=p_tukey[number, order[run], order[against]],
+        run, against = order[places], order[rivals]
+        by_run = [
+            _paired_tests(
+                cube[:, [one], number] - cube[:, order[order != one], number], significance
             )
-        )
+            for one in order
+        ]
+        table = pd.concat(by_run).assign(metric=metric, run=names[run], against=names[against])
+        # A against B and B against A are one test, so Holm's correction counts them once.
+        tests = np.minimum(run, against) * len(names) + np.maximum(run, against)
+        _, first, test = np.unique(tests, return_index=True, return_inverse=True)
+        p_holm = holm(table["p_t"].to_numpy()[first])[test]
+        tables.append(table.assign(p_holm=p_holm, p_tukey=p_tukey[number, run, against]))
     return pd.concat(tables, ignore_index=True)[PAIR_COLUMNS]
 
 
-def _paired_tests(scores: Floats, confidence: float) -> pd.DataFrame:
-    """A row for each run against each other run, from a query × run matrix."""
-    runs = scores.shape[1]
-    tables = []
-    for run in range(runs):
-        differences = scores[:, [run]] - np.delete(scores, run, axis=1)
-        mean, margin = differences.mean(axis=0), margins(differences, confidence)
-        effect, p_t = paired_t(differences)
-        columns = {
-            "difference": mean,
-            "low": mean - margin,
-            "high": mean + margin,
-            "effect": effect,
-            "wins": (differences > TIE).sum(axis=0),
-            "ties": (np.abs(differences) <= TIE).sum(axis=0),
-            "losses": (differences < -TIE).sum(axis=0),
-            "p_t": p_t,
-        }
-        tables.append(pd.DataFrame(columns))
-    table = pd.concat(tables, ignore_index=True)
-    return table.assign(p_holm=_holm_over_unordered_pairs(table["p_t"].to_numpy(), runs))
-
-
-def _holm_over_unordered_pairs(p_values: Floats, runs: int) -> Floats:
-    """A against B and B against A are one test."""
-    others, upper = ~np.eye(runs, dtype=bool), np.triu_indices(runs, 1)
-    matrix = np.zeros((runs, runs))
-    matrix[others] = p_values
-    matrix[upper] = matrix.T[upper] = holm(matrix[upper])
-    return matrix[others]
+def _paired_tests(differences: Floats, significance: Significance) -> pd.DataFrame:
+    """A row for each column of a query × pair matrix of score differences."""
+    mean, margin = differences.mean(axis=0), margins(differences, 1 - significance.alpha)
+    effect, p_t = paired_t(differences)
+    return pd.DataFrame({"difference": mean, "effect": effect, "p_t": p_t}).assign(
+        low=mean - margin,
+        high=mean + margin,
+        wins=(differences > TIE).sum(axis=0),
+        ties=(np.abs(differences) <= TIE).sum(axis=0),
+        losses=(differences < -TIE).sum(axis=0),
+    )

@@ -34,7 +34,7 @@ def verdict(comparison: Comparison, metric: str) -> str:
 
 def interval_meaning(comparison: Comparison) -> str:
     return (
-        f"For {_these_queries(comparison)} the means are exact. Low and high bound a "
+        "For the judged queries the means are exact. Low and high bound a "
         f"{100 * (1 - comparison.significance.alpha):g}% interval for queries at large, if these "
         "are a random sample of them."
     )
@@ -53,11 +53,6 @@ def pair_meaning(comparison: Comparison) -> str:
 
 def judged_meaning() -> str:
     return f"{JUDGED_SHARE} is the share of the top ten that is judged; the rest earns nothing."
-
-
-def _these_queries(comparison: Comparison) -> str:
-    count = comparison.query_count
-    return "this one query" if count == 1 else f"these {count:,} queries"
 
 
 def _p_value(p: float, trials: int) -> str:
