@@ -7,6 +7,7 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from ltr.clicks.attraction import estimate_attraction as estimate_attraction
+    from ltr.clicks.rates import to_clickthrough as to_clickthrough
     from ltr.clicks.users import User as User
     from ltr.data.clicklogs import read_click_file as read_click_file
     from ltr.data.clicklogs import write_clicks as write_clicks
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from ltr.online.live_results import analyse_live_log as analyse_live_log
     from ltr.online.multileaving import MultileavedList as MultileavedList
     from ltr.online.simulated_log import simulate_clicks as simulate_clicks
-    from ltr.online.simulated_log import to_clickthrough as to_clickthrough
     from ltr.ratings.community import RatingSettings as RatingSettings
     from ltr.ratings.community import rate_threads as rate_threads
     from ltr.ratings.irt import IrtSettings as IrtSettings
@@ -75,7 +75,8 @@ _NAMES = {
     "online.live": "read_live_log",
     "online.live_results": "analyse_live_log",
     "online.multileaving": "MultileavedList",
-    "online.simulated_log": "simulate_clicks to_clickthrough",
+    "online.simulated_log": "simulate_clicks",
+    "clicks.rates": "to_clickthrough",
     "ratings.community": "RatingSettings rate_threads",
     "ratings.irt": "IrtSettings",
     "ratings.response_table": "fit_irt",

@@ -8,7 +8,7 @@ import typer
 from ltr.errors import InputError
 
 DEFAULT_WORKSPACE = Path(".ltr")
-RetrieverName = Literal["blend", "bm25", "bm25f", "rank-bm25"]
+RetrieverName = str
 
 Data = Annotated[
     Path | None, typer.Option(help="The data folder: the one last used here, or else ./data.")

@@ -21,6 +21,9 @@ from ltr.data.source import suffix_of
 from ltr.data.tables import complete, read_cells, read_rows, rows_frame
 from ltr.errors import InputError
 
+# Raise this whenever the same files give other rows, so that indexes are built again.
+READER_VERSION = 2
+
 
 def open_folder(
     path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None

@@ -1,7 +1,6 @@
 """LETOR, RankLib and SVMrank feature files: `grade qid:Q 1:value 2:value ... # comment`."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from ltr.data.output import column_text, joined, lines_of, open_output, without_
 from ltr.data.source import TextFile
 from ltr.data.tables import Cells, to_frame
 from ltr.errors import InputError
+from ltr.parallel import map_tasks
 from ltr.progress import progress
 from ltr.storage import Array
 
@@ -149,11 +149,9 @@ def write_letor(frame: pd.DataFrame, path: Path | str | None) -> None:
         if names != [str(n + 1) for n in range(len(names))]:
             spelt = (f"{n}:{'_'.join(str(name).split())}" for n, name in enumerate(names, 1))
             stream.write(f"{_NAMES} {' '.join(spelt)}\n")
-        starts = range(0, len(frame), _ROWS_AT_ONCE)
-        with ThreadPoolExecutor() as pool:
-            for first in range(0, len(starts), 8):  # A few at a time, to bound the memory.
-                stream.writelines(pool.map(lines, starts[first : first + 8]))
-                advance(min(8 * _ROWS_AT_ONCE, len(frame) - starts[first]))
+        for text in map_tasks(lines, range(0, len(frame), _ROWS_AT_ONCE)):
+            stream.write(text)
+            advance(_ROWS_AT_ONCE)
 
 
 def _spelt(numbers: Array) -> Any:

@@ -1,6 +1,7 @@
 """Rows that share a key: read once with a warning if they agree, refused if they differ."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,17 @@ def codes_of(column: Any) -> tuple[Array, Any]:
 
 def without_repeats(source: Path | str, table: Any, key: Sequence[str]) -> Any:
     """`table` with the first row of each key."""
+    if not len(table):
+        return table
     keys = np.zeros(len(table), np.int64)
     for name in key:
-        codes, distinct = codes_of(table[name])
-        keys = keys * len(distinct) + codes
+        # Values need telling apart only among rows of the same key so far. Where those rows stand
+        # together, the column is numbered in parts, as small hash tables are much faster.
+        is_grouped = (keys[1:] >= keys[:-1]).all()
+        cuts = np.unique(np.searchsorted(keys, keys[::4096])) if is_grouped else [0]
+        parts = [codes_of(table[name][a:b])[0] for a, b in pairwise([*cuts, len(table)])]
+        codes = np.concatenate(parts)
+        keys = keys * (int(codes.max()) + 1) + codes
     ordered = np.sort(keys)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):

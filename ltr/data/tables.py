@@ -1,7 +1,6 @@
 """The one place where tables are read: any format in, parsed columns and their lines out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +16,7 @@ from ltr.data.header import Header, find_header, first_and_all, rows_below, sepa
 from ltr.data.layouts import Layout, name_key
 from ltr.data.source import TextFile, suffix_of
 from ltr.errors import InputError
+from ltr.parallel import read_ahead
 from ltr.progress import log
 from ltr.storage import Array
 
@@ -121,16 +121,7 @@ def text_cells(
 ) -> Iterator[Cells]:
     """Delimited text. The separator and the header are looked for unless they are given."""
     separator = separator or separator_of(path, text.head, layout)
-    return _grid_cells(path, _one_ahead(split_blocks(text, separator)), layout, header)
-
-
-def _one_ahead(grids: Iterator[Grid]) -> Iterator[Grid]:
-    """Cuts the next block on another core while this one is parsed."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, grids, None)
-        while (grid := coming.result()) is not None:
-            coming = pool.submit(next, grids, None)
-            yield grid
+    return _grid_cells(path, read_ahead(split_blocks(text, separator)), layout, header)
 
 
 def frame_cells(frame: pd.DataFrame, layout: Layout) -> Cells:
