@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from ltr.learn.recipe import Recipe
     from ltr.workspace import Workspace
 
+# The options that mean nothing for a feature file.
+_OF_TEXT = ("features", "without", "labels", "qrels", "clicks", "log", "semantic", "language")
+
 
 @dataclass(frozen=True)
 class Learning:
@@ -46,9 +49,12 @@ class Learning:
         typer.Option(metavar="[MODEL]", help="Use embeddings: a Hugging Face name or a folder."),
     ] = None
     retriever: Annotated[
-        options.RetrieverName, typer.Option(help="What finds a free query's candidates.")
+        str, typer.Option(help="What finds candidates: blend, bm25, bm25f or FILE.py:Class.")
     ] = "blend"
     depth: Annotated[int, typer.Option(min=2, help="How many candidates it finds.")] = 200
+    learner: Annotated[
+        str | None, typer.Option(help="lambdamart, linear or FILE.py:Class; by default, the best.")
+    ] = None
     parameters: Annotated[Path | None, typer.Option(help="JSON from `ltr tune`.")] = None
     denoise: Annotated[
         bool, typer.Option("--denoise", help="Down-weight pairs that look mislabelled.")
@@ -90,6 +96,7 @@ class Learning:
             parameters=_read_parameters(self.parameters) if self.parameters else {},
             denoise=self.denoise,
             seed=self.seed,
+            learner=self.learner,
             scheduler=self.scheduler,
         )
 
@@ -100,17 +107,7 @@ class Learning:
         files = self.files or (self.data and feature_files_at(self.data, self.encoding))
         if not files:
             return None
-        of_text = (
-            "features",
-            "without",
-            "labels",
-            "qrels",
-            "clicks",
-            "log",
-            "semantic",
-            "language",
-        )
-        if given := [name for name in of_text if getattr(self, name) != getattr(Learning, name)]:
+        if given := [name for name in _OF_TEXT if getattr(self, name) != getattr(Learning, name)]:
             raise InputError(
                 f"a feature file brings its own features and grades; drop --{given[0]}"
             )
@@ -144,15 +141,6 @@ def learning_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
 
         @wraps(command, assigned=("__name__", "__doc__"))
         def spread(**values: Any) -> None:
-            from ltr.data.output import refuse_to_overwrite
-
-            outputs = [values[name] for name in ("output", "report") if name in values]
-            inputs = [
-                v
-                for k, v in values.items()
-                if isinstance(v, Path) and k not in ("output", "report")
-            ]
-            refuse_to_overwrite([*inputs, *(values["files"] or ())], outputs)
             command(Learning(**{name: values.pop(name) for name in shared}), **values)
 
         spread.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""`ltr train`, `ltr features`, `ltr ablate` and `ltr tune`."""
+"""`ltr train`, `ltr models`, `ltr features`, `ltr ablate` and `ltr tune`."""
 
 import sys
 from pathlib import Path
@@ -25,6 +25,7 @@ def train(
     model: Annotated[str, typer.Option(help="The name to save it under.")] = "default",
     folds: Folds = None,
     folds_by: FoldsBy = "query",
+    replace: options.Replace = False,
     report: options.Report = None,
     json: options.Json = False,
 ) -> None:
@@ -33,7 +34,9 @@ def train(
     from ltr.report.training import verdict, write_training_report
 
     recipe, table = learning.recipe(), learning.table()
-    training = learning.open().train(recipe, model=model, folds=folds, by=folds_by, table=table)
+    training = learning.open().train(
+        recipe, model=model, folds=folds, by=folds_by, table=table, replace=replace
+    )
     log.info("Saved the model %r: %s", model, verdict(training))
     if report:
         write_training_report(report, training)
@@ -46,6 +49,34 @@ def train(
         )
     elif training.quality:
         print_table(training.table, title=training.title)
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, typer.Argument(help="Show how this model was made.")] = None,
+    restore: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Go back to this model's previous version.")
+    ] = None,
+    json: options.Json = False,
+    workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
+) -> None:
+    """List the models, show how one was made, or restore its previous version."""
+    from ltr.report.models import render_model, render_models
+    from ltr.report.text import to_json
+    from ltr.workspace import Workspace
+
+    store = Workspace(workspace).store
+    if restore:
+        store.restore(restore)
+        log.info("Restored the previous version of %r. The same command undoes that.", restore)
+    if name := name or restore:
+        record = store.describe(name)
+        sys.stdout.write(to_json(record) if json else render_model(record))
+        return
+    records = [store.describe(name) for name in store.names()]
+    if not records:
+        log.info("There are no models in %s yet; run `ltr train`.", workspace)
+    sys.stdout.write(to_json({"models": records}) if json else render_models(records))
 
 
 @learning_command(app)

@@ -12,19 +12,21 @@ from ltr.errors import InputError
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
 from ltr.features.labelled import Labelled
-from ltr.features.matrix import FeatureSet
-from ltr.learn.examples import Examples
-from ltr.learn.labels import judging
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.fitting import Training, fit_rankers
 from ltr.learn.model import Model
+from ltr.learn.rankers import LearnedRanker, missing_feature
 from ltr.learn.recipe import Recipe
-from ltr.learn.training import FoldsBy, Training, train
+from ltr.learn.record import record_of
+from ltr.learn.splits import FoldsBy
+from ltr.learn.store import ModelStore
 from ltr.progress import log
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, offsets_of, run_frame
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]
-# In a file that ltr exported, a column keeps what is known of it.
+# A column that ltr exported keeps its direction and its prior weight.
 _OURS = {f.name: replace(f, needs=None) for group in DEFAULT_GROUPS for f in group.features()}
 
 
@@ -44,10 +46,12 @@ def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None)
             raise InputError(f"{path}: a qid is in an earlier file too; give each query its own")
         frames.append(frame)
     columns = pd.Index(dict.fromkeys(name for frame in frames for name in frame))
-    return pd.concat([f.reindex(columns=columns, fill_value=0) for f in frames], ignore_index=True)
+    table = pd.concat([f.reindex(columns=columns, fill_value=0) for f in frames], ignore_index=True)
+    table.attrs["files"] = [str(path) for path in paths]
+    return table
 
 
-def examples_of(table: pd.DataFrame) -> Examples:
+def dataset_of(table: pd.DataFrame) -> RankingDataset:
     """`table` has `query_id, question_id, grade`, and a column for each feature."""
     if "grade" not in table or table["grade"].hasnans:
         raise InputError("to train on a table, give each of its rows a `grade`")
@@ -55,25 +59,31 @@ def examples_of(table: pd.DataFrame) -> Examples:
     names = [name for name in table.columns if name not in _KEYS]
     grades = table["grade"].clip(lower=0).to_numpy(np.float64)
     gains = (grades / (grades.max() or 1)).astype(np.float32)
-    matrix = _matrix(table, names)
-    orders = {"bm25": matrix[:, names.index("bm25")]} if "bm25" in names else {}
     judged = table[["question_id"]].assign(query=batch.query_of_pair, grade=grades)
-    return Examples(
-        Labelled(batch, gains, np.ones_like(gains), "qrels"),
-        judging(judged, len(batch.queries), grades, {}, orders),
-        [(name, _OURS.get(name) or Feature(name, "from the file")) for name in names],
-        matrix,
-        FeatureSet([], {}),
+    dataset = RankingDataset.of(
+        Labelled(batch, gains, np.ones_like(gains), "qrels"), grades, judged
     )
+    matrix = _matrix(table, names)
+    if "bm25" in names:
+        dataset = dataset.with_baselines(bm25=matrix[:, names.index("bm25")])
+    columns = [(name, _OURS.get(name) or Feature(name, "from the file")) for name in names]
+    return replace(dataset, all_columns=columns, stored=matrix)
 
 
 def train_on_table(
-    table: pd.DataFrame, recipe: Recipe, folds: int | None, by: FoldsBy
-) -> tuple[Model, Training]:
-    examples = examples_of(table)
-    training = train(examples, recipe, folds, by)
-    settings = {"columns": [name for name, _ in examples.columns], "seed": recipe.seed}
-    return Model(training.rankers, {}, {}, settings), training
+    table: pd.DataFrame,
+    recipe: Recipe,
+    store: ModelStore,
+    name: str,
+    folds: int | None = None,
+    by: FoldsBy = "query",
+) -> Training:
+    store.check_name(name)
+    dataset = dataset_of(table)
+    training = fit_rankers(dataset, recipe, folds, by)
+    record = record_of(training, recipe, "feature file", table.attrs.get("files", []))
+    store.save(Model(training.rankers, settings={"columns": dataset.names}, record=record), name)
+    return training
 
 
 def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> pd.DataFrame:
@@ -84,16 +94,19 @@ def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> p
         log.warning(
             "%d feature(s) are new to the model and ignored, such as %r.", len(extra), extra[0]
         )
-    if absent := [name for name in ranker.columns if name not in table]:
+    columns = ranker.columns or [ranker.system.replace("given", "rank")]
+    if absent := [name for name in columns if name not in table]:
         raise InputError(
             f"the model needs {len(absent)} feature(s) that no row of the file has, such as "
             f"{absent[0]!r}; rank a file with the features that it was trained on"
         )
-    scores = (
-        table["bm25"].to_numpy()
-        if ranker.system == "bm25"
-        else ranker.score(_matrix(table, ranker.columns))
-    )
+    matrix = _matrix(table, columns)
+    if isinstance(ranker, LearnedRanker):
+        if gaps := [name for name in ranker.required if table[name].isna().all()]:
+            raise InputError(missing_feature(gaps[0]))
+        scores = ranker.learner.score(matrix)
+    else:
+        scores = matrix[:, 0] * (-1 if ranker.system == "given" else 1)
     return run_frame(batch, scores, table["question_id"].take, depth)
 
 

@@ -1,4 +1,4 @@
-"""Splits of the queries, in which a repeated query never falls on both sides."""
+"""Folds of queries, in which a repeated query never falls on both sides."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,25 +11,25 @@ from ltr.storage import Array
 _FEWEST_DATED = 200
 
 
-def families(queries: Sequence[Query]) -> Array:
-    """A number for each query, shared by those of the same words."""
+def query_groups(queries: Sequence[Query]) -> Array:
+    """A number for each query, shared by queries of the same words."""
     names = [" ".join(sorted(query.words)) or f"\t{query.query_id}" for query in queries]
     return pd.factorize(np.array(names, object))[0]
 
 
-def folds(family: Array, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
-    """The (training, held-out) positions of each fold that holds any."""
-    distinct, members = np.unique(family, return_inverse=True)
+def folds(groups: Array, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
+    """The training and the held-out positions of each fold. A group stays in one fold."""
+    distinct, members = np.unique(groups, return_inverse=True)
     fold = (np.random.default_rng(seed).permutation(len(distinct)) % count)[members]
     for number in range(min(count, len(distinct))):
         yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
 
 
-def by_date(queries: Sequence[Query], family: Array, share: float) -> list[tuple[Array, Array]]:
-    """One fold that holds out the latest `share`, or none if dated queries are few."""
+def by_date(queries: Sequence[Query], groups: Array, share: float) -> list[tuple[Array, Array]]:
+    """One fold that holds out the latest `share` of the queries, or none if few have dates."""
     dates = [query.before for query in queries]
     if None in dates or len(dates) < _FEWEST_DATED:
         return []
     latest = np.argsort(np.array(dates), kind="stable")[int(len(dates) * (1 - share)) :]
-    later = np.isin(family, family[latest])
+    later = np.isin(groups, groups[latest])
     return [(np.flatnonzero(~later), np.flatnonzero(later))]

@@ -1,113 +1,69 @@
-"""A trained model, and how a workspace keeps it: JSON, arrays and LightGBM's text."""
+"""A trained model: its rankers, what its feature groups learned, and how it was made."""
 
-import re
-import shutil
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ltr.errors import InputError
+from ltr.features.catalogue import make_groups, saved_group
 from ltr.features.group import State
-from ltr.learn.learners.linear import Linear
-from ltr.learn.learners.trees import Trees
-from ltr.learn.ranker import Ranker
-from ltr.storage import (
-    damaged,
-    load_arrays,
-    read_manifest,
-    save_arrays,
-    staged_folder,
-    write_manifest,
-)
+from ltr.features.matrix import FeatureSet
+from ltr.index.keys import hash_strings
+from ltr.index.reader import Index
+from ltr.learn.rankers import BASELINES, Ranker
+from ltr.retrieve.batch import Batch
+from ltr.storage import Array
 
-FORMAT = 1
 BM25 = "bm25"  # The name of the model that needs no training.
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    # `free` needs only a query and the index. `given` also reads another engine's list.
+    # `retrieve` needs only a query and the index. `rerank` also reads another engine's list.
     rankers: Mapping[str, Ranker]
-    groups: Mapping[str, str | None]  # Each group's name and, for a user's, where it is defined.
-    states: Mapping[str, State]
-    settings: Mapping[str, Any]  # What ranking needs to know, and what the model was built from.
-    marks: State = field(default_factory=dict)  # Checksums of its questions and queries.
+    # Each feature group's name and, for a user's own, its FILE.py:Class.
+    groups: Mapping[str, str | None] = field(default_factory=dict)
+    states: Mapping[str, State] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # What ranking needs to know.
+    fingerprints: State = field(default_factory=dict)  # Of the questions and queries it has seen.
+    record: Mapping[str, Any] = field(default_factory=dict)  # What `ltr models NAME` shows.
+    version: str = ""  # Given when it is saved.
+
+    @property
+    def ranks_text(self) -> bool:
+        """False for a model that was trained on a feature file."""
+        return "columns" not in self.settings
+
+    @property
+    def depth(self) -> int:
+        """How many retrieved candidates it reorders; 0 if the retriever's order is final."""
+        return int(self.settings["candidates"]) if self.rankers["retrieve"].columns else 0
+
+    @property
+    def retriever(self) -> str:
+        return str(self.settings["retriever"]) if self.depth else BM25
+
+    def ranker_for(self, batch: Batch) -> Ranker:
+        """The fullest ranker whose every input the batch has."""
+        lacks_snippets = self.settings.get("needs_snippets") and batch.listings is None
+        can_rerank = "rerank" in self.rankers and batch.ranks is not None and not lacks_snippets
+        return self.rankers["rerank" if can_rerank else "retrieve"]
+
+    def features(self, index: Index) -> FeatureSet:
+        types = [saved_group(name, source) for name, source in self.groups.items()]
+        features = FeatureSet(make_groups(types, index, self.settings.get("semantic")), self.states)
+        needed = {name for ranker in self.rankers.values() for name in ranker.columns}
+        if absent := needed - {feature.name for _, feature in features.columns}:
+            raise InputError(
+                f"no group computes the model's feature {min(absent)!r} now; run `ltr train`"
+            )
+        return features
+
+    def trained_on(self, texts: Iterable[str]) -> Array:
+        """Whether each of these queries was among those that it was trained on."""
+        return np.isin(hash_strings(texts), self.fingerprints.get("queries", ()))
 
 
-def manifest_path(folder: Path, name: str) -> Path:
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise InputError(f"{name!r} cannot name a model; use up to 64 letters, digits, - _ and .")
-    return folder / f"{name}.json"
-
-
-def model_names(folder: Path) -> list[str]:
-    return sorted(path.stem for path in folder.glob("*.json"))
-
-
-def save_model(model: Model, folder: Path, name: str) -> None:
-    """The manifest is replaced last, so a reader has the old model or the new one."""
-    from filelock import FileLock
-
-    path, files = manifest_path(folder, name), f"{name}@{uuid.uuid4().hex[:12]}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "writer.lock"):
-        with staged_folder(folder / files) as staging:
-            save_arrays(staging, model.marks)
-            for group, state in model.states.items():
-                save_arrays(staging / group, state)
-            for role, ranker in model.rankers.items():
-                if ranker.trees is not None:
-                    (staging / f"{role}.txt").write_bytes(ranker.trees.text.encode())
-            sizes = {
-                file.relative_to(staging).as_posix(): file.stat().st_size
-                for file in sorted(staging.rglob("*"))
-                if file.is_file()
-            }
-        rankers = {
-            role: {
-                "system": ranker.system,
-                "columns": list(ranker.columns),
-                "weights": ranker.linear.weights.tolist(),
-                "centres": ranker.linear.centres.tolist(),
-            }
-            for role, ranker in model.rankers.items()
-        }
-        content = {"folder": files, "files": sizes, "groups": model.groups, "rankers": rankers}
-        write_manifest(path, FORMAT, {"settings": model.settings, **content})
-        for stale in {*folder.glob(f"{name}@*"), *folder.glob(".staging-*")} - {folder / files}:
-            shutil.rmtree(stale, ignore_errors=True)
-
-
-def load_model(folder: Path, name: str) -> Model:
-    path = manifest_path(folder, name)
-    if not path.exists():
-        others = ", ".join([*model_names(folder), BM25])
-        raise InputError(
-            f"there is no model {name!r} in {folder.parent}; run `ltr train`, "
-            f"or choose one with --model: {others}"
-        )
-    manifest = read_manifest(path, FORMAT)
-    try:
-        return _read(folder / manifest["folder"], manifest)
-    except (FileNotFoundError, KeyError, IndexError, TypeError, ValueError) as error:
-        if read_manifest(path, FORMAT) != manifest:
-            return load_model(folder, name)  # A new one was saved meanwhile.
-        raise damaged(path) from error
-
-
-def _read(files: Path, manifest: Mapping[str, Any]) -> Model:
-    states = {group: load_arrays(files / group) for group in manifest["groups"]}
-    marks, rankers = load_arrays(files), {}
-    for role, saved in manifest["rankers"].items():
-        trees = None
-        if saved["system"] == "lambdamart":
-            trees = Trees.parse((files / f"{role}.txt").read_bytes().decode())
-        linear = Linear(np.array(saved["weights"], float), np.array(saved["centres"], float))
-        rankers[role] = Ranker(saved["system"], saved["columns"], linear, trees)
-    if any((files / file).stat().st_size != size for file, size in manifest["files"].items()):
-        raise ValueError("a file has changed")
-    return Model(rankers, manifest["groups"], states, manifest["settings"], marks)
+BM25_MODEL = Model({"retrieve": BASELINES[BM25]})

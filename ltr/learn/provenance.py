@@ -8,15 +8,15 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.bags import sample_docs, words_of
+from ltr.features.bags import sample_docs
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.source import describe_files, same_files
-from ltr.learn.model import Model
+from ltr.learn.model import BM25_MODEL, Model
 from ltr.plugins import digest_of
 from ltr.progress import log
 from ltr.storage import Array, Arrays
-from ltr.text.analyser import dictionary_version
+from ltr.text.analyser import package_versions
 
 _SAMPLE = 200
 
@@ -24,24 +24,32 @@ _SAMPLE = 200
 def describe_origin(
     index: Index, data: DataFolder, queries: Iterable[str]
 ) -> tuple[dict[str, Any], Arrays]:
+    """The settings and the fingerprints that `check_fit` and `check_origin` compare."""
     docs = sample_docs(index, _SAMPLE)
     origin = {
         "analyser": _analyser(index),
         "generation": index.generation,
         "label_files": describe_files(data.label_files()),
     }
-    marks = {
+    fingerprints = {
         "questions": index.question_keys[docs],
-        "contents": _contents(index, docs),
+        "contents": content_fingerprints(index, docs),
         "queries": np.unique(hash_strings(queries)),
     }
-    return origin, marks
+    return origin, fingerprints
+
+
+def content_fingerprints(index: Index, docs: Array) -> Array:
+    questions = index.questions(docs)
+    return hash_strings(questions["title"] + "\n" + questions["body"])
 
 
 def check_fit(model: Model, name: str, index: Index) -> None:
-    """A model outlives edits to its collection, but not another collection or other words."""
+    """Refuse a model of another collection, language or dictionary. Edited questions are fine."""
     settings, remedy = model.settings, "run `ltr train` again, or use --model bm25"
-    if "analyser" not in settings:
+    if model is BM25_MODEL:
+        return
+    if not model.ranks_text:
         raise InputError(f"the model {name!r} was trained on a feature file, and ranks only those")
     if settings["analyser"] != _analyser(index):
         raise InputError(
@@ -53,15 +61,17 @@ def check_fit(model: Model, name: str, index: Index) -> None:
                 f"{source} has changed or gone since the model {name!r} was trained; {remedy}"
             )
     if settings["generation"] != index.generation:
-        docs = index.docs_of_keys(model.marks["questions"])
-        intact = _contents(index, docs[docs >= 0]) == model.marks["contents"][docs >= 0]
-        if 2 * intact.sum() < len(docs):
+        docs = index.docs_of_keys(model.fingerprints["questions"])
+        then = model.fingerprints["contents"][docs >= 0]
+        if 2 * (content_fingerprints(index, docs[docs >= 0]) == then).sum() < len(docs):
             raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
 
 
 def check_origin(model: Model, name: str, index: Index, data: DataFolder | None) -> None:
-    """Refuse a model that does not fit, and say so if one has only fallen behind its data."""
+    """As `check_fit`, with a note if the data has changed since the model was trained."""
     check_fit(model, name, index)
+    if model is BM25_MODEL:
+        return
     changed = ["the questions"] * (model.settings["generation"] != index.generation)
     if data and not same_files(model.settings["label_files"], data.label_files()):
         changed.append("the data's other files")
@@ -73,12 +83,4 @@ def check_origin(model: Model, name: str, index: Index, data: DataFolder | None)
 
 
 def _analyser(index: Index) -> str:
-    return content_name([asdict(index.settings), dictionary_version(str(index.settings.language))])
-
-
-def _contents(index: Index, docs: Array) -> Array:
-    """A checksum of each question's words."""
-    terms, sizes = words_of(index, docs)
-    sums = np.zeros(len(docs), np.uint64)
-    np.add.at(sums, np.repeat(np.arange(len(docs)), sizes), index.term_keys[terms])
-    return sums
+    return content_name([asdict(index.settings), package_versions(str(index.settings.language))])

@@ -4,80 +4,95 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.bags import sample_docs
+from ltr.features.labelled import Labelled
 from ltr.features.lexical import LexicalGroup
-from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.index.reader import Index
-from ltr.index.segment import FIELDS
-from ltr.learn.examples import Examples
-from ltr.learn.labels import Labeller
-from ltr.learn.learners.linear import Linear, fit_linear
-from ltr.learn.ranker import Ranker, System
-from ltr.learn.recipe import Recipe
-from ltr.learn.selection import Split
-from ltr.learn.training import Training, importances
+from ltr.index.words import FIELDS
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.fitting import Training, importances
+from ltr.learn.learners.linear import Linear
+from ltr.learn.pipeline import Pipeline
+from ltr.learn.rankers import LearnedRanker, Ranker
+from ltr.learn.splits import informative, split
 from ltr.progress import log
+from ltr.query.analysis import analyse_one
 
 _FEWEST_PAIRS = 20
+_PSEUDO_QUERIES = 1_000
+_PSEUDO_QUERY_CHARACTERS = 120
 # Titles are tidier than real queries, so what they teach only adjusts the untrained blend.
 _TAUGHT_SHARE = 0.5
 
 
-def taught_fields(index: Index) -> tuple[int, int] | None:
+def _taught_fields(index: Index) -> tuple[int, int] | None:
     """The field that serves as the query, and the one that answers it."""
     filled = index.distinct > 0
     pairs = ((0, 2), (1, 2), (0, 1))
     return next((p for p in pairs if filled[:, p].all(axis=1).sum() >= _FEWEST_PAIRS), None)
 
 
-def teach_from_collection(features: FeatureSet, labeller: Labeller, recipe: Recipe) -> Training:
-    """Learns what each view of the text is worth, on the one field that a query cannot see."""
+def pseudo_queries(pipeline: Pipeline) -> RankingDataset | None:
+    """Questions as queries for themselves, or None if too few have two fields."""
+    index = pipeline.index
+    if (fields := _taught_fields(index)) is None:
+        return None
+    docs = sample_docs(index, index.size)
+    docs = docs[index.distinct[docs][:, fields].all(axis=1)][:_PSEUDO_QUERIES]
+    texts = index.questions(docs)[FIELDS[fields[0]]].str[:_PSEUDO_QUERY_CHARACTERS]
+    names = index.question_ids(docs)
+    queries = [analyse_one(index, t, query_id=n) for t, n in zip(texts, names, strict=True)]
+    batch, _ = pipeline.retrieval.find(queries, pipeline.recipe.candidates)
+    gains = (batch.docs == docs[batch.query_of_pair]).astype(np.float32)
+    own = pd.DataFrame({"query": np.arange(len(docs)), "question_id": docs, "grade": 1.0})
+    return RankingDataset.of(Labelled(batch, gains, np.ones_like(gains), "collection"), gains, own)
+
+
+def teach_from_collection(pipeline: Pipeline) -> Training:
+    """Learn what each view of the text is worth, on the one field that is not the query."""
+    features, recipe = pipeline.features, pipeline.recipe
     if LexicalGroup.name not in features.states:
         raise InputError("without labels, training needs the feature group `lexical`")
     blended = features.where(lambda group: not group.learns_from_labels).columns
     weights = pd.Series({f.name: f.prior for _, f in blended if f.prior})
-    if (fields := taught_fields(labeller.index)) is None:
+    fields, dataset = _taught_fields(pipeline.index), pseudo_queries(pipeline)
+    if fields is None or dataset is None:
         log.warning("There are no labels, and too few questions have both a title and an answer.")
-        return Training({"free": _blend("untrained", weights)})
+        return Training({"retrieve": _blend("untrained", weights)})
     asked, answered = (FIELDS[field] for field in fields)
     log.warning(
         "With no qrels or clicks, the model learns from the collection itself: "
         "each question's %s is a query for its own %s.",
         *(asked, answered.replace("_", " ")),
     )
-    labelled, judging = labeller.from_collection(*fields)
-    views, suffix = (
-        features.where(lambda group: isinstance(group, LexicalGroup)),
-        f"_{answered}_bm25",
-    )
-    visible = [at for at, (_, f) in enumerate(views.columns) if f.name.endswith(suffix)]
-    matrix = map_pairs(views.compute, labelled.batch, "Extracting features", recipe.scheduler)
-    columns = [views.columns[at] for at in visible]
-    examples = Examples(labelled, judging, columns, matrix[:, visible], FeatureSet([], {}))
-    queries = np.arange(len(labelled.batch.queries))
-    if not all(examples.informative[part].any() for part in (queries[1::4], queries[::4])):
+    queries, teaches = dataset.queries, informative(dataset.labelled)
+    if not (teaches[1::4].any() and teaches[::4].any()):
         log.warning("Its questions share too few words to learn from.")
-        return Training({"free": _blend("untrained", weights)})
-    split = Split.of(examples, queries[queries % 4 > 0], queries[::4], recipe.seed)
-    names, rows = [feature.name for _, feature in columns], split.held_out
-    taught = Ranker("linear", names, fit_linear(split.training, recipe.seed))
-
-    scores = {
-        "bm25": rows.matrix[:, names.index(f"word{suffix}")],
-        "linear": taught.score(rows.matrix),
+        return Training({"retrieve": _blend("untrained", weights)})
+    views = features.where(lambda group: isinstance(group, LexicalGroup))
+    dataset, suffix = dataset.with_features(views, recipe.scheduler), f"_{answered}_bm25"
+    names = [name for name in dataset.names if name.endswith(suffix)]
+    rows, held_out = split(
+        dataset.named(names), queries[queries % 4 > 0], queries[::4], recipe.seed
+    )
+    taught = Linear(seed=recipe.seed).fit(rows)
+    quality = {
+        "bm25": held_out.quality(held_out.matrix[:, names.index(f"word{suffix}")]),
+        "linear": held_out.quality(taught.score(held_out.matrix)),
     }
-    quality = {n: examples.quality(rows.pairs, s).iloc[split.queries] for n, s in scores.items()}
-    worth = pd.Series(taught.linear.weights, [name.replace(suffix, "_bm25f") for name in names])
+    worth = pd.Series(taught.weights, [name.replace(suffix, "_bm25f") for name in names])
     helps = quality["linear"]["ndcg@10"].mean() >= quality["bm25"]["ndcg@10"].mean()
     if helps:
         weights = weights.add(_TAUGHT_SHARE * worth / (worth.abs().sum() or 1), fill_value=0)
-    held_out = f"{len(split.queries):,} held-out questions that seek their own {answered}"
+    tested = f"{len(held_out.queries):,} held-out questions that seek their own {answered}"
     return Training(
-        {"free": _blend("linear" if helps else "untrained", weights)},
+        {"retrieve": _blend("linear" if helps else "untrained", weights)},
         quality,
-        f"{held_out} (not real queries)",
-        importances=importances(taught, rows, examples),
+        f"{tested} (not real queries)",
+        importances=importances(LearnedRanker(taught, "linear", names), held_out),
     )
 
 
-def _blend(system: System, weights: "pd.Series[float]") -> Ranker:
-    return Ranker(system, list(weights.index), Linear(weights.to_numpy(), np.zeros(len(weights))))
+def _blend(system: str, weights: "pd.Series[float]") -> Ranker:
+    linear = Linear(weights.to_numpy(), np.zeros(len(weights)))
+    return LearnedRanker(linear, system, list(weights.index))

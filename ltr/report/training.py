@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ltr.learn.training import Training
+from ltr.learn.fitting import Training
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,9 +24,9 @@ _FEATURES_SHOWN = 20
 
 def verdict(training: Training) -> str:
     ranker = training.ranker
-    return _SYSTEMS[ranker.system].format(
-        trees=len(ranker.trees or ()), features=len(ranker.columns)
-    )
+    trees = getattr(getattr(ranker, "learner", None), "trees", 0)
+    text = _SYSTEMS.get(ranker.system, "your learner {name}, over {features} features.")
+    return text.format(name=ranker.system, trees=trees, features=len(ranker.columns))
 
 
 def write_training_report(path: Path | str, training: Training) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.learn.examples import Examples
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.fitting import quality_of
 from ltr.learn.learners.lambdamart import Parameters, default_parameters
 from ltr.learn.learners.trees import MOST_LEAVES
 from ltr.learn.recipe import Recipe
-from ltr.learn.selection import held_out_splits, run_trial
-from ltr.learn.training import held_out_quality, outer_folds
+from ltr.learn.selection import select
+from ltr.learn.splits import outer_folds, split, validation_splits
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
 
@@ -45,13 +46,12 @@ class Tuning:
         ).format(trials=len(self.trials), advice=advice, **self.check)
 
 
-def tune(examples: Examples, recipe: Recipe, seconds: float) -> Tuning:
+def tune(dataset: RankingDataset, recipe: Recipe, seconds: float) -> Tuning:
     import optuna
 
-    searched, kept_back = outer_folds(examples, None, "query", recipe.seed)[0]
-    rows = examples.training_rows(searched, recipe.seed)
-    rows = rows.only(columns := rows.varying())
-    splits = [split.only(columns) for split in held_out_splits(examples, searched, recipe.seed)]
+    searched, kept_back = outer_folds(dataset, None, "query", recipe.seed)[0]
+    rows, tested = split(dataset, searched, kept_back, recipe.seed)
+    columns, splits = rows.learnable(), validation_splits(dataset, searched, recipe.seed)
     if not splits:
         raise InputError("there are too few labelled queries to tune on; use the defaults")
     outcomes = []
@@ -64,8 +64,8 @@ def tune(examples: Examples, recipe: Recipe, seconds: float) -> Tuning:
             for name, (low, high) in _RANGES.items()
         }
         parameters["extra_trees"] = point.suggest_categorical("extra_trees", [True, False])
-        tried = replace(recipe, parameters=parameters)
-        outcomes.append((tried, run_trial(examples, splits, tried, ())))
+        tried = replace(recipe, parameters=parameters, learner="lambdamart")
+        outcomes.append((tried, select(splits, columns, tried)))
         advance(1)
         return float(outcomes[-1][1].quality["lambdamart"]["ndcg@10"].mean())
 
@@ -78,8 +78,8 @@ def tune(examples: Examples, recipe: Recipe, seconds: float) -> Tuning:
         study.optimize(objective, timeout=seconds - study.trials[0].duration.total_seconds())  # type: ignore[union-attr]
 
     default, tuned = (
-        held_out_quality(examples, trial.fit(rows, tried), searched, kept_back)["model"]["ndcg@10"]
-        for tried, trial in (outcomes[0], outcomes[study.best_trial.number])
+        quality_of(selection.fit(rows.only(columns), tried), tested.only(columns))["ndcg@10"]
+        for tried, selection in (outcomes[0], outcomes[study.best_trial.number])
     )
     gains = np.asarray(tuned - default)
     values = (default.mean(), tuned.mean(), gains.mean(), *mean_interval(gains))

@@ -2,21 +2,80 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from ltr.compiled import cores
 from ltr.errors import InputError
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.learners.learner import Learner
+from ltr.learn.learners.linear import Linear
 from ltr.learn.learners.trees import MOST_LEAVES, Trees
-from ltr.learn.rows import Rows
+from ltr.parallel import cores
 from ltr.storage import Array
 
 Parameters = Mapping[str, float | int | bool]
 
 _LEVELS = 30  # LightGBM takes whole grades up to this; any gains are scaled onto them.
 _MOST_ROWS_A_QUERY = 10_000  # LightGBM's limit.
-_ROWS_WORTH_THREADS = 100_000  # On fewer, OpenMP's threads mostly wait for each other.
+_ROWS_WORTH_THREADS = 100_000  # On fewer rows, threads mostly wait for each other.
+
+
+@dataclass(eq=False)
+class LambdaMart(Learner):
+    """The score is the linear ranker's plus that of the trees which correct it."""
+
+    parameters: Parameters = field(default_factory=dict)
+    trees: int = 30
+    seed: int = 0
+    denoise: bool = False
+    linear: Linear = field(init=False, repr=False)
+    forest: Trees = field(init=False, repr=False)
+
+    def fit(self, dataset: RankingDataset) -> Self:
+        self.forest = self.begin(dataset).grow(self.trees)
+        return self
+
+    def begin(self, dataset: RankingDataset) -> "Boosting":
+        """Fit the linear ranker, and return what grows trees on top of it."""
+        self.linear, weights = Linear(seed=self.seed).fit(dataset), dataset.weights
+        if self.denoise:
+            from ltr.learn.noise import noise_weights
+
+            noisy = noise_weights(dataset.matrix, dataset.gains, dataset.query_of_row, self.seed)
+            weights = weights * noisy
+        start = self.linear.score(dataset.matrix)
+        return Boosting(dataset, start, weights, self.parameters, self.seed)
+
+    def score(self, matrix: Array) -> Array:
+        return np.asarray(self.linear.score(matrix) + self.forest.score(matrix))
+
+    def contributions(self, matrix: Array) -> Array:
+        """Exact SHAP values."""
+        parts = self._booster.predict(matrix, pred_contrib=True, num_threads=1)[:, :-1]
+        return np.asarray(self.linear.contributions(matrix) + parts)
+
+    def save(self, folder: Path) -> None:
+        self.linear.save(folder)
+        (folder / "trees.txt").write_bytes(self.forest.text.encode())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.of(Linear.load(folder), (folder / "trees.txt").read_bytes().decode())
+
+    @classmethod
+    def of(cls, linear: Linear, lightgbm_text: str) -> Self:
+        learner = cls()
+        learner.linear, learner.forest = linear, Trees.parse(lightgbm_text)
+        learner.trees = len(learner.forest)
+        return learner
+
+    @cached_property
+    def _booster(self) -> Any:
+        return import_lightgbm().Booster(model_str=self.forest.text)
 
 
 def default_parameters(queries: int) -> dict[str, float | int | bool]:
@@ -55,14 +114,14 @@ def import_lightgbm() -> Any:
 
 
 class Boosting:
-    """A model that grows a few trees at a time, so that several can be watched in step."""
+    """Grows a few trees at a time, so that held-out quality can be measured as it goes."""
 
     def __init__(
-        self, rows: Rows, start: Array, weights: Array, parameters: Parameters, seed: int
+        self, rows: RankingDataset, start: Array, weights: Array, parameters: Parameters, seed: int
     ) -> None:
         lightgbm = import_lightgbm()
         if rows.sizes.max() > _MOST_ROWS_A_QUERY:
-            # The relevant rows, then the ones most easily mistaken for them.
+            # Keep the relevant rows, and the others that the linear ranker scores highest.
             order = np.lexsort((-start, -rows.gains, rows.query_of_row))
             places = np.arange(len(order)) - rows.offsets[rows.query_of_row]
             kept = np.sort(order[places < _MOST_ROWS_A_QUERY])

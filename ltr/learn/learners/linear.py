@@ -1,26 +1,46 @@
 """The linear ranker: a listwise fit near the untrained blend, then coordinate ascent on nDCG@10."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from ltr.compiled import kernel
-from ltr.learn.rows import Rows
-from ltr.storage import Array
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.learners.learner import Learner
+from ltr.offline.metrics import Ideal, Metric
+from ltr.storage import Array, load_arrays, save_arrays
 
 CUTOFF = 10
-_PRIOR_QUERIES = 40.0  # The pull of the blend is fixed, so it fades as queries are added.
+# The untrained blend counts as this many queries, so it matters less as queries are added.
+_PRIOR_QUERIES = 40.0
 _PRIOR_SPREAD = 1.5
-_EVIDENCE = 2.5  # The ascent takes a step only if its gain is this many standard errors.
+_LEAST_T = 2.5  # The ascent takes a step only if its gain is this many standard errors.
 _STEPS = (0.1, 0.3, 1.0)
 _MOST_ROWS = 250_000
 
 
-@dataclass(frozen=True)
-class Linear:
-    weights: Array
-    centres: Array  # A missing value counts as its column's mean.
+@dataclass(eq=False)
+class Linear(Learner):
+    weights: Array = field(default_factory=lambda: np.empty(0))
+    # Each column's mean, which stands in for a missing value.
+    centres: Array = field(default_factory=lambda: np.empty(0))
+    seed: int = 0
+
+    def fit(self, dataset: RankingDataset) -> Self:
+        start, random = UntrainedBlend().fit(dataset), np.random.default_rng(self.seed)
+        rows = dataset.sample(_MOST_ROWS, random)
+        columns, spreads = _standardised(rows, start.centres)
+        prior = _PRIOR_SPREAD * start.weights * spreads
+        bounded = np.array([feature.firm for feature in rows.features])
+        weights = _fit_listwise(columns, rows, prior, np.where(bounded, prior, -np.inf))
+        weights /= (weights.astype(np.float32) @ columns).std() or 1
+        lists = rows.offsets, _unit_gains(rows)
+        _ascend(columns, lists, random.permutation(np.flatnonzero(~bounded)), weights)
+        self.weights, self.centres = weights / spreads, start.centres
+        return self._rescaled(rows)
 
     def score(self, matrix: Array) -> Array:
         scores, used = np.zeros(len(matrix)), np.flatnonzero(self.weights)
@@ -28,49 +48,62 @@ class Linear:
         _score(rows, used, self.weights[used], self.centres[used], scores)
         return scores
 
+    def contributions(self, matrix: Array) -> Array:
+        return np.asarray(np.where(np.isfinite(matrix), matrix - self.centres, 0) * self.weights)
 
-def untrained(rows: Rows) -> Linear:
-    """The features' own priors or, where there are none, the best single feature."""
-    sample = rows.sample(20_000, np.random.default_rng(0))
-    known = np.isfinite(sample.matrix)
-    centres = np.where(known, sample.matrix, 0).sum(0, np.float64) / np.maximum(known.sum(0), 1)
-    weights = np.array([feature.prior for feature in rows.features])
-    if not weights.any():
-        weights[np.argmax([sample.ndcg(column).sum() for column in sample.matrix.T])] = 1
-    return _rescaled(Linear(weights, centres), sample)
+    def save(self, folder: Path) -> None:
+        save_arrays(folder, {"weights": self.weights, "centres": self.centres})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_arrays(folder)
+        return cls(arrays["weights"], arrays["centres"])
+
+    def _rescaled(self, rows: RankingDataset) -> Self:
+        """Scale the weights so that scores have a standard deviation of 1 within queries."""
+        self.weights = self.weights / (rows.centred(self.score(rows.matrix)).std() or 1.0)
+        return self
 
 
-def fit_linear(rows: Rows, seed: int) -> Linear:
-    start, random = untrained(rows), np.random.default_rng(seed)
-    rows = rows.sample(_MOST_ROWS, random)
-    columns = np.empty(rows.matrix.shape[::-1], np.float32)
-    columns[:] = np.where(np.isfinite(rows.matrix), rows.matrix, start.centres.astype(np.float32)).T
-    spreads = np.ones(len(columns))
+class UntrainedBlend(Linear):
+    """The features' own prior weights or, where there are none, the best single feature."""
+
+    def fit(self, dataset: RankingDataset) -> Self:
+        sample = dataset.sample(20_000, np.random.default_rng(0))
+        known = np.isfinite(sample.matrix)
+        sums = np.where(known, sample.matrix, 0).sum(0, np.float64)
+        self.centres = sums / np.maximum(known.sum(0), 1)
+        self.weights = np.array([feature.prior for feature in dataset.features])
+        if not self.weights.any():
+            self.weights[np.argmax([sample.ndcg(column).sum() for column in sample.matrix.T])] = 1
+        return self._rescaled(sample)
+
+
+def _standardised(rows: RankingDataset, centres: Array) -> tuple[Array, Array]:
+    """The matrix by column, centred within each query and scaled to 1; and each column's scale."""
+    columns, spreads = rows.matrix.T.copy(), np.ones(len(centres))
     for place, column in enumerate(columns):
+        column[~np.isfinite(column)] = centres[place]
         centred = rows.centred(column)
         # A column that varies only between queries, or only by rounding, orders nothing.
         varies = centred.std() > 1e-5 * np.abs(column).mean()
         spreads[place] = centred.std() if varies else 1
         column[:] = centred / spreads[place] if varies else 0
-    prior = _PRIOR_SPREAD * start.weights * spreads
-    firm = np.array([feature.firm for feature in rows.features])
-    weights = _fit_listwise(columns, rows, prior, np.where(firm, prior, -np.inf))
-    weights /= (weights.astype(np.float32) @ columns).std() or 1
-    lists = rows.offsets, rows.unit_gains(CUTOFF)
-    _ascend(columns, lists, random.permutation(np.flatnonzero(~firm)), weights)
-    return _rescaled(Linear(weights / spreads, start.centres), rows)
+    return columns, spreads
 
 
-def _rescaled(linear: Linear, rows: Rows) -> Linear:
-    """With scores of spread 1 within queries."""
-    spread = rows.centred(linear.score(rows.matrix)).std()
-    return Linear(linear.weights / (spread or 1.0), linear.centres)
+def _unit_gains(rows: RankingDataset) -> Array:
+    """Gains scaled so that each query's ideal DCG is 1."""
+    in_order = rows.gains[np.lexsort((-rows.gains, rows.query_of_row))]
+    best = Metric("dcg", CUTOFF).score(in_order, rows.offsets, Ideal.of(in_order, rows.offsets))
+    return np.asarray(rows.gains / np.maximum(best, 1e-12)[rows.query_of_row])
 
 
-def _fit_listwise(columns: Array, rows: Rows, prior: Array, least: Array) -> Array:
+def _fit_listwise(columns: Array, rows: RankingDataset, prior: Array, least: Array) -> Array:
     """Ridge-penalised softmax regression.
 
-    Coordinate ascent alone climbs a jagged curve, and with few queries stops on a poor peak.
+    nDCG is a jagged function of the weights, so with few queries coordinate ascent alone would
+    stop at a poor local maximum.
     """
     from scipy.optimize import Bounds, minimize
 
@@ -152,8 +185,8 @@ def _ascend(columns: Array, lists: tuple[Array, Array], order: Array, weights: A
                 for query in range(len(values)):
                     gain += trial_values[query] - values[query]
                     squares += (trial_values[query] - values[query]) ** 2
-                if gain - _EVIDENCE * math.sqrt(squares) > best_gain:
-                    best_gain, best_step = gain - _EVIDENCE * math.sqrt(squares), step
+                if gain - _LEAST_T * math.sqrt(squares) > best_gain:
+                    best_gain, best_step = gain - _LEAST_T * math.sqrt(squares), step
                 if gain < -math.sqrt(squares):  # Clearly worse: a longer step will be, too.
                     break
         if best_step:

@@ -1,0 +1,176 @@
+"""Labelled (query, candidate) pairs with their features: what a learner is fitted on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ltr.features.group import Feature
+from ltr.features.labelled import Labelled
+from ltr.features.matrix import FeatureSet, map_pairs
+from ltr.offline.metrics import Ideal, Metric, parse_metric
+from ltr.retrieve.batch import offsets_of, ranges
+from ltr.storage import Array
+
+METRICS = ("ndcg@10", "err@10", "q", "map")
+_ROWS_A_COPY = 4_096
+
+
+@dataclass(frozen=True, eq=False)
+class RankingDataset:
+    """A row for each pair. The rows of one query stand together.
+
+    A learner reads `matrix`, `features`, `gains`, `weights` and `sizes`. Choosing rows or columns
+    copies no features: they are gathered when `matrix` is first read.
+    """
+
+    # These describe every labelled query, and all parts of a dataset share them.
+    labelled: Labelled
+    grades: Array  # What rankings are scored by, for each pair.
+    ideal: Ideal  # The best list of each query, with judged questions that are not candidates.
+    topics: Array  # A number for each query, shared by queries with the same best question.
+    # These say which of the queries and pairs are in this dataset.
+    queries: Array
+    pairs: Array
+    baselines: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # Their `quality`.
+    all_columns: Sequence[tuple[str, Feature]] = ()  # The stored columns, then the learned ones.
+    stored: Array | None = None  # The features that owe nothing to labels, for every pair.
+    learning_groups: FeatureSet = field(default_factory=lambda: FeatureSet([], {}))
+    learned: Array | None = None  # Their features for every pair. `splits` fills these in.
+    chosen: Array | None = None  # The columns in use, if not all.
+
+    @classmethod
+    def of(cls, labelled: Labelled, grades: Array, judged: pd.DataFrame) -> "RankingDataset":
+        """`judged` has a row for each judgment: `query` (its position), `question_id`, `grade`."""
+        queries = np.arange(len(labelled.batch.queries))
+        judged = judged.sort_values(["query", "grade"], ascending=[True, False], kind="stable")
+        sizes = np.bincount(judged["query"], minlength=len(queries))
+        best, topics = judged.drop_duplicates("query"), -1 - queries
+        topics[best["query"]] = pd.factorize(best["question_id"])[0]
+        ideal = Ideal.of(judged["grade"], offsets_of(sizes))
+        return cls(labelled, grades, ideal, topics, queries, np.arange(len(grades)))
+
+    def with_baselines(self, **scores: Array) -> "RankingDataset":
+        """Record the quality of systems that give these scores to the same candidates."""
+        known = self.weights > 0
+        baselines = {name: self.keep(known).quality(scores[name][known]) for name in scores}
+        return replace(self, baselines=baselines)
+
+    def with_features(self, features: FeatureSet, scheduler: str | None = None) -> "RankingDataset":
+        fixed = features.where(lambda group: not group.learns_from_labels)
+        learning = features.where(lambda group: group.learns_from_labels)
+        stored = map_pairs(fixed.compute, self.labelled.batch, "Extracting features", scheduler)
+        columns = [*fixed.columns, *learning.columns]
+        return replace(self, all_columns=columns, stored=stored, learning_groups=learning)
+
+    @property
+    def columns(self) -> list[tuple[str, Feature]]:
+        """Each column's group and feature."""
+        return [self.all_columns[column] for column in self._chosen]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [feature for _, feature in self.columns]
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def matrix(self) -> Array:
+        """(rows, features), in single precision. NaN is unknown."""
+        matrix = np.empty((len(self.pairs), len(self._chosen)), np.float32)
+        for first in range(0, len(matrix), _ROWS_A_COPY):
+            rows = slice(first, first + _ROWS_A_COPY)
+            matrix[rows] = self._gather(self.pairs[rows])
+        return matrix
+
+    @cached_property
+    def gains(self) -> Array:
+        """Each row's label, from 0 to 1."""
+        return np.asarray(self.labelled.gains[self.pairs], np.float64)
+
+    @property
+    def weights(self) -> Array:
+        """How far each row's label can be trusted; about 1."""
+        return np.asarray(self.labelled.weights[self.pairs])
+
+    @cached_property
+    def offsets(self) -> Array:
+        queries = self.labelled.batch.query_of_pair[self.pairs]
+        return np.append(np.flatnonzero(np.diff(queries, prepend=-1)), len(queries))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of rows of each query: LightGBM's and XGBoost's `group`."""
+        return np.diff(self.offsets)
+
+    @cached_property
+    def query_of_row(self) -> Array:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def keep(self, rows: Array) -> "RankingDataset":
+        return replace(self, pairs=self.pairs[rows])
+
+    def only(self, columns: Array) -> "RankingDataset":
+        return replace(self, chosen=self._chosen[columns])
+
+    def named(self, names: Sequence[str]) -> "RankingDataset":
+        return self.only(pd.Index(self.names).get_indexer(pd.Index(names)))
+
+    def sample(self, most_rows: float, random: np.random.Generator) -> "RankingDataset":
+        """Random whole queries, until they hold `most_rows`."""
+        queries = random.permutation(len(self.sizes))
+        queries = queries[offsets_of(self.sizes[queries])[:-1] < most_rows]
+        return self.keep(ranges(self.offsets[queries], self.sizes[queries]))
+
+    def learnable(self) -> Array:
+        """The columns that vary, and those that the untrained blend needs.
+
+        Where labels are clicks, the present rank is left out, because it caused those clicks.
+        """
+        lowest = highest = np.full(len(self._chosen), np.nan)
+        has_gaps = np.zeros(len(lowest), bool)
+        for first in range(0, len(self.pairs), _ROWS_A_COPY):
+            part = self._gather(self.pairs[first : first + _ROWS_A_COPY])
+            lowest = np.fmin(lowest, np.fmin.reduce(part))
+            highest = np.fmax(highest, np.fmax.reduce(part))
+            has_gaps |= np.isnan(part).any(axis=0)
+        varies = (lowest < highest) | (np.isfinite(lowest) & has_gaps)
+        biased = [f.needs == "rank" and self.labelled.source == "clicks" for f in self.features]
+        blended = np.array([feature.prior != 0 for feature in self.features])
+        return np.flatnonzero((varies | blended) & ~np.array(biased))
+
+    def centred(self, values: Array) -> Array:
+        """Each row's values less their mean over its query."""
+        means = (np.add.reduceat(values, self.offsets[:-1], dtype=np.float64).T / self.sizes).T
+        return np.asarray(values - means[self.query_of_row])
+
+    def ndcg(self, scores: Array) -> Array:
+        """nDCG@10 by query, with the best order of these rows as the ideal."""
+        ranked = self.gains[np.lexsort((-scores, self.query_of_row))]
+        return Metric("ndcg", 10).score(ranked, self.offsets, self._best_order)
+
+    def quality(self, scores: Array) -> pd.DataFrame:
+        """METRICS by query, as `ltr eval` would give them for a run of these rows."""
+        batch = self.labelled.batch
+        owners = batch.query_of_pair[self.pairs]
+        grades = self.grades[self.pairs[np.lexsort((-scores, owners))]]
+        offsets = offsets_of(np.bincount(owners, minlength=len(batch.queries)))
+        values = {name: parse_metric(name).score(grades, offsets, self.ideal) for name in METRICS}
+        ids = pd.Index([query.query_id for query in batch.queries], name="query_id")
+        return pd.DataFrame(values, ids).iloc[self.queries]
+
+    @cached_property
+    def _best_order(self) -> Ideal:
+        return Ideal.of(self.gains, self.offsets)
+
+    @property
+    def _chosen(self) -> Array:
+        return np.arange(len(self.all_columns)) if self.chosen is None else self.chosen
+
+    def _gather(self, pairs: Array) -> Array:
+        parts = [part[pairs] for part in (self.stored, self.learned) if part is not None]
+        return np.hstack(parts).take(self._chosen, axis=1)

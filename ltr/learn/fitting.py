@@ -1,0 +1,152 @@
+"""From a dataset to rankers, with their quality on queries that they did not see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.learners.lambdamart import LambdaMart
+from ltr.learn.learners.linear import UntrainedBlend
+from ltr.learn.rankers import LearnedRanker, Ranker
+from ltr.learn.recipe import Recipe
+from ltr.learn.selection import Selection, select
+from ltr.learn.splits import (
+    FEWEST_QUERIES,
+    FoldsBy,
+    fold_count,
+    outer_folds,
+    part_of,
+    training_set,
+    validation_splits,
+)
+from ltr.offline.significance import mean_interval
+from ltr.progress import log, progress
+from ltr.storage import Array
+
+# The baselines that each ranker must beat. Retrieved candidates have no given order.
+_RIVALS = {"rerank": ("bm25", "given"), "retrieve": ("bm25",)}
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What `train` found."""
+
+    rankers: Mapping[str, Ranker]
+    quality: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # By system and query.
+    held_out: str = ""  # Which queries those are.
+    curve: pd.DataFrame = field(default_factory=pd.DataFrame)  # trees, training, held_out
+    # group, feature, importance: the mean shift that the feature gives a score.
+    importances: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def ranker(self) -> Ranker:
+        return next(iter(self.rankers.values()))
+
+    @property
+    def title(self) -> str:
+        first = next(iter(self.quality))
+        return f"Quality on {self.held_out}; the lead in nDCG@10 over {first} has a 95% interval"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Mean quality, and the lead in nDCG@10 over the first system with its 95% interval."""
+        if not self.quality:
+            return pd.DataFrame()
+        table = pd.DataFrame({name: frame.mean() for name, frame in self.quality.items()}).T
+        first = next(iter(self.quality.values()))["ndcg@10"]
+        leads = [frame["ndcg@10"] - first for frame in self.quality.values()]
+        table["lead"] = [lead.mean() for lead in leads]
+        table[["low", "high"]] = [mean_interval(lead.to_numpy()) for lead in leads]
+        table.iloc[0, -3:] = np.nan
+        return table.rename_axis("system")
+
+
+def fit_rankers(
+    dataset: RankingDataset, recipe: Recipe, count: int | None, by: FoldsBy
+) -> Training:
+    everyone, count = dataset.queries, fold_count(count, by)
+    quality = cross_validate(dataset, recipe, count, by) if count else None
+    rows = training_set(dataset, everyone, recipe.seed)
+    if not len(rows.pairs):
+        raise InputError(
+            "no query has candidates that differ in their labels, so there is nothing to learn; "
+            "check that the labels name this collection's questions"
+        )
+    splits = validation_splits(dataset, everyone, recipe.seed)
+    if not splits:
+        log.warning("Fewer than %d queries teach anything, so none is held out.", FEWEST_QUERIES)
+    rankers, selections = {}, []
+    for role, columns in _roles(rows).items():
+        selections.append(select(splits, columns, recipe, _RIVALS[role]))
+        rankers[role] = selections[-1].fit(rows.only(columns), recipe)
+    if quality:
+        held_out = f"{len(everyone):,} queries in {count} folds by {by}"
+    elif quality := selections[0].quality:
+        held_out = f"{len(quality['untrained']):,} held-out queries"
+    else:
+        unaided = part_of(dataset, everyone, everyone[:0], recipe.seed)
+        blend = unaided.quality(UntrainedBlend().fit(rows).score(unaided.matrix))
+        quality, held_out = {**dataset.baselines, "untrained": blend}, f"all {len(blend)} queries"
+    if dataset.labelled.source == "clicks":
+        held_out += ", judged by their position-corrected clicks"
+    drivers = importances(next(iter(rankers.values())), rows)
+    return Training(rankers, quality, held_out, selections[0].curve, drivers)
+
+
+def cross_validate(
+    dataset: RankingDataset, recipe: Recipe, count: int, by: FoldsBy = "query"
+) -> dict[str, pd.DataFrame]:
+    """The whole of training, model selection included, is repeated inside each fold."""
+    parts: dict[str, list[pd.DataFrame]] = {"linear": [], "model": []}
+    folds = outer_folds(dataset, count, by, recipe.seed)
+    with progress("Cross-validating", count) as advance:
+        for training, held_out in folds:
+            rows = training_set(dataset, training, recipe.seed)
+            rows = rows.only(columns := rows.learnable())
+            splits = validation_splits(dataset, training, recipe.seed)
+            ranker = select(splits, columns, recipe, _RIVALS["rerank"]).fit(rows, recipe)
+            tested = part_of(dataset, held_out, training, recipe.seed).only(columns)
+            parts["model"].append(quality_of(ranker, tested))
+            parts["linear"].append(quality_of(_linear_beside(ranker, rows, recipe), tested))
+            advance(1)
+    order = np.argsort(np.concatenate([held_out for _, held_out in folds]))
+    return {**dataset.baselines, **{name: pd.concat(parts[name]).iloc[order] for name in parts}}
+
+
+def quality_of(ranker: Ranker, held_out: RankingDataset) -> pd.DataFrame:
+    if isinstance(ranker, LearnedRanker):
+        return held_out.quality(ranker.learner.score(held_out.matrix))
+    return held_out.baselines[ranker.system].iloc[held_out.queries]
+
+
+def _linear_beside(ranker: Ranker, rows: RankingDataset, recipe: Recipe) -> Ranker:
+    """The linear ranker of the same rows. LambdaMART has already fitted it."""
+    if isinstance(ranker, LearnedRanker) and isinstance(ranker.learner, LambdaMart):
+        return LearnedRanker(ranker.learner.linear)
+    return ranker if ranker.system == "linear" else Selection("linear").fit(rows, recipe)
+
+
+def _roles(rows: RankingDataset) -> dict[str, Array]:
+    """The columns of each ranker, the fullest first."""
+    columns = rows.learnable()
+    of_text = np.array([column for column in columns if not rows.features[column].needs], int)
+    if not len(of_text):
+        raise InputError("no chosen feature varies among retrieved candidates; add `bm25`")
+    has_order = rows.labelled.batch.ranks is not None and rows.labelled.source != "clicks"
+    if has_order or len(of_text) < len(columns):
+        return {"rerank": columns, "retrieve": of_text}
+    return {"retrieve": of_text}
+
+
+def importances(ranker: Ranker, rows: RankingDataset) -> pd.DataFrame:
+    """How far each feature moves a score within its query, on average. A baseline has none."""
+    if not isinstance(ranker, LearnedRanker):
+        return pd.DataFrame()
+    sample = rows.sample(3_000, np.random.default_rng(0)).named(ranker.columns)
+    shifts = np.abs(sample.centred(ranker.learner.contributions(sample.matrix))).mean(axis=0)
+    groups = [group for group, _ in sample.columns]
+    table = pd.DataFrame({"group": groups, "feature": sample.names, "importance": shifts})
+    return table.sort_values("importance", ascending=False, ignore_index=True)
