@@ -12,11 +12,10 @@ from ltr.data.guard import check_output
 from ltr.data.output import write_table
 from ltr.features.rating_evidence import Shown, community_of
 from ltr.index.reader import Index
-from ltr.learn.labels import Labeller
+from ltr.learn.labels import label_candidates
 from ltr.learn.recipe import Recipe
-from ltr.learn.sources import read_evidence
+from ltr.learn.sources import read_labels
 from ltr.progress import log
-from ltr.query.analysis import analyse
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.ratings.threads import Threads
@@ -123,13 +122,10 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
 
 def _label_columns(index: Index, data: DataFolder, settings: RatingSettings) -> pd.DataFrame | None:
     """Ratings from labels, indexed by doc, for the questions listed for a training query."""
-    if (evidence := read_evidence(data, Recipe())) is None:
+    if (labels := read_labels(data, Recipe())) is None:
         return None
-    labeller = Labeller(Retrieval(index, Bm25()), _CANDIDATES, data.candidates())
-    label = labeller.from_qrels if evidence.is_judged else labeller.from_clicks
-    shown = Shown.of(
-        index, label(analyse(index, evidence.queries), evidence.within(index).labels)[0]
-    )
+    dataset = label_candidates(labels, Retrieval(index, Bm25()), _CANDIDATES, data.candidates())
+    shown = Shown.of(index, dataset.labelled)
     return pd.DataFrame(shown.appeal(settings.trueskill) | shown.hardness(), shown.docs)
 
 
