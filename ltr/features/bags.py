@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.retrieve.batch import offsets_of, ranges
+from ltr.retrieve.batch import offsets_of
 from ltr.storage import Array
 
 if TYPE_CHECKING:
@@ -13,22 +13,19 @@ if TYPE_CHECKING:
 
 
 def sample_docs(index: Index, most: int) -> Array:
-    """The same questions in the same order, however the index came to hold them."""
+    """A random sample that depends only on the questions' ids, not on the index's history."""
     return np.argsort(index.question_keys, kind="stable")[:most]
 
 
-def words_of(index: Index, docs: Array, first: int = 0, last: int = 2) -> tuple[Array, Array]:
-    """The terms of the fields from `first` to `last`, end to end, and each question's count."""
-    texts = 3 * docs.astype(np.int64)
-    starts = index.starts[texts + first]
-    sizes = index.starts[texts + last + 1] - starts
-    return index.tokens[ranges(starts, sizes)], sizes
+def words_of(index: Index, docs: Array) -> tuple[Array, Array]:
+    return index.words(docs).in_fields(0, 2)
 
 
 def term_counts(index: Index, docs: Array, first: int = 0, last: int = 2) -> "csr_array":
+    """A (docs, terms) matrix of counts in the fields from `first` to `last`."""
     from scipy.sparse import csr_array
 
-    terms, sizes = words_of(index, docs, first, last)
+    terms, sizes = index.words(docs).in_fields(first, last)
     ones = np.ones(len(terms), np.float32)
     counts = csr_array((ones, terms, offsets_of(sizes)), (len(docs), index.term_count))
     counts.sum_duplicates()

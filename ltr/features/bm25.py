@@ -5,16 +5,14 @@ import numpy as np
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
 from ltr.index.reader import Index
-from ltr.index.search import Scoring, score
+from ltr.index.search import Scoring
 from ltr.retrieve.batch import Batch
+from ltr.retrieve.bm25 import Bm25
 from ltr.storage import Array
 
 
 def retrieval_scores(index: Index, batch: Batch, scoring: Scoring = "bm25") -> Array:
-    scores = np.zeros(len(batch.docs))
-    for query, pairs in batch.spans():
-        scores[pairs] = score(index, *query.bag, batch.docs[pairs], scoring=scoring)
-    return scores
+    return Bm25(scoring).score(index, batch)
 
 
 class Bm25Group(FeatureGroup):
@@ -31,6 +29,6 @@ class Bm25Group(FeatureGroup):
 
     def compute(self, batch: Batch, state: State) -> Array:
         scores = np.column_stack(
-            [retrieval_scores(self.index, batch), retrieval_scores(self.index, batch, "bm25f")]
+            [Bm25("bm25").score(self.index, batch), Bm25("bm25f").score(self.index, batch)]
         )
         return np.hstack([scores, share_of_best(scores, batch)])

@@ -1,14 +1,13 @@
-"""What the best lexical matches say about the rest: their words and their categories."""
+"""Pseudo-relevance feedback: how much a candidate resembles the query's best matches."""
 
 import numpy as np
 
-from ltr.features.bags import words_of
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
 from ltr.features.relative import share_of_best
 from ltr.index.reader import Index
 from ltr.index.search import idf
-from ltr.index.segment import FIELDS
+from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import BM25, COVERAGE, Matcher, exact_slots
 from ltr.storage import Array
@@ -47,8 +46,9 @@ class FeedbackGroup(FeatureGroup):
         index, matcher = self.index, Matcher(self.index)
         matrix = np.zeros((len(batch.docs), COVERAGE - BM25), np.float32)
         for (_, pairs), (docs, weights) in zip(batch.spans(), leaders(index, batch), strict=True):
-            words, sizes = words_of(index, docs)
-            titles, title_sizes = words_of(index, docs, 0, 0)
+            texts = index.words(docs)
+            words, sizes = texts.in_fields(0, 2)
+            titles, title_sizes = texts.in_fields(0, 0)
             masses = np.append(
                 np.repeat(weights / np.maximum(sizes, 1), sizes),
                 np.repeat(weights / np.maximum(title_sizes, 1), title_sizes),

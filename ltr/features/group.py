@@ -19,16 +19,22 @@ State = Mapping[str, Array]
 
 @dataclass(frozen=True)
 class Feature:
-    """One column. A model keeps a second ranker, without them, for columns with `needs`."""
+    """One column of the feature matrix."""
 
     name: str
     description: str
+    # What only another engine's list provides. A model keeps a second ranker without such columns.
     needs: Literal["rank", "snippet"] | None = None
-    # +1 or -1 where more is known to be better or worse: trees then keep to that direction.
+    # +1 if more is known to be better, -1 if worse. Trees then keep to that direction.
     direction: int = 0
     # Its weight in the untrained blend, which picks candidates and from which training starts.
     prior: float = 0.0
-    firm: bool = False  # Whether training must leave it at least that weight.
+    # The lowest weight that training may give it, on the scale of `prior`.
+    min_weight: float | None = None
+
+    @property
+    def firm(self) -> bool:
+        return self.min_weight is not None
 
 
 class FeatureGroup(ABC):
@@ -41,6 +47,7 @@ class FeatureGroup(ABC):
 
     name: ClassVar[str]
     learns_from_labels: ClassVar[bool] = False
+    finds_candidates: ClassVar[bool] = False  # Whether it has a `nearest` of its own.
 
     def __init__(self, index: Index) -> None:
         self.index = index
@@ -54,7 +61,7 @@ class FeatureGroup(ABC):
         return {}
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
-        """What labels teach. Cross-fitted: never computed for a query in `labelled`."""
+        """What labels teach. Training uses the result only for queries outside `labelled`."""
         return {}
 
     @abstractmethod

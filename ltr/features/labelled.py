@@ -14,7 +14,7 @@ class Labelled:
     """A batch with a label for each pair."""
 
     batch: Batch
-    gains: Array  # From 0 to 1: the grade over the highest grade, or position-corrected clicks.
+    gains: Array  # From 0 to 1: the grade divided by the highest, or position-corrected clicks.
     weights: Array  # Confidence in each gain, about 1; 0 where nothing is known (never shown).
     source: LabelSource
     # Clickers' (male, female, seven age bands) shares for each pair, NaN where there are none.

@@ -1,4 +1,4 @@
-"""Latent semantic analysis: words that keep the same company count as alike."""
+"""Latent semantic analysis: words that occur in the same questions count as similar."""
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class LatentGroup(FeatureGroup):
         terms = np.unique(counts.indices)[:MOST_TERMS]
         vectors = np.zeros((len(terms), DIMENSIONS), np.float32)
         if len(terms):
-            # In all views, so that rare words borrow from those that share a kanji or a synonym.
+            # All views are used, so a rare word learns from words that share a kanji or synonym.
             shape = len(tables["idfs"]), index.term_count
             ones = np.ones(len(tables["holders"]), np.float32)
             keys_of_terms = csr_array(

@@ -37,6 +37,7 @@ _MEASURES = (
 _LOGS = np.log(np.maximum(np.arange(1024), 1))
 _WIDTH = len(_MEASURES)
 _SNIPPET = slice(_WIDTH, 2 * _WIDTH)
+_BLOCKS = np.array([0, 2, 3, 1])  # Where title, body, best answer and snippet stand in a row.
 
 # Columns of the table of a query's distinct terms.
 _COUNT, _IDF, _LOG_IDF, _ICF, _RARITY, _BM25_IDF, _BACKGROUND = range(7)
@@ -61,36 +62,34 @@ class LetorGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         index = self.index
         matrix = np.empty((len(batch.docs), 4 * _WIDTH), np.float32)
-        if batch.listings is None:
+        words = index.words(batch.docs)
+        snippets = None if batch.listings is None else index.snippet_words(batch.listings)
+        if snippets is None:
             matrix[:, _SNIPPET] = np.nan
         for query, pairs in batch.spans():
-            terms, table = self._query_table(query)
-            _measure_fields(
-                (index.tokens, index.starts, index.distinct.reshape(-1)),
-                3 * batch.docs[pairs].astype(np.int64),
-                (terms, table),
-                (self._mean_lengths[:3], np.array([0, 2, 3])),
-                matrix[pairs],
-            )
-            if batch.listings is not None:
-                _measure_fields(
-                    (index.snippet_tokens, index.snippet_starts, index.snippet_distinct),
-                    batch.listings[pairs].astype(np.int64),
-                    (terms, table),
-                    (self._mean_lengths[3:], np.array([1])),
-                    matrix[pairs],
-                )
+            wanted = self._query_table(query)
+            texts = words.terms, words.starts[pairs], index.distinct[batch.docs[pairs]]
+            _measure_fields(texts, wanted, self._mean_lengths[:3], _BLOCKS[:3], matrix[pairs])
+            if snippets is not None and batch.listings is not None:
+                distinct = index.snippet_distinct[batch.listings[pairs], None]
+                texts = snippets.terms, snippets.starts[pairs], distinct
+                _measure_fields(texts, wanted, self._mean_lengths[3:], _BLOCKS[3:], matrix[pairs])
         return matrix
 
     @cached_property
     def _mean_lengths(self) -> Array:
         index = self.index
-        snippet = len(index.snippet_tokens) / max(index.listing_count, 1)
+        snippet = index.snippet_total / max(index.listing_count, 1)
         return np.append(index.field_totals / index.size, snippet)
 
+    @cached_property
+    def _smoothing_mass(self) -> int:
+        """T + V. Both count the short units of title, body and best answer, and nothing else."""
+        index = self.index
+        return int(index.field_totals.sum() + np.count_nonzero(index.field_cf.any(axis=1)))
+
     def _query_table(self, query: Query) -> tuple[Array, Array]:
-        index, size = self.index, self.index.size
-        mass = int(index.field_totals.sum()) + index.term_count
+        index, size, mass = self.index, self.index.size, self._smoothing_mass
         counts = Counter(zip(query.words, query.terms.tolist(), strict=True))
         rows = []
         for (_, term), count in counts.items():
@@ -109,34 +108,32 @@ class LetorGroup(FeatureGroup):
 
 @kernel
 def _log(whole: float) -> float:
-    """Of a whole number: most are small enough to look up."""
+    """The logarithm of a whole number. Most are small enough to look up in a table."""
     return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)
 
 
 @kernel
 def _measure_fields(
-    store: tuple[Array, Array, Array],
-    first_texts: Array,
+    texts: tuple[Array, Array, Array],
     query: tuple[Array, Array],
-    fields: tuple[Array, Array],
+    mean_lengths: Array,
+    blocks: Array,
     matrix: Array,
 ) -> None:
-    """Fill 17 columns for each of the consecutive texts that begin at each of `first_texts`."""
-    tokens, starts, distinct = store
+    """Fill one block of 17 columns for each field of each row."""
+    tokens, starts, distinct = texts
     terms, table = query
-    mean_lengths, blocks = fields
     query_length = background = 0.0
     for slot in range(len(terms)):
         query_length += table[slot, _COUNT]
         background += table[slot, _COUNT] * math.log(table[slot, _BACKGROUND])
 
-    for row in range(len(first_texts)):
+    for row in range(len(starts)):
         for field in range(len(blocks)):
-            text = first_texts[row] + field
-            start, end = np.uint64(starts[text]), np.uint64(starts[text + 1])
-            length = float(end - start)
-            unseen = DISCOUNT * distinct[text] / length if length else DISCOUNT
-            log_unseen = math.log(DISCOUNT) + (_log(distinct[text]) - _log(length) if length else 0)
+            start, end = np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])
+            length, unique = float(end - start), distinct[row, field]
+            unseen = DISCOUNT * unique / length if length else DISCOUNT
+            log_unseen = math.log(DISCOUNT) + (_log(unique) - _log(length) if length else 0)
             tfs = log_tf = log_norm_tf = idf = log_idf = icf = log_tfidf = 0.0
             tfidf = log_tficf = bm25 = dirichlet = mixture = discount = 0.0
             for slot in range(len(terms)):

@@ -7,7 +7,7 @@ import numpy as np
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
 from ltr.index.search import idf
-from ltr.index.segment import FIELDS
+from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import (
     BM25,
@@ -22,8 +22,7 @@ from ltr.retrieve.matching import (
 from ltr.retrieve.views import VIEW_NAMES, WORD, view_slots, view_tables
 from ltr.storage import Array
 
-_LONG, _ALL = WORD + 1, WORD + 2
-
+_LONG, _ALL = WORD + 1, WORD + 2  # Two further views: long units, and the sum of all views.
 
 _PRIORS = {
     "all_bm25f": 1.0,
@@ -34,7 +33,7 @@ _PRIORS = {
 
 
 def _columns() -> Iterator[tuple[int, Feature]]:
-    """Each feature, and its place among the measures of the views, long units and their sum."""
+    """Each feature, and its position in a flattened row of the (views, measures) matches."""
     bm25s = [
         *(
             (BM25 + at, f"{f}_bm25", f"BM25 of the {f}, over the best")

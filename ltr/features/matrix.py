@@ -7,18 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from ltr.compiled import cores
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
-from ltr.parallel import map_tasks
+from ltr.parallel import cores, map_tasks
 from ltr.progress import progress
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
-_PAIRS_A_CHUNK = 8_000  # Their matrices stay in the processor's cache.
-_PAIRS_A_REMOTE_CHUNK = 50_000  # Each carries a copy of what the groups have prepared.
+_PAIRS_A_CHUNK = 8_000  # A matrix of this many rows fits in the processor's cache.
+_PAIRS_A_REMOTE_CHUNK = 50_000  # Larger, as each chunk is sent with the groups' states.
 
 
 @dataclass(frozen=True)

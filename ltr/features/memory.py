@@ -24,7 +24,10 @@ _SCORES = {
 
 
 class MemoryGroup(FeatureGroup):
-    """Queries are alike by their tf-idf cosine in all views."""
+    """A question "served" a training query if it was relevant to it, or clicked for it.
+
+    The similarity of two queries is their tf-idf cosine over all views of the text.
+    """
 
     name = "memory"
     learns_from_labels = True
@@ -36,11 +39,12 @@ class MemoryGroup(FeatureGroup):
             "served": "ln(1 + its gains summed over the training queries)",
             **{f"{name}_share": f"memory_{name} over the best" for name in _SCORES},
         }
-        # Training never sees a query meet its own labels, as a repeated query will. Left free,
-        # the weights could count them against a question.
+        # A repeated query will meet its own labels, which never happens in training. Without a
+        # lowest weight, a model could learn to count those labels against a question.
+        priors = dict.fromkeys(meanings, 0.0) | {"votes": _VOTES_PRIOR}
         return [
             *(
-                Feature(f"memory_{name}", text, None, 1, _VOTES_PRIOR * (name == "votes"), True)
+                Feature(f"memory_{name}", text, None, 1, priors[name], min_weight=priors[name])
                 for name, text in meanings.items()
             ),
             Feature("memory_familiarity", "similarity of the nearest training query"),
@@ -102,7 +106,7 @@ class MemoryGroup(FeatureGroup):
             return
 
         # The queries that a question served count as more of its text.
-        place = np.zeros(len(similarities), np.int64)  # Row 0 takes all the others.
+        place = np.zeros(len(similarities), np.int64)  # Unwanted queries go to row 0.
         place[served] = np.arange(1, len(served) + 1)
         holds = np.zeros((len(served) + 1, len(keys)), np.float32)
         holds[place[holders], held] = 1

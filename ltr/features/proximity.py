@@ -5,7 +5,7 @@ import numpy as np
 from ltr.compiled import kernel
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.search import idf
-from ltr.index.segment import FIELDS
+from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
@@ -32,7 +32,7 @@ class ProximityGroup(FeatureGroup):
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
-        index = self.index
+        index, words = self.index, self.index.words(batch.docs)
         matrix = np.zeros((len(batch.docs), 3 * _WIDTH), np.float32)
         slot_of = np.zeros(index.term_count, np.int16)  # Slots count from 1; 0 is no match.
         for query, pairs in batch.spans():
@@ -46,29 +46,28 @@ class ProximityGroup(FeatureGroup):
             follows[slots[:-1], slots[1:]] = shares[slots[:-1]] * shares[slots[1:]]
             follows /= max(follows.sum(), 1e-9)
             wanted = (slot_of, shares / shares.sum(), follows)
-            docs = batch.docs[pairs].astype(np.int64)
-            _measure(index.tokens, index.starts, docs, wanted, matrix[pairs])
+            _measure(words.terms, words.starts[pairs], wanted, matrix[pairs])
             slot_of[terms] = 0
         return matrix
 
 
 @kernel
 def _measure(
-    tokens: Array, starts: Array, docs: Array, wanted: tuple[Array, Array, Array], matrix: Array
+    tokens: Array, starts: Array, wanted: tuple[Array, Array, Array], matrix: Array
 ) -> None:
     slot_of, shares, follows = wanted
-    # Positions only grow, so one from an earlier field or question needs no clearing.
+    # `now` counts words across all texts. A position before `begin` belongs to an earlier text,
+    # so these arrays never need clearing.
     last_seen = np.full(len(shares), -1, np.int64)
     pair_seen = np.full(follows.shape, -1, np.int64)
     recent = np.full(WINDOW, 0, np.int64)  # The slots of the latest matches, as a ring.
     recent_at = np.full(WINDOW, -1, np.int64)
     now = matched = 0
-    for row in range(len(docs)):
+    for row in range(len(starts)):
         for field in range(3):
-            text = 3 * docs[row] + field
             begin, previous = now, 0
             coverage = window = phrase = run = pairs = first = 0.0
-            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+            for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
                 slot = slot_of[np.uint32(tokens[position])]
                 if slot:
                     fresh = last_seen[slot] < begin

@@ -4,16 +4,18 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
-from ltr.features.rating_evidence import Shown, community_of
-from ltr.features.rating_table import RatingTable
 from ltr.index.reader import Index
 from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
+from ltr.ratings.contests import Contests
 from ltr.ratings.estimate import TextEstimator
+from ltr.ratings.evidence import Shown, community_of
 from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
+from ltr.ratings.table import RatingTable
 from ltr.ratings.threads import Threads
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
@@ -29,20 +31,20 @@ class RatingGroup(FeatureGroup):
     """
 
     learns_from_labels = True
-    _wide: ClassVar[float]
-    _site_shape: ClassVar[tuple[int, int]]  # Columns, and the ratings among them.
+    _spread: ClassVar[float]  # The uncertainty of a rating without evidence.
+    _site_width: ClassVar[int]
     _label_width: ClassVar[int]
 
     def __init__(self, index: Index, placebo_seed: int | None = None) -> None:
         super().__init__(index)
         self.placebo_seed = placebo_seed
         estimator = TextEstimator(index)
-        self._site = RatingTable(index, estimator, "site", *self._site_shape, self._wide)
-        self._labels = RatingTable(index, estimator, "labels", self._label_width, 1, self._wide)
+        self._site = RatingTable(index, estimator, "site", self._site_width, self._spread)
+        self._labels = RatingTable(index, estimator, "labels", self._label_width, self._spread)
 
     @abstractmethod
     def _site_columns(self, community: Community) -> list[Array]:
-        """By doc; the first is the difficulty, NaN where there is no evidence."""
+        """Each has a value for each doc. The first is the difficulty, NaN without evidence."""
 
     @abstractmethod
     def _label_columns(self, shown: Shown) -> list[Array]:
@@ -60,11 +62,11 @@ class RatingGroup(FeatureGroup):
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
         if labelled.source == "collection":  # Made-up queries say nothing of a question's appeal.
             return {}
-        shown = Shown.of(self.index, labelled, self.placebo_seed)
+        shown = shown_in(self.index, labelled, self.placebo_seed)
         return self._labels.save(shown.docs, self._label_columns(shown))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        # A label rating's uncertainty is no feature: it tells which questions have been judged.
+        # A label rating's uncertainty is left out: it would reveal which questions were judged.
         site, labels = (table.load(batch.docs, state) for table in (self._site, self._labels))
         rating, others = labels[:, :1], np.nan_to_num(labels[:, 2:])
         return np.hstack([site, rating, np.where(np.isnan(rating), np.nan, others)])
@@ -77,6 +79,16 @@ class RatingGroup(FeatureGroup):
         return (scale.searchsorted(own) + scale.searchsorted(own, "right")) / (2 * len(scale))
 
 
+def shown_in(index: Index, labelled: Labelled, placebo_seed: int | None = None) -> Shown:
+    """The pairs of `labelled` whose label is known."""
+    batch, known = labelled.batch, labelled.weights > 0
+    question, docs = pd.factorize(batch.docs[known])
+    contests = Contests(batch.query_of_pair[known], question, labelled.gains[known], len(docs))
+    if placebo_seed is not None:
+        contests = contests.placebo(np.random.default_rng(placebo_seed))
+    return Shown(index, [query.bag for query in batch.queries], docs, contests)
+
+
 def _of_best(values: Array, threads: Threads) -> Array:
     return np.append(values, np.nan)[threads.winners()]
 
@@ -87,8 +99,8 @@ def _of_answerers(values: Array, threads: Threads) -> Array:
 
 class TrueSkillGroup(RatingGroup):
     name = "trueskill"
-    _wide = _SETTINGS.trueskill.sigma
-    _site_shape = 10, 1
+    _spread = _SETTINGS.trueskill.sigma
+    _site_width = 10
     _label_width = 2
 
     @classmethod
@@ -110,7 +122,7 @@ class TrueSkillGroup(RatingGroup):
                 "ts_appeal",
                 "μ from games against its neighbours in other queries' lists",
                 direction=1,
-                firm=True,
+                min_weight=0.0,
             ),
         ]
 
@@ -141,8 +153,8 @@ def _if_played(skills: Arrays) -> Array:
 
 class IrtGroup(RatingGroup):
     name = "irt"
-    _wide = DIFFICULTY_SPREAD
-    _site_shape = 9, 1
+    _spread = DIFFICULTY_SPREAD
+    _site_width = 9
     _label_width = 3
 
     @classmethod
@@ -161,13 +173,13 @@ class IrtGroup(RatingGroup):
                 "irt_easy_to_reject",
                 "how surely simple rankers pass it over where it is irrelevant",
                 direction=1,
-                firm=True,
+                min_weight=0.0,
             ),
             Feature(
                 "irt_hard_to_find",
                 "the chance that they miss it where it is relevant; 0 if it never was",
                 direction=1,
-                firm=True,
+                min_weight=0.0,
             ),
         ]
 

@@ -7,7 +7,10 @@ from ltr.storage import Array
 
 
 def share_of_best(values: Array, batch: Batch) -> Array:
-    """Non-negative values over their query's largest. Unlike z-scores, it ignores list depth."""
+    """Non-negative values divided by their query's largest.
+
+    Unlike a z-score, this does not change with the number of candidates.
+    """
     shares = np.zeros(values.shape, np.float32)
     for _, pairs in batch.spans():
         best = values[pairs].max(axis=0, initial=0)

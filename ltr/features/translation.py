@@ -1,4 +1,4 @@
-"""A translation model: the words with which answers meet the words of their questions."""
+"""A translation model: which words answers tend to use for each word of a question."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from ltr.features.bags import find, sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
 from ltr.index.search import idf
-from ltr.index.segment import FIELDS
+from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch, ranges
 from ltr.retrieve.matching import BM25, MEASURES, Matcher, Slots
 from ltr.storage import Array, Arrays
@@ -42,7 +42,7 @@ class TranslationGroup(FeatureGroup):
         together = together.maximum(together.T).tocoo()
         df = (questions + answers).sign().sum(axis=0)
         words, others = together.coords
-        # The correlation of their occurrence, shrunk where they are rare.
+        # The correlation between the two words' occurrences, shrunk towards 0 for rare words.
         expected = df[words] * df[others] / max(len(docs), 1)
         strengths = (together.data - expected) / np.sqrt((df[words] + 2) * (df[others] + 2))
         useful = (words != others) & (strengths > 0.05)

@@ -1,4 +1,4 @@
-"""Birnbaum's alternation: fit items to abilities, then abilities to items, until both rest."""
+"""Birnbaum's alternation: fit items to abilities, then abilities to items, until both settle."""
 
 import numpy as np
 

@@ -52,7 +52,7 @@ def rate_by_irt(community: Community, settings: RatingSettings) -> tuple[Arrays,
         practice = np.log1p(np.bincount(community.author, weights, community.people))
         fit = fit_rasch(responses, weights, practice, community.further_marks())
         slopes = discriminations(responses, fit.ability)
-    else:  # One respondent to a question cannot show how it tells respondents apart.
+    else:  # Each question has one respondent, so its discrimination cannot be measured.
         responses = community.responses()
         fit, slopes = fit_rasch(responses), np.full(responses.items, np.nan)
     tried, right = responses.respondent_counts()

@@ -1,4 +1,4 @@
-"""Labels as evidence: questions shown for one query compete, and simple rankers are examined."""
+"""Labels as evidence: games between the questions of one list, and a test for simple rankers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +25,7 @@ class Contests:
     questions: int
 
     def placebo(self, random: np.random.Generator) -> "Contests":
-        """The same lists, with each one's gains dealt out at random."""
+        """The same lists, with each one's gains shuffled."""
         return replace(self, gain=self.gain[np.argsort(self.query + random.random(len(self.gain)))])
 
     def games(self) -> Games:
@@ -53,7 +53,7 @@ class Contests:
 
     @cached_property
     def examined(self) -> Array:
-        """The entries put to the rankers: a list's first relevant and first irrelevant ones."""
+        """The entries on which rankers are tested: each list's first relevant and other ones."""
         starts = np.searchsorted(self.query, np.arange(self.query.max(initial=0) + 1))[self.query]
         counted = np.cumsum(self.relevant) - self.relevant
         relevant_above = counted - counted[starts]

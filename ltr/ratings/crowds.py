@@ -47,7 +47,7 @@ class Crowds:
         return Games(winners, crowd + question - winners, self.people + len(self.crowd))
 
     def placebo(self, random: np.random.Generator) -> "Crowds":
-        """The same challenges, with their outcomes dealt out at random."""
+        """The same challenges, with their outcomes shuffled."""
         won = self.won.copy()
         for outcomes in won.T:
             known = ~np.isnan(outcomes)

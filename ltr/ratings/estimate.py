@@ -7,7 +7,7 @@ from ltr.index.reader import Index
 from ltr.storage import Array
 
 _WORDS = 16
-# Words are hashed to slots by their lasting keys, so weights outlive changes to the index.
+# A word's slot comes from its hash, not its term id, so the weights stay valid after an update.
 _SLOTS = 2**16
 _NO_WORD, _CONSTANT = _SLOTS, _SLOTS + 1
 _SAMPLE = 30_000
@@ -22,12 +22,13 @@ class TextEstimator:
 
     def slots(self, docs: Array) -> Array:
         """A row a question: its category, then the first words of its title and body."""
-        index, texts = self._index, 3 * docs.astype(np.int64)
+        index = self._index
+        terms, starts = index.words(docs)
         slots = np.full((len(docs), _WORDS + 1), _NO_WORD, np.int32)
         slots[:, 0] = self._category_slots[index.category_codes[docs]]
-        positions = index.starts[texts, None] + np.arange(_WORDS)
-        present = positions < index.starts[texts + 2, None]
-        slots[:, 1:][present] = index.term_keys[index.tokens[positions[present]]] & (_SLOTS - 1)
+        positions = starts[:, :1] + np.arange(_WORDS)
+        present = positions < starts[:, 2:3]
+        slots[:, 1:][present] = index.term_keys[terms[positions[present]]] & (_SLOTS - 1)
         return slots
 
     def fit(self, docs: Array, ratings: Array) -> Array:
@@ -38,7 +39,7 @@ class TextEstimator:
         weights = np.zeros(_SLOTS + 2, np.float32)
         weights[_CONSTANT] = ratings.mean() if len(docs) else np.nan
         if len(docs):
-            # Chosen by key: the same sample, however the index came to hold the questions.
+            # The sample is chosen by key, so it does not depend on the index's history.
             keys = self._index.question_keys[docs]
             chosen = np.flatnonzero(
                 keys <= np.partition(keys, most := min(_SAMPLE, len(keys)) - 1)[most]

@@ -20,7 +20,7 @@ from ltr.ratings.marginal import MarginalLikelihood
 from ltr.ratings.responses import Responses
 from ltr.storage import Array
 
-# Past this many items their joint information matrix is too large, and is taken item by item.
+# With more items, their joint information matrix is too large; each item's own is used instead.
 _MOST_ITEMS_JOINTLY = 600
 _FLATTEST_SLOPE = 1e-3
 _LEAST_INFORMATION = 1e-6
@@ -106,7 +106,7 @@ def fit_responses(responses: Responses, settings: IrtSettings | None = None) -> 
 
 
 def _inverse(information: Array) -> Array:
-    """A direction that the data do not fix gets a huge variance, never a negative one."""
+    """The covariance. What the data leave undetermined gets a huge variance, never below 0."""
     values, vectors = np.linalg.eigh(information)
     scaled = vectors / np.maximum(np.abs(values), _LEAST_INFORMATION)[..., None, :]
     return np.asarray(scaled @ vectors.swapaxes(-1, -2))

@@ -15,7 +15,7 @@ from ltr.storage import Array
 
 Model = Literal["1pl", "2pl", "3pl"]
 
-# Without a prior, an item that all or none got right runs to these and stays finite.
+# Bounds on (a, d, c). Without them or a prior, an item that all or none got right would diverge.
 LOWEST = np.array([-15.0, -25.0, 0.0])
 HIGHEST = np.array([15.0, 25.0, 0.9])
 _LONGEST_STEP = np.array([1.0, 2.0, 0.1])
@@ -81,7 +81,7 @@ def derivatives(items: Array, ability: Array) -> tuple[Array, list[Array]]:
 
 
 def log_likelihoods(items: Array, trials: Trials) -> Array:
-    """One an item."""
+    """The log-likelihood of each item."""
     chance = probability(items[trials.item], trials.ability)
     terms = trials.right * np.log(chance) + (trials.total - trials.right) * np.log1p(-chance)
     return np.bincount(trials.item, terms, len(items))
@@ -105,7 +105,7 @@ def slope_and_information(items: Array, trials: Trials, model: ItemModel) -> tup
 
 
 def improve(items: Array, trials: Trials, model: ItemModel) -> Array:
-    """One step of Fisher scoring for every item, shortened until it does no harm."""
+    """One step of Fisher scoring for every item, halved until the posterior does not fall."""
     step = _scoring_step(items, *slope_and_information(items, trials, model), model)
     together = np.max if model.name == "1pl" else np.asarray
     step /= np.reshape(together(np.abs(step / _LONGEST_STEP).max(axis=1, initial=1)), (-1, 1))
@@ -122,7 +122,7 @@ def improve(items: Array, trials: Trials, model: ItemModel) -> Array:
 
 def _scoring_step(items: Array, slope: Array, information: Array, model: ItemModel) -> Array:
     step, width = np.zeros(items.shape), model.width
-    # A parameter that pushes against its bound sits this step out.
+    # A parameter that is at its bound and would move past it is held fixed in this step.
     free = ~np.where(slope < 0, (items <= LOWEST)[:, :width], (items >= HIGHEST)[:, :width])
     if model.name == "1pl":
         coupling = free[:, 1] * information[:, 0, 1] / information[:, 1, 1]

@@ -52,7 +52,8 @@ class MarginalLikelihood:
         posterior, _ = self.posterior(items)
         means = posterior @ NODES
         errors = np.sqrt(np.maximum(posterior @ NODES**2 - means**2, 0))
-        # A long test's posterior falls between the nodes, but is then as good as normal.
+        # After many responses, a posterior is narrower than the gap between nodes. It is then
+        # nearly normal, so one Newton step finds its mean.
         narrow = errors < 0.6 * (NODES[1] - NODES[0])
         given = self.responses.where(narrow[self.responses.respondent])
         met = items[given.item]
@@ -102,8 +103,8 @@ class MarginalLikelihood:
     def standardised(self, items: Array) -> Array:
         """The same curves on a scale where abilities have mean 0 and variance 1, and most rise.
 
-        The likelihood's maximum is on that scale or its mirror image already, but the priors of
-        many items can drag a few respondents off it.
+        Maximum likelihood gives that scale or its mirror image by itself. With many items and
+        few respondents, however, the items' priors shift it.
         """
         population = self.posterior(items)[0].mean(axis=0)
         mean = population @ NODES
@@ -114,8 +115,8 @@ class MarginalLikelihood:
     def information(self, items: Array, posterior: Array) -> Array:
         """The observed information of all item parameters together, by Louis's identity.
 
-        What not knowing abilities loses is the posterior covariance of each respondent's score.
-        The score is smooth in ability, so its first few polynomial components carry that.
+        It is the information at known abilities, less the posterior covariance of each
+        respondent's gradient. That gradient is smooth in ability, so a few polynomials suffice.
         """
         from scipy.linalg import block_diag
 

@@ -18,7 +18,8 @@ _TOLERANCE = 5e-3
 
 @dataclass(frozen=True)
 class RaschFit:
-    """Posterior modes, with standard errors that take the other side as known."""
+    """Posterior modes, with standard errors. Those of abilities take difficulties as known,
+    and the reverse."""
 
     ability: Array
     ability_error: Array
@@ -30,7 +31,7 @@ class RaschFit:
 def _evidence(
     own: Array, other: Array, correct: Array, weights: Array, odds: Array, other_odds: Array
 ) -> Array:
-    """For each of one side, the slope and the curvature of the log-likelihood."""
+    """The log-likelihood's slope and curvature for each respondent, or for each item."""
     evidence = np.zeros((len(odds), 2))
     for n in range(len(own)):
         wrong = 1 / (1 + odds[own[n]] * other_odds[other[n]])
@@ -72,15 +73,16 @@ def fit_rasch(
         ability = ability + step.clip(-1, 1)
 
         odds, eases_moved = np.exp(ability), 0.0
-        # The first standard goes last, and leaves its precision behind.
+        # The main standard is fitted last, because its precision is the one that is returned.
         for correct, ease in zip(standards[::-1], eases[::-1], strict=True):
             slope, known = _evidence(item, respondent, correct, ones, np.exp(ease), odds).T
             ease_precision = known + DIFFICULTY_SPREAD**-2
             step = ((slope - ease / DIFFICULTY_SPREAD**2) / ease_precision).clip(-1, 1)
             ease += step
-            # Any move that all share is taken back below.
+            # A step common to all items is undone below, so only the steps' range counts.
             eases_moved = max(eases_moved, np.ptp(step[tried]) if len(item) else 0)
-        # Moving both sides together leaves the likelihood alone, so alternation is slow at it.
+        # Shifting abilities and difficulties together does not change the likelihood. Alternating
+        # steps would find the best shift only slowly, so it is applied directly.
         shift = eases.sum() / max(len(eases) * tried.sum(), 1)
         eases -= shift * tried
         ability += shift

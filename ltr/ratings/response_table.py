@@ -76,7 +76,7 @@ def _recognised(table: pd.DataFrame, given: ResponseColumns) -> ResponseColumns:
     for name in (given.respondent, given.item, given.response):
         if name is not None and name not in names:
             raise InputError(f"no column {name!r} among {', '.join(names)[:200]!r}")
-    # Mostly, not ever: one mistyped response must not turn an item into the ids.
+    # A column holds ids if most cells are not responses. One mistyped cell must not decide it.
     mostly_ids = (_values(table) == _NOT_A_RESPONSE).mean(axis=0) > 0.5
     ids = [name for name, is_id in zip(names, mostly_ids, strict=True) if is_id]
     item = given.item or _named(names, _ITEMS)

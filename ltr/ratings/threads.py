@@ -20,7 +20,7 @@ class Threads:
     user_ids: pd.Index
     people: int
     asker: Array  # By question.
-    turn: Array  # By question: its place in time.
+    turn: Array  # By question: its position when the questions are sorted by date.
     dated: bool
     # One entry for each answerer of each question, in the order of the questions' turns.
     question: Array
@@ -39,7 +39,11 @@ class Threads:
         return winner
 
     def games(self) -> Games:
-        """The four kinds of game in threads with an accepted answer. Questions follow people."""
+        """The games of the threads with an accepted answer. Questions are numbered after people.
+
+        The question beats its asker. The accepted answerer beats the question, the asker and
+        each other answerer.
+        """
         winner = self.winners()
         decided = self.question[self.accepted]
         best, asker, itself = winner[decided], self.asker[decided], decided + self.people
@@ -60,7 +64,7 @@ class Threads:
         return np.unique(np.quantile(known, shares, method="lower") if len(known) else np.inf)
 
     def further_marks(self) -> list[Array]:
-        """Acceptance alone, and lower bars of votes: they also tell middling answers apart."""
+        """Other standards of a right answer (accepted; fewer votes), to tell average ones apart."""
         marks = [self.votes > level for level in self._vote_levels([0.05, 0.25, 0.5, 0.75])]
         marks = [mark for mark in marks if mark.any()]
         return [self.accepted, *marks] if marks and self.accepted.any() else marks
@@ -72,7 +76,7 @@ class Threads:
         return Responses(self.author, self.question, correct, self.people, self.questions)
 
     def acclaim(self) -> Responses:
-        """Each thread's most voted answer, right by the share of such answers that it outvotes."""
+        """Each thread's most voted answer, scored by its percentile in votes among those."""
         most = np.full(self.questions, np.nan, np.float32)
         np.fmax.at(most, self.question, self.votes)
         top = _first_only(self.votes == most[self.question], self.question)

@@ -90,7 +90,7 @@ def play(games: Games, settings: TrueSkillSettings | None = None) -> Skills:
         raise InputError("each game needs one winner and one other player who lost")
     if any(((side < 0) | (side >= games.players)).any() for side in (winners, losers)):
         raise InputError(f"players must be numbered from 0 to {games.players - 1}")
-    # Mean, variance and games side by side: one cache miss a player.
+    # A player's mean, variance and games lie side by side, so one memory access fetches all.
     beliefs = np.tile([settings.mu, settings.sigma**2, 0.0], (games.players, 1))
     margin = NormalDist().inv_cdf((settings.draw_probability + 1) / 2) * 2**0.5 * settings.beta
     _play(winners, losers, beliefs, 2.0 * settings.beta**2, float(settings.tau**2), margin)

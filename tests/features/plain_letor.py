@@ -70,12 +70,10 @@ def all_features(query, pair, statistics):
 
 def analysed_listings(listings, analyser):
     """The rows of OpenLiveQ's question data as pairs, and the collection's statistics."""
-    pairs, questions, vocabulary = {}, {}, set()
+    pairs, questions = {}, {}
 
     def words_of(text):
-        analysis = analyser.analyse(text)
-        vocabulary.update(analysis.words, analysis.compounds)
-        return analysis.words
+        return analyser.analyse(text).words
 
     for row in listings.itertuples():
         if row.question_id not in questions:
@@ -89,4 +87,8 @@ def analysed_listings(listings, analyser):
         own = {"snippet": words_of(row.snippet), "rank": row.rank}
         pairs[row.query_id, row.question_id] = questions[row.question_id] | own
     snippets = [pair["snippet"] for pair in pairs.values()]
+    texts = [
+        question[field] for question in questions.values() for field in FIELDS if field != "snippet"
+    ]
+    vocabulary = {word for words in texts for word in words}
     return pairs, Statistics(list(questions.values()), snippets, len(vocabulary))

@@ -14,9 +14,10 @@ from ltr.features.labelled import Labelled
 from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
 from ltr.index.search import idf
+from ltr.index.words import FIELDS
+from ltr.learn.retrieval import retrieval_for
 from ltr.query.analysis import analyse, analyse_one
 from ltr.retrieve.batch import Batch
-from ltr.retrieve.retrieval import Retrieval
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def setting(openliveq, tmp_path_factory):
     index, random = space.index(), np.random.default_rng(0)
     queries = analyse(index, space.data.queries()[:30])
     queries += [analyse_one(index, text) for text in ("の", "zzzz")]
-    found, _ = Retrieval(index).find(queries, 25)
+    found, _ = retrieval_for(index, "blend").find(queries, 25)
     gains = (random.random(len(found.docs)) < 0.2).astype(np.float32)
     shares = random.random((len(gains), 9))
     return space, Labelled(found, gains, np.ones_like(gains), "clicks", shares)
@@ -55,7 +56,7 @@ def test_views_equal_a_plain_bm25f_over_their_keys(setting):
     for query, pairs in batch.spans():
         expected = []
         for doc in batch.docs[pairs]:
-            fields = [index.analyser.analyse(index.text(doc, f)).words for f in range(3)]
+            fields = [index.analyser.analyse(index.rows([doc])[0][f]).words for f in FIELDS]
             score = 0
             for word, count in Counter(query.words).items():
                 tf = sum(

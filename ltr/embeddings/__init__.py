@@ -1,0 +1,1 @@
+"""Texts as vectors, for the feature groups that match by meaning."""
