@@ -34,6 +34,7 @@ def index(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     scheduler: options.Scheduler = None,
+    replace: options.Replace = False,
 ) -> None:
     """Build the index, or bring it up to date."""
     from ltr.data.questions import read_question_ids
@@ -55,9 +56,11 @@ def index(
     )
     if updating:
         ids = [] if remove is None else read_question_ids(remove, encoding=encoding)
+        if replace:
+            space.index(scheduler=scheduler, replace=True)
         built = space.update(add=add, remove=ids, encoding=encoding, columns=mapping)
     else:
-        built = space.index(scheduler=scheduler, repair=True)
+        built = space.index(scheduler=scheduler, replace=replace)
     log.info("The index in %s is up to date (questions: %s).", workspace, f"{built.size:,}")
-    for refusal in space.refusals(built):
+    for refusal in () if updating else space.refusals(built):
         log.warning("Note that %s.", refusal)

@@ -1,0 +1,94 @@
+"""Keeps a workspace's index in step with its data, and remembers how that data is read."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ltr.data.edits import read_edits
+from ltr.data.folder import DataFolder, open_folder
+from ltr.errors import DamagedError, InputError
+from ltr.index.build import build_index, is_current, stored_settings, update_index
+from ltr.index.reader import Index, open_index
+from ltr.text.analyser import AnalyserSettings
+from ltr.text.synonyms import Synonyms
+from ltr.workspace_options import Options
+
+
+class Indexer:
+    """`given` holds the options of this command. They are saved once an index is built on them."""
+
+    def __init__(self, workspace: Path, given: Options, language: str | None) -> None:
+        self.folder = workspace / "index"
+        self._workspace, self._given, self._language = workspace, given, language
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the saved options, which another process may have changed."""
+        try:
+            self._saved = Options.load(self._workspace)
+        except DamagedError:
+            if self._given.data is None:
+                raise
+            self._saved = Options()  # Naming the data again is the remedy.
+        self.options = self._saved.updated(self._given)
+
+    def data(self) -> DataFolder:
+        options = self.options
+        if options.data is None and not options.data_path.exists():
+            raise InputError("there is no folder ./data; name yours with --data, or try `ltr demo`")
+        return open_folder(options.data_path, encoding=options.encoding, columns=options.columns)
+
+    def data_if_any(self) -> DataFolder | None:
+        """None where the workspace has been taken to a machine without its data."""
+        is_gone = self._saved.data and not self._given.data and not self.options.data_path.exists()
+        return None if is_gone else self.data()
+
+    def synonyms(self, index: Index) -> Synonyms | None:
+        file = self.options.synonyms
+        return Synonyms(file.content, index.analyser) if file else None
+
+    def build(self, scheduler: str | None = None, replace: bool = False) -> Index:
+        """Check and mend every file, and follow any change to the data or the word files."""
+        self.options = self._saved.with_word_files_read_again().updated(self._given)
+        return self._build(scheduler, replace)
+
+    def catch_up(self) -> None:
+        """Build the index only if there is none, or it is behind its data or these options."""
+        is_behind = not is_current(self.data_if_any(), self.folder, self._settings())
+        if is_behind or self.options != self._saved:
+            self._build()
+
+    def update(
+        self,
+        add: pd.DataFrame | Path | str | None,
+        remove: Sequence[str],
+        encoding: str | None,
+        columns: Mapping[str, str] | None,
+    ) -> Index:
+        self.catch_up()
+        columns = columns or self.options.columns
+        added, removed = read_edits(add, remove, encoding, columns, self._indexed_ids)
+        return update_index(self.folder, add=added, remove=removed)
+
+    def _indexed_ids(self) -> "pd.Series[str]":
+        index = open_index(self.folder)
+        return index.question_ids(np.arange(index.size))
+
+    def _build(self, scheduler: str | None = None, replace: bool = False) -> Index:
+        data, settings = self.data_if_any(), self._settings()
+        index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
+        if self.options != self._saved or self._saved.data is None:
+            # A workspace on a read-only disk can still be searched.
+            with suppress(PermissionError):
+                self.options.save(self._workspace)
+                self.refresh()
+        return index
+
+    def _settings(self) -> AnalyserSettings:
+        if file := self.options.user_dictionary:
+            return AnalyserSettings(self._language, file.content or None)
+        stored = stored_settings(self.folder)
+        return AnalyserSettings(self._language, stored.user_dictionary if stored else None)
