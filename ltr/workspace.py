@@ -30,7 +30,7 @@ from ltr.workspace_options import FILE_NAME, Options, WordFile
 if TYPE_CHECKING:
     from ltr.learn.pipeline import Pipeline
     from ltr.learn.splits import FoldsBy
-    from ltr.learn.training import Training
+    from ltr.learn.fitting import Training
     from ltr.ratings.community import RatingSettings
     from ltr.studies.site_ratings import Ratings
     from ltr.studies.tuning import Tuning
