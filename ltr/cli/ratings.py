@@ -77,7 +77,7 @@ def ratings(
     place = Workspace(workspace, data, encoding=encoding, columns=column_mapping(columns))
     if output and output.resolve() == place.data.path.resolve():
         raise InputError(f"{output}: the tables would be taken for your data; name another folder")
-    rated = rate_site(place.index(), place.data, settings)
+    rated = rate_site(place.current_index(), place.data, settings)
     print(render_paragraph(rated.meaning, "table"))
     print_table(rated.summary)
     if len(check := rated.reputation_check()):
@@ -91,7 +91,7 @@ def ratings(
     if report:
         from ltr.report.ratings import write_ratings_report
 
-        write_ratings_report(rated, report, place.index())
+        write_ratings_report(rated, report, place.current_index())
 
 
 @app.command()

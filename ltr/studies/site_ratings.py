@@ -10,7 +10,7 @@ import pandas as pd
 from ltr.data.folder import DataFolder
 from ltr.data.guard import check_output
 from ltr.data.output import write_table
-from ltr.features.rating_evidence import Shown, community_of
+from ltr.features.ratings import shown_in
 from ltr.index.reader import Index
 from ltr.learn.labels import label_candidates
 from ltr.learn.recipe import Recipe
@@ -18,6 +18,7 @@ from ltr.learn.sources import read_labels
 from ltr.progress import log
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate
+from ltr.ratings.evidence import community_of
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
 from ltr.retrieve.bm25 import Bm25
@@ -125,7 +126,7 @@ def _label_columns(index: Index, data: DataFolder, settings: RatingSettings) -> 
     if (labels := read_labels(data, Recipe())) is None:
         return None
     dataset = label_candidates(labels, Retrieval(index, Bm25()), _CANDIDATES, data.candidates())
-    shown = Shown.of(index, dataset.labelled)
+    shown = shown_in(index, dataset.labelled)
     return pd.DataFrame(shown.appeal(settings.trueskill) | shown.hardness(), shown.docs)
 
 
