@@ -11,12 +11,10 @@ from ltr.errors import InputError
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
-from ltr.learn.examples import Examples
-from ltr.learn.preparation import Preparation
-from ltr.learn.ranker import Ranker
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
-from ltr.learn.selection import Split
-from ltr.learn.training import FoldsBy, outer_folds
+from ltr.learn.splits import FoldsBy, outer_folds, split
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
 from ltr.retrieve.batch import Batch
@@ -47,51 +45,53 @@ _PLACEBO_OF: dict[str, type[RatingGroup]] = {"trueskill": _PlaceboTrueSkill, "ir
 
 
 def ablate(
-    examples: Examples, recipe: Recipe, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
+    dataset: RankingDataset,
+    recipe: Recipe,
+    folds: int | None,
+    by: FoldsBy,
+    groups: Collection[str] = (),
 ) -> pd.DataFrame:
     """nDCG@10 with and without each addition, and the 95% interval of the gain over queries."""
-    present = list(dict.fromkeys(group for group, _ in examples.columns))
+    present = list(dict.fromkeys(group for group, _ in dataset.columns))
     if unknown := set(groups) - set(present):
         raise InputError(f"{min(unknown)!r} is not among the groups: {', '.join(present)}")
     comparisons = _comparisons(present, groups or present)
     systems = list(
         dict.fromkeys(side for *_, first, second in comparisons for side in (first, second))
     )
-    parts = outer_folds(examples, folds, by, recipe.seed)
+    parts = outer_folds(dataset, folds, by, recipe.seed)
     values: dict[frozenset[str], list[float]] = {system: [] for system in systems}
     with progress("Ablating", len(parts) * len(systems)) as advance:
         for training, held_out in parts:
-            split = Split.of(examples, training, held_out, recipe.seed)
-            usable = split.training.varying()
+            rows, tested = split(dataset, training, held_out, recipe.seed)
+            usable = rows.learnable()
             for system in systems:
-                columns = [column for column in usable if examples.columns[column][0] in system]
-                values[system] += _held_out_ndcg(
-                    examples, split.only(np.array(columns, int)), recipe
-                )
+                columns = np.array([c for c in usable if dataset.all_columns[c][0] in system], int)
+                values[system] += _held_out_ndcg(rows.only(columns), tested.only(columns), recipe)
                 advance(1)
-    rows = []
+    table = []
     for added, to, first, second in comparisons:
         gains = np.subtract(values[first], values[second])
         means = np.mean(values[first]), np.mean(values[second])
-        rows.append((added, to, *means, gains.mean(), *mean_interval(gains)))
-    return pd.DataFrame(rows, columns=["added", "to", "with", "without", "gain", "low", "high"])
+        table.append((added, to, *means, gains.mean(), *mean_interval(gains)))
+    return pd.DataFrame(table, columns=["added", "to", "with", "without", "gain", "low", "high"])
 
 
 def ablate_with_placebo(
-    preparation: Preparation, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
+    pipeline: Pipeline, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
 ) -> pd.DataFrame:
     """As `ablate`, with placebos beside the ratings, and with each group's cost."""
-    real, recipe = preparation.features, preparation.recipe
+    real, recipe = pipeline.features, pipeline.recipe
     names = [
         name for name in _PLACEBO_OF if name in real.states and RATINGS & set(groups or RATINGS)
     ]
-    placebos = [_PLACEBO_OF[name](preparation.index, recipe.seed) for name in names]
-    states = FeatureSet.prepare(placebos, preparation.data).states
-    examples = preparation.examples_with(
+    placebos = [_PLACEBO_OF[name](pipeline.index, recipe.seed) for name in names]
+    states = FeatureSet.prepare(placebos, pipeline.data).states
+    dataset = pipeline.dataset_with(
         FeatureSet([*real.groups, *placebos], {**real.states, **states})
     )
-    table = ablate(examples, recipe, folds, by, groups)
-    costs = _microseconds_a_pair(real.learn(examples.labelled), examples.batch)
+    table = ablate(dataset, recipe, folds, by, groups)
+    costs = _microseconds_a_pair(real.learn(dataset.labelled), dataset.labelled.batch)
     return table.assign(microseconds=table["added"].map(costs))
 
 
@@ -107,13 +107,13 @@ def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]
     return costs
 
 
-def _held_out_ndcg(examples: Examples, split: Split, recipe: Recipe) -> list[float]:
-    scores = np.zeros(len(split.held_out.pairs))
-    if split.training.features:
-        scores = Ranker.fit(split.training, "lambdamart", _TREES, recipe).score(
-            split.held_out.matrix
-        )
-    return examples.quality(split.held_out.pairs, scores)["ndcg@10"].iloc[split.queries].tolist()
+def _held_out_ndcg(rows: RankingDataset, tested: RankingDataset, recipe: Recipe) -> list[float]:
+    scores = np.zeros(len(tested.pairs))
+    if rows.features:
+        learner = recipe.make_learner(recipe.system or "lambdamart", _TREES)
+        learner.fit(rows)
+        scores = learner.score(tested.matrix)
+    return tested.quality(scores)["ndcg@10"].tolist()
 
 
 def _comparisons(
