@@ -94,20 +94,18 @@ def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> p
         log.warning(
             "%d feature(s) are new to the model and ignored, such as %r.", len(extra), extra[0]
         )
-    columns = ranker.columns or [ranker.system.replace("given", "rank")]
+    columns = ranker.columns or ["bm25"]
     if absent := [name for name in columns if name not in table]:
         raise InputError(
             f"the model needs {len(absent)} feature(s) that no row of the file has, such as "
             f"{absent[0]!r}; rank a file with the features that it was trained on"
         )
-    matrix = _matrix(table, columns)
+    scores = matrix = _matrix(table, columns)
     if isinstance(ranker, LearnedRanker):
         if gaps := [name for name in ranker.required if table[name].isna().all()]:
             raise InputError(missing_feature(gaps[0]))
         scores = ranker.learner.score(matrix)
-    else:
-        scores = matrix[:, 0] * (-1 if ranker.system == "given" else 1)
-    return run_frame(batch, scores, table["question_id"].take, depth)
+    return run_frame(batch, scores.ravel(), table["question_id"].take, depth)
 
 
 def _matrix(table: pd.DataFrame, names: Sequence[str]) -> Array:

@@ -43,8 +43,8 @@ def label_candidates(
     if labels.source == "qrels":  # A judged question that is absent still counts in the ideal.
         batch = _candidates(queries, np.arange(len(queries)), retrieval, depth, candidates)
         return _from_qrels(index, batch, table, depth)
-    counts = indexed.groupby("query_id")["ctr" if "ctr" in table else "clicked"].sum()
-    counts = counts.reindex([query.query_id for query in queries], fill_value=0).to_numpy()
+    totals = indexed.groupby("query_id")["ctr" if "ctr" in table else "clicked"].sum()
+    counts = totals.reindex([query.query_id for query in queries], fill_value=0).to_numpy()
     if not counts.any():
         raise InputError("nobody clicked on any training query, so there is nothing to learn")
     queries = [queries[position] for position in np.flatnonzero(counts).tolist()]

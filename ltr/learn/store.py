@@ -17,11 +17,12 @@ from ltr.errors import DamagedError, InputError
 from ltr.learn.learners.choice import learner_class
 from ltr.learn.model import BM25, BM25_MODEL, Model
 from ltr.learn.rankers import BASELINES, LearnedRanker, Ranker
-from ltr.plugins import source_of
+from ltr.plugins import digest_of, source_of
 from ltr.storage import (
     FORMAT,
     STAGING,
     Arrays,
+    damaged,
     read_arrays,
     read_manifest,
     save_arrays,
@@ -46,7 +47,7 @@ class ModelStore:
 
     def version(self, name: str) -> str:
         """The id of the version in use; empty if there is none, or if it cannot be read."""
-        with suppress(InputError, OSError, KeyError):
+        with suppress(InputError, OSError):
             return str(self._versions(name)["current"])
         return ""
 
@@ -60,8 +61,8 @@ class ModelStore:
             if self.version(name) != version:
                 return self.load(name)  # Others were saved while this one was being read.
             raise DamagedError(
-                f"{str(error).split(': the')[0]}: the model {name!r} is damaged; run `ltr train`, "
-                f"or go back to its previous version with `ltr models --restore {name}`"
+                f"{self.folder}/{name}@{version}: the model is damaged; run `ltr train`, or go "
+                f"back to its previous version with `ltr models --restore {name}`"
             ) from error
 
     def describe(self, name: str) -> dict[str, Any]:
@@ -86,7 +87,7 @@ class ModelStore:
         self.check_name(name)
         version, previous = model.version or uuid.uuid4().hex[:12], None
         with self._writing():
-            with suppress(InputError, KeyError):
+            with suppress(InputError):
                 versions = self._versions(name)
                 previous = versions["previous"]
                 read_arrays(self.folder / f"{name}@{versions['current']}", verify=True)
@@ -111,7 +112,9 @@ class ModelStore:
                 f"there is no model {name!r} in {self.folder.parent}; run `ltr train`, "
                 f"or choose one with --model: {', '.join([*self.names(), BM25])}"
             )
-        return read_manifest(self.manifest(name), FORMAT)
+        if "current" not in (versions := read_manifest(self.manifest(name), FORMAT)):
+            raise damaged(self.manifest(name))  # A model of format 1 that could not be upgraded.
+        return versions
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -139,8 +142,8 @@ def _write(model: Model, folder: Path) -> None:
             (folder / role).mkdir()
             ranker.learner.save(folder / role)
             learner = source_of(type(ranker.learner)) or ranker.system
-            rankers[role] |= {"learner": learner, "columns": ranker.columns}
-            rankers[role] |= {"required": ranker.required}
+            columns = {"columns": ranker.columns, "required": ranker.required}
+            rankers[role] |= {"learner": learner, "digest": digest_of(learner), **columns}
     parts = {"record": model.record, "settings": model.settings, "groups": model.groups}
     write_manifest(folder / "model.json", FORMAT, {**parts, "rankers": rankers})
 
@@ -152,12 +155,15 @@ def _read(folder: Path, version: str) -> Model:
     def arrays_in(prefix: str) -> Arrays:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-    def ranker(role: str, system: str, learner: str = "", **columns: list[str]) -> Ranker:
-        if not learner:
-            return BASELINES[system]
-        return LearnedRanker(learner_class(learner).load(folder / role), system, **columns)
+    def ranker(role: str, entry: dict[str, Any]) -> Ranker:
+        if "learner" not in entry:
+            return BASELINES[entry["system"]]
+        if digest_of(entry["learner"]) != entry["digest"]:
+            raise InputError(f"{entry['learner']} has changed or gone; run `ltr train` again")
+        learner = learner_class(entry["learner"]).load(folder / role)
+        return LearnedRanker(learner, entry["system"], entry["columns"], entry["required"])
 
-    rankers = {role: ranker(role, **entry) for role, entry in saved["rankers"].items()}
+    rankers = {role: ranker(role, entry) for role, entry in saved["rankers"].items()}
     states = {group: arrays_in(f"groups/{group}/") for group in saved["groups"]}
     parts = saved["groups"], states, saved["settings"], arrays_in("fingerprints/"), saved["record"]
     return Model(rankers, *parts, version)

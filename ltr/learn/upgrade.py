@@ -37,7 +37,8 @@ def _read(files: Path, saved: dict[str, Any], index: Index | None, version: str)
         raise ValueError("a file has changed")
     rankers = {}
     for role, entry in saved["rankers"].items():
-        learner: Learner = (linear := Linear(*map(np.array, (entry["weights"], entry["centres"]))))
+        linear = Linear(np.array(entry["weights"], float), np.array(entry["centres"], float))
+        learner: Learner = linear
         if (system := entry["system"]) == "lambdamart":
             learner = LambdaMart.of(linear, (files / f"{role}.txt").read_bytes().decode())
         learned = LearnedRanker(learner, system, entry["columns"])

@@ -31,7 +31,7 @@ def test_clicks_teach_relevance_and_not_the_present_order(space, test_queries, n
     assert ndcg(run) > ndcg(space.rank(test_queries, model="bm25")) + 0.03
     given = space.data.candidates().assign(given=lambda c: c.groupby("query_id").cumcount())
     assert abs(run.merge(given)[["rank", "given"]].corr().iloc[0, 1]) < 0.15
-    assert all("rank" not in ranker.columns for ranker in space.engine().model.rankers.values())
+    assert all("rank" not in ranker.columns for ranker in space.searcher().model.rankers.values())
 
 
 def test_the_run_is_fit_to_submit(space, test_queries, openliveq, tmp_path):
@@ -41,9 +41,9 @@ def test_the_run_is_fit_to_submit(space, test_queries, openliveq, tmp_path):
 
 
 def test_a_free_query_is_ranked_without_the_inputs_that_it_lacks(space, test_queries, ndcg):
-    rankers = space.engine().model.rankers
-    assert "snippet_bm25" in rankers["given"].columns
-    assert not any(name.startswith("snippet") for name in rankers["free"].columns)
+    rankers = space.searcher().model.rankers
+    assert "snippet_bm25" in rankers["rerank"].columns
+    assert not any(name.startswith("snippet") for name in rankers["retrieve"].columns)
     free = test_queries.assign(text=test_queries["text"] + "？")  # Same ids, other text.
     run = space.rank(free)
     assert run["rank"].max() > 20

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.learn.feature_files import examples_of
+from ltr.learn.feature_files import dataset_of
 from ltr.learn.folds import by_date, folds
 from ltr.learn.learners.lambdamart import Boosting
 
@@ -49,7 +49,7 @@ def test_rows_need_not_be_grouped_and_their_order_is_no_clue(tmp_path):
 
 
 def test_a_query_of_over_ten_thousand_rows_is_learned():
-    rows = examples_of(made_up(2, 10_500)).training_rows(np.arange(2), 0)
+    rows = dataset_of(made_up(2, 10_500))
     trees = Boosting(rows, np.zeros(len(rows.gains)), rows.weights, {}, 0).grow(20)
     assert np.corrcoef(trees.score(rows.matrix), rows.gains)[0, 1] > 0.3
 
