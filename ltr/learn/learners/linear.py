@@ -28,17 +28,20 @@ class Linear(Learner):
     # Each column's mean, which stands in for a missing value.
     centres: Array = field(default_factory=lambda: np.empty(0))
     seed: int = 0
+    scale = 1.0  # By how much the weights were rescaled.
 
     def fit(self, dataset: RankingDataset) -> Self:
         start, random = UntrainedBlend().fit(dataset), np.random.default_rng(self.seed)
         rows = dataset.sample(_MOST_ROWS, random)
         columns, spreads = _standardised(rows, start.centres)
         prior = _PRIOR_SPREAD * start.weights * spreads
-        bounded = np.array([feature.firm for feature in rows.features])
-        weights = _fit_listwise(columns, rows, prior, np.where(bounded, prior, -np.inf))
+        least = np.array([feature.min_weight for feature in rows.features], float)
+        is_free = np.isnan(least)
+        bounds = np.where(is_free, -np.inf, _PRIOR_SPREAD * least * start.scale * spreads)
+        weights = _fit_listwise(columns, rows, prior, bounds)
         weights /= (weights.astype(np.float32) @ columns).std() or 1
         lists = rows.offsets, _unit_gains(rows)
-        _ascend(columns, lists, random.permutation(np.flatnonzero(~bounded)), weights)
+        _ascend(columns, lists, random.permutation(np.flatnonzero(is_free)), weights)
         self.weights, self.centres = weights / spreads, start.centres
         return self._rescaled(rows)
 
@@ -61,7 +64,8 @@ class Linear(Learner):
 
     def _rescaled(self, rows: RankingDataset) -> Self:
         """Scale the weights so that scores have a standard deviation of 1 within queries."""
-        self.weights = self.weights / (rows.centred(self.score(rows.matrix)).std() or 1.0)
+        self.scale = 1 / (rows.centred(self.score(rows.matrix)).std() or 1.0)
+        self.weights = self.weights * self.scale
         return self
 
 
