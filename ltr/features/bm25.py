@@ -4,15 +4,9 @@ import numpy as np
 
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
-from ltr.index.reader import Index
-from ltr.index.search import Scoring
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.bm25 import Bm25
 from ltr.storage import Array
-
-
-def retrieval_scores(index: Index, batch: Batch, scoring: Scoring = "bm25") -> Array:
-    return Bm25(scoring).score(index, batch)
 
 
 class Bm25Group(FeatureGroup):
