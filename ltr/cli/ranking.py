@@ -13,6 +13,7 @@ from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.index.search import Filter
+    from ltr.workspace import Workspace
 
 app = typer.Typer()
 
@@ -40,7 +41,7 @@ def rank(
     description: Annotated[str | None, typer.Option(help="The run's first line or tag.")] = None,
     output: options.Output = None,
     retriever: Annotated[
-        options.RetrieverName | None, typer.Option(help="What finds candidates.")
+        str | None, typer.Option(help="blend, bm25, bm25f, rank-bm25, or FILE.py:Class.")
     ] = None,
     use_clicks: Annotated[
         bool, typer.Option("--use-clicks", help="Also use the data's clicks on these queries.")
@@ -58,12 +59,8 @@ def rank(
     from ltr.data.queries import read_candidates, read_queries
     from ltr.data.runs import write_run
     from ltr.learn.feature_files import read_feature_files
-    from ltr.workspace import Workspace
 
-    # Data that is indexed already keeps the encoding that it was read with.
-    space = Workspace(
-        workspace, data, encoding=None if (workspace / "index").exists() else encoding
-    )
+    space = _workspace(workspace, data, encoding)
     if is_letor(queries, encoding=encoding):
         if any((candidates, retriever, use_clicks, category, status, after, before)):
             raise InputError(
@@ -103,18 +100,26 @@ def search(
     encoding: options.Encoding = None,
 ) -> None:
     """Search for one query, and show the results."""
-    from ltr.report.hits import render_hits
+    from ltr.report.hits import render
     from ltr.report.text import to_json
-    from ltr.workspace import Workspace
+    from ltr.retrieve.filters import why_nothing_passes
 
     only = _filter(category, status, after, before)
-    hits = Workspace(workspace, data, encoding=encoding).search(
-        " ".join(text), model=model, depth=depth, only=only, explain=explain
-    )
-    if hits.empty:
+    searcher = _workspace(workspace, data, encoding).searcher(model)
+    results = searcher.search(" ".join(text), depth=depth, only=only, explain=explain)
+    if not results:
+        cause = only and why_nothing_passes(searcher.index, only)
         advice = "other words or a wider filter" if only else "other words (particles are ignored)"
-        log.warning("No question matches; try %s.", advice)
-    sys.stdout.write(to_json({"results": hits}) if json else render_hits(hits))
+        log.warning("%s", cause or f"No question matches; try {advice}.")
+    about = {name: getattr(results, name) for name in ("match", "corrected", "missing_words")}
+    sys.stdout.write(to_json(about | {"results": results.frame()}) if json else render(results))
+
+
+def _workspace(path: Path, data: Path | None, encoding: str | None) -> "Workspace":
+    """Data that is indexed already keeps the encoding that it was read with."""
+    from ltr.workspace import Workspace
+
+    return Workspace(path, data, encoding=None if (path / "index").exists() else encoding)
 
 
 def _filter(

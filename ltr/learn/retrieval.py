@@ -32,9 +32,9 @@ def retrieval_for(
         return Retrieval(index, _make(choice))
     scorers, neighbours = [partial(LexicalGroup(index).blend, state={})], []
     for group in features.groups if features else ():
-        if features and hasattr(group, "nearest"):
+        if features and group.finds_candidates:
             scorers.append(partial(group.blend, state=features.states[group.name]))
-            neighbours.append(group.nearest)
+            neighbours.append(partial(group.nearest, state=features.states[group.name]))
     return Retrieval(index, Blend(scorers, neighbours))
 
 

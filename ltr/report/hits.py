@@ -1,20 +1,21 @@
 """Search results for a terminal."""
 
-import pandas as pd
+from typing import Any
 
 from ltr.report.text import printable
+from ltr.search.results import SearchResults
 
 _EXCERPT = 110
 _SMALLEST_PART = 0.005
 
 
-def render_hits(hits: pd.DataFrame) -> str:
-    return "\n".join(_render(hit) for hit in hits.to_dict("records"))
+def render(results: SearchResults) -> str:
+    return "\n".join(map(_render, results.rows))
 
 
-def _render(hit: dict) -> str:  # type: ignore[type-arg]
+def _render(hit: dict[str, Any]) -> str:
     facts = [hit["question_id"], f"score {hit['score']:.3f}", hit["category"]]
-    if pd.notna(hit["difficulty"]):
+    if hit["difficulty"] is not None:
         facts.append(f"harder than {hit['difficulty']:.0%}")
     texts = [_excerpt(hit[field]) for field in ("title", "body", "best_answer") if hit[field]]
     lines = [*texts, " · ".join(filter(None, facts))]

@@ -81,17 +81,6 @@ def match_given(
     )
 
 
-def own_candidates(
-    data: DataFolder, queries: pd.DataFrame, *, read: bool = True
-) -> tuple[pd.DataFrame | None, set[str]]:
-    """The data's lists for the queries of the same id and text, if `read`, and those ids."""
-    candidates = data.candidates() if read else None
-    if read and candidates is None:
-        return None, set()
-    same = same_queries(data, queries)
-    return None if candidates is None else candidates[candidates["query_id"].isin(same)], same
-
-
 class CandidateLists(NamedTuple):
     """The arguments of `match_given` that have the same names."""
 

@@ -1,7 +1,7 @@
-"""Soft matching: how much of each of a query's slots the fields of its candidates hold.
+"""Soft matching: how well each field of a question matches what a query looks for.
 
-A slot is something to look for: a word, a kanji, a synonym group, a word's translations. Any
-number of terms can fill it, so every view of the text is read off the one forward index.
+One thing to look for is a slot: a word, a kanji, a synonym group, or a word's translations. Many
+terms can fill one slot. So the index needs to store only the terms of each text, in one form.
 """
 
 import math
@@ -24,9 +24,10 @@ class Slots(NamedTuple):
     views: Array  # int32: the view that each slot is summed into.
     weights: Array  # float64: the query's weight of each slot, idf aside.
     idfs: Array  # float64
-    terms: Array  # int32: one entry for each term that fills a slot,
-    filled: Array  # int32: that slot,
-    strengths: Array  # float64: and what one occurrence is worth.
+    # The last three have one entry for each pair of a slot and a term that fills it.
+    terms: Array  # int32
+    filled: Array  # int32: the slot.
+    strengths: Array  # float64: what one occurrence of the term is worth.
 
 
 def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:
@@ -49,42 +50,35 @@ class Matcher:
     ) -> Array:
         """A (docs, views, MEASURES) array."""
         index = self._index
-        store = (
-            (index.compounds, index.compound_starts) if long_units else (index.tokens, index.starts)
-        )
+        words = index.compound_words(docs) if long_units else index.words(docs)
+        dampings = 1 - B + B * index.lengths[docs] / self._mean_lengths
         matches = np.zeros((len(docs), views, MEASURES), np.float32)
-        lengths = (index.starts, self._mean_lengths)
-        _match(store, lengths, docs.astype(np.int64), tuple(slots), self._first_entry, matches)
+        _match(tuple(words), dampings, tuple(slots), self._first_entry, matches)
         return matches
 
 
 @kernel
 def _match(
-    store: tuple[Array, Array],
-    lengths: tuple[Array, Array],
-    docs: Array,
+    words: tuple[Array, ...],
+    dampings: Array,
     slots: tuple[Array, ...],
     first_entry: Array,
     matches: Array,
 ) -> None:
-    tokens, starts = store
-    word_starts, mean_lengths = lengths
+    tokens, starts = words
     views, weights, idfs, terms, filled, strengths = slots
-    next_entry = np.empty(len(terms) + 1, np.int32)  # Chains, numbered from 1; 0 ends one.
+    # The entries of each term form a linked list. Entries count from 1, and 0 ends a list.
+    next_entry = np.empty(len(terms) + 1, np.int32)
     for entry in range(len(terms)):
         next_entry[entry + 1] = first_entry[terms[entry]]
         first_entry[terms[entry]] = entry + 1
     tfs = np.zeros((len(views), 4))  # The last column marks the slots in `touched`.
     touched = np.empty(len(views), np.int32)
-    dampings = np.empty(3)
 
-    for row in range(len(docs)):
+    for row in range(len(starts)):
         found = 0
         for field in range(3):
-            text = 3 * docs[row] + field
-            length = word_starts[text + 1] - word_starts[text]
-            dampings[field] = 1 - B + B * length / mean_lengths[field]
-            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+            for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
                 entry = first_entry[np.uint32(tokens[position])]
                 while entry:
                     slot = filled[entry - 1]
@@ -100,7 +94,7 @@ def _match(
             for field in range(3):
                 tf = tfs[slot, field]
                 if tf:
-                    damped = tf / dampings[field]
+                    damped = tf / dampings[row, field]
                     matches[row, view, DOT + field] += weight * idfs[slot] * math.sqrt(tf)
                     matches[row, view, BM25 + field] += weight * damped / (K1 + damped)
                     pooled += _BOOSTS[field] * damped
@@ -117,18 +111,15 @@ def sum_over_words(index: Index, docs: Array, rows: Array, table: Array) -> Arra
     """A (docs, fields, columns) array: the sum of `table[rows[term]]` over each field's words."""
     sums = np.zeros((len(docs), 3, table.shape[1]), np.float32)
     rows, table = read_only(rows), read_only(table)
-    _sum_over_words(index.tokens, index.starts, docs.astype(np.int64), rows, table, sums)
+    _sum_over_words(*index.words(docs), rows, table, sums)
     return sums
 
 
 @kernel
-def _sum_over_words(
-    tokens: Array, starts: Array, docs: Array, rows: Array, table: Array, sums: Array
-) -> None:
-    for row in range(len(docs)):
+def _sum_over_words(tokens: Array, starts: Array, rows: Array, table: Array, sums: Array) -> None:
+    for row in range(len(starts)):
         for field in range(3):
-            text = 3 * docs[row] + field
-            for position in range(np.uint64(starts[text]), np.uint64(starts[text + 1])):
+            for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
                 source = rows[np.uint32(tokens[position])]
                 if source >= 0:
                     for column in range(table.shape[1]):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from ltr.compiled import map_threads
 from ltr.index.reader import Index
 from ltr.index.search import Filter
+from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, offsets_of
@@ -33,19 +33,7 @@ class Retrieval:
     """A retriever at work on one index."""
 
     index: Index
-    retriever: Any = "blend"
-
-    def __post_init__(self) -> None:
-        if isinstance(self.retriever, str):
-            found = self.for_groups(self.index, [], self.retriever).retriever
-            object.__setattr__(self, "retriever", found)
-
-    @classmethod
-    def for_groups(cls, index: Index, groups: Any, retriever: Any) -> "Retrieval":
-        from ltr.features.matrix import FeatureSet
-        from ltr.learn.retrieval import retrieval_for
-
-        return retrieval_for(index, retriever, FeatureSet(groups, {g.name: {} for g in groups}))
+    retriever: Retriever
 
     def find(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None

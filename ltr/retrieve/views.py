@@ -10,9 +10,7 @@ from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
 from ltr.query.query import Query
 from ltr.retrieve.batch import offsets_of, ranges
-from ltr.retrieve.matching import (
-    Slots,
-)
+from ltr.retrieve.matching import Slots
 from ltr.storage import Array, Arrays
 
 # The index's five views in their order, then the short units themselves.
@@ -68,7 +66,7 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
         known, (terms, repeats) = ids >= 0, query.bag
         query.memo["keys"] = QueryKeys(
             np.append(ids[known], len(index.key_views) + terms).astype(np.int64),
-            # Inverted, or the word "k年" would pass for the key of that name.
+            # A word's hash is inverted, so that the word "k年" differs from the kanji key "k年".
             np.append(hash_strings(list(counts))[known], ~index.term_keys[terms]),
             np.sqrt(np.append(np.array(list(counts.values()))[known], repeats)),
         )

@@ -1,13 +1,10 @@
 """Where a query's words stand in a post, and the excerpt that shows the most of them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
-from ltr.features.bags import words_of
 from ltr.index.reader import Index
-from ltr.index.segment import FIELDS
+from ltr.index.words import FIELDS
 from ltr.query.query import Query
 from ltr.storage import Array
 from ltr.text.analyser import Analyser
@@ -25,37 +22,31 @@ _BLANKS = re.compile(r"\s+")
 def matched_words(index: Index, query: Query, docs: Array) -> list[list[str]]:
     """The query's words that each question holds."""
     words = dict(zip(query.terms.tolist(), query.words, strict=True))
-    terms, sizes = words_of(index, docs)
-    texts = map(set, np.split(terms, np.cumsum(sizes))[:-1])
-    return [[word for term, word in words.items() if term in text] for text in texts]
+    texts = index.words(docs)
+    held = (set(texts.of(row).tolist()) for row in range(len(docs)))
+    return [[word for term, word in words.items() if term in terms] for terms in held]
 
 
 def highlights(index: Index, query: Query, docs: Array) -> list[dict[str, list[Mark]]]:
     """For each question, where the query's words stand in each of its fields."""
-    words = telling_words(index, query)
+    words, texts = _telling_words(index, query), index.words(docs)
+
+    def marks(row: int, field: int, text: str) -> list[Mark]:
+        # Analysis is most of a page's cost, so the index first says which words a field holds.
+        held = words.keys() & texts.of(row, field).tolist()
+        return find_marks(index.analyser, text, {words[term] for term in held})
+
     return [
-        marks_by_field(index, doc, {f: index.text(doc, n) for n, f in enumerate(FIELDS)}, words)
-        for doc in docs.tolist()
+        {name: marks(row, field, stored[name]) for field, name in enumerate(FIELDS)}
+        for row, stored in enumerate(index.rows(docs))
     ]
 
 
-def telling_words(index: Index, query: Query) -> dict[int, str]:
+def _telling_words(index: Index, query: Query) -> dict[int, str]:
     """The query's words by term, without those that most posts hold (する) if any is left."""
     words = dict(zip(query.terms.tolist(), query.words, strict=True))
     words.pop(-1, None)
     return {t: w for t, w in words.items() if index.df[t] < _COMMON_SHARE * index.size} or words
-
-
-def marks_by_field(
-    index: Index, doc: int, texts: Mapping[str, str], words: Mapping[int, str]
-) -> dict[str, list[Mark]]:
-    """Analysis is most of a page's cost, so the index first says which fields hold a word."""
-    marks = {}
-    for number, (field, text) in enumerate(texts.items(), 3 * doc):
-        terms = index.tokens[index.starts[number] : index.starts[number + 1]]
-        held = {words[term] for term in words.keys() & terms.tolist()}
-        marks[field] = find_marks(index.analyser, text, held)
-    return marks
 
 
 def find_marks(analyser: Analyser, text: str, words: Collection[str]) -> list[Mark]:

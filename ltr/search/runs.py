@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.data.queries import conform_queries, read_candidates, read_queries
 from ltr.errors import InputError
-from ltr.index.keys import hash_strings
 from ltr.index.search import Filter
 from ltr.progress import log
 from ltr.retrieve.given import choose_lists, conform_candidates
@@ -35,14 +33,10 @@ def rank_queries(
     unless the searcher was given a retriever; else those that the retriever finds.
     """
     check_depth(depth)
-    queries = read_queries(queries) if isinstance(queries, Path | str) else conform_queries(queries)
-    if candidates is not None:
-        table = read_candidates(candidates) if isinstance(candidates, Path | str) else candidates
-        candidates = conform_candidates(table, queries)
+    queries, candidates = read_lists(queries, candidates)
     retrieve = searcher.retriever is not None
     lists = choose_lists(searcher.index, data, queries, candidates, retrieve=retrieve)
-    trained_on = searcher.model.marks["queries"] if searcher.model else np.empty(0)
-    if seen := np.isin(hash_strings(queries["text"]), trained_on).sum():
+    if seen := searcher.model.trained_on(queries["text"]).sum():
         log.info("The model was trained on %s of these queries; scores on them flatter it.", seen)
     if not use_clicks:
         return searcher.rank(queries, **lists._asdict(), depth=depth, only=only)
@@ -53,3 +47,13 @@ def rank_queries(
     run = searcher.rank(queries, **lists._asdict(), retrieved=retrieved, only=only)
     run = rerank_by_clicks(run, queries, data)
     return run if depth is None else run[run["rank"] <= depth].reset_index(drop=True)
+
+
+def read_lists(
+    queries: Table | Sequence[str], candidates: Table | None
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Queries and their candidates, from files or frames, checked against each other."""
+    queries = read_queries(queries) if isinstance(queries, Path | str) else conform_queries(queries)
+    if isinstance(candidates, Path | str):
+        candidates = read_candidates(candidates)
+    return queries, None if candidates is None else conform_candidates(candidates, queries)

@@ -9,18 +9,22 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.matrix import FeatureSet
+from ltr.features.ratings import RatingGroup
 from ltr.index.reader import Index
 from ltr.index.search import Filter
-from ltr.learn.model import Model
-from ltr.learn.retrieval import RetrieverChoice
+from ltr.learn.model import BM25_MODEL, Model
+from ltr.learn.rankers import Bm25Ranker, Ranker
+from ltr.learn.retrieval import RetrieverChoice, retrieval_for
 from ltr.progress import log
 from ltr.query.analysis import analyse, analyse_one
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, run_frame
+from ltr.retrieve.bm25 import Bm25
 from ltr.retrieve.given import match_given
+from ltr.retrieve.retrieval import Retrieval
 from ltr.search.highlight import highlights, matched_words
 from ltr.search.results import SearchResults
-from ltr.search.scoring import Bm25Scorer, ModelScorer
 from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 
@@ -29,18 +33,20 @@ DEFAULT_DEPTH = 100
 
 @dataclass(frozen=True, eq=False)
 class Searcher:
-    """One index and one model, or none for BM25. Immutable, and safe to share between threads."""
+    """One index and one model, by default BM25. Immutable, and safe to share between threads."""
 
     index: Index
-    model: Model | None = None
+    model: Model = BM25_MODEL
     synonyms: Synonyms | None = None
     retriever: RetrieverChoice | None = None  # In place of the model's own.
 
     @cached_property
-    def scorer(self) -> Bm25Scorer | ModelScorer:
-        if self.model is None:
-            return Bm25Scorer(self.index, self.retriever)
-        return ModelScorer(self.index, self.model, self.retriever)
+    def features(self) -> FeatureSet:
+        return self.model.features(self.index)
+
+    @cached_property
+    def retrieval(self) -> Retrieval:
+        return retrieval_for(self.index, self.retriever or self.model.retriever, self.features)
 
     def rank(
         self,
@@ -61,7 +67,7 @@ class Searcher:
         check_depth(depth)
         index, analysed = self.index, analyse(self.index, queries, self.synonyms)
         given = match_given(index, analysed, candidates, listed, only, listed_ranks=listed_ranks)
-        runs = [run_frame(b, self.scorer.score(b), index.question_ids) for b in given.batches]
+        runs = [run_frame(b, self.score(b), index.question_ids) for b in given.batches]
         runs += [_unindexed(given.unindexed)] if len(given.unindexed) else []
         if given.free:
             batch, scores = self.retrieve(given.free, depth or retrieved, only)
@@ -88,7 +94,9 @@ class Searcher:
         query = self._analyse(text, as_typed)
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         best = batch.best_first(scores)[:depth]
-        parts = self.scorer.contributions(batch, best) if explain else None
+        parts = None
+        if explain:
+            parts = self._ranker(batch).contributions(self.index, self.features, batch, best)
         return self._results(query, batch.docs[best], scores[best], explain, highlight, parts)
 
     def describe(
@@ -112,11 +120,29 @@ class Searcher:
     def retrieve(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None
     ) -> tuple[Batch, Array]:
-        return self.scorer.retrieve(queries, depth, only)
+        """At least the best `depth` questions for each query, unsorted, and their scores."""
+        batch, scores = self.retrieval.find(queries, max(depth, self.model.depth), only)
+        return batch, self.score(batch) if self.model.depth else scores
+
+    def score(self, batch: Batch) -> Array:
+        return self._ranker(batch).score(self.index, self.features, batch)
 
     def warm_up(self) -> None:
         """Run one search, which loads or builds all that searches need."""
         self.search(" ".join(self.index.terms(range(min(self.index.term_count, 3)))))
+
+    def _ranker(self, batch: Batch) -> Ranker:
+        """A model that is only BM25 scores with the variant of BM25 that was asked for."""
+        ranker, retriever = self.model.ranker_for(batch), self.retrieval.retriever
+        if not self.model.depth and isinstance(ranker, Bm25Ranker) and isinstance(retriever, Bm25):
+            return Bm25Ranker(retriever)
+        return ranker
+
+    def _difficulty(self, docs: Array) -> Array:
+        for group in self.features.groups:
+            if isinstance(group, RatingGroup):
+                return group.difficulty(docs, self.features.states[group.name])
+        return np.full(len(docs), np.nan)
 
     def _analyse(self, text: str, as_typed: bool) -> Query:
         return analyse_one(self.index, text.strip(), self.synonyms)
@@ -144,7 +170,7 @@ class Searcher:
             self.index,
             docs,
             scores,
-            self.scorer.difficulty(docs),
+            self._difficulty(docs),
             match="none" if not len(docs) else "weak" if missing else "good",
             missing_words=missing,
             details=details,
