@@ -18,7 +18,9 @@ QUICK = ["bm25", "proximity"]
 
 @pytest.fixture
 def space(trained, tmp_path):
-    return ltr.Workspace(shutil.copytree(trained.path, tmp_path / "space"))
+    space = ltr.Workspace(shutil.copytree(trained.path, tmp_path / "space"), trained.data.path)
+    space.current_index()
+    return space
 
 
 def test_a_model_records_how_it_was_made(space, cli):
