@@ -15,10 +15,21 @@ HOST = "127.0.0.1"
 SECONDS_FOR_AN_ANSWER = 30
 
 
-def children_of(pid):
-    """The processes that this one has started, on Linux."""
+def workers_of(pid):
+    """The worker processes that this one has started, on Linux."""
     lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for path in lists for child in path.read_text().split()]
+    children = [int(child) for path in lists for child in path.read_text().split()]
+    return [pid for pid in children if b"LokyProcess" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+def wait_for(condition, seconds=30):
+    """The first value of `condition()` that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"nothing happened in {seconds} s")
+        time.sleep(0.05)
+    return value
 
 
 class Served:
@@ -78,11 +89,9 @@ class Served:
     def health(self):
         return json.loads(self.fetch("/api/health"))
 
-    def wait_until(self, condition, seconds=120):
-        """The first health report that meets `condition`."""
-        deadline = time.monotonic() + seconds
-        while not condition(health := self.health()):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"still {health}:\n" + "".join(self.output))
-            time.sleep(0.1)
-        return health
+    def wait_until(self, condition):
+        """Wait for a health report that meets `condition`."""
+        try:
+            wait_for(lambda: condition(self.health()))
+        except TimeoutError as error:
+            raise TimeoutError(f"still {self.health()}:\n" + "".join(self.output)) from error

@@ -18,11 +18,11 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
-from served import Served, children_of
+from served import Served, workers_of
 
-from ltr.compiled import cores
 from ltr.data.queries import read_queries
 from ltr.online.live import read_impressions
+from ltr.parallel import cores
 from ltr.report.text import print_table
 from ltr.workspace import Workspace
 
@@ -35,7 +35,7 @@ GOAL_MS = 100
 def processor_seconds(process):
     """Linux's count of the time that the server and its workers have computed."""
     ticks = 0
-    for pid in [process.pid, *children_of(process.pid)]:
+    for pid in [process.pid, *workers_of(process.pid)]:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         ticks += int(fields[11]) + int(fields[12])
     return ticks / os.sysconf("SC_CLK_TCK")

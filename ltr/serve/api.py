@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ltr.serve.schemas import Click, Counted, Health, Problem, Rerank, Reranked, Results, Search
 from ltr.serve.site import Site
+from ltr.serve.snapshot import Snapshot
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "A bad request, or one past a limit."},
@@ -18,12 +19,12 @@ def add_api(app: FastAPI, site: Site) -> None:
     @app.get("/api/search", response_model=Results, responses=_PROBLEMS)
     async def search(request: Annotated[Search, Query()]) -> Response:
         """Find questions, in the order of `ltr rank`. A live experiment mixes its models' lists."""
-        return _json(await site.run(site.search, request, site.reloader.searcher))
+        return _json(await site.search(request))
 
     @app.post("/api/click", responses=_PROBLEMS)
     async def click(click: Click) -> Counted:
         """Log a click on a search's result. Once answered, it survives a kill of the server."""
-        counted = await site.run(site.click, click)
+        counted = await site.click(click)
         if counted is None:
             raise HTTPException(503, "the log cannot be written; send the click again later")
         return Counted(counted=counted)
@@ -31,7 +32,8 @@ def add_api(app: FastAPI, site: Site) -> None:
     @app.post("/api/rerank", response_model=Reranked, responses=_PROBLEMS)
     async def rerank(request: Rerank) -> Response:
         """Reorder another engine's candidates, as `ltr rank --candidates` does. Not logged."""
-        return _json(await site.run(site.rerank, request))
+        rows = await site.workers.ask(Snapshot.rerank, request)
+        return _json(Reranked.model_validate({"results": rows}))
 
     @app.get("/api/health")
     async def health() -> Health:
@@ -40,5 +42,5 @@ def add_api(app: FastAPI, site: Site) -> None:
 
 
 def _json(answer: BaseModel) -> Response:
-    """Spares FastAPI's second validation of every result."""
+    """Given the model itself, FastAPI would validate every result a second time."""
     return Response(answer.model_dump_json(), media_type="application/json")

@@ -9,11 +9,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from ltr.errors import InputError
-from ltr.online.live import ExperimentLog
 from ltr.serve.api import add_api
 from ltr.serve.guards import EXPECTED_ERRORS, Guard, explain_error
 from ltr.serve.pages import add_pages, error_page
-from ltr.serve.reloading import Reloader
 from ltr.serve.site import Site
 from ltr.workspace import Workspace
 
@@ -34,13 +32,14 @@ def create_app(
         raise InputError('models is a list, such as ["bm25", "default"]')
     if len(models) > 1 and not log:
         raise InputError("a live experiment needs its log; drop --no-log, or name one model")
-    reloader = Reloader(workspace, models, workers)
-    path = workspace.log_path if log is True else log
-    site = Site(reloader, ExperimentLog(path) if path else None)
+    if repeated := [name for name in models if models.count(name) > 1]:
+        raise InputError(f"the model {repeated[0]!r} is named twice; name each once")
+    log_path = workspace.log_path if log is True else Path(log) if log else None
+    site = Site(workspace, models, log_path, workers)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(site), reloader.watching():
+        with closing(site):
             yield
 
     async def refuse(request: Request, error: Exception) -> Response:

@@ -9,9 +9,8 @@ from starlette.exceptions import HTTPException as RefusalError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ltr.errors import InputError
-from ltr.serve.reloading import notes
-from ltr.serve.schemas import MAX_BODY_BYTES
-from ltr.serve.searcher import BadRequestError
+from ltr.serve.schemas import MAX_BODY_BYTES, BadRequestError
+from ltr.serve.workers import notes
 
 EXPECTED_ERRORS = (RefusalError, RequestValidationError, InputError, OSError)
 

@@ -15,6 +15,7 @@ from ltr.search.highlight import excerpt, pieces
 from ltr.serve.reference import describe_api
 from ltr.serve.schemas import MAX_DEPTH, Click, Name, QueryText, Result, Search
 from ltr.serve.site import Site
+from ltr.serve.snapshot import Snapshot
 
 _HERE = Path(__file__).parent
 _WORDING = tomllib.loads((_HERE / "wording.toml").read_text(encoding="utf-8"))
@@ -41,30 +42,22 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     @app.get("/", include_in_schema=False)
     async def search(request: Request, asked: Annotated[PageSearch, Query()]) -> Response:
-        def answer() -> Response:
-            searcher = site.reloader.searcher
-            found = site.search(asked, searcher)
-            return _page("search", request, site, asked=asked, found=found, searcher=searcher)
-
         asked.explain = asked.highlight = True
         asked.log &= not _is_prefetch(request)
-        return await site.run(answer)
+        return _page("search", request, site, asked=asked, found=await site.search(asked))
 
     @app.get("/click", include_in_schema=False)
     async def click(request: Request, id: Name, impression: Name = "") -> Response:
         """The redirect keeps the impression out of an address that a visitor may pass on."""
         if not _is_prefetch(request):
-            await site.run(site.click, Click(impression_id=impression, question_id=id))
+            await site.click(Click(impression_id=impression, question_id=id))
         return RedirectResponse(_link("question", request, impression=None), 303)
 
     @app.get("/question", include_in_schema=False)
     async def question(request: Request, id: Name, q: QueryText = "") -> Response:
-        def answer() -> Response:
-            if (found := site.reloader.searcher.question(id, q)) is None:
-                raise HTTPException(404, "there is no such question")
-            return _page("question", request, site, result=found)
-
-        return await site.run(answer)
+        if (row := await site.workers.ask(Snapshot.question, id, q)) is None:
+            raise HTTPException(404, "there is no such question")
+        return _page("question", request, site, result=Result.model_validate(row))
 
     @app.get("/docs", include_in_schema=False)
     async def reference(request: Request) -> Response:
@@ -83,12 +76,13 @@ def error_page(request: Request, site: Site, status: int, message: str) -> Respo
 
 
 def _page(template: str, request: Request, site: Site, **content: Any) -> Response:
-    content_language = site.reloader.searcher.index.settings.language
+    content_language = site.workers.contents.language
     language = content.pop("language", None) or _language(request) or content_language
     # Links are relative, so that the site also works under a prefix behind a proxy.
     depth = request.scope["path"].removeprefix(request.scope.get("root_path", "")).count("/") - 1
     html = _TEMPLATES.get_template(f"{template}.html").render(
         content,
+        contents=site.workers.contents,
         language=language,
         content_language=content_language,
         say=_WORDING[str(language)],

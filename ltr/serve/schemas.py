@@ -1,11 +1,12 @@
 """What the API takes and gives, with its limits. The OpenAPI document is made from these."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.errors import InputError
 from ltr.online.method import PAGE_LENGTH
 
 # Lower than a file's limits, because other visitors wait while a request is answered.
@@ -17,6 +18,10 @@ MAX_FILTER_VALUES = 50
 Name = Annotated[str, Field(max_length=2_000)]
 Day = Annotated[str, Field(max_length=50)]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
+
+
+class BadRequestError(InputError):
+    """A visitor's mistake. Only these messages are sent back, because others may name files."""
 
 
 class Filters(BaseModel):
@@ -63,7 +68,11 @@ class Click(BaseModel):
     question_id: Name = Field(description="The result that was clicked.")
 
 
-class Question(BaseModel):
+class Result(BaseModel):
+    """A question. Any further columns of the site's table follow, under their own names."""
+
+    model_config = ConfigDict(extra="allow")
+
     question_id: str
     title: str
     body: str
@@ -77,9 +86,6 @@ class Question(BaseModel):
     difficulty: float | None = Field(
         description="The share of the site's questions that are easier; null without ratings."
     )
-
-
-class Result(Question):
     rank: int = Field(description="From 1.")
     score: float | None = Field(default=None, description="Null in a live experiment.")
     matched: list[str] | None = Field(default=None, description="The query's words that it holds.")
@@ -91,6 +97,11 @@ class Result(Question):
         default=None,
         description="For each text field, the start and end of each match, in code points.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _for_visitors(cls, row: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in row.items() if name != "asker_id"}
 
 
 class Results(BaseModel):
@@ -115,7 +126,7 @@ class Counted(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok", "degraded"] = Field(description="Searches are answered in both.")
+    status: Literal["ok", "degraded"] = Field(description="`problems` says what is wrong.")
     problems: list[str] = Field(description="Why it is degraded.")
     questions: int = Field(description="How many the index holds.")
     index: str = Field(description="The index's version.")

@@ -14,7 +14,7 @@ from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log as ltr_log
 from ltr.serve.app import create_app
-from ltr.serve.reloading import notes
+from ltr.serve.workers import notes
 from ltr.workspace import Workspace
 
 # A character takes up to 12 bytes in a URL. A query somewhat too long still gets its own message.
@@ -32,8 +32,9 @@ def serve(
     workers: int | None = None,
 ) -> None:
     """Serve until interrupted. Port 0 takes any free one; the rest is as for `create_app`."""
-    _listen(host, port).close()  # A port that is taken is told before any indexing.
+    _listen(host, port).close()  # This reports a port in use before any indexing starts.
     app = create_app(workspace, models, log=log, workers=workers)
+    site = app.state.site
     config = uvicorn.Config(
         app,
         access_log=False,
@@ -54,12 +55,10 @@ def serve(
         address, port = listener.getsockname()[:2]
         if not ip_address(address).is_loopback:
             notes.warning("Anyone who can reach this machine can search: there is no login.")
-        if log:
-            notes.info(
-                "Logging searches and clicks in %s.", workspace.log_path if log is True else log
-            )
+        if site.log:
+            notes.info("Logging searches and clicks in %s.", site.log.path)
         shown = f"[{address}]" if ":" in address else address
-        notes.info("Serving %s at http://%s:%d/", app.state.site.reloader, shown, port)
+        notes.info("Serving %s at http://%s:%d/", site.workers.contents, shown, port)
         try:
             uvicorn.Server(config).run([listener])
         finally:
@@ -68,7 +67,7 @@ def serve(
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    if not host.strip():  # To the system that means every address.
+    if not host.strip():  # The system would take an empty host to mean every address.
         raise InputError("--host is empty; give an address such as 127.0.0.1")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -1,98 +1,71 @@
-"""What the page and the API share: the current models, the log, and the threads that search."""
+"""What the page and the API share: the workers that search, and the log."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from pathlib import Path
 
-import pandas as pd
-from fastapi import HTTPException
-
+from ltr.errors import InputError
 from ltr.online.live import ExperimentLog
-from ltr.retrieve.given import same_queries
-from ltr.serve.reloading import Reloader, notes
-from ltr.serve.schemas import Click, Health, Rerank, Reranked, Results, Search
-from ltr.serve.searcher import ServedModels
+from ltr.parallel import cores, stop_pool, worker_pool
+from ltr.serve.reader import Reader
+from ltr.serve.schemas import Click, Health, Result, Results, Search
+from ltr.serve.snapshot import Snapshot
+from ltr.serve.workers import Workers
 from ltr.workspace import Workspace
 
-Answer = TypeVar("Answer")
-
-# A second thread lets searches pass a slow one. More only help if each has a worker to wait for.
-_FEWEST_THREADS = 2
-MAX_WAITING = 500
+_MOST_WORKERS = 4
 
 
 class Site:
-    def __init__(self, reloader: Reloader, log: ExperimentLog | None) -> None:
-        self.reloader, self._log = reloader, log
-        self._threads = ThreadPoolExecutor(max(_FEWEST_THREADS, reloader.most_workers))
-        self._waiting = 0
-        self._log_fails = False
+    def __init__(
+        self, workspace: Workspace, models: Sequence[str], log: Path | None, workers: int | None
+    ) -> None:
+        # Only here is an index built; the workers just read.
+        is_large = workspace.current_index().size >= 100_000
+        if workers is None:  # Each costs some hundred MB, which a small site does not need.
+            workers = min(cores(), _MOST_WORKERS) if is_large else 0
+        self.log = ExperimentLog(log) if log else None
+        self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
+        # Clicks wait for the disk, so they have threads of their own and hold up no search.
+        self._click_threads = worker_pool(4)
 
-    async def run(self, work: Callable[..., Answer], *arguments: Any) -> Answer:
-        """`work` on a search thread, in order of arrival."""
-        if self._waiting >= MAX_WAITING:
-            raise HTTPException(429, "too many requests wait; try again", {"Retry-After": "1"})
-        self._waiting += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
-        finally:
-            self._waiting -= 1
-
-    def search(self, request: Search, searcher: ServedModels) -> Results:
+    async def search(self, request: Search) -> Results:
         if not request.q.strip():
             return Results(results=[])
-        results, rankings = searcher.search(request)
-        impression_id = None
-        if self._log and request.log:
-            shown, record = [result.question_id for result in results], self._log.record_impression
-            impression_id = self._write(
-                lambda: record(request.q, rankings, shown, versions=searcher.versions)
+        found = await self.workers.ask(Snapshot.search, request)
+        answer = Results(results=list(map(Result.model_validate, found.rows)))
+        if self.log and request.log:
+            shown = [result.question_id for result in answer.results]
+            answer.impression_id = self.log.record_impression(
+                request.q, found.rankings, shown, versions=found.versions, wait=False
             )
-        return Results(results=results, impression_id=impression_id)
+        return answer
 
-    def click(self, click: Click) -> bool | None:
+    async def click(self, click: Click) -> bool | None:
         """Whether it counted, or None if the log cannot be written."""
-        if (log := self._log) is None:
+        if self.log is None:
             return False
-        return self._write(lambda: log.record_click(click.impression_id, click.question_id))
-
-    def rerank(self, request: Rerank) -> Reranked:
-        searcher, listed = self.reloader.searcher, set[str]()
-        workspace = Workspace(self.reloader.path)
-        if request.query_id and searcher.index.listing_count and workspace.has_data:
-            query = pd.DataFrame({"query_id": [request.query_id], "text": [request.q.strip()]})
-            listed = same_queries(workspace.data, query)
-        return Reranked(results=searcher.rerank(request, listed))
+        ids = click.impression_id, click.question_id
+        try:
+            task = self._click_threads.submit(self.log.record_click, *ids)
+            return await asyncio.wrap_future(task)
+        except (OSError, InputError):
+            return None
 
     def health(self) -> Health:
-        searcher = self.reloader.searcher
-        problems = {
-            "the newest index or model was refused, so an older one serves": self.reloader.refusal,
-            "the log cannot be written": self._log_fails,
-        }
+        contents = self.workers.contents
+        log_problem = self.log and self.log.problem and "the log cannot be written"
+        problems = [problem for problem in (self.workers.problem, log_problem) if problem]
         return Health(
-            status="degraded" if any(problems.values()) else "ok",
-            problems=[problem for problem, holds in problems.items() if holds],
-            questions=searcher.index.size,
-            index=searcher.index.generation,
-            models=dict(searcher.versions),
+            status="degraded" if problems else "ok",
+            problems=problems,
+            questions=contents.questions,
+            index=contents.generation,
+            models=dict(contents.versions),
         )
 
     def close(self) -> None:
-        self._threads.shutdown()
-        if self._log:
-            self._log.close()
-
-    def _write(self, record: Callable[[], Answer]) -> Answer | None:
-        """A full disk or a damaged log must not take the search down with it."""
-        try:
-            answer = record()
-        except (OSError, ValueError) as error:
-            if not self._log_fails:
-                notes.warning("Searches and clicks are not being logged: %s", error)
-            self._log_fails = True
-            return None
-        if answer:  # A click that did not count has written nothing.
-            self._log_fails = False
-        return answer
+        self.workers.close()
+        stop_pool(self._click_threads)
+        if self.log:
+            self.log.close()

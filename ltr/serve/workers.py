@@ -1,105 +1,123 @@
-"""Searching in other processes, because one search is mostly Python and threads cannot share it.
+"""The threads or processes that read the index and answer the server's requests.
 
-Each worker maps the same index, and answers a line of JSON with a line of JSON. It ends with its
-input, so it outlives neither the searcher that it was started for nor a killed server.
+A large index is mapped from disk. Overwriting a mapped file, as restoring a backup with `cp` does,
+kills the process that reads it. So only worker processes read one, and a dead one is replaced.
 """
 
+import asyncio
 import gc
-import os
-import subprocess
-import sys
-import weakref
-from collections.abc import Sequence
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from pathlib import Path
-from queue import SimpleQueue
+from functools import partial
 
-from pydantic import TypeAdapter
+from fastapi import HTTPException
 
-from ltr.errors import InputError
-from ltr.serve.loading import load_searcher
-from ltr.serve.schemas import Search
-from ltr.serve.searcher import Found, ServedModels
+from ltr.parallel import start_thread, stop_pool, worker_pool
+from ltr.serve.reader import Answer, Reader, Status
 
-_FOUND = TypeAdapter(Found)
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LTR_THREADS"), "1")
+# It has a level of its own, so that the notes of each search can be silenced without these.
+notes = logging.getLogger("ltr.serve")
+
+MAX_WAITING = 500
+_SECONDS_BETWEEN_POLLS = 0.1
+_SECONDS_TO_RESTART = 10
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "LTR_THREADS"), "1")
+_start_process = partial(worker_pool, 1, processes=True, environment=_ONE_THREAD)
 
 
 class _Worker:
-    def __init__(self, workspace: Path, models: Sequence[str]) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, workspace, *models],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is for the server, which first finishes its requests.
-        )
-        weakref.finalize(self, _stop, self.process)
+    """`status` is None while it cannot answer. `waiting` counts the requests that it was sent."""
 
-    def ask(self, line: bytes) -> bytes:
-        """Empty if the worker has ended."""
-        requests, answers = self.process.stdin, self.process.stdout
-        with suppress(OSError):
-            if requests and answers:
-                requests.write(line + b"\n")
-                requests.flush()
-                return answers.readline()
-        return b""
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()  # It only reads, so there is nothing to finish.
-    with suppress(OSError), process:
-        pass
+    def __init__(self, is_process: bool) -> None:
+        self.status: Status | None = None
+        self.waiting = 0
+        # With two threads, quick searches can pass a slow one.
+        self.pool = _start_process() if is_process else worker_pool(2)
 
 
 class Workers:
-    """They load what the workspace holds now, and are warm when this returns."""
+    """`count` processes, ready when this returns. With 0, this process's own threads search."""
 
-    def __init__(self, workspace: Path, models: Sequence[str], count: int) -> None:
-        self._all = [_Worker(workspace, models) for _ in range(count)]
-        self._idle = SimpleQueue[_Worker]()
+    def __init__(self, reader: Reader, count: int) -> None:
+        self._reader, self._closed, self._lock = reader, threading.Event(), threading.Lock()
+        self._all = [_Worker(is_process=count > 0) for _ in range(count or 1)]
+        self._refusal: str | None = None
+        try:
+            loads = [worker.pool.submit(reader.poll) for worker in self._all]
+            for worker, load in zip(self._all, loads, strict=True):
+                worker.status = load.result()
+                self.contents = worker.status.contents
+                if count:  # A full garbage collection would keep visitors waiting.
+                    worker.pool.submit(gc.freeze)
+        except BaseException:
+            self.close()
+            raise
         for worker in self._all:
-            if not worker.ask(Search(q="").model_dump_json().encode()):
-                raise InputError("a search process could not start; try --workers 0")
-            self._idle.put(worker)
+            start_thread(partial(self._watch, worker))
 
     @property
-    def are_alive(self) -> bool:
-        return all(worker.process.poll() is None for worker in self._all)
+    def problem(self) -> str | None:
+        if not any(worker.status for worker in self._all):
+            return "the workspace cannot be read, so searches fail"
+        return self._refusal and "the newest index or model was refused, so an older one serves"
 
-    def search(self, request: Search) -> Found | None:
-        """None if the worker failed, and the server must search, or meet the error, itself."""
-        worker = self._idle.get()
-        try:
-            answer = worker.ask(request.model_dump_json().encode())
-        finally:
-            self._idle.put(worker)
-        return _FOUND.validate_json(answer) if answer.endswith(b"]\n") else None
+    async def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+        """Call a method of `Snapshot` in the least busy worker. If that dies, try once more."""
+        for _ in range(2):
+            worker = await self._least_busy()
+            worker.waiting += 1
+            try:
+                task = worker.pool.submit(self._reader.ask, method, *arguments)
+                return await asyncio.wrap_future(task)
+            except BrokenExecutor:
+                worker.status = None
+            finally:
+                worker.waiting -= 1
+        raise ChildProcessError("two search processes in a row have ended")
 
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+        for worker in self._all:
+            stop_pool(worker.pool)
 
-def _answer(searcher: ServedModels, line: bytes) -> bytes:
-    try:
-        return _FOUND.dump_json(searcher.search(Search.model_validate_json(line)))
-    except (InputError, OSError):
-        return b"null"
+    async def _least_busy(self) -> _Worker:
+        deadline = time.monotonic() + _SECONDS_TO_RESTART
+        while not (ready := [worker for worker in self._all if worker.status]):
+            if time.monotonic() > deadline:
+                raise HTTPException(503, "the workspace cannot be read; try again later")
+            await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
+        if sum(worker.waiting for worker in ready) >= MAX_WAITING:
+            raise HTTPException(429, "too many requests wait; try again", {"Retry-After": "1"})
+        return min(ready, key=lambda worker: worker.waiting)
 
+    def _watch(self, worker: _Worker) -> None:
+        while not self._closed.wait(_SECONDS_BETWEEN_POLLS if worker.status else 0.5):
+            try:
+                worker.status = worker.pool.submit(self._reader.poll).result()
+                self._announce()
+            except BrokenExecutor:
+                with self._lock, suppress(OSError):
+                    if not self._closed.is_set():
+                        notes.warning("A search process has ended; starting another.")
+                        worker.status, worker.pool = None, _start_process()
+            except Exception as error:  # A new worker found nothing that it could load.
+                if self._refusal != str(error) and not self._closed.is_set():
+                    notes.warning("The workspace cannot be served: %s", error)
+                self._refusal = str(error)
 
-def _work(workspace: str, *models: str) -> None:
-    # What a library prints must not pass for an answer.
-    with os.fdopen(os.dup(1), "wb") as answers:
-        os.dup2(2, 1)
-        searcher = load_searcher(Path(workspace), models)
-        gc.freeze()
-        for line in sys.stdin.buffer:
-            answers.write(_answer(searcher, line) + b"\n")
-            answers.flush()
-
-
-if __name__ == "__main__":
-    try:
-        _work(*sys.argv[1:])
-    except BrokenPipeError:  # The server was killed.
-        pass
-    except InputError as error:
-        sys.exit(f"ltr: {error}")
+    def _announce(self) -> None:
+        """A change is told once, when every worker that can answer has made it."""
+        with self._lock:
+            statuses = [status for worker in self._all if (status := worker.status)]
+            if statuses and all(status == statuses[0] for status in statuses):
+                contents, refusal = statuses[0]
+                if contents != self.contents:
+                    notes.info("Now serving %s.", contents)
+                if refusal and refusal != self._refusal:
+                    notes.warning("Still serving %s, because: %s", contents, refusal)
+                self.contents, self._refusal = contents, refusal

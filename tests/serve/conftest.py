@@ -50,7 +50,7 @@ def queries(trained):
 
 @pytest.fixture
 def client_of():
-    """The application in this process. It reloads only when a test calls `refresh`."""
+    """The application in this process."""
     sites = []
 
     def make(workspace, *models, **options):

@@ -5,7 +5,8 @@ import pytest
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.learn.recipe import Recipe
-from ltr.serve import site
+from ltr.search.searcher import Searcher
+from ltr.serve import workers
 from ltr.serve.schemas import MAX_BODY_BYTES, MAX_CANDIDATES
 from ltr.workspace import Workspace
 
@@ -149,22 +150,20 @@ def test_bad_bodies_are_refused(client, content, status, named):
 
 
 def test_a_full_queue_refuses_searches_but_not_the_health_check(client, monkeypatch):
-    monkeypatch.setattr(site, "MAX_WAITING", 0)
+    monkeypatch.setattr(workers, "MAX_WAITING", 0)
     response = client.get("/api/search?q=a")
     assert (response.status_code, response.headers["retry-after"]) == (429, "1")
     assert client.get("/api/health").json()["status"] == "ok"
 
 
-def test_a_damaged_index_names_no_path(client_of, workspace, tmp_path):
-    (tmp_path / "new.tsv").write_text("question_id\ttitle\nn1\t麒麟\n", "utf-8")
-    workspace.update(add=tmp_path / "new.tsv")
-    client = client_of(workspace, "bm25")
-    for segment in (workspace.path / "index" / "segments").iterdir():
-        segment.unlink()
+def test_a_failed_read_names_no_path(client, monkeypatch):
+    def fail(*_, **__):
+        raise OSError("/home/owner/.ltr/index: input/output error")
+
+    monkeypatch.setattr(Searcher, "search", fail)
     for path in ("/api/search", "/"):
-        response = client.get(path, params={"q": "麒麟"})
-        assert response.status_code == 503
-        assert tmp_path.name not in response.text
+        response = client.get(path, params={"q": "犬"})
+        assert response.status_code == 503 and "owner" not in response.text
 
 
 def test_the_reference_is_whole_and_needs_no_other_site(client):

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from eval.served import wait_for
 from ltr.errors import InputError
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
@@ -19,6 +20,16 @@ def click(client, impression_id, question_id):
     return client.post("/api/click", json=body).json()["counted"]
 
 
+def health(client):
+    return client.get("/api/health").json()
+
+
+def logged(client):
+    log = client.app.state.site.log
+    log.flush()
+    return list(read_impressions(log.path))
+
+
 def test_repeated_and_invented_clicks_do_not_count(client_of, workspace):
     client = client_of(workspace)
     page = search(client, "犬 しつけ", depth=3)
@@ -29,9 +40,9 @@ def test_repeated_and_invented_clicks_do_not_count(client_of, workspace):
     assert not click(client, "invented", second)
     for question in (second, "q001"):
         assert client.get("/click", params={"impression": impression, "id": question}).is_success
-    (logged,) = read_impressions(workspace.log_path)
-    assert logged.clicked_ranks == [2]
-    assert logged.models == tuple(client.get("/api/health").json()["models"].items())
+    (one,) = logged(client)
+    assert one.clicked_ranks == [2]
+    assert one.models == tuple(client.get("/api/health").json()["models"].items())
 
 
 def test_only_a_visitors_own_searches_and_clicks_are_logged(client_of, workspace):
@@ -43,8 +54,8 @@ def test_only_a_visitors_own_searches_and_clicks_are_logged(client_of, workspace
     page = search(client, "犬")
     link = {"impression": page["impression_id"], "id": page["results"][0]["question_id"]}
     client.get("/click", params=link, headers=prefetch)
-    logged = [(one.query, one.clicked_ranks) for one in read_impressions(workspace.log_path)]
-    assert logged == [("zzzzqqq", []), ("犬", [])]
+    searches = [(one.query, one.clicked_ranks) for one in logged(client)]
+    assert searches == [("zzzzqqq", []), ("犬", [])]
 
 
 def test_nothing_is_logged_when_so_told(client_of, workspace):
@@ -66,21 +77,27 @@ def test_no_route_gives_the_log(client_of, workspace):
         assert b"private words" not in content and b"SQLite" not in content
 
 
-def test_searches_go_on_when_the_log_cannot_be_written(client_of, workspace):
+def test_searches_go_on_while_the_log_is_locked_and_are_logged_later(client_of, workspace):
     client = client_of(workspace)
-    page = search(client, "犬")
-    body = {
-        "impression_id": page["impression_id"],
-        "question_id": page["results"][0]["question_id"],
-    }
     with closing(sqlite3.connect(workspace.log_path)) as database:
-        database.execute("ALTER TABLE impressions RENAME TO away")
-        assert search(client, "犬") == {"results": page["results"], "impression_id": None}
+        database.execute("BEGIN EXCLUSIVE")
+        page = search(client, "犬")
+        body = {
+            "impression_id": page["impression_id"],
+            "question_id": page["results"][0]["question_id"],
+        }
         assert client.post("/api/click", json=body).status_code == 503
-        assert client.get("/api/health").json()["problems"] == ["the log cannot be written"]
-        database.execute("ALTER TABLE away RENAME TO impressions")
+        assert wait_for(lambda: health(client)["problems"]) == ["the log cannot be written"]
     assert click(client, **body)
-    assert client.get("/api/health").json()["status"] == "ok"
+    assert health(client)["status"] == "ok"
+
+
+def test_a_deleted_log_is_started_again(client_of, workspace):
+    client = client_of(workspace)
+    workspace.log_path.unlink()
+    page = search(client, "犬")
+    assert click(client, page["impression_id"], page["results"][0]["question_id"])
+    assert [one.clicked_ranks for one in logged(client)] == [[1]]
 
 
 def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, workspace, queries):
@@ -123,8 +140,10 @@ def test_a_retrained_model_starts_a_new_experiment(client_of, workspace):
         lambda: workspace.train(Recipe(features=["bm25"]), model="small"),
     ):
         search(client, "犬")
+        before = health(client)
         change()
-        client.app.state.site.reloader.refresh()
+        wait_for(lambda before=before: health(client) != before)
     search(client, "犬")
+    assert len(logged(client)) == 3
     experiments = analyse_live_log(workspace.log_path).experiments
     assert [experiment.phases[0].impressions for experiment in experiments] == [1, 2]

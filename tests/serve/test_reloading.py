@@ -1,85 +1,136 @@
 import gc
+import shutil
 import weakref
 
 import pandas as pd
 import pytest
 
+from eval.served import wait_for
 from ltr.index.reader import current_generation
-from ltr.serve.reloading import Reloader
-from ltr.serve.schemas import Search
+from ltr.learn.recipe import Recipe
+from ltr.serve.reader import Reader
 from ltr.workspace import Workspace
 
 NEW = pd.DataFrame({"question_id": ["new"], "title": ["麒麟の首"]})
+GROUP = """
+import numpy as np
+import ltr
+
+class Own(ltr.FeatureGroup):
+    name = "own_of_the_server"
+
+    @classmethod
+    def features(cls):
+        return [ltr.Feature("own_views", "How often it was viewed.")]
+
+    def compute(self, batch, state):
+        return np.nan_to_num(self.index.view_count[batch.docs])[:, None] * {sign}
+"""
 
 
-def found(reloader, text):
-    return [result.question_id for result in reloader.searcher.search(Search(q=text))[0]]
+def found(client, text):
+    results = client.get("/api/search", params={"q": text}).json()["results"]
+    return [result["question_id"] for result in results]
 
 
-def cut_short(path):
+def health(client):
+    return client.get("/api/health").json()
+
+
+def flip_a_bit(folder):
+    """In the middle of the largest file, which only a checksum can notice."""
+    path = max(folder.rglob("*"), key=lambda path: path.is_file() and path.stat().st_size)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def cut_model_short(workspace):
+    path = workspace.path / "models" / "default.json"
     path.write_bytes(path.read_bytes()[:20])
 
 
-def damage_model(workspace):
-    cut_short(workspace.path / "models" / "default.json")
-
-
-def damage_new_index(workspace):
-    generation = workspace.update(add=NEW).generation
-    cut_short(workspace.path / "index" / "generations" / generation / "contents.json")
+def publish_a_damaged_index(workspace):
+    other = shutil.copytree(workspace.path, workspace.path.with_name("other"))
+    Workspace(other).update(add=NEW)
+    flip_a_bit(other / "index")
+    without_manifest = shutil.ignore_patterns("manifest.json")
+    shutil.copytree(
+        other / "index", workspace.path / "index", ignore=without_manifest, dirs_exist_ok=True
+    )
+    (other / "index" / "manifest.json").replace(workspace.path / "index" / "manifest.json")
 
 
 def index_other_questions(workspace):
     NEW.to_csv(workspace.path.parent / "questions.csv", index=False)
-    Workspace(workspace.path, workspace.path.parent / "questions.csv").index()
+    Workspace(workspace.path, workspace.path.parent / "questions.csv").index(replace=True)
 
 
-@pytest.mark.parametrize("spoil", [damage_model, damage_new_index, index_other_questions])
+@pytest.mark.parametrize("spoil", [cut_model_short, publish_a_damaged_index, index_other_questions])
 def test_the_last_good_one_keeps_serving(client_of, workspace, spoil, caplog):
     client = client_of(workspace)
-    reloader = client.app.state.site.reloader
-    before = found(reloader, "犬 しつけ")
+    before = found(client, "犬 しつけ")
     spoil(workspace)
     generation = current_generation(workspace.path / "index")
-    reloader.refresh()
-    reloader.refresh()
-    assert found(reloader, "犬 しつけ") == before
+    wait_for(lambda: health(client)["status"] == "degraded")
+    assert found(client, "犬 しつけ") == before and not found(client, "麒麟")
     assert caplog.text.count("Still serving") == 1
     assert current_generation(workspace.path / "index") == generation
-    health = client.get("/api/health")
-    assert health.json()["status"] == "degraded" and "/" not in health.text
+    assert "/" not in client.get("/api/health").text
 
 
-def test_a_mended_model_clears_the_problem(workspace):
-    reloader, path = Reloader(workspace), workspace.path / "models" / "default.json"
+def test_a_mended_model_clears_the_problem(client_of, workspace):
+    client, path = client_of(workspace), workspace.path / "models" / "default.json"
     whole = path.read_bytes()
-    cut_short(path)
-    reloader.refresh()
-    assert reloader.refusal
+    cut_model_short(workspace)
+    wait_for(lambda: health(client)["problems"])
     path.write_bytes(whole)
-    reloader.refresh()
-    assert reloader.refusal is None
+    assert wait_for(lambda: health(client)["status"] == "ok")
 
 
-def test_new_synonyms_are_picked_up(workspace, tmp_path):
-    reloader = Reloader(workspace, ["bm25"])
-    assert not found(reloader, "zzzzqqq")
+def test_a_search_of_other_data_does_not_switch_the_collection(client_of, workspace, cli):
+    client, other = client_of(workspace, "bm25"), workspace.path.with_name("other.csv")
+    NEW.to_csv(other, index=False)
+    before = health(client)
+    for command in (["search", "麒麟"], ["serve", "--port", 0]):
+        assert cli(*command, "--workspace", workspace.path, "--data", other).code == 2
+    assert current_generation(workspace.path / "index") == before["index"]
+    assert health(client) == before and not found(client, "麒麟")
+
+
+def test_new_synonyms_are_picked_up(client_of, workspace, tmp_path):
+    client = client_of(workspace, "bm25")
+    assert not found(client, "zzzzqqq")
     (tmp_path / "synonyms.txt").write_text("zzzzqqq,犬\n", "utf-8")
     Workspace(workspace.path, synonyms=tmp_path / "synonyms.txt").index()
-    reloader.refresh()
-    assert found(reloader, "zzzzqqq") == found(reloader, "犬")
+    assert wait_for(lambda: found(client, "zzzzqqq")) == found(client, "犬")
+
+
+def test_an_edited_feature_group_is_served_once_it_is_trained(client_of, workspace, tmp_path):
+    def train(sign):
+        (tmp_path / "own.py").write_text(GROUP.format(sign=sign))
+        recipe = Recipe(features=[f"{tmp_path / 'own.py'}:Own", "bm25"])
+        workspace.train(recipe, model="own")
+        return workspace.search("犬", model="own")["score"].tolist()
+
+    train(1)
+    client = client_of(workspace, "own", workers=1)
+    before, expected = health(client)["models"], train(-1000)
+    wait_for(lambda: health(client)["models"] != before)
+    results = client.get("/api/search?q=犬").json()["results"]
+    assert [result["score"] for result in results] == expected
 
 
 def test_the_old_index_is_let_go_without_the_garbage_collector(workspace):
     """The server freezes the collector, and an index that is held cannot be deleted."""
-    reloader = Reloader(workspace)
-    old = weakref.ref(reloader.searcher.index)
-    workspace.update(add=NEW)
+    reader = Reader(workspace.path, ())
+    reader.poll()
+    old = weakref.ref(reader.ask(lambda snapshot: snapshot.index))
+    generation = workspace.update(add=NEW).generation
     gc.collect()
     gc.freeze()
     try:
-        reloader.refresh()
-        assert found(reloader, "麒麟")[0] == "new"
+        wait_for(lambda: reader.poll().contents.generation == generation)
         assert old() is None
     finally:
         gc.unfreeze()

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -15,7 +16,7 @@ import httpx
 import pandas as pd
 import pytest
 
-from eval.served import Served, children_of
+from eval.served import Served, workers_of
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
@@ -124,21 +125,44 @@ def test_workers_agree_are_replaced_and_end_with_the_server(client, workspace, q
         with pytest.raises(RuntimeError, match=r"422 .*not a date"):
             server.search("犬", after="soon")
 
-        (first,) = children_of(server.process.pid)
+        (first,) = workers_of(server.process.pid)
         os.kill(first, signal.SIGKILL)
         assert server.search("犬")["results"]
-        server.wait_until(lambda _: any("Now serving" in line for line in server.output))
+        server.wait_until(lambda _: any("starting another" in line for line in server.output))
         generation = workspace.update(add=NEW).generation
         server.wait_until(lambda health: health["index"] == generation)
         assert ids(server.search("麒麟"))[0] == "new"
 
-        server.wait_until(lambda _: len(children_of(server.process.pid)) == 1)
-        (last,) = children_of(server.process.pid)
+        server.wait_until(lambda _: len(workers_of(server.process.pid)) == 1)
+        (last,) = workers_of(server.process.pid)
         server.process.kill()
         deadline = time.monotonic() + 60
         while is_running(last) and time.monotonic() < deadline:
             time.sleep(0.05)
         assert not is_running(last)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it copies with cp")
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_backup_can_be_copied_over_the_running_workspace(workspace, tmp_path, workers):
+    backup, stop = shutil.copytree(workspace.path, tmp_path / "backup"), threading.Event()
+    workspace.update(add=NEW)
+
+    def keep_searching():
+        while not stop.wait(0.005):
+            assert server.search("犬", log=False)["results"]
+
+    options = "--workspace", workspace.path, "--workers", workers
+    with Served(*options) as server, ThreadPoolExecutor(1) as visitor:
+        updated, searching = server.health()["index"], visitor.submit(keep_searching)
+        try:
+            for _ in range(5):
+                subprocess.run(["cp", "-r", f"{backup}/.", workspace.path], check=True)
+            server.wait_until(lambda now: now["index"] != updated and now["status"] == "ok")
+        finally:
+            stop.set()
+        searching.result()
+        assert not server.search("麒麟")["results"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,73 @@
+"""Following a workspace: a new index or model is checked and warmed before anyone searches it."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ltr.parallel import start_thread
+from ltr.serve.snapshot import Contents, Snapshot
+from ltr.workspace import Workspace
+
+Answer = TypeVar("Answer")
+
+_LONGEST_PAUSE_SECONDS = 30
+
+
+class Status(NamedTuple):
+    contents: Contents
+    refusal: str | None  # Why what the workspace now holds is not being served.
+
+
+class Reader:
+    """Holds the newest snapshot of a workspace that could be loaded, from the first `poll` on."""
+
+    def __init__(self, path: Path, models: tuple[str, ...]) -> None:
+        self._path, self._models = path, models
+        self._stamp: object = None
+        self._refusal: str | None = None
+        self._refused_at, self._pause = 0.0, 0.0
+        self._loading: threading.Thread | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sent to a worker process, a reader stands for the one that this process keeps."""
+        return _reader_of_this_process, (self._path, self._models)
+
+    def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+        """Call a method of `Snapshot` on the current one."""
+        return method(self._snapshot, *arguments)
+
+    def poll(self) -> Status:
+        """Load the first snapshot, or start loading a newer one while searches go on."""
+        if self._stamp is None:
+            self._load()
+        elif not (self._loading and self._loading.is_alive()) and self._is_behind():
+            self._loading = start_thread(self._reload)
+        return Status(self._snapshot.contents, self._refusal)
+
+    def _is_behind(self) -> bool:
+        # What was refused is tried again, because a copy may only have been under way.
+        is_due = bool(self._refusal) and time.monotonic() > self._refused_at + self._pause
+        return is_due or Workspace(self._path).stamp(self._models) != self._stamp
+
+    def _load(self) -> None:
+        workspace = Workspace(self._path)
+        # The stamp is read first, so that a change during the load leads to another load.
+        stamp = workspace.stamp(self._models)
+        self._snapshot, self._stamp = Snapshot(workspace, self._models), stamp
+
+    def _reload(self) -> None:
+        self._stamp = Workspace(self._path).stamp(self._models)
+        try:
+            self._load()
+            self._refusal, self._pause = None, 0
+        except Exception as error:  # A user's feature group may raise anything.
+            self._refusal, self._refused_at = str(error) or repr(error), time.monotonic()
+            self._pause = min(2 * self._pause + 0.25, _LONGEST_PAUSE_SECONDS)
+
+
+@cache
+def _reader_of_this_process(path: Path, models: tuple[str, ...]) -> Reader:
+    return Reader(path, models)
