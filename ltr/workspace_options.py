@@ -1,5 +1,6 @@
 """The options that a workspace remembers: where its data is, and how to read it."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -79,7 +80,10 @@ class Options:
         """Data under a new name is read afresh, but the site's own words still hold."""
         is_same_data = given.data in (None, self.data)
         kept = self if is_same_data else replace(self, encoding=None, columns=None)
-        return replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
+        merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
+        # Naming the default encoding must not make the data look changed.
+        is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")
+        return replace(merged, encoding=None) if is_default else merged
 
     def with_word_files_read_again(self) -> "Options":
         files: dict[str, Any] = {

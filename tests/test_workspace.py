@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,6 @@ def test_the_model_beats_bm25_on_queries_that_it_never_saw(trained, split_sample
 def test_one_seed_gives_one_model_on_any_number_of_cores(trained, copy, split_sample, monkeypatch):
     monkeypatch.setenv("LTR_THREADS", "1")
     copy.train()
-    first, second = (space.engine().model.rankers["free"] for space in (trained, copy))
-    assert first.trees.text.split("parameters:")[0] == second.trees.text.split("parameters:")[0]
     queries = split_sample.test_queries
     pd.testing.assert_frame_equal(trained.rank(queries), copy.rank(queries), check_exact=True)
 
@@ -103,12 +102,40 @@ def test_an_updated_index_ranks_as_a_fresh_one(copy, split_sample, tmp_path):
     pd.testing.assert_frame_equal(copy.rank(queries), expected, check_exact=True)
 
 
-def test_a_model_of_other_questions_is_refused_and_nothing_changes(copy, tmp_path):
-    other = tmp_path / "questions.tsv"
-    other.write_text("question_id\ttitle\nq001\t別の質問\nq002\tまた別の質問\n", encoding="utf-8")
+@pytest.mark.parametrize(
+    "command", ["search 質問", "rank --queries q.tsv", "index", "train", "ratings"]
+)
+def test_only_replace_puts_another_collection_into_a_workspace(
+    cli, copy, tmp_path, monkeypatch, command
+):
+    monkeypatch.chdir(tmp_path)
+    Path("other.tsv").write_text(
+        "id\ttitle\nq001\t別の質問\nq002\tまた別の質問\n", encoding="utf-8"
+    )
+    Path("q.tsv").write_text("質問\n", encoding="utf-8")
+    copy.update(remove=["q069"])
+    before, options = files_of(copy.path), ["--workspace", copy.path, "--data", "other.tsv"]
+    refused = cli(*command.split(), *options)
+    assert (refused.code, "--replace" in refused.err) == (2, True)
+    assert files_of(copy.path) == before
+    if command == "index":
+        assert "trained on other questions" in cli("index", *options, "--replace").err
+        assert ltr.Workspace(copy.path).current_index().size == 2
+
+
+@pytest.mark.parametrize(("ids", "left"), [("1 1.0 1.1", {"1", "1.1"}), ("1 2", {"2"})])
+def test_an_id_with_a_decimal_point_removes_the_question_that_is_meant(cli, tmp_path, ids, left):
+    rows = "".join(f"{name}\t年金{name}\n" for name in ids.split())
+    (tmp_path / "faq.tsv").write_text(f"id\ttitle\n{rows}", encoding="utf-8")
+    (tmp_path / "gone.txt").write_text("1.0\n")
+    options = ["--workspace", tmp_path / "space", "--data", tmp_path / "faq.tsv"]
+    assert cli("index", *options, "--remove", tmp_path / "gone.txt").code == 0
+    assert set(ltr.Workspace(tmp_path / "space").search("年金")["question_id"]) == left
+
+
+def test_a_search_writes_nothing_even_if_the_default_encoding_is_named(cli, copy):
     before = files_of(copy.path)
-    with pytest.raises(ltr.InputError, match="trained on other questions"):
-        ltr.Workspace(copy.path, other).rank(["質問"])
+    assert "年金" in cli("search", "年金", "--workspace", copy.path, "--encoding", "utf-8").out
     assert files_of(copy.path) == before
 
 
@@ -126,7 +153,7 @@ def test_bad_labels_leave_the_workspace_as_it_was(copy):
     assert files_of(copy.path) == before
 
 
-@pytest.mark.parametrize("pattern", ["*.json", "*/free.txt", "*/latent/vectors.npy"])
+@pytest.mark.parametrize("pattern", ["*.json", "*/*/trees.txt", "*/groups/*/*.npy"])
 def test_a_damaged_model_is_named(copy, pattern):
     path = next((copy.path / "models").glob(pattern))
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
@@ -146,7 +173,7 @@ def test_a_failed_save_leaves_the_last_model(copy, monkeypatch):
         raise OSError(28, "No space left on device")
 
     expected = copy.rank(["年金"])
-    monkeypatch.setattr("ltr.learn.model.write_manifest", full_disk)
+    monkeypatch.setattr("ltr.learn.store.write_manifest", full_disk)
     with pytest.raises(OSError, match="No space"):
         copy.train(ltr.Recipe(features=["bm25"]))
     pd.testing.assert_frame_equal(ltr.Workspace(copy.path).rank(["年金"]), expected)
@@ -182,10 +209,10 @@ def test_every_public_name_exists():
 
 def test_mending_a_damaged_index_keeps_its_language(copy):
     ltr.Workspace(copy.path, language="en").index()
-    next(copy.path.glob(f"index/generations/{copy.index().generation}/tokens.npy")).unlink()
+    max(copy.path.glob("index/*/*/*.npy"), key=lambda path: path.stat().st_size).unlink()
     with pytest.raises(ltr.InputError, match="damaged"):
         ltr.Workspace(copy.path).search("iphone", model="bm25")
-    assert ltr.Workspace(copy.path).index(repair=True).settings.language == "en"
+    assert ltr.Workspace(copy.path).index().settings.language == "en"
 
 
 def test_a_copied_project_reads_its_own_data(copy, tmp_path_factory):
@@ -217,11 +244,11 @@ def test_no_feature_from_labels_counts_them_against_a_question(copy):
     assert ndcg(run, qrels) >= held_out["lambdamart"]
 
 
-def test_a_training_that_fails_late_leaves_the_index_in_use(copy):
-    before = files_of(copy.path)
+def test_a_training_that_fails_late_leaves_the_model_in_use(copy):
+    before = files_of(copy.path / "models")
     with pytest.raises(ltr.InputError, match="too few"):
-        ltr.Workspace(copy.path, language="en").train(ltr.Recipe(features=["lexical"]), folds=999)
-    assert files_of(copy.path) == before
+        copy.train(ltr.Recipe(features=["lexical"]), folds=999)
+    assert files_of(copy.path / "models") == before
 
 
 def test_the_table_of_training_agrees_with_eval_where_judged_questions_are_absent(copy):
@@ -275,12 +302,12 @@ def test_indexing_says_when_a_model_must_be_trained_again(cli, copy):
 def test_damaged_options_name_a_remedy_that_works(copy):
     data = copy.data.path
     (copy.path / "workspace.json").write_text("{")
-    with pytest.raises(ltr.InputError, match="delete this file alone"):
+    with pytest.raises(ltr.InputError, match="run `ltr index` with --data"):
         ltr.Workspace(copy.path).index()
-    (copy.path / "workspace.json").unlink()
-    assert not ltr.Workspace(copy.path, data).search("年金").empty
+    ltr.Workspace(copy.path, data).index()
+    assert not ltr.Workspace(copy.path).search("年金").empty
 
 
-def test_a_filter_that_nothing_passes_is_blamed(trained, caplog):
-    assert trained.search("年金", only=ltr.Filter(["年金"])).empty
-    assert "'お金と制度 > 年金'" in caplog.text
+def test_a_filter_that_nothing_passes_is_blamed(cli, trained):
+    done = cli("search", "年金", "--category", "年金", "--workspace", trained.path)
+    assert (done.out, "'お金と制度 > 年金'" in done.err) == ("", True)

@@ -36,8 +36,6 @@ def open_folder(
                 f"{ours!r} is not a column that {theirs!r} can be mapped to; those of the "
                 f"questions are {', '.join(QUESTIONS.parsers)}"
             )
-    if encoding and encoding.lower().replace("_", "-") in ("utf-8", "utf8", "utf-8-sig"):
-        encoding = None  # Naming the default must not make the data look changed.
     kind, files = discover(Path(path))
     folder = _Dump if kind == "stackexchange" else DataFolder
     return folder(Path(path), kind, files, encoding, dict(columns or {}))
