@@ -23,7 +23,7 @@ from ltr.learn.retrieval import RetrieverChoice
 from ltr.learn.store import ModelStore
 from ltr.migration import migrate
 from ltr.progress import log
-from ltr.search.runs import Table, rank_queries
+from ltr.search.runs import Table, rank_queries, read_lists
 from ltr.search.searcher import Searcher
 from ltr.workspace_options import FILE_NAME, Options, WordFile
 
@@ -243,7 +243,6 @@ class Workspace:
         The rows are the training pairs, or those that `rank` would score for `queries`.
         """
         from ltr.learn.export import query_table, training_table
-        from ltr.search.runs import read_lists
 
         if queries is None:
             if candidates is not None:

@@ -6,9 +6,12 @@ from pathlib import Path
 import ltr
 
 ROOT = Path(ltr.__file__).parent
-LAYERS = """errors progress storage parallel compiled plugins data text index embeddings offline clicks
-ratings query retrieve features learn search online studies workspace_options migration indexer
-workspace report serve cli __main__""".split()  # noqa: SIM905
+LAYERS = [
+    *("errors", "progress", "storage", "parallel", "compiled", "plugins", "data", "text", "index"),
+    *("embeddings", "offline", "clicks", "ratings", "query", "retrieve", "features", "learn"),
+    *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
+    *("pyterrier", "report", "serve", "cli", "__main__"),
+]
 
 
 def imports():

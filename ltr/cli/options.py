@@ -8,7 +8,6 @@ import typer
 from ltr.errors import InputError
 
 DEFAULT_WORKSPACE = Path(".ltr")
-RetrieverName = str
 
 Data = Annotated[
     Path | None, typer.Option(help="The data folder: the one last used here, or else ./data.")
