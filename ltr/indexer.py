@@ -20,9 +20,9 @@ from ltr.workspace_options import Options
 class Indexer:
     """`given` holds the options of this command. They are saved once an index is built on them."""
 
-    def __init__(self, workspace: Path, given: Options, language: str | None) -> None:
+    def __init__(self, workspace: Path, given: Options) -> None:
         self.folder = workspace / "index"
-        self._workspace, self._given, self._language = workspace, given, language
+        self._workspace, self._given = workspace, given
         self.refresh()
 
     def refresh(self) -> None:
@@ -89,6 +89,6 @@ class Indexer:
 
     def _settings(self) -> AnalyserSettings:
         if file := self.options.user_dictionary:
-            return AnalyserSettings(self._language, file.content or None)
+            return AnalyserSettings(self.options.language, file.content or None)
         stored = stored_settings(self.folder)
-        return AnalyserSettings(self._language, stored.user_dictionary if stored else None)
+        return AnalyserSettings(self.options.language, stored.user_dictionary if stored else None)

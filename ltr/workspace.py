@@ -23,6 +23,7 @@ from ltr.learn.retrieval import RetrieverChoice
 from ltr.learn.store import ModelStore
 from ltr.migration import migrate
 from ltr.progress import log
+from ltr.retrieve.filters import why_nothing_passes
 from ltr.search.runs import Table, rank_queries, read_lists
 from ltr.search.searcher import Searcher
 from ltr.workspace_options import FILE_NAME, Options, WordFile
@@ -65,8 +66,10 @@ class Workspace:
         # Beside a word file, the encoding is that file's, unless the data is named too or is new.
         is_of_data = data or not words or not (self.path / "index").exists()
         folder = Path(data).resolve() if data else None
-        given = Options(folder, encoding if is_of_data else None, columns or None, **words)
-        self._indexer = Indexer(self.path, given, language)
+        given = Options(
+            folder, language, encoding if is_of_data else None, columns or None, **words
+        )
+        self._indexer = Indexer(self.path, given)
         self._last: tuple[object, Searcher] | None = None
 
     # The data and its index.
@@ -166,8 +169,11 @@ class Workspace:
         as_typed: bool = False,
     ) -> pd.DataFrame:
         """The best questions for one query, by the default model or, before training, by BM25."""
-        search = self.searcher(model).search
-        return search(text, depth=depth, only=only, explain=explain, as_typed=as_typed).frame()
+        searcher = self.searcher(model)
+        results = searcher.search(text, depth=depth, only=only, explain=explain, as_typed=as_typed)
+        if not results and only and (cause := why_nothing_passes(searcher.index, only)):
+            log.warning("%s", cause)
+        return results.frame()
 
     # For a server, which only reads.
 

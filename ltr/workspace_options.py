@@ -40,6 +40,7 @@ class Options:
     """None stands for an option that was not given."""
 
     data: Path | None = None
+    language: str | None = None
     encoding: str | None = None
     columns: Mapping[str, str] | None = None
     synonyms: WordFile | None = None
@@ -79,7 +80,7 @@ class Options:
     def updated(self, given: "Options") -> "Options":
         """Data under a new name is read afresh, but the site's own words still hold."""
         is_same_data = given.data in (None, self.data)
-        kept = self if is_same_data else replace(self, encoding=None, columns=None)
+        kept = self if is_same_data else replace(self, language=None, encoding=None, columns=None)
         merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
         # Naming the default encoding must not make the data look changed.
         is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")

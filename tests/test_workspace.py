@@ -174,7 +174,7 @@ def test_a_failed_save_leaves_the_last_model(copy, monkeypatch):
 
     expected = copy.rank(["年金"])
     monkeypatch.setattr("ltr.learn.store.write_manifest", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(ltr.InputError, match="No space"):
         copy.train(ltr.Recipe(features=["bm25"]))
     pd.testing.assert_frame_equal(ltr.Workspace(copy.path).rank(["年金"]), expected)
 
