@@ -233,6 +233,7 @@ class Workspace:
         from ltr.learn.feature_files import train_on_table
         from ltr.learn.training import train_model
 
+        self.store.check_name(model)
         if table is not None:
             return train_on_table(table, recipe or Recipe(), self.store, model, folds, by)
         return train_model(self.pipeline(recipe, replace=replace), self.store, model, folds, by)

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ltr.errors import DamagedError, InputError
-from ltr.storage import read_manifest, write_manifest
+from ltr.storage import FORMAT, read_manifest, write_manifest
 
-FORMAT = 1
 FILE_NAME = "workspace.json"
 
 
