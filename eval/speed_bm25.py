@@ -10,7 +10,6 @@ import argparse
 import tempfile
 import time
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import bm25s
@@ -21,17 +20,17 @@ from make_openliveq import Source, make_folder
 
 from ltr.data.folder import open_folder
 from ltr.index.build import build_index
-from ltr.index.postings import K1, B
 from ltr.index.reader import open_index
 from ltr.index.reference import MAX_QUESTIONS, RankBm25
-from ltr.index.search import top_k
+from ltr.index.search import K1, B, top_k
 from ltr.text.analyser import AnalyserSettings
 
 QUERIES, ROUNDS, RANK_BM25_QUERIES = 300, 5, 3
 
 
 def texts_of(index):
-    return (index.tokens[start:end] for start, end in pairwise(index.starts[::3]))
+    words = index.words(np.arange(index.size))
+    return map(words.of, range(index.size))
 
 
 class Ours:

@@ -6,8 +6,6 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from ltr.parallel import cores as cores
-from ltr.parallel import map_threads as map_threads
 from ltr.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -143,15 +143,16 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
     return content
 
 
-def _mapped(path: Path) -> Array:
+def mapped(path: Path) -> Array:
+    """The bytes of a file, memory-mapped."""
     import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
 
     with pa.memory_map(str(path)) as file:
-        return np.frombuffer(file.read_buffer(), np.uint8)
+        return read_only(np.frombuffer(file.read_buffer(), np.uint8))
 
 
 def checksum_of(path: Path) -> list[Any]:
-    content = _mapped(path)
+    content = mapped(path)
     return [len(content), xxh3_64_hexdigest(content.data)]
 
 
@@ -164,6 +165,10 @@ def _checksum_while_unchanged(path: Path, *_stamp: int) -> list[Any]:
     return checksum_of(path)
 
 
+def is_small(checksums: Checksums) -> bool:
+    return bool(sum(size for size, _ in checksums.values()) < ALWAYS_VERIFIED_BYTES)
+
+
 def read_files(
     folder: Path, checksums: Checksums, listed_in: Path, *, verify: bool | None = None
 ) -> Arrays:
@@ -173,17 +178,17 @@ def read_files(
     to them later cannot reach the reader. Beyond that they are memory-mapped, and `verify`
     decides: by default only a file that was modified after its manifest is read through.
     """
-    is_small = sum(size for size, _ in checksums.values()) < ALWAYS_VERIFIED_BYTES
+    is_copied = is_small(checksums)
     listed_at, contents = listed_in.stat().st_mtime_ns, {}
     for name, (size, checksum) in checksums.items():
         path = folder / name
         try:
             stat = path.stat()
-            content = read_only(np.fromfile(path, np.uint8)) if is_small else _mapped(path)
+            content = read_only(np.fromfile(path, np.uint8)) if is_copied else mapped(path)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise damaged(path) from error
         found = checksum
-        if is_small:
+        if is_copied:
             found = xxh3_64_hexdigest(content.data)
         elif verify or (verify is None and stat.st_mtime_ns > listed_at):
             _, found = _checksum_while_unchanged(path, stat.st_ino, stat.st_ctime_ns)
@@ -200,6 +205,11 @@ def checksums_in(folder: Path) -> Checksums:
     except (FileNotFoundError, NotADirectoryError) as error:
         raise damaged(folder / _CHECKSUMS) from error
     return checksums
+
+
+def folder_checksums(folder: Path) -> Checksums:
+    """The same, with the list of checksums itself."""
+    return checksums_in(folder) | {_CHECKSUMS: checksum_of(folder / _CHECKSUMS)}
 
 
 def check_folder(folder: Path) -> None:
@@ -219,13 +229,15 @@ def save_arrays(folder: Path, arrays: Mapping[str, Array]) -> None:
             file.write(values.reshape(-1).view(np.uint8).data)
 
 
-def array_in(content: Array) -> Array:
-    """The array in the bytes of a `.npy` file, without a copy."""
+def array_in(content: Array, path: Path) -> Array:
+    """The array in the bytes of the `.npy` file at `path`, without a copy."""
     header = io.BytesIO(content[:1024].tobytes())
-    npy.read_magic(header)
-    shape, is_fortran, dtype = npy.read_array_header_1_0(header)
-    values = np.frombuffer(content, dtype, math.prod(shape), header.tell())
-    return values.reshape(shape, order="F" if is_fortran else "C")
+    try:
+        npy.read_magic(header)
+        shape, _, dtype = npy.read_array_header_1_0(header)
+        return np.frombuffer(content, dtype, math.prod(shape), header.tell()).reshape(shape)
+    except ValueError as error:
+        raise damaged(path) from error
 
 
 def load_arrays(folder: Path) -> Arrays:
@@ -242,7 +254,8 @@ def load_arrays(folder: Path) -> Arrays:
 def read_arrays(folder: Path, *, verify: bool | None = None) -> Arrays:
     """The arrays of a staged folder, verified as `read_files` does."""
     files = read_files(folder, checksums_in(folder), folder / _CHECKSUMS, verify=verify)
-    return {name[:-4]: array_in(files[name]) for name in files if name.endswith(".npy")}
+    names = [name for name in files if name.endswith(".npy")]
+    return {name.removesuffix(".npy"): array_in(files[name], folder / name) for name in names}
 
 
 def cached_arrays(

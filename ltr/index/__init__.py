@@ -1,1 +1,1 @@
-"""The index: analysed segments, merged into memory-mapped generations, and BM25 over them."""
+"""The index: immutable segments of analysed questions, their merged postings, and exact top-k."""

@@ -1,95 +1,115 @@
 """A stream of question batches to segments, on all workers, skipping those already written."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
 from itertools import chain, islice
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.index.keys import hash_strings
+from ltr.index.batches import Batch
+from ltr.index.keys import content_name
 from ltr.index.layout import Layout
-from ltr.index.segment import Job, Segment, job_for, write_segment
+from ltr.index.ragged import starts_of
+from ltr.index.segment import Segment, SegmentFile, is_whole
+from ltr.index.stored import table_of
+from ltr.index.words import FIELDS, Words
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
-from ltr.storage import Array
-from ltr.text.analyser import AnalyserSettings
+from ltr.storage import FORMAT, Array
+from ltr.text.analyser import COMPOUND_MARK, AnalyserSettings, analyser_for, dictionary_version
 
 _BATCHES_FOR_THREADS = 2  # Up to this, starting processes would cost more than it saves.
+
+
+@dataclass(frozen=True)
+class _Job:
+    """All that a worker needs to write a segment, in this process or on another machine."""
+
+    layout: Layout
+    name: str
+    settings: AnalyserSettings
+    dictionary: str
+    questions: pa.RecordBatch
+    listings: pa.RecordBatch
 
 
 def write_segments(
     layout: Layout,
     settings: AnalyserSettings,
-    batches: Iterable[pd.DataFrame],
+    batches: Iterable[Batch],
     scheduler: str | None = None,
-) -> list[str]:
-    """The names of the batches' segments. Of the rows with one id, the first is the question."""
+) -> list[SegmentFile]:
+    """A segment for each batch that is not empty."""
+    analyser_for(settings, layout.dictionaries)  # Compiles a user dictionary once for all workers.
+    dictionary = dictionary_version(str(settings.language))
+    existing = {path.name.partition("-")[0]: path for path in layout.segments.glob("*.arrow")}
     names: list[str] = []
-    reused = 0
+    files: dict[str, SegmentFile] = {}
 
-    def unwritten() -> Iterator[Job]:
-        nonlocal reused
-        for job in _jobs(layout, settings, batches):
-            names.append(job.name)
-            if _is_whole(layout, job.name):
-                reused += job.size
+    def unwritten() -> Iterator[_Job]:
+        for batch in filter(lambda batch: len(batch.questions) + len(batch.listings), batches):
+            tables = table_of(batch.questions), batch.listings
+            description = [FORMAT, asdict(settings), dictionary, tables[0].schema.names]
+            names.append(name := content_name(description, *(t.serialize() for t in tables)))
+            if name in existing and is_whole(existing[name]):
+                files[name] = SegmentFile(existing[name].name, len(tables[0]), len(tables[1]))
             else:
-                yield job
+                yield _Job(layout, name, settings, dictionary, *tables)
 
-    jobs = unwritten()
+    jobs, analysed = unwritten(), 0
     first = list(islice(jobs, _BATCHES_FOR_THREADS + 1))
     processes = len(first) > _BATCHES_FOR_THREADS
     with progress("Questions analysed") as advance:
-        for size in map_tasks(
-            write_segment, chain(first, jobs), scheduler=scheduler, processes=processes
+        for name, file in map_tasks(
+            _write_segment, chain(first, jobs), scheduler=scheduler, processes=processes
         ):
-            advance(size)
-    if scheduler and not all(layout.segment(name).exists() for name in names):
+            files[name], analysed = file, analysed + file.questions
+            advance(file.questions)
+    if scheduler and not all((layout.segments / file.name).exists() for file in files.values()):
         raise InputError(
             f"{layout.folder}: the Dask workers wrote to another disk; put the workspace in a "
             "folder that every machine has under the same path"
         )
-    if reused:
+    if analysed and (reused := sum(file.questions for file in files.values()) - analysed):
         log.info("%s questions were already analysed.", f"{reused:,}")
-    return names
+    return [files[name] for name in names]
 
 
-def _jobs(
-    layout: Layout, settings: AnalyserSettings, batches: Iterable[pd.DataFrame]
-) -> Iterator[Job]:
-    seen = _SeenKeys()
-    for batch in batches:
-        is_new = seen.add(hash_strings(batch["question_id"]))
-        listings = batch if "query_id" in batch else None
-        if is_new.any() or (len(batch) and listings is not None):
-            yield job_for(layout, settings, batch if is_new.all() else batch[is_new], listings)
+def _write_segment(job: _Job) -> tuple[str, SegmentFile]:
+    if (installed := dictionary_version(str(job.settings.language))) != job.dictionary:
+        raise InputError(
+            f"a worker has {installed}, not {job.dictionary}; install the same ltr on every machine"
+        )
+    fields = [job.questions[name].to_pylist() for name in FIELDS]
+    if "keywords" in job.questions.schema.names:  # They count as words of the title.
+        titles = zip(fields[0], job.questions["keywords"].to_pylist(), strict=True)
+        fields[0] = [f"{title}\n{keywords}" if keywords else title for title, keywords in titles]
+    texts = [*chain.from_iterable(zip(*fields, strict=True))]
+    analyser = analyser_for(job.settings, job.layout.dictionaries)
+    marked = analyser.marked_terms(texts + job.listings["snippet"].to_pylist())
+    terms, words = _numbered(pa.array(marked, pa.large_list(pa.large_string())), len(texts))
+    segment = Segment.of(job.questions, job.listings, terms, **words)
+    return job.name, segment.write(job.layout.segments, job.name)
 
 
-class _SeenKeys:
-    """A set at eight bytes a key: sorted runs, merged whenever two are of like size."""
+def _numbered(marked: pa.Array, texts: int) -> tuple[pa.Array, dict[str, Words]]:
+    """The distinct terms, and each kind's numbers. Snippets follow the first `texts` lists."""
+    codes = marked.values.dictionary_encode()
+    terms = pc.utf8_ltrim(codes.dictionary, COMPOUND_MARK).dictionary_encode()
+    tokens, ends = terms.indices.to_numpy()[codes.indices.to_numpy()], marked.offsets.to_numpy()
+    is_marked = pc.starts_with(codes.dictionary, COMPOUND_MARK).to_numpy(zero_copy_only=False)
+    is_compound = is_marked[codes.indices.to_numpy()]
 
-    def __init__(self) -> None:
-        self._runs: list[Array] = []
+    def chosen(is_wanted: Array, lists: slice, fields: int) -> Words:
+        starts = starts_of(is_wanted)[ends[lists]]
+        lengths = np.diff(starts).reshape(-1, fields)
+        return Words.of_lengths(tokens[is_wanted][starts[0] : starts[-1]], lengths)
 
-    def add(self, keys: Array) -> Array:
-        """Add `keys`, and say which of them come for the first time."""
-        new, positions = np.unique(keys, return_index=True)
-        for run in self._runs:
-            unseen = run[np.minimum(np.searchsorted(run, new), len(run) - 1)] != new
-            new, positions = new[unseen], positions[unseen]
-        while self._runs and len(self._runs[-1]) <= 2 * len(new):
-            new = np.sort(np.concatenate([self._runs.pop(), new]))
-        if len(new):
-            self._runs.append(new)
-        is_new = np.zeros(len(keys), np.bool_)
-        is_new[positions] = True
-        return is_new
-
-
-def _is_whole(layout: Layout, name: str) -> bool:
-    try:
-        Segment(layout.segment(name))
-    except InputError:
-        return False
-    return True
+    return terms.dictionary, {
+        "words": chosen(~is_compound, slice(texts + 1), len(FIELDS)),
+        "compounds": chosen(is_compound, slice(texts + 1), len(FIELDS)),
+        "snippets": chosen(~is_compound, slice(texts, None), 1),
+    }

@@ -12,6 +12,8 @@ from numba.extending import intrinsic
 from ltr.compiled import kernel
 from ltr.storage import Array
 
+UNDECODED = -1.0  # The max impact of a term whose postings are not in memory yet.
+
 _HALVINGS = 7
 _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding.
 
@@ -21,12 +23,12 @@ _at = np.uint64
 
 
 class Postings(NamedTuple):
-    """Term t is in `docs[starts[t]:starts[t + 1]]`, with those `impacts`, up to `ceilings[t]`."""
+    """Term t has the `docs` and `impacts` from `ranges[t, 0]` up to `ranges[t, 1]`."""
 
     size: int
     df: Array
-    ceilings: Array
-    starts: Array
+    max_impacts: Array
+    ranges: Array
     docs: Array
     impacts: Array
     bitmaps: Array  # A row for each of the most frequent terms.
@@ -38,21 +40,29 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 @kernel
+def _are_decoded(terms: Array, postings: Postings) -> bool:
+    for term in terms:
+        if 0 <= term < len(postings.df) and postings.max_impacts[term] == UNDECODED:
+            return False
+    return True
+
+
+@kernel
 def _plan(terms: Array, weights: Array, postings: Postings) -> Array:
     """A row per usable term: its id, its weight times idf, and the most that it can add."""
-    size, df, ceilings = postings.size, postings.df, postings.ceilings
+    size, df, max_impacts = postings.size, postings.df, postings.max_impacts
     plan = np.empty((len(terms), 3))
     count = 0
     for n in range(len(terms)):
         term = terms[n]
-        if 0 <= term < len(df) and weights[n] > 0 and ceilings[term] > 0:
+        if 0 <= term < len(df) and weights[n] > 0 and max_impacts[term] > 0:
             factor = weights[n] * np.log(1 + (size - df[term] + 0.5) / (df[term] + 0.5))
             row = count
-            while row and plan[row - 1, 2] < factor * ceilings[term]:
+            while row and plan[row - 1, 2] < factor * max_impacts[term]:
                 for column in range(3):
                     plan[row, column] = plan[row - 1, column]
                 row -= 1
-            plan[row, 0], plan[row, 1], plan[row, 2] = term, factor, factor * ceilings[term]
+            plan[row, 0], plan[row, 1], plan[row, 2] = term, factor, factor * max_impacts[term]
             count += 1
     return plan[:count]
 
@@ -62,7 +72,7 @@ def _add_term(
     term: int, factor: np.float32, docs: Array, scores: Array, postings: Postings
 ) -> None:
     """Add one term to the `scores` of `docs`."""
-    first, end = postings.starts[term], postings.starts[term + 1]
+    first, end = postings.ranges[term, 0], postings.ranges[term, 1]
     impacts = postings.impacts[first:end]
     if term < len(postings.bitmaps):
         bitmap = postings.bitmaps[term]
@@ -84,7 +94,10 @@ def _add_term(
 
 
 @kernel
-def score_docs(terms: Array, weights: Array, docs: Array, postings: Postings) -> Array:
+def score_docs(terms: Array, weights: Array, docs: Array, postings: Postings) -> Array | None:
+    """None if some of the terms must be decoded first."""
+    if not _are_decoded(terms, postings):
+        return None
     plan = _plan(terms, weights, postings)
     scores = np.zeros(len(docs), np.float32)
     for row in range(len(plan)):
@@ -131,24 +144,26 @@ def find_candidates(
     scores: Array,
     id_order: Array,
     postings: Postings,
-) -> Array:
+) -> Array | None:
     """Leave the best `k` and a few more at the front of `docs` and `scores`; return sort keys.
 
     `allowed` is empty without a filter. `places` holds each candidate's position in `docs`
-    plus one, and is all zero before and after.
+    plus one, and is all zero before and after. None if some of the terms must be decoded first.
     """
+    if not _are_decoded(terms, postings):
+        return None
     plan = _plan(terms, weights, postings)
-    ceiling = 0.0
+    highest = 0.0
     for row in range(len(plan)):
-        ceiling += plan[row, 2]
-    rest = ceiling * (1 + _SLACK)  # The most that the terms still to come can add.
+        highest += plan[row, 2]
+    rest = highest * (1 + _SLACK)  # The most that the terms still to come can add.
     floor = step = 0.0  # The k-th best score so far is at least `floor`, and about `step` more.
     count = row = 0
 
     # Read whole lists while they can bring new candidates, or are shorter than looking up.
     while row < len(plan):
         term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
-        first, end = postings.starts[term], postings.starts[term + 1]
+        first, end = postings.ranges[term, 0], postings.ranges[term, 1]
         if rest < floor and (term < len(postings.bitmaps) or end - first > 8 * count):
             break
         rest, step = rest - plan[row, 2], step + plan[row, 2]

@@ -1,120 +1,154 @@
-"""Postings: for each term, the questions that hold it and its BM25 and BM25F impact on each.
+"""Postings on disk: for each term, the questions that hold it, and how often in each field.
 
-Both scores are the sum over query terms of weight × idf × impact, where
-impact = (K1 + 1) f / (K1 + f) and f is the term's frequency over the text's relative length.
-BM25 takes a question as one text; BM25F adds up each field's own f, boosted.
+A posting is the gap since the term's previous question, and then one byte with the three counts.
+If those do not fit, that byte is `_ESCAPE` and they follow it. Numbers take seven bits a byte.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ltr.compiled import kernel
-from ltr.index.ragged import growing_array
-from ltr.storage import Array, save_arrays
+from ltr.index.ragged import starts_of
+from ltr.index.segment import Segment
+from ltr.index.vocabulary import term_map
+from ltr.index.words import FIELDS, Words
+from ltr.storage import Array, Arrays, read_only
 
-K1, B = 1.2, 0.75
-FIELD_BOOSTS = (2.0, 1.0, 1.0)
-SCORINGS = ("bm25", "bm25f")
+_ESCAPE = 255
+_at = np.uint64  # An unsigned index spares numba's test for a negative one.
+_wide: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
-_POSTINGS_AT_ONCE = 1 << 25
-_QUESTIONS_AT_ONCE = 1 << 16
-_BITMAP_SHARE = 1 / 32  # Terms in more of the questions than this also get a bitmap.
+
+class Bm25(NamedTuple):
+    """A term adds weight × idf × impact to a score, where impact = (k1 + 1) f / (k1 + f).
+
+    f is the term's frequency divided by 1 - b + b × length / mean length. BM25 takes a question
+    as one text. BM25F adds up the f of each field, multiplied by the field's boost.
+    """
+
+    k1: float = 1.2
+    b: float = 0.75
+    boosts: tuple[float, float, float] = (2.0, 1.0, 1.0)
+
+
+class PostingLists(NamedTuple):
+    """The postings of one merge, and what its questions are called in the index as it is now."""
+
+    content: Array  # Term t has the bytes from `starts[t]` to `starts[t + 1]`.
+    starts: Array
+    deleted: Array  # The questions that have left since, in rising order.
+    first_doc: int
 
 
 @kernel
-def _invert(
-    tokens: Array,
-    starts: Array,
-    steps: Array,
-    first_doc: int,
-    first_term: int,
-    cursors: Array,
+def _put(content: Array, position: int, number: int) -> int:
+    """Write `number`, and return the position after it. An empty `content` only measures."""
+    while True:
+        if len(content):
+            content[_at(position)] = (number & 127) | (number > 127) << 7
+        position, number = position + 1, number >> 7
+        if not number:
+            return position
+
+
+@kernel
+def _get(content: Array, position: int) -> tuple[int, int]:
+    number, shift = _wide(content[_at(position)] & 127), 7
+    while content[_at(position)] > 127:
+        position += 1
+        number |= _wide(content[_at(position)] & 127) << shift
+        shift += 7
+    return number, position + 1
+
+
+@kernel
+def _invert(words: Words, first_doc: int, last_docs: Array, ends: Array, content: Array) -> None:
+    """Append one segment's postings. `last_docs` and `ends` are indexed by the segment's terms."""
+    terms, starts = words
+    counts = np.zeros((len(ends), len(FIELDS)), np.int32)
+    for row in range(len(starts)):
+        for field in range(len(FIELDS)):
+            for position in range(starts[row, field], starts[row, field + 1]):
+                counts[_at(terms[position]), field] += 1
+        for position in range(starts[row, 0], starts[row, -1]):
+            term = _at(terms[position])
+            if last_docs[term] == first_doc + row:
+                continue
+            end = _put(content, ends[term], first_doc + row - last_docs[term])
+            title, body, answer = counts[term, 0], counts[term, 1], counts[term, 2]
+            fits = title < 3 and body < 8 and answer < 8
+            if len(content):
+                content[_at(end)] = title << 6 | body << 3 | answer if fits else _ESCAPE
+            end += 1
+            for field in range(len(FIELDS)):
+                if not fits:
+                    end = _put(content, end, _wide(counts[term, field]))
+                counts[term, field] = 0
+            last_docs[term], ends[term] = first_doc + row, end
+
+
+def posting_arrays(segments: Sequence[Segment], vocabulary: Arrays) -> Arrays:
+    def invert(ends: Array, content: Array) -> Array:
+        last_docs, first_doc = np.full(len(ends), -1), 0
+        for number, segment in enumerate(segments):
+            terms = term_map(vocabulary, number)
+            own_last_docs, own_ends = last_docs[terms], ends[terms]
+            _invert(segment.words("words"), first_doc, own_last_docs, own_ends, content)
+            last_docs[terms], ends[terms] = own_last_docs, own_ends
+            first_doc += segment.size
+        return ends
+
+    # The first pass measures each list. The extra last entry is for unused terms, numbered -1.
+    sizes = invert(np.zeros(len(vocabulary["df"]) + 1, np.int64), np.empty(0, np.uint8))
+    starts = starts_of(sizes[:-1])
+    content = np.empty(starts[-1], np.uint8)
+    invert(starts.copy(), content)
+    return {"posting_docs": read_only(content), "posting_starts": starts}
+
+
+@kernel
+def decode(
+    lists: PostingLists,
+    term: int,
+    lengths: Array,
+    mean_lengths: Array,
+    bm25: Bm25,
+    by_field: bool,
     docs: Array,
-    frequencies: Array,
-) -> None:
-    """Add some questions to the postings of the terms from `first_term` on."""
-    last_doc = np.full(len(cursors), -1, np.int32)
-    for text in range(len(starts) - 1):
-        doc = first_doc + text // 3
-        for position in range(starts[text], starts[text + 1]):
-            term = tokens[position] - first_term
-            if 0 <= term < len(cursors):
-                slot = cursors[term] - (last_doc[term] == doc)
-                cursors[term], last_doc[term], docs[slot] = slot + 1, doc, doc
-                frequencies[slot, 0] += steps[text, 0]
-                frequencies[slot, 1] += steps[text, 1]
-
-
-def _steps(starts: Array) -> Array:
-    """What one occurrence in each text adds to f, under each scoring."""
-    lengths = np.diff(starts).reshape(-1, len(FIELD_BOOSTS))
-    whole = lengths.sum(axis=1, keepdims=True)
-    steps = np.empty((*lengths.shape, len(SCORINGS)), np.float32)
-    steps[:, :, 0] = 1 / (1 - B + B * whole / (whole.mean() or 1))
-    means = lengths.mean(axis=0)
-    steps[:, :, 1] = FIELD_BOOSTS / (1 - B + B * lengths / np.where(means > 0, means, 1))
-    return steps.reshape(-1, len(SCORINGS))
-
-
-def _term_ranges(posting_starts: Array) -> Iterator[tuple[int, int]]:
-    limits = np.arange(_POSTINGS_AT_ONCE, posting_starts[-1], _POSTINGS_AT_ONCE)
-    cuts = {0, *np.searchsorted(posting_starts, limits).tolist(), len(posting_starts) - 1}
-    return pairwise(sorted(cuts))
-
-
-def _inverted(
-    folder: Path, starts: Array, steps: Array, first_term: int, offsets: Array
-) -> tuple[Array, Array]:
-    docs = np.empty(offsets[-1], np.int32)
-    frequencies = np.zeros((offsets[-1], len(SCORINGS)), np.float32)
-    cursors = offsets[:-1].copy()
-    for first_doc in range(0, len(steps) // 3, _QUESTIONS_AT_ONCE):
-        # Mapped anew each time, so that the pages already read leave this process's memory.
-        tokens = np.asarray(np.load(folder / "tokens.npy", mmap_mode="r"))
-        some = starts[3 * first_doc : 3 * (first_doc + _QUESTIONS_AT_ONCE) + 1]
-        some_steps = steps[3 * first_doc :]
-        _invert(tokens, some, some_steps, first_doc, first_term, cursors, docs, frequencies)
-    return docs, frequencies
-
-
-def _bitmap(docs: Array, words: int) -> Array:
-    """One word per 32 questions: their bits, and above them the count of earlier postings."""
-    present = np.zeros(32 * words, np.bool_)
-    present[docs] = True
-    bits = np.packbits(present, bitorder="little").view("<u4")
-    counts = np.bitwise_count(bits).astype(np.int64)
-    bitmap: Array = (np.cumsum(counts) - counts) << 32 | bits
-    return bitmap
-
-
-def write_postings(folder: Path, starts: Array, posting_starts: Array, df: Array) -> None:
-    """Invert the forward index in `folder`, a range of terms at a time to bound memory."""
-    size, total, steps = len(starts) // 3, posting_starts[-1], _steps(starts)
-    frequent, words = int(np.count_nonzero(df > _BITMAP_SHARE * size)), (size + 31) // 32
-    ceilings = np.zeros((len(SCORINGS), len(df)), np.float32)
-    with ExitStack() as files:
-        append_docs, append_bitmap, *append_impacts = (
-            files.enter_context(growing_array(folder / f"{name}.npy", dtype, length))
-            for name, dtype, length in [
-                ("posting_docs", np.int32, total),
-                ("bitmaps", np.int64, frequent * words),
-                *((f"impacts_{scoring}", np.float32, total) for scoring in SCORINGS),
-            ]
-        )
-        for first, last in _term_ranges(posting_starts):
-            offsets = posting_starts[first : last + 1] - posting_starts[first]
-            docs, frequencies = _inverted(folder, starts, steps, first, offsets)
-            append_docs(docs)
-            for start, end in pairwise(offsets[: max(frequent - first + 1, 0)]):
-                append_bitmap(_bitmap(docs[start:end], words))
-            posted = np.flatnonzero(np.diff(offsets))
-            for scoring, append in enumerate(append_impacts):
-                impacts = frequencies[:, scoring] * (K1 + 1)
-                impacts /= frequencies[:, scoring] + K1
-                append(impacts)
-                ceilings[scoring, first + posted] = np.maximum.reduceat(impacts, offsets[posted])
-    save_arrays(folder, {f"ceilings_{name}": ceilings[n] for n, name in enumerate(SCORINGS)})
+    impacts: Array,
+) -> int:
+    """Write the term's docs and their impacts to the front of those arrays, and count them."""
+    content, deleted = lists.content, lists.deleted
+    k1, flat = np.float32(bm25.k1), np.float32(max(1 - bm25.b, 1e-9))
+    slope = np.float32(bm25.b / max(mean_lengths[0] + mean_lengths[1] + mean_lengths[2], 1e-9))
+    slopes = [np.float32(bm25.b / max(mean, 1e-9)) for mean in mean_lengths]
+    position, end = lists.starts[term], lists.starts[term + 1]
+    stored, skipped, count = -1, 0, 0
+    while position < end:
+        gap, position = _get(content, position)
+        stored, packed, position = stored + gap, _wide(content[_at(position)]), position + 1
+        title, body, answer = packed >> 6, packed >> 3 & 7, packed & 7
+        if packed == _ESCAPE:
+            title, position = _get(content, position)
+            body, position = _get(content, position)
+            answer, position = _get(content, position)
+        while skipped < len(deleted) and deleted[skipped] < stored:
+            skipped += 1
+        if skipped < len(deleted) and deleted[skipped] == stored:
+            continue
+        doc = _at(lists.first_doc + stored - skipped)
+        if doc >= len(lengths) or count == len(docs):
+            raise IndexError("the index is damaged; mend it with `ltr index`")
+        if by_field:
+            f = np.float32(0)
+            for field, frequency in enumerate((title, body, answer)):
+                norm = flat + slopes[field] * np.float32(lengths[doc, field])
+                f += np.float32(bm25.boosts[field]) * np.float32(frequency) / norm
+        else:
+            length = lengths[doc, 0] + lengths[doc, 1] + lengths[doc, 2]
+            f = np.float32(title + body + answer) / (flat + slope * np.float32(length))
+        docs[_at(count)], impacts[_at(count)] = doc, (k1 + np.float32(1)) * f / (k1 + f)
+        count += 1
+    return count

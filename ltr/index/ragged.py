@@ -1,14 +1,9 @@
 """Lists of lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib import format as npy
-from numpy.typing import DTypeLike
 
 from ltr.storage import Array
 
@@ -43,16 +38,3 @@ def unpack_strings(data: Array, starts: Array) -> pa.Array:
     """The reverse of `pack_strings`, without copying."""
     buffers = pa.py_buffer(starts), pa.py_buffer(data)
     return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)
-
-
-class Append(Protocol):
-    def __call__(self, values: Array, /) -> Any: ...
-
-
-@contextmanager
-def growing_array(path: Path, dtype: DTypeLike, length: int) -> Iterator[Append]:
-    """Write a `.npy` file piece by piece. A full disk would crash a writable memory map."""
-    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (int(length),)}
-    with path.open("wb") as file:
-        npy.write_array_header_1_0(file, header)
-        yield lambda values: file.write(np.ascontiguousarray(values, dtype).data)

@@ -1,120 +1,165 @@
-"""One generation of an index, memory-mapped. Questions are `docs`, numbered from 0."""
+"""An index as one manifest describes it. Its questions are `docs`, numbered from 0."""
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ltr.errors import InputError
+from ltr.index.forward import ForwardIndex, locate
 from ltr.index.keys import hash_strings, look_up, pair_keys
-from ltr.index.layout import Layout, contents_path, hold, read_contents
-from ltr.index.ragged import take_lists, unpack_strings
-from ltr.index.segment import FIELDS, QUESTION_SCHEMA, Segment
-from ltr.index.source import same_content
+from ltr.index.layout import Layout, lock
+from ltr.index.manifest import Manifest
+from ltr.index.postings import PostingLists
+from ltr.index.ragged import starts_of, unpack_strings
+from ltr.index.segment import KINDS, Segment
+from ltr.index.stored import frame_of, row_of
+from ltr.index.vocabulary import FIELD_CF, FIELD_DF
 from ltr.index.words import Words
-from ltr.storage import Array, Arrays, cached_arrays, damaged, load_arrays, read_arrays
-from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
+from ltr.storage import Array, Arrays, array_in, cached_arrays, is_small, read_files
+from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
-if TYPE_CHECKING:
-    from ltr.data.folder import DataFolder
+
+class _StoredArray:
+    """An attribute for the stored array of the same name, which is prepared on first use."""
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, index: "Index", _owner: type) -> Array:
+        vars(index)[self._name] = array = index.arrays[self._name]
+        return array
 
 
 class Index:
-    """Immutable, safe to share between threads, and unaffected by later updates."""
+    """Immutable, safe to share between threads, and unaffected by later updates.
 
-    # Fields are 0 title, 1 body and 2 best answer. Field f of doc d is text 3 * d + f.
-    tokens: Array  # Text t has the term ids tokens[starts[t]:starts[t + 1]].
-    starts: Array
-    distinct: Array  # (docs, fields): the number of distinct terms.
-    compounds: Array  # The long units that were split, laid out like the tokens.
-    compound_starts: Array
+    Look-ups give -1 for what the index lacks. Columns for fields follow `FIELDS`.
+    """
 
-    # Terms are numbered by falling df, then by key.
-    term_keys: Array
-    df: Array  # Questions with the term in any field (or as a compound, if it is only that).
-    field_df: Array
-    field_cf: Array
-    field_totals: Array
-    view_keys: Array  # Term t has the key ids view_keys[view_starts[t]:view_starts[t + 1]].
-    view_starts: Array
-    key_views: Array  # Each key's position in VIEWS.
+    # For each term. Terms are numbered by falling df, then by key.
+    term_keys = _StoredArray()
+    term_counts = _StoredArray()  # Its columns are named in `ltr.index.vocabulary`.
+    df = _StoredArray()  # The questions that hold it as a word or, if none does, as a compound.
+    view_starts = _StoredArray()  # Term t has `view_keys[view_starts[t] : view_starts[t + 1]]`.
+    view_keys = _StoredArray()
+    key_views = _StoredArray()  # Each view key's position in `VIEWS`.
 
-    question_keys: Array
-    id_order: Array  # The rank of each doc's id, which breaks all ties.
-    created_at: Array  # Unix seconds. NaN is unknown, here and in the next three.
-    updated_at: Array
-    answer_count: Array
-    view_count: Array
-    category_codes: Array  # Positions in `categories`, or -1.
-    status_codes: Array
+    # For each doc.
+    question_keys = _StoredArray()
+    id_order = _StoredArray()  # The rank of its id, which breaks all ties.
+    lengths = _StoredArray()  # The number of words in each field.
+    distinct = _StoredArray()  # The number of distinct words in each field.
+    created_at = _StoredArray()  # Unix seconds. NaN is unknown, here and in the next three.
+    updated_at = _StoredArray()
+    answer_count = _StoredArray()
+    view_count = _StoredArray()
+    category_codes = _StoredArray()  # A position in `categories`, or -1.
+    status_codes = _StoredArray()
 
-    # A listing is a (query, question) row of OpenLiveQ.
-    listing_ranks: Array
-    snippet_tokens: Array
-    snippet_starts: Array
-    snippet_distinct: Array
+    # For each listing, which is a (query, question) row of OpenLiveQ.
+    listing_ranks = _StoredArray()
+    snippet_distinct = _StoredArray()
 
-    def __init__(self, folder: Path, manifest: Mapping[str, Any]) -> None:
-        self.folder = folder
-        self.generation: str = manifest["generation"]
-        self.settings = AnalyserSettings(**manifest["settings"])
-        self._manifest, self._layout = manifest, Layout(folder)
-        self._path = self._layout.generation(self.generation)
-        try:
-            weakref.finalize(self, hold(self._path).close)
-        except FileNotFoundError as error:
-            raise damaged(contents_path(self._path)) from error
-        contents = read_contents(self._layout, self._path)
-        self.arrays = (
-            read_arrays(self._path)
-            if (self._path / "checksums.json").exists()
-            else load_arrays(self._path)
-        )
-        vars(self).update({name: self.arrays[name] for name in Index.__annotations__})
+    def __init__(self, folder: Path, manifest: Manifest, verify: bool | None = None) -> None:
+        self.folder, self.manifest, self._layout = folder, manifest, Layout(folder)
+        self.generation, self.settings = manifest.generation, manifest.settings
+        self.columns, self.source_kind = manifest.columns, manifest.source["reading"]["kind"]
+        self.is_mapped = not is_small(manifest.files)
+        with suppress(OSError):  # Without the lock, the reader still keeps the files it has opened.
+            weakref.finalize(self, lock(self._layout.spare_manifest(manifest)).close)
+        self._files = read_files(folder, manifest.files, self._layout.manifest, verify=verify)
+        self._verify = verify
 
-        self.size, self.term_count = len(self.question_keys), len(self.term_keys)
-        self.listing_count = len(self.listing_ranks)
-        self.merged_size, self.snippet_total = self.size, len(self.snippet_tokens)
-        self.lengths = np.diff(self.starts).reshape(-1, len(FIELDS))
-        self.categories: list[str] = contents["category"]
-        self.statuses: list[str] = contents["status"]
-        self._terms = unpack_strings(self.arrays["term_bytes"], self.arrays["term_starts"])
-        self._ids = unpack_strings(self.arrays["id_bytes"], self.arrays["id_starts"])
-        layout, names = self._layout, list(contents["segments"])
-        self._segment = lru_cache(maxsize=4096)(lambda n: Segment(layout.segment(names[n])))
+        self._first_docs = starts_of([segment.questions for segment in manifest.segments])
+        self.size = int(self._first_docs[-1])
+        # The docs from here on were added since the last merge.
+        self.merged_size = int(self._first_docs[manifest.merged_segments])
+        self.listing_count = sum(segment.listings for segment in manifest.segments)
+        self.arrays = self.stored(manifest.merged) | self.stored(manifest.spellings)
+        self._segments: dict[int, Segment] = {}
         self._derived: dict[str, Arrays] = {}
         self._derived_locks: dict[str, threading.Lock] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Index, (self.folder, self._manifest)
+        return Index, (self.folder, self.manifest)
+
+    def stored(self, folder_name: str) -> Arrays:
+        """The arrays in one of the manifest's folders."""
+        prefix = f"{self._layout.generations.name}/{folder_name}/"
+        names = [name for name in self._files if name.startswith(prefix) and name.endswith(".npy")]
+        return {Path(name).stem: array_in(self._files[name], self.folder / name) for name in names}
+
+    def segment(self, number: int) -> Segment:
+        if number not in self._segments:
+            name = f"{self._layout.segments.name}/{self.manifest.segments[number].name}"
+            self._segments[number] = Segment.parse(self._files[name])
+        return self._segments[number]
 
     @property
     def analyser(self) -> Analyser:
         return analyser_for(self.settings, self._layout.dictionaries)
 
-    def matches(self, data: "DataFolder") -> bool:
-        """Whether `data` holds the questions that this index was built from."""
-        return same_content(self._manifest["source"], data)
+    # Terms
+
+    @cached_property
+    def term_count(self) -> int:
+        return len(self.term_keys)
+
+    @cached_property
+    def field_df(self) -> Array:
+        return self.term_counts[:, FIELD_DF]
+
+    @cached_property
+    def field_cf(self) -> Array:
+        return self.term_counts[:, FIELD_CF]
+
+    @cached_property
+    def field_totals(self) -> Array:
+        return np.array([counts.sum(dtype=np.int64) for counts in self.field_cf.T])
+
+    @cached_property
+    def posting_sources(self) -> list[tuple[PostingLists, Array]]:
+        stored = self.arrays["posting_docs"], self.arrays["posting_starts"]
+        return [(PostingLists(*stored, np.empty(0, np.int32), 0), np.arange(self.term_count))]
 
     def term_ids(self, words: Iterable[str]) -> Array:
-        """-1 for an unknown word; the other look-ups do likewise."""
         return self.terms_of_keys(hash_strings(words))
 
     def terms_of_keys(self, keys: Array) -> Array:
         return look_up(self.arrays["term_table"], np.asarray(keys, np.uint64))
 
     def terms(self, ids: Array | Iterable[int]) -> list[str]:
-        terms: list[str] = self._terms.take(np.asarray(ids, np.int64)).to_pylist()
+        terms: list[str] = self._strings("term").take(np.asarray(ids, np.int64)).to_pylist()
         return terms
 
     def key_ids(self, keys: Iterable[str]) -> Array:
         return look_up(self.arrays["key_table"], hash_strings(keys))
+
+    def _strings(self, subject: str) -> pa.Array:
+        return unpack_strings(self.arrays[f"{subject}_bytes"], self.arrays[f"{subject}_starts"])
+
+    # Questions
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return list(self._strings("category").to_pylist())
+
+    @cached_property
+    def statuses(self) -> list[str]:
+        return list(self._strings("status").to_pylist())
+
+    @property
+    def recent_docs(self) -> Array:
+        return np.arange(self.merged_size, self.size, dtype=np.int32)
 
     def docs_of(self, question_ids: Iterable[str]) -> Array:
         return self.docs_of_keys(hash_strings(question_ids))
@@ -123,83 +168,93 @@ class Index:
         return look_up(self.arrays["question_table"], np.asarray(keys, np.uint64))
 
     def question_ids(self, docs: Array) -> "pd.Series[str]":
-        return pd.Series(self._ids.take(np.asarray(docs, np.int64)), dtype="str")
+        return pd.Series(self._strings("id").take(np.asarray(docs, np.int64)), dtype="str")
+
+    def asker_ids(self) -> "pd.Series[str]":
+        facts = (self.segment(number).facts() for number in range(len(self.manifest.segments)))
+        return pd.Series(pa.concat_arrays([some["asker_id"] for some in facts]), dtype="str")
 
     def listings_of(self, query_id: str, docs: Array) -> Array:
         keys = pair_keys(hash_strings([query_id]), self.question_keys[docs])
         listings = look_up(self.arrays["listing_table"], keys).astype(np.int64)
         return np.where(np.asarray(docs) < 0, -1, listings)
 
-    def words(self, docs: Array) -> Words:
-        return _taken(self.tokens, self.starts, docs, len(FIELDS))
-
-    def compound_words(self, docs: Array) -> Words:
-        return _taken(self.compounds, self.compound_starts, docs, len(FIELDS))
-
-    def snippet_words(self, listings: Array) -> Words:
-        return _taken(self.snippet_tokens, self.snippet_starts, listings, 1)
+    def questions(self, docs: Array) -> pd.DataFrame:
+        """Every stored column of these docs, in the order given."""
+        return frame_of(self._lines(docs), self.columns)
 
     def rows(self, docs: Array) -> list[dict[str, Any]]:
-        table = self.questions(docs).astype(object)
-        return table.where(table.notna(), None).to_dict("records")  # type: ignore[return-value]
+        """The same as plain dictionaries, which is quicker for a few docs."""
+        return [row_of(line, self.columns) for line in self._lines(docs)]
 
-    def asker_ids(self) -> "pd.Series[str]":
-        return self.questions(np.arange(self.size))["asker_id"]
+    def _lines(self, docs: Array) -> list[bytes]:
+        distinct, positions = np.unique(np.asarray(docs, np.int64), return_inverse=True)
+        numbers, rows = locate(self._first_docs, distinct)
+        lines: list[bytes] = []
+        for number, places in groupby(
+            zip(numbers.tolist(), rows.tolist(), strict=True), lambda p: p[0]
+        ):
+            lines += self.segment(number).blocks.lines([row for _, row in places])
+        return [lines[position] for position in positions.tolist()]
 
-    def questions(self, docs: Array) -> pd.DataFrame:
-        """The stored rows of these docs, in the order given."""
-        docs = np.asarray(docs, np.int64)
-        order = np.argsort(docs, kind="stable")
-        segments, rows = self._place(docs[order])
-        numbers, firsts = np.unique(segments, return_index=True)
-        groups = zip(numbers.tolist(), np.split(rows, firsts)[1:], strict=True)
-        found = [self._segment(number).questions(some) for number, some in groups]
-        table = pa.Table.from_batches(found, QUESTION_SCHEMA).take(np.argsort(order))
-        frame: pd.DataFrame = table.to_pandas(use_threads=False)
-        return frame
+    # The forward index
 
-    def text(self, doc: int, field: int) -> str:
-        segment, row = map(int, self._place(np.asarray(doc)))
-        return str(self._segment(segment).column(FIELDS[field])[row].as_py())
+    @cached_property
+    def _forward(self) -> dict[str, ForwardIndex]:
+        segments = list(map(self.segment, range(len(self.manifest.segments))))
+        maps = self.arrays["term_maps"], self.arrays["term_map_starts"]
+        return {kind: ForwardIndex(kind, segments, *maps) for kind in KINDS}
 
-    def _place(self, docs: Array) -> tuple[Array, Array]:
-        segments = np.searchsorted(self.arrays["segment_starts"], docs, side="right") - 1
-        return segments, self.arrays["segment_rows"][docs]
+    def words(self, docs: Array) -> Words:
+        """The short units of each field. Hidden keywords follow the words of the title."""
+        return self._forward["words"].words(docs)
+
+    def compound_words(self, docs: Array) -> Words:
+        """The long units that were split into short ones."""
+        return self._forward["compounds"].words(docs)
+
+    def snippet_words(self, listings: Array) -> Words:
+        return self._forward["snippets"].words(listings)
+
+    @property
+    def snippet_total(self) -> int:
+        return self._forward["snippets"].total
 
     def derived(
         self, name: str, build: Callable[[], Arrays], *, version: int = 1, lasting: bool = False
     ) -> Arrays:
-        """Read-only arrays computed once for this generation and kept on disk with it."""
+        """Read-only arrays that `build` computes from the index once, and that are kept on disk.
+
+        Raise `version` when their meaning changes. They are built again after each update, unless
+        they are `lasting`. Those are kept until the next merge, so they must name terms and
+        questions by their keys, and must hold no text that a removal should take off the disk.
+        """
         name = f"{name}-v{version}"
         with self._derived_locks.setdefault(name, threading.Lock()):
             if name not in self._derived:
-                self._derived[name] = cached_arrays(self._path / "derived" / name, build)
+                owner = self.manifest.merged if lasting else self.manifest.state
+                folder = self._layout.derived / owner / name
+                self._derived[name] = cached_arrays(folder, build, verify=self._verify)
             return self._derived[name]
-
-
-def _taken(values: Array, starts: Array, rows: Array, fields: int) -> Words:
-    texts = fields * np.asarray(rows, np.int64)[:, None] + np.arange(fields)
-    terms, starts = take_lists(values, starts, texts.reshape(-1))
-    return Words.of_lengths(terms, np.diff(starts).reshape(-1, fields))
 
 
 def current_generation(folder: Path | str) -> str | None:
     layout = Layout(Path(folder))
-    return layout.read_manifest()["generation"] if layout.manifest.exists() else None
+    return layout.read_manifest().generation if layout.manifest.exists() else None
 
 
 def open_index(folder: Path | str, *, verify: bool | None = None) -> Index:
+    """Only reads. An index under 200 MB is always verified, and a larger one with `verify`."""
     layout = Layout(Path(folder).resolve())
     manifest = layout.read_manifest()
-    installed = dictionary_version(str(AnalyserSettings(**manifest["settings"]).language))
-    if manifest["dictionary"] != installed:
+    if manifest.dictionary != (installed := dictionary_version(str(manifest.settings.language))):
         raise InputError(
-            f"{folder}: this index was built with another dictionary ({manifest['dictionary']}; "
+            f"{folder}: this index was built with another dictionary ({manifest.dictionary}; "
             f"installed: {installed}), so words would fail to match; rebuild it with `ltr index`"
         )
     try:
-        return Index(layout.folder, manifest)
-    except (InputError, FileNotFoundError):
-        if current_generation(folder) == manifest["generation"]:
+        return Index(layout.folder, manifest, verify)
+    except InputError:
+        if layout.read_manifest() == manifest:
             raise
-        return open_index(folder)  # A writer replaced it between the two reads.
+        return open_index(folder, verify=verify)  # A writer replaced it between the two reads.

@@ -1,149 +1,163 @@
-"""A segment: one batch of questions, analysed, in one immutable file named after its content."""
+"""A segment: one batch of questions, as text and as terms, in one immutable file.
 
-from dataclasses import asdict, dataclass
-from itertools import chain
+The file is called `NAME-CHECKSUM.arrow`. NAME follows from the questions and the analyser, so a
+later build finds the batches that it need not analyse again.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from xxhash import xxh3_64_hexdigest
 
-from ltr.errors import InputError
-from ltr.index.keys import content_name, hash_strings, pair_keys
-from ltr.index.layout import FORMAT, Layout
+from ltr.index.keys import hash_strings
 from ltr.index.ragged import starts_of
-from ltr.index.words import FIELDS as FIELDS
-from ltr.storage import Array, damaged, staged_file
-from ltr.text.analyser import COMPOUND_MARK, AnalyserSettings, analyser_for, dictionary_version
-
-QUESTION_SCHEMA = pa.schema(
-    [(name, pa.large_string()) for name in ("question_id", *FIELDS, "category", "status")]
-    + [("asker_id", pa.large_string())]
-    + [(name, pa.timestamp("ns")) for name in ("created_at", "updated_at")]
-    + [(name, pa.float64()) for name in ("answer_count", "view_count")]
+from ltr.index.stored import (
+    COLUMNS,
+    Blocks,
+    compressed,
+    decompressed,
+    frame_of,
+    lines_of,
+    schema_of,
 )
-_LISTING_SCHEMA = pa.schema(
-    [(name, pa.large_string()) for name in ("query_id", "question_id", "snippet")]
-    + [("rank", pa.int32())]
-)
+from ltr.index.words import FIELDS, Words
+from ltr.storage import Array, checksum_of, damaged, mapped, staged_file
+
+# The three kinds of term sequence, and how many fields each has. A snippet belongs to a listing,
+# which is a (query, question) row of OpenLiveQ. The others belong to a question.
+KINDS = {"words": len(FIELDS), "compounds": len(FIELDS), "snippets": 1}
+LISTING_COLUMNS = ("listing_keys", "listed_keys", "listing_ranks")
+
+_FACTS = schema_of(name for name in COLUMNS if name not in FIELDS)
+_TERM_END = "\0"  # Text is cleaned of this character before it is analysed.
 
 
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs to write a segment, in this process or on another machine."""
-
-    layout: Layout
+class SegmentFile(NamedTuple):
     name: str
-    settings: AnalyserSettings
-    dictionary: str
-    questions: bytes
-    listings: bytes
-    size: int
+    questions: int
+    listings: int
+    is_added: bool = False  # Its questions were added by hand, so no data file holds them.
 
 
-def job_for(
-    layout: Layout,
-    settings: AnalyserSettings,
-    questions: pd.DataFrame,
-    listings: pd.DataFrame | None = None,
-) -> Job:
-    dictionary = dictionary_version(str(settings.language))
-    tables = _serialised(questions, QUESTION_SCHEMA), _serialised(listings, _LISTING_SCHEMA)
-    name = content_name([FORMAT, asdict(settings), dictionary], *tables)
-    return Job(layout, name, settings, dictionary, *tables, len(questions))
-
-
-def _serialised(frame: pd.DataFrame | None, schema: pa.Schema) -> bytes:
-    columns = [
-        pa.array([] if frame is None or frame.empty else frame[c.name], c.type) for c in schema
-    ]
-    # Copied, because a slice is written with some of the bytes that follow it.
-    whole = [pa.concat_arrays(getattr(column, "chunks", [column])) for column in columns]
-    return bytes(pa.record_batch(whole, schema=schema).serialize())
-
-
-def write_segment(job: Job) -> int:
-    """Analyse and store the job's questions, and return their number."""
-    if (installed := dictionary_version(str(job.settings.language))) != job.dictionary:
-        raise InputError(
-            f"a worker has {installed}, not {job.dictionary}; install the same ltr on every machine"
-        )
-    questions = pa.ipc.read_record_batch(job.questions, QUESTION_SCHEMA)
-    listings = pa.ipc.read_record_batch(job.listings, _LISTING_SCHEMA)
-    fields = zip(*(questions[field].to_pylist() for field in FIELDS), strict=True)
-    texts = [text for question in fields for text in question]
-    listed = hash_strings(listings["question_id"])
-    columns = {
-        **{name: questions[name] for name in QUESTION_SCHEMA.names},
-        "question_keys": hash_strings(questions["question_id"]),
-        "listed_keys": listed,
-        "listing_keys": pair_keys(hash_strings(listings["query_id"]), listed),
-        "listing_ranks": listings["rank"].fill_null(0),
-        **_analysed(job, texts, listings["snippet"].to_pylist()),
-    }
-    # One row of lists lets columns of different lengths share a file.
-    lists = {
-        name: pa.LargeListArray.from_arrays([0, len(values)], values)
-        for name, values in columns.items()
-    }
-    row = pa.record_batch(lists)
-    with (
-        staged_file(job.layout.segment(job.name)) as staging,
-        staging.open("wb") as file,
-        pa.ipc.new_file(file, row.schema) as writer,
-    ):
-        writer.write_batch(row)
-    return job.size
-
-
-def _analysed(job: Job, texts: list[str], snippets: list[str]) -> dict[str, Any]:
-    """The texts' terms, numbered within the segment in the order of their keys."""
-    analyser = analyser_for(job.settings, job.layout.dictionaries)
-    lists = analyser.marked_terms(texts + snippets)
-    ends = starts_of([len(terms) for terms in lists])
-    codes, marked = pd.factorize(np.fromiter(chain.from_iterable(lists), object, ends[-1]))
-    names = np.array([term.removeprefix(COMPOUND_MARK) for term in marked], dtype=object)
-    keys, firsts, numbers = np.unique(hash_strings(names), return_index=True, return_inverse=True)
-    terms, is_compound = numbers.astype(np.int32)[codes], (names != marked)[codes]
-    compound_starts = starts_of(is_compound)[ends]
-    word_starts = ends - compound_starts
-    words, last = terms[~is_compound], len(texts)
-    return {
-        "terms": pa.array(names[firsts], pa.large_string()),
-        "term_keys": keys,
-        "tokens": words[: word_starts[last]],
-        "tokens_sizes": np.diff(word_starts[: last + 1]),
-        "compounds": terms[is_compound][: compound_starts[last]],
-        "compounds_sizes": np.diff(compound_starts[: last + 1]),
-        "snippet_tokens": words[word_starts[last] :],
-        "snippet_tokens_sizes": np.diff(word_starts[last:]),
-    }
-
-
-def seconds_of(dates: Array) -> Array:
-    """Unix seconds; NaN for NaT."""
-    seconds: Array = (dates.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return seconds
+def is_whole(path: Path) -> bool:
+    """Whether the file has the checksum that its name states."""
+    return path.is_file() and path.stem.endswith(f"-{checksum_of(path)[1]}")
 
 
 class Segment:
-    """A segment's columns, memory-mapped."""
+    """Terms are numbered within the segment, so that a number nearly always fits in two bytes."""
 
-    def __init__(self, path: Path) -> None:
-        try:
-            with pa.memory_map(str(path)) as file:
-                self._row = pa.ipc.open_file(file).get_batch(0)
-        except (OSError, pa.ArrowException) as error:
-            raise damaged(path) from error
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self._columns = dict(columns)
+        self.size, self.listing_count = len(self["question_keys"]), len(self["listing_keys"])
 
-    def column(self, name: str) -> pa.Array:
-        return self._row[name].values
+    @classmethod
+    def of(
+        cls, questions: pa.RecordBatch, listings: pa.RecordBatch, terms: Any, **words: Words
+    ) -> "Segment":
+        """`words` holds each of the `KINDS`, as positions in `terms`."""
+        term_type = np.uint16 if len(terms) <= 1 << 16 else np.uint32
+        columns = {name: listings[name].to_numpy() for name in LISTING_COLUMNS}
+        for kind, sequences in words.items():
+            columns[kind] = sequences.terms.astype(term_type)
+            columns[f"{kind}_starts"] = starts_of(sequences.lengths.reshape(-1)).astype(np.int32)
+        return cls(
+            columns
+            | Blocks.of(lines_of(questions))._asdict()
+            | {
+                "question_keys": hash_strings(questions["question_id"]),
+                "facts": _packed_facts(questions.select(_FACTS.names)),
+                "terms": _packed_terms(terms),
+            }
+        )
 
-    def array(self, name: str) -> Array:
-        values: Array = self.column(name).to_numpy(zero_copy_only=False)
+    @classmethod
+    def parse(cls, content: Array) -> "Segment":
+        row = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
+        names = row.schema.names
+        return cls({name: row[n].values.to_numpy() for n, name in enumerate(names)})
+
+    @classmethod
+    def read(cls, path: Path) -> "Segment":
+        if not is_whole(path):
+            raise damaged(path)
+        return cls.parse(mapped(path))
+
+    def write(self, folder: Path, name: str) -> SegmentFile:
+        # One row of lists lets columns of different lengths share a file.
+        row = pa.record_batch(
+            {
+                column: pa.LargeListArray.from_arrays([0, len(values)], values)
+                for column, values in self._columns.items()
+            }
+        )
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_file(stream, row.schema) as writer:
+            writer.write_batch(row)
+        content = stream.getvalue()
+        path = folder / f"{name}-{xxh3_64_hexdigest(content)}.arrow"
+        with staged_file(path) as staging:
+            staging.write_bytes(content)
+        return SegmentFile(path.name, self.size, self.listing_count)
+
+    def __getitem__(self, column: str) -> Array:
+        values: Array = self._columns[column]
         return values
 
-    def questions(self, rows: Array) -> pa.RecordBatch:
-        columns = [self.column(name) for name in QUESTION_SCHEMA.names]
-        return pa.record_batch(columns, schema=QUESTION_SCHEMA).take(rows)
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(*(self[name] for name in Blocks._fields))
+
+    def questions(self, columns: list[str], rows: Array | None = None) -> pd.DataFrame:
+        chosen = range(self.size) if rows is None else rows.tolist()
+        return frame_of(list(self.blocks.lines(chosen)), columns)
+
+    def facts(self) -> pa.RecordBatch:
+        """The standard columns that are not running text. This is much quicker than `questions`."""
+        return pa.ipc.read_record_batch(decompressed(self["facts"]), _FACTS)
+
+    def terms(self) -> pa.Array:
+        text = pa.array([decompressed(self["terms"])], pa.large_string())
+        return pc.split_pattern(text, _TERM_END).values[:-1]
+
+    def words(self, kind: str) -> Words:
+        lengths = np.diff(self[f"{kind}_starts"]).reshape(-1, KINDS[kind])
+        return Words.of_lengths(self[kind].astype(np.int32), lengths)
+
+    def keeping(self, questions: Array, listings: Array) -> "Segment":
+        """This segment with only the rows that the masks keep, and no trace of the others' text.
+
+        Terms keep their numbers. One that is no longer used keeps its place, but not its spelling.
+        """
+        columns = self._columns | {name: self[name][listings] for name in LISTING_COLUMNS}
+        terms = self.terms()
+        is_used = np.zeros(len(terms), np.bool_)
+        for kind, fields in KINDS.items():
+            is_kept = (listings if kind == "snippets" else questions).repeat(fields)
+            lengths = np.diff(self[f"{kind}_starts"])
+            columns[kind] = self[kind][is_kept.repeat(lengths)]
+            columns[f"{kind}_starts"] = starts_of(lengths[is_kept]).astype(np.int32)
+            is_used[columns[kind]] = True
+        return Segment(
+            columns
+            | self.blocks.keeping(questions)._asdict()
+            | {
+                "question_keys": self["question_keys"][questions],
+                "facts": _packed_facts(self.facts().filter(questions)),
+                "terms": _packed_terms(pc.if_else(is_used, terms, "")),
+            }
+        )
+
+
+def _packed_facts(facts: pa.RecordBatch) -> Array:
+    return compressed(bytes(facts.serialize()))
+
+
+def _packed_terms(terms: Any) -> Array:
+    return compressed(_TERM_END.join([*terms.to_pylist(), ""]).encode())

@@ -1,5 +1,6 @@
 """What an index was built from, and whether a data folder still holds it."""
 
+import codecs
 import hashlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -34,16 +35,27 @@ def describe_source(data: "DataFolder") -> dict[str, Any]:
     return {"path": str(data.path.resolve()), "reading": _reading(data), **files}
 
 
-def same_content(source: Mapping[str, Any], data: "DataFolder") -> bool:
-    return source["reading"] == _reading(data) and same_files(source, data.collection_files())
+def same_content(
+    source: Mapping[str, Any], data: "DataFolder", *, by_any_reader: bool = False
+) -> bool:
+    """Whether `data` has the same files as `source`, and they are read in the same way."""
+    is_read_alike = by_any_reader or source["reading"] == _reading(data)
+    return is_read_alike and same_files(source, data.collection_files())
 
 
 def _reading(data: "DataFolder") -> dict[str, Any]:
-    return {"kind": data.kind, "encoding": data.encoding, "columns": dict(data.columns or {})}
+    from ltr.data.folder import READER_VERSION
+
+    return {
+        "kind": data.kind,
+        "encoding": codecs.lookup(data.encoding or "utf-8").name.removesuffix("-sig"),
+        "columns": dict(data.columns or {}),
+        "version": READER_VERSION,
+    }
 
 
 def _stamps(paths: Sequence[Path]) -> list[list[Any]]:
-    # The change time also tells of an edit after which the modification time was put back.
+    # The change time reveals an edit even if the modification time was set back afterwards.
     files = [(path.resolve(), path.stat()) for path in paths]
     return [[str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for path, stat in files]
 

@@ -1,5 +1,6 @@
 """The other views of the text (readings, n-grams and so on), derived once per distinct term."""
 
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -7,41 +8,58 @@ import pandas as pd
 
 from ltr.index.keys import hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, take_lists, unpack_strings
-from ltr.storage import Arrays
+from ltr.storage import Array, Arrays
 from ltr.text.analyser import VIEWS, Analyser
 
 _TERMS_AT_ONCE = 50_000
 
 
-def view_arrays(vocabulary: Arrays, analyser: Analyser, earlier: Arrays | None) -> Arrays:
-    """Each term's view keys, numbered in the order in which the terms first give them."""
+def view_arrays(vocabulary: Arrays, analyser: Analyser, earlier: Sequence[Arrays]) -> Arrays:
+    """Each term's view keys. Those of terms in an `earlier` merge are not derived again."""
+    keys = vocabulary["term_keys"]
     terms = unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"])
-    # Lists of keys, end to end: first the earlier terms', then those of the new ones.
-    sizes: list[int] = []
-    hashes, views = [np.empty(0, np.uint64)], [np.empty(0, np.uint8)]
-    list_of_term = np.full(len(terms), -1)
-    if earlier:
-        list_of_term[:] = look_up(earlier["term_table"], vocabulary["term_keys"])
-        sizes += np.diff(earlier["view_starts"]).tolist()
-        sorted_hashes, key_ids = earlier["key_table"]
-        hashes.append(sorted_hashes[np.argsort(key_ids)][earlier["view_keys"]])
-        views.append(earlier["key_views"][earlier["view_keys"]])
-    new = np.flatnonzero(list_of_term < 0)
-    list_of_term[new] = len(sizes) + np.arange(len(new))
-    for first in range(0, len(new), _TERMS_AT_ONCE):
-        some = terms.take(new[first : first + _TERMS_AT_ONCE]).to_pylist()
-        lists = list(map(analyser.view_keys, some))
-        keys = list(chain.from_iterable(lists))
-        sizes += map(len, lists)
-        hashes.append(hash_strings(keys))
-        views.append(np.array([VIEWS.index(key[0]) for key in keys], np.uint8))
+    new = np.flatnonzero(_positions(keys, earlier) < 0)
+    sources = list(earlier)
+    for some in np.array_split(new, len(new) // _TERMS_AT_ONCE + 1):
+        lists = list(map(analyser.view_keys, terms.take(some).to_pylist()))
+        view_keys = list(chain.from_iterable(lists))
+        views = np.array([VIEWS.index(key[0]) for key in view_keys], np.uint8)
+        numbered = _numbered(hash_strings(view_keys), views, starts_of(list(map(len, lists))))
+        sources.append(numbered | {"term_table": lookup_table(keys[some])})
+    return gather_views(_positions(keys, sources), sources)
 
-    entries, view_starts = take_lists(np.arange(sum(sizes)), starts_of(sizes), list_of_term)
-    numbers, distinct = pd.factorize(np.concatenate(hashes)[entries])
+
+def _positions(keys: Array, sources: Sequence[Arrays]) -> Array:
+    """Where each term is among the terms of all `sources`, taken end to end, or -1."""
+    positions, first = np.full(len(keys), -1), 0
+    for source in sources:
+        found = look_up(source["term_table"], keys)
+        positions = np.where(found >= 0, first + found, positions)
+        first += source["term_table"].shape[1]
+    return positions
+
+
+def gather_views(positions: Array, sources: Sequence[Arrays]) -> Arrays:
+    """The view arrays of the terms at these `positions` among the terms of all `sources`."""
+    hashes, views = [], []
+    for source in sources:
+        sorted_hashes, key_ids = source["key_table"]
+        by_id = np.empty_like(sorted_hashes)
+        by_id[key_ids] = sorted_hashes
+        hashes.append(by_id[source["view_keys"]])
+        views.append(source["key_views"][source["view_keys"]])
+    starts = starts_of(np.concatenate([np.diff(source["view_starts"]) for source in sources]))
+    entries, view_starts = take_lists(np.arange(starts[-1]), starts, positions)
+    return _numbered(np.concatenate(hashes)[entries], np.concatenate(views)[entries], view_starts)
+
+
+def _numbered(hashes: Array, views: Array, starts: Array) -> Arrays:
+    """Keys are numbered in the order in which the terms first give them."""
+    numbers, distinct = pd.factorize(hashes)
     key_views = np.zeros(len(distinct), np.uint8)
-    key_views[numbers] = np.concatenate(views)[entries]
+    key_views[numbers] = views
     return {
-        "view_starts": view_starts,
+        "view_starts": starts,
         "view_keys": numbers.astype(np.int32),
         "key_views": key_views,
         "key_table": lookup_table(distinct),

@@ -1,93 +1,100 @@
-"""The terms of the live questions: their statistics and their numbers."""
+"""The terms of some segments: their counts and their numbers."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from ltr.compiled import kernel
-from ltr.index.keys import lookup_table
-from ltr.index.parts import Part
+from ltr.index.keys import hash_strings
 from ltr.index.ragged import pack_strings, starts_of
-from ltr.index.segment import FIELDS
+from ltr.index.segment import KINDS, Segment
+from ltr.index.words import FIELDS, Words
 from ltr.storage import Array, Arrays
 
-_SEGMENTS_AT_ONCE = 64
-# The columns of a term's counts.
-_FIELD_DF, _FIELD_CF, _DF = slice(0, 3), slice(3, 6), 6
+# The columns of a term's counts. A df counts questions or listings, and a cf counts occurrences.
+FIELD_DF, FIELD_CF = slice(0, 3), slice(3, 6)
+WORD_DF, COMPOUND_DF, SNIPPET_DF = 6, 7, 8
 
 
 @kernel
-def _count(tokens: Array, starts: Array, fields: int, counts: Array, distinct: Array) -> None:
-    last_text = np.full(len(counts), -1, np.int64)
-    for text in range(len(starts) - 1):
-        field = text % fields
-        for position in range(starts[text], starts[text + 1]):
-            term = tokens[position]
-            new_in_text = last_text[term] != text
-            distinct[text] += new_in_text
-            counts[term, field] += new_in_text
-            counts[term, 3 + field] += 1
-            counts[term, _DF] += last_text[term] < text - field
-            last_text[term] = text
+def _count(words: Words, counts: Array, distinct: Array) -> None:
+    """Fill the counts up to `WORD_DF`, and each field's number of distinct terms."""
+    terms, starts = words
+    last_seen = np.full(len(counts), -1, np.int64)
+    for row in range(len(starts)):
+        for field in range(distinct.shape[1]):
+            for position in range(starts[row, field], starts[row, field + 1]):
+                term = terms[position]
+                is_new_in_field = last_seen[term] < starts[row, field]
+                distinct[row, field] += is_new_in_field
+                counts[term, field] += is_new_in_field
+                counts[term, len(FIELDS) + field] += 1
+                counts[term, WORD_DF] += last_seen[term] < starts[row, 0]
+                last_seen[term] = position
 
 
-def _counted(part: Part, name: str, terms: int) -> tuple[Array, Array]:
-    """Each term's counts, and each text's number of distinct terms."""
-    tokens, starts = part.values(name), starts_of(part.sizes(name))
-    counts, distinct = np.zeros((terms, _DF + 1), np.int64), np.zeros(len(starts) - 1, np.int32)
-    _count(tokens, starts, 1 if name == "snippet_tokens" else len(FIELDS), counts, distinct)
-    return counts, distinct
+def count_terms(segment: Segment, term_count: int) -> tuple[Array, Arrays]:
+    """The counts of the segment's terms, and for each kind the distinct terms in each field."""
+    counts, distinct = {}, {}
+    for kind in KINDS:
+        words = segment.words(kind)
+        counts[kind] = np.zeros((term_count, SNIPPET_DF + 1), np.int32)
+        distinct[kind] = np.zeros(words.lengths.shape, np.int32)
+        _count(words, counts[kind], distinct[kind])
+    counts["words"][:, COMPOUND_DF] = counts["compounds"][:, WORD_DF]
+    counts["words"][:, SNIPPET_DF] = counts["snippets"][:, WORD_DF]
+    return counts["words"], distinct
 
 
-def _all_keys(parts: Sequence[Part]) -> Array:
-    keys = np.empty(0, np.uint64)
-    for first in range(0, len(parts), _SEGMENTS_AT_ONCE):
-        some = [part.open().array("term_keys") for part in parts[first : first + _SEGMENTS_AT_ONCE]]
-        keys = pd.unique(np.concatenate([keys, *some]))
-    return np.sort(keys)
+def number_terms(keys: Array, counts: Array, by_key: Array) -> tuple[Array, Array, Arrays]:
+    """Number the terms in use by falling df and then by key, whatever the index's history.
 
-
-def vocabulary_arrays(parts: Sequence[Part]) -> Arrays:
-    """Terms are numbered by falling df and then by key, whatever the history of the index."""
-    keys = _all_keys(parts)
-    counts = np.zeros((len(keys), _DF + 1), np.int64)
-    compound_df = np.zeros(len(keys), np.int64)
-    name_of = np.full(len(keys), -1)  # Stays -1 for a term that only dead questions hold.
-    names, name_count = [], 0
-    distinct, snippet_distinct = [], []
-    for part in parts:
-        segment = part.open()
-        slots = np.searchsorted(keys, segment.array("term_keys"))
-        of_words, in_fields = _counted(part, "tokens", len(slots))
-        of_compounds, _ = _counted(part, "compounds", len(slots))
-        of_snippets, in_snippets = _counted(part, "snippet_tokens", len(slots))
-        counts[slots] += of_words
-        compound_df[slots] += of_compounds[:, _DF]
-        distinct.append(in_fields)
-        snippet_distinct.append(in_snippets)
-
-        is_live = of_words[:, _DF] + of_compounds[:, _DF] + of_snippets[:, _DF] > 0
-        new = np.flatnonzero(is_live & (name_of[slots] < 0))
-        name_of[slots[new]] = name_count + np.arange(len(new))
-        names.append(segment.column("terms").take(new))
-        name_count += len(new)
-
-    df = np.where(counts[:, _DF] > 0, counts[:, _DF], compound_df)
-    live = np.flatnonzero(name_of >= 0)
-    order = live[np.argsort(-df[live], kind="stable")]
-    term_bytes, term_starts = pack_strings(pa.concat_arrays(names).take(name_of[order]))
-    return {
+    `by_key` sorts `keys`. Returns the terms in their new order, each term's new number (-1 if it
+    is unused), and the arrays that describe the numbered terms.
+    """
+    df = np.where(counts[:, WORD_DF] > 0, counts[:, WORD_DF], counts[:, COMPOUND_DF])
+    used = by_key[(df + counts[:, SNIPPET_DF])[by_key] > 0]
+    order = used[np.argsort(-df[used], kind="stable")]
+    numbers = np.full(len(keys), -1, np.int32)
+    numbers[order] = np.arange(len(order))
+    arrays = {
         "term_keys": keys[order],
-        "term_table": lookup_table(keys[order]),
-        "term_bytes": term_bytes,
-        "term_starts": term_starts,
-        "df": df[order].astype(np.int32),
-        "field_df": counts[order, _FIELD_DF].astype(np.int32),
-        "field_cf": counts[order, _FIELD_CF],
-        "field_totals": counts[:, _FIELD_CF].sum(axis=0),
-        "posting_starts": starts_of(counts[order, _DF]),
-        "distinct": np.concatenate(distinct).reshape(-1, len(FIELDS)),
-        "snippet_distinct": np.concatenate(snippet_distinct),
+        "term_table": np.stack([keys[used], numbers[used].astype(np.uint64)]),
+        "term_counts": counts.take(order, axis=0),
+        "df": df[order],
     }
+    return order, numbers, arrays
+
+
+def spelling_arrays(terms: pa.Array) -> Arrays:
+    return dict(zip(("term_bytes", "term_starts"), pack_strings(terms), strict=True))
+
+
+def vocabulary_arrays(segments: Sequence[Segment]) -> Arrays:
+    """`term_maps` holds, for each segment in turn, the common number of each of its terms."""
+    spelled = [segment.terms() for segment in segments]
+    map_starts = starts_of([len(terms) for terms in spelled])
+    encoded = pa.concat_arrays(spelled).dictionary_encode()
+    keys, slots = hash_strings(encoded.dictionary), encoded.indices.to_numpy()
+    counts = np.zeros((len(keys), SNIPPET_DF + 1), np.int32)
+    distinct = []
+    for segment, own_slots in zip(segments, np.split(slots, map_starts[1:-1]), strict=True):
+        own_counts, in_fields = count_terms(segment, len(own_slots))
+        counts[own_slots] += own_counts
+        distinct.append(in_fields)
+
+    order, numbers, arrays = number_terms(keys, counts, np.argsort(keys))
+    return {
+        **arrays,
+        **spelling_arrays(encoded.dictionary.take(order)),
+        "term_maps": numbers[slots],
+        "term_map_starts": map_starts,
+        "distinct": np.concatenate([some["words"] for some in distinct]),
+        "snippet_distinct": np.concatenate([some["snippets"][:, 0] for some in distinct]),
+    }
+
+
+def term_map(arrays: Arrays, segment: int) -> Array:
+    first, end = arrays["term_map_starts"][segment : segment + 2]
+    return arrays["term_maps"][first:end]

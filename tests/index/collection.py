@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import open_folder
-from ltr.index.build import build_index
+from ltr.data.questions import conform_questions
+from ltr.index.build import build_index, update_index
+from ltr.index.search import top_k
 from ltr.text.analyser import AnalyserSettings
 
 ENGLISH = AnalyserSettings("en")
@@ -58,3 +60,57 @@ def in_batches(data, size):
 
 def files_of(folder):
     return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def rows_of(**titles):
+    return [{"question_id": key, "title": title} for key, title in titles.items()]
+
+
+def update(folder, add=(), remove=()):
+    batches = [conform_questions(pd.DataFrame(add))] if add else []
+    return update_index(folder / "index", add=batches, remove=remove)
+
+
+def titles(index):
+    return {row["question_id"]: row["title"] for row in index.rows(np.arange(index.size))}
+
+
+def found(index, text, k=10, **options):
+    words = index.analyser.analyse(text).words
+    docs, _ = top_k(index, index.term_ids(words), np.ones(len(words)), k, **options)
+    return index.question_ids(docs).tolist()
+
+
+def assert_same_index(one, other):
+    """Everything that a reader can ask for, whatever the order of the docs."""
+    of_terms = ("term_keys", "term_counts", "df", "view_starts", "view_keys", "key_views")
+    for name in (*of_terms, "term_table", "key_table", "term_bytes", "term_starts"):
+        np.testing.assert_array_equal(one.arrays[name], other.arrays[name], name)
+    assert (one.categories, one.statuses) == (other.categories, other.statuses)
+    mine, theirs = np.argsort(one.id_order), np.argsort(other.id_order)
+    of_docs = ("id_order", "question_keys", "lengths", "distinct", "created_at", "view_count")
+    for name in (*of_docs, "category_codes", "status_codes"):
+        np.testing.assert_array_equal(one.arrays[name][mine], other.arrays[name][theirs], name)
+    assert one.rows(mine) == other.rows(theirs)
+    assert one.docs_of(other.question_ids(theirs)).tolist() == mine.tolist()
+    for read in ("words", "compound_words"):
+        np.testing.assert_equal(getattr(one, read)(mine), getattr(other, read)(theirs))
+    for scoring in ("bm25", "bm25f"):
+        for terms in ([0], [1, 30], [2, 5, 9, 60]):
+            (docs, scores), (other_docs, other_scores) = (
+                top_k(i, terms, np.ones(len(terms)), 20, scoring=scoring) for i in (one, other)
+            )
+            assert one.question_ids(docs).equals(other.question_ids(other_docs))
+            assert np.array_equal(scores, other_scores)
+
+
+def write_listings(folder, listings):
+    """OpenLiveQ's question data from (query, rank, id, title, snippet, body, answer)."""
+    lines = [
+        f"{query}\t{rank}\t{key}\t{title}\t{snippet}\t解決済み\t2016/11/13 03:35:34\t2\t50\t"
+        f"暮らし > 年金\t{body}\t{answer}\n"
+        for query, rank, key, title, snippet, body, answer in listings
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "OpenLiveQ-question-data.tsv").write_text("".join(lines), encoding="utf-8")
+    return open_folder(folder)

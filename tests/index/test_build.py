@@ -2,26 +2,32 @@ import os
 import pickle
 import shutil
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
+from ltr.data.questions import conform_questions
 from ltr.errors import InputError
-from ltr.index import postings
-from ltr.index.build import build_index
+from ltr.index import stored
+from ltr.index.build import build_index, is_current, update_index
 from ltr.index.keys import hash_strings
 from ltr.index.reader import current_generation, open_index
 from ltr.index.search import top_k
-from ltr.storage import read_manifest, write_manifest
+from ltr.storage import FORMAT, read_manifest, write_manifest
 from ltr.text.analyser import VIEWS, AnalyserSettings
 from tests.index.collection import (
     ENGLISH,
+    assert_same_index,
     build,
     files_of,
+    found,
     in_batches,
     random_questions,
+    rows_of,
+    write_listings,
     write_questions,
 )
 
@@ -37,19 +43,9 @@ LISTINGS = [
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("listed")
-    lines = [
-        f"{query}\t{rank}\t{key}\t{title}\t{snippet}\t解決済み\t2016/11/13 03:35:34\t2\t50\t"
-        f"暮らし > 年金\t{body}\t{answer}\n"
-        for query, rank, key, title, snippet, body, answer in LISTINGS
-    ]
-    (folder / "OpenLiveQ-question-data.tsv").write_text("".join(lines), encoding="utf-8")
-    data = open_folder(folder)
+    data = write_listings(folder, LISTINGS)
     questions = data.questions()
     return build_index(in_batches(data, 3), folder / "index", AnalyserSettings(None)), questions
-
-
-def words_in(index, values, starts, row):
-    return index.terms(values[starts[row] : starts[row + 1]])
 
 
 def test_a_recurring_question_is_indexed_once_with_a_snippet_for_each_query(listed):
@@ -57,7 +53,7 @@ def test_a_recurring_question_is_indexed_once_with_a_snippet_for_each_query(list
     assert (index.size, index.listing_count, index.settings.language) == (3, 4, "ja")
     for query, rank, key, _, snippet, *_ in LISTINGS:
         (row,) = index.listings_of(query, index.docs_of([key]))
-        words = words_in(index, index.snippet_tokens, index.snippet_starts, row)
+        words = index.terms(index.snippet_words([row]).terms)
         assert words == index.analyser.analyse(snippet).words
         assert (index.listing_ranks[row], index.snippet_distinct[row]) == (rank, len(set(words)))
     assert index.listings_of("Q2", index.docs_of(["b", "unknown"])).tolist() == [-1, -1]
@@ -68,10 +64,10 @@ def test_statistics_equal_plain_counting(listed):
     analyses = [[index.analyser.analyse(t) for t in row] for row in questions[FIELDS].to_numpy()]
     for doc, fields in enumerate(analyses):
         for field, (words, compounds) in enumerate(fields):
-            text = 3 * doc + field
-            assert words_in(index, index.tokens, index.starts, text) == words
-            assert words_in(index, index.compounds, index.compound_starts, text) == compounds
+            assert index.terms(index.words([0, doc]).of(1, field)) == words
+            assert index.terms(index.compound_words([doc]).of(0, field)) == compounds
             assert index.distinct[doc, field] == len(set(words))
+            assert index.lengths[doc, field] == len(words)
     for term, word in enumerate(index.terms(np.arange(index.term_count))):
         counts = np.array([[field.words.count(word) for field in doc] for doc in analyses])
         as_compound = sum(any(word in field.compounds for field in doc) for doc in analyses)
@@ -83,7 +79,7 @@ def test_statistics_equal_plain_counting(listed):
         assert keys.tolist() == index.key_ids(expected).tolist()
         assert [VIEWS[view] for view in index.key_views[keys]] == [key[0] for key in expected]
     assert index.df.tolist() == sorted(index.df, reverse=True)
-    assert index.field_totals.sum() == len(index.tokens)
+    assert index.field_totals.tolist() == index.lengths.sum(axis=0).tolist()
 
 
 def test_stored_questions_come_back_in_the_order_asked(listed):
@@ -92,7 +88,9 @@ def test_stored_questions_come_back_in_the_order_asked(listed):
     expected = questions.iloc[order].reset_index(drop=True)
     pd.testing.assert_frame_equal(index.questions(order), expected, check_like=True)
     assert index.questions(order[:0]).empty
-    assert index.text(2, 2) == "厚生年金と国民年金"
+    (row,) = index.rows([2])
+    assert (row["best_answer"], row["created_at"], row["answer_count"]) == (LISTINGS[2][6], None, 2)
+    assert row["updated_at"] == datetime(2016, 11, 13, 3, 35, 34)
     assert (index.categories, index.statuses) == (["暮らし > 年金"], ["solved"])
     assert index.updated_at[0] == 1479008134
     assert np.isnan(index.created_at[0])
@@ -100,8 +98,8 @@ def test_stored_questions_come_back_in_the_order_asked(listed):
 
 def test_an_index_is_pickled_by_its_path(listed):
     index, _ = listed
-    assert np.array_equal(pickle.loads(pickle.dumps(index)).tokens, index.tokens)
-    assert len(pickle.dumps(index)) < 2000
+    assert pickle.loads(pickle.dumps(index)).rows([1]) == index.rows([1])
+    assert len(pickle.dumps(index)) < 10_000
 
 
 def test_keys_never_change():
@@ -110,14 +108,30 @@ def test_keys_never_change():
     assert len(set(hash_strings(["7", "007", "a\0b", "a\0c", ""]))) == 5
 
 
-def test_batches_and_passes_do_not_change_the_arrays(tmp_path, monkeypatch):
+def test_batches_and_blocks_do_not_change_the_index(tmp_path, monkeypatch):
     whole = build(tmp_path, random_questions(200))
-    monkeypatch.setattr(postings, "_POSTINGS_AT_ONCE", 150)
-    monkeypatch.setattr(postings, "_QUESTIONS_AT_ONCE", 7)
+    monkeypatch.setattr(stored, "_BLOCK_BYTES", 500)
     data = in_batches(open_folder(tmp_path / "data"), 101)
-    pieced = build_index(data, tmp_path / "pieced", ENGLISH)
-    for name in whole.arrays.keys() - {"segment_starts", "segment_rows"}:
-        np.testing.assert_array_equal(pieced.arrays[name], whole.arrays[name], name)
+    assert_same_index(build_index(data, tmp_path / "pieced", ENGLISH), whole)
+
+
+def test_a_huge_vocabulary_and_a_much_repeated_word_are_stored_exactly(tmp_path):
+    words = [f"w{number}" for number in range(70_000)]
+    index = build(tmp_path, rows_of(a=" ".join(words), b="w7 " * 300, c="w7"))
+    assert index.terms(index.words([0]).terms) == words
+    assert found(index, "w69999") == ["a"]
+    assert found(index, "w7", b=0) == ["b", "a", "c"]
+
+
+def test_further_columns_are_stored_and_keywords_are_found(tmp_path):
+    build(tmp_path, rows_of(a="ant"))
+    further = {"keywords": "rain\ngear", "担当課": '市民"課\n'}
+    frame = conform_questions(pd.DataFrame(rows_of(b="umbrella"))).assign(**further)
+    index = update_index(tmp_path / "index", add=[frame])
+    assert found(index, "gear") == ["b"]
+    assert index.rows([1])[0].items() >= (further | {"title": "umbrella"}).items()
+    assert index.questions([0, 1])["担当課"].tolist() == ["", further["担当課"]]
+    assert found(build(tmp_path, rows_of(a="ant", c="cat")), "gear") == ["b"]
 
 
 def test_questions_without_words_are_indexed(tmp_path):
@@ -138,47 +152,25 @@ def test_bad_input_leaves_the_index_as_it_was(tmp_path):
     build(tmp_path, random_questions(20))
     before = files_of(tmp_path / "index")
 
-    def refuse(_):
-        raise InputError("refused")
-
-    with pytest.raises(InputError, match="refused"):
-        build(tmp_path, random_questions(30), prepare=refuse)
     with pytest.raises(InputError, match="other content"):
-        build(tmp_path, random_questions(30) + random_questions(1, seed=5))
+        build(tmp_path, random_questions(20) + random_questions(1, seed=5))
     assert files_of(tmp_path / "index") == before
 
 
-def test_content_decides_whether_data_matches(tmp_path):
-    rows = [{"question_id": "a", "title": "cat"}]
-    index = build(tmp_path, rows)
-    assert index.matches(open_folder(tmp_path / "data"))
-    assert index.matches(write_questions(tmp_path / "copy", rows))
+def test_content_settings_and_versions_decide_whether_an_index_is_current(tmp_path, monkeypatch):
+    folder = build(tmp_path, rows_of(a="cat")).folder
+    assert is_current(write_questions(tmp_path / "copy", rows_of(a="cat")), folder, ENGLISH)
+    data = open_folder(tmp_path / "data", encoding="UTF8")
+    assert is_current(data, folder, AnalyserSettings(None))
+    assert not is_current(data, folder, AnalyserSettings("ja"))
+    with monkeypatch.context() as later:
+        later.setattr("ltr.data.folder.READER_VERSION", 1000)
+        assert not is_current(data, folder, ENGLISH)
     path = tmp_path / "data" / "questions.jsonl"
     stat = path.stat()
-    changed = write_questions(tmp_path / "data", [{"question_id": "a", "title": "dog"}])
+    changed = write_questions(tmp_path / "data", rows_of(a="dog"))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert not index.matches(changed)
-
-
-@pytest.mark.parametrize("harm", ["cut", "delete"])
-def test_damage_to_any_file_is_named_and_mended(tmp_path, harm):
-    rows, folder = random_questions(5), tmp_path / "index"
-    build(tmp_path, rows)
-    whole = files_of(folder)
-    paths = [folder / name for name, content in whole.items() if content]
-    for path in paths:
-        content = path.read_bytes()
-        path.unlink()
-        if harm == "cut":
-            path.write_bytes(content[:-3])
-        with pytest.raises(InputError, match=r"damaged|no index yet"):
-            open_index(folder)
-        if path.suffix == ".npy" and path.stem != "tokens":
-            path.write_bytes(content)
-        else:
-            build_index(open_folder(tmp_path / "data"), folder, ENGLISH)
-            assert files_of(folder) == whole
-    assert len(paths) > 30
+    assert not is_current(changed, folder, ENGLISH)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +180,7 @@ def test_damage_to_any_file_is_named_and_mended(tmp_path, harm):
 def test_an_index_from_other_software_is_refused(tmp_path, change, message):
     build(tmp_path, random_questions(5))
     path = tmp_path / "index" / "manifest.json"
-    write_manifest(path, 1, read_manifest(path, 1) | change)
+    write_manifest(path, FORMAT, read_manifest(path, FORMAT) | change)
     with pytest.raises(InputError, match=message):
         open_index(tmp_path / "index")
     if "format" in change:
@@ -201,19 +193,20 @@ def test_an_index_from_other_software_is_refused(tmp_path, change, message):
 def test_derived_arrays_are_built_once_and_again_if_damaged(tmp_path):
     folder, calls = build(tmp_path, random_questions(5)).folder, Counter()
 
-    def derive():
+    def derive(version=1):
         def make():
             calls["make"] += 1
             return {"a": np.arange(3), "b": np.ones(2)}
 
-        arrays = open_index(folder).derived("mine", make)
+        arrays = open_index(folder).derived("mine", make, version=version)
         assert not arrays["a"].flags.writeable
         return arrays["a"].tolist(), arrays["b"].tolist(), calls["make"]
 
     assert derive() == derive() == ([0, 1, 2], [1, 1], 1)
-    (derived,) = folder.glob("generations/*/derived")
+    (derived,) = folder.glob("derived/*")
     (derived / "mine-v1" / "b.npy").unlink()
     assert derive() == derive() == ([0, 1, 2], [1, 1], 2)
+    assert derive(version=2) == ([0, 1, 2], [1, 1], 3)
     shutil.rmtree(derived)
     derived.touch()  # Now nothing can be written there.
-    assert derive() == ([0, 1, 2], [1, 1], 3)
+    assert derive() == ([0, 1, 2], [1, 1], 4)

@@ -84,14 +84,14 @@ for line in sys.stdin:
         def fatal(call):
             return lambda *a, **k: call(*a, **k) if next(steps) else os.kill(os.getpid(), 9)
         os.rename, os.replace, os.rmdir = map(fatal, (os.rename, os.replace, os.rmdir))
-        os.mkdir, np.save = fatal(os.mkdir), fatal(np.save)
+        os.mkdir = fatal(os.mkdir)
         os.fsync, os.unlink = lambda _: None, fatal(os.unlink)
         build_index(data, folder, ENGLISH)
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """)
     sizes = []
-    for step in itertools.count(0, 6):
+    for step in itertools.count(0, 4):
         print(step, file=writer.stdin, flush=True)
         code = int(writer.stdout.readline())
         sizes.append(usable_size(tmp_path / "index"))
@@ -166,7 +166,7 @@ limit = 1000
 fail()
 for segment in root.glob("warm/segments/*"):
     segment.rename(folder / "segments" / segment.name)
-for limit in (1000, 20_000):
+for limit in (1000, 10_000):
     fail()
 """)
     messages = writer.communicate()[0].splitlines()
@@ -191,3 +191,14 @@ for number in range(8):
     assert {*sizes} <= {*range(24, 41, 2)}
     assert len(first.questions(np.arange(40))) == 40
     assert update_index(tmp_path / "index").size == 24
+
+
+def test_a_reader_survives_a_backup_copied_over_its_files(tmp_path, start):
+    build(tmp_path, random_questions(40))
+    reader = start("""
+index = open_index(folder)
+for path in folder.rglob("*.*"):
+    path.write_bytes(b"")  # This is how `cp` begins with each file.
+print(len(found(index, "w1")), len(titles(index)), len(index.words([39]).starts))
+""")
+    assert reader.communicate()[0] == "10 40 1\n"

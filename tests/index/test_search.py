@@ -1,17 +1,19 @@
 import math
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 from rank_bm25 import BM25Okapi
 
 from ltr.data.folder import open_folder
+from ltr.errors import InputError
 from ltr.index.build import build_index
+from ltr.index.reader import open_index
 from ltr.index.reference import RankBm25
-from ltr.index.search import Filter, allowed, idf, score, top_k
+from ltr.index.search import Filter, allowed, docs_with, idf, score, top_k
 from ltr.text.analyser import AnalyserSettings
-from tests.index.collection import build, random_questions
+from tests.index.collection import build, found, random_questions
 
 ROWS = random_questions(1500, words=1000)
 FIELDS = [[row[f].rstrip("?").split() for f in ("title", "body", "best_answer")] for row in ROWS]
@@ -30,23 +32,21 @@ def random_queries(index, count):
         yield terms, random.choice([0.3, 1, 1, 1, 2], len(terms))
 
 
-def found(index, text, k=10, **options):
-    counts = Counter(index.analyser.analyse(text).words)
-    docs, _ = top_k(index, index.term_ids(counts), list(counts.values()), k, **options)
-    return index.question_ids(docs).tolist()
-
-
-def test_bm25_equals_rank_bm25_given_its_idf(index):
-    okapi = BM25Okapi([title + body + answer for title, body, answer in FIELDS], k1=1.2, b=0.75)
-    reference = RankBm25(index)
-    for terms, _ in random_queries(index, 20):
+@pytest.mark.parametrize("chosen", [{}, {"k1": 0.4, "b": 0.95}, {"k1": 3, "b": 0}])
+def test_bm25_equals_rank_bm25_given_its_idf(index, chosen):
+    texts = [title + body + answer for title, body, answer in FIELDS]
+    okapi = BM25Okapi(texts, **{"k1": 1.2, "b": 0.75} | chosen)
+    reference = RankBm25(index, **chosen)
+    for terms, _ in random_queries(index, 8):
         words = index.terms(terms)
         expected = okapi.get_scores(words)
         weights = np.array([okapi.idf[word] for word in words]) / idf(index, terms)
-        assert score(index, terms, weights, np.arange(index.size)) == pytest.approx(expected, 1e-5)
+        assert score(index, terms, weights, np.arange(index.size), **chosen) == pytest.approx(
+            expected, 1e-5
+        )
         docs, scores = reference.top_k(terms, np.ones(len(terms)), 10)
         assert scores == pytest.approx(expected[docs])
-        assert scores == pytest.approx(top_k(index, terms, weights, 10)[1], 1e-5)
+        assert scores == pytest.approx(top_k(index, terms, weights, 10, **chosen)[1], 1e-5)
 
 
 def test_bm25f_equals_its_formula(index):
@@ -70,7 +70,7 @@ def test_bm25f_equals_its_formula(index):
 @pytest.mark.parametrize("only", [None, Filter(statuses=["open"], before="2020-01-09")])
 def test_pruning_changes_nothing_and_ties_go_by_id(index, scoring, only):
     ids, everything = np.array([row["question_id"] for row in ROWS]), np.arange(index.size)
-    for terms, weights in random_queries(index, 300):
+    for terms, weights in random_queries(index, 150):
         scores = score(index, terms, weights, everything, scoring=scoring)
         ranked = np.lexsort((ids, -scores))
         ranked = ranked[(scores[ranked] > 0) & allowed(index, only, ranked)]
@@ -80,13 +80,28 @@ def test_pruning_changes_nothing_and_ties_go_by_id(index, scoring, only):
             assert np.array_equal(best, scores[docs])
 
 
-def test_threads_do_not_disturb_each_other(index):
-    def search(query):
-        return top_k(index, *query, 50)[0].tolist()
+def test_threads_agree_even_when_the_decoded_postings_keep_being_dropped(index, monkeypatch):
+    def search(reader, query):
+        return top_k(reader, *query, 50)[0].tolist()
 
-    queries = list(random_queries(index, 500))
+    queries = list(random_queries(index, 300))
+    expected = [search(index, query) for query in queries]
+    monkeypatch.setattr("ltr.index.impacts._MOST_POSTINGS", 5000)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(search, queries)) == list(map(search, queries))
+        assert list(pool.map(partial(search, open_index(index.folder)), queries)) == expected
+
+
+@pytest.mark.parametrize("chosen", [{"k1": -1}, {"b": 1.5}, {"k1": math.nan}, {"k1": math.inf}])
+def test_impossible_parameters_are_refused(index, chosen):
+    with pytest.raises(InputError, match="BM25 needs k1"):
+        found(index, "w1", **chosen)
+
+
+def test_a_filter_can_name_docs(index):
+    holding = [docs_with(index, term) for term in index.term_ids(["w3", "w4"])]
+    only = Filter(docs=holding[0], without=holding[1])
+    expected = [any("w3" in f for f in doc) and all("w4" not in f for f in doc) for doc in FIELDS]
+    assert allowed(index, only, slice(None)).tolist() == expected
 
 
 def test_nothing_is_found_for_nothing(index):

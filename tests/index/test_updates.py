@@ -1,73 +1,62 @@
 import random
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from ltr.data.questions import conform_questions
 from ltr.errors import InputError
-from ltr.index.build import build_index, update_index
+from ltr.index.build import build_index
 from ltr.index.reader import open_index
-from ltr.index.search import top_k
+from ltr.index.segment import Segment
+from ltr.index.stored import decompressed
 from ltr.text.analyser import AnalyserSettings
-from ltr.text.english import EnglishAnalyser
-from tests.index.collection import ENGLISH, build, files_of, random_questions, write_questions
+from tests.index.collection import (
+    ENGLISH,
+    assert_same_index,
+    build,
+    files_of,
+    found,
+    in_batches,
+    random_questions,
+    rows_of,
+    titles,
+    update,
+    write_listings,
+    write_questions,
+)
 
 
-def rows_of(**titles):
-    return [{"question_id": key, "title": title} for key, title in titles.items()]
-
-
-def update(folder, add=(), remove=()):
-    batches = [conform_questions(pd.DataFrame(add))] if add else []
-    return update_index(folder / "index", add=batches, remove=remove)
-
-
-def titles(index):
-    questions = index.questions(np.arange(index.size))
-    return dict(zip(questions["question_id"], questions["title"], strict=True))
-
-
-def assert_same_results(one, other):
-    for name in (
-        "term_keys",
-        "df",
-        "field_df",
-        "field_cf",
-        "view_starts",
-        "view_keys",
-        "key_views",
-    ):
-        np.testing.assert_array_equal(one.arrays[name], other.arrays[name], name)
-    pd.testing.assert_frame_equal(*(i.questions(np.argsort(i.id_order)) for i in (one, other)))
-    for scoring in ("bm25", "bm25f"):
-        for terms in ([0], [1, 30], [2, 5, 9, 60]):
-            results = [
-                top_k(i, terms, np.ones(len(terms)), 20, scoring=scoring) for i in (one, other)
-            ]
-            (docs, scores), (other_docs, other_scores) = results
-            assert one.question_ids(docs).equals(other.question_ids(other_docs))
-            assert np.array_equal(scores, other_scores)
+def everything_on_disk(folder):
+    """The bytes of every file, and of all that is compressed in them."""
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    for segment in map(Segment.read, folder.rglob("*.arrow")):
+        contents += [decompressed(segment["terms"]), decompressed(segment["facts"])]
+        contents += segment.blocks.lines(range(segment.size))
+    return b"\n".join(contents)
 
 
 def test_any_history_of_changes_equals_a_fresh_build(tmp_path):
     generator = random.Random(0)
     live = {row["question_id"]: row for row in random_questions(60)}
-    build(tmp_path, list(live.values()))
-    for step in range(1, 7):
-        removed = generator.sample(sorted(live), 8)
-        added = generator.sample(random_questions(90, seed=step, words=500), 12)
+    data = in_batches(write_questions(tmp_path / "data", live.values()), 25)
+    build_index(data, tmp_path / "index", ENGLISH)
+    for step, (removals, additions) in enumerate([(8, 0), (0, 12), (8, 12), (20, 3), (5, 30)]):
+        removed = generator.sample(sorted(live), removals)
+        added = generator.sample(random_questions(90, seed=step, words=500), additions)
+        added = [row | {"category": f"new {step}"} for row in added[:1]] + added[1:]
         live = {key: row for key, row in live.items() if key not in removed}
         live |= {row["question_id"]: row for row in added}
-        fresh = build(tmp_path / f"fresh{step}", list(live.values()))
-        assert_same_results(update(tmp_path, added, removed), fresh)
+        updated = update(tmp_path, added, removed)
+        assert_same_index(updated, build(tmp_path / f"fresh{step}", list(live.values())))
+    merged = build_index(data, tmp_path / "index", ENGLISH)
+    assert (merged.manifest.pending, merged.generation) == ("", updated.generation)
+    assert_same_index(merged, updated)
 
 
 def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
-    build(tmp_path, rows_of(a="cat", b="dog"))
-    seen, analyse = [], EnglishAnalyser.marked_terms
+    analyser = build(tmp_path, rows_of(a="cat", b="dog")).analyser
+    seen, analyse = [], analyser.marked_terms
     monkeypatch.setattr(
-        EnglishAnalyser, "marked_terms", lambda self, t: seen.extend(t) or analyse(self, t)
+        analyser, "marked_terms", lambda texts: seen.extend(texts) or analyse(texts)
     )
     update(tmp_path, rows_of(c="owl"), ["a"])
     assert set(seen) == {"owl", ""}
@@ -83,62 +72,94 @@ def test_unknown_ids_are_reported_and_the_last_question_stays(tmp_path, caplog):
     assert files_of(tmp_path / "index") == before
 
 
-def test_changes_survive_a_rebuild_unless_the_datas_own_row_changed(tmp_path, caplog):
-    build(tmp_path, rows_of(a="ant", b="bee", c="cat", d="dog"))
-    update(tmp_path, rows_of(a="my ant", b="my bee", x="my fox", y="my yak"), ["c", "d"])
-    index = build(tmp_path, rows_of(a="ant", b="new bee", c="cat", d="new dog", y="yak", e="eel"))
-    expected = {
-        "a": "my ant",
-        "b": "new bee",
-        "d": "new dog",
-        "x": "my fox",
-        "y": "yak",
-        "e": "eel",
-    }
-    assert titles(index) == expected
-    assert "the files now decide: 3 ids" in caplog.text
-
-
-def test_more_views_do_not_bring_a_removed_question_back(tmp_path):
-    rows = rows_of(a="ant", b="spam")
+def test_an_added_question_gives_way_when_the_datas_own_row_changes(tmp_path, caplog):
+    rows = rows_of(a="ant", b="bee", c="cat", d="dog")
     build(tmp_path, [row | {"view_count": 1} for row in rows])
+    update(tmp_path, rows_of(a="my ant", b="my bee", x="my fox", y="my yak"))
+    index = build(tmp_path, rows_of(a="ant", b="new bee", c="cat", y="yak"))
+    assert titles(index) == {"a": "my ant", "b": "new bee", "c": "cat", "x": "my fox", "y": "yak"}
+    assert "the files now decide: 2 ids" in caplog.text
+
+
+def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path):
+    build(tmp_path, rows_of(a="ant", b="spam"))
     update(tmp_path, remove=["b"])
-    assert titles(build(tmp_path, [row | {"view_count": 2} for row in rows])) == {"a": "ant"}
+    for rows in (rows_of(a="ant"), rows_of(a="ant", b="edited spam")):
+        assert titles(build(tmp_path, rows)) == {"a": "ant"}
+    update(tmp_path, rows_of(b="bee"))
+    later = rows_of(a="ant", b="edited spam", c="cat")
+    assert titles(build(tmp_path, later)) == {"a": "ant", "b": "bee", "c": "cat"}
 
 
-def test_added_questions_follow_a_change_of_analyser(tmp_path):
-    build(tmp_path, rows_of(a="猫の餌"))
+def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path):
+    rows = rows_of(a="ant", b="ant hush1", c="hush2")
+    build(tmp_path, rows)
+    reader = update(tmp_path, rows_of(d="hush3", e="eel"))
+    assert all(b"hush%d" % n in everything_on_disk(tmp_path / "index") for n in (1, 2, 3))
+    update(tmp_path, rows_of(c="cat"), ["b", "d"])
+    assert b"hush" not in everything_on_disk(tmp_path / "index")
+    assert found(reader, "hush1") == ["b"]
+    build(tmp_path, rows + rows_of(f="fox"))
+    assert b"hush" not in everything_on_disk(tmp_path / "index")
+    index = update(tmp_path, rows_of(g="hush1"))
+    assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hush1"]
+
+
+def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp_path):
+    listings = [
+        ("Q1", 1, "a", "ant", "hush", "", ""),
+        ("Q1", 2, "b", "bee", "honey", "", ""),
+        ("Q2", 3, "a", "ant", "hush hill", "", ""),
+        ("Q2", 4, "c", "cat", "milk", "", ""),
+    ]
+    data = in_batches(write_listings(tmp_path / "data", listings), 2)
+    build_index(data, tmp_path / "index", ENGLISH)
+    updated = update(tmp_path, rows_of(b="my bee"), ["a"])
+    assert b"hush" not in everything_on_disk(tmp_path / "index")
+    without_data = build_index(None, tmp_path / "index", AnalyserSettings("ja"))
+    for index in (updated, without_data, build_index(data, tmp_path / "index", ENGLISH)):
+        kept = np.append(
+            *(index.listings_of(q, index.docs_of([k])) for q, _, k, *_ in listings[1::2])
+        )
+        assert (index.listing_count, index.listing_ranks[kept].tolist()) == (2, [2, 4])
+        assert index.snippet_words(kept).lengths.tolist() == [[1], [1]]
+    assert updated.terms(updated.snippet_words([1]).terms) == ["milk"]
+
+
+@pytest.mark.parametrize("has_data", [True, False])
+def test_the_questions_follow_a_change_of_analyser(tmp_path, has_data):
+    build(tmp_path, rows_of(a="国民年金"))
     update(tmp_path, rows_of(b="厚生年金の額"))
-    index = build(tmp_path, rows_of(a="猫の餌"), AnalyserSettings("ja"))
-    docs, _ = top_k(index, index.term_ids(["年金"]), [1], 5)
-    assert index.question_ids(docs).tolist() == ["b"]
+    data = write_questions(tmp_path / "data", rows_of(a="国民年金")) if has_data else None
+    assert found(build_index(data, tmp_path / "index", AnalyserSettings("ja")), "年金") == [
+        "a",
+        "b",
+    ]
 
 
-def test_changes_survive_the_repair_of_an_array(tmp_path):
-    build(tmp_path, rows_of(a="ant"))
-    update(tmp_path, rows_of(b="bee"))
-    next(tmp_path.glob("index/generations/*/tokens.npy")).unlink()
-    assert titles(build(tmp_path, rows_of(a="ant"))) == {"a": "ant", "b": "bee"}
+def test_a_new_reader_that_gives_other_rows_undoes_no_edit(tmp_path, monkeypatch):
+    build(tmp_path, rows_of(a="<b>ant</b>", b="bee"))
+    update(tmp_path, rows_of(a="my ant"))
+    monkeypatch.setattr("ltr.data.folder.READER_VERSION", 1000)
+    assert titles(build(tmp_path, rows_of(a="ant", b="bee")))["a"] == "my ant"
+    assert titles(build(tmp_path, rows_of(a="ant", b="bee", c="cat")))["a"] == "my ant"
 
 
-def test_a_moved_folder_keeps_the_changes_and_another_starts_afresh_aloud(tmp_path, caplog):
-    build(tmp_path, rows_of(a="ant"))
-    update(tmp_path, rows_of(b="bee"))
-    moved = write_questions(tmp_path / "moved", rows_of(a="ant"))
-    assert build_index(moved, tmp_path / "index", ENGLISH).size == 2
-    other = write_questions(tmp_path / "other", rows_of(z="zebra"))
-    assert titles(build_index(other, tmp_path / "index", ENGLISH)) == {"z": "zebra"}
-    assert "starts afresh" in caplog.text
-    assert "1 id, such as 'b'" in caplog.text
+def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
+    fcntl = pytest.importorskip("fcntl")
+    flock = fcntl.flock
 
+    def as_on_nfs(file, operation):
+        if operation & fcntl.LOCK_EX and not fcntl.fcntl(file, fcntl.F_GETFL) & 3:
+            raise OSError(9, "Bad file descriptor")
+        flock(file, operation)
 
-def test_a_reader_keeps_its_generation_until_it_lets_go(tmp_path):
+    monkeypatch.setattr(fcntl, "flock", as_on_nfs)
     build(tmp_path, rows_of(a="ant"))
     reader = open_index(tmp_path / "index")
-    build(tmp_path, rows_of(b="bee"))
-    build(tmp_path, rows_of(c="cat"))
-    assert titles(reader) == {"a": "ant"}
+    build(tmp_path, rows_of(a="bee"))
+    assert all((reader.folder / name).exists() for name in reader.manifest.files)
     del reader
-    build(tmp_path, rows_of(d="dog"))
-    for kind in ("generations", "segments"):
-        assert len(list((tmp_path / "index" / kind).iterdir())) == 1
+    build(tmp_path, rows_of(a="cat"))
+    assert len(list(tmp_path.glob("index/segments/*"))) == 1
+    assert len(list(tmp_path.glob("index/generations/*/df.npy"))) == 1

@@ -1,0 +1,76 @@
+"""What goes into a segment: a batch from the data files, or the stored text of an older segment."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.index.keys import hash_strings, pair_keys
+from ltr.index.segment import LISTING_COLUMNS, Segment
+from ltr.storage import Array
+
+_LISTINGS = pa.schema(
+    zip(
+        (*LISTING_COLUMNS, "snippet"),
+        (pa.uint64(), pa.uint64(), pa.int32(), pa.large_string()),
+        strict=True,
+    )
+)
+NO_LISTINGS = pa.record_batch([[] for _ in _LISTINGS], schema=_LISTINGS)
+
+
+class Batch(NamedTuple):
+    questions: pd.DataFrame
+    listings: pa.RecordBatch = NO_LISTINGS
+
+
+def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
+    """Split OpenLiveQ's rows into questions and listings. An id's first row is its question."""
+    seen = _SeenKeys()
+    for frame in frames:
+        keys, listings = hash_strings(frame["question_id"]), NO_LISTINGS
+        if "query_id" in frame:
+            pairs = pair_keys(hash_strings(frame["query_id"]), keys)
+            columns = [pairs, keys, frame["rank"].fillna(0), frame["snippet"].tolist()]
+            listings = pa.record_batch(columns, schema=_LISTINGS)
+            frame = frame.drop(columns=["query_id", "rank", "snippet"])
+        is_new = seen.add(keys)
+        yield Batch(frame if is_new.all() else frame[is_new], listings)
+
+
+def stored_batch(segment: Segment, columns: list[str]) -> Batch:
+    listings = {name: segment[name] for name in LISTING_COLUMNS}
+    snippets = segment.terms().take(segment["snippets"]), segment["snippets_starts"]
+    return Batch(segment.questions(columns), stored_listings(listings, *snippets))
+
+
+def stored_listings(columns: Mapping[str, Array], terms: pa.Array, starts: Array) -> pa.RecordBatch:
+    """A snippet is not stored as text, so its terms stand in for it."""
+    lists = pa.LargeListArray.from_arrays(starts.astype(np.int64), terms)
+    snippets = pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
+    values: Sequence[object] = [*(columns[name] for name in LISTING_COLUMNS), snippets]
+    return pa.record_batch(values, schema=_LISTINGS)
+
+
+class _SeenKeys:
+    """A set of eight bytes a key: sorted runs, which are merged when two are of similar size."""
+
+    def __init__(self) -> None:
+        self._runs: list[Array] = []
+
+    def add(self, keys: Array) -> Array:
+        """Add `keys`, and say which of them come for the first time."""
+        new, positions = np.unique(keys, return_index=True)
+        for run in self._runs:
+            unseen = run[np.minimum(np.searchsorted(run, new), len(run) - 1)] != new
+            new, positions = new[unseen], positions[unseen]
+        while self._runs and len(self._runs[-1]) <= 2 * len(new):
+            new = np.sort(np.concatenate([self._runs.pop(), new]))
+        if len(new):
+            self._runs.append(new)
+        is_new = np.zeros(len(keys), np.bool_)
+        is_new[positions] = True
+        return is_new

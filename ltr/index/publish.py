@@ -1,0 +1,114 @@
+"""The last steps of every write: merge the segments, replace the manifest, delete what is left."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ltr.errors import InputError
+from ltr.index.keys import content_name
+from ltr.index.layout import Layout, sweep
+from ltr.index.manifest import Manifest
+from ltr.index.merge import merge
+from ltr.index.segment import Segment, SegmentFile, is_whole
+from ltr.progress import progress
+from ltr.storage import (
+    FORMAT,
+    Arrays,
+    Checksums,
+    check_folder,
+    discard,
+    folder_checksums,
+    read_arrays,
+    save_arrays,
+    staged_file,
+    staged_folder,
+)
+from ltr.text.analyser import analyser_for
+
+_SPELLINGS = ("term_bytes", "term_starts")
+
+
+def merge_files(
+    layout: Layout, manifest: Manifest, files: Sequence[SegmentFile], earlier: Sequence[Arrays]
+) -> Arrays:
+    segments = [Segment.read(layout.segments / file.name) for file in files]
+    return merge(segments, analyser_for(manifest.settings, layout.dictionaries), earlier)
+
+
+def merge_all(layout: Layout, manifest: Manifest, previous: Manifest | None) -> Manifest:
+    """The manifest with all its segments merged, and so with no update pending."""
+    files = [file for file in manifest.segments if file.questions or file.listings]
+    if not manifest.size:
+        raise InputError("that would remove every question; an index needs at least one")
+    name = content_name([FORMAT, files])
+    with progress("Merging", total=1):
+        arrays = merge_files(layout, manifest, files, _earlier_merge(layout, manifest, previous))
+    # Spellings have a folder of their own, which a removal can write again by itself.
+    spellings = {key: arrays.pop(key) for key in _SPELLINGS}
+    return replace(
+        manifest,
+        segments=files,
+        merged=store(layout, name, arrays),
+        merged_segments=len(files),
+        spellings=store(layout, f"{name}-spellings", spellings),
+        pending="",
+    )
+
+
+def _earlier_merge(layout: Layout, manifest: Manifest, previous: Manifest | None) -> list[Arrays]:
+    if previous and (previous.settings, previous.dictionary) == (
+        manifest.settings,
+        manifest.dictionary,
+    ):
+        with suppress(InputError):
+            return [read_arrays(layout.generations / previous.merged, verify=True)]
+    return []
+
+
+def store(layout: Layout, name: str, arrays: Arrays) -> str:
+    """Write the folder `name`, unless it is there and whole. A name stands for one content."""
+    folder = layout.generations / name
+    try:
+        check_folder(folder)
+    except InputError:
+        discard(folder)
+        with staged_folder(folder) as staging:
+            save_arrays(staging, arrays)
+    return name
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with staged_file(target) as staging:
+        shutil.copyfile(source, staging)
+
+
+def write_spares(layout: Layout, manifest: Manifest) -> None:
+    for file in manifest.added_segments:
+        if not is_whole(layout.spare / file.name):
+            copy_file(layout.segments / file.name, layout.spare / file.name)
+    with suppress(InputError, OSError):  # Replacing a good copy would lose its readers' locks.
+        if Manifest.read(layout.spare_manifest(manifest)) == manifest:
+            return
+    manifest.write(layout.spare_manifest(manifest))
+
+
+def publish(layout: Layout, manifest: Manifest, *, has_removed: bool = False) -> Manifest:
+    """Make `manifest` the index that readers open."""
+    files: Checksums = {}
+    for segment in manifest.segments:
+        path = layout.segments / segment.name
+        files[f"{layout.segments.name}/{path.name}"] = [
+            path.stat().st_size,
+            path.stem.rpartition("-")[2],
+        ]
+    for name in filter(None, (manifest.merged, manifest.spellings, manifest.pending)):
+        checksums = folder_checksums(layout.generations / name)
+        files |= {f"{layout.generations.name}/{name}/{file}": checksums[file] for file in checksums}
+    generation = manifest.generation or content_name(manifest.segments)
+    manifest = replace(manifest, files=files, generation=generation)
+    write_spares(layout, manifest)
+    manifest.write(layout.manifest)
+    sweep(layout, manifest, spare_readers=not has_removed)
+    return manifest

@@ -1,0 +1,90 @@
+"""Each stored file is damaged in turn."""
+
+import os
+import shutil
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from ltr.data.folder import open_folder
+from ltr.errors import DamagedError, InputError
+from ltr.index.build import build_index
+from ltr.index.reader import open_index
+from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) * 2 // 3] ^= 4
+    path.write_bytes(content)
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:-3])
+
+
+def answers(index):
+    cache = index.derived("cache", lambda: {"values": np.arange(100)})
+    return titles(index), found(index, "w1 w2 bee"), cache["values"].tolist()
+
+
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    build(tmp_path, random_questions(8))
+    expected = answers(update(tmp_path, rows_of(new="bee", q1="my own"), ["q2"]))
+    shutil.copytree(tmp_path / "index", tmp_path / "backup")
+    return tmp_path / "index", open_folder(tmp_path / "data"), expected
+
+
+def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edited, caplog):
+    folder, data, expected = edited
+    paths = [path for path in sorted(folder.rglob("*.*")) if path.stat().st_size]
+    for number, path in enumerate(paths):
+        # The arrays are all guarded in one way, so they take turns at the kinds of harm.
+        harms = [flip, cut, os.unlink]
+        for harm in [harms[number % 3]] if path.suffix == ".npy" else harms:
+            shutil.rmtree(folder)
+            shutil.copytree(folder.with_name("backup"), folder)
+            harm(path)
+            if "derived" not in path.parts:
+                with suppress(InputError):
+                    assert answers(open_index(folder)) == expected
+                    assert "spare" in path.parts
+            caplog.clear()
+            assert answers(build_index(data, folder, ENGLISH)) == expected
+            assert "damaged" in caplog.text or (harm is os.unlink and "derived" in path.parts)
+    assert len(paths) > 40
+
+
+def test_a_large_index_is_verified_on_request_or_when_a_file_was_modified(edited, monkeypatch):
+    folder, _, expected = edited
+    monkeypatch.setattr("ltr.storage.ALWAYS_VERIFIED_BYTES", 0)
+    assert answers(open_index(folder)) == expected
+    path = next(folder.glob("generations/*/posting_docs.npy"))
+    path.write_bytes(path.read_bytes()[:-1] + b"?")
+    with pytest.raises(DamagedError, match="posting_docs"):
+        open_index(folder)
+    os.utime(path, (0, 0))
+    assert open_index(folder).is_mapped
+    with pytest.raises(DamagedError, match="posting_docs"):
+        open_index(folder, verify=True)
+
+
+def test_without_the_data_arrays_are_mended_but_lost_text_is_named(edited):
+    folder, _, expected = edited
+    flip(next(folder.glob("generations/*/df.npy")))
+    index = build_index(None, folder, ENGLISH)
+    assert answers(index) == expected
+    flip(folder / "segments" / index.manifest.segments[0].name)
+    with pytest.raises(DamagedError, match="the data that could mend it is gone"):
+        build_index(None, folder, ENGLISH)
+
+
+def test_added_questions_outlast_the_loss_of_every_manifest(edited, caplog):
+    folder, data, _ = edited
+    for path in [folder / "manifest.json", *folder.glob("spare/*.json")]:
+        cut(path)
+    assert titles(build_index(data, folder, ENGLISH)).items() > {("new", "bee"), ("q1", "my own")}
+    assert "repeat any --remove" in caplog.text
