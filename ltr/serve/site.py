@@ -21,7 +21,7 @@ class Site:
         self, workspace: Workspace, models: Sequence[str], log: Path | None, workers: int | None
     ) -> None:
         # Only here is an index built; the workers just read.
-        is_large = workspace.current_index().size >= 100_000
+        is_large = workspace.current_index().is_mapped
         if workers is None:  # Each costs some hundred MB, which a small site does not need.
             workers = min(cores(), _MOST_WORKERS) if is_large else 0
         self.log = ExperimentLog(log) if log else None
