@@ -16,7 +16,7 @@ from ltr.retrieve.retrieval import Retrieval, Retriever
 
 RetrieverChoice = Retriever | str  # An object, a built-in retriever's name, or FILE.py:Class.
 
-_BUILT_IN: dict[str, Callable[[], Retriever]] = {
+_BUILT_IN: dict[str, Callable[..., Retriever]] = {
     "bm25": Bm25,
     "bm25f": partial(Bm25, "bm25f"),
     "rank-bm25": ReferenceBm25,
@@ -25,11 +25,20 @@ _BLEND = "blend"
 
 
 def retrieval_for(
-    index: Index, choice: RetrieverChoice, features: FeatureSet | None = None
+    index: Index,
+    choice: RetrieverChoice,
+    features: FeatureSet | None = None,
+    *,
+    k1: float | None = None,
+    b: float | None = None,
 ) -> Retrieval:
-    """The blend is scored by the lexical group, and by those `features` that can search."""
+    """The blend is scored by the lexical group, and by those `features` that can search.
+
+    `k1` and `b` are for BM25, and None is the default.
+    """
+    parameters = {name: value for name, value in (("k1", k1), ("b", b)) if value is not None}
     if choice != _BLEND:
-        return Retrieval(index, _make(choice))
+        return Retrieval(index, _make(choice, **parameters))
     scorers, neighbours = [partial(LexicalGroup(index).blend, state={})], []
     for group in features.groups if features else ():
         if features and group.finds_candidates:
@@ -53,9 +62,9 @@ def retriever_name(choice: RetrieverChoice) -> str:
     return source
 
 
-def _make(choice: RetrieverChoice) -> Retriever:
+def _make(choice: RetrieverChoice, **parameters: float) -> Retriever:
     if isinstance(choice, str) and choice in _BUILT_IN:
-        return _BUILT_IN[choice]()
+        return _BUILT_IN[choice](**parameters)
     if isinstance(choice, str) and is_source(choice):
         retriever_class = load_class(choice, "retriever", ["search"])
         try:

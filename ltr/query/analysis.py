@@ -1,5 +1,7 @@
 """From query text to terms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,13 +11,16 @@ from ltr.text.synonyms import Synonyms
 
 
 def analyse(index: Index, queries: pd.DataFrame, synonyms: Synonyms | None = None) -> list[Query]:
-    analysed = []
-    dates = queries["before"].to_numpy()
-    for query_id, text, date in zip(queries["query_id"], queries["text"], dates, strict=True):
-        analysed.append(
-            analyse_one(index, text, synonyms, query_id, None if pd.isna(date) else date)
+    # In some BEIR sets the queries are documents too, and by BEIR's rule none finds itself.
+    own_docs = np.where(index.source_kind == "beir", index.docs_of(queries["query_id"]), -1)
+    columns = queries["query_id"], queries["text"], queries["before"].to_numpy(), own_docs.tolist()
+    return [
+        replace(
+            analyse_one(index, text, synonyms, query_id, None if pd.isna(date) else date),
+            own_doc=own_doc,
         )
-    return analysed
+        for query_id, text, date, own_doc in zip(*columns, strict=True)
+    ]
 
 
 def analyse_one(

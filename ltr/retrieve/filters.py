@@ -19,9 +19,8 @@ def parse_filter(
     if not (categories or statuses or after or before):
         return None
     spelt = [str(_cell("status", status)) for status in statuses]
-    return Filter(
-        categories, spelt, *(_cell("created_at", day) if day else None for day in (after, before))
-    )
+    first, end = (_cell("created_at", day) if day else None for day in (after, before))
+    return Filter(categories, spelt, first, end)
 
 
 def why_nothing_passes(index: Index, only: Filter) -> str | None:

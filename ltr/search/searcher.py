@@ -95,7 +95,7 @@ class Searcher:
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         best = batch.best_first(scores)[:depth]
         parts = None
-        if explain:
+        if explain and len(best):
             parts = self._ranker(batch).contributions(self.index, self.features, batch, best)
         return self._results(query, batch.docs[best], scores[best], explain, highlight, parts)
 
@@ -159,7 +159,9 @@ class Searcher:
         details: dict[str, Sequence[Any]] = {}
         if explain:
             details["matched"] = matched_words(self.index, query, docs)
-        if parts is not None:
+        if explain and not len(docs):
+            details["contributions"] = []
+        if parts:
             rows = np.column_stack(list(parts.values())).tolist()
             details["contributions"] = [dict(zip(parts, row, strict=True)) for row in rows]
         if highlight:

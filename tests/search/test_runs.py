@@ -1,0 +1,123 @@
+"""Which candidates `rank` takes, and what it does with them."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import ltr
+from ltr.query.analysis import analyse
+from ltr.retrieve.given import choose_lists, match_given
+
+NEWEST = """
+import numpy as np
+
+
+class Newest:
+    def search(self, index, query, depth, only):
+        docs = np.argsort(-index.created_at, kind="stable")[:depth]
+        return docs, index.created_at[docs]
+"""
+
+
+@pytest.fixture(scope="module")
+def listed(openliveq, tmp_path_factory):
+    """A workspace whose data has candidates, snippets and clicks for its queries."""
+    space = ltr.Workspace(tmp_path_factory.mktemp("listed"), openliveq)
+    space.index()
+    return space, ltr.read_queries(openliveq / "OpenLiveQ-queries-test.tsv")
+
+
+def test_own_clicks_reorder_the_whole_list_before_it_is_cut(listed):
+    space, queries = listed
+    whole, cut = (space.rank(queries, model="bm25", use_clicks=True, depth=d) for d in (None, 3))
+    pd.testing.assert_frame_equal(cut, whole[whole["rank"] <= 3].reset_index(drop=True))
+    plain = space.rank(queries, model="bm25", depth=3)
+    assert len(cut.merge(plain, on=["query_id", "question_id"])) < len(cut)
+
+
+def test_a_named_retriever_retrieves_even_for_queries_with_lists(listed):
+    space, queries = listed
+    unlisted = queries.assign(query_id="new-" + queries["query_id"])
+    found = space.rank(queries, model="bm25", retriever="bm25", depth=50)
+    expected = space.rank(unlisted, model="bm25", depth=50)
+    assert found["rank"].max() > space.rank(queries, model="bm25")["rank"].max()
+    assert found["question_id"].tolist() == expected["question_id"].tolist()
+
+
+def test_the_present_rank_of_my_candidates_is_my_order(listed):
+    space, queries = listed
+    index, first = space.current_index(), queries[:1]
+    own = space.data.candidates().merge(first[["query_id"]])
+
+    def batch_of(candidates):
+        lists = choose_lists(index, space.data, first, candidates)
+        return match_given(index, analyse(index, first), **lists._asdict()).batches[0]
+
+    theirs, mine = batch_of(None), batch_of(own[::-1])
+    assert mine.docs.tolist() == theirs.docs[::-1].tolist()
+    assert mine.ranks.tolist() == list(range(1, len(own) + 1))
+    assert mine.listings.tolist() == theirs.listings[::-1].tolist()
+
+
+def test_a_retriever_of_ones_own_is_one_small_file(trained, cli, tmp_path):
+    (tmp_path / "newest.py").write_text(NEWEST)
+    (tmp_path / "q.tsv").write_text("1\t年金\n", encoding="utf-8")
+    source = f"{tmp_path / 'newest.py'}:Newest"
+    by_date = trained.data.questions().sort_values("created_at", ascending=False)["question_id"]
+
+    options = "--workspace", trained.path, "--queries", tmp_path / "q.tsv", "--depth", 3
+    finished = cli("rank", *options, "--model", "bm25", "--retriever", source)
+    assert [line.split("\t")[1] for line in finished.out.splitlines()[1:]] == list(by_date[:3])
+
+    space = ltr.Workspace(shutil.copytree(trained.path, tmp_path / "copy"), trained.data.path)
+    recipe = ltr.Recipe(features=["bm25", "lexical"], retriever=source, candidates=280)
+    space.train(recipe, model="newest")
+    assert space.store.load("newest").settings["retriever"] == source
+
+
+def test_a_users_retriever_is_sorted_filtered_and_checked(trained):
+    questions = trained.data.questions()
+    category = questions["category"][0]
+    inside = questions["question_id"][questions["category"] == category].tolist()
+    outside = questions["question_id"][questions["category"] != category].iloc[0]
+
+    class Fixed:
+        def search(self, index, query, depth, only):
+            return index.docs_of([inside[0], outside, "gone", inside[1], inside[1]]), range(5)
+
+    class Beyond:
+        def search(self, index, query, depth, only):
+            return [index.size], [1.0]
+
+    run = trained.rank(["年金"], model="bm25", retriever=Fixed(), only=ltr.Filter([category]))
+    assert run["question_id"].tolist() == [inside[1], inside[0]]
+    with pytest.raises(ltr.InputError, match=r"Beyond\.search must return docs"):
+        trained.rank(["年金"], model="bm25", retriever=Beyond())
+    with pytest.raises(ltr.InputError, match="not a retriever; use blend, bm25"):
+        trained.rank(["年金"], model="bm25", retriever="bm52")
+
+
+@pytest.mark.parametrize(("file", "found"), [("corpus", ["2"]), ("questions", ["1", "2"])])
+def test_only_in_beir_does_a_query_never_find_the_question_of_its_id(tmp_path, file, found):
+    texts = {"1": "renew a passport", "2": "how to renew an old passport", "3": "cheap trains"}
+    keys = ("_id", "text") if file == "corpus" else ("question_id", "title")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / f"{file}.jsonl").write_text(
+        "".join(json.dumps(dict(zip(keys, row, strict=True))) + "\n" for row in texts.items())
+    )
+    space = ltr.Workspace(tmp_path / ".ltr", tmp_path / "data")
+    queries = pd.DataFrame({"query_id": ["1"], "text": [texts["1"]]})
+    given = pd.DataFrame({"query_id": "1", "question_id": ["1", "2"]})
+    for candidates in (None, given):
+        assert space.rank(queries, candidates, model="bm25")["question_id"].tolist() == found
+    assert space.rank(queries, model="bm25", depth=1)["question_id"].tolist() == found[:1]
+
+
+def test_an_encoding_does_not_make_search_rebuild(trained, cli):
+    before = trained.current_index().generation
+    finished = cli("search", "年金", "--workspace", trained.path, "--encoding", "utf-8")
+    assert finished.code == 0
+    assert "年金" in finished.out
+    assert trained.current_index().generation == before
