@@ -112,7 +112,7 @@ def test_only_replace_puts_another_collection_into_a_workspace(
     Path("other.tsv").write_text(
         "id\ttitle\nq001\t別の質問\nq002\tまた別の質問\n", encoding="utf-8"
     )
-    Path("q.tsv").write_text("質問\n", encoding="utf-8")
+    Path("q.tsv").write_text("年金\n", encoding="utf-8")
     copy.update(remove=["q069"])
     before, options = files_of(copy.path), ["--workspace", copy.path, "--data", "other.tsv"]
     refused = cli(*command.split(), *options)
