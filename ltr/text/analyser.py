@@ -1,42 +1,54 @@
-"""What an analyser does, and how to get the one for some settings."""
+"""What every analyser does, and how to get the one for some settings."""
 
-import re
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ltr.errors import InputError
 from ltr.progress import log
+from ltr.text import languages
 from ltr.text.cleaning import clean, original_offsets
+from ltr.text.terms import COMPOUND_MARK, is_spelling
 
-# Synonym group, reading, single kanji, character n-gram, noun.
+# Raise this whenever a change gives some text other terms or view keys. Indexes are then rebuilt.
+ANALYSIS_VERSION = 2
+# The first letters of view keys: synonym group, reading, single kanji, character n-gram, noun.
 VIEWS = "srkgn"
-COMPOUND_MARK = "\x01"  # `clean` removes it from every text.
+# A piece that stands between two texts. No text holds it, because `clean` removes it.
+END_OF_TEXT = "\x00"
 
-_PACKAGES = {"ja": ("sudachipy", "sudachidict-core"), "en": ("pystemmer",)}
-_JAPANESE_SCRIPT = re.compile("[ぁ-ヿ㐀-鿿ｦ-ﾟ]")
-# Low, because programmers' Japanese posts are mostly code, and Sudachi can read English words.
-_JAPANESE_SHARE = 0.05
+_REMEMBERED_PIECES = 800_000  # They take about 170 MB.
+_REMEMBERED_TOKEN_PIECES = 50_000
 
 Span = tuple[int, int, str]
 
 
+def language_codes() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(languages.__path__)]
+
+
 @dataclass(frozen=True)
 class AnalyserSettings:
-    """All that decides a text's terms. With `language=None`, `build_index` chooses one."""
+    """All that a user chooses about terms. With `language=None`, `build_index` chooses one."""
 
     language: str | None = "ja"
     # The dictionary's entries, not its path: see `ltr.text.user_dictionary.read_user_dictionary`.
     user_dictionary: str | None = None
 
     def __post_init__(self) -> None:
-        if self.language is not None and self.language not in _PACKAGES:
-            raise InputError(f"unknown language {self.language!r}; use --language ja or en")
-        if self.language == "en" and self.user_dictionary:
+        if self.language is None:
+            return
+        if self.language not in (codes := language_codes()):
+            raise InputError(
+                f"unknown language {self.language!r}; use --language {' or '.join(codes)}"
+            )
+        if self.user_dictionary and not _analyser_class(self.language).takes_user_dictionary:
             raise InputError("a user dictionary is for Japanese; drop it or use --language ja")
 
 
@@ -45,72 +57,181 @@ class Analysis(NamedTuple):
     compounds: list[str]  # The long units that were split.
 
 
+class Token(NamedTuple):
+    """A short unit of a text. Tokens overlap where the same characters give several words."""
+
+    start: int
+    end: int
+    surface: str
+    word: str  # Empty if the unit is not indexed, as a particle is not.
+    reading: str
+    is_noun: bool
+
+
 class Analyser(ABC):
-    """Turns text into terms. One analyser may serve several threads."""
+    """Turns text into terms. One analyser may serve several threads.
+
+    A text is cut into pieces of about a phrase, and each piece is analysed without its
+    neighbours. Most pieces recur, so their terms are remembered.
+    """
+
+    language_name: ClassVar[str]
+    packages: ClassVar[tuple[str, ...]]  # Those whose versions decide the terms.
+    takes_user_dictionary: ClassVar[bool] = False
+    gram_size: ClassVar[int] = 3
+    # These words are indexed, but a query uses them only if it has no others.
+    stop_words: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
+        self._lines = {END_OF_TEXT: "\n"}
+        self._tokens: dict[str, list[Token]] = {}
+
+    @staticmethod
+    @abstractmethod
+    def fit(sample: str) -> float:
+        """How much `sample` looks like this language. Above 1, it is preferred to English."""
+
+    @abstractmethod
+    def _pieces(self, text: str) -> list[str]:
+        """The pieces of a cleaned text, in order."""
+
+    @abstractmethod
+    def _piece_tokens(self, pieces: Sequence[str]) -> Iterable[list[Token]]:
+        """Each piece's tokens, with offsets into the piece."""
+
+    def _piece_lines(self, pieces: Sequence[str]) -> Iterable[str]:
+        """Each piece's terms, as in `term_lines`."""
+        for tokens in self._piece_tokens(pieces):
+            yield "".join(token.word + " " for token in tokens if token.word)
+
+    def _written(self, piece: str) -> str:
+        """The part of the piece that stands in the text."""
+        return piece
+
+    def term_lines(self, texts: Iterable[str]) -> list[str]:
+        """Each text's terms, with a space after each term and `COMPOUND_MARK` before a compound."""
+        pieces = self._pieces("".join(f"{clean(text)} {END_OF_TEXT} " for text in texts))
+        # A full cache is replaced and not emptied, because another thread may be reading it.
+        if len(self._lines) > _REMEMBERED_PIECES:
+            self._lines = {END_OF_TEXT: "\n"}
+        known = self._lines
+        # In sorted order, neighbours use the same part of a dictionary, which is faster.
+        if new := sorted(set(pieces).difference(known)):
+            known.update(zip(new, self._piece_lines(new), strict=True))
+        return "".join(map(known.__getitem__, pieces)).split("\n")[:-1]
+
+    def marked_terms(self, texts: Iterable[str]) -> list[list[str]]:
+        return [line.split() for line in self.term_lines(texts)]
 
     def analyse(self, text: str) -> Analysis:
-        (terms,) = self.marked_terms([text])
+        """The terms under which a question's text is indexed."""
+        terms = self.term_lines([text])[0].split()
         return Analysis(
             [term for term in terms if term[0] != COMPOUND_MARK],
             [term[1:] for term in terms if term[0] == COMPOUND_MARK],
         )
 
-    def marked_terms(self, texts: Iterable[str]) -> list[list[str]]:
-        """Each text's words and compounds in one list, each compound behind `COMPOUND_MARK`."""
-        return self._marked_terms([clean(text) for text in texts])
+    def analyse_query(self, text: str) -> Analysis:
+        """The terms to search for: those of `analyse`, without stop words if others remain."""
+        words, compounds = self.analyse(text)
+        words = [word for word in words if not is_spelling(word)]
+        return Analysis([word for word in words if word not in self.stop_words] or words, compounds)
+
+    def tokens(self, text: str) -> list[Token]:
+        """Every short unit of `text`, with offsets into it. Their words are those of `analyse`."""
+        cleaned = clean(text)
+        offsets = range(len(text) + 1) if cleaned == text else original_offsets(text)
+        pieces = self._pieces(cleaned)
+        if len(self._tokens) > _REMEMBERED_TOKEN_PIECES:
+            self._tokens = {}
+        known = self._tokens
+        if new := list(set(pieces).difference(known)):
+            known.update(zip(new, self._piece_tokens(new), strict=True))
+        tokens, position = [], 0
+        for piece in pieces:
+            written = self._written(piece)
+            position = cleaned.index(written, position) + len(written)
+            origin = position - len(piece)
+            for start, end, _, word, reading, is_noun in known[piece]:
+                start, end = offsets[origin + start], offsets[origin + end]
+                end = max(end, start + 1)  # One character, such as ㍿, may give two words.
+                tokens.append(Token(start, end, text[start:end], word, reading, is_noun))
+        return tokens
 
     def spans(self, text: str) -> list[Span]:
         """(start, end, word) for each word of `analyse(text)`, as offsets into `text`."""
-        offsets = original_offsets(text).tolist()
-        return [(offsets[a], offsets[b], word) for a, b, word in self._spans(clean(text))]
+        return [(token.start, token.end, token.word) for token in self.tokens(text) if token.word]
 
-    @abstractmethod
+    def reading(self, text: str) -> str:
+        """How `text` is pronounced: katakana for Japanese words, and the spelling for others."""
+        readings, end = [], 0
+        for token in self.tokens(text):
+            if token.start >= end:
+                readings.append(token.reading)
+                end = token.end
+        return "".join(readings)
+
+    def readings(self, word: str) -> list[str]:
+        """Every way to pronounce a word, in a language where that is not its spelling."""
+        return []
+
+    def is_word(self, typed: str) -> bool:
+        """Whether the language's dictionary, if it has one, holds this spelling."""
+        return False
+
     def view_keys(self, term: str) -> list[str]:
         """Other ways to match `term`, each starting with its view's letter in `VIEWS`."""
+        return list(dict.fromkeys(self.gram_keys(term)))
 
-    @abstractmethod
-    def _marked_terms(self, texts: Sequence[str]) -> list[list[str]]: ...
+    def gram_keys(self, text: str) -> list[str]:
+        size = self.gram_size
+        return ["g" + text[start : start + size] for start in range(max(1, len(text) - size + 1))]
 
-    @abstractmethod
-    def _spans(self, text: str) -> Iterator[Span]: ...
+    def inside_keys(self, word: str) -> list[str]:
+        """View keys that every term has if `word` stands inside it. Empty for too short a word."""
+        return self.gram_keys(word) if len(word) > self.gram_size else []
+
+    def opposites(self, word: str) -> list[str]:
+        """The same word with the other sign: negated if it is not, and the reverse."""
+        return []
+
+    def alternatives(self, typed: str) -> list[str]:
+        """The terms that a word, typed alone, may have been given within a sentence."""
+        return []
+
+    def completions(self, fragment: str) -> list[str]:
+        """The terms that a fragment gives once it has the ending or the number that it lacks."""
+        return []
 
 
-def gram_keys(term: str, size: int) -> list[str]:
-    return ["g" + term[start : start + size] for start in range(max(1, len(term) - size + 1))]
+def _analyser_class(language: str) -> type[Analyser]:
+    analyser: type[Analyser] = import_module(f"{languages.__name__}.{language}").ANALYSER
+    return analyser
 
 
 @lru_cache(maxsize=8)
 def analyser_for(settings: AnalyserSettings, cache: Path | None = None) -> Analyser:
     """The analyser for `settings`. A user dictionary is compiled once into the `cache` folder."""
-    if settings.language == "en":
-        from ltr.text.english import EnglishAnalyser
-
-        return EnglishAnalyser()
-    from ltr.text.japanese import JapaneseAnalyser
-    from ltr.text.user_dictionary import open_dictionary
-
-    return JapaneseAnalyser(open_dictionary(settings.user_dictionary, cache))
+    return _analyser_class(settings.language or "ja")(settings.user_dictionary, cache)
 
 
 @lru_cache
 def package_versions(language: str) -> str:
     """The installed packages that the language's analyser rests on."""
-    return ", ".join(f"{package} {version(package)}" for package in _PACKAGES[language])
+    return ", ".join(f"{name} {version(name)}" for name in _analyser_class(language).packages)
 
 
 def dictionary_version(language: str) -> str:
     """All that decides the language's terms. An index is rebuilt when this changes."""
-    return package_versions(language)
-
-
-def language_of(sample: str) -> str:
-    japanese = len(_JAPANESE_SCRIPT.findall(sample))
-    return "ja" if japanese >= _JAPANESE_SHARE * len(sample) else "en"
+    return f"{package_versions(language)}, analysis {ANALYSIS_VERSION}"
 
 
 def choose_language(sample: str, settings: AnalyserSettings) -> AnalyserSettings:
     """`settings` with the language in which `sample`, some of the questions' text, is written."""
-    language = "ja" if settings.user_dictionary else language_of(sample)
-    name = {"ja": "Japanese", "en": "English"}[language]
+    classes = {code: _analyser_class(code) for code in language_codes()}
+    if settings.user_dictionary:
+        classes = {code: kind for code, kind in classes.items() if kind.takes_user_dictionary}
+    code = max(classes, key=lambda code: classes[code].fit(sample))
+    name = classes[code].language_name
     log.info("Reading the questions as %s; --language chooses otherwise.", name)
-    return replace(settings, language=language)
+    return replace(settings, language=code)

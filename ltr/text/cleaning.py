@@ -2,39 +2,55 @@
 
 import html
 import re
+import unicodedata
+from functools import lru_cache
 
-import numpy as np
-
-from ltr.storage import Array
-
-# Spellings that neither NFKC nor Sudachi's dictionary joins throughout.
-_VARIANTS = {"～": "〜", "~": "〜", "髙": "高", "﨑": "崎", "𠮷": "吉", "’": "'"}
-_INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
+# Characters that people use for one another, and that Unicode's normal forms keep apart.
+_VARIANTS = {
+    **{"～": "〜", "~": "〜", "髙": "高", "﨑": "崎", "𠮷": "吉", "’": "'", "♯": "#", "℃": "度"},
+    **dict.fromkeys("\u2010\u2011\u2012\u2212", "-"),
+    **dict.fromkeys("\u2013\u2015\u2500\u2501", "—"),
+    **dict.fromkeys("\u00b7\u30a0", "・"),
+}
+# Soft hyphens, zero-width characters, variation selectors and the skin tones of emoji.
+_INVISIBLE = (
+    "\u00ad\u200b\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef\U0001f3fb-\U0001f3ff"
+)
 _UNREADABLE = "\x00-\x08\x0e-\x1f\x7f\ud800-\udfff"
+# Full-width letters, digits and the symbols found in words; half-width katakana; ㈱, ㍿ and ㎝.
+_OTHER_WIDTH = "０-９Ａ-Ｚａ-ｚ＃％＆＇＋－．＿･-ﾟ\u3200-\u33ff"
 # One leading character class lets the regular expression engine skip ordinary text quickly.
 _SUSPECT = re.compile(
-    f"[&{''.join(_VARIANTS)}{_INVISIBLE}{_UNREADABLE}](?:(?<=&)#?[0-9A-Za-z]{{1,10}};)?"
+    f"[&{''.join(map(re.escape, _VARIANTS))}{_INVISIBLE}{_UNREADABLE}{_OTHER_WIDTH}]"
+    "(?:(?<=&)#?[0-9A-Za-z]{1,10};|(?<=[ｦ-ﾝ])[ﾞﾟ])?"
 )
 _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").fullmatch
 _IS_UNREADABLE = re.compile(f"[{_UNREADABLE}]").fullmatch
+_HAS_OTHER_WIDTH = re.compile(f"[{_OTHER_WIDTH}]").match
 
 
-def _mended(suspect: re.Match[str]) -> str:
-    found = html.unescape(suspect[0])
+@lru_cache(maxsize=4096)
+def _mended(suspect: str) -> str:
+    found = html.unescape(suspect)
     if _IS_INVISIBLE(found):
         return ""
+    if _HAS_OTHER_WIDTH(found):
+        return unicodedata.normalize("NFKC", found)
     return " " if _IS_UNREADABLE(found) else _VARIANTS.get(found, found)
 
 
 def clean(text: str) -> str:
     """`text` with HTML entities resolved, variant characters joined and invisible ones gone."""
-    return _SUSPECT.sub(_mended, text)
+    return _SUSPECT.sub(lambda suspect: _mended(suspect[0]), text)
 
 
-def original_offsets(text: str) -> Array:
+def original_offsets(text: str) -> list[int]:
     """For each offset into `clean(text)`, its end included, the offset into `text`."""
-    copies = np.ones(len(text) + 1, np.int64)
+    offsets: list[int] = []
+    position = 0
     for suspect in _SUSPECT.finditer(text):
-        copies[suspect.start() : suspect.end()] = 0
-        copies[suspect.start()] = len(_mended(suspect))
-    return np.repeat(np.arange(len(copies)), copies)
+        offsets += range(position, suspect.start())
+        offsets += [suspect.start()] * len(_mended(suspect[0]))
+        position = suspect.end()
+    offsets += range(position, len(text) + 1)
+    return offsets

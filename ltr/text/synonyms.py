@@ -29,7 +29,7 @@ class Synonyms:
         # A phrase's first word -> (the phrase, the words of its whole group).
         self._by_first_word: dict[str, list[tuple[list[str], list[str]]]] = defaultdict(list)
         for group in groups:
-            phrases = [analyser.analyse(member).words for member in group]
+            phrases = [analyser.analyse_query(member).words for member in group]
             group_words = [word for phrase in phrases for word in phrase]
             for member, phrase in zip(group, phrases, strict=True):
                 if phrase:

@@ -5,74 +5,136 @@ import hashlib
 import io
 import re
 import tempfile
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from sudachipy import Config, Dictionary
+import numpy as np
+from sudachipy import Config, Dictionary, SplitMode, Tokenizer
 from sudachipy.errors import SudachiError
 from sudachipy.sudachipy import build_user_dic
 
 from ltr.errors import InputError
 from ltr.progress import log
-from ltr.storage import staged_file
+from ltr.storage import Arrays, cached_arrays
 from ltr.text.analyser import dictionary_version
 from ltr.text.cleaning import clean
 from ltr.text.word_lists import read_word_lists
 
 _SUDACHI_COLUMNS = 18
 _IS_KANA = re.compile("[ぁ-ヿｦ-ﾟ ]+").fullmatch
-# A proper noun's connection id, and a cost low enough to beat any split of the word.
-_CONNECTION, _COST = "4786", "-3000"
+_SEPARATOR = re.compile("(?<=[a-zァ-ー])[-._&・](?=[a-zァ-ー])")
+_CONNECTION = "4786"  # How a proper noun connects to its neighbours.
 _PROPER_NOUN = ("名詞", "固有名詞", "一般", "*", "*", "*")
+# A plain word is stored with this cost, which `_cost` replaces when the dictionary is compiled.
+_COST_TO_CHOOSE = "-3000"
+# Sudachi advises 5000 to 9000 for a noun. A cheaper one is also found across other words.
+_USUAL_COST, _COST_OF_KNOWN_WORD = 7000, 9000
+# What connecting a proper noun to two full stops costs, and how much neighbours may change that.
+_CONNECTION_COST, _MARGIN = 2945, 2500
 
 
 def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> str:
-    """The entries for `AnalyserSettings`: `word[,reading]` or Sudachi's own CSV on each line."""
+    """The entries for `AnalyserSettings`, from `word[,reading]` lines or Sudachi's own CSV."""
     normaliser = Dictionary().text_normalizer()
     entries = io.StringIO()
+    header: list[str] = []
     for line, cells in read_word_lists(path, encoding=encoding):
-        if len(cells) == 2 and not _IS_KANA(cells[1]):
+        if header or _is_header(cells):
+            header = header or cells
+            if not 2 < len(cells) <= len(header):
+                raise InputError(
+                    f"{path}:{line}: {len(cells)} columns under a header of {len(header)}; mend "
+                    "the line, or move a plain word above the header"
+                )
+            cells += [""] * (len(header) - len(cells))
+        elif len(cells) == 2 and not _IS_KANA(cells[1]):
             raise InputError(
                 f"{path}:{line}: {cells[1]!r} is not a reading in kana; write one word a line"
             )
-        if len(cells) <= 2:
+        elif len(cells) <= 2:
             word, reading = normaliser.normalize(clean(cells[0])), cells[-1]
-            cells = [word, _CONNECTION, _CONNECTION, _COST, word]
+            cells = [word, _CONNECTION, _CONNECTION, _COST_TO_CHOOSE, word]
             cells += [*_PROPER_NOUN, reading, word, *"*****"]
         elif len(cells) < _SUDACHI_COLUMNS:
             raise InputError(
                 f"{path}:{line}: {len(cells)} columns; write one word a line, optionally with its "
-                f"reading, or the {_SUDACHI_COLUMNS} columns of a Sudachi user dictionary"
+                f"reading, or Sudachi's source format, with a header or {_SUDACHI_COLUMNS} columns"
             )
         csv.writer(entries, lineterminator="\n").writerow(cells)
     return entries.getvalue()
+
+
+def _column_names(row: list[str]) -> list[str]:
+    return [cell.replace("_", "").lower() for cell in row]
+
+
+def _is_header(row: list[str]) -> bool:
+    return {"indexform", "leftid"} <= set(_column_names(row))
+
+
+def _tables(entries: str) -> tuple[list[list[str]], list[list[str]]]:
+    """The rows in Sudachi's older format, and those in its current one with their header."""
+    rows = list(csv.reader(io.StringIO(entries)))
+    header = next((number for number, row in enumerate(rows) if _is_header(row)), len(rows))
+    return rows[:header], rows[header:]
+
+
+def entry_words(entries: str) -> list[str]:
+    """The words of the entries, as they are looked up in a text."""
+    older, current = _tables(entries)
+    column = _column_names(current[0]).index("indexform") if current else 0
+    return [row[0] for row in older] + [row[column] for row in current[1:]]
 
 
 def open_dictionary(entries: str | None, cache: Path | None) -> Dictionary:
     """The system dictionary with `entries`. Compiling takes seconds, so `cache` keeps it."""
     if not entries:
         return Dictionary()
-    if cache is None:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            return open_dictionary(entries, Path(scratch))
-    name = hashlib.sha256((dictionary_version("ja") + entries).encode()).hexdigest()[:24]
-    path = cache / f"{name}.dic"
-    config = Config(user=[str(path.resolve())])
-    with suppress(SudachiError):  # It is absent or damaged.
-        return Dictionary(config=config)
-    _compile(entries, path)
-    return Dictionary(config=config)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        # Sudachi maps the file into memory, so it gets a copy that nobody else can overwrite.
+        path = Path(scratch) / "user.dic"
+        if cache is None:
+            _compile(entries, path)
+        else:
+            name = hashlib.sha256((dictionary_version("ja") + entries).encode()).hexdigest()[:24]
+            stored = cached_arrays(cache / name, lambda: _compile(entries, path))
+            path.write_bytes(stored["dictionary"].tobytes())
+        return Dictionary(config=Config(user=[str(path)]))
 
 
-def _compile(entries: str, path: Path) -> None:
+def _cost(word: str, tokenizer: Tokenizer) -> int:
+    """The highest cost at which `word` is kept whole, so that it disturbs other words least."""
+    reading = tokenizer.tokenize(f"。{word}。")
+    if len(reading) == 3 and not reading[1].is_oov():
+        return _COST_OF_KNOWN_WORD  # It is whole already, so the entry need not win.
+    return min(_USUAL_COST, int(reading.get_internal_cost()) - _CONNECTION_COST - _MARGIN)
+
+
+def _sources(entries: str) -> list[bytes]:
+    """The CSV files from which Sudachi compiles the entries."""
+    older, current = _tables(entries)
+    tokenizer = Dictionary().tokenizer(SplitMode.A)
+    for row in older:
+        if row[1:4] == [_CONNECTION, _CONNECTION, _COST_TO_CHOOSE]:
+            # A code such as AB-Net reaches Sudachi without its separators.
+            row[0] = _SEPARATOR.sub("", row[0]) or row[0]
+            row[3] = str(_cost(row[0], tokenizer))
+    sources = []
+    for rows in filter(None, (older, current)):
+        source = io.StringIO()
+        csv.writer(source, lineterminator="\n").writerows(rows)
+        sources.append(source.getvalue().encode())
+    return sources
+
+
+def _compile(entries: str, path: Path) -> Arrays:
     system = files("sudachidict_core") / "resources" / "system.dic"
     log.info("Compiling the user dictionary.")
-    with staged_file(path) as staging:
-        try:
-            build_user_dic(system=str(system), lex=[entries.encode()], output=staging)
-        except SudachiError as error:
-            cause = " ".join(str(error).rpartition("': ")[2].strip(": ").split())
-            raise InputError(
-                f"Sudachi refuses the user dictionary (entry {cause}); mend that entry"
-            ) from error
+    try:
+        build_user_dic(system=str(system), lex=_sources(entries), output=path)
+    except SudachiError as error:
+        cause = " ".join(str(error).rpartition("': ")[2].strip(": ").split())
+        raise InputError(
+            f"Sudachi refuses the user dictionary (entry {cause}); mend that entry"
+        ) from error
+    return {"dictionary": np.fromfile(path, np.uint8)}

@@ -1,14 +1,10 @@
-import json
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sudachipy import Dictionary
 
-from ltr.errors import InputError
-from ltr.text.analyser import VIEWS, AnalyserSettings, analyser_for, language_of
-from ltr.text.cleaning import clean
+from ltr.text.analyser import VIEWS, AnalyserSettings, analyser_for
 
 analyser = analyser_for(AnalyserSettings())
 SENTENCES = [
@@ -34,6 +30,12 @@ def words(text):
         ("すご〜い 10〜20", "すご～い 10～20"),
         ("A&gt;B AT&amp;T &#x732b;", "A>B AT&T 猫"),
         ("払った", "払う"),
+        ("エレベ－タ－", "エレベーター"),
+        ("サ〜バ―", "サーバー"),
+        ("ら－めん", "らーめん"),
+        ("コカ-コーラ", "コカ・コーラ"),
+        ("U.S.A.", "USA"),
+        ("Yahoo!", "yahoo"),
         ("二千円", "2,000円"),
         ("カ\u3099ラス", "ガラス"),
         ("年\u200b金 葛\U000e0100飾", "年金 葛飾"),
@@ -47,7 +49,7 @@ def test_long_units_are_split_and_remembered():
     assert analyser.analyse("厚生年金を払う") == (["厚生", "年金", "払う"], ["厚生年金"])
 
 
-@pytest.mark.parametrize("text", ["", "…", "😀😀", "\0", " 　\n", "の", "\ud800", "&gt;", "\x01"])
+@pytest.mark.parametrize("text", ["", "…", "ーー", "\0", " 　\n", "の", "\ud800", "&gt;", "\x01"])
 def test_text_without_words_has_no_terms(text):
     assert analyser.analyse(text) == ([], [])
     assert analyser.spans(text) == []
@@ -55,7 +57,7 @@ def test_text_without_words_has_no_terms(text):
 
 def test_kana_and_words_beside_odd_characters_are_kept():
     assert words("ありがとう") == ["有り難う"]
-    assert words("猫\0犬😀鳥\x01魚") == ["猫", "犬", "鳥", "魚"]
+    assert words("猫\0犬😀鳥\x01魚") == ["猫", "犬", "😀", "鳥", "魚"]
 
 
 @pytest.mark.parametrize(
@@ -75,14 +77,74 @@ def test_the_character_that_normalises_longest_fits():
     assert words("ﷺ" * 5_000 + "。猫")[-1] == "猫"
 
 
-def test_words_equal_sudachis_own_short_units(public_data):
-    tokenizer = Dictionary().tokenizer("A")
-    skipped = {"助詞", "助動詞", "補助記号", "空白", "代名詞", "連体詞", "接続詞"}
-    lines = (public_data("localgovfaq") / "questions.jsonl").read_text("utf-8").splitlines()
-    for text in [json.loads(line)["best_answer"][:1900] for line in lines[::6]] + SENTENCES:
-        units = [u for u in tokenizer.tokenize(clean(text)) if u.part_of_speech()[0] not in skipped]
-        forms = [unit.normalized_form().lower() for unit in units]
-        assert words(text) == [form for form in forms if any(map(str.isalnum, form))]
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("燃えない", ["燃える+ない"]),
+        ("使わずに", ["使う+ない"]),
+        ("ログインできません", ["ログイン", "出来る+ない"]),
+        ("表示されなかった", ["表示", "為る+ない"]),
+        ("届いていません", ["届く+ない", "居る"]),
+        ("届いてない", ["届く+ない"]),
+        ("高くない", ["高い+ない"]),
+        ("高くはありません", ["高い+ない"]),
+        ("必要ありません", ["必要", "無い"]),
+        ("非課税", ["非", "課税+ない"]),
+        ("払わなければならない", ["払う", "成る"]),
+        ("払えませんか", ["払う"]),
+        ("少ない", ["少ない"]),
+    ],
+)
+def test_negation(text, expected):
+    assert words(text) == expected
+
+
+def test_the_opposite_of_the_opposite_is_the_word():
+    for word in ("燃える", "燃える+ない", "有る", "無い"):
+        (other,) = analyser.opposites(word)
+        assert other != word
+        assert analyser.opposites(other) == [word]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("C#で、Ｃ＋＋で、Cで", ["c#", "c++", "c"]),
+        ("3.10と3.1", ["3.10", "3.1"]),
+        ("版12.4.7", ["版", "12.4", "12.4.7"]),
+        ("WH-1000XM4", ["wh", "1000", "xm", "4", "wh1000xm4"]),
+        ("660ー0051", ["660", "0051", "6600051"]),
+        ("1-2", ["1", "2"]),
+        ("1.5万円", ["15000", "円"]),
+        ("テレビ・エアコン", ["テレビ", "エアコン"]),
+        ("🎂🇯🇵👍🏽★", ["🎂", "🇯🇵", "👍"]),
+    ],
+)
+def test_codes(text, expected):
+    assert words(text) == expected
+
+
+def test_a_query_drops_stop_words_unless_it_has_no_others():
+    def asked(text):
+        return analyser.analyse_query(text).words
+
+    assert asked("私の年金について教えてください") == ["年金", "つく"]
+    assert asked("ピアノを教える") == ["ピアノ", "教える"]
+    assert asked("私") == words("私") == ["私"]
+    assert asked("教えて") == ["教える"]
+    assert asked("しか") == ["「しか」"]
+    assert asked("の") == []
+
+
+def test_tokens_have_readings_and_hold_the_particles():
+    tokens = analyser.tokens("住民票の写し")
+    assert [(token.surface, token.word, token.reading, token.is_noun) for token in tokens] == [
+        ("住民", "住民", "ジュウミン", True),
+        ("票", "票", "ヒョウ", True),
+        ("の", "", "ノ", False),
+        ("写し", "写し", "ウツシ", True),
+    ]
+    assert analyser.reading("ゴミ袋とルイ・ヴィトン") == "ゴミブクロトルイヴィトン"
 
 
 def test_spans_point_into_the_original_text():
@@ -96,6 +158,7 @@ def test_spans_point_into_the_original_text():
 def test_spans_and_words_agree_on_random_text(language):
     chosen, generator = analyser_for(AnalyserSettings(language)), random.Random(0)
     pieces = [*SENTENCES, *"㍿…😀\0 ～&;ﬁé\u200b\ud800½", "&amp;", "&#0;", "Visas", "漢字(かんじ)"]
+    pieces += [*"-.・ー、ﾞ", "C#", "1.2.3", "ゴミ袋", "しかを", "ﾊﾞｽ", "できない", "The ", "非課税"]
     for length in [*range(100), 1_000]:
         text = "".join(generator.choices(pieces, k=length))
         spans = chosen.spans(text)
@@ -121,10 +184,3 @@ def test_views():
     assert "g猫" in analyser.view_keys("猫")
     shared = set(analyser.view_keys("引っ越し")) & set(analyser.view_keys("転居"))
     assert {key[0] for key in shared} == {"s"}
-
-
-def test_language_is_told_by_script():
-    assert language_of("import numpy as np; np.zeros(3) がエラーになります") == "ja"
-    assert language_of("Do I need a visa to change planes in Tokyo (東京) on my way home?") == "en"
-    with pytest.raises(InputError, match="ja or en"):
-        AnalyserSettings("fr")

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from ltr.errors import InputError
@@ -11,26 +13,61 @@ def written(folder, text, encoding="utf-8"):
     return folder / "words.csv"
 
 
-def test_a_user_dictionary_keeps_words_whole_and_its_damaged_cache_is_mended(tmp_path):
-    row = "猫又堂,4786,4786,-3000,猫又堂,名詞,固有名詞,一般,*,*,*,ネコマタドウ,猫又屋,*,*,*,*,*"
-    path = written(tmp_path, f"\ufeff# ours\r\nＡＢ子育て便,エービーコソダテビン\r\n\r\n{row}\r\n")
-    settings = AnalyserSettings(user_dictionary=read_user_dictionary(path))
-    text = "ab子育て便を猫又堂で"
-    assert len(analyser_for(AnalyserSettings()).analyse(text).words) > 2
-    analyser = analyser_for(settings, tmp_path / "cache")
-    word, other = analyser.analyse(text).words
-    assert (word, other) == ("ab子育て便", "猫又屋")
-    assert "rエービーコソダテビン" in analyser.view_keys(word)
+HEADER = (
+    "IndexForm,LeftId,RightId,Cost,Headword,POS1,POS2,POS3,POS4,POS5,POS6,ReadingForm,"
+    "NormalizedForm,DictionaryForm,Mode,SplitA,SplitB,SplitC,WordStructure,SynonymGroups,UserData"
+)
+ENTRIES = [
+    "\ufeff# ours",
+    "ＡＢ子育て便,エービーコソダテビン",
+    "",
+    *["国保", "年金", "住民票", "つどいの広場", "尼ロック", "アマ・ネット"],
+    "猫又堂,4786,4786,-3000,猫又堂,名詞,固有名詞,一般,*,*,*,ネコマタドウ,猫又屋,*,*,*,*,*",
+    HEADER,
+    "犬神の社,4786,4786,5000,,名詞,固有名詞,一般,*,*,*,イヌガミノヤシロ,,,,,,,,,",
+]
 
-    (compiled,) = (tmp_path / "cache").iterdir()
-    (tmp_path / "cut").mkdir()
-    (tmp_path / "cut" / compiled.name).write_bytes(compiled.read_bytes()[:-200])
-    assert analyser_for(settings, tmp_path / "cut").analyse(text).words == [word, other]
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The settings with our entries, and the folder that holds them compiled."""
+    folder = tmp_path_factory.mktemp("site")
+    entries = read_user_dictionary(written(folder, "\r\n".join(ENTRIES)))
+    return AnalyserSettings(user_dictionary=entries), folder / "cache"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ab子育て便を猫又堂で", ["ab子育て便", "猫又屋"]),
+        ("国保と年金の住民票", ["国保", "年金", "住民票"]),
+        ("つどいの広場は犬神の社です", ["つどいの広場", "犬神の社"]),
+        ("新尼ロック", ["新", "尼ロック"]),
+        ("アマ・ネット", ["アマ", "ネット", "アマネット"]),
+    ],
+)
+def test_a_user_dictionary_keeps_its_words_whole(site, text, expected):
+    assert analyser_for(*site).analyse(text).words == expected
+
+
+@pytest.mark.parametrize("text", ["全国保険協会", "毎年金額が", "外国保険", "今年金利が"])
+def test_a_user_dictionary_leaves_other_words_alone(site, text):
+    assert analyser_for(*site).analyse(text) == analyser_for(AnalyserSettings()).analyse(text)
+
+
+def test_a_damaged_copy_of_the_compiled_dictionary_is_mended(site, tmp_path):
+    settings, cache = site
+    assert "rエービーコソダテビン" in analyser_for(*site).view_keys("ab子育て便")
+    (compiled,) = shutil.copytree(cache, tmp_path / "cut").glob("*/*.npy")
+    compiled.write_bytes(compiled.read_bytes().replace("猫又".encode("utf-16-le"), bytes(4)))
+    assert analyser_for(settings, tmp_path / "cut").analyse("猫又堂").words == ["猫又屋"]
 
 
 def test_a_bad_user_dictionary_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"words\.csv:2: 3 columns"):
         read_user_dictionary(written(tmp_path, "猫\n犬,イヌ,名詞\n"))
+    with pytest.raises(InputError, match=r"words\.csv:2: 1 columns under a header"):
+        read_user_dictionary(written(tmp_path, f"{HEADER}\n犬\n"))
     entries = read_user_dictionary(written(tmp_path, ",".join(["猫"] * 18)))
     with pytest.raises(InputError, match="Sudachi refuses the user dictionary"):
         analyser_for(AnalyserSettings(user_dictionary=entries))

@@ -1,0 +1,5 @@
+"""Japanese, analysed with Sudachi."""
+
+from ltr.text.languages.ja.analyser import JapaneseAnalyser
+
+ANALYSER = JapaneseAnalyser

@@ -1,0 +1,170 @@
+"""The Japanese analyser: text to pieces, pieces to segments, and segments to terms."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from pathlib import Path
+
+from sudachipy import Dictionary, SplitMode
+
+from ltr.text.analyser import Analyser, Analysis, Token
+from ltr.text.codes import Kind, Segment
+from ltr.text.languages.ja import separators
+from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN, Cutter
+from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form
+from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
+from ltr.text.user_dictionary import entry_words, open_dictionary
+
+_SCRIPT = re.compile("[ぁ-ヿ㐀-鿿ｦ-ﾟ]")
+# The share is low because programmers' posts are mostly code, and Sudachi reads English words.
+_SCRIPT_SHARE = 0.05
+_KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
+_IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
+_MAY_BE_STEM = re.compile("[一-鿿]{1,3}|[ァ-ヶ]{2,3}").fullmatch
+_TO_HIRAGANA = {code + 0x60: code for code in range(ord("ぁ"), ord("ゖ") + 1)}
+_TO_KATAKANA = {hiragana: katakana for katakana, hiragana in _TO_HIRAGANA.items()}
+# "Please tell me" says nothing of the topic, although 教える and 知る do elsewhere.
+_REQUEST = re.compile("教えて(?:ください|下さい|ほしい|欲しい|(?=[い頂も貰く])|$)|知りたい")
+_SHORTEST_LATIN_INSIDE = 3
+
+
+class _PerThread(threading.local):
+    def __init__(self, dictionary: Dictionary) -> None:
+        self.tokenizer = dictionary.tokenizer(
+            SplitMode.C, {"pos", "reading_form", "synonym_group_ids"}
+        )
+
+
+class JapaneseAnalyser(Analyser):
+    language_name = "Japanese"
+    packages = ("sudachipy", "sudachidict-core")
+    takes_user_dictionary = True
+    gram_size = 2
+    # Normal forms of words that say nothing of the topic, unlike the pronouns 彼 and 彼女.
+    stop_words = frozenset(
+        {"私", "僕", "俺", "貴方", "我々", "此れ", "其れ", "彼れ", "此処", "そこ", "彼処"}
+        | {"此方", "其方", "彼方", "何", "どこ", "いつ", "誰"}
+        | {"どれ", "どちら", "どっち", "どなた", "及び", "並びに", "又", "且つ", "但し", "猶"}
+        | {"御", "下さる", "頂く", "事", "よう", "どう"}
+    )
+
+    def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
+        super().__init__()
+        self.dictionary = open_dictionary(user_dictionary, cache)
+        self._cutter = Cutter(entry_words(user_dictionary or ""))
+        self._units = UnitReader(self.dictionary)
+        self._for_terms = _PerThread(self.dictionary)
+        self._is_noun = self.dictionary.pos_matcher(lambda pos: pos[0] == "名詞")
+
+    @staticmethod
+    def fit(sample: str) -> float:
+        return len(_SCRIPT.findall(sample)) / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
+
+    def _pieces(self, text: str) -> list[str]:
+        return self._cutter.pieces(text)
+
+    def _written(self, piece: str) -> str:
+        return piece.removeprefix(STAND_IN_NOUN)
+
+    def _segments(self, piece: str) -> list[Segment]:
+        return list(separators.segments(piece, self.is_word))
+
+    def _piece_lines(self, pieces: Sequence[str]) -> list[str]:
+        """The words of `_piece_tokens` and the compounds, without the cost of making tokens."""
+        texts, divided = list(pieces), {}
+        for position in compress(count(), map(separators.MAY_BE_DIVIDED, pieces)):
+            texts[position], divided[position] = "", self._segments(pieces[position])
+        parts = list(
+            {s.text for some in divided.values() for s in some if s.kind is not Kind.LITERAL}
+        )
+        lines = self._units.lines(texts + parts)
+        line_of_part = dict(zip(parts, lines[len(texts) :], strict=True))
+        for position, segments in divided.items():
+            terms: list[str] = []
+            for _, _, text, kind in segments:
+                found = [text] if kind is Kind.LITERAL else line_of_part[text].split()
+                terms += [term for term in found if kind is not Kind.JOINED or term not in terms]
+            lines[position] = "".join([term + " " for term in terms])
+        return lines[: len(texts)]
+
+    def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
+        divided = [
+            self._segments(piece)
+            if separators.MAY_BE_DIVIDED(piece)
+            else [Segment(0, len(piece), piece, Kind.TEXT)]
+            for piece in pieces
+        ]
+        texts = list({s.text for some in divided for s in some if s.kind is not Kind.LITERAL})
+        read = dict(zip(texts, self._units.tokens(texts), strict=True))
+        for segments in divided:
+            tokens: list[Token] = []
+            for start, end, text, kind in segments:
+                if kind is Kind.LITERAL:
+                    tokens.append(Token(start, end, text, text, text, True))
+                elif kind is Kind.JOINED:
+                    given = {token.word for token in tokens}
+                    new = [token for token in read[text] if token.word not in given]
+                    tokens += [token._replace(start=start, end=end) for token in new]
+                else:
+                    tokens += [Token(start + t[0], start + t[1], *t[2:]) for t in read[text]]
+            yield tokens
+
+    def analyse_query(self, text: str) -> Analysis:
+        query = super().analyse_query(_REQUEST.sub(" ", text))
+        if query.words or (query := super().analyse_query(text)).words:
+            return query
+        # Alone, the noun しか looks like a particle. It is then searched for as it is spelled.
+        return Analysis([spelling_term(w) for w in text.split() if self._units.is_kana_noun(w)], [])
+
+    def readings(self, word: str) -> list[str]:
+        entries = [e for e in self.dictionary.lookup(word[:LONGEST_PIECE]) if e.reading_form()]
+        # In names, a single kanji may be read in almost any way.
+        common = [entry for entry in entries if entry.part_of_speech()[1] != "固有名詞"]
+        found = [entry.reading_form() for entry in (len(word) == 1 and common) or entries]
+        return list(dict.fromkeys(found)) or [self.reading(word)]
+
+    def is_word(self, typed: str) -> bool:
+        return len(self.dictionary.lookup(typed[:LONGEST_PIECE])) > 0
+
+    def view_keys(self, term: str) -> list[str]:
+        word = spelling_of(term)
+        if is_spelling(term):
+            return super().view_keys(word)
+        units = list(self._for_terms.tokenizer.tokenize(word[:LONGEST_PIECE]))
+        keys = [f"s{group}" for group in units[0].synonym_group_ids()] if len(units) == 1 else []
+        keys.append("r" + "".join([unit.reading_form() or unit.surface() for unit in units]))
+        if units and self._is_noun(units[-1]):
+            keys.append("n" + word)
+        if word != term:  # The two signs of a word share its characters and nothing else.
+            keys = [key + NEGATED for key in keys]
+        keys += ["k" + kanji for kanji in _KANJI.findall(word)]
+        return list(dict.fromkeys(keys + self.gram_keys(word)))
+
+    def inside_keys(self, word: str) -> list[str]:
+        if len(word) == 1:
+            return ["k" + word] if _KANJI.match(word) else []
+        return [] if word.isascii() and len(word) < _SHORTEST_LATIN_INSIDE else self.gram_keys(word)
+
+    def opposites(self, word: str) -> list[str]:
+        if word in (EXISTS, IS_ABSENT):
+            return [IS_ABSENT if word == EXISTS else EXISTS]
+        return [affirmative(word) if word.endswith(NEGATED) else word + NEGATED]
+
+    def alternatives(self, typed: str) -> list[str]:
+        spellings = [typed]
+        if _IS_SHORT_KANA(typed):  # ごみ and ゴミ are two words to the dictionary.
+            spellings = [typed.translate(_TO_HIRAGANA), typed.translate(_TO_KATAKANA)]
+        entries = self.dictionary.lookup(typed)
+        return [*spellings, *map(spelling_term, spellings), *map(normal_form, entries)]
+
+    def completions(self, fragment: str) -> list[str]:
+        """貼 gives 張る, which is the normal form of 貼る. 年前 gives 年 and 前, as in 5年前."""
+        if not _MAY_BE_STEM(fragment):
+            return []
+        endings = map(chr, _TO_KATAKANA)
+        entries = [entry for end in endings for entry in self.dictionary.lookup(fragment + end)]
+        forms = {entry.dictionary_form() for entry in entries if not self._is_noun(entry)}
+        words = self.analyse(" ".join(sorted(forms))).words
+        signed = [word + sign for word in words for sign in ("", NEGATED)]
+        return signed + self.analyse("5" + fragment).words[1:]

@@ -1,0 +1,64 @@
+"""Rules that look at a word's neighbours. Each unit has a one-letter role, so that a rule is a
+regular expression over the roles of a text."""
+
+import re
+from collections.abc import Iterator
+
+# V  verb              H  helper verb after て     E  ある           O  なる or いける
+# A  adjective         M  the adjective ない       N  ない, ず, ぬ   m  ます
+# x  other auxiliary   t  て                       h  は or も       b  ば or と, "if"
+# k  か                o  を or が after a noun    f  other particle or interjection
+# n  noun              P  非, 不, 未 or 無         -  anything else
+_BY_WORD = {
+    "動詞": {
+        **dict.fromkeys(["居る", "おる", "貰う", "頂く", "呉れる", "下さる", "来る"], "H"),
+        **dict.fromkeys(["有る", "御座る"], "E"),
+        **dict.fromkeys(["成る", "行く", "いける"], "O"),
+    },
+    "形容詞": {"無い": "M"},
+    "助動詞": {"ない": "N", "ず": "N", "ぬ": "N", "ます": "m", "だ": "f", "です": "f", "た": "f"},
+    "接続助詞": {"て": "t", "で": "t", "ば": "b", "と": "b", "ちゃ": "b"},
+    "格助詞": {"を": "o", "が": "o", "の": "-", "から": "-"},
+    "助詞": {
+        **{"は": "h", "も": "h", "か": "k"},
+        **dict.fromkeys(["の", "など", "だけ", "まで", "のみ", "ほど", "ばかり", "くらい"], "-"),
+    },
+    "接頭辞": dict.fromkeys("非不未無", "P"),
+}
+_BY_PART_OF_SPEECH = {
+    **{"動詞": "V", "形容詞": "A", "助動詞": "x", "名詞": "n", "形状詞": "n"},
+    **dict.fromkeys(["助詞", "感動詞", "接続詞"], "f"),
+}
+
+_NEGATION = re.compile(
+    r"""
+    (?=[VHEOAP]) (?:
+        (?P<verb>[VHEO]) [xm]* (?: th?[HE][xm]* )* (?: N | th?[MN] )  # 届かない, 届いていません
+        (?P<affirmed> (?:b|th)?O[xm]*N | (?<=mN)k )?  # 払わなければならない, できませんか
+      | (?P<adjective>A) h? (?P<helper> M | E(?=m*N) )  # 高くない, 高くありません
+      | P (?P<noun>n)  # 非課税
+    )
+    """,
+    re.VERBOSE,
+)
+_MISREAD_NOUN = re.compile("[VEHOxmNthbf]o")
+
+
+def role_of(part_of_speech: tuple[str, ...], word: str) -> str:
+    major, minor = part_of_speech[:2]
+    for name in (minor, major):
+        if name in _BY_WORD and word in _BY_WORD[name]:
+            return _BY_WORD[name][word]
+    return _BY_PART_OF_SPEECH.get(major, "-")
+
+
+def negations(roles: str) -> Iterator[tuple[int, int]]:
+    """The position of each negated word, and of the word that only negates it (else -1)."""
+    for found in _NEGATION.finditer(roles):
+        if not found["affirmed"]:
+            yield max(map(found.start, ("verb", "adjective", "noun"))), found.start("helper")
+
+
+def misread_nouns(roles: str) -> Iterator[int]:
+    """Where something else stands in a noun's place, as the particle しか does in しかを見た."""
+    return (found.start() for found in _MISREAD_NOUN.finditer(roles))

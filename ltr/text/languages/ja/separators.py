@@ -1,0 +1,59 @@
+"""Dots and dashes in kana words. ルイ・ヴィトン is ルイヴィトン, and エレベ-タ- is エレベーター."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from ltr.text import codes
+from ltr.text.codes import Kind, Segment
+
+# Sudachi lets no word begin with one of these, so it would join them to what stands before.
+_NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u0300-\u036f\u3099\u309a"
+_SKIPPED = re.compile(f"[-.,，_&'+#・—〜{_NOT_INITIAL}]*")
+_DASH = re.compile("[-—〜]+")
+_DASHED = re.compile(
+    "(?<![ァ-ヺー])[ァ-ヺー]++(?:[-—〜]+[ァ-ヺー]*+)++|(?<![ぁ-ゖ])[ぁ-ゖ]++(?:[-—〜][ぁ-ゖ]++)++"
+)
+_DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:・+[ァ-ヺ][ァ-ヺー]*+)++")
+_LONGEST_NAME = 40
+
+# Most pieces hold nothing that `segments` would change, and this finds the others quickly.
+MAY_BE_DIVIDED = re.compile(
+    f"[-._&+#・—〜{codes.EMOJI}]|[0-9][ーA-Za-z]|[A-Za-z][0-9]|^[{_NOT_INITIAL}]|[,，'](?![0-9a-z])"
+).search
+
+
+def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
+    """`piece` divided at its codes and dots. `is_word` says whether the dictionary has a word."""
+    piece = _DASHED.sub(lambda dashed: _without_dashes(dashed[0], is_word), piece)
+    position = 0
+    for name in _DOTTED.finditer(piece):
+        yield from _plain_segments(piece[position : name.start()], position)
+        for part in re.finditer("[^・]+", name[0]):
+            yield from _plain_segments(part[0], name.start() + part.start())
+        joined = name[0].replace("・", "")
+        if len(joined) <= _LONGEST_NAME:
+            yield from _trimmed(Segment(*name.span(), joined, Kind.JOINED))
+        position = name.end()
+    yield from _plain_segments(piece[position:], position)
+
+
+def _without_dashes(dashed: str, is_word: Callable[[str], bool]) -> str:
+    """A dash stands for ー, unless it only separates words, as in コカ-コーラ."""
+    parts = [part for part in _DASH.split(dashed) if part]
+    lengthened = re.sub("[-—〜]", "ー", dashed)
+    separates = all(len(part) > 1 and is_word(part) for part in parts) and not is_word(lengthened)
+    return re.sub("[-—〜]", "・", dashed) if separates else lengthened
+
+
+def _plain_segments(text: str, offset: int) -> Iterator[Segment]:
+    for segment in codes.segments(text, offset):
+        yield from [segment] if segment.kind is Kind.LITERAL else _trimmed(segment)
+
+
+def _trimmed(segment: Segment) -> Iterator[Segment]:
+    """The segment without the symbols at its start and end, if anything is left."""
+    start, end, text, kind = segment
+    skipped = _SKIPPED.match(text)
+    first = skipped.end() if skipped else 0
+    if kept := text[first:].rstrip("-.,，_&'+#・—〜"):
+        yield Segment(start + first, end - (len(text) - first - len(kept)), kept, kind)

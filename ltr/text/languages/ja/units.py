@@ -1,0 +1,200 @@
+"""Sudachi's reading of pieces of text, and the terms that each of its long units gives."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
+
+from ltr.text.analyser import Token
+from ltr.text.languages.ja import grammar
+from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
+from ltr.text.terms import COMPOUND_MARK, NEGATED, spelling_term
+
+# Many pieces go to Sudachi in one call, each followed by this. It is always a word of its own,
+# so the best path through one piece does not depend on the others.
+FULL_STOP = "。"
+WORD_WITH_FULL_STOP = "ミニモニ。"  # The only word in the dictionary that could swallow it.
+EXISTS, IS_ABSENT = "有る", "無い"
+
+_TERM_FIELDS = {"pos", "normalized_form", "split_a"}
+_FUNCTION_WORDS = {"助詞", "助動詞", "補助記号", "空白"}
+_FUNCTION_WORDS_IN_KANA = {"連体詞", "接続詞"}  # この and しかし, but not 同じ or 大きな.
+_FORMAL_NOUNS = {"こと", "もの", "ため", "とき", "ところ", "ほう", "わけ", "はず", "まま", "うち"}
+_REMEMBERED_UNITS = 400_000
+_IS_HIRAGANA = re.compile("[ぁ-ゖー]+").fullmatch
+_LONG_MARKS = re.compile("[-ー〜]{2,}")
+_NOT_A_LETTER = re.compile(r"(?!(?<=\d)\.\d)[\W_]")
+# A short noun in hiragana, or the kana part of a noun that also holds kanji.
+_KANA_SPELLING = re.compile(
+    "^[ぁ-ゖ]{2,4}(?![ぁ-ゖ])|[ァ-ー]{2,}(?=[ぁ-ゖ一-鿿])|(?<=[一-鿿])[ァ-ー]{2,}"
+)
+
+
+class Unit(NamedTuple):
+    """The terms of one long unit."""
+
+    line: str  # All the terms below, as `Analyser.term_lines` gives them.
+    role: str  # See `grammar`.
+    words: tuple[str, ...]  # One for each short unit; empty where that is not indexed.
+    others: tuple[str, ...]  # Spellings, and the compound behind its mark.
+
+    def with_terms(self, words: tuple[str, ...], others: tuple[str, ...]) -> "Unit":
+        ends = "\n" * self.line.count("\n")
+        return Unit(_line(words + others) + ends, self.role, words, others)
+
+
+def _line(terms: tuple[str, ...]) -> str:
+    return "".join([term + " " for term in terms if term])
+
+
+def normal_form(morpheme: Morpheme) -> str:
+    """The dictionary's normal form, in lower case and without symbols: Wi-Fi is wifi."""
+    form = morpheme.normalized_form().lower()
+    return form if form.isalnum() else _NOT_A_LETTER.sub("", form)
+
+
+def _short_units(unit: Morpheme) -> list[Morpheme]:
+    # With `add_single=True`, SudachiPy 0.7.0 panics when asked for an unsplit word's offsets.
+    return list(unit.split(SplitMode.A, add_single=False)) or [unit]
+
+
+def _negated(word: str) -> str:
+    return IS_ABSENT if word in (EXISTS, "御座る") else word and word + NEGATED
+
+
+def _batches(pieces: Sequence[str]) -> Iterator[str]:
+    """The pieces, in texts that Sudachi accepts."""
+    text, start = FULL_STOP.join(["", *pieces, ""]), 0
+    text = text.replace(WORD_WITH_FULL_STOP, WORD_WITH_FULL_STOP[:-1] + "、" + FULL_STOP)
+    while start < len(text) - 1:
+        end = text.rindex(FULL_STOP, start, start + LONGEST_PIECE + 3)
+        yield text[start : end + 1]
+        start = end
+
+
+class UnitReader:
+    """Gives the terms of plain pieces: those without codes, dots or dashes in their words."""
+
+    def __init__(self, dictionary: Dictionary) -> None:
+        self._dictionary = dictionary
+        self._by_word_id: dict[int, Unit] = {}
+        self._outside_dictionary: dict[tuple[str, str, int], Unit] = {}
+
+    def lines(self, pieces: Sequence[str]) -> list[str]:
+        lines = []
+        for _, units in self._read(pieces, _TERM_FIELDS):
+            lines += "".join(map(attrgetter("line"), units)).split("\n")[1:-1]
+        return lines
+
+    def tokens(self, pieces: Sequence[str]) -> list[list[Token]]:
+        tokens: list[list[Token]] = []
+        for morphemes, units in self._read(pieces, None):
+            origin = 0
+            for morpheme, unit in zip(morphemes, units, strict=True):
+                surface = morpheme.surface()
+                if surface not in (FULL_STOP, STAND_IN_NOUN):
+                    tokens[-1] += _tokens(morpheme, unit, origin)
+                if FULL_STOP in surface:
+                    tokens += [[] for _ in range(surface.count(FULL_STOP))]
+                    origin = morpheme.begin() + surface.rindex(FULL_STOP) + 1
+            tokens.pop()
+        return tokens
+
+    def _read(
+        self, pieces: Sequence[str], fields: Any
+    ) -> Iterator[tuple[MorphemeList, list[Unit]]]:
+        # A tokenizer must stay in one thread, and making one takes microseconds.
+        tokenizer = self._dictionary.tokenizer(SplitMode.C, fields)
+        if len(self._by_word_id) + len(self._outside_dictionary) > _REMEMBERED_UNITS:
+            self._by_word_id, self._outside_dictionary = {}, {}
+        for text in _batches(pieces):
+            morphemes = tokenizer.tokenize(text)
+            units: list[Any] = [*map(self._by_word_id.get, map(Morpheme.word_id, morphemes)), None]
+            # Only new words, and those outside the dictionary, cost a step in Python.
+            position, end = -1, len(units) - 1
+            while (position := units.index(None, position + 1)) < end:
+                units[position] = self._unit(morphemes[position])
+            units.pop()
+            self._apply_grammar(text, morphemes, units)
+            yield morphemes, units
+
+    def _unit(self, morpheme: Morpheme) -> Unit:
+        if not morpheme.is_oov():
+            unit = self._by_word_id[morpheme.word_id()] = _new_unit(
+                morpheme, _short_units(morpheme)
+            )
+            return unit
+        key = morpheme.surface(), morpheme.normalized_form(), morpheme.part_of_speech_id()
+        known = self._outside_dictionary
+        if key not in known:
+            known[key] = _new_unit(morpheme, [morpheme])
+        return known[key]
+
+    def _apply_grammar(self, text: str, morphemes: MorphemeList, units: list[Unit]) -> None:
+        roles = "".join(map(attrgetter("role"), units))
+        for position, helper in grammar.negations(roles):
+            *words, last = units[position].words
+            unit = units[position]
+            units[position] = unit.with_terms((*words, _negated(last)), unit.others)
+            if helper >= 0:
+                units[helper] = units[helper].with_terms(("",) * len(units[helper].words), ())
+        for position in grammar.misread_nouns(roles):
+            end, unit = morphemes[position].end(), units[position]
+            endings = [text[end - size : end] for size in (2, 3)]
+            nouns = [spelling_term(ending) for ending in endings if self.is_kana_noun(ending)]
+            units[position] = unit.with_terms(unit.words, (*nouns, *unit.others))
+
+    def is_kana_noun(self, text: str) -> bool:
+        entries = self._dictionary.lookup(text) if len(text) > 1 and _IS_HIRAGANA(text) else ()
+        return any(entry.part_of_speech()[1] == "普通名詞" for entry in entries)
+
+
+def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
+    if morpheme.surface() == STAND_IN_NOUN:
+        return Unit("", "n", ("",), ())
+    words, others, roles = [], [], ""
+    for part in parts:
+        form, surface, part_of_speech = normal_form(part), part.surface(), part.part_of_speech()
+        major = part_of_speech[0]
+        is_function_word = major in _FUNCTION_WORDS or (
+            major in _FUNCTION_WORDS_IN_KANA and _IS_HIRAGANA(surface)
+        )
+        roles += grammar.role_of(part_of_speech, form)
+        words.append("" if is_function_word else _negated(form) if roles[-2:] == "Pn" else form)
+        if major == "名詞" and surface != form and (spelling := _hidden_spelling(surface, form)):
+            others.append(spelling_term(spelling))
+    if len(parts) > 1 and any(words) and (compound := normal_form(morpheme)):
+        others.append(COMPOUND_MARK + compound)
+    line = _line((*words, *others)) + "\n" * morpheme.surface().count(FULL_STOP)
+    return Unit(line, roles[-1], tuple(words), tuple(others))
+
+
+def _hidden_spelling(surface: str, form: str) -> str:
+    """The noun as it is written, if its normal form hides kana that someone may search for."""
+    # A unit is remembered by its dictionary entry, so all that Sudachi ignores is taken out.
+    spelling = _LONG_MARKS.sub("ー", unicodedata.normalize("NFKC", surface).lower())
+    kana = _KANA_SPELLING.search(spelling)
+    is_hidden = kana and kana[0] not in form and spelling not in _FORMAL_NOUNS
+    return _NOT_A_LETTER.sub("", spelling) if is_hidden else ""
+
+
+def _tokens(morpheme: Morpheme, unit: Unit, origin: int) -> Iterator[Token]:
+    """The unit's short units and spellings, with offsets counted from `origin`."""
+    start, surface = morpheme.begin() - origin, morpheme.surface().removesuffix(FULL_STOP)
+    end = start + len(surface)
+    parts = [morpheme] if morpheme.is_oov() else _short_units(morpheme)
+    for part, word in zip(parts, unit.words, strict=True):
+        first, last = part.begin() - origin, min(part.end() - origin, end)
+        if first >= last:  # The parts of a ligature may have no characters of their own.
+            first, last = min(start, end - 1), end
+        reading = part.reading_form() or part.surface()
+        is_noun = part.part_of_speech()[0] == "名詞"
+        yield Token(first, last, part.surface(), word, reading, is_noun)
+    for term in unit.others:
+        if term[0] != COMPOUND_MARK:
+            spelling = term[1:-1]
+            last = start + surface.find(spelling) + len(spelling) if spelling in surface else end
+            yield Token(max(last - len(spelling), 0), last, spelling, term, "", False)

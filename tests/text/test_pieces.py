@@ -1,0 +1,65 @@
+import json
+import random
+from collections import Counter
+
+import numpy as np
+from sudachipy import Dictionary
+
+from ltr.text import analyser as analysers
+from ltr.text.analyser import AnalyserSettings, analyser_for
+from ltr.text.cleaning import clean
+from ltr.text.languages.ja import JapaneseAnalyser, pieces, units
+from ltr.text.terms import affirmative
+
+analyser = analyser_for(AnalyserSettings())
+
+
+def cut(text, *user_words):
+    return "|".join(pieces.Cutter(user_words).pieces(text)).replace(pieces.STAND_IN_NOUN, "")
+
+
+def test_text_is_cut_between_phrases_but_never_inside_a_word():
+    assert cut("住民票の写しを郵送で請求できますか。") == "住民票|の|写しを|郵送|で|請求|できますか"
+    assert cut("女の子と引っ越し") == "女の子|と|引っ越し"
+    assert cut("ぴよ鮪") == "ぴよ|鮪"
+    assert cut("ぴよ鮪", "ぴよ鮪") == "ぴよ鮪"
+
+
+def test_the_stored_joints_are_those_of_the_installed_dictionary():
+    words = [entry.surface() for entry in Dictionary().entries()]
+    with_stop = {word for word in words if "。" in word and word.replace("。", "").isalnum()}
+    assert with_stop == {units.WORD_WITH_FULL_STOP}
+    joints = pieces.word_joints(words)
+    assert np.array_equal(joints, pieces.stored_word_joints()), "run eval/make_word_joints.py"
+
+
+def test_terms_do_not_depend_on_what_else_was_analysed(monkeypatch):
+    generator = random.Random(0)
+    parts = [
+        *"ーァ々っ%℃,，、。'・-.〜#+1aの猫㍿😀\u0301\u3099 ",
+        "ミニモニ",
+        "払わ",
+        "ない",
+        "非",
+        "サーバ",
+    ]
+    texts = ["".join(generator.choices(parts, k=generator.randrange(9))) for _ in range(1500)]
+    together = JapaneseAnalyser().term_lines(texts)
+    monkeypatch.setattr(analysers, "_REMEMBERED_PIECES", 0)
+    forgetful = JapaneseAnalyser()
+    assert [forgetful.term_lines([text])[0] for text in texts] == together
+
+
+def test_pieces_keep_the_words_that_sudachi_finds_in_the_whole_text(public_data):
+    tokenizer = Dictionary().tokenizer("A")
+    lines = (public_data("localgovfaq") / "questions.jsonl").read_text("utf-8").splitlines()
+    expected, lost = 0, 0
+    for text in [json.loads(line)["best_answer"][:1900] for line in lines[::6]]:
+        whole = Counter(
+            unit.normalized_form().lower()
+            for unit in tokenizer.tokenize(clean(text))
+            if unit.part_of_speech()[0] in ("名詞", "動詞") and unit.normalized_form().isalpha()
+        )
+        expected += whole.total()
+        lost += (whole - Counter(map(affirmative, analyser.analyse(text).words))).total()
+    assert lost / expected < 0.015
