@@ -1,143 +1,154 @@
-"""Indexing from raw files, beside a one-process SudachiPy and bm25s loop, and bare Sudachi.
+"""`ltr index` beside Lucene with Kuromoji: the whole process, on all cores, and the size on disk.
 
     python eval/speed_indexing.py DATA/chiebukuro-text/questions.jsonl.gz
 
-All three analyse each question once and every snippet. Bare Sudachi is the limit: on all cores,
-it is handed the texts ready, loads only what a term needs, and reads none of its results.
+The posts are real and each is used once, because `ltr` remembers phrases and repeated text would
+flatter it. They are indexed as a plain table, and in OpenLiveQ's shape, where each also has a title
+and a snippet that are excerpts of it. Lucene is Debian's liblucene8-java, and needs a JDK.
 """
 
 import argparse
 import os
-import re
+import subprocess
+import sys
 import tempfile
 import time
-from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
-import bm25s
 import numpy as np
 import pandas as pd
-from make_openliveq import Source, make_folder
-from sudachipy import Dictionary
 
-from ltr.compiled import cores
-from ltr.data.folder import open_folder
-from ltr.index.build import build_index
-from ltr.index.segment import FIELDS
-from ltr.parallel import map_tasks
+from ltr.data.questions import read_question_batches
+from ltr.index.reader import open_index
+from ltr.parallel import cores
 from ltr.text.analyser import AnalyserSettings, analyser_for
-from ltr.text.cleaning import clean
 
-FUNCTION_WORDS = {"助詞", "助動詞", "補助記号", "空白", "代名詞", "連体詞", "接続詞"}
-NEEDED = {"pos", "normalized_form"}
-HAS_LETTER = re.compile(r"[^\W_]").search
-
-
-def usual_loop(folder):
-    dictionary = Dictionary()
-    tokenizer = dictionary.tokenizer("A", NEEDED)
-    is_content = dictionary.pos_matcher(lambda pos: pos[0] not in FUNCTION_WORDS)
-
-    def words(text):
-        forms = (m.normalized_form() for m in tokenizer.tokenize(clean(text)) if is_content(m))
-        return [form.lower() for form in forms if HAS_LETTER(form)]
-
-    questions, snippets = {}, []
-    with (folder / "OpenLiveQ-question-data.tsv").open(encoding="utf-8") as lines:
-        for line in lines:
-            _, _, question_id, title, snippet, *_, body, answer = line.rstrip("\n").split("\t")
-            snippets.append(words(snippet))
-            if question_id not in questions:
-                questions[question_id] = words(title) + words(body) + words(answer)
-    engine = bm25s.BM25()
-    engine.index(list(questions.values()), show_progress=False)
-    engine.save(folder / "bm25s")
-    return list(questions.values())
+JARS = ("core", "analyzers-common", "analyzers-kuromoji")
+# OpenLiveQ has this many rows, with this many content words in body and best answer.
+FULL_ROWS, FULL_WORDS = 1_967_274, 250_871_848
+CANDIDATES, TITLE_LENGTH, SNIPPET_LENGTH = 1000, 35, 100
 
 
-def ours(folder):
-    return build_index(open_folder(folder), folder / "index", AnalyserSettings("ja"))
+def distinct_posts(path, count):
+    """(body, answer, category), each on one line and without the quotes that a table reads."""
+    table = pd.concat(read_question_batches(path))
+    rows = zip(table.title + table.body, table.best_answer, table.category, strict=True)
+    lines = (tuple(" ".join(cell.replace('"', " ").split()) for cell in row) for row in rows)
+    return list({row[0]: row for row in lines if row[0]}.values())[:count]
 
 
-def tokenize_only(texts):
-    tokenizer = analyser_for(AnalyserSettings("ja")).dictionary.tokenizer("A", NEEDED)
-    out = tokenizer.tokenize("")
-    for text in texts:
-        tokenizer.tokenize(text, out=out)
+def write_rows(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows), encoding="utf-8")
 
 
-def bare_sudachi(batches):
-    list(map_tasks(tokenize_only, batches, processes=True))
+def write_table(posts, folder):
+    """Write the data folder, and return Lucene's file, lines to skip, id and text columns."""
+    header = ("question_id", "body", "best_answer", "category")
+    write_rows(folder / "questions.tsv", [header, *((n, *post) for n, post in enumerate(posts))])
+    return folder / "questions.tsv", 1, 0, 1, 2
 
 
-def texts_by_batch(folder):
-    seen = set()
-    for batch in open_folder(folder).question_batches():
-        new = batch[~batch.question_id.isin(seen)].drop_duplicates("question_id")
-        seen.update(new.question_id)
-        yield [*new[list(FIELDS)].to_numpy().ravel(), *batch.snippet]
+def excerpt(text, start, length):
+    return "..." * (start > 0) + text[start : start + length] + "..." * (start + length < len(text))
 
 
-def timed(work):
-    """What `work` returns, and its seconds on the clock and on the processors."""
-    clock, processors = time.perf_counter(), sum(os.times()[:4])
-    result = work()
-    return result, np.array([time.perf_counter() - clock, sum(os.times()[:4]) - processors])
+def write_openliveq(posts, folder):
+    """As `write_table`. A snippet starts anywhere in the body, or in every fifth answer."""
+    random, rows = np.random.default_rng(0), []
+    for number, (body, answer, category) in enumerate(posts):
+        query, rank = divmod(number, CANDIDATES)
+        source = body if number % 5 else answer
+        start = int(random.integers(max(len(source) - SNIPPET_LENGTH, 0) + 1))
+        shown = excerpt(body, 0, TITLE_LENGTH), excerpt(source, start, SNIPPET_LENGTH)
+        details = "解決済み", "2016/11/13 03:35:34", 2, random.integers(1000), category
+        rows.append((f"OLQ-{query + 1:04}", rank + 1, f"q{number}", *shown, *details, body, answer))
+    write_rows(folder / "OpenLiveQ-question-data.tsv", rows)
+    write_rows(folder / "OpenLiveQ-questions-train.tsv", [(row[0], row[2]) for row in rows])
+    write_rows(
+        folder / "OpenLiveQ-queries-train.tsv", [(row[0], "質問") for row in rows[::CANDIDATES]]
+    )
+    return folder / "OpenLiveQ-question-data.tsv", 0, 2, 3, 4, 10, 11
 
 
-def start_up(source, folder):
-    """Our seconds for three one-question batches: starting workers, and what any merge costs."""
-    make_folder(source, folder, queries=1, candidates=3)
-    ours(folder)  # Compiles the kernels.
-    data = open_folder(folder)
-    (rows,) = data.question_batches()
-    data.question_batches = lambda: (rows[n : n + 1] for n in range(3))
-    return timed(lambda: build_index(data, folder / "again", AnalyserSettings("ja")))[1]
+def measured(command, output):
+    """The command's output, and its seconds, CPU seconds and megabytes written to `output`."""
+    clock, processors = time.perf_counter(), sum(os.times()[2:4])
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - clock, sum(os.times()[2:4]) - processors
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
+    return done.stdout, (*seconds, size / 1e6)
 
 
-def share_in_agreement(index, questions):
-    terms = np.array(index.terms(np.arange(index.term_count)), dtype=object)
-    texts = (terms[index.tokens[start:end]].tolist() for start, end in pairwise(index.starts[::3]))
-    # Not quite all: a post that we analyse in pieces may be read differently at a cut.
-    share = np.mean([mine == theirs for mine, theirs in zip(texts, questions, strict=True)])
-    if share < 0.99:
-        raise SystemExit(f"only {share:.1%} of the questions have the loop's words")
-    return share
+def run_ltr(folder, count):
+    workspace = folder.with_suffix(".ltr")
+    program = Path(sys.executable).with_name("ltr")
+    _, figures = measured([program, "index", "--data", folder, "--workspace", workspace], workspace)
+    if open_index(workspace / "index").size != count:
+        raise SystemExit("ltr did not index every post")
+    return figures
+
+
+def compile_lucene(jars, folder):
+    """The class path of the compiled indexer."""
+    found = [sorted(jars.glob(f"lucene-{name}-8*.jar")) for name in JARS]
+    if not all(found):
+        raise SystemExit(f"Lucene 8 is not in {jars}; install liblucene8-java, or give --jars")
+    class_path = os.pathsep.join(map(str, [folder, *(paths[-1] for paths in found)]))
+    source = Path(__file__).with_name("LuceneIndexer.java")
+    subprocess.run(["javac", "-cp", class_path, "-d", folder, source], check=True)
+    return class_path
+
+
+def run_lucene(class_path, count, rows, *columns):
+    output = rows.parent.with_suffix(".lucene")
+    command = ["java", "-cp", class_path, "LuceneIndexer", rows, output, cores(), *columns]
+    printed, figures = measured(command, output)
+    if int(printed) != count:
+        raise SystemExit("Lucene did not index every post")
+    return figures
+
+
+def full_size_minutes(posts, seconds_for_half, seconds):
+    """An estimate from what the second half of the posts cost, scaled by words and not by rows."""
+    analyser, sample = analyser_for(AnalyserSettings("ja")), posts[:: len(posts) // 2000 or 1]
+    words = np.mean([len(analyser.analyse(f"{body} {answer}").words) for body, answer, _ in sample])
+    return (seconds - seconds_for_half) / (words * len(posts) / 2) * FULL_WORDS / 60
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("text", type=Path, help="a table of questions: body, best_answer")
-    parser.add_argument("--rows", type=int, default=24_000, help="of the generated collection")
+    parser.add_argument("--posts", type=int, default=50_000)
+    parser.add_argument("--jars", type=Path, default=Path("/usr/share/java"))
     options = parser.parse_args()
-    source = Source(options.text)
+    posts = distinct_posts(options.text, options.posts)
+    half, results = posts[: len(posts) // 2], {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        our_start = start_up(source, folder / "tiny")
-        _, bare_start = timed(partial(bare_sudachi, [[""]] * 3))
-        make_folder(source, folder, max(options.rows // 1000, 1))
-        del source
-        batches = list(texts_by_batch(folder))
-        _, bare = timed(partial(bare_sudachi, batches))
-        index, mine = timed(partial(ours, folder))
-        questions, loop = timed(partial(usual_loop, folder))
-        agreement = share_in_agreement(index, questions)
+        root = Path(scratch)
+        class_path = compile_lucene(options.jars, root)
+        write_openliveq(posts[:10], root / "first")
+        run_ltr(root / "first", 10)  # The first run after installing compiles the kernels.
+        for shape, write in (("table", write_table), ("OpenLiveQ", write_openliveq)):
+            for_lucene = write(posts, root / shape)
+            results[shape, "ltr"] = run_ltr(root / shape, len(posts))
+            results[shape, "Lucene"] = run_lucene(class_path, len(posts), *for_lucene)
+        write_openliveq(half, root / "half")
+        seconds_for_half = run_ltr(root / "half", len(half))[0]
 
-    megabytes = sum(len(text.encode()) for texts in batches for text in texts) / 1e6
-    rows = {
-        "ltr": mine,
-        "  of which start-up": our_start,
-        "SudachiPy and bm25s": loop,
-        "bare Sudachi": bare,
-        "  of which its start-up": bare_start,
-    }
-    print(f"{index.size:,} generated questions, {megabytes:.0f} MB of text, {cores()} cores")
-    print(pd.DataFrame(rows, ["seconds", "CPU seconds"]).T.round(1).to_string())
-    of_limit = (bare - bare_start) / (mine - our_start)
-    print(f"ltr is {loop[0] / mine[0]:.2f} times as fast as the loop, start-up included.")
-    print(f"Start-up aside it reaches {of_limit[0]:.0%} of the limit ({of_limit[1]:.0%} by CPU).")
-    print(f"{agreement:.2%} of the questions have exactly the loop's words.")
+    table = pd.DataFrame(results, ["seconds", "CPU seconds", "MB on disk"]).T
+    megabytes = sum(len((body + answer).encode()) for body, answer, _ in posts) / 1e6
+    print(f"{len(posts):,} distinct posts, {megabytes:.0f} MB of text, {cores()} cores")
+    print(table.round(1).to_string())
+    for shape in ("table", "OpenLiveQ"):
+        time_share, _, size_share = table.loc[shape, "ltr"] / table.loc[shape, "Lucene"]
+        print(
+            f"{shape}: {1 / time_share:.2f} times Lucene's speed, {size_share:.2f} times its size"
+        )
+    minutes = full_size_minutes(posts, seconds_for_half, results["OpenLiveQ", "ltr"][0])
+    print(f"OpenLiveQ's {FULL_ROWS:,} rows would take about {minutes:.1f} minutes.")
 
 
 if __name__ == "__main__":
