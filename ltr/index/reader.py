@@ -18,6 +18,7 @@ from ltr.index.forward import ForwardIndex, locate
 from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.layout import Layout, lock
 from ltr.index.manifest import Manifest
+from ltr.index.pending import MergedArrays, UpdatedArrays
 from ltr.index.postings import PostingLists
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import KINDS, Segment
@@ -84,7 +85,9 @@ class Index:
         # The docs from here on were added since the last merge.
         self.merged_size = int(self._first_docs[manifest.merged_segments])
         self.listing_count = sum(segment.listings for segment in manifest.segments)
-        self.arrays = self.stored(manifest.merged) | self.stored(manifest.spellings)
+        merged = self.stored(manifest.merged) | self.stored(manifest.spellings)
+        pending = self.stored(manifest.pending)
+        self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
         self._derived: dict[str, Arrays] = {}
         self._derived_locks: dict[str, threading.Lock] = {}
@@ -128,8 +131,7 @@ class Index:
 
     @cached_property
     def posting_sources(self) -> list[tuple[PostingLists, Array]]:
-        stored = self.arrays["posting_docs"], self.arrays["posting_starts"]
-        return [(PostingLists(*stored, np.empty(0, np.int32), 0), np.arange(self.term_count))]
+        return self.arrays.posting_sources()
 
     def term_ids(self, words: Iterable[str]) -> Array:
         return self.terms_of_keys(hash_strings(words))

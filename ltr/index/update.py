@@ -1,4 +1,4 @@
-"""Adding and removing single questions."""
+"""Adding and removing single questions, at a cost that does not grow with the collection."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,19 +6,30 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from ltr.index.analysis import write_segments
 from ltr.index.batches import Batch, batches_of
 from ltr.index.edits import row_digests, some_ids
-from ltr.index.keys import content_name, hash_strings
+from ltr.index.keys import content_name, hash_strings, look_up
 from ltr.index.layout import Layout, writing
 from ltr.index.manifest import Manifest
-from ltr.index.publish import merge_all, publish
+from ltr.index.pending import NO_DELETIONS
+from ltr.index.publish import merge_all, merge_files, publish, store
+from ltr.index.ragged import unpack_strings
 from ltr.index.reader import Index, open_index
 from ltr.index.segment import Segment, SegmentFile
 from ltr.index.stored import COLUMNS
 from ltr.index.vector_store import forget_vectors
+from ltr.index.vocabulary import count_terms, spelling_arrays, term_map
 from ltr.progress import log
+from ltr.storage import Array, Arrays, read_arrays
+
+# Every update merges the recent questions again, so this many changes lead to a merge of all.
+_MOST_PENDING = 2_000
+_ALWAYS_MERGED = 2_000  # Merging this many questions costs no more than leaving an update pending.
+# Once this many small segments have piled up, they are analysed again as one.
+_MOST_SMALL_SEGMENTS, _SMALL_SEGMENT = 16, 16
 
 
 def update_index(
@@ -48,6 +59,15 @@ class _Update:
     def __init__(self, layout: Layout, index: Index) -> None:
         self._layout, self._index, self._old = layout, index, index.manifest
         self._segments, self._columns = list(self._old.segments), dict.fromkeys(self._old.columns)
+        self._merged = index.stored(self._old.merged)
+        self._pending = self._verified(self._old.pending) if self._old.pending else {}
+        self._deletions = {
+            name: self._pending.get(name, none) for name, none in NO_DELETIONS.items()
+        }
+
+    def _verified(self, folder_name: str) -> Arrays:
+        """What is written again must be verified first, or damage would get a new checksum."""
+        return read_arrays(self._layout.generations / folder_name, verify=True)
 
     def _write(self, batches: Iterable[Batch]) -> list[SegmentFile]:
         files = write_segments(self._layout, self._old.settings, batches)
@@ -92,7 +112,26 @@ class _Update:
             self._segments[number] = rest.write(self._layout.segments, name)._replace(
                 is_added=file.is_added
             )
+            if number < self._old.merged_segments:
+                self._note_deletions(number, segment, rest, questions, listings)
         return dropped
+
+    def _note_deletions(
+        self, number: int, segment: Segment, rest: Segment, questions: Array, listings: Array
+    ) -> None:
+        merged, terms = self._merged, term_map(self._merged, number)
+        lost = count_terms(segment, len(terms))[0] - count_terms(rest, len(terms))[0]
+        has_lost = lost.any(axis=1)
+        deletions = {
+            "deleted_docs": look_up(merged["question_table"], segment["question_keys"][questions]),
+            "deleted_listings": look_up(merged["listing_table"], segment["listing_keys"][listings]),
+            "deleted_terms": terms[has_lost],
+            "deleted_counts": lost[has_lost],
+        }
+        for name, more in deletions.items():
+            self._deletions[name] = np.concatenate([self._deletions[name], more])
+        for name in ("deleted_docs", "deleted_listings"):
+            self._deletions[name].sort()
 
     def finish(self, added: Sequence[str], dropped: dict[str, str]) -> Manifest:
         old, is_added = self._old, set(added).__contains__
@@ -108,4 +147,48 @@ class _Update:
             },
             generation="",
         )
-        return merge_all(self._layout, manifest, old)
+        recent = [file for file in self._segments[old.merged_segments :] if file.questions]
+        changes = len(self._deletions["deleted_docs"]) + sum(file.questions for file in recent)
+        if manifest.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
+            return merge_all(
+                self._layout, replace(manifest, segments=self._folded(self._segments)), old
+            )
+
+        recent, pending = self._folded(recent), dict(self._deletions)
+        if recent:
+            earlier = [self._pending] if "df" in self._pending else []
+            pending |= merge_files(self._layout, manifest, recent, earlier)
+        segments = self._segments[: old.merged_segments] + recent
+        name = content_name([old.merged, segments])
+        return replace(
+            manifest,
+            segments=segments,
+            spellings=self._spellings(name),
+            pending=store(self._layout, f"{name}-pending", pending),
+        )
+
+    def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
+        """The same questions in the same order, with a pile of small last segments joined."""
+        kept = len(files)
+        while kept and files[kept - 1].is_added and files[kept - 1].questions < _SMALL_SEGMENT:
+            kept -= 1
+        if len(files) - kept < _MOST_SMALL_SEGMENTS:
+            return files
+        segments = (Segment.read(self._layout.segments / file.name) for file in files[kept:])
+        questions = pd.concat([segment.questions(list(self._columns)) for segment in segments])
+        return files[:kept] + self._write([Batch(questions)])
+
+    def _spellings(self, name: str) -> str:
+        """The folder of the merged terms' spellings, less those that only deleted questions had."""
+        terms, slots = np.unique(self._deletions["deleted_terms"], return_inverse=True)
+        left = self._merged["term_counts"][terms]
+        np.subtract.at(left, slots, self._deletions["deleted_counts"])
+        gone = terms[~left.any(axis=1)]
+        starts = self._index.stored(self._old.spellings)["term_starts"]
+        if (starts[gone] == starts[gone + 1]).all():
+            return self._old.spellings
+        arrays = self._verified(self._old.spellings)
+        is_gone = np.zeros(len(starts) - 1, np.bool_)
+        is_gone[gone] = True
+        spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
+        return store(self._layout, f"{name}-spellings", spelling_arrays(spelled))

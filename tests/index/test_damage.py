@@ -32,6 +32,7 @@ def answers(index):
 @pytest.fixture
 def edited(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
     build(tmp_path, random_questions(8))
     expected = answers(update(tmp_path, rows_of(new="bee", q1="my own"), ["q2"]))
     shutil.copytree(tmp_path / "index", tmp_path / "backup")
@@ -55,7 +56,7 @@ def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edi
             caplog.clear()
             assert answers(build_index(data, folder, ENGLISH)) == expected
             assert "damaged" in caplog.text or (harm is os.unlink and "derived" in path.parts)
-    assert len(paths) > 40
+    assert len(paths) > 70
 
 
 def test_a_large_index_is_verified_on_request_or_when_a_file_was_modified(edited, monkeypatch):

@@ -25,6 +25,14 @@ from tests.index.collection import (
 )
 
 
+@pytest.fixture(params=["merged", "pending"])
+def either_way(request, monkeypatch):
+    """A small collection is merged after each update, and a large one leaves updates pending."""
+    if request.param == "pending":
+        monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+    return request.param
+
+
 def everything_on_disk(folder):
     """The bytes of every file, and of all that is compressed in them."""
     contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
@@ -34,7 +42,7 @@ def everything_on_disk(folder):
     return b"\n".join(contents)
 
 
-def test_any_history_of_changes_equals_a_fresh_build(tmp_path):
+def test_any_history_of_changes_equals_a_fresh_build(tmp_path, either_way):
     generator = random.Random(0)
     live = {row["question_id"]: row for row in random_questions(60)}
     data = in_batches(write_questions(tmp_path / "data", live.values()), 25)
@@ -46,6 +54,7 @@ def test_any_history_of_changes_equals_a_fresh_build(tmp_path):
         live = {key: row for key, row in live.items() if key not in removed}
         live |= {row["question_id"]: row for row in added}
         updated = update(tmp_path, added, removed)
+        assert bool(updated.manifest.pending) == (either_way == "pending")
         assert_same_index(updated, build(tmp_path / f"fresh{step}", list(live.values())))
     merged = build_index(data, tmp_path / "index", ENGLISH)
     assert (merged.manifest.pending, merged.generation) == ("", updated.generation)
@@ -62,7 +71,7 @@ def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
     assert set(seen) == {"owl", ""}
 
 
-def test_unknown_ids_are_reported_and_the_last_question_stays(tmp_path, caplog):
+def test_unknown_ids_are_reported_and_the_last_question_stays(tmp_path, caplog, either_way):
     build(tmp_path, rows_of(a="cat", b="dog"))
     assert titles(update(tmp_path, remove=["a", "x", "y", "x"])) == {"b": "dog"}
     assert "not removed: 2 ids, such as 'x'" in caplog.text
@@ -81,7 +90,7 @@ def test_an_added_question_gives_way_when_the_datas_own_row_changes(tmp_path, ca
     assert "the files now decide: 2 ids" in caplog.text
 
 
-def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path):
+def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path, either_way):
     build(tmp_path, rows_of(a="ant", b="spam"))
     update(tmp_path, remove=["b"])
     for rows in (rows_of(a="ant"), rows_of(a="ant", b="edited spam")):
@@ -91,7 +100,7 @@ def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path):
     assert titles(build(tmp_path, later)) == {"a": "ant", "b": "bee", "c": "cat"}
 
 
-def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path):
+def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path, either_way):
     rows = rows_of(a="ant", b="ant hush1", c="hush2")
     build(tmp_path, rows)
     reader = update(tmp_path, rows_of(d="hush3", e="eel"))
@@ -105,7 +114,7 @@ def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path
     assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hush1"]
 
 
-def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp_path):
+def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp_path, either_way):
     listings = [
         ("Q1", 1, "a", "ant", "hush", "", ""),
         ("Q1", 2, "b", "bee", "honey", "", ""),
