@@ -69,7 +69,7 @@ def _format_1(manifest: Path) -> dict[str, Any] | None:
 
 def _migrate_index(old: Path, folder: Path) -> None:
     """Analyse the stored text again, so that this works even if the data files are gone."""
-    from ltr.index.build import analyse_collection
+    from ltr.index.rebuild import index_batches
     from ltr.index.edits import Edits
     from ltr.index.layout import Layout, writing
     from ltr.index.publish import merge_all, publish, write_spares
@@ -97,13 +97,11 @@ def _migrate_index(old: Path, folder: Path) -> None:
     with writing(layout):
         settings = AnalyserSettings(**manifest["settings"])
         batches = edits.applied_to(data_batches(), always_keep=True)
-        new = analyse_collection(layout, settings, manifest["source"], batches, added, edits)
-        if lost:  # Only the changes by hand are saved. The next build reads the rest from the data.
+        new = index_batches(layout, settings, manifest["source"], batches, added, edits)
+        if lost:  # The next command reads the data again, and takes the edits from this spare copy.
             write_spares(layout, replace(new, source=new.source | {"stamps": [], "digests": []}))
         else:  # Models name the generation that they were trained on, so it keeps its name.
-            publish(
-                layout, merge_all(layout, replace(new, generation=manifest["generation"]), None)
-            )
+            publish(layout, replace(new, generation=manifest["generation"]))
 
 
 def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.DataFrame"]:

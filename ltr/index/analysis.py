@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from ltr.errors import InputError
 from ltr.index.batches import Batch
-from ltr.index.keys import content_name
+from ltr.index.keys import content_name, hash_strings
 from ltr.index.layout import Layout
 from ltr.index.ragged import starts_of
 from ltr.index.segment import Segment, SegmentFile, is_whole
 from ltr.index.stored import table_of
+from ltr.index.views import Views
 from ltr.index.words import FIELDS, Words
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
@@ -40,10 +41,10 @@ def write_segments(
     layout: Layout,
     settings: AnalyserSettings,
     batches: Iterable[Batch],
+    views: Views,
     scheduler: str | None = None,
 ) -> list[SegmentFile]:
-    """A segment for each batch that is not empty."""
-    analyser_for(settings, layout.dictionaries)  # Compiles a user dictionary once for all workers.
+    """A segment for each batch that is not empty. `views` gets their terms meanwhile."""
     dictionary = dictionary_version(str(settings.language))
     existing = {path.name.partition("-")[0]: path for path in layout.segments.glob("*.arrow")}
     names: list[str] = []
@@ -67,12 +68,14 @@ def write_segments(
             _write_segment, chain(first, jobs), scheduler=scheduler, processes=processes
         ):
             files[name], analysed = file, analysed + file.questions
+            if not (layout.segments / file.name).exists():
+                raise InputError(
+                    f"{layout.folder}: the Dask workers wrote to another disk; put the workspace "
+                    "in a folder that every machine has under the same path"
+                )
+            terms = Segment.read(layout.segments / file.name).terms()
+            views.add(terms, hash_strings(terms))
             advance(file.questions)
-    if scheduler and not all((layout.segments / file.name).exists() for file in files.values()):
-        raise InputError(
-            f"{layout.folder}: the Dask workers wrote to another disk; put the workspace in a "
-            "folder that every machine has under the same path"
-        )
     if analysed and (reused := sum(file.questions for file in files.values()) - analysed):
         log.info("%s questions were already analysed.", f"{reused:,}")
     return [files[name] for name in names]

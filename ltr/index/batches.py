@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.index.keys import hash_strings, pair_keys
+from ltr.index.keys import KeySet, hash_strings, pair_keys
 from ltr.index.segment import LISTING_COLUMNS, Segment
 from ltr.storage import Array
 
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
     """Split OpenLiveQ's rows into questions and listings. An id's first row is its question."""
-    seen = _SeenKeys()
+    seen = KeySet()
     for frame in frames:
         keys, listings = hash_strings(frame["question_id"]), NO_LISTINGS
         if "query_id" in frame:
@@ -53,24 +53,3 @@ def stored_listings(columns: Mapping[str, Array], terms: pa.Array, starts: Array
     snippets = pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
     values: Sequence[object] = [*(columns[name] for name in LISTING_COLUMNS), snippets]
     return pa.record_batch(values, schema=_LISTINGS)
-
-
-class _SeenKeys:
-    """A set of eight bytes a key: sorted runs, which are merged when two are of similar size."""
-
-    def __init__(self) -> None:
-        self._runs: list[Array] = []
-
-    def add(self, keys: Array) -> Array:
-        """Add `keys`, and say which of them come for the first time."""
-        new, positions = np.unique(keys, return_index=True)
-        for run in self._runs:
-            unseen = run[np.minimum(np.searchsorted(run, new), len(run) - 1)] != new
-            new, positions = new[unseen], positions[unseen]
-        while self._runs and len(self._runs[-1]) <= 2 * len(new):
-            new = np.sort(np.concatenate([self._runs.pop(), new]))
-        if len(new):
-            self._runs.append(new)
-        is_new = np.zeros(len(keys), np.bool_)
-        is_new[positions] = True
-        return is_new

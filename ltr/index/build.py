@@ -22,10 +22,11 @@ from ltr.index.mending import (
     recover_added,
     surviving_manifest,
 )
-from ltr.index.publish import merge_all, publish, write_spares
+from ltr.index.publish import known_views, merge_all, publish, write_spares
 from ltr.index.reader import Index, open_index
+from ltr.index.rebuild import rebuild
 from ltr.index.segment import Segment, is_whole
-from ltr.index.source import describe_source, is_untouched, same_content
+from ltr.index.source import describe_source, is_same_data, is_untouched, same_content
 from ltr.index.stored import COLUMNS
 from ltr.index.update import update_index as update_index
 from ltr.index.vector_store import forget_vectors
@@ -66,12 +67,12 @@ def build_index(
         previous = surviving_manifest(layout)
         if previous and data and not is_same_collection(layout, previous, data):
             _leave_collection(layout, previous, data, replace)
-            manifest = _rebuilt(layout, data, settings, scheduler, None, [])
+            manifest = rebuild(layout, data, settings, scheduler)
         else:
             if previous and previous.files and (damaged := damaged_files(layout, previous)):
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
             manifest = _brought_up_to_date(layout, data, settings, scheduler, previous)
-        publish(layout, merge_all(layout, manifest, previous))
+        publish(layout, manifest)
         index = open_index(layout.folder)
         forget_vectors(layout.folder, lambda keys: index.docs_of_keys(keys) >= 0)
         return index
@@ -103,11 +104,8 @@ def _with_language_of(manifest: Manifest | None, settings: AnalyserSettings) -> 
 
 
 def _fits(manifest: Manifest, data: "DataFolder | None", settings: AnalyserSettings) -> bool:
-    return (
-        manifest.settings == _with_language_of(manifest, settings)
-        and manifest.dictionary == dictionary_version(str(manifest.settings.language))
-        and (data is None or same_content(manifest.source, data))
-    )
+    has_analyser = manifest.has_analyser(_with_language_of(manifest, settings))
+    return has_analyser and (data is None or same_content(manifest.source, data))
 
 
 def _tidy(layout: Layout, data: "DataFolder | None") -> None:
@@ -146,115 +144,17 @@ def _brought_up_to_date(
     scheduler: str | None,
     previous: Manifest | None,
 ) -> Manifest:
-    """A manifest whose segments are whole and fit `data` and `settings`, but are not yet merged."""
+    """The same collection, whole and merged, as `data` and `settings` now make it."""
     added = recover_added(layout, previous)
     if previous and _fits(previous, data, settings):
         if all(is_whole(layout.segments / file.name) for file in previous.segments):
             source = describe_source(data) if data else previous.source
-            return dataclasses.replace(previous, source=source)
-    elif previous and data and not same_content(previous.source, data, by_any_reader=True):
+            views = known_views(layout, previous.settings, previous)
+            return merge_all(layout, dataclasses.replace(previous, source=source), views)
+    elif previous and data and not is_same_data(previous.source, describe_source(data)):
         log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
     elif previous:
         log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
-    return _rebuilt(layout, data, _with_language_of(previous, settings), scheduler, previous, added)
+    return rebuild(layout, data, _with_language_of(previous, settings), scheduler, previous, added)
 
 
-def _rebuilt(
-    layout: Layout,
-    data: "DataFolder | None",
-    settings: AnalyserSettings,
-    scheduler: str | None,
-    previous: Manifest | None,
-    added_segments: Sequence[Path],
-) -> Manifest:
-    columns = previous.columns if previous else list(COLUMNS)
-    added = [Segment.read(path).questions(columns) for path in added_segments]
-    replaced = previous.replaced if previous else {}
-    edits = Edits(
-        previous.removed if previous else {},
-        {key: replaced.get(key, "") for frame in added for key in frame["question_id"]},
-    )
-    if data:
-        source = describe_source(data)
-        # Rows may differ only because the files are read in another way, which edits nothing.
-        always_keep = not previous or previous.source["reading"] != source["reading"]
-        batches = edits.applied_to(batches_of(_frames(data)), always_keep=always_keep)
-    elif previous:
-        source, batches = previous.source, _stored_batches(layout, previous)
-    else:
-        raise InputError(f"{layout.folder}: there is no index yet; name your data with --data")
-
-    manifest = analyse_collection(layout, settings, source, batches, added, edits, scheduler)
-    if (
-        previous
-        and (previous.source["digests"], previous.settings, previous.size)
-        == (
-            source["digests"],
-            manifest.settings,
-            manifest.size,
-        )
-        and previous.source["reading"]["columns"] == source["reading"]["columns"]
-    ):
-        return dataclasses.replace(manifest, generation=previous.generation)
-    return manifest
-
-
-def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
-    frames = (frame for frame in data.question_batches() if len(frame))
-    if (first := next(frames, None)) is None:
-        raise InputError(f"{data.path}: there are no questions to index; check the files")
-    return chain([first], frames)
-
-
-def _stored_batches(layout: Layout, manifest: Manifest) -> Iterator[Batch]:
-    for path in (layout.segments / file.name for file in manifest.data_segments):
-        if not is_whole(path):
-            raise DamagedError(
-                f"{path}: it is damaged, and the data that could mend it is gone; name the data "
-                "with `ltr index --data`, or restore a backup"
-            )
-        yield stored_batch(Segment.read(path), manifest.columns)
-
-
-def analyse_collection(
-    layout: Layout,
-    settings: AnalyserSettings,
-    source: dict[str, Any],
-    batches: Iterable[Batch],
-    added: Sequence[pd.DataFrame],
-    edits: Edits,
-    scheduler: str | None = None,
-) -> Manifest:
-    """Write segments for the data's `batches`, and for those of the `added` that `edits` keeps."""
-    columns, remaining = dict.fromkeys(COLUMNS), iter(batches)
-    first = [batch for batch in [next(remaining, None)] if batch is not None]
-    if settings.language is None:
-        texts = (text for batch in first for name in FIELDS for text in batch.questions[name])
-        settings = choose_language("".join(text[:200] for text in texts), settings)
-
-    def noting_columns() -> Iterator[Batch]:
-        for batch in chain(first, remaining):
-            columns.update(dict.fromkeys(batch.questions.columns))
-            yield batch
-
-    files = write_segments(layout, settings, noting_columns(), scheduler)
-    kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
-    columns |= {
-        name: None for frame in kept for name in frame.columns if frame[name].astype(bool).any()
-    }
-    files += [f._replace(is_added=True) for f in write_segments(layout, settings, map(Batch, kept))]
-    manifest = Manifest(
-        settings,
-        dictionary_version(str(settings.language)),
-        source,
-        list(columns),
-        files,
-        edits.removed,
-        {key: digest for key, digest in edits.added.items() if digest},
-    )
-    if edits.added or edits.removed:
-        log.info(
-            "Kept the changes by hand: %d added, %d removed.", len(edits.added), len(edits.removed)
-        )
-    log.info("Questions indexed: %s.", f"{manifest.size:,}")
-    return manifest

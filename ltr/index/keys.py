@@ -46,3 +46,24 @@ def content_name(description: object, *contents: bytes) -> str:
     for content in contents:
         digest.update(content)
     return digest.hexdigest()[:24]
+
+
+class KeySet:
+    """A set of eight bytes a key: sorted runs, which are merged when two are of similar size."""
+
+    def __init__(self) -> None:
+        self._runs: list[Array] = []
+
+    def add(self, keys: Array) -> Array:
+        """Add `keys`, and say which of them come for the first time."""
+        new, positions = np.unique(keys, return_index=True)
+        for run in self._runs:
+            unseen = run[np.minimum(np.searchsorted(run, new), len(run) - 1)] != new
+            new, positions = new[unseen], positions[unseen]
+        while self._runs and len(self._runs[-1]) <= 2 * len(new):
+            new = np.sort(np.concatenate([self._runs.pop(), new]))
+        if len(new):
+            self._runs.append(new)
+        is_new = np.zeros(len(keys), np.bool_)
+        is_new[positions] = True
+        return is_new

@@ -7,7 +7,7 @@ from typing import Any
 from ltr.index.keys import content_name
 from ltr.index.segment import SegmentFile
 from ltr.storage import FORMAT, Checksums, damaged, read_manifest, write_manifest
-from ltr.text.analyser import AnalyserSettings
+from ltr.text.analyser import AnalyserSettings, dictionary_version
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Manifest:
     @property
     def added_segments(self) -> list[SegmentFile]:
         return [segment for segment in self.segments if segment.is_added]
+
+    def has_analyser(self, settings: AnalyserSettings) -> bool:
+        """Whether these settings, with the installed analyser, would give the same terms."""
+        installed = dictionary_version(str(settings.language))
+        return (self.settings, self.dictionary) == (settings, installed)
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":

@@ -12,7 +12,7 @@ from ltr.index.postings import posting_arrays
 from ltr.index.ragged import pack_strings
 from ltr.index.segment import Segment
 from ltr.index.stored import COUNTS, DATES
-from ltr.index.views import view_arrays
+from ltr.index.views import Views
 from ltr.index.vocabulary import vocabulary_arrays
 from ltr.index.words import FIELDS
 from ltr.parallel import map_threads
@@ -22,15 +22,14 @@ from ltr.text.analyser import Analyser
 LABELS = ("category", "status")
 
 
-def merge(segments: Sequence[Segment], analyser: Analyser, earlier: Sequence[Arrays]) -> Arrays:
-    """`earlier` are merges with the same analyser, whose terms' views need not be found again."""
+def merge(segments: Sequence[Segment], views: Views) -> Arrays:
     vocabulary = vocabulary_arrays(segments)
     steps: list[Callable[[], Arrays]] = [
-        lambda: view_arrays(vocabulary, analyser, earlier),
+        lambda: views.arrays(vocabulary),
         lambda: posting_arrays(segments, vocabulary) | _question_arrays(segments),
     ]
-    views, others = map_threads(lambda step: step(), steps)
-    return vocabulary | views | others
+    of_views, others = map_threads(lambda step: step(), steps)
+    return vocabulary | of_views | others
 
 
 def _question_arrays(segments: Sequence[Segment]) -> Arrays:

@@ -12,6 +12,7 @@ from ltr.index.layout import Layout, sweep
 from ltr.index.manifest import Manifest
 from ltr.index.merge import merge
 from ltr.index.segment import Segment, SegmentFile, is_whole
+from ltr.index.views import Views
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
@@ -25,26 +26,23 @@ from ltr.storage import (
     staged_file,
     staged_folder,
 )
-from ltr.text.analyser import analyser_for
+from ltr.text.analyser import AnalyserSettings, analyser_for
 
 _SPELLINGS = ("term_bytes", "term_starts")
 
 
-def merge_files(
-    layout: Layout, manifest: Manifest, files: Sequence[SegmentFile], earlier: Sequence[Arrays]
-) -> Arrays:
-    segments = [Segment.read(layout.segments / file.name) for file in files]
-    return merge(segments, analyser_for(manifest.settings, layout.dictionaries), earlier)
+def merge_files(layout: Layout, files: Sequence[SegmentFile], views: Views) -> Arrays:
+    return merge([Segment.read(layout.segments / file.name) for file in files], views)
 
 
-def merge_all(layout: Layout, manifest: Manifest, previous: Manifest | None) -> Manifest:
+def merge_all(layout: Layout, manifest: Manifest, views: Views) -> Manifest:
     """The manifest with all its segments merged, and so with no update pending."""
     files = [file for file in manifest.segments if file.questions or file.listings]
-    if not manifest.size:
-        raise InputError("that would remove every question; an index needs at least one")
+    if not files:  # `publish` refuses this.
+        return manifest
     name = content_name([FORMAT, files])
     with progress("Merging", total=1):
-        arrays = merge_files(layout, manifest, files, _earlier_merge(layout, manifest, previous))
+        arrays = merge_files(layout, files, views)
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
     return replace(
@@ -57,14 +55,13 @@ def merge_all(layout: Layout, manifest: Manifest, previous: Manifest | None) -> 
     )
 
 
-def _earlier_merge(layout: Layout, manifest: Manifest, previous: Manifest | None) -> list[Arrays]:
-    if previous and (previous.settings, previous.dictionary) == (
-        manifest.settings,
-        manifest.dictionary,
-    ):
+def known_views(layout: Layout, settings: AnalyserSettings, previous: Manifest | None) -> Views:
+    """The views of the last merge, if it is whole and was made with the same analyser."""
+    earlier = []
+    if previous and previous.has_analyser(settings):
         with suppress(InputError):
-            return [read_arrays(layout.generations / previous.merged, verify=True)]
-    return []
+            earlier.append(read_arrays(layout.generations / previous.merged, verify=True))
+    return Views(analyser_for(settings, layout.dictionaries), earlier)
 
 
 def store(layout: Layout, name: str, arrays: Arrays) -> str:
@@ -96,6 +93,8 @@ def write_spares(layout: Layout, manifest: Manifest) -> None:
 
 def publish(layout: Layout, manifest: Manifest, *, has_removed: bool = False) -> Manifest:
     """Make `manifest` the index that readers open."""
+    if not manifest.size:
+        raise InputError("that would remove every question; an index needs at least one")
     files: Checksums = {}
     for segment in manifest.segments:
         path = layout.segments / segment.name

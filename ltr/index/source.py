@@ -35,12 +35,15 @@ def describe_source(data: "DataFolder") -> dict[str, Any]:
     return {"path": str(data.path.resolve()), "reading": _reading(data), **files}
 
 
-def same_content(
-    source: Mapping[str, Any], data: "DataFolder", *, by_any_reader: bool = False
-) -> bool:
+def same_content(source: Mapping[str, Any], data: "DataFolder") -> bool:
     """Whether `data` has the same files as `source`, and they are read in the same way."""
-    is_read_alike = by_any_reader or source["reading"] == _reading(data)
-    return is_read_alike and same_files(source, data.collection_files())
+    return source["reading"] == _reading(data) and same_files(source, data.collection_files())
+
+
+def is_same_data(source: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether two sources differ at most in their place and in the version that read them."""
+    columns = source["reading"]["columns"] == other["reading"]["columns"]
+    return bool(columns and source["digests"] == other["digests"])
 
 
 def _reading(data: "DataFolder") -> dict[str, Any]:

@@ -41,10 +41,14 @@ def schema_of(columns: Iterable[str]) -> pa.Schema:
     return pa.schema([(name, types.get(name, pa.large_string())) for name in columns])
 
 
+def further_columns(questions: pd.DataFrame) -> list[str]:
+    """The columns beyond `COLUMNS` that are not empty throughout."""
+    return [name for name in questions.columns if name not in COLUMNS and questions[name].any()]
+
+
 def table_of(questions: pd.DataFrame) -> pa.RecordBatch:
-    """The frame in the stored types. A further column is left out if it is empty throughout."""
-    further = [name for name in questions if name not in COLUMNS and questions[name].any()]
-    schema, columns = schema_of([*COLUMNS, *map(str, further)]), []
+    """The frame in the stored types."""
+    schema, columns = schema_of([*COLUMNS, *further_columns(questions)]), []
     for column in schema:
         values = pa.array(questions[column.name], None if len(questions) else column.type)
         if column.name in DATES:

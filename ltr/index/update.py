@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,13 @@ from ltr.index.keys import content_name, hash_strings, look_up
 from ltr.index.layout import Layout, writing
 from ltr.index.manifest import Manifest
 from ltr.index.pending import NO_DELETIONS
-from ltr.index.publish import merge_all, merge_files, publish, store
+from ltr.index.publish import known_views, merge_all, merge_files, publish, store
 from ltr.index.ragged import unpack_strings
 from ltr.index.reader import Index, open_index
 from ltr.index.segment import Segment, SegmentFile
 from ltr.index.stored import COLUMNS
 from ltr.index.vector_store import forget_vectors
+from ltr.index.views import Views
 from ltr.index.vocabulary import count_terms, spelling_arrays, term_map
 from ltr.progress import log
 from ltr.storage import Array, Arrays, read_arrays
@@ -65,12 +67,17 @@ class _Update:
             name: self._pending.get(name, none) for name, none in NO_DELETIONS.items()
         }
 
+    @cached_property
+    def _views(self) -> Views:
+        earlier = [self._pending] if "df" in self._pending else []
+        return Views(self._index.analyser, earlier)
+
     def _verified(self, folder_name: str) -> Arrays:
         """What is written again must be verified first, or damage would get a new checksum."""
         return read_arrays(self._layout.generations / folder_name, verify=True)
 
     def _write(self, batches: Iterable[Batch]) -> list[SegmentFile]:
-        files = write_segments(self._layout, self._old.settings, batches)
+        files = write_segments(self._layout, self._old.settings, batches, self._views)
         return [file._replace(is_added=True) for file in files]
 
     def analyse(self, frames: Iterable[pd.DataFrame]) -> list[str]:
@@ -150,14 +157,12 @@ class _Update:
         recent = [file for file in self._segments[old.merged_segments :] if file.questions]
         changes = len(self._deletions["deleted_docs"]) + sum(file.questions for file in recent)
         if manifest.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
-            return merge_all(
-                self._layout, replace(manifest, segments=self._folded(self._segments)), old
-            )
+            manifest = replace(manifest, segments=self._folded(self._segments))
+            return merge_all(self._layout, manifest, known_views(self._layout, old.settings, old))
 
         recent, pending = self._folded(recent), dict(self._deletions)
         if recent:
-            earlier = [self._pending] if "df" in self._pending else []
-            pending |= merge_files(self._layout, manifest, recent, earlier)
+            pending |= merge_files(self._layout, recent, self._views)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, segments])
         return replace(

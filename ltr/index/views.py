@@ -5,8 +5,9 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ltr.index.keys import hash_strings, look_up, lookup_table
+from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, take_lists, unpack_strings
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import VIEWS, Analyser
@@ -14,29 +15,28 @@ from ltr.text.analyser import VIEWS, Analyser
 _TERMS_AT_ONCE = 50_000
 
 
-def view_arrays(vocabulary: Arrays, analyser: Analyser, earlier: Sequence[Arrays]) -> Arrays:
-    """Each term's view keys. Those of terms in an `earlier` merge are not derived again."""
-    keys = vocabulary["term_keys"]
-    terms = unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"])
-    new = np.flatnonzero(_positions(keys, earlier) < 0)
-    sources = list(earlier)
-    for some in np.array_split(new, len(new) // _TERMS_AT_ONCE + 1):
-        lists = list(map(analyser.view_keys, terms.take(some).to_pylist()))
-        view_keys = list(chain.from_iterable(lists))
-        views = np.array([VIEWS.index(key[0]) for key in view_keys], np.uint8)
-        numbered = _numbered(hash_strings(view_keys), views, starts_of(list(map(len, lists))))
-        sources.append(numbered | {"term_table": lookup_table(keys[some])})
-    return gather_views(_positions(keys, sources), sources)
+class Views:
+    """Collects the view keys of terms. Those of a term in an `earlier` merge are taken from there."""
 
+    def __init__(self, analyser: Analyser, earlier: Sequence[Arrays] = ()) -> None:
+        self._analyser, self._sources, self._seen = analyser, list(earlier), KeySet()
+        for source in earlier:
+            self._seen.add(source["term_keys"])
 
-def _positions(keys: Array, sources: Sequence[Arrays]) -> Array:
-    """Where each term is among the terms of all `sources`, taken end to end, or -1."""
-    positions, first = np.full(len(keys), -1), 0
-    for source in sources:
-        found = look_up(source["term_table"], keys)
-        positions = np.where(found >= 0, first + found, positions)
-        first += source["term_table"].shape[1]
-    return positions
+    def add(self, terms: pa.Array, keys: Array) -> None:
+        new = np.flatnonzero(self._seen.add(keys))
+        for some in np.array_split(new, len(new) // _TERMS_AT_ONCE + 1):
+            lists = list(map(self._analyser.view_keys, terms.take(some).to_pylist()))
+            view_keys = list(chain.from_iterable(lists))
+            views = np.array([VIEWS.index(key[0]) for key in view_keys], np.uint8)
+            numbered = _numbered(hash_strings(view_keys), views, starts_of(list(map(len, lists))))
+            self._sources.append(numbered | {"term_keys": keys[some]})
+
+    def arrays(self, vocabulary: Arrays) -> Arrays:
+        keys = vocabulary["term_keys"]
+        self.add(unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"]), keys)
+        known = lookup_table(np.concatenate([source["term_keys"] for source in self._sources]))
+        return gather_views(look_up(known, keys), self._sources)
 
 
 def gather_views(positions: Array, sources: Sequence[Arrays]) -> Arrays:

@@ -1,0 +1,120 @@
+"""A new index from the data files or the stored text, with the changes by hand laid over it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ltr.errors import DamagedError, InputError
+from ltr.index.analysis import write_segments
+from ltr.index.batches import Batch, batches_of, stored_batch
+from ltr.index.edits import Edits
+from ltr.index.layout import Layout
+from ltr.index.manifest import Manifest
+from ltr.index.publish import known_views, merge_all
+from ltr.index.segment import Segment, is_whole
+from ltr.index.source import describe_source, is_same_data
+from ltr.index.stored import COLUMNS, further_columns
+from ltr.index.words import FIELDS
+from ltr.progress import log
+from ltr.text.analyser import AnalyserSettings, choose_language, dictionary_version
+
+if TYPE_CHECKING:
+    from ltr.data.folder import DataFolder
+
+
+def rebuild(
+    layout: Layout,
+    data: "DataFolder | None",
+    settings: AnalyserSettings,
+    scheduler: str | None,
+    previous: Manifest | None = None,
+    added_segments: Sequence[Path] = (),
+) -> Manifest:
+    """Write and merge the segments. The result is ready to be published."""
+    columns = previous.columns if previous else list(COLUMNS)
+    added = [Segment.read(path).questions(columns) for path in added_segments]
+    removed, replaced = (previous.removed, previous.replaced) if previous else ({}, {})
+    edits = Edits(removed, {key: replaced.get(key, "") for f in added for key in f["question_id"]})
+    if data:
+        source = describe_source(data)
+        # A row that differs only because the files are read in another way has not been edited.
+        always_keep = not previous or previous.source["reading"] != source["reading"]
+        batches = edits.applied_to(batches_of(_frames(data)), always_keep=always_keep)
+    elif previous:
+        source, batches = previous.source, _stored_batches(layout, previous)
+    else:
+        raise InputError(f"{layout.folder}: there is no index yet; name your data with --data")
+
+    manifest = index_batches(layout, settings, source, batches, added, edits, scheduler, previous)
+    # Models name the generation that they were trained on. Mending or a new ltr keeps that name.
+    if (
+        previous
+        and is_same_data(previous.source, source)
+        and (previous.settings, previous.size) == (manifest.settings, manifest.size)
+    ):
+        return replace(manifest, generation=previous.generation)
+    return manifest
+
+
+def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
+    frames = (frame for frame in data.question_batches() if len(frame))
+    if (first := next(frames, None)) is None:
+        raise InputError(f"{data.path}: there are no questions to index; check the files")
+    return chain([first], frames)
+
+
+def _stored_batches(layout: Layout, manifest: Manifest) -> Iterator[Batch]:
+    for path in (layout.segments / file.name for file in manifest.data_segments):
+        if not is_whole(path):
+            raise DamagedError(
+                f"{path}: it is damaged, and the data that could mend it is gone; name the data "
+                "with `ltr index --data`, or restore a backup"
+            )
+        yield stored_batch(Segment.read(path), manifest.columns)
+
+
+def index_batches(
+    layout: Layout,
+    settings: AnalyserSettings,
+    source: dict[str, Any],
+    batches: Iterable[Batch],
+    added: Sequence[pd.DataFrame],
+    edits: Edits,
+    scheduler: str | None = None,
+    previous: Manifest | None = None,
+) -> Manifest:
+    """Analyse and merge the data's `batches`, and those of the `added` that `edits` keeps."""
+    columns, remaining = dict.fromkeys(COLUMNS), iter(batches)
+    first = list(islice(remaining, 1))
+    if settings.language is None:
+        texts = (text for batch in first for name in FIELDS for text in batch.questions[name])
+        settings = choose_language("".join(text[:200] for text in texts), settings)
+
+    def noting_columns() -> Iterator[Batch]:
+        for batch in chain(first, remaining):
+            columns.update(dict.fromkeys(batch.questions.columns))
+            yield batch
+
+    views = known_views(layout, settings, previous)
+    files = write_segments(layout, settings, noting_columns(), views, scheduler)
+    kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
+    columns |= {name: None for frame in kept for name in further_columns(frame)}
+    by_hand = write_segments(layout, settings, map(Batch, kept), views)
+    manifest = Manifest(
+        settings=settings,
+        dictionary=dictionary_version(str(settings.language)),
+        source=source,
+        columns=list(columns),
+        segments=files + [file._replace(is_added=True) for file in by_hand],
+        removed=edits.removed,
+        replaced={key: digest for key, digest in edits.added.items() if digest},
+    )
+    if edits.added or edits.removed:
+        counts = len(edits.added), len(edits.removed)
+        log.info("Kept the changes by hand: %d added, %d removed.", *counts)
+    log.info("Questions indexed: %s.", f"{manifest.size:,}")
+    return merge_all(layout, manifest, views)

@@ -1,0 +1,75 @@
+"""The migration from format 1 survives crashes and damage."""
+
+import contextlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ltr
+from ltr.index.reader import open_index
+from ltr.learn.store import ModelStore
+from ltr.migration import migrate
+from tests.index.collection import files_of
+
+WORKSPACE = Path(".ltr")
+
+
+@pytest.fixture
+def plain_project(project, monkeypatch):
+    """Without the user dictionary, which takes seconds to compile."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    for name, key in (("index/manifest.json", "settings"), ("workspace.json", "options")):
+        content = json.loads((WORKSPACE / name).read_text())
+        content[key]["user_dictionary"] = None
+        (WORKSPACE / name).write_text(json.dumps(content, indent=1))
+    return project
+
+
+def assert_edits_are_kept(index):
+    assert (index.docs_of(["added", "q069", "q155"]) >= 0).tolist() == [True, False, False]
+    assert index.size == len(set(index.question_ids(np.arange(index.size)))) == 300
+
+
+def test_a_crash_at_any_step_is_made_good_by_the_next_command(plain_project, monkeypatch):
+    def crashing(call):
+        def step(*arguments, **options):
+            call(*arguments, **options)
+            if (name := Path(arguments[1]).name) not in crashed_at and name[0] != ".":
+                crashed_at.append(name)
+                raise KeyboardInterrupt
+
+        return step
+
+    crashed_at, shown = [], None
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rename", crashing(os.rename))
+        patch.setattr(os, "replace", crashing(os.replace))
+        while shown != len(crashed_at):
+            shown = len(crashed_at)
+            with contextlib.suppress(KeyboardInterrupt):
+                migrate(WORKSPACE)
+    assert {"index.format-1", "manifest.json", "default.json", "workspace.json"} < set(crashed_at)
+    assert_edits_are_kept(open_index(WORKSPACE / "index"))
+    store = ModelStore(WORKSPACE / "models")
+    assert all(store.load(name).rankers for name in plain_project["ndcg@10"])
+    assert not (WORKSPACE / "index.format-1").exists()
+    finished = files_of(WORKSPACE)
+    migrate(WORKSPACE)
+    assert files_of(WORKSPACE) == finished
+
+
+def test_a_damaged_segment_is_read_from_the_data_again(plain_project):
+    manifest = json.loads((WORKSPACE / "index/manifest.json").read_text())
+    (WORKSPACE / f"index/segments/{manifest['data_segments'][0]}.arrow").write_bytes(b"")
+    assert_edits_are_kept(ltr.Workspace().current_index())
+
+
+def test_a_backup_of_the_release_can_be_copied_over_a_migrated_workspace(plain_project):
+    shutil.copytree(WORKSPACE, "backup")
+    ltr.Workspace().update(remove=["added"])
+    shutil.copytree("backup", WORKSPACE, dirs_exist_ok=True)
+    assert_edits_are_kept(ltr.Workspace().current_index())
