@@ -69,10 +69,11 @@ def _format_1(manifest: Path) -> dict[str, Any] | None:
 
 def _migrate_index(old: Path, folder: Path) -> None:
     """Analyse the stored text again, so that this works even if the data files are gone."""
-    from ltr.index.rebuild import index_batches
     from ltr.index.edits import Edits
     from ltr.index.layout import Layout, writing
-    from ltr.index.publish import merge_all, publish, write_spares
+    from ltr.index.publish import publish, write_spares
+    from ltr.index.rebuild import index_batches
+    from ltr.index.source import describe_place
     from ltr.text.analyser import AnalyserSettings
 
     layout, manifest = Layout(folder.resolve()), _format_1(old / "manifest.json") or {}
@@ -85,7 +86,10 @@ def _migrate_index(old: Path, folder: Path) -> None:
         removed=dict.fromkeys(sorted(overlay["overridden"].keys() - overlay["added"].keys()), ""),
         added={key: "" for frame in added for key in frame["question_id"]},
     )
-    lost = []
+    # The options name the data relatively, so they know its place even if the project has moved.
+    options = (_format_1(old.with_name("workspace.json")) or {}).get("options", {})
+    data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
+    source, lost = manifest["source"] | describe_place(data, layout.folder), []
 
     def data_batches() -> Iterator["Batch"]:
         for name in manifest["data_segments"]:
@@ -97,7 +101,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
     with writing(layout):
         settings = AnalyserSettings(**manifest["settings"])
         batches = edits.applied_to(data_batches(), always_keep=True)
-        new = index_batches(layout, settings, manifest["source"], batches, added, edits)
+        new = index_batches(layout, settings, source, batches, added, edits)
         if lost:  # The next command reads the data again, and takes the edits from this spare copy.
             write_spares(layout, replace(new, source=new.source | {"stamps": [], "digests": []}))
         else:  # Models name the generation that they were trained on, so it keeps its name.

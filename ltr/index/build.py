@@ -1,18 +1,11 @@
 """Building and mending an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from ltr.errors import DamagedError, InputError
-from ltr.index.analysis import write_segments
-from ltr.index.batches import Batch, batches_of, stored_batch
-from ltr.index.edits import Edits
+from ltr.errors import InputError
 from ltr.index.identity import is_same_collection
 from ltr.index.layout import Layout, sweep, writing
 from ltr.index.manifest import Manifest
@@ -25,14 +18,12 @@ from ltr.index.mending import (
 from ltr.index.publish import known_views, merge_all, publish, write_spares
 from ltr.index.reader import Index, open_index
 from ltr.index.rebuild import rebuild
-from ltr.index.segment import Segment, is_whole
+from ltr.index.segment import is_whole
 from ltr.index.source import describe_source, is_same_data, is_untouched, same_content
-from ltr.index.stored import COLUMNS
 from ltr.index.update import update_index as update_index
 from ltr.index.vector_store import forget_vectors
-from ltr.index.words import FIELDS
 from ltr.progress import log
-from ltr.text.analyser import AnalyserSettings, choose_language, dictionary_version
+from ltr.text.analyser import AnalyserSettings
 
 if TYPE_CHECKING:
     from ltr.data.folder import DataFolder
@@ -114,10 +105,10 @@ def _tidy(layout: Layout, data: "DataFolder | None") -> None:
         manifest = layout.read_manifest()
         if (
             data
+            and not is_untouched(manifest.source, data.collection_files())
             and same_content(manifest.source, data)
-            and describe_source(data) != manifest.source
         ):
-            manifest = dataclasses.replace(manifest, source=describe_source(data))
+            manifest = dataclasses.replace(manifest, source=describe_source(data, layout.folder))
             write_spares(layout, manifest)
             manifest.write(layout.manifest)
         sweep(layout, manifest)
@@ -148,13 +139,15 @@ def _brought_up_to_date(
     added = recover_added(layout, previous)
     if previous and _fits(previous, data, settings):
         if all(is_whole(layout.segments / file.name) for file in previous.segments):
-            source = describe_source(data) if data else previous.source
+            source = describe_source(data, layout.folder) if data else previous.source
             views = known_views(layout, previous.settings, previous)
             return merge_all(layout, dataclasses.replace(previous, source=source), views)
-    elif previous and data and not is_same_data(previous.source, describe_source(data)):
+    elif (
+        previous
+        and data
+        and not is_same_data(previous.source, describe_source(data, layout.folder))
+    ):
         log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
     elif previous:
         log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
     return rebuild(layout, data, _with_language_of(previous, settings), scheduler, previous, added)
-
-

@@ -31,8 +31,9 @@ def is_same_collection(layout: Layout, manifest: Manifest, data: "DataFolder") -
     A question is found if a row repeats its title, body or answer. At the same path, it is also
     found if a row has similar text.
     """
-    old, new = manifest.source, describe_source(data)
-    in_place, sample = old["path"] == new["path"], _sample(layout, manifest)
+    old, new = manifest.source, describe_source(data, layout.folder)
+    in_place = any(old[name] == new[name] for name in ("path", "relative_path"))
+    sample = _sample(layout, manifest)
     if old["digests"] == new["digests"] or sample is None:
         return bool(old["digests"] == new["digests"] or in_place)
 

@@ -17,7 +17,6 @@ from ltr.index.vocabulary import vocabulary_arrays
 from ltr.index.words import FIELDS
 from ltr.parallel import map_threads
 from ltr.storage import Array, Arrays
-from ltr.text.analyser import Analyser
 
 LABELS = ("category", "status")
 

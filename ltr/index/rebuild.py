@@ -40,7 +40,7 @@ def rebuild(
     removed, replaced = (previous.removed, previous.replaced) if previous else ({}, {})
     edits = Edits(removed, {key: replaced.get(key, "") for f in added for key in f["question_id"]})
     if data:
-        source = describe_source(data)
+        source = describe_source(data, layout.folder)
         # A row that differs only because the files are read in another way has not been edited.
         always_keep = not previous or previous.source["reading"] != source["reading"]
         batches = edits.applied_to(batches_of(_frames(data)), always_keep=always_keep)

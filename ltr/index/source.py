@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -30,9 +31,16 @@ def same_files(described: Mapping[str, Any], paths: Sequence[Path]) -> bool:
     )
 
 
-def describe_source(data: "DataFolder") -> dict[str, Any]:
+def describe_source(data: "DataFolder", index_folder: Path) -> dict[str, Any]:
     files = describe_files(data.collection_files())
-    return {"path": str(data.path.resolve()), "reading": _reading(data), **files}
+    return {**describe_place(data.path, index_folder), "reading": _reading(data), **files}
+
+
+def describe_place(data_path: Path, index_folder: Path) -> dict[str, str]:
+    """The relative path stays the same when the data is moved together with the workspace."""
+    path = data_path.resolve()
+    relative = os.path.relpath(path, index_folder) if path.drive == index_folder.drive else path
+    return {"path": str(path), "relative_path": str(relative)}
 
 
 def same_content(source: Mapping[str, Any], data: "DataFolder") -> bool:

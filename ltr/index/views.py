@@ -16,7 +16,7 @@ _TERMS_AT_ONCE = 50_000
 
 
 class Views:
-    """Collects the view keys of terms. Those of a term in an `earlier` merge are taken from there."""
+    """Collects the view keys of terms. It does not derive those that an `earlier` merge has."""
 
     def __init__(self, analyser: Analyser, earlier: Sequence[Arrays] = ()) -> None:
         self._analyser, self._sources, self._seen = analyser, list(earlier), KeySet()
