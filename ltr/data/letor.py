@@ -29,9 +29,9 @@ _FORM = "write each line as `grade qid:ID 1:value 2:value ...`"
 
 
 def _feature_number(cells: Any) -> Any:
-    numbers = values.rank(cells)
-    values.refuse(numbers.to_numpy() > MAX_FEATURES, f"is over the limit of {MAX_FEATURES:,}")
-    return numbers
+    numbers = values.count(cells).to_numpy()
+    values.refuse(~(numbers <= MAX_FEATURES), f"is not a number from 0 to {MAX_FEATURES:,}")
+    return pa.array(numbers.astype(np.int64))
 
 
 _LAYOUT = Layout(
@@ -53,29 +53,32 @@ def is_letor(path: Path | str, *, encoding: str | None = None) -> bool:
 def read_letor(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     """`query_id, question_id, grade`, then features "1", "2", ...; one that is left out is 0.
 
-    The names in a leading comment, if there is one, are in `attrs["feature_names"]`.
+    There is a feature "0" if the file has one, as files from scikit-learn do. If a leading comment
+    names the features, those names are in `attrs["feature_names"]`.
     """
     path = Path(path)
     text = TextFile(path, encoding)
     parts = [_parse(path, grid.column(0), grid.lines) for grid in split_blocks(text, NO_SEPARATOR)]
-    if not sum(len(matrix) for _, matrix in parts):
+    if not sum(len(matrix) for _, matrix, _ in parts):
         raise InputError(f"{path}: there are no rows; {_FORM}")
     names = next((x[len(_NAMES) :].split() for x in text.head if x.startswith(_NAMES)), [])
-    keys = _identified(to_frame(pa.concat_tables(table for table, _ in parts)))
-    width = max(len(names), *(matrix.shape[1] for _, matrix in parts))
+    keys = _identified(to_frame(pa.concat_tables(table for table, _, _ in parts)))
+    first = 0 if any(has_zero for _, _, has_zero in parts) else 1
+    width = max(len(names), *(matrix.shape[1] - first for _, matrix, _ in parts))
     features, done = np.zeros((len(keys), width), np.float32), 0
     while parts:  # Frees each part once it is copied.
-        matrix = parts.pop(0)[1]
+        matrix = parts.pop(0)[1][:, first:]
         features[done : done + len(matrix), : matrix.shape[1]] = matrix
         done += len(matrix)
-    numbered = pd.DataFrame(features, columns=[str(n + 1) for n in range(width)], copy=False)
+    numbered = pd.DataFrame(features, columns=[str(n + first) for n in range(width)], copy=False)
     frame = pd.concat([keys, numbered], axis=1)
     if len(names) == width:
         frame.attrs["feature_names"] = [name.partition(":")[2] for name in names]
     return frame
 
 
-def _parse(path: Path, texts: Any, lines: Array) -> tuple[Any, Array]:
+def _parse(path: Path, texts: Any, lines: Array) -> tuple[Any, Array, bool]:
+    """The keys, the features by their numbers, and whether any has the number 0."""
     texts = values.label(texts)
     is_data = ~np.asarray(pc.or_(pc.starts_with(texts, "#"), pc.equal(texts, "")))
     texts, lines = texts.filter(is_data), lines[is_data]
@@ -92,7 +95,7 @@ def _parse(path: Path, texts: Any, lines: Array) -> tuple[Any, Array]:
     _require(path, lines[rows], is_pair, f"a feature is not number:value; {_FORM}")
     cells = {"feature": pc.list_element(pairs, 0), "value": pc.list_element(pairs, 1)}
     found = Cells(path, cells, lines[rows]).parsed(_LAYOUT)
-    columns = found["feature"].to_numpy() - 1
+    columns = found["feature"].to_numpy()
     matrix = np.zeros((len(lines), columns.max(initial=-1) + 1), np.float32)
     is_given = np.zeros(matrix.shape, bool)
     with np.errstate(over="ignore"):
@@ -102,7 +105,7 @@ def _parse(path: Path, texts: Any, lines: Array) -> tuple[Any, Array]:
     grades = Cells(path, {"grade": starts.field("grade")}, lines).parsed(_LAYOUT)["grade"]
     comments = values.label(pc.utf8_rtrim(pc.list_element(halves, 1), "#"))
     keys = {"query_id": starts.field("query_id"), "comment": comments, "grade": grades}
-    return pa.table(keys), matrix
+    return pa.table(keys), matrix, bool((columns == 0).any())
 
 
 def _require(path: Path, lines: Array, is_right: Any, problem: str) -> None:
@@ -130,25 +133,28 @@ def _identified(keys: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_letor(frame: pd.DataFrame, path: Path | str | None) -> None:
-    """Every column but `query_id, question_id, grade` is a feature, numbered in order."""
+    """Every column but `query_id, question_id, grade` is a feature, numbered in order.
+
+    Other tools need a whole number as `qid`, and each query's rows together. So the queries are
+    numbered, and their ids go into the comment, as in OpenLiveQ's toolkit: `# QUERY QUESTION`.
+    """
+    numbers = pd.factorize(frame["query_id"])[0] + 1
+    if (np.diff(numbers) < 0).any():
+        frame, numbers = frame.iloc[np.argsort(numbers, kind="stable")], np.sort(numbers)
+    qids = pa.array(numbers).cast(values.TEXT)
     names = [name for name in frame.columns if name not in _KEYS]
     queries, questions = (without_blanks(column_text(frame[k]), "a LETOR file") for k in _KEYS[:2])
-    if (values.content_of(queries) == ord("#")).any():
-        raise InputError("a query id holds #, which starts a comment in a LETOR file; rename it")
     grades = column_text(frame["grade"].fillna(0))
     columns = [frame[name].to_numpy() for name in names]
 
     def lines(start: int) -> str:
         rows = slice(start, start + _ROWS_AT_ONCE)
-        parts = [grades[rows], " qid:", queries[rows]]
+        parts = [grades[rows], " qid:", qids[rows]]
         for number, column in enumerate(columns, 1):
             parts += [f" {number}:", _spelt(column[rows].astype(np.float32))]
-        return lines_of([*parts, " #docid = ", questions[rows]], "")
+        return lines_of([*parts, " # ", queries[rows], " ", questions[rows]], "")
 
     with open_output(path) as stream, progress("Writing features", len(frame)) as advance:
-        if names != [str(n + 1) for n in range(len(names))]:
-            spelt = (f"{n}:{'_'.join(str(name).split())}" for n, name in enumerate(names, 1))
-            stream.write(f"{_NAMES} {' '.join(spelt)}\n")
         for text in map_tasks(lines, range(0, len(frame), _ROWS_AT_ONCE)):
             stream.write(text)
             advance(_ROWS_AT_ONCE)

@@ -17,6 +17,7 @@ from ltr.data.header import sample, separator_of
 from ltr.data.layouts import CANDIDATES, QUERIES
 from ltr.data.limits import MAX_CANDIDATES
 from ltr.data.repeats import codes_of, without_repeats
+from ltr.data.runs import is_run, read_run
 from ltr.data.source import TextFile, suffix_of
 from ltr.data.tables import (
     LINE,
@@ -28,6 +29,7 @@ from ltr.data.tables import (
     read_rows,
     rows_frame,
     text_cells,
+    to_frame,
 )
 from ltr.errors import InputError
 from ltr.progress import log
@@ -91,8 +93,15 @@ def _numbered(source: Path | str, batches: Iterable[Cells]) -> pd.DataFrame:
 
 
 def read_candidates(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
-    """`query_id, question_id`: each query's rows together, in the file's order or its `rank`'s."""
-    table = read_rows(Path(path), _RANKED_CANDIDATES, encoding)
+    """`query_id, question_id`: each query's rows together, in the file's order or its `rank`'s.
+
+    Any run will do as well, and gives its own order.
+    """
+    path = Path(path)
+    if is_run(path, encoding):
+        run = pa.table(read_run(path, encoding=encoding)[[*layouts.PAIR, "rank"]])
+        return to_frame(_grouped_by_query(path, run, run["rank"].to_numpy()).select(layouts.PAIR))
+    table = read_rows(path, _RANKED_CANDIDATES, encoding)
     table = _grouped_by_query(path, table, table["rank"].to_numpy())
     pairs = table.drop_columns("rank")
     return rows_frame(without_repeats(path, pairs, list(CANDIDATES.parsers)))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.grid import BLANKS
-from ltr.data.header import Header, separator_of
+from ltr.data.header import Header, find_header, sample, separator_of
 from ltr.data.layouts import PAIR, RUN
 from ltr.data.output import column_text, lines_of, open_output, without_blanks
 from ltr.data.repeats import codes_of, without_repeats
@@ -91,6 +91,22 @@ def _is_trec(line: str) -> bool:
     line = line.replace('"', "").strip()
     is_pair = line.count("\t") == 1  # Whose ids may hold spaces.
     return line.split()[1:2] == ["Q0"] or (not is_pair and bool(_TREC_LINE.match(line)))
+
+
+def is_run(path: Path, encoding: str | None) -> bool:
+    """Whether the file is more than a list of pairs: it is TREC's, described, or has scores."""
+    if not path.is_file():  # A pipe cannot be read twice.
+        return False
+    if suffix_of(path) not in RECORD_SUFFIXES:
+        first, *others = TextFile(path, encoding).head or [""]
+        later = [line for line in others if line.strip() and not line.startswith("#")]
+        if _is_trec(later[0] if later else first):
+            return True
+        is_pair = later and later[0].strip().count("\t") == 1
+        if is_pair and first.strip() and "\t" not in first and not first.startswith("#"):
+            return find_header(sample(others, "\t"), RUN) is None
+    cells = next(read_cells(path, RUN, encoding), None)
+    return cells is not None and "score" in cells.columns and "rank" not in cells.columns
 
 
 def _read(path: Path, encoding: str | None) -> _RunFile:

@@ -74,3 +74,16 @@ def test_too_many_candidates(write):
     text = "".join(f"a\t{n}\n" for n in range(MAX_CANDIDATES + 1))
     with pytest.raises(InputError, match=r"query 'a' .* over the limit"):
         read_candidates(write("c.tsv", text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my run\n1\tb\n1\ta\n",
+        "1 Q0 a 2 0.5 tag\n1 Q0 b 1 0.9 tag\n",
+        "qid,docno,score\n1,a,0.5\n1,b,0.9\n",
+        "A title\nquery_id\tquestion_id\n1\tb\n1\ta\n",
+    ],
+)
+def test_any_run_is_a_list_of_candidates(write, text):
+    assert read_candidates(write("run", text)).to_numpy().tolist() == [["1", "b"], ["1", "a"]]
