@@ -1,5 +1,6 @@
 """The answer that stands for a thread, for questions that come without a `best_answer`."""
 
+import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ def with_best_answers(
 ) -> Iterator[pd.DataFrame]:
     """Fill `best_answer` with the accepted answer, else the top-scored, else the first few.
 
+    The remaining answers go into `other_answers`, best first, as a JSON list.
     `answers` gives Arrow tables. Their bodies wait in a temporary file, not in memory.
     """
     with tempfile.TemporaryFile() as spool:
@@ -35,20 +37,28 @@ def with_best_answers(
         bounds = np.append(np.flatnonzero(~chosen["question_id"].duplicated()), len(chosen))
         spans = chosen[["start", "size"]].to_numpy()
 
-        def best(thread: int) -> str:
-            texts = []
-            for start, size in spans[bounds[thread] : bounds[thread + 1]].tolist():
+        is_chosen = chosen["is_chosen"].to_numpy()
+
+        def best_and_others(thread: int, best: str) -> tuple[str, str]:
+            rows, texts = slice(bounds[thread], bounds[thread + 1]), []
+            for start, size in spans[rows].tolist():
                 spool.seek(start)
                 texts.append(to_text(spool.read(size).decode()))
-            return "\n\n".join(texts)[:MAX_POST_CHARACTERS]
+            if not best:
+                count = is_chosen[rows].sum()
+                best, texts = "\n\n".join(texts[:count])[:MAX_POST_CHARACTERS], texts[count:]
+            texts = [text for text in texts if text != best]
+            fits = np.cumsum([len(text) for text in texts]) <= MAX_POST_CHARACTERS
+            others = texts[: fits.sum()]
+            return best, json.dumps(others, ensure_ascii=False) if others else ""
 
         is_asked = np.zeros(len(threads), bool)
         for batch in questions:
             numbers = threads.get_indexer(pd.Index(batch["question_id"], dtype=object))
             is_asked[numbers[numbers >= 0]] = True
-            wanted = (numbers >= 0) & (batch["best_answer"] == "").to_numpy()
-            if wanted.any():
-                batch.loc[wanted, "best_answer"] = [best(number) for number in numbers[wanted]]
+            given = zip(numbers.tolist(), batch["best_answer"].tolist(), strict=True)
+            filled = [best_and_others(n, best) if n >= 0 else (best, "") for n, best in given]
+            batch[["best_answer", "other_answers"]] = pd.DataFrame(filled, batch.index, dtype="str")
             yield batch
     if len(orphans := threads[~is_asked]):
         log.warning(
@@ -74,10 +84,10 @@ def _spooled(answers: Iterable[Any], spool: IO[bytes]) -> pd.DataFrame:
 
 
 def _choose(answers: pd.DataFrame) -> pd.DataFrame:
-    """The rows that stand for each thread, together and in order."""
+    """Each thread's answers together, best first. `is_chosen` marks those that stand for it."""
     answers = answers.assign(thread=pd.factorize(answers["question_id"])[0])
     keys = {"thread": True, "accepted": False, "score": False, "created_at": True, "start": True}
     answers = answers.sort_values(list(keys), ascending=list(keys.values()))
     has_winner = (answers["accepted"] | answers["score"].notna()).groupby(answers["thread"])
     limit = np.where(has_winner.transform("any"), 1, _ANSWERS_WITHOUT_A_WINNER)
-    return answers[answers.groupby("thread").cumcount() < limit]
+    return answers.assign(is_chosen=answers.groupby("thread").cumcount() < limit)

@@ -13,16 +13,24 @@ from ltr.data.answers import with_best_answers
 from ltr.data.clicklogs import read_clicks, read_clickthrough
 from ltr.data.discovery import Files, discover
 from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS
+from ltr.data.markup import plain_text
 from ltr.data.qrels import read_qrels
 from ltr.data.queries import read_candidates, read_queries
-from ltr.data.questions import no_questions, read_listing_batches, read_question_batches
+from ltr.data.questions import (
+    Earlier,
+    QuestionTable,
+    no_questions,
+    read_listing_batches,
+    with_blanks_filled,
+    with_lasting_ids,
+)
 from ltr.data.repeats import without_repeats
 from ltr.data.source import suffix_of
 from ltr.data.tables import complete, read_cells, read_rows, rows_frame
 from ltr.errors import InputError
 
 # Raise this whenever the same files give other rows, so that indexes are built again.
-READER_VERSION = 2
+READER_VERSION = 3
 
 
 def open_folder(
@@ -34,7 +42,7 @@ def open_folder(
         if not any(table.with_names({theirs: ours}).renamed for table in tables):
             raise InputError(
                 f"{ours!r} is not a column that {theirs!r} can be mapped to; those of the "
-                f"questions are {', '.join(QUESTIONS.parsers)}"
+                f"questions are {', '.join([*QUESTIONS.parsers, *QUESTIONS.extras])}"
             )
     kind, files = discover(Path(path))
     folder = _Dump if kind == "stackexchange" else DataFolder
@@ -49,23 +57,31 @@ class DataFolder:
     ) -> None:
         self.path, self.kind, self.encoding, self.columns = path, kind, encoding, columns
         self._files = files
+        # A workspace sets this, so that questions without ids keep those that they were given.
+        self.earlier: Earlier | None = None
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
         """The collection in frames of about 4 MB of text, the same for the same files."""
         path = self._files["questions"]
         if self.kind == "openliveq":
             return read_listing_batches(path, self.encoding)
-        batches = read_question_batches(path, encoding=self.encoding, columns=self.columns)
+        needs_answers = self.kind == "tables" and not self._answers_have_text
+        table = QuestionTable(
+            path, QUESTIONS.with_names(self.columns), self.encoding, needs_answers
+        )
+        batches = with_lasting_ids(table, self.earlier, is_whole=True)
         if not self._answers_have_text:
             return batches
         cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
         answers = (complete(some.parsed(ANSWERS), ANSWERS) for some in cells)
-        return with_best_answers(batches, answers, self._files["answers"])
+        return with_best_answers(batches, answers, self._files["answers"], plain_text)
 
     def questions(self) -> pd.DataFrame:
         """The whole collection, each question once."""
-        batches = [batch[list(QUESTIONS.parsers)] for batch in self.question_batches()]
-        questions = pd.concat(batches or [no_questions()])
+        questions = pd.concat(list(self.question_batches()) or [no_questions()])
+        if self.kind == "openliveq":
+            questions = questions[list(QUESTIONS.parsers)]
+        questions = with_blanks_filled(questions)
         return questions.drop_duplicates("question_id", ignore_index=True)
 
     def queries(self) -> pd.DataFrame | None:

@@ -25,6 +25,10 @@ class Layout:
     least: int = 0
     # The user's names for columns: theirs to ours.
     renamed: Mapping[str, str] = field(default_factory=dict)
+    # Expressions for further names, tried where no alias fits.
+    patterns: Mapping[str, str] = field(default_factory=dict)
+    # What else the user may map a column to. The reader of that table deals with these.
+    extras: Sequence[str] = ()
 
     def with_exact_ids(self) -> "Layout":
         exact = partial(values.identifier, exact=True)
@@ -36,11 +40,17 @@ class Layout:
     def with_names(self, columns: Mapping[str, str] | None) -> "Layout":
         """Apply the user's names. Ours may name its table, as in `answers.body`."""
         ours = {a: b.removeprefix(f"{self.name}.") for a, b in (columns or {}).items()}
-        return replace(self, renamed={a: b for a, b in ours.items() if b in self.parsers})
+        known = {*self.parsers, *self.extras}
+        return replace(self, renamed={a: b for a, b in ours.items() if b in known})
+
+    def wish_for(self, name: str) -> str | None:
+        """What the user has mapped the column `name` to."""
+        return next((b for a, b in self.renamed.items() if name_key(a) == name_key(name)), None)
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         """Where `header` has our columns: by the user's names, then ours, then the aliases."""
         free = {name_key(name[:100]): n for n, name in reversed(list(enumerate(header)))}
+        free = {key: n for key, n in free.items() if self.wish_for(key) not in self.extras}
         names = [(ours, theirs) for theirs, ours in self.renamed.items()]
         names += [(ours, ours) for ours in self.parsers]
         for ours in self.parsers:
@@ -50,6 +60,11 @@ class Layout:
         for ours, theirs in names:
             if ours not in found and name_key(theirs) in free:
                 found[ours] = free.pop(name_key(theirs))
+        for ours, pattern in self.patterns.items():
+            bare = {re.sub(r"[(\[【].*[)\]】]", "", key): n for key, n in free.items()}
+            fitting = [n for key, n in bare.items() if re.fullmatch(pattern, key)]
+            if fitting and ours not in found and not self.wish_for(header[min(fitting)]):
+                found[ours] = min(fitting)
         return found
 
     def missing(self, found: Mapping[str, int]) -> list[str]:
@@ -69,6 +84,7 @@ _COMMON_ALIASES = {
     "rank": "position 順位 表示順位",
     "created_at": "created creation_date posted_at 作成日時 作成日 投稿日時 投稿日 登録日時 登録日",
 }
+SHOW, IGNORE, PUBLISHED = "show", "ignore", "published"
 _ID = "id 管理番号 番号 no"
 _PAIR = {"query_id": values.identifier, "question_id": values.identifier}
 _PAIR_ALIASES = {"query_id": "query topic クエリ", "question_id": "question doc document pid 質問"}
@@ -92,7 +108,7 @@ QUESTIONS = Layout(
     },
     required=["title or body"],
     aliases={
-        "question_id": f"qid {_ID}",
+        "question_id": f"qid qna_id qa_id {_ID}",
         "title": "タイトル 質問タイトル 件名 題名 表題 subject question_title "
         "質問 質問文 question q",
         "body": "本文 質問本文 質問内容 お問い合わせ内容 問い合わせ内容 内容 詳細 question_body "
@@ -106,6 +122,17 @@ QUESTIONS = Layout(
         "answer_count": "回答数 回答件数 answers",
         "view_count": "閲覧数 閲覧回数 参照数 アクセス数 views pv",
     },
+    patterns={
+        "title": r"(?:よくある|faq|[おご]){0,2}(?:質問|問い?合わ?せ|設問)1?"
+        r"|.{0,6}(?:質問|問い?合わ?せ)"
+        r"(?:文|事項|内容|項目|タイトル|件名|テキスト)1?|q1?|問|(?:faq|user)?question(?:text|s|1)?"
+        r"|(?:faq|post)(?:title|タイトル)|inquiry|prompt",
+        "best_answer": r"[^未]{0,6}(?:回答|応答|返答|解答|答え)(?:文|内容|本文|テキスト|例|html)?1?"
+        r"|a1?|答"
+        r"|(?:対応|対処|解決)(?:方法|内容|策|法)|(?:faq|bot)?(?:answer|response|reply|solution)"
+        r"(?:text|body|html|content|1)?",
+    },
+    extras=("url", "keywords", SHOW, IGNORE, PUBLISHED),
 )
 _LISTING = ["query_id", "rank", "question_id", "title", "snippet", "status", "updated_at"]
 _LISTING += ["answer_count", "view_count", "category", "body", "best_answer"]

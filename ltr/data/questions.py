@@ -1,41 +1,117 @@
 """A site's own table of questions, and OpenLiveQ's listings."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
 
 from ltr.data import values
-from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, Layout
+from ltr.data.faq import require_evident_answer, with_answers_as_text, with_owner_columns
+from ltr.data.identity import derived_ids, with_earlier_ids
+from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
+from ltr.data.phrasings import with_phrasings_merged
+from ltr.data.publication import find_unpublished
 from ltr.data.repeats import stream_without_repeats
 from ltr.data.tables import Cells, complete, frame_cells, gather, read_cells, read_rows, rows_frame
 from ltr.progress import log
 
-_IDENTITY = ("title", "body", "best_answer", "category")
+# Gives the questions that are indexed already, as `with_earlier_ids` takes them.
+Earlier = Callable[[], pd.DataFrame | None]
+
+
+@dataclass
+class QuestionTable:
+    """Reads a table of questions. The last two fields are known once a batch has been read."""
+
+    source: Path | pd.DataFrame
+    layout: Layout = QUESTIONS
+    encoding: str | None = None
+    needs_answers: bool = True  # False where the answers are in another table.
+    has_ids: bool = True
+    unpublished_ids: list[str] = field(default_factory=list)
+
+    def batches(self) -> Iterator[pd.DataFrame]:
+        """Frames of about 4 MB of text, each published question once."""
+        name = "the questions frame, row" if isinstance(self.source, pd.DataFrame) else self.source
+        notes: set[str] = set()
+
+        def note(text: str) -> None:
+            if text not in notes:
+                notes.add(text)
+                log.info("%s: %s", name, text)
+
+        def tables() -> Iterator[Any]:
+            return map(self._with_ids, with_phrasings_merged(self._tables(note)))
+
+        for table in filter(len, stream_without_repeats(name, tables, ["question_id"])):
+            yield with_blanks_filled(rows_frame(with_answers_as_text(table)))
+
+    def _tables(self, note: Callable[[str], None]) -> Iterator[Any]:
+        layout, left_out = self.layout, 0
+        for cells in self._cells():
+            self.has_ids = "question_id" in cells.columns
+            cells, is_unpublished = find_unpublished(cells, layout)
+            if is_unpublished.any():
+                left_out += int(is_unpublished.sum())
+                ids = cells.where(is_unpublished).columns.get("question_id", pa.nulls(0))
+                self.unpublished_ids += values.label(ids).to_pylist()
+                cells = cells.where(~is_unpublished)
+            cells, further = with_owner_columns(cells, layout)
+            if self.needs_answers:
+                require_evident_answer(cells)
+            if not self.has_ids:
+                note("there is no id column, so each question is known by its text")
+            if cells.others:
+                note(
+                    f"not using the column(s) {', '.join(cells.others)}; --columns YOURS=OURS maps "
+                    f"one, and YOURS={SHOW} adds it to results"
+                )
+            table = complete(cells.parsed(layout), layout)
+            yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
+        if left_out:
+            note(f"left out {left_out:,} row(s) that are marked as not published")
+
+    def _cells(self) -> Iterable[Cells]:
+        if isinstance(self.source, pd.DataFrame):
+            return [frame_cells(self.source, self.layout)]
+        return read_cells(self.source, self.layout, self.encoding)
+
+    def _with_ids(self, table: Any) -> Any:
+        if table["question_id"][0].as_py():
+            return table
+        return table.set_column(0, "question_id", pa.array(derived_ids(table), values.TEXT))
+
+
+def with_lasting_ids(
+    table: QuestionTable, earlier: Earlier | None, *, is_whole: bool
+) -> Iterator[pd.DataFrame]:
+    """The table's batches. If it has no ids, its questions take those of the `earlier` ones."""
+    batches = table.batches()
+    for first in batches:
+        known = None if table.has_ids or earlier is None else earlier()
+        whole = chain([first], batches)
+        yield from whole if known is None else with_earlier_ids(whole, known, is_whole=is_whole)
 
 
 def read_question_batches(
-    path: Path | str,
-    *,
-    encoding: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    exact_ids: bool = False,
+    path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Frames of about 4 MB of text, each question once. With `exact_ids`, 7.0 never becomes 7."""
-    layout = (QUESTIONS.with_exact_ids() if exact_ids else QUESTIONS).with_names(columns)
-    return _questions(path, layout, lambda: read_cells(Path(path), layout, encoding))
+    return QuestionTable(Path(path), QUESTIONS.with_names(columns), encoding).batches()
 
 
-def conform_questions(frame: pd.DataFrame, *, exact_ids: bool = False) -> pd.DataFrame:
+def conform_questions(frame: pd.DataFrame) -> pd.DataFrame:
     """A Python user's frame, checked and completed as a file would be."""
-    layout = QUESTIONS.with_exact_ids() if exact_ids else QUESTIONS
-    cells = frame_cells(frame, layout)
-    batches = list(_questions(cells.source, layout, lambda: [cells]))
+    batches = list(QuestionTable(frame).batches())
     return batches[0] if batches else no_questions()
+
+
+def with_blanks_filled(questions: pd.DataFrame) -> pd.DataFrame:
+    """A further column may be in only some of a file's batches."""
+    return questions.fillna({name: "" for name in questions if name not in QUESTIONS.parsers})
 
 
 def no_questions() -> pd.DataFrame:
@@ -58,38 +134,3 @@ def read_question_ids(path: Path | str, *, encoding: str | None = None) -> list[
     ids = read_rows(Path(path), QUESTION_IDS.with_exact_ids(), encoding)["question_id"].to_pylist()
     # A spreadsheet pads short rows with separators.
     return list(dict.fromkeys(filter(None, (id_.rstrip(",; ") for id_ in ids))))
-
-
-def _questions(
-    source: Path | str, layout: Layout, read: Callable[[], Iterable[Cells]]
-) -> Iterator[pd.DataFrame]:
-    said = set()
-
-    def tables() -> Iterator[Any]:
-        for cells in read():
-            for note in _notes(cells):
-                if note not in said:
-                    said.add(note)
-                    log.info("%s: %s", source, note)
-            table = complete(cells.parsed(layout), layout)
-            if "question_id" not in cells.columns:
-                table = table.set_column(0, "question_id", _derived_ids(table))
-            yield table
-
-    unique = stream_without_repeats(source, tables, ["question_id"])
-    return (rows_frame(table) for table in unique if len(table))
-
-
-def _notes(cells: Cells) -> Iterator[str]:
-    if "question_id" not in cells.columns:
-        yield "there is no id column, so each question's id is made from its text"
-    if cells.unused:
-        yield f"not using the column(s) {', '.join(cells.unused)}; --columns YOURS=OURS maps one"
-
-
-def _derived_ids(table: Any) -> Any:
-    """Ids from the text alone, blanks aside, so that no other row or file can change them."""
-    rows = zip(*(table[name].to_pylist() for name in _IDENTITY), strict=True)
-    texts = (" ".join(normalize("NFC", "\0".join(row)).split()).encode() for row in rows)
-    ids = ["q" + hashlib.blake2b(text, digest_size=8).hexdigest() for text in texts]
-    return pa.array(ids, values.TEXT)

@@ -1,10 +1,11 @@
-"""The formats that are not delimited text: JSON Lines, Parquet and Excel workbooks."""
+"""The formats that are not delimited text: JSON, Parquet and Excel workbooks."""
 
 import io
 import json
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from gzip import BadGzipFile
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ltr.data.grid import Grid, grid_of
-from ltr.data.source import BLOCK_BYTES, open_bytes, text_blocks
+from ltr.data.source import BLOCK_BYTES, TextFile, open_bytes, text_blocks
 from ltr.data.values import TEXT
 from ltr.errors import InputError
 from ltr.storage import Array
@@ -66,9 +67,46 @@ def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]
                 )
             records.append(record)
             lines.append(line)
-        if names := dict.fromkeys(name for record in records for name in record):
-            columns = {name: text_array([row.get(name) for row in records]) for name in names}
-            yield pa.table(columns), np.array(lines)
+        if any(records):
+            yield _table_of(records), np.array(lines)
+
+
+def _table_of(records: list[dict[str, Any]]) -> Any:
+    names = dict.fromkeys(name for record in records for name in record)
+    return pa.table({name: text_array([row.get(name) for row in records]) for name in names})
+
+
+def json_lists(path: Path, encoding: str | None) -> list[Any]:
+    """A table for each list of objects in a JSON document, however deep. JSON Lines has none."""
+    text = TextFile(path, encoding)
+    first, *others = [line.strip() for line in text.head if line.strip()] or ["{}"]
+    if first.startswith("{") and first.endswith("}") and others[:1] and others[0].startswith("{"):
+        return []
+    try:
+        document = json.loads(b"".join(text) or b"{}", strict=False)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: broken JSON ({error.msg}); mend it") from error
+    except RecursionError as error:
+        raise InputError(
+            f"{path}: this JSON is nested too deeply; give a list of objects"
+        ) from error
+    lists: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    waiting: deque[tuple[tuple[str, ...], Any]] = deque([((), document)])
+    while waiting:
+        keys, value = waiting.popleft()
+        objects = [
+            x for x in (value if isinstance(value, list) else [value]) if isinstance(x, dict)
+        ]
+        lists.setdefault(keys, []).extend(objects)
+        waiting += (
+            ((*keys, key), inner)
+            for each in objects
+            for key, inner in each.items()
+            if isinstance(inner, list | dict)
+        )
+    if isinstance(document, dict) and any(map(any, list(lists.values())[1:])):
+        del lists[()]  # The wrapper's own title is not a question's.
+    return [_table_of(objects) for objects in lists.values() if any(objects)]
 
 
 def parquet_batches(path: Path) -> Iterator[tuple[Any, Array]]:

@@ -1,6 +1,5 @@
 """Stack Exchange's XML dumps, streamed."""
 
-import html
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from ltr.data import values
 from ltr.data.answers import with_best_answers
 from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS, Layout
+from ltr.data.markup import html_text
 from ltr.data.repeats import stream_without_repeats, without_repeats
 from ltr.data.source import text_blocks
 from ltr.data.tables import Cells, complete, gather, rows_frame
@@ -34,9 +34,6 @@ _FORBIDDEN = re.compile(
     rb"|0*(?:[0-8]|1[124-9]|2\d|3[01]));",
     re.I,
 )
-_COMMENT = re.compile(r"<!--.*?(?:-->|$)", re.S)
-_BREAK = re.compile(r"</?(?:p|br|hr|li|ul|ol|pre|div|blockquote|h\d|tr|td|th|dt|dd)\b[^<>]*>", re.I)
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 
 _QUESTION_ATTRIBUTES = {
     "question_id": "Id",
@@ -62,12 +59,6 @@ _THREAD_ATTRIBUTES = {**_QUESTION_ATTRIBUTES, "accepted_id": "AcceptedAnswerId"}
 _THREADS = replace(QUESTIONS, parsers={**QUESTIONS.parsers, "accepted_id": values.label}).only(
     "question_id", "title", "created_at", "accepted_id"
 )
-
-
-def html_text(markup: str) -> str:
-    """The text of a post's HTML, which the site has already reduced to a few plain tags."""
-    text = html.unescape(_TAG.sub("", _BREAK.sub("\n", _COMMENT.sub("", markup))))
-    return "\n".join(line for line in text.split("\n") if line.strip())
 
 
 def _rows(path: Path, encoding: str | None) -> Iterator[list[tuple[int, _Row]]]:

@@ -1,7 +1,7 @@
 """The one place where tables are read: any format in, parsed columns and their lines out."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ltr.data import records, values
 from ltr.data.grid import Grid, split_blocks
 from ltr.data.header import Header, find_header, first_and_all, rows_below, separator_of
+from ltr.data.headerless import numbered_header, refuse_headerless_questions
 from ltr.data.layouts import Layout, name_key
 from ltr.data.source import TextFile, suffix_of
 from ltr.errors import InputError
@@ -34,25 +35,37 @@ class Cells:
     source: Path | str
     columns: dict[str, Any]
     lines: Array
-    unused: Sequence[str] = ()
+    # Where the layout has extras: the header, what it calls our columns, and its other columns.
+    header: Sequence[str] = ()
+    their_names: Mapping[str, str] = field(default_factory=dict)
+    others: Mapping[str, Any] = field(default_factory=dict)
 
     def parsed(self, layout: Layout) -> Any:
         """An Arrow table of the layout's columns that are there, and `line`."""
-        columns = {}
-        for name in filter(self.columns.__contains__, layout.parsers):
-            try:
-                columns[name] = layout.parsers[name](self.columns[name])
-            except values.BadCellError as error:
-                value = records.cell_text(self.columns[name][error.row].as_py())
-                shown = repr(value if len(value) <= 40 else value[:40] + "…")
-                where = f"{self.source}:{self.lines[error.row]}"
-                raise InputError(f"{where}: {name} {shown} {error.problem}") from error
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                raise InputError(
-                    f"{self.source}: {name} holds {self.columns[name].type}; store it as plain "
-                    "text or numbers"
-                ) from error
+        present = filter(self.columns.__contains__, layout.parsers)
+        columns = {n: self.parse(n, self.columns[n], layout.parsers[n]) for n in present}
         return pa.table({**columns, LINE: self.lines})
+
+    def parse(self, name: str, column: Any, parser: values.Parser) -> Any:
+        """One column, with the file and line in the message of any fault."""
+        try:
+            return parser(column)
+        except values.BadCellError as error:
+            value = records.cell_text(column[error.row].as_py())
+            shown = repr(value if len(value) <= 40 else value[:40] + "…")
+            where = f"{self.source}:{self.lines[error.row]}"
+            raise InputError(f"{where}: {name} {shown} {error.problem}") from error
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise InputError(
+                f"{self.source}: {name} holds {column.type}; store it as plain text or numbers"
+            ) from error
+
+    def where(self, keep: Array) -> "Cells":
+        columns, others = (
+            {name: column.filter(keep) for name, column in part.items()}
+            for part in (self.columns, self.others)
+        )
+        return replace(self, columns=columns, others=others, lines=self.lines[keep])
 
 
 def read_table(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
@@ -108,7 +121,7 @@ def read_cells(path: Path, layout: Layout | None, encoding: str | None) -> Itera
     if suffix == ".parquet":
         return _record_cells(path, records.parquet_batches(path), layout)
     if suffix in JSON_SUFFIXES:
-        return _record_cells(path, records.json_batches(path, encoding), layout)
+        return _json_cells(path, layout, encoding)
     return text_cells(path, TextFile(path, encoding), layout)
 
 
@@ -126,15 +139,18 @@ def text_cells(
 
 def frame_cells(frame: pd.DataFrame, layout: Layout) -> Cells:
     """A Python user's frame. Its rows count from 0 in messages."""
-    source, names = f"the {layout.name} frame, row", [str(name) for name in frame.columns]
-    columns = {}
-    for name, position in _positions(f"the {layout.name} frame", names, layout).items():
+    names = [str(name) for name in frame.columns]
+
+    def column(position: int) -> Any:
         series = frame.iloc[:, position]
         if series.dtype == object:
-            columns[name] = records.text_array(series.where(series.notna(), None).tolist())
-        else:
-            columns[name] = _plain(pa.chunked_array(pa.array(series)))
-    return Cells(source, columns, np.arange(len(frame)))
+            return records.text_array(series.where(series.notna(), None).tolist())
+        return _plain(pa.chunked_array(pa.array(series)))
+
+    found = _positions(f"the {layout.name} frame", names, layout)
+    return _cells(
+        f"the {layout.name} frame, row", names, found, column, np.arange(len(frame)), layout
+    )
 
 
 def _plain(column: Any) -> Any:
@@ -162,18 +178,45 @@ def _positions(where: Path | str, names: Sequence[str], layout: Layout | None) -
     return found
 
 
-def _unused(names: Sequence[str], found: dict[str, int]) -> list[str]:
-    return [name for n, name in enumerate(names) if name.strip() and n not in found.values()]
+def _cells(
+    source: Path | str,
+    names: Sequence[str],
+    found: dict[str, int],
+    column: Callable[[int], Any],
+    lines: Array,
+    layout: Layout | None,
+) -> Cells:
+    columns = {name: column(position) for name, position in found.items()}
+    if layout is None or not layout.extras:
+        return Cells(source, columns, lines)
+    header = [name.strip() for name in names]
+    # A name may stand twice, and neither column may be overlooked.
+    header = [name + " " * header[:n].count(name) for n, name in enumerate(header)]
+    others = {a: column(n) for n, a in enumerate(header) if a.strip() and n not in found.values()}
+    return Cells(source, columns, lines, header, {a: header[n] for a, n in found.items()}, others)
 
 
 def _record_cells(
-    path: Path, batches: Iterable[tuple[Any, Array]], layout: Layout | None
+    source: Path | str, batches: Iterable[tuple[Any, Array]], layout: Layout | None
 ) -> Iterator[Cells]:
     for table, lines in batches:
-        names = table.column_names
-        found = _positions(f"{path}:{lines[0]}" if len(lines) else path, names, layout)
-        columns = {name: _plain(table.column(position)) for name, position in found.items()}
-        yield Cells(path, columns, lines, _unused(names, found))
+        names, columns = table.column_names, [_plain(column) for column in table.columns]
+        found = _positions(f"{source}:{lines[0]}" if len(lines) else source, names, layout)
+        yield _cells(source, names, found, columns.__getitem__, lines, layout)
+
+
+def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iterator[Cells]:
+    """JSON Lines, or the list in a JSON document whose objects fit the layout best."""
+    lists = records.json_lists(path, encoding) if suffix_of(path) == ".json" else []
+    if not lists:
+        return _record_cells(path, records.json_batches(path, encoding), layout)
+
+    def fit(table: Any) -> tuple[bool, int, int]:
+        found = layout.positions(table.column_names) if layout else {}
+        return not (layout and layout.missing(found)), len(found), len(table)
+
+    table = max(lists, key=fit)
+    return _record_cells(f"{path}, item", [(table, np.arange(len(table)) + 1)], layout)
 
 
 def _grid_cells(
@@ -182,10 +225,11 @@ def _grid_cells(
     first, grids = first_and_all(grids)
     if first is None:
         return
-    header = header or find_header(first, layout)
+    header = header or numbered_header(first, layout) or find_header(first, layout)
     if header is None and layout is not None and layout.order:
         header = Header(layout.order, 0, layout.least, is_written=False)
     if header is None:
+        refuse_headerless_questions(path, first, layout)
         widest = int(first.filled[:20].argmax())
         header = Header(first.row(widest), int(first.lines[widest]), 1)
     found = _positions(f"{path}:{header.line}", header.names, layout)
@@ -193,8 +237,7 @@ def _grid_cells(
         log.info("%s:%d: %r is read as a header", path, header.line, header.names[0])
     for grid in grids:
         grid = rows_below(path, grid, header)
-        columns = {name: grid.column(position) for name, position in found.items()}
-        yield Cells(path, columns, grid.lines, _unused(header.names, found))
+        yield _cells(path, header.names, found, grid.column, grid.lines, layout)
 
 
 def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:

@@ -214,7 +214,7 @@ def share(cells: Any) -> Any:
     return optional_share(score(cells))
 
 
-def _flag(spelling: str) -> bool:
+def yes(spelling: str) -> bool:
     if _PLAIN.fullmatch(spelling):
         spelling = f"{float(spelling):g}"
     if spelling not in _YES and spelling not in _NO:
@@ -223,4 +223,4 @@ def _flag(spelling: str) -> bool:
 
 
 def flag(cells: Any) -> Any:
-    return each_distinct(cells, _flag, pa.bool_()).fill_null(False)
+    return each_distinct(cells, yes, pa.bool_()).fill_null(False)

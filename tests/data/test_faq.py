@@ -1,0 +1,224 @@
+"""FAQ tables as site owners have them. All the text is model-written."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from ltr import InputError, open_folder
+from ltr.cli.options import column_mapping
+from ltr.data.identity import fingerprints
+from ltr.data.markup import plain_text, safe_html, safe_url
+
+UMBRELLA, HOLIDAY = (
+    ["傘は借りられますか", "受付で貸し出します。"],
+    ["休館日はいつですか", "月曜日です。"],
+)
+PAIRS = [UMBRELLA, HOLIDAY]
+OBJECTS = [{"question": question, "answer": answer} for question, answer in PAIRS]
+
+
+@pytest.fixture
+def read(write):
+    def table(*rows, name="faq.tsv", **options):
+        text = "".join("\t".join(row) + "\n" for row in rows)
+        return open_folder(write(name, text), **options).questions()
+
+    return table
+
+
+def pairs(questions):
+    return questions[["title", "best_answer"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "published", "withheld"),
+    [
+        ("ステータス", "公開", "非公開"),
+        ("ステータス", "", "下書き"),
+        ("status", "solved", "Draft"),
+        ("公開状態", "公開中", "公開終了"),
+        ("公開", "○", ""),
+        ("公開フラグ", "1", "0"),
+        ("公開/非公開", "公開", "非公開"),
+        ("掲載", "する", "しない"),
+        ("is_published", "TRUE", "FALSE"),
+        ("post_status", "publish", "pending"),
+        ("非公開", "", "○"),
+        ("削除フラグ", "0", "1"),
+    ],
+)
+def test_an_unpublished_row_is_left_out(read, column, published, withheld):
+    rows = ["質問", "回答", column], [*UMBRELLA, published], [*HOLIDAY, withheld]
+    assert pairs(read(*rows)) == [UMBRELLA]
+
+
+def test_an_unclear_mark_of_publication_is_refused_and_any_column_can_be_one(read):
+    with pytest.raises(InputError, match=r"faq.tsv:2: 公開 '来月'.*--columns 公開=ignore"):
+        read(["質問", "回答", "公開"], [*UMBRELLA, "来月"])
+    assert len(read(["質問", "回答", "公開"], [*UMBRELLA, "来月"], columns={"公開": "ignore"})) == 1
+    rows = ["質問", "回答", "承認"], [*UMBRELLA, "○"], [*HOLIDAY, "×"]
+    assert pairs(read(*rows, columns={"承認": "published"})) == [UMBRELLA]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    "document",
+    [
+        OBJECTS,
+        {"title": "よくある質問", "faqs": OBJECTS},
+        {"data": {"tags": [{"name": "a"}] * 3, "items": OBJECTS}},
+        [{"group": "施設", "items": OBJECTS[:1]}, {"group": "日程", "items": OBJECTS[1:]}],
+    ],
+)
+def test_a_json_document_loads(write, document, indent):
+    assert (
+        pairs(open_folder(write("a.json", json.dumps(document, indent=indent))).questions())
+        == PAIRS
+    )
+
+
+def test_json_lines_may_be_named_json_and_broken_json_names_its_line(write):
+    assert (
+        pairs(open_folder(write("a.json", "\n".join(map(json.dumps, OBJECTS)))).questions())
+        == PAIRS
+    )
+    with pytest.raises(InputError, match=r"a\.json:3: broken JSON"):
+        open_folder(write("a.json", '[\n{"question": "a"}\n{"question": "b"}]')).questions()
+
+
+@pytest.mark.parametrize(
+    ("rows", "mapping"),
+    [
+        (PAIRS, "1=title,2=best_answer"),
+        ([[*pair, "https://example.jp/"] for pair in PAIRS], "1=title,2=best_answer,3=url"),
+        ([["1", *UMBRELLA], ["2", *HOLIDAY]], "1=question_id,2=title,3=best_answer"),
+        ([["施設", *pair] for pair in PAIRS], "2=title,3=best_answer"),
+    ],
+)
+def test_a_file_without_a_header_is_refused_with_the_columns_that_load_it(read, rows, mapping):
+    with pytest.raises(InputError, match=f"no header.* --columns {mapping}$"):
+        read(*rows)
+    assert pairs(read(*rows, columns=column_mapping(mapping))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "問い合わせ文 応答文",
+        "サンプル問い合わせ文 サンプル応答文",
+        "よくあるご質問 回答（必須）",
+        "Q(質問) A(回答)",
+        "Questions Response",
+    ],
+)
+def test_more_names_for_question_and_answer(read, header):
+    assert pairs(read(header.split(), *PAIRS)) == PAIRS
+
+
+def test_questions_are_not_indexed_without_their_evident_answers(read):
+    with pytest.raises(InputError, match="--columns ご案内=best_answer"):
+        read(["質問", "ご案内"], *PAIRS)
+    assert len(read(["質問", "ご案内"], *PAIRS, columns={"ご案内": "ignore"})) == 2
+    assert len(read(["質問", "担当"], [UMBRELLA[0], "総務課"])) == 1
+
+
+@pytest.mark.parametrize("names", ["カテゴリ1 カテゴリ2", "大分類 小分類", "Category Subcategory"])
+def test_category_columns_are_levels(read, names):
+    questions = read(["質問", *names.split()], ["傘", "施設", "備品"], ["休館日", "施設", ""])
+    assert questions["category"].tolist() == ["施設 > 備品", "施設"]
+
+
+def test_keywords_links_and_columns_to_show(read):
+    header = ["質問", "関連ワード", "類似質問1", "URL", "担当課", "内線"]
+    rows = (
+        ["傘", "雨具", "傘の貸出", "https://example.jp/1", "総務課", "12"],
+        ["休館日", "", "", "javascript:x()", "", ""],
+    )
+    questions = read(header, *rows, columns={"担当課": "show"})
+    assert questions[["keywords", "url", "担当課"]].to_numpy().tolist() == [
+        ["雨具\n傘の貸出", "https://example.jp/1", "総務課"],
+        ["", "", ""],
+    ]
+    assert "内線" not in questions
+
+
+@pytest.mark.parametrize("header", ["Question Answer QnaId", "質問 回答 備考"])
+@pytest.mark.usefixtures("small_blocks")
+def test_phrasings_of_one_answer_are_one_question(read, header):
+    others = [[title, UMBRELLA[1], "1"] for title in ("傘を借りたい", "傘の貸出")]
+    questions = read(header.split(), [*UMBRELLA, "1"], *others, [*HOLIDAY, "2"])
+    assert pairs(questions) == PAIRS
+    assert questions["keywords"].tolist() == ["傘を借りたい\n傘の貸出", ""]
+
+
+def test_rows_with_their_own_ids_or_a_short_answer_stay_apart(read):
+    assert len(read(["id", "質問", "回答"], ["1", *UMBRELLA], ["2", "傘の貸出", UMBRELLA[1]])) == 2
+    assert (
+        len(read(["質問", "回答"], ["傘はある?", "はい。"], ["駐車場はある?", "はい。"], HOLIDAY))
+        == 3
+    )
+
+
+def test_an_html_answer_is_indexed_as_text_and_other_text_stays(read):
+    markup = '<p>受付で<br><a href="https://example.jp/">申込</a></p><script>x()</script>'
+    plain = ["a < b かつ <注意> &lt;", "改行には <br> タグを使います", "#include <stdio.h>"]
+    questions = read(["質問", "回答"], *([f"問{n}", a] for n, a in enumerate([markup, *plain])))
+    assert questions["best_answer"].tolist() == ["受付で\n申込", *plain]
+    assert questions["answer_html"].tolist() == [markup, "", "", ""]
+    assert plain_text("<p>宛先 <info@example.jp></p>") == "宛先 <info@example.jp>"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<script>alert(1)</script>",
+        "<img src=x onerror=alert(1)>",
+        '<a href=" jaVascript:alert(1)" onclick="alert(1)">x</a>',
+        '<a href="https://a.example/>https://b.example/onclick=y">x</a>',
+        '<svg><style><a title="</style><img src onerror=alert(1)>">',
+        '<p style="background:url(x)">https://a.example/"onmouseover="x</p>',
+    ],
+)
+def test_sanitised_html_has_only_harmless_tags(markup):
+    shape = r'</?(a|p)( href="https://[^"]*")?( rel="[a-z ]*")?>'
+    assert "<" not in re.sub(shape, "", safe_html(markup))
+
+
+def test_bare_addresses_become_links_once():
+    shown = safe_html('<p>https://a.example/x?a=1&b=2。<a href="/c">https://c.example</a></p>')
+    assert re.findall('href="(.*?)"', shown) == ["https://a.example/x?a=1&amp;b=2", "/c"]
+
+
+@pytest.mark.parametrize(
+    "url", ["javascript:x", "data:,x", "//a.example", "/\\a", "/\t/a", "a.html"]
+)
+def test_only_web_addresses_are_links(url):
+    assert safe_url(url) == ""
+
+
+def test_all_answers_are_kept_best_first(write):
+    write("answers.csv", "question_id,body,score\n1,丙,0\n1,甲,5\n1,乙,1\n")
+    question = open_folder(write("questions.csv", "id,title\n1,傘\n").parent).questions().iloc[0]
+    assert (question["best_answer"], json.loads(question["other_answers"])) == ("甲", ["乙", "丙"])
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_the_same"),
+    [
+        ([HOLIDAY[0], "火曜日になりました。"], True),
+        (["お休みを教えて", HOLIDAY[1]], True),
+        (["休館日はいつでしょうか", "月曜日です"], True),
+        (["駐車場はありますか", "北口にあります。"], False),
+    ],
+)
+def test_an_edited_question_keeps_its_id(write, read, edited, is_the_same):
+    before = read(["質問", "回答"], *PAIRS)
+    data = open_folder(
+        write("b.tsv", "\n".join(map("\t".join, [["質問", "回答"], edited, UMBRELLA])))
+    )
+    data.earlier = lambda: pd.concat([fingerprints(before), before.iloc[:, 1:4]], axis=1)
+    changed, unchanged = data.questions()["question_id"]
+    assert unchanged == before["question_id"][0]
+    assert (changed == before["question_id"][1]) == is_the_same
