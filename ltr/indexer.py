@@ -1,7 +1,9 @@
 """Keeps a workspace's index in step with its data, and remembers how that data is read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace as changed
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from ltr.data.edits import read_edits
 from ltr.data.folder import DataFolder, open_folder
+from ltr.data.identity import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, is_current, stored_settings, update_index
 from ltr.index.reader import Index, open_index
@@ -39,7 +42,9 @@ class Indexer:
         options = self.options
         if options.data is None and not options.data_path.exists():
             raise InputError("there is no folder ./data; name yours with --data, or try `ltr demo`")
-        return open_folder(options.data_path, encoding=options.encoding, columns=options.columns)
+        data = open_folder(options.data_path, encoding=options.encoding, columns=options.columns)
+        data.earlier = self._earlier_questions
+        return data
 
     def data_if_any(self) -> DataFolder | None:
         """None where the workspace has been taken to a machine without its data."""
@@ -70,8 +75,32 @@ class Indexer:
     ) -> Index:
         self.catch_up()
         columns = columns or self.options.columns
-        added, removed = read_edits(add, remove, encoding, columns, self._indexed_ids)
+        added, removed = read_edits(
+            add, remove, encoding, columns, self._indexed_ids, self._earlier_questions
+        )
+        self._remember_removed(removed)
         return update_index(self.folder, add=added, remove=removed)
+
+    def _earlier_questions(self) -> pd.DataFrame | None:
+        """The questions whose ids were made from their text, also those that were removed."""
+        try:
+            index = open_index(self.folder)
+        except InputError:  # There is no index yet, or it is about to be mended.
+            return None
+        ids = index.question_ids(np.arange(index.size))
+        rows = index.questions(np.flatnonzero(ids.str.fullmatch(DERIVED_ID)))
+        known = pd.concat([fingerprints(rows), rows[["title", "body", "best_answer"]]], axis=1)
+        removed = pd.DataFrame(list(self._saved.removed or ()), dtype="str")
+        return pd.concat([known, removed], ignore_index=True).drop_duplicates("question_id")
+
+    def _remember_removed(self, ids: Sequence[str]) -> None:
+        """A question without an id of its own must stay removed when its row is edited."""
+        if derived := [name for name in ids if re.fullmatch(DERIVED_ID, name)]:
+            index = open_index(self.folder)
+            docs = index.docs_of(derived)
+            marks = fingerprints(index.questions(docs[docs >= 0])).replace({np.nan: None})
+            removed = [*marks.to_dict("records"), *(self._saved.removed or ())]
+            changed(self.options, removed=removed).save(self._workspace)
 
     def _indexed_ids(self) -> "pd.Series[str]":
         index = open_index(self.folder)

@@ -1,7 +1,7 @@
 """The options that a workspace remembers: where its data is, and how to read it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -44,6 +44,8 @@ class Options:
     columns: Mapping[str, str] | None = None
     synonyms: WordFile | None = None
     user_dictionary: WordFile | None = None
+    # Hashes of the removed questions that had no id, by which their edited rows are known.
+    removed: Sequence[Mapping[Any, Any]] | None = None
 
     @classmethod
     def load(cls, workspace: Path) -> Self:

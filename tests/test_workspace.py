@@ -311,3 +311,38 @@ def test_damaged_options_name_a_remedy_that_works(copy):
 def test_a_filter_that_nothing_passes_is_blamed(cli, trained):
     done = cli("search", "年金", "--category", "年金", "--workspace", trained.path)
     assert (done.out, "'お金と制度 > 年金'" in done.err) == ("", True)
+
+
+def test_questions_without_ids_keep_their_ids_and_removals_through_edits(tmp_path):
+    def ids_after(*rows):
+        (tmp_path / "faq.csv").write_text("\n".join(["質問,回答", *rows]), encoding="utf-8")
+        hits = space.search("傘 休館日 お休み 駐車場", model="bm25")
+        return dict(zip(hits["title"], hits["question_id"], strict=True))
+
+    space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+    first = ids_after("傘の貸出,受付です。", "休館日,月曜日です。", "駐車場,北口です。")
+    space.update(remove=[first["駐車場"]])
+    later = ids_after(
+        "傘の貸出,二階になりました。", "お休みの日,月曜日です。", "駐車場,南口に移りました。"
+    )
+    assert later == {"傘の貸出": first["傘の貸出"], "お休みの日": first["休館日"]}
+    assert set(later.values()) < set(space.data.questions()["question_id"])
+    space.update(add=pd.DataFrame({"質問": ["傘の貸出"], "回答": ["三階です。"]}))
+    assert space.search("傘")[["question_id", "best_answer"]].to_numpy().tolist() == [
+        [first["傘の貸出"], "三階です。"]
+    ]
+
+
+def test_further_columns_reach_results_and_a_draft_leaves_the_index(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header, rows = (
+        "ID,質問,回答,関連ワード,URL,担当課,状態\n",
+        "1,傘の貸出,受付です。,雨具,/faq/1,総務課,{}\n",
+    )
+    Path("faq.csv").write_text(header + rows.format("公開") + "2,休館日,月曜日。,,,,", "utf-8")
+    assert cli("index", "--data", "faq.csv", "--columns", "担当課=show").code == 0
+    (found,) = json.loads(cli("search", "雨具", "--json").out)["results"]
+    assert (found["url"], found["担当課"], "雨具" in str(found)) == ("/faq/1", "総務課", False)
+    Path("new.csv").write_text(header + rows.format("非公開"), "utf-8")
+    assert cli("index", "--add", "new.csv").code == 0
+    assert json.loads(cli("search", "傘", "--json").out)["results"] == []

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ltr.data.questions import conform_questions, read_question_batches
+from ltr.data.layouts import QUESTIONS
+from ltr.data.questions import Earlier, QuestionTable, with_lasting_ids
 
 
 def read_edits(
@@ -14,22 +15,23 @@ def read_edits(
     encoding: str | None,
     columns: Mapping[str, str] | None,
     indexed_ids: Callable[[], "pd.Series[str]"],
+    earlier: Earlier,
 ) -> tuple[list[pd.DataFrame], list[str]]:
-    """Batches of questions, and ids. `indexed_ids` is called only if an id is ambiguous."""
+    """Batches of questions, and ids. The index is asked only if an id is unclear or absent."""
 
-    def meant(ids: "pd.Series[str]") -> "pd.Series[str]":
+    def meant(given: "Sequence[str] | pd.Series[str]") -> "pd.Series[str]":
         # A spreadsheet writes 7 as 7.0, but where the collection's ids have dots, 7.0 is an id.
+        ids = pd.Series(given, dtype="str")
         is_ambiguous = len(ids) and ids.str.fullmatch(r"-?\d+\.0").all()
         if is_ambiguous and not indexed_ids().str.contains(".", regex=False).any():
             return ids.str.removesuffix(".0")
         return ids
 
-    batches = []
-    if isinstance(add, pd.DataFrame):
-        batches = [conform_questions(add, exact_ids=True)]
-    elif add is not None:
-        batches = list(
-            read_question_batches(add, encoding=encoding, columns=columns, exact_ids=True)
-        )
-    batches = [batch.assign(question_id=meant(batch["question_id"])) for batch in batches]
-    return batches, meant(pd.Series(list(remove), dtype="str")).tolist()
+    if add is None:
+        return [], meant(remove).tolist()
+    source = add if isinstance(add, pd.DataFrame) else Path(add)
+    table = QuestionTable(source, QUESTIONS.with_exact_ids().with_names(columns), encoding)
+    batches = with_lasting_ids(table, earlier, is_whole=False)
+    added = [batch.assign(question_id=meant(batch["question_id"])) for batch in batches]
+    # A row that comes marked as unpublished takes its published version out of the index.
+    return added, [*meant(remove), *meant(list(filter(None, table.unpublished_ids)))]
