@@ -39,8 +39,8 @@ _SPREAD = {
         "\n",
     ),
 }
-_URL = r"(?:ページ|詳細|参照|参考|関連|掲載|公開|記事|faq|回答|page|html|source)?(?:url|リンク先?|link)1?"
-_URL += "|permalink|href|リンク先?url"
+_URL = r"(?:ページ|詳細|参照|参考|関連|掲載|公開|記事|faq|回答|page|html|source)?"
+_URL += "(?:url|リンク先?|link)1?|permalink|href|リンク先?url"
 
 
 def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, Any]]:
