@@ -65,11 +65,20 @@ def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, A
             theirs = cells.their_names.get(ours, "")
             if layout.wish_for(theirs) or re.fullmatch(pattern, name_key(theirs)):
                 parts[theirs] = values.label(columns[ours])
-            ordered = [parts[name] for name in cells.header if name in parts]
+            names = [name for name in cells.header if name in parts]
+            ordered = [parts[name] for name in sorted(names, key=_level)]
             (columns if ours in layout.parsers else further)[ours] = _joined(ordered, separator)
     if links := take("url") or take("url", _URL):
         further["url"] = _safe_urls(next(iter(links.values())), cells)
     return replace(cells, columns=columns, others=others), further
+
+
+def _level(name: str) -> tuple[int, int]:
+    """How deep a column's name says that it lies: 大 before 小, and 1 before 2."""
+    key = name_key(name)
+    marks = enumerate(("中|サブ|sub|子", "小", "細"), 1)
+    depth = max((depth for depth, mark in marks if re.search(mark, key)), default=0)
+    return depth, int("".join(re.findall("[0-9]", key))[:6] or 0)
 
 
 def _joined(parts: list[Any], separator: str) -> Any:

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ltr.data.grid import Grid
 from ltr.data.header import Header, find_header
 from ltr.data.layouts import Layout
@@ -22,14 +24,22 @@ def numbered_header(grid: Grid, layout: Layout | None) -> Header | None:
     if own := find_header(grid, replace(layout, renamed=named)):
         return own
     width = int(grid.widths.max())
-    return Header([str(n + 1) for n in range(width)], 0, min(width, 2), is_written=False)
+    above = int(_below_title(grid).lines[0]) - 1
+    return Header([str(n + 1) for n in range(width)], above, min(width, 2), is_written=False)
+
+
+def _below_title(grid: Grid) -> Grid:
+    """Without the first rows if each is a lone heading, not a sentence, above a wider table."""
+    wide = int(np.argmax(grid.filled > 1))
+    is_question = (is_prose(grid.row(number)) for number in range(wide))
+    return grid if any(is_question) else grid.select(slice(wide, None))
 
 
 def refuse_headerless_questions(path: Path, grid: Grid, layout: Layout | None) -> None:
     """If the first row reads like a question, name the `--columns` that would load the file."""
     if layout is None or not layout.extras:
         return
-    top = grid.select(slice(_ROWS_TO_JUDGE))
+    top = _below_title(grid).select(slice(_ROWS_TO_JUDGE))
     columns = [top.column(n).to_pylist() for n in range(top.filled.max())]
     if not any(is_prose(cells[:1]) for cells in columns):
         return

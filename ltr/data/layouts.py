@@ -79,7 +79,7 @@ def name_key(name: str) -> str:
 
 _COMMON_ALIASES = {
     "query_id": "qid クエリID クエリ番号 検索ID topic_id",
-    "question_id": "質問ID 質問番号 faq_id doc_id docno document_id corpus_id 文書ID",
+    "question_id": "質問ID 質問番号 faq_id docno doc_id document_id corpus_id 文書ID",
     "user_id": "ユーザーID ユーザID",
     "rank": "position 順位 表示順位",
     "created_at": "created creation_date posted_at 作成日時 作成日 投稿日時 投稿日 登録日時 登録日",

@@ -92,6 +92,7 @@ def test_json_lines_may_be_named_json_and_broken_json_names_its_line(write):
     ("rows", "mapping"),
     [
         (PAIRS, "1=title,2=best_answer"),
+        ([["FAQ一覧", ""], *PAIRS], "1=title,2=best_answer"),
         ([[*pair, "https://example.jp/"] for pair in PAIRS], "1=title,2=best_answer,3=url"),
         ([["1", *UMBRELLA], ["2", *HOLIDAY]], "1=question_id,2=title,3=best_answer"),
         ([["施設", *pair] for pair in PAIRS], "2=title,3=best_answer"),
@@ -128,6 +129,8 @@ def test_questions_are_not_indexed_without_their_evident_answers(read):
 def test_category_columns_are_levels(read, names):
     questions = read(["質問", *names.split()], ["傘", "施設", "備品"], ["休館日", "施設", ""])
     assert questions["category"].tolist() == ["施設 > 備品", "施設"]
+    swapped = read(["質問", *names.split()[::-1]], ["傘", "備品", "施設"])
+    assert swapped["category"][0] == "施設 > 備品"
 
 
 def test_keywords_links_and_columns_to_show(read):
