@@ -67,7 +67,7 @@ def _merged(table: Any) -> Any:
         return table
     keywords = rows["keywords"].fillna("").tolist() if "keywords" in rows else [""] * len(rows)
     lines = {first: keywords[first].splitlines() for first in firsts[is_later]}
-    for row in np.flatnonzero(is_later):
+    for row in np.flatnonzero(is_later).tolist():
         lines[firsts[row]] += [rows["title"].iat[row], *keywords[row].splitlines()]
     for first, texts in lines.items():
         keywords[first] = "\n".join(dict.fromkeys(texts))
