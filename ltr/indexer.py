@@ -74,7 +74,7 @@ class Indexer:
         columns: Mapping[str, str] | None,
     ) -> Index:
         self.catch_up()
-        columns = columns or self.options.columns
+        columns = self.options.columns_with(columns)
         added, removed = read_edits(
             add, remove, encoding, columns, self._indexed_ids, self._earlier_questions
         )

@@ -83,9 +83,16 @@ class Options:
         is_same_data = given.data in (None, self.data)
         kept = self if is_same_data else replace(self, language=None, encoding=None, columns=None)
         merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
+        merged = replace(merged, columns=kept.columns_with(given.columns))
         # Naming the default encoding must not make the data look changed.
         is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")
         return replace(merged, encoding=None) if is_default else merged
+
+    def columns_with(self, given: Mapping[str, str] | None) -> Mapping[str, str] | None:
+        """New mappings add to the remembered ones, so that a mark of drafts is never forgotten."""
+        given = given or {}
+        kept = {a: b for a, b in (self.columns or {}).items() if a not in given}
+        return {**given, **kept} or None
 
     def with_word_files_read_again(self) -> "Options":
         files: dict[str, Any] = {

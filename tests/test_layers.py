@@ -32,7 +32,7 @@ def test_imports_point_one_way():
     backwards = {
         f"{path.relative_to(ROOT)} imports {target}"
         for path, part, target in ours
-        if part != "__init__" and target != "__version__"
+        if target != "__version__"
         if LAYERS.index(target) > LAYERS.index(part)
     }
     assert not backwards

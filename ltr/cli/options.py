@@ -1,7 +1,7 @@
 """Options that several commands share. Commands import the rest of ltr only when they run."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -29,7 +29,7 @@ Seed = Annotated[
     int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
 ]
 Language = Annotated[
-    Literal["ja", "en"] | None, typer.Option(help="By default, that of the questions' script.")
+    str | None, typer.Option(metavar="ja|en", help="By default, that of the questions' script.")
 ]
 UserDictionary = Annotated[
     Path | None, typer.Option(help="Words for Sudachi to keep whole: word[,reading] a line.")

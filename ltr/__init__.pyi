@@ -1,0 +1,53 @@
+# The public names. Type checkers read this file, and so does `__init__.py`.
+
+from .clicks.attraction import estimate_attraction as estimate_attraction
+from .clicks.rates import to_clickthrough as to_clickthrough
+from .clicks.users import User as User
+from .data.clicklogs import read_click_file as read_click_file
+from .data.clicklogs import write_clicks as write_clicks
+from .data.clicklogs import write_clickthrough as write_clickthrough
+from .data.folder import open_folder as open_folder
+from .data.letor import write_letor as write_letor
+from .data.qrels import read_qrels as read_qrels
+from .data.qrels import write_qrels as write_qrels
+from .data.queries import read_candidates as read_candidates
+from .data.queries import read_queries as read_queries
+from .data.runs import read_run as read_run
+from .data.runs import validate_run as validate_run
+from .data.runs import write_run as write_run
+from .errors import InputError as InputError
+from .features.catalogue import list_features as list_features
+from .features.catalogue import register_group as register_group
+from .features.group import Feature as Feature
+from .features.group import FeatureGroup as FeatureGroup
+from .index.search import Filter as Filter
+from .learn.dataset import RankingDataset as RankingDataset
+from .learn.feature_files import read_feature_files as read_feature_files
+from .learn.learners.learner import Learner as Learner
+from .learn.recipe import Recipe as Recipe
+from .offline.compare import compare as compare
+from .offline.evaluate import evaluate as evaluate
+from .offline.fusion import fuse as fuse
+from .offline.fusion_weights import fit_weights as fit_weights
+from .online.experiment import Design as Design
+from .online.experiment import multileave as multileave
+from .online.live import read_live_log as read_live_log
+from .online.live_results import analyse_live_log as analyse_live_log
+from .online.multileaving import MultileavedList as MultileavedList
+from .online.simulated_log import simulate_clicks as simulate_clicks
+from .query.query import Query as Query
+from .ratings.community import RatingSettings as RatingSettings
+from .ratings.community import rate_threads as rate_threads
+from .ratings.irt import IrtSettings as IrtSettings
+from .ratings.response_table import fit_irt as fit_irt
+from .ratings.trueskill import TrueSkillSettings as TrueSkillSettings
+from .retrieve.batch import Batch as Batch
+from .retrieve.retrieval import Retriever as Retriever
+from .search.results import SearchResults as SearchResults
+from .search.searcher import Searcher as Searcher
+from .studies.hardness import HardnessSettings as HardnessSettings
+from .studies.hardness import pair_hardness as pair_hardness
+from .studies.hardness import table_hardness as table_hardness
+from .workspace import Workspace as Workspace
+
+__version__: str
