@@ -20,7 +20,8 @@ from ltr.index.words import FIELDS, Words
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
-from ltr.text.analyser import COMPOUND_MARK, AnalyserSettings, analyser_for, dictionary_version
+from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version
+from ltr.text.terms import COMPOUND_MARK
 
 _BATCHES_FOR_THREADS = 2  # Up to this, starting processes would cost more than it saves.
 
@@ -92,17 +93,19 @@ def _write_segment(job: _Job) -> tuple[str, SegmentFile]:
         fields[0] = [f"{title}\n{keywords}" if keywords else title for title, keywords in titles]
     texts = [*chain.from_iterable(zip(*fields, strict=True))]
     analyser = analyser_for(job.settings, job.layout.dictionaries)
-    marked = analyser.marked_terms(texts + job.listings["snippet"].to_pylist())
-    terms, words = _numbered(pa.array(marked, pa.large_list(pa.large_string())), len(texts))
+    lines = analyser.term_lines(texts + job.listings["snippet"].to_pylist())
+    terms, words = _numbered(lines, len(texts))
     segment = Segment.of(job.questions, job.listings, terms, **words)
     return job.name, segment.write(job.layout.segments, job.name)
 
 
-def _numbered(marked: pa.Array, texts: int) -> tuple[pa.Array, dict[str, Words]]:
-    """The distinct terms, and each kind's numbers. Snippets follow the first `texts` lists."""
-    codes = marked.values.dictionary_encode()
+def _numbered(lines: list[str], texts: int) -> tuple[pa.Array, dict[str, Words]]:
+    """The distinct terms, and each kind's numbers. Snippets follow the first `texts` lines."""
+    ends = starts_of([line.count(" ") for line in lines])
+    marked = pc.split_pattern(pa.array(["".join(lines)], pa.large_string()), " ").values[:-1]
+    codes = marked.dictionary_encode()
     terms = pc.utf8_ltrim(codes.dictionary, COMPOUND_MARK).dictionary_encode()
-    tokens, ends = terms.indices.to_numpy()[codes.indices.to_numpy()], marked.offsets.to_numpy()
+    tokens = terms.indices.to_numpy()[codes.indices.to_numpy()]
     is_marked = pc.starts_with(codes.dictionary, COMPOUND_MARK).to_numpy(zero_copy_only=False)
     is_compound = is_marked[codes.indices.to_numpy()]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ltr.index.maxscore import UNDECODED, Postings
+from ltr.index.maxscore import UNDECODED, Postings, fill_bitmap
 from ltr.index.postings import Bm25, decode
 from ltr.index.vocabulary import WORD_DF
 from ltr.storage import Array
@@ -42,7 +42,7 @@ class DecodedPostings:
             ranges=np.zeros((len(self._df), 2), np.int64),
             docs=np.empty(room, np.int32),
             impacts=np.empty(room, np.float32),
-            bitmaps=np.empty((frequent, (self._size + 31) // 32), np.int64),
+            bitmaps=np.zeros((frequent, (self._size + 31) // 32), np.int64),
         )
 
     def including(self, terms: Array) -> Postings:
@@ -65,16 +65,6 @@ class DecodedPostings:
                 self._used += decode(lists, int(own_ids[term]), *self._scoring, *room)
         postings.ranges[term] = first, self._used
         if term < len(postings.bitmaps):
-            postings.bitmaps[term] = _bitmap(postings.docs[first : self._used], self._size)
+            fill_bitmap(postings.bitmaps[term], postings.docs[first : self._used])
         # This comes last, because it tells other threads that the term is ready.
         postings.max_impacts[term] = postings.impacts[first : self._used].max(initial=0)
-
-
-def _bitmap(docs: Array, size: int) -> Array:
-    """One word for every 32 questions: their bits, and above them the count of earlier postings."""
-    present = np.zeros((size + 31) // 32 * 32, np.bool_)
-    present[docs] = True
-    bits = np.packbits(present, bitorder="little").view("<u4")
-    counts = np.bitwise_count(bits).astype(np.int64)
-    bitmap: Array = (np.cumsum(counts) - counts) << 32 | bits
-    return bitmap

@@ -40,6 +40,16 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 @kernel
+def fill_bitmap(bitmap: Array, docs: Array) -> None:
+    """One word for every 32 questions: their bits, and above them the count of earlier postings."""
+    for doc in docs:
+        bitmap[_at(doc >> 5)] |= 1 << (doc & 31)
+    earlier = 0
+    for n in range(len(bitmap)):
+        bitmap[n], earlier = bitmap[n] | earlier << 32, earlier + _count_bits(bitmap[n])
+
+
+@kernel
 def _are_decoded(terms: Array, postings: Postings) -> bool:
     for term in terms:
         if 0 <= term < len(postings.df) and postings.max_impacts[term] == UNDECODED:

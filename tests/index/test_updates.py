@@ -63,10 +63,8 @@ def test_any_history_of_changes_equals_a_fresh_build(tmp_path, either_way):
 
 def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
     analyser = build(tmp_path, rows_of(a="cat", b="dog")).analyser
-    seen, analyse = [], analyser.marked_terms
-    monkeypatch.setattr(
-        analyser, "marked_terms", lambda texts: seen.extend(texts) or analyse(texts)
-    )
+    seen, analyse = [], analyser.term_lines
+    monkeypatch.setattr(analyser, "term_lines", lambda texts: seen.extend(texts) or analyse(texts))
     update(tmp_path, rows_of(c="owl"), ["a"])
     assert set(seen) == {"owl", ""}
 
