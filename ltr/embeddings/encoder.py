@@ -4,8 +4,9 @@ import json
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from ltr.index.keys import content_name
 from ltr.progress import log
 from ltr.storage import Array, checksum_of
 
+_MOST_LOADED = 3
+_OPTIONS = {"normalize_embeddings": True, "show_progress_bar": False}
 # These models were trained with a query and a document prompt, but their files do not say so.
 _KNOWN_PROMPTS = {
     r"(^|-)e5(-|$)": ("query: ", "passage: "),
@@ -31,13 +34,15 @@ class Pin:
 
     model: str  # A Hugging Face name, or the absolute path of a folder.
     revision: str  # The commit on the Hub, or a checksum of the folder.
+    prompts: tuple[str, str] | None = None  # For queries and documents, in place of its own.
+    adaptation: str = ""  # A checksum of the change that fine-tuning made to its weights.
 
     @classmethod
-    def of(cls, model: str) -> "Pin":
+    def of(cls, model: str, prompts: tuple[str, str] | None = None) -> "Pin":
         """The model as it is now."""
         if Path(model).is_dir():
-            return cls(str(Path(model).resolve()), _folder_checksum(Path(model)))
-        return cls(*_on_the_hub(model))
+            return cls(str(Path(model).resolve()), _folder_checksum(Path(model)), prompts)
+        return cls(*_on_the_hub(model), prompts)
 
     @classmethod
     def from_array(cls, stored: Array) -> "Pin":
@@ -46,51 +51,85 @@ class Pin:
     def to_array(self) -> Array:
         return np.frombuffer(json.dumps(asdict(self)).encode(), np.uint8)
 
+    @cached_property
+    def identity(self) -> str:
+        return content_name(asdict(self))
+
 
 class Encoder:
     """Gives vectors of length 1. PyTorch and the weights are loaded when first needed."""
 
-    def __init__(self, pin: Pin) -> None:
-        self.pin = pin
-        self.identity = content_name(asdict(pin))
+    def __init__(self, pin: Pin, change: Array | None = None) -> None:
+        self.pin, self._change = pin, change
         self._lock = threading.Lock()  # Its tokenizer serves one thread at a time.
 
     @cached_property
     def network(self) -> Any:
-        return _load(self.pin)
+        network = _load(self.pin)
+        if self._change is not None:
+            weights = adaptable_weights(network)
+            ends = np.cumsum([weight.numel() for weight in weights])
+            for weight, change in zip(weights, np.split(self._change, ends[:-1]), strict=True):
+                weight.data += weight.new_tensor(change).view_as(weight)
+        return network
 
     @cached_property
     def prompts(self) -> tuple[str, str]:
         """What is put before a query, and before a document."""
-        own = self.network.prompts
-        query = own.get("query") or own.get(self.network.default_prompt_name) or ""
-        names = ("document", "passage", "corpus", self.network.default_prompt_name)
+        if self.pin.prompts is not None:
+            return self.pin.prompts
+        own, default = self.network.prompts, self.network.default_prompt_name
+        query = own.get("query") or own.get(default) or ""
+        names = ("document", "passage", "corpus", default)
         document = next((own[name] for name in names if own.get(name)), "")
         name = Path(self.pin.model).name.lower()
         known = (pair for pattern, pair in _KNOWN_PROMPTS.items() if re.search(pattern, name))
         return (query, document) if query or document else next(known, ("", ""))
 
-    def query(self, text: str) -> Array:
-        # One at a time, because the padding in a batch would change the last digits.
-        vector: Array = self._encode([text], is_query=True)[0]
-        return vector
+    def queries(self, texts: Sequence[str]) -> Array:
+        with self._lock:
+            vectors = self.network.encode_query(list(texts), prompt=self.prompts[0], **_OPTIONS)
+        return np.asarray(vectors, np.float32)
 
     def documents(self, texts: Sequence[str]) -> Array:
-        return self._encode(texts, is_query=False)
-
-    def _encode(self, texts: Sequence[str], *, is_query: bool) -> Array:
+        """An adapted encoder reads them at the precision in which it was trained."""
         with self._lock:
-            encode = self.network.encode_query if is_query else self.network.encode_document
-            prompt = self.prompts[0 if is_query else 1]
-            vectors = encode(
-                list(texts), prompt=prompt, normalize_embeddings=True, show_progress_bar=False
-            )
+            encode = self.network.encode_document
+            with low_precision() if self.pin.adaptation else nullcontext():
+                vectors = encode(list(texts), prompt=self.prompts[1], **_OPTIONS)
         return np.asarray(vectors, np.float32)
 
 
-@lru_cache(maxsize=4)
-def encoder_for(pin: Pin) -> Encoder:
-    return Encoder(pin)
+_encoders: dict[str, Encoder] = {}
+_encoders_lock = threading.Lock()
+
+
+def encoder_for(pin: Pin, change: Array | None = None) -> Encoder:
+    """The encoders used last stay loaded, so a server need not load one again after an update."""
+    with _encoders_lock:
+        encoder = _encoders.pop(pin.identity, None) or Encoder(pin, change)
+        _encoders[pin.identity] = encoder
+        for identity in list(_encoders)[:-_MOST_LOADED]:
+            del _encoders[identity]
+        return encoder
+
+
+def adaptable_weights(network: Any) -> list[Any]:
+    """All but the tables of token vectors: those are huge, and a collection uses few rows."""
+    import torch
+
+    tables = torch.nn.Embedding, torch.nn.EmbeddingBag
+    layers = (layer for layer in network.modules() if not isinstance(layer, tables))
+    return [weight for layer in layers for weight in layer.parameters(recurse=False)]
+
+
+def low_precision() -> AbstractContextManager[Any]:
+    """Compute in bfloat16 if the processor has instructions for it: about four times as fast."""
+    import torch
+
+    is_fast = torch.cpu._is_avx512_bf16_supported()
+    context: AbstractContextManager[Any] = torch.autocast("cpu", torch.bfloat16, enabled=is_fast)
+    return context
 
 
 def _folder_checksum(folder: Path) -> str:

@@ -1,36 +1,49 @@
 """The sentence embeddings of a collection. Each of its texts is encoded only once."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
 from ltr.embeddings.encoder import Encoder
+from ltr.embeddings.passages import passages_of
 from ltr.index.keys import hash_strings, look_up, lookup_table, pair_keys
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.vector_store import VectorStore
 from ltr.progress import progress
 from ltr.storage import Array, Arrays
 
-_TEXTS_A_PART = 2_048
+_TEXTS_A_PART = 1_024
 _MOST_CHARACTERS = 4_000  # This is more than any small encoder reads.
 
 
 def question_vectors(index: Index, encoder: Encoder) -> Arrays:
-    """`question` (title and body) and `answer` vectors for each question; zeros for no text."""
+    """`question` (title and body) and `answer` vectors for each question; zeros for no text.
+
+    The encoder may stop before the end of an answer. So the passages after its first have vectors
+    too: those of doc `d` are `passages[passage_starts[d] : passage_starts[d + 1]]`.
+    """
 
     def build() -> Arrays:
-        table = index.questions(np.arange(index.size))
-        texts = pd.concat([table["title"] + " " + table["body"], table["best_answer"]])
-        texts = texts.str.strip().str[:_MOST_CHARACTERS]
-        vectors = _vectors_of(texts, np.tile(index.question_keys, 2), index, encoder)
-        return {"question": vectors[: index.size], "answer": vectors[index.size :]}
+        table, keys = index.questions(np.arange(index.size)), index.question_keys
+        later = [passages_of(answer)[1:] for answer in table["best_answer"]]
+        counts = np.array([len(passages) for passages in later])
+        passages = pd.Series(list(chain.from_iterable(later)), dtype="str")
+        texts = pd.concat([table["title"] + " " + table["body"], table["best_answer"], passages])
+        owners = np.concatenate([keys, keys, np.repeat(keys, counts)])
+        vectors = _vectors_of(texts.str.strip().str[:_MOST_CHARACTERS], owners, index, encoder)
+        parts = np.split(vectors, [index.size, 2 * index.size])
+        names = "question", "answer", "passages"
+        return dict(zip(names, parts, strict=True), passage_starts=starts_of(counts))
 
-    return index.derived(f"embeddings-{encoder.identity}", build)
+    return index.derived(f"embeddings-{encoder.pin.identity}", build)
 
 
 def _vectors_of(texts: pd.Series, owners: Array, index: Index, encoder: Encoder) -> Array:
     """`owners` holds the key of each text's question."""
     store, keys = (
-        VectorStore(index.folder, encoder.identity),
+        VectorStore(index.folder, encoder.pin.identity),
         pair_keys(owners, hash_strings(texts)),
     )
     has_text = (texts != "").to_numpy()

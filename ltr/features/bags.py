@@ -17,10 +17,6 @@ def sample_docs(index: Index, most: int) -> Array:
     return np.argsort(index.question_keys, kind="stable")[:most]
 
 
-def words_of(index: Index, docs: Array) -> tuple[Array, Array]:
-    return index.words(docs).in_fields(0, 2)
-
-
 def term_counts(index: Index, docs: Array, first: int = 0, last: int = 2) -> "csr_array":
     """A (docs, terms) matrix of counts in the fields from `first` to `last`."""
     from scipy.sparse import csr_array

@@ -18,8 +18,9 @@ from ltr.features.memory import MemoryGroup
 from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
-from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
+from ltr.features.semantic import ADAPT_SECONDS, DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
+from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
 from ltr.plugins import is_loaded, is_source, load_class
 
@@ -33,7 +34,6 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     QuestionGroup,
     LexicalGroup,
     ProximityGroup,
-    TranslationGroup,
     LatentGroup,
     CategoryGroup,
     PopularityGroup,
@@ -41,8 +41,14 @@ DEFAULT_GROUPS: tuple[GroupType, ...] = (
     AudienceGroup,
     TrueSkillGroup,
     IrtGroup,
+    VectorsGroup,
 )
-_ALL_GROUPS: tuple[GroupType, ...] = (*DEFAULT_GROUPS, FeedbackGroup, SemanticGroup)
+_ALL_GROUPS: tuple[GroupType, ...] = (
+    *DEFAULT_GROUPS,
+    FeedbackGroup,
+    TranslationGroup,
+    SemanticGroup,
+)
 _BUILT_IN = {group.name: group for group in _ALL_GROUPS}
 _registered: dict[str, GroupType] = {}
 
@@ -86,10 +92,16 @@ def list_features(
 
 
 def make_groups(
-    types: Sequence[GroupType], index: Index, semantic: str | None
+    types: Sequence[GroupType],
+    index: Index,
+    semantic: str | None,
+    prompts: tuple[str, str] | None = None,
+    adapt_seconds: float | None = None,
 ) -> list[FeatureGroup]:
+    """The last three arguments are for the group `semantic`."""
+    seconds = ADAPT_SECONDS if adapt_seconds is None else adapt_seconds
     return [
-        group(index, semantic or DEFAULT_MODEL)
+        group(index, semantic or DEFAULT_MODEL, prompts, seconds)
         if issubclass(group, SemanticGroup)
         else group(index)
         for group in types

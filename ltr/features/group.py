@@ -11,6 +11,8 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
+from ltr.index.search import Filter
+from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
@@ -31,10 +33,6 @@ class Feature:
     prior: float = 0.0
     # The lowest weight that training may give it, on the scale of `prior`.
     min_weight: float | None = None
-
-    @property
-    def firm(self) -> bool:
-        return self.min_weight is not None
 
 
 class FeatureGroup(ABC):
@@ -71,6 +69,10 @@ class FeatureGroup(ABC):
         `state` holds the arrays from `prepare` and `learn`. A pair's values must not depend
         on the other queries in the batch.
         """
+
+    def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
+        """Up to `count` docs to add to the query's candidates, though they may share no word."""
+        return np.empty(0, np.int32)
 
     def blend(self, batch: Batch, state: State) -> Array:
         """This group's part of the untrained score."""

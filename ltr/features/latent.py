@@ -3,6 +3,7 @@
 import numpy as np
 
 from ltr.data.folder import DataFolder
+from ltr.embeddings.words import unit
 from ltr.features.bags import sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import share_of_best
@@ -14,12 +15,6 @@ from ltr.storage import Array, Arrays
 DIMENSIONS = 64
 SAMPLE = 10_000
 MOST_TERMS = 30_000
-
-
-def unit(vectors: Array) -> Array:
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-    scaled: Array = vectors / np.maximum(lengths, 1e-12)[..., None]
-    return scaled
 
 
 class LatentGroup(FeatureGroup):

@@ -17,6 +17,12 @@ def _either(first: Array, second: Array) -> Array:
     return np.where(np.isnan(first), second, first)
 
 
+def batch_dates(batch: Batch) -> Array:
+    """The date of each pair's query in Unix seconds, or NaN."""
+    dates = np.array([query.before for query in batch.queries], "M8[ms]")
+    return np.asarray((dates - np.datetime64(0, "s")) / np.timedelta64(1, "s"))[batch.query_of_pair]
+
+
 class QuestionGroup(FeatureGroup):
     """The OpenLiveQ organisers' features 69 to 77."""
 
@@ -73,13 +79,8 @@ class PopularityGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         index, docs = self.index, batch.docs
         asked = _either(index.created_at[docs], index.updated_at[docs])
-        now = np.array(
-            [
-                self._newest if query.before is None else query.before.astype("M8[s]").astype(float)
-                for query in batch.queries
-            ]
-        )
-        age = np.log1p(np.maximum(now[batch.query_of_pair] - asked, 0) / _DAY)
+        now = np.nan_to_num(batch_dates(batch), nan=self._newest)
+        age = np.log1p(np.maximum(now - asked, 0) / _DAY)
         views = np.log1p(index.view_count[docs])
         view_rate = views - np.log((self._newest - asked) / _DAY + 30)
         leads = (views, np.log1p(index.answer_count[docs]), age)

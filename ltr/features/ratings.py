@@ -9,18 +9,21 @@ import pandas as pd
 from ltr.data.folder import DataFolder
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
+from ltr.features.question import batch_dates
 from ltr.index.reader import Index
 from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
 from ltr.ratings.contests import Contests
 from ltr.ratings.estimate import TextEstimator
-from ltr.ratings.evidence import Shown, community_of
+from ltr.ratings.evidence import Shown, SiteRecord
 from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
+from ltr.ratings.snapshots import as_of, take_snapshots
 from ltr.ratings.table import RatingTable
 from ltr.ratings.threads import Threads
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 _SETTINGS = RatingSettings()
+_ALWAYS_SNAPSHOTS = 100_000  # A larger collection takes snapshots only if its queries are dated.
 _PERCENTILES = np.linspace(0, 1, 101)
 
 
@@ -44,20 +47,28 @@ class RatingGroup(FeatureGroup):
 
     @abstractmethod
     def _site_columns(self, community: Community) -> list[Array]:
-        """Each has a value for each doc. The first is the difficulty, NaN without evidence."""
+        """Each has a value for each question. The first is the difficulty, NaN without evidence."""
 
     @abstractmethod
     def _label_columns(self, shown: Shown) -> list[Array]:
         """A rating for which more is better, its uncertainty, then any that are 0 if unrated."""
 
-    def prepare(self, data: DataFolder) -> Arrays:
-        community = community_of(self.index, data.answers())
+    def _rate(self, community: Community) -> list[Array]:
         if self.placebo_seed is not None:
             community = community.placebo(np.random.default_rng(self.placebo_seed))
-        columns = self._site_columns(community)
-        rated = columns[0][~np.isnan(columns[0])]
-        scale = {"percentiles": np.quantile(rated, _PERCENTILES)} if len(rated) else {}
-        return self._site.save(np.arange(self.index.size), columns) | scale
+        return self._site_columns(community)
+
+    def prepare(self, data: DataFolder) -> Arrays:
+        record = SiteRecord(self.index, data.answers())
+        columns = self._rate(record.community())
+        state = self._site.save(np.arange(self.index.size), columns)
+        if len(rated := columns[0][~np.isnan(columns[0])]):
+            state["percentiles"] = np.quantile(rated, _PERCENTILES)
+        if len(rated) and not np.isnan(record.last_date):
+            state["last_date"] = np.array([record.last_date])
+            if self.index.size <= _ALWAYS_SNAPSHOTS or _has_dated_queries(data):
+                state |= take_snapshots(record, self._rate, self._spread)
+        return state
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
         if labelled.source == "collection":  # Made-up queries say nothing of a question's appeal.
@@ -66,8 +77,12 @@ class RatingGroup(FeatureGroup):
         return self._labels.save(shown.docs, self._label_columns(shown))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        # A label rating's uncertainty is left out: it would reveal which questions were judged.
         site, labels = (table.load(batch.docs, state) for table in (self._site, self._labels))
+        dates = batch_dates(batch)
+        if "last_date" in state and (early := dates <= state["last_date"][0]).any():
+            keys = self.index.question_keys[batch.docs[early]]
+            site[early] = as_of(dates[early], keys, state, self._site_width)
+        # A label rating's uncertainty is left out: it would reveal which questions were judged.
         rating, others = labels[:, :1], np.nan_to_num(labels[:, 2:])
         return np.hstack([site, rating, np.where(np.isnan(rating), np.nan, others)])
 
@@ -77,6 +92,11 @@ class RatingGroup(FeatureGroup):
             return np.full(len(docs), np.nan)
         scale, own = state["percentiles"].astype(np.float32), self._site.load(docs, state)[:, 0]
         return (scale.searchsorted(own) + scale.searchsorted(own, "right")) / (2 * len(scale))
+
+
+def _has_dated_queries(data: DataFolder) -> bool:
+    queries = data.queries()
+    return queries is not None and bool(queries["before"].notna().any())
 
 
 def shown_in(index: Index, labelled: Labelled, placebo_seed: int | None = None) -> Shown:

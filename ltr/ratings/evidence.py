@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,27 +14,82 @@ from ltr.ratings.contests import Contests
 from ltr.ratings.crowds import Crowds
 from ltr.ratings.items import discriminations
 from ltr.ratings.rasch import fit_rasch
-from ltr.ratings.threads import gather_threads
+from ltr.ratings.threads import gather_threads, seconds
 from ltr.ratings.trueskill import TrueSkillSettings
 from ltr.storage import Array, Arrays
 
 _SOLVED = {"solved": 1.0, "open": 0.0, "voting": 0.0}
 
 
+@dataclass(frozen=True)
+class SiteRecord:
+    """Who asked and answered a collection's questions, and when. Dates are Unix seconds."""
+
+    index: Index
+    answers: pd.DataFrame | None
+
+    @cached_property
+    def dates(self) -> Array:
+        index = self.index
+        return np.where(np.isnan(index.created_at), index.updated_at, index.created_at)
+
+    @cached_property
+    def last_date(self) -> float:
+        """Of any question or answer; NaN if no question is dated."""
+        asked = np.fmax.reduce(self.dates)
+        return float(asked if np.isnan(asked) else np.nanmax(self._answer_dates, initial=asked))
+
+    def before(self, date: float) -> Array:
+        """The docs that were asked before `date`, oldest first."""
+        docs = np.flatnonzero(self.dates < date)
+        return docs[np.lexsort((self.index.id_order[docs], self.dates[docs]))]
+
+    def community(self, before: float | None = None) -> Community:
+        """Threads if any answers were accepted or voted on; otherwise each category's crowd.
+
+        With a date, only the questions `before` it take part, in that order, without later answers.
+        """
+        index, answers = self.index, self.answers
+        docs = np.arange(index.size) if before is None else self.before(before)
+        answer_count = index.answer_count[docs]
+        if answers is not None:
+            places = np.full(index.size + 1, -1)  # The last entry is for unknown questions.
+            places[docs] = np.arange(len(docs))
+            questions = places[self._answered]
+            is_late = self._answer_dates >= (np.inf if before is None else before)
+            kept = (questions >= 0) & ~is_late
+            if self.has_outcomes:
+                askers = self._askers.iloc[docs]
+                return gather_threads(askers, self.dates[docs], answers[kept], questions[kept])
+            listed = np.bincount(questions[kept], minlength=len(docs))
+            answer_count = np.where(np.isnan(answer_count), listed, answer_count)
+        solved = np.array([_SOLVED.get(status, np.nan) for status in [*index.statuses, ""]])
+        names = [f"answerers of {name}" for name in [*index.categories, "uncategorised questions"]]
+        crowd, statuses = index.category_codes[docs] % len(names), index.status_codes[docs]
+        return Crowds.of(names, crowd, self.dates[docs], answer_count, solved[statuses])
+
+    @cached_property
+    def has_outcomes(self) -> bool:
+        answers = self.answers
+        if answers is None:
+            return False
+        return bool(answers["accepted"].any() or answers["score"].nunique() > 1)
+
+    @cached_property
+    def _askers(self) -> pd.Series:
+        return self.index.asker_ids()
+
+    @cached_property
+    def _answered(self) -> Array:
+        return self.index.docs_of([] if self.answers is None else self.answers["question_id"])
+
+    @cached_property
+    def _answer_dates(self) -> Array:
+        return np.empty(0) if self.answers is None else seconds(self.answers["created_at"])
+
+
 def community_of(index: Index, answers: pd.DataFrame | None) -> Community:
-    """Threads if any answers were accepted or voted on; otherwise each category's crowd."""
-    dates = np.where(np.isnan(index.created_at), index.updated_at, index.created_at)
-    answer_count = index.answer_count
-    if answers is not None:
-        docs = index.docs_of(answers["question_id"])
-        if answers["accepted"].any() or answers["score"].nunique() > 1:
-            return gather_threads(index.asker_ids(), dates, answers, docs)
-        listed = np.bincount(docs[docs >= 0], minlength=index.size)
-        answer_count = np.where(np.isnan(answer_count), listed, answer_count)
-    solved = np.array([_SOLVED.get(status, np.nan) for status in [*index.statuses, ""]])
-    names = [f"answerers of {name}" for name in [*index.categories, "uncategorised questions"]]
-    crowd = index.category_codes % len(names)
-    return Crowds.of(names, crowd, dates, answer_count, solved[index.status_codes])
+    return SiteRecord(index, answers).community()
 
 
 @dataclass(frozen=True)

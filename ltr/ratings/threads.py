@@ -91,12 +91,14 @@ class Threads:
         weights = np.exp2((turns - turns.max()) / (self.questions * half_life))
         return np.asarray(weights / weights.mean())
 
+    def shuffled(self, random: np.random.Generator) -> "Threads":
+        """Each thread keeps its acceptance and its votes, but they go to random answerers of it."""
+        order = np.lexsort((random.random(len(self.author)), self.turn[self.question]))
+        return replace(self, accepted=self.accepted[order], votes=self.votes[order])
+
     def placebo(self, random: np.random.Generator) -> "Threads":
         """The same people in the same threads, with winners and votes drawn at random."""
-        within_thread = np.lexsort((random.random(len(self.author)), self.turn[self.question]))
-        return replace(
-            self, accepted=self.accepted[within_thread], votes=random.permutation(self.votes)
-        )
+        return replace(self.shuffled(random), votes=random.permutation(self.votes))
 
 
 def gather_threads(

@@ -1,8 +1,8 @@
-"""What each feature group adds, and whether ratings add more than a placebo would."""
+"""What each feature group adds to a ranking, and where the ratings' gain comes from."""
 
 import time
 from collections.abc import Collection
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,38 +10,37 @@ import pandas as pd
 from ltr.errors import InputError
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
-from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy, outer_folds, split
 from ltr.offline.significance import mean_interval
 from ltr.progress import progress
+from ltr.ratings.evidence import SiteRecord
 from ltr.retrieve.batch import Batch
+from ltr.studies.placebos import PLACEBO, SHUFFLED, STAND_INS
 
-TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent", "semantic"}
+TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent"}
+TEXT |= {"vectors", "semantic"}
 COUNTS = {"question", "popularity"}
 RATINGS = {"trueskill", "irt"}
-PLACEBOS = {f"placebo_{name}" for name in RATINGS}
-# Every fit gets as many, so that no difference is the luck of early stopping.
+
+# The steps from text alone to the real ratings. Their gains add up to the ratings' gain.
+TOOK_PART, VOTES, ANSWERED = "placebo ratings", "votes on the thread", "getting answered"
+LABELS, WHO_WON = "other queries' labels", "who won"
+
+# Every fit gets this many trees, so that no difference is the luck of early stopping.
 _TREES = 30
 
-
-class _Placebo(RatingGroup):
-    @classmethod
-    def features(cls) -> list[Feature]:
-        return [replace(f, name=f"placebo_{f.name}") for f in super().features()]
+# Whether its columns are ratings from labels splits a rating group in two blocks.
+Block = tuple[str, bool]
 
 
-class _PlaceboTrueSkill(_Placebo, TrueSkillGroup):
-    name = "placebo_trueskill"
-
-
-class _PlaceboIrt(_Placebo, IrtGroup):
-    name = "placebo_irt"
-
-
-_PLACEBO_OF: dict[str, type[RatingGroup]] = {"trueskill": _PlaceboTrueSkill, "irt": _PlaceboIrt}
+class Comparison(NamedTuple):
+    added: str
+    to: str
+    with_it: frozenset[Block]
+    without_it: frozenset[Block]
 
 
 def ablate(
@@ -52,27 +51,35 @@ def ablate(
     groups: Collection[str] = (),
 ) -> pd.DataFrame:
     """nDCG@10 with and without each addition, and the 95% interval of the gain over queries."""
-    present = list(dict.fromkeys(group for group, _ in dataset.columns))
+    blocks = [_block(*column) for column in dataset.columns]
+    present = list(dict.fromkeys(group for group, _ in blocks if group not in STAND_INS))
     if unknown := set(groups) - set(present):
         raise InputError(f"{min(unknown)!r} is not among the groups: {', '.join(present)}")
-    comparisons = _comparisons(present, groups or present)
-    systems = list(
-        dict.fromkeys(side for *_, first, second in comparisons for side in (first, second))
-    )
+    comparisons = _comparisons(set(blocks), [g for g in present if g in (groups or present)])
+    ndcgs: dict[frozenset[Block], list[float]] = {
+        system: [] for comparison in comparisons for system in comparison[2:]
+    }
+    # A stand-in takes the place of its real column, so that order adds no noise to a comparison.
+    places = pd.factorize(
+        pd.Series(dataset.names).str.replace(f"^({PLACEBO}|{SHUFFLED})", "", regex=True)
+    )[0]
     parts = outer_folds(dataset, folds, by, recipe.seed)
-    values: dict[frozenset[str], list[float]] = {system: [] for system in systems}
-    with progress("Ablating", len(parts) * len(systems)) as advance:
+    with progress("Ablating", len(parts) * len(ndcgs)) as advance:
         for training, held_out in parts:
             rows, tested = split(dataset, training, held_out, recipe.seed)
-            usable = rows.learnable()
-            for system in systems:
-                columns = np.array([c for c in usable if dataset.all_columns[c][0] in system], int)
-                values[system] += _held_out_ndcg(rows.only(columns), tested.only(columns), recipe)
+            usable, fitted = sorted(rows.learnable(), key=places.__getitem__), {}
+            for system, values in ndcgs.items():
+                # Systems that differ only in columns that the data cannot give share one fit.
+                columns = tuple(column for column in usable if blocks[column] in system)
+                if columns not in fitted:
+                    chosen = np.array(columns, int)
+                    fitted[columns] = _held_out_ndcg(rows.only(chosen), tested.only(chosen), recipe)
+                values += fitted[columns]
                 advance(1)
     table = []
-    for added, to, first, second in comparisons:
-        gains = np.subtract(values[first], values[second])
-        means = np.mean(values[first]), np.mean(values[second])
+    for added, to, with_it, without_it in comparisons:
+        gains = np.subtract(ndcgs[with_it], ndcgs[without_it])
+        means = np.mean(ndcgs[with_it]), np.mean(ndcgs[without_it])
         table.append((added, to, *means, gains.mean(), *mean_interval(gains)))
     return pd.DataFrame(table, columns=["added", "to", "with", "without", "gain", "low", "high"])
 
@@ -80,19 +87,88 @@ def ablate(
 def ablate_with_placebo(
     pipeline: Pipeline, folds: int | None, by: FoldsBy, groups: Collection[str] = ()
 ) -> pd.DataFrame:
-    """As `ablate`, with placebos beside the ratings, and with each group's cost."""
+    """As `ablate`, with the steps of the ratings' gain, and with each group's cost."""
     real, recipe = pipeline.features, pipeline.recipe
-    names = [
-        name for name in _PLACEBO_OF if name in real.states and RATINGS & set(groups or RATINGS)
-    ]
-    placebos = [_PLACEBO_OF[name](pipeline.index, recipe.seed) for name in names]
-    states = FeatureSet.prepare(placebos, pipeline.data).states
-    dataset = pipeline.dataset_with(
-        FeatureSet([*real.groups, *placebos], {**real.states, **states})
-    )
+    ratings = sorted(RATINGS & set(real.states)) if RATINGS & set(groups or RATINGS) else []
+    has_winners = SiteRecord(pipeline.index, pipeline.data.answers()).has_outcomes
+    names = [kind + name for kind in [PLACEBO] + [SHUFFLED] * has_winners for name in ratings]
+    stand_ins = [STAND_INS[name](pipeline.index, recipe.seed) for name in names]
+    states = FeatureSet.prepare(stand_ins, pipeline.data).states
+    features = FeatureSet([*real.groups, *stand_ins], {**real.states, **states})
+    dataset = pipeline.dataset_with(features)
     table = ablate(dataset, recipe, folds, by, groups)
     costs = _microseconds_a_pair(real.learn(dataset.labelled), dataset.labelled.batch)
     return table.assign(microseconds=table["added"].map(costs))
+
+
+def verdict(table: pd.DataFrame) -> str:
+    """An ablation's result in one sentence: on the ratings if it studied them, else on groups."""
+    rows = table.drop_duplicates("added").set_index("added")
+
+    def gain(added: str) -> str:
+        return f"{rows['gain'][added]:+.3f}"
+
+    if LABELS not in rows.index:
+        groups = rows[(rows["to"] == "all the rest") & (rows["low"] > 0)]
+        helpful = ", ".join(f"{group} ({gain(group)})" for group in groups.index)
+        return f"Groups that add more to nDCG@10 than chance would: {helpful or 'none'}."
+    names = {TOOK_PART: "who took part", VOTES: "how much a thread was voted on"}
+    steps = [step for step in (TOOK_PART, VOTES, ANSWERED, LABELS, WHO_WON) if step in rows.index]
+    sources = ", ".join(f"{gain(step)} from {names.get(step, step)}" for step in steps)
+    if WHO_WON not in rows.index:
+        skill = "the data names no winners, so none of it is skill"
+    elif rows["low"][WHO_WON] > 0:
+        skill = "so answerers' skill does help"
+    else:
+        skill = "so no gain from answerers' skill is shown"
+    return f"The ratings add {gain('ratings')} to the nDCG@10 of text alone: {sources}; {skill}."
+
+
+def _block(group: str, feature: Feature) -> Block:
+    is_rating = group in RATINGS or group in STAND_INS
+    return group, is_rating and feature.min_weight is not None
+
+
+def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
+    def of(groups: Collection[str]) -> frozenset[Block]:
+        return frozenset(block for block in blocks if block[0] in groups)
+
+    def rated(kind: str, *, from_labels: bool) -> frozenset[Block]:
+        return frozenset({(kind + group, from_labels) for group in RATINGS} & blocks)
+
+    real = frozenset(blocks - of(STAND_INS))
+    rows = [Comparison(group, "all the rest", real, real - of([group])) for group in wanted]
+    text, ratings, counts = of(TEXT), of(RATINGS), of(COUNTS)
+    if not (text and RATINGS & set(wanted)):
+        return rows
+    rows.append(Comparison("ratings", "text", text | ratings, text))
+    site, labels = rated("", from_labels=False), rated("", from_labels=True)
+    shuffled = rated(SHUFFLED, from_labels=False)
+    random_labels = rated(PLACEBO, from_labels=True)
+    steps = {
+        TOOK_PART: rated(PLACEBO, from_labels=False) | random_labels,
+        VOTES if shuffled else ANSWERED: (shuffled or site) | random_labels,
+        LABELS: (shuffled or site) | labels,
+    } | ({WHO_WON: ratings} if shuffled else {})
+    before, to = text, "text"
+    for added, step in steps.items() if random_labels else ():
+        rows.append(Comparison(added, to, text | step, before))
+        before, to = text | step, "the row above"
+    if counts:
+        rows += [
+            Comparison("views and counts", "text", text | counts, text),
+            Comparison("ratings", "text, views and counts", text | counts | ratings, text | counts),
+        ]
+    return rows
+
+
+def _held_out_ndcg(rows: RankingDataset, tested: RankingDataset, recipe: Recipe) -> list[float]:
+    scores = np.zeros(len(tested.pairs))
+    if rows.features:
+        learner = recipe.make_learner(recipe.system or "lambdamart", _TREES)
+        learner.fit(rows)
+        scores = learner.score(tested.matrix)
+    return tested.quality(scores)["ndcg@10"].tolist()
 
 
 def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]:
@@ -105,33 +181,3 @@ def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]
         group.compute(part, features.states[group.name])
         costs[group.name] = 1e6 * (time.thread_time() - start) / max(len(part.docs), 1)
     return costs
-
-
-def _held_out_ndcg(rows: RankingDataset, tested: RankingDataset, recipe: Recipe) -> list[float]:
-    scores = np.zeros(len(tested.pairs))
-    if rows.features:
-        learner = recipe.make_learner(recipe.system or "lambdamart", _TREES)
-        learner.fit(rows)
-        scores = learner.score(tested.matrix)
-    return tested.quality(scores)["ndcg@10"].tolist()
-
-
-def _comparisons(
-    present: list[str], wanted: Collection[str]
-) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
-    real = frozenset(present) - PLACEBOS
-    rows = [(g, "all the rest", real, real - {g}) for g in present if g in real and g in wanted]
-    text, ratings, counts = real & TEXT, real & RATINGS, real & COUNTS
-    if text and ratings & set(wanted):
-        placebo = text | (frozenset(present) & PLACEBOS)
-        rows += [
-            ("ratings", "text", text | ratings, text),
-            ("placebo ratings", "text", placebo, text),
-            ("ratings, for the placebo", "text", text | ratings, placebo),
-        ]
-        if counts:
-            rows += [
-                ("views and counts", "text", text | counts, text),
-                ("ratings", "text, views and counts", text | counts | ratings, text | counts),
-            ]
-    return rows

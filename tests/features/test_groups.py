@@ -13,6 +13,7 @@ from ltr.features.feedback import FeedbackGroup
 from ltr.features.labelled import Labelled
 from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
+from ltr.features.translation import TranslationGroup
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.learn.retrieval import retrieval_for
@@ -32,7 +33,9 @@ def setting(openliveq, tmp_path_factory):
     return space, Labelled(found, gains, np.ones_like(gains), "clicks", shares)
 
 
-@pytest.mark.parametrize("group", [*DEFAULT_GROUPS, FeedbackGroup], ids=lambda group: group.name)
+@pytest.mark.parametrize(
+    "group", [*DEFAULT_GROUPS, FeedbackGroup, TranslationGroup], ids=lambda group: group.name
+)
 def test_a_pair_does_not_depend_on_other_queries_or_on_the_order_of_candidates(group, setting):
     space, labelled = setting
     features = FeatureSet.prepare([group(space.index())], space.data).learn(labelled)

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,38 @@ def test_shuffled_clicks_give_no_cross_validated_gain(tmp_path_factory):
     random = np.random.default_rng(1)
     assert gain(lambda n: n % 7 / 20)["low"] > 0.05
     assert gain(lambda n: random.integers(7) / 20)["low"] < 0
+
+
+def dated_site(folder, size, seed):
+    """One thread a day. Those from day 200 on, and answers given by then, depend on `seed`."""
+    folder.mkdir()
+    days, rows = pd.date_range("2020-01-01", periods=SIZE), []
+    for n in range(size):
+        random = np.random.default_rng([n, seed * (n >= 200)])
+        for place, user in enumerate(random.choice(20, 3, replace=False)):
+            rows.append((f"q{n}", f"u{user}", int(place == 0), random.integers(9), days[n]))
+        rows.append((f"q{n}", f"u{20 + seed}", 0, 50 * seed, days[max(n, 200)]))
+    names = ["question_id", "user_id", "accepted", "score", "created_at"]
+    pd.DataFrame(rows, columns=names).to_csv(folder / "answers.csv", index=False)
+    questions = pd.DataFrame({"question_id": [f"q{n}" for n in range(size)], "title": "tax"})
+    questions.assign(created_at=days[:size]).to_csv(folder / "questions.csv", index=False)
+    data = open_folder(folder)
+    return data, build_index(data, folder / "index", AnalyserSettings("en"))
+
+
+@BOTH
+def test_a_dated_query_sees_nothing_that_happened_later(tmp_path, kind):
+    def rated_on(site, day):
+        data, index = site
+        group, batch = kind(index), batch_of(index, np.arange(200))
+        date = None if day is None else np.datetime64("2020-01-01") + day
+        batch = replace(batch, queries=[replace(batch.queries[0], before=date)])
+        return group.compute(batch, group.prepare(data))[:, :3]
+
+    one, other = dated_site(tmp_path / "a", 300, 1), dated_site(tmp_path / "b", SIZE, 2)
+    early = rated_on(one, 200)
+    np.testing.assert_array_equal(early, rated_on(other, 200))
+    assert len(np.unique(early[:, 0])) > 100
+    assert not np.allclose(rated_on(one, 290), rated_on(other, 290), equal_nan=True)
+    np.testing.assert_array_equal(rated_on(one, 500), rated_on(one, None))
+    assert np.isnan(rated_on(one, 3)).all()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.embeddings.encoder import Encoder, Pin, encoder_for
+from ltr.embeddings.encoder import Encoder, Pin, _encoders, encoder_for
 from ltr.features.semantic import DEFAULT_MODEL
 from ltr.index.vector_store import forget_vectors
 from ltr.storage import read_arrays
@@ -75,7 +75,7 @@ def small_space(tmp_path, monkeypatch):
     space.train(ltr.Recipe(features=["lexical"], semantic="model"))
     assert space.search("犬")["question_id"][0] == "a"
     monkeypatch.chdir(tmp_path.parent)
-    encoder_for.cache_clear()
+    _encoders.clear()
     return ltr.Workspace(space.path)
 
 
@@ -116,10 +116,10 @@ def test_a_local_folder_is_used_with_its_own_prompts(tmp_path, name):
     model = save_small_model(tmp_path, prompts={"query": "質問: ", name: "文書: "})
     encoder = Encoder(Pin.of(str(tmp_path)))
     expected = model.encode(["質問: 犬", "文書: 犬"], normalize_embeddings=True)
-    assert encoder.query("犬") == pytest.approx(expected[0], abs=1e-6)
+    assert encoder.queries(["犬"])[0] == pytest.approx(expected[0], abs=1e-6)
     assert encoder.documents(["犬"])[0] == pytest.approx(expected[1], abs=1e-6)
 
 
 def test_a_folder_that_is_no_model_is_refused(tmp_path):
     with pytest.raises(ltr.InputError, match="cannot load the embedding model"):
-        Encoder(Pin.of(str(tmp_path))).query("犬")
+        Encoder(Pin.of(str(tmp_path))).queries(["犬"])

@@ -1,0 +1,135 @@
+"""Pretrained word vectors, fitted to a collection. pretrained/README.md names their sources."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ltr.compiled import kernel
+from ltr.index.keys import hash_strings, look_up, lookup_table
+from ltr.index.ragged import starts_of, take_lists
+from ltr.index.reader import Index
+from ltr.index.search import smooth_idf
+from ltr.progress import log
+from ltr.storage import Array, Arrays, read_only
+from ltr.text.terms import NEGATED
+
+FOLDER = Path(__file__).parent / "pretrained"
+DIMENSIONS = 128
+
+# A word of this rank in general use counts half as much as a rare one (Arora and others, 2017).
+_HALF_WEIGHT_RANK = 1_000
+_MOST_NEGATED = 10_000
+_PRIOR_TEXTS = 50  # A small collection's axes lean on those of the vectors themselves.
+_NO_WORDS: Arrays = {
+    "words": np.empty((2, 0), np.uint64),
+    "rows": np.zeros(1, np.uint16),
+    "vectors": np.zeros((1, DIMENSIONS), np.int8),
+    "neighbours": np.zeros((1, 1), np.uint16),
+    "percents": np.zeros((1, 1), np.int8),
+}
+
+
+def unit(vectors: Array) -> Array:
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    scaled: Array = vectors / np.maximum(lengths, 1e-12)[..., None]
+    return scaled
+
+
+@cache
+def pretrained(language: str) -> Arrays:
+    """A language's table. Its words are listed from the commonest.
+
+    `words` finds a word's rank from its key, and `rows` gives the row of each rank. A row has one
+    of `vectors`, its nearest `neighbours` among the rows, and their cosines in `percents`.
+    """
+    with np.load(FOLDER / f"{language}.npz") as stored:
+        table = dict(stored)
+    words = table["words"].tobytes().decode().split("\n")
+    # A negated word is on the same topic as the word itself. Other groups tell the two apart.
+    negated = [word + NEGATED for word in words[:_MOST_NEGATED]]
+    keys = lookup_table(hash_strings(words + negated))
+    keys[1] %= len(words)
+    return table | {"words": keys}
+
+
+class WordVectors:
+    """A table of word vectors, joined to the terms of one index."""
+
+    def __init__(self, index: Index, table: Mapping[str, Array]) -> None:
+        self.index, self.table = index, table
+        self.rows, rarities = self.look_up(index.term_keys)
+        self.weights = (rarities * smooth_idf(index.df, index.size)).astype(np.float32)
+        # The terms of row `r` are `_terms[_starts[r] : _starts[r + 1]]`.
+        known = np.flatnonzero(self.rows >= 0).astype(np.int32)
+        self._terms = known[np.argsort(self.rows[known], kind="stable")]
+        self._starts = starts_of(np.bincount(self.rows[known], minlength=len(table["vectors"])))
+
+    def look_up(self, keys: Array) -> tuple[Array, Array]:
+        """Each word's row or -1, and its rarity in general use, from 0 to 1."""
+        ranks = look_up(self.table["words"], keys)
+        rows = np.where(ranks >= 0, self.table["rows"][ranks].astype(np.int32), -1)
+        return rows, np.where(ranks >= 0, (ranks + 1) / (ranks + 1 + _HALF_WEIGHT_RANK), 1.0)
+
+    def similar_terms(self, rows: Array) -> tuple[Array, Array, Array]:
+        """The collection's terms near these rows: a position in `rows`, a term and their cosine."""
+        owners = np.flatnonzero(rows >= 0).astype(np.int32)
+        neighbours = self.table["neighbours"][rows[owners]].astype(np.int64)
+        terms, starts = take_lists(self._terms, self._starts, neighbours.ravel())
+        sizes = np.diff(starts)
+        cosines = np.repeat(self.table["percents"][rows[owners]].ravel() / 100, sizes)
+        return np.repeat(np.repeat(owners, neighbours.shape[1]), sizes), terms, cosines
+
+    def texts(self, docs: Array) -> Array:
+        """(docs, 2, dimensions): the weighted sums for title and body, and for the best answer."""
+        vectors = read_only(self.table["vectors"])
+        sums = np.zeros((len(docs), 2, vectors.shape[1]), np.float32)
+        _add_words(*self.index.words(docs), self.rows, self.weights, vectors, sums)
+        return sums
+
+    def cosines(self, wanted: Array, docs: Array) -> Array:
+        """The cosines of a unit vector with each question, its answer, and the two together."""
+        texts = unit(self.texts(docs))
+        cosines = np.einsum("dfi,i->df", texts, wanted)
+        return np.column_stack([cosines, np.einsum("di,i->d", unit(texts.sum(axis=1)), wanted)])
+
+
+def fit_to_collection(index: Index, sample: Array) -> Arrays:
+    """The pretrained table, on the axes along which the texts of the `sample` differ most.
+
+    The strongest axes are what all its texts share, such as a city office's wording. They are
+    damped ("whitened"), so that what is particular to a text decides its cosines.
+    """
+    language = str(index.settings.language)
+    if not (FOLDER / f"{language}.npz").exists():
+        log.info("There are no word vectors for %r, so words match only themselves.", language)
+        return _NO_WORDS
+    table = pretrained(language)
+    vectors = table["vectors"].astype(np.float32)
+    texts = (
+        unit(WordVectors(index, table).texts(sample))
+        .reshape(-1, vectors.shape[1])
+        .astype(np.float64)
+    )
+    words = unit(vectors[::10].astype(np.float64))
+    variances, axes = np.linalg.eigh(texts.T @ texts + _PRIOR_TEXTS * words.T @ words / len(words))
+    spreads = np.sqrt(np.maximum(variances, 0))
+    projected = vectors @ (axes / np.sqrt(spreads + np.median(spreads)))[:, -DIMENSIONS:]
+    return table | {"vectors": np.round(projected * 127 / np.abs(projected).max()).astype(np.int8)}
+
+
+@kernel
+def _add_words(
+    terms: Array, starts: Array, rows: Array, weights: Array, vectors: Array, sums: Array
+) -> None:
+    for doc in range(len(starts)):
+        for field in range(3):
+            total = sums[doc, field // 2]
+            boost = np.float32(2 if field == 0 else 1)  # A title's word counts twice.
+            for position in range(np.uint64(starts[doc, field]), np.uint64(starts[doc, field + 1])):
+                term = np.uint32(terms[position])
+                if rows[term] >= 0:
+                    vector, weight = vectors[np.uint32(rows[term])], boost * weights[term]
+                    for column in range(len(total)):
+                        total[column] += weight * np.float32(vector[column])

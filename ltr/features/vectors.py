@@ -1,0 +1,99 @@
+"""Matching by meaning with word vectors, which needs no neural network at search time."""
+
+from collections import Counter
+
+import numpy as np
+
+from ltr.data.folder import DataFolder
+from ltr.embeddings.words import WordVectors, fit_to_collection, unit
+from ltr.features.bags import sample_docs
+from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.relative import share_of_best
+from ltr.index.keys import hash_strings
+from ltr.index.search import smooth_idf
+from ltr.index.words import FIELDS
+from ltr.query.query import Query
+from ltr.retrieve.batch import Batch
+from ltr.retrieve.matching import BM25, COVERAGE, Matcher, Slots
+from ltr.storage import Array, Arrays
+
+_SAMPLE = 3_000
+_UNRELATED = 0.3  # Words with a lower cosine do not match at all.
+_NEAREST_MATCH = 0.6  # What the most similar word is worth, if the query's own word is worth 1.
+_UNSEEN_DF = 2  # A word that the collection lacks weighs as much as one in this many questions.
+
+
+class VectorsGroup(FeatureGroup):
+    """A word weighs by its idf, times its rarity in general use.
+
+    So the words of a polite request, such as 教えて, count for little even where the collection
+    seldom has them.
+    """
+
+    name = "vectors"
+    _joined: WordVectors | None = None
+
+    @classmethod
+    def features(cls) -> list[Feature]:
+        similar = "BM25 with similar words as partial matches, over the best"
+        return [
+            Feature("vectors_question", "cosine of word vectors with title and body", direction=1),
+            Feature("vectors_answer", "the same with the best answer", direction=1),
+            Feature("vectors", "the same with both", direction=1),
+            Feature("vectors_share", "vectors over the best", direction=1, prior=1.2),
+            *(Feature(f"similar_{f}", f"{f}: {similar}", direction=1) for f in FIELDS),
+            Feature("similar", f"all fields: {similar}", direction=1, prior=1.5),
+            Feature("similar_coverage", "share of the query's weight that this matches", None, 1),
+        ]
+
+    def prepare(self, data: DataFolder) -> Arrays:
+        return fit_to_collection(self.index, sample_docs(self.index, _SAMPLE))
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        vectors, matcher = self._vectors(state), Matcher(self.index)
+        cosines = np.zeros((len(batch.docs), 3), np.float32)
+        matches = np.zeros((len(batch.docs), COVERAGE + 1 - BM25), np.float32)
+        for query, pairs in batch.spans():
+            terms, rows, weights = _weighted_words(query, vectors)
+            docs, known = batch.docs[pairs], rows >= 0
+            wanted = unit(np.einsum("w,wi->i", weights[known], state["vectors"][rows[known]]))
+            cosines[pairs] = vectors.cosines(wanted.astype(np.float32), docs)
+            slots = _slots(vectors, terms, rows, weights)
+            matches[pairs] = matcher.match(slots, docs)[:, 0, BM25:]
+        shares = share_of_best(np.hstack([np.maximum(cosines[:, 2:], 0), matches[:, :-1]]), batch)
+        return np.hstack([cosines, shares, matches[:, -1:]])
+
+    def _vectors(self, state: State) -> WordVectors:
+        if self._joined is None or self._joined.table["vectors"] is not state["vectors"]:
+            self._joined = WordVectors(self.index, state)
+        return self._joined
+
+
+def _weighted_words(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array]:
+    """The term, the row and the weight of each distinct word. The weights sum to 1."""
+    terms, counts = query.bag
+    unseen = Counter(word for word, term in zip(query.words, query.terms, strict=True) if term < 0)
+    rows, rarities = vectors.look_up(hash_strings(unseen))
+    weights = rarities * smooth_idf(np.array(_UNSEEN_DF), max(vectors.index.size, _UNSEEN_DF))
+    weights = np.append(vectors.weights[terms] * np.minimum(counts, np.sqrt(counts)), weights)
+    return (
+        np.append(terms, np.full(len(rows), -1, np.int32)),
+        np.append(vectors.rows[terms], rows),
+        weights / (weights.sum() or 1),
+    )
+
+
+def _slots(vectors: WordVectors, terms: Array, rows: Array, weights: Array) -> Slots:
+    """A slot for each word, filled by the word itself and partly by similar words."""
+    filled, similar, cosines = vectors.similar_terms(rows)
+    others = (similar != terms[filled]) & (cosines > _UNRELATED)
+    strengths = _NEAREST_MATCH * ((cosines[others] - _UNRELATED) / (1 - _UNRELATED)) ** 2
+    own = np.flatnonzero(terms >= 0).astype(np.int32)
+    return Slots(
+        views=np.zeros(len(terms), np.int32),
+        weights=weights,
+        idfs=np.ones(len(terms)),
+        terms=np.append(terms[own], similar[others]),
+        filled=np.append(own, filled[others]),
+        strengths=np.append(np.ones(len(own)), strengths),
+    )
