@@ -21,13 +21,13 @@ _PART = re.compile(
     rf"[{_LETTER}]++(?:\+\+(?![+{_LETTER}])|(?<![{_LETTER}]{{2}})#(?![#{_LETTER}]))?"
     r"|[0-9]++(?:,[0-9]{3}(?![0-9]))*+(?:\.[0-9]++)*+"
 )
-_JOINT = "(?:[-._&・]|(?<=[0-9])[—ー](?=[0-9]))"
+_JOINT = "(?:[-._&・]|(?<=[0-9])[—ー()（）](?=[0-9]))"
 _CODE = re.compile(
     rf"(?P<emoji>{_FLAG}|[{EMOJI}])|(?:{_PART.pattern})(?:{_JOINT}?(?:{_PART.pattern}))*+"
 )
 _IS_PLAIN = re.compile(f"[{_LETTER}]+|[0-9,]+[{_LETTER}]*").fullmatch
 _IS_ACRONYM = re.compile(f"[{_LETTER}](?:[.・][{_LETTER}])+").fullmatch
-_SEPARATOR = re.compile("[-._&・—ー,]")
+_SEPARATOR = re.compile("[-._&・—ー,()（）]")
 # A postal code has seven digits. Joining fewer would turn the range 1-2 into the number 12.
 _FEWEST_JOINED_DIGITS = 7
 _LONGEST_JOINED = 40

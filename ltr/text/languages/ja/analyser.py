@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import compress, count
+from itertools import filterfalse
 from pathlib import Path
 
 from sudachipy import Dictionary, SplitMode
@@ -34,6 +34,15 @@ class _PerThread(threading.local):
         self.tokenizer = dictionary.tokenizer(
             SplitMode.C, {"pos", "reading_form", "synonym_group_ids"}
         )
+
+
+def _joined_line(segments: list[Segment], lines: dict[str, str]) -> str:
+    """The terms of a piece, from the line of terms of each of its segments."""
+    terms: list[str] = []
+    for _, _, text, kind in segments:
+        found = [text] if kind is Kind.LITERAL else lines[text].split()
+        terms += [term for term in found if kind is not Kind.JOINED or term not in terms]
+    return "".join([term + " " for term in terms])
 
 
 class JapaneseAnalyser(Analyser):
@@ -72,21 +81,17 @@ class JapaneseAnalyser(Analyser):
 
     def _piece_lines(self, pieces: Sequence[str]) -> list[str]:
         """The words of `_piece_tokens` and the compounds, without the cost of making tokens."""
-        texts, divided = list(pieces), {}
-        for position in compress(count(), map(separators.MAY_BE_DIVIDED, pieces)):
-            texts[position], divided[position] = "", self._segments(pieces[position])
+        divided = {p: self._segments(p) for p in filter(separators.MAY_BE_DIVIDED, pieces)}
+        whole = list(filterfalse(divided.__contains__, pieces))
         parts = list(
             {s.text for some in divided.values() for s in some if s.kind is not Kind.LITERAL}
         )
-        lines = self._units.lines(texts + parts)
-        line_of_part = dict(zip(parts, lines[len(texts) :], strict=True))
-        for position, segments in divided.items():
-            terms: list[str] = []
-            for _, _, text, kind in segments:
-                found = [text] if kind is Kind.LITERAL else line_of_part[text].split()
-                terms += [term for term in found if kind is not Kind.JOINED or term not in terms]
-            lines[position] = "".join([term + " " for term in terms])
-        return lines[: len(texts)]
+        whole_lines = iter(self._units.lines(whole))
+        part_lines = dict(zip(parts, self._units.lines(parts), strict=True))
+        return [
+            _joined_line(divided[piece], part_lines) if piece in divided else next(whole_lines)
+            for piece in pieces
+        ]
 
     def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
         divided = [

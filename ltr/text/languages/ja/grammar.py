@@ -16,7 +16,10 @@ _BY_WORD = {
         **dict.fromkeys(["成る", "行く", "いける"], "O"),
     },
     "形容詞": {"無い": "M"},
-    "助動詞": {"ない": "N", "ず": "N", "ぬ": "N", "ます": "m", "だ": "f", "です": "f", "た": "f"},
+    "助動詞": {
+        **dict.fromkeys(["ない", "ず", "ぬ", "へん"], "N"),
+        **{"ます": "m", "だ": "f", "です": "f", "た": "f"},
+    },
     "接続助詞": {"て": "t", "で": "t", "ば": "b", "と": "b", "ちゃ": "b"},
     "格助詞": {"を": "o", "が": "o", "の": "-", "から": "-"},
     "助詞": {
@@ -33,9 +36,9 @@ _BY_PART_OF_SPEECH = {
 _NEGATION = re.compile(
     r"""
     (?=[VHEOAP]) (?:
-        (?P<verb>[VHEO]) [xm]* (?: th?[HE][xm]* )* (?: N | th?[MN] )  # 届かない, 届いていません
+        (?P<verb>[VHEO]) [xm]* (?: th?[HE][xm]* )* (?:th?)?[MN]  # 届かない, 届いていません
         (?P<affirmed> (?:b|th)?O[xm]*N | (?<=mN)k )?  # 払わなければならない, できませんか
-      | (?P<adjective>A) h? (?P<helper> M | E(?=m*N) )  # 高くない, 高くありません
+      | (?P<adjective>A) h? (?: M | E(?=m*N) )  # 高くない, 高くありません
       | P (?P<noun>n)  # 非課税
     )
     """,
@@ -49,14 +52,16 @@ def role_of(part_of_speech: tuple[str, ...], word: str) -> str:
     for name in (minor, major):
         if name in _BY_WORD and word in _BY_WORD[name]:
             return _BY_WORD[name][word]
-    return _BY_PART_OF_SPEECH.get(major, "-")
+    return "A" if minor == "形容詞的" else _BY_PART_OF_SPEECH.get(major, "-")
 
 
 def negations(roles: str) -> Iterator[tuple[int, int]]:
     """The position of each negated word, and of the word that only negates it (else -1)."""
     for found in _NEGATION.finditer(roles):
         if not found["affirmed"]:
-            yield max(map(found.start, ("verb", "adjective", "noun"))), found.start("helper")
+            last = found.end() - 1
+            helper = last if roles[last] in "ME" else -1
+            yield max(map(found.start, ("verb", "adjective", "noun"))), helper
 
 
 def misread_nouns(roles: str) -> Iterator[int]:

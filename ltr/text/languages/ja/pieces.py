@@ -29,13 +29,14 @@ LONGEST_PIECE = 1_900
     _PREFIX,  # Stays with what follows it: a prefix, or a verb of one character as in 見に行く.
     _HONORIFIC,  # お and ご may be prefixes, or the end of a word.
     _MARK,  # Belongs to the letter before it.
-    _JOINT,  # Stays in a piece only after a character that a code or a kana word may hold.
+    _DOT,  # Stays only inside a code or a katakana name: 3.10, 06(6489)6880, ルイ・ヴィトン.
+    _DASH,  # May also end a word: C++, サーバ-.
     _COMMA,  # Stays after what may be a verb: 買い is a verb before it, and else a noun.
     _HIRAGANA,
     _PARTICLE,  # A hiragana with which a particle may begin,
     _SURU,  # or a form of する.
     _WO,  # を is always a particle.
-) = range(14)
+) = range(15)
 
 _MEMBERS = {
     _KANJI: f"{EMOJI}{END_OF_TEXT}",
@@ -43,7 +44,8 @@ _MEMBERS = {
     _LATIN: "A-Za-z",
     _NUMERAL: "0-9〇一二三四五六七八九十百千万数何",
     _MARK: "ーヽヾゝゞ々\u3099\u309a\u0300-\u036f",
-    _JOINT: "-.,，_&'+#・—〜",
+    _DOT: ".,，_&'・＝()（）",
+    _DASH: "-+#—〜",
     _COMMA: "、",
     _HIRAGANA: "ぁ-ゖ",
     _PARTICLE: "のはがにでともへやか",
@@ -86,11 +88,14 @@ _MAY_CUT = _pair_table(
     ([_KANJI, _KATAKANA, _MARK], [_LATIN]),
     ([_COMMA], list(range(_KANJI, _WO + 1))),
 )
-# The second character of such a pair belongs to no word, and counts as a blank.
-_IS_LOOSE = _pair_table(
-    ([_BLANK, _KANJI, _PREFIX, _COMMA, _WO], [_JOINT]),
+_NOT_IN_CODES = [_BLANK, _KANJI, _PREFIX, _HONORIFIC, _DOT, _DASH, _COMMA, *_KANA, _WO]
+# In these pairs one character is punctuation that belongs to no word, and it counts as a blank.
+_FIRST_IS_BLANK = _pair_table(([_DOT], [*_NOT_IN_CODES, _MARK]))
+_SECOND_IS_BLANK = _pair_table(
+    (_NOT_IN_CODES, [_DOT]),
+    ([_BLANK, _KANJI, _PREFIX, _DOT, _COMMA, _WO], [_DASH]),
     ([*range(_HIRAGANA), _PARTICLE, _WO], [_COMMA]),
-    ([_JOINT], [_MARK]),
+    ([_DASH], [_MARK]),
 )
 
 
@@ -144,7 +149,8 @@ class Cutter:
         cuts = np.flatnonzero(_MAY_CUT.take(pairs)) + 1
         cuts = cuts[~self._inside_word(codes, cuts)]
         is_blank = classes == _BLANK
-        is_blank[1:] |= _IS_LOOSE.take(pairs)
+        is_blank[:-1] |= _FIRST_IS_BLANK.take(pairs)
+        is_blank[1:] |= _SECOND_IS_BLANK.take(pairs)
         after_noun = cuts[(classes[cuts - 1] < _COMMA) & (classes[cuts] >= _HIRAGANA)]
         added = np.repeat([ord(" "), ord(STAND_IN_NOUN)], [len(cuts), len(after_noun)])
         spaced = np.insert(np.where(is_blank, ord(" "), codes), np.append(cuts, after_noun), added)

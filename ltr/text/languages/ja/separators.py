@@ -8,17 +8,18 @@ from ltr.text.codes import Kind, Segment
 
 # Sudachi lets no word begin with one of these, so it would join them to what stands before.
 _NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u0300-\u036f\u3099\u309a"
-_SKIPPED = re.compile(f"[-.,，_&'+#・—〜{_NOT_INITIAL}]*")
+_SYMBOLS = "-.,，_&'+#・＝—〜()（）"
+_SKIPPED = re.compile(f"[{_SYMBOLS}{_NOT_INITIAL}]*")
 _DASH = re.compile("[-—〜]+")
 _DASHED = re.compile(
     "(?<![ァ-ヺー])[ァ-ヺー]++(?:[-—〜]+[ァ-ヺー]*+)++|(?<![ぁ-ゖ])[ぁ-ゖ]++(?:[-—〜][ぁ-ゖ]++)++"
 )
-_DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:・+[ァ-ヺ][ァ-ヺー]*+)++")
+_DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:[・＝][ァ-ヺ][ァ-ヺー]*+)++")
 _LONGEST_NAME = 40
 
 # Most pieces hold nothing that `segments` would change, and this finds the others quickly.
 MAY_BE_DIVIDED = re.compile(
-    f"[-._&+#・—〜{codes.EMOJI}]|[0-9][ーA-Za-z]|[A-Za-z][0-9]|^[{_NOT_INITIAL}]|[,，'](?![0-9a-z])"
+    f"[-._&+#・＝—〜{codes.EMOJI}]|[0-9][ー(（)）A-Za-z]|[A-Za-z][0-9]|^[{_NOT_INITIAL}]"
 ).search
 
 
@@ -28,9 +29,9 @@ def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
     position = 0
     for name in _DOTTED.finditer(piece):
         yield from _plain_segments(piece[position : name.start()], position)
-        for part in re.finditer("[^・]+", name[0]):
+        for part in re.finditer("[^・＝]+", name[0]):
             yield from _plain_segments(part[0], name.start() + part.start())
-        joined = name[0].replace("・", "")
+        joined = re.sub("[・＝]", "", name[0])
         if len(joined) <= _LONGEST_NAME:
             yield from _trimmed(Segment(*name.span(), joined, Kind.JOINED))
         position = name.end()
@@ -55,5 +56,5 @@ def _trimmed(segment: Segment) -> Iterator[Segment]:
     start, end, text, kind = segment
     skipped = _SKIPPED.match(text)
     first = skipped.end() if skipped else 0
-    if kept := text[first:].rstrip("-.,，_&'+#・—〜"):
+    if kept := text[first:].rstrip(_SYMBOLS):
         yield Segment(start + first, end - (len(text) - first - len(kept)), kept, kind)
