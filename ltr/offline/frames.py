@@ -1,4 +1,4 @@
-"""Runs and judgments made by hand in Python, brought to the form that the readers give."""
+"""Runs and judgments made in Python, brought to the form that the readers give."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ltr.data.layouts import PAIR
+from ltr.data.layouts import PAIR, QRELS, RUN, Layout
 from ltr.errors import InputError
 
 
 def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
     """Text ids and one finite grade for each pair."""
-    qrels = _with_text_ids(qrels, "the judgments", [*PAIR, "grade"])
+    qrels = _with_text_ids(_renamed(qrels, QRELS), "the judgments", [*PAIR, "grade"])
     grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():
         raise InputError("the judgments are empty or lack a grade; give each pair a number")
@@ -24,7 +24,7 @@ def conform_run(run: pd.DataFrame) -> pd.DataFrame:
 
     Without ranks, the order is by falling score as in TREC, and without scores it is by row.
     """
-    run = _with_text_ids(run, "the run", PAIR)
+    run = _with_text_ids(_renamed(run, RUN), "the run", PAIR)
     ordering = next((name for name in ("rank", "score") if name in run), None)
     if ordering and len(run) and (run[ordering].dtype.kind not in "iuf" or run[ordering].hasnans):
         raise InputError(f"a {ordering} in the run is not a number; mend or drop that column")
@@ -76,6 +76,16 @@ def _check_scores_follow_ranks(run: pd.DataFrame) -> None:
             "has a higher score; drop the column that is out of date, as in "
             "run.drop(columns='rank')"
         )
+
+
+def _renamed(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Our names for columns that have other tools' names, such as `qid`, `docno` and `label`."""
+    names = [str(name) for name in frame.columns]
+    ours = {frame.columns[place]: name for name, place in layout.positions(names).items()}
+    # A file may call its grades scores, but a frame with scores is a run passed by mistake.
+    return frame.rename(
+        columns={theirs: name for theirs, name in ours.items() if theirs != "score"}
+    )
 
 
 def _with_text_ids(frame: pd.DataFrame, what: str, columns: list[str]) -> pd.DataFrame:

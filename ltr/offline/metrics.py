@@ -4,10 +4,10 @@
 
     metric = parse_metric("ndcg@10")
     ideal = Ideal.of(judged_grades, judged_offsets)         # every judgment, in any order
-    per_query = metric.score(ranked_grades, offsets, ideal)  # best first; unjudged is 0
+    per_query = metric.score(ranked_grades, offsets, ideal)  # best first; unjudged is NaN
 
 Query q owns `grades[offsets[q]:offsets[q + 1]]`, which may be empty. A query with nothing
-relevant scores 0.
+relevant scores 0. Only bpref tells an unjudged question from one of grade 0.
 """
 
 import re
@@ -22,6 +22,13 @@ from ltr.errors import InputError
 from ltr.offline.gains import Floats, Gains, gains_of, largest_gain
 
 Integers = NDArray[np.intp]
+
+_USUAL_PERSISTENCE = 0.8
+# RBP's persistence is written as in ranx, `rbp.95`, or as in ir_measures, `RBP(p=0.95)`.
+_SPELLING = re.compile(
+    r"(?P<name>[a-z_-]+)(?:(\(p=0?)?(?P<p>\.(?!0+\b)[0-9]{1,6})(?(2)\)))?"
+    r"(?:@(?P<cutoff>[1-9][0-9]{0,8}))?"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,7 @@ class Ideal:
     hits: Relevant
     gains: Gains
     largest_gain: float
+    irrelevant: Integers  # How many of each query's questions are judged and not relevant.
 
     @classmethod
     def of(cls, grades: ArrayLike, offsets: ArrayLike, gains: Gains = None) -> Self:
@@ -84,7 +92,8 @@ class Ideal:
         judged = Relevant.of(grades, offsets, gains)
         best_first = judged.gain[np.lexsort((-judged.gain, judged.query))]
         hits = Relevant(judged.query, judged.ordinals(), best_first, judged.query_count)
-        return cls(hits, gains, largest_gain(grades[grades > 0], gains))
+        irrelevant = np.diff(_judged_before(grades)[np.asarray(offsets)]) - judged.counts()
+        return cls(hits, gains, largest_gain(grades[grades > 0], gains), irrelevant)
 
 
 @dataclass(frozen=True)
@@ -93,35 +102,40 @@ class Metric:
 
     name: str
     cutoff: int | None = None
+    persistence: float | None = None  # RBP's chance of reading on, if it is not the usual one.
 
     def __str__(self) -> str:
-        return self.name if self.cutoff is None else f"{self.name}@{self.cutoff}"
+        name = self.name + ("" if self.persistence is None else f"{self.persistence:f}".strip("0"))
+        return name if self.cutoff is None else f"{name}@{self.cutoff}"
 
     def score(self, grades: ArrayLike, offsets: ArrayLike, ideal: Ideal) -> Floats:
         """One score per query, from the grades of each query's list in ranked order."""
         hits = Relevant.of(grades, offsets, ideal.gains).top(self.cutoff)
-        lengths = np.diff(offsets).astype(np.intp)
-        depths = lengths if self.cutoff is None else np.full_like(lengths, self.cutoff)
-        return _FORMULAS[self.name](hits, _Context(ideal, self.cutoff, depths))
+        context = _Context(self, ideal, np.asarray(grades), np.asarray(offsets, np.intp))
+        return _FORMULAS[self.name](hits, context)
 
 
 def parse_metric(text: str) -> Metric:
-    """The metric spelt like `ndcg@10` or `q`, in either case."""
-    spelling = re.fullmatch(r"([a-z_-]+)(?:@([1-9][0-9]{0,8}))?", text.strip().lower())
-    name = spelling[1].replace("-", "_") if spelling else ""
+    """The metric spelt like `ndcg@10`, `q` or `rbp.95`, in either case."""
+    spelling = _SPELLING.fullmatch(text.strip().lower())
+    name = spelling["name"].replace("-", "_") if spelling else ""
     name = _OTHER_NAMES.get(name, name)
-    if spelling is None or name not in _FORMULAS:
+    if spelling is None or name not in _FORMULAS or (spelling["p"] and name != "rbp"):
         raise InputError(
             f"{text!r} is not a metric; use {', '.join(_FORMULAS)}, "
             "each with an optional cutoff of 1 or more, as in ndcg@10"
         )
-    return Metric(name, int(spelling[2]) if spelling[2] else None)
+    cutoff, persistence = spelling["cutoff"], spelling["p"]
+    return Metric(
+        name, int(cutoff) if cutoff else None, float(persistence) if persistence else None
+    )
 
 
 class _Context(NamedTuple):
+    metric: Metric
     ideal: Ideal
-    cutoff: int | None
-    depths: Integers
+    grades: Floats
+    offsets: Integers
 
 
 _Formula = Callable[[Relevant, _Context], Floats]
@@ -135,7 +149,7 @@ def _ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
 
 def _normalised(formula: _Formula) -> _Formula:
     return lambda hits, context: _ratio(
-        formula(hits, context), formula(context.ideal.hits.top(context.cutoff), context)
+        formula(hits, context), formula(context.ideal.hits.top(context.metric.cutoff), context)
     )
 
 
@@ -162,7 +176,7 @@ def _q(hits: Relevant, context: _Context) -> Floats:
     best_gain = (best.total_above(best.gain) + best.gain)[same_depth]
     gain = hits.total_above(hits.gain) + hits.gain
     blended = (hits.ordinals() + gain) / (hits.rank + best_gain)
-    return _ratio(hits.total(blended), best.top(context.cutoff).counts())
+    return _ratio(hits.total(blended), best.top(context.metric.cutoff).counts())
 
 
 def _average_precision(hits: Relevant, context: _Context) -> Floats:
@@ -174,11 +188,35 @@ def _reciprocal_rank(hits: Relevant, _: _Context) -> Floats:
 
 
 def _precision(hits: Relevant, context: _Context) -> Floats:
-    return _ratio(hits.counts(), context.depths)
+    lengths, cutoff = np.diff(context.offsets), context.metric.cutoff
+    return _ratio(hits.counts(), lengths if cutoff is None else np.full_like(lengths, cutoff))
 
 
 def _recall(hits: Relevant, context: _Context) -> Floats:
     return _ratio(hits.counts(), context.ideal.hits.counts())
+
+
+def _success(hits: Relevant, _: _Context) -> Floats:
+    return hits.total(hits.ordinals() == 1)
+
+
+def _rank_biased_precision(hits: Relevant, context: _Context) -> Floats:
+    persistence = context.metric.persistence or _USUAL_PERSISTENCE
+    return hits.total((1 - persistence) * persistence ** (hits.rank - 1.0))
+
+
+def _bpref(hits: Relevant, context: _Context) -> Floats:
+    relevant, starts = context.ideal.hits.counts(), context.offsets[hits.query]
+    judged = _judged_before(context.grades)
+    irrelevant_above = judged[starts + hits.rank] - judged[starts] - hits.ordinals()
+    counted = np.minimum(relevant, context.ideal.irrelevant)[hits.query]
+    penalties = _ratio(np.minimum(irrelevant_above, counted), counted)
+    return _ratio(hits.total(1 - penalties), relevant)
+
+
+def _judged_before(grades: Floats) -> Integers:
+    """How many of the first n grades are judgments. As in trec_eval, a negative grade is not."""
+    return np.concatenate([[0], np.cumsum(grades >= 0)])
 
 
 _FORMULAS: dict[str, _Formula] = {
@@ -193,5 +231,9 @@ _FORMULAS: dict[str, _Formula] = {
     "mrr": _reciprocal_rank,
     "precision": _precision,
     "recall": _recall,
+    "success": _success,
+    "rbp": _rank_biased_precision,
+    "bpref": _bpref,
 }
 _OTHER_NAMES = {"msndcg": "ndcg", "ap": "map", "rr": "mrr", "p": "precision", "r": "recall"}
+_OTHER_NAMES["hit_rate"] = "success"

@@ -57,6 +57,16 @@ def test_new_scores_beside_stale_ranks_are_refused(random_task):
     assert by_score["q"].mean() < evaluate(run, qrels)["q"].mean()
 
 
+def test_pyterriers_column_names_are_accepted(random_task):
+    (run,), qrels = random_task(3)
+    names = {"query_id": "qid", "question_id": "docno", "grade": "label"}
+    theirs = run.assign(rank=run["rank"] - 1, query="text", docid=0).rename(columns=names)
+    scores = evaluate(theirs, qrels.rename(columns=names))
+    pd.testing.assert_frame_equal(scores, evaluate(run, qrels))
+    with pytest.raises(InputError, match="no column grade"):
+        evaluate(qrels, run)
+
+
 def test_numbers_as_ids_match_text():
     assert evaluate(run_of((1, 7)), qrels_of(("1", "7", 1)), "mrr").iloc[0, 0] == 1
 

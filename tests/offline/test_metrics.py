@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import ir_measures
 import numpy as np
 import pytest
 from pyNTCIREVAL import Labeler
@@ -16,7 +17,7 @@ from ltr.offline.metrics import Ideal, Metric, parse_metric
 
 NAMES = [
     *("ndcg", "ndcg_original", "dcg", "dcg_original", "err", "nerr", "q"),
-    *("map", "mrr", "precision", "recall"),
+    *("map", "mrr", "precision", "recall", "success", "rbp", "bpref"),
 ]
 
 
@@ -61,6 +62,33 @@ def test_equals_pyntcireval(random_task, gains, condensed):
         levels = labeler.compute_per_level_doc_num(len(gains) + 1)
         expected = {name: oracle(levels).compute(ranked) for name, oracle in oracles.items()}
         assert scores.loc[query].to_dict() == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize(("gains", "level"), [(None, 1), ([0, 1, 1], 2)])
+def test_bpref_rbp_and_success_equal_ir_measures(random_task, gains, level):
+    (run,), qrels = random_task(9, skills=[0.3])
+    qrels = qrels[(qrels["query_id"] != "q1") | (qrels["grade"] > 1)]  # Nothing irrelevant.
+    qrels = qrels.assign(grade=qrels["grade"].mask(qrels.index % 17 == 5, -1).astype(int))
+    measures = {
+        "bpref": ir_measures.Bpref(rel=level),
+        "success@1": ir_measures.Success(rel=level) @ 1,
+        "success@3": ir_measures.Success(rel=level) @ 3,
+        "rbp": ir_measures.RBP(rel=level),
+        "rbp.95": ir_measures.RBP(rel=level, p=0.95),
+        "RBP(p=0.5)": ir_measures.RBP(rel=level, p=0.5),
+    }
+    names = {"question_id": "doc_id", "grade": "relevance"}
+    run, qrels = run.rename(columns=names), qrels.rename(columns=names)
+    ours = evaluate(run, qrels, list(measures), gains=gains)
+    for name, measure in measures.items():
+        theirs = {m.query_id: m.value for m in ir_measures.iter_calc([measure], qrels, run)}
+        assert ours[name].to_dict() == pytest.approx(theirs, abs=1e-9), name
+
+
+@pytest.mark.parametrize("text", ["rbp.0", "rbp(p=1.5)", "rbp(p=0.5", "ndcg.5"])
+def test_a_persistence_is_for_rbp_and_between_0_and_1(text):
+    with pytest.raises(InputError, match="not a metric"):
+        parse_metric(text)
 
 
 RANX_SCRIPT = """
@@ -139,7 +167,7 @@ def test_moving_a_better_question_up_never_hurts(name):
     swapped = grades.copy()
     pair = grades[rows, upper], grades[rows, lower]
     swapped[rows, upper], swapped[rows, lower] = np.maximum(*pair), np.minimum(*pair)
-    ideal, metric = Ideal.of(grades.ravel(), offsets), Metric(name, 8)
+    ideal, metric = Ideal.of(grades.ravel(), offsets), Metric(name, 2 if name == "success" else 8)
     before, after = (metric.score(lists.ravel(), offsets, ideal) for lists in (grades, swapped))
     assert (after >= before - 1e-9).all()
     assert after.mean() > before.mean()
