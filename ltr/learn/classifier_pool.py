@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ltr.learn.folds import folds
+from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.storage import Array
 
@@ -39,21 +41,30 @@ def tree_votes(
     task: Task, trees: int, random: np.random.Generator, balanced: bool = False
 ) -> Array:
     """(trees, instances): the class that each of a random forest's trees gives, out of fold."""
-    from sklearn.tree import DecisionTreeClassifier
-
     votes = np.empty((trees, len(task.labels)), np.uint8)
-    state = np.random.RandomState(random.integers(2**31))
     with progress("Growing trees", trees * len(task.splits)) as advance:
         for training, held_out in task.splits:
-            labels, unseen = task.labels[training], task.matrix[held_out]
+            labels = task.labels[training]
             chances = 1 / np.bincount(labels)[labels] if balanced else np.ones(len(labels))
             shape = trees, min(len(training), _ROWS_A_TREE)
-            for tree, rows in enumerate(random.choice(training, shape, p=chances / chances.sum())):
-                model = DecisionTreeClassifier(max_features="sqrt", random_state=state)
-                model.fit(task.matrix[rows], task.labels[rows], check_input=False)
-                votes[tree, held_out] = model.predict(unseen, check_input=False)
-                advance(1)
+            samples = random.choice(training, shape, p=chances / chances.sum())
+            vote = partial(_vote, task, task.matrix[held_out], int(random.integers(2**31)))
+            votes[:, held_out] = list(map_threads(vote, list(enumerate(samples))))
+            advance(trees)
     return votes
+
+
+def _vote(task: Task, unseen: Array, seed: int, numbered_sample: tuple[int, Array]) -> Array:
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    number, sample = numbered_sample
+    # A row that was drawn twice is given once with twice the weight, which is faster.
+    rows, draws = np.unique(sample, return_counts=True)
+    tree = DecisionTreeClassifier(max_features="sqrt", random_state=seed + number)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        tree.fit(task.matrix[rows], task.labels[rows], draws, check_input=False)
+        return np.asarray(tree.predict(unseen, check_input=False))
 
 
 def forests(

@@ -1,0 +1,66 @@
+"""`ltr irt` and `ltr hardness` on small and large simulated tables, as whole processes.
+
+Usage: python eval/speed_studies.py [--keep FOLDER]
+
+Run it from the project's folder. Each command is timed once, after one untimed small command.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from eval.speed_evaluation import timed
+from ltr.report.text import print_table
+
+COMMANDS = {
+    "irt, 1,000 respondents × 30 items": "irt small.csv",
+    "irt, 20,000 respondents × 100 items": "irt wide.csv",
+    "irt, a million responses in rows, 5,000 items": "irt long.csv",
+    "hardness, 300 rows × 13 features": "hardness few.csv",
+    "hardness, 100,000 rows × 50 features": "hardness many.csv",
+}
+
+
+def write_tables(folder):
+    random = np.random.default_rng(0)
+
+    def responses(people, items, person, item):
+        ability, slope = random.normal(size=people), random.lognormal(0, 0.3, items)
+        lead = slope[item] * (ability[person] - random.normal(size=items)[item])
+        return (random.logistic(size=lead.shape) < lead).astype(int)
+
+    for name, people, items in (("small", 1_000, 30), ("wide", 20_000, 100)):
+        table = pd.DataFrame(responses(people, items, *np.ogrid[:people, :items]))
+        table.add_prefix("item").to_csv(folder / f"{name}.csv", index=False)
+    person, item = np.divmod(random.choice(20_000 * 5_000, 10**6, replace=False), 5_000)
+    long = {"user_id": person, "item": item, "correct": responses(20_000, 5_000, person, item)}
+    pd.DataFrame(long).to_csv(folder / "long.csv", index=False)
+    for name, shape in (("few", (300, 13)), ("many", (100_000, 50))):
+        table = pd.DataFrame(random.normal(size=shape).round(3)).add_prefix("x")
+        table["label"] = table.iloc[:, :5].sum(axis=1) + random.normal(size=len(table)) > 0
+        table.to_csv(folder / f"{name}.csv", index=False)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--keep", type=Path, help="Write the tables into this existing folder.")
+    kept = parser.parse_args().keep
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (kept or Path(scratch)).resolve()
+        write_tables(folder)
+        timed(["ltr", "hardness", "few.csv", "--trees", "1"], folder)
+        rows = [
+            (name, *timed(["ltr", *command.split()], folder)[1:])
+            for name, command in COMMANDS.items()
+        ]
+    print_table(pd.DataFrame(rows, columns=["command", "seconds", "CPU seconds"]))
+
+
+if __name__ == "__main__":
+    main()
