@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.tables import read_table
-from ltr.report.hardness import write_hardness_report
+from ltr.report.hardness import hardness_report
 from ltr.report.text import print_table
 from ltr.studies.hardness import HardnessSettings, table_hardness
 
@@ -54,7 +54,7 @@ def main() -> None:
 
     table = read_table(arguments.heart)
     study = table_hardness(table, settings=STUDY)
-    write_hardness_report(study, arguments.report)
+    hardness_report(study, "Statlog Heart").write(arguments.report)
     print_table(study.summary, title=study.fit.summary)
     sizes = study.models.groupby("model", sort=False)[["ability", "accuracy"]].mean()
     print()

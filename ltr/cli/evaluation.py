@@ -1,16 +1,29 @@
-"""`ltr eval`, `ltr validate` and `ltr fuse`."""
+"""`ltr eval`, `ltr pool`, `ltr validate` and `ltr fuse`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ltr.cli.options import Encoding, Json, Output, Report, Seed
+from ltr.cli.options import (
+    DEFAULT_WORKSPACE,
+    Data,
+    Encoding,
+    Figures,
+    Json,
+    Latex,
+    Output,
+    Report,
+    Seed,
+)
 from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
+    from pandas import Series
+
     from ltr.offline.fusion_weights import FittedWeights
+    from ltr.offline.texts import Texts
 
 app = typer.Typer()
 
@@ -20,17 +33,23 @@ Runs = Annotated[
 Gains = Annotated[
     str, typer.Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")
 ]
+TextSource = Annotated[
+    Path | None,
+    typer.Option(help="Where to find the questions' text: by default ./.ltr, if it exists."),
+]
+_QRELS = "The judgments. Repeat it to add a table that `ltr pool` wrote and you filled in."
 
 
 @app.command("eval")
 def evaluate(
     runs: Runs,
-    qrels: Annotated[Path, typer.Option(help="The judgments.")],
+    qrels: Annotated[list[Path], typer.Option(help=_QRELS)],
     metrics: Annotated[
         str,
         typer.Option(
-            help="Of ndcg, ndcg_original, dcg, dcg_original, err, nerr, q, map, mrr, precision "
-            "and recall, each with an optional @cutoff. The first orders the runs."
+            help="Of ndcg, ndcg_original, dcg, dcg_original, err, nerr, q, map, mrr, precision, "
+            "recall, success, bpref and rbp, each with an optional @cutoff. "
+            "The first orders the runs."
         ),
     ] = "ndcg@10,err@10,q",
     gains: Gains = "linear",
@@ -38,7 +57,8 @@ def evaluate(
         bool, typer.Option("--condensed", help="First remove unjudged questions from the runs.")
     ] = False,
     queries: Annotated[
-        Path | None, typer.Option(help="Count only the queries or query ids in this file.")
+        Path | None,
+        typer.Option(help="Count only these queries or ids; the report shows their text."),
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(help="The run to compare with; by default the first.")
@@ -58,34 +78,97 @@ def evaluate(
     json: Json = False,
     output: Output = None,
     report: Report = None,
+    latex: Latex = None,
+    figures: Figures = None,
+    workspace: TextSource = None,
+    data: Data = None,
     encoding: Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
     from ltr.data.output import open_output
+    from ltr.data.queries import read_queries
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.pairs import Significance
-    from ltr.report.offline_text import render_comparison
+    from ltr.report.latex import write_latex
+    from ltr.report.offline_text import paper_table, render_comparison
 
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
-    names, baseline = files.with_baseline(files.run_files(runs, besides=[qrels, queries]), baseline)
+    names, baseline = files.with_baseline(
+        files.run_files(runs, besides=[*qrels, queries]), baseline
+    )
+    judgments, sources = files.read_judgments(qrels, encoding=encoding), ", ".join(map(str, qrels))
+    query_texts: dict[str, str] = {}
+    if queries:
+        judgments, query_texts = files.of_queries(
+            judgments, read_queries(queries, encoding=encoding)
+        )
+        if judgments.empty:
+            raise InputError(
+                f"{queries}: none of these queries is judged in {sources}; check the ids"
+            )
     comparison = compare(
         files.read_runs(names, encoding=encoding),
-        files.read_judgments(qrels, queries, encoding=encoding),
+        judgments,
         metrics,
         gains=gains,
         condensed=condensed,
         baseline=baseline,
         significance=Significance(alpha, trials, seed),
     )
-    if report:
-        from ltr.report.offline import write_offline_report
+    if report or figures:
+        from ltr.report.offline import offline_report
 
-        write_offline_report(report, comparison)
-        log.info("Wrote %s", report)
+        shown = comparison.top_ten["question_id"]
+        texts, origin = _texts(workspace, data, query_texts, shown) if report else (None, "")
+        inputs = {"Judgments": sources, "Queries": queries, "Text": origin}
+        named = {kind: str(source) for kind, source in inputs.items() if source}
+        offline_report(comparison, named, texts).write(report, figures)
+    if latex:
+        write_latex(latex, *paper_table(comparison))
     with open_output(output) as file:
         file.write(render_comparison(comparison, "json" if json else format, table))
+
+
+@app.command()
+def pool(
+    runs: Runs,
+    qrels: Annotated[list[Path] | None, typer.Option(help=_QRELS)] = None,
+    depth: Annotated[
+        int, typer.Option(min=1, help="Take this many from the top of each run.")
+    ] = 10,
+    queries: Annotated[
+        Path | None, typer.Option(help="Pool only these queries or ids, and show their text.")
+    ] = None,
+    keep_judged: Annotated[
+        bool,
+        typer.Option("--keep-judged", help="Add the judgments, so the table can replace them."),
+    ] = False,
+    output: Output = None,
+    workspace: TextSource = None,
+    data: Data = None,
+    encoding: Encoding = None,
+) -> None:
+    """List the runs' unjudged pairs with their text. Fill in the grades, and use it as --qrels."""
+    from ltr.data.output import write_table
+    from ltr.data.queries import read_queries
+    from ltr.offline import files, pooling
+
+    if output and files.may_hold_grades(output):
+        raise InputError(f"{output}: it may hold grades that you filled in; write to another file")
+    names = files.run_files(runs, besides=[*(qrels or []), queries, output])
+    judgments = files.read_judgments(qrels, encoding=encoding) if qrels else None
+    pairs = pooling.top_pairs((run for _, run in files.read_runs(names, encoding=encoding)), depth)
+    query_texts: dict[str, str] = {}
+    if queries:
+        pairs, query_texts = files.of_queries(pairs, read_queries(queries, encoding=encoding))
+        if pairs.empty:
+            raise InputError(f"{queries}: no run has any of these queries; check the ids")
+    texts, origin = _texts(workspace, data, query_texts, pairs["question_id"])
+    if origin:
+        log.info("Text: %s.", origin)
+    write_table(pooling.table_to_judge(pairs, judgments, texts, keep_judged), output)
 
 
 @app.command()
@@ -153,6 +236,35 @@ def fuse(
     fused = fusion.fuse(frames, method, weights=shares, norm=norm)
     kept = fused if depth is None else fused[fused["rank"] <= depth]
     write_run(kept, output, format=format, description=description or fused.attrs["description"])
+
+
+def _texts(
+    workspace: Path | None, data: Path | None, queries: dict[str, str], question_ids: "Series[str]"
+) -> "tuple[Texts, str]":
+    """The texts of queries and questions as far as they are known, and where they came from."""
+    from ltr.offline.texts import Texts
+
+    if not (workspace or data or DEFAULT_WORKSPACE.exists()):
+        return Texts(queries), ""
+    from ltr.workspace import Workspace
+
+    try:
+        space = Workspace(workspace or DEFAULT_WORKSPACE, data)
+        index = space.current_index()
+        if (index.docs_of(question_ids.unique()) < 0).all():
+            raise InputError(
+                f"{space.path}: it holds none of these questions; name their workspace"
+            )
+        source = f"questions from {space.path}"
+        if not queries and space.has_data and (own := space.data.queries()) is not None:
+            queries = dict(zip(own["query_id"], own["text"], strict=True))
+            source += f", queries from {space.data.path} (--queries names others)"
+    except InputError as error:
+        if workspace or data:
+            raise
+        log.warning("Questions are shown without their text. %s", error)  # Nobody asked for it.
+        return Texts(queries), ""
+    return Texts(queries, index), source
 
 
 def _numbers(weights: str) -> list[float]:

@@ -12,6 +12,7 @@ from ltr.cli.options import (
     Columns,
     Data,
     Encoding,
+    Figures,
     Json,
     Report,
     Seed,
@@ -45,6 +46,7 @@ def ratings(
         typer.Option("--output", "-o", help="The folder for users.tsv and questions.tsv."),
     ] = None,
     report: Report = None,
+    figures: Figures = None,
     mu: Annotated[float, typer.Option(help="A new player's mean skill.")] = 25.0,
     sigma: Annotated[float | None, typer.Option(help="Its uncertainty. [default: 25/3]")] = None,
     beta: Annotated[float | None, typer.Option(help="Luck in a game. [default: sigma/2]")] = None,
@@ -88,10 +90,10 @@ def ratings(
         log.info("Wrote users.tsv and questions.tsv in %s", output)
     else:
         log.info("Add --output DIR to write the tables.")
-    if report:
-        from ltr.report.ratings import write_ratings_report
+    if report or figures:
+        from ltr.report.ratings import ratings_report
 
-        write_ratings_report(rated, report, place.current_index())
+        ratings_report(rated, place.current_index(), str(place.data.path)).write(report, figures)
 
 
 @app.command()
@@ -114,6 +116,7 @@ def irt(
         Path | None, typer.Option("--output", "-o", help="Write the items here (TSV, CSV or JSON).")
     ] = None,
     report: Report = None,
+    figures: Figures = None,
     json: Json = False,
     encoding: Encoding = None,
 ) -> None:
@@ -141,10 +144,10 @@ def irt(
         print_table(fit.items, title=fit.summary)
     if abilities:
         write_table(fit.respondents, abilities)
-    if report:
-        from ltr.report.irt import write_irt_report
+    if report or figures:
+        from ltr.report.irt import irt_report
 
-        write_irt_report(fit, report)
+        irt_report(fit, str(responses)).write(report, figures)
 
 
 @app.command()
@@ -168,6 +171,7 @@ def hardness(
         Path | None, typer.Option("--output", "-o", help="Write every instance here (TSV or CSV).")
     ] = None,
     report: Report = None,
+    figures: Figures = None,
     json: Json = False,
     seed: Seed = 0,
     data: Data = None,
@@ -202,7 +206,8 @@ def hardness(
         print_table(found.noisiest(10), title="The most negative slopes; check these labels first")
     if output:
         write_table(found.instances, output)
-    if report:
-        from ltr.report.hardness import write_hardness_report
+    if report or figures:
+        from ltr.report.hardness import hardness_report
 
-        write_hardness_report(found, report)
+        source = str(table or f"the training pairs of the workspace {workspace}")
+        hardness_report(found, source).write(report, figures)

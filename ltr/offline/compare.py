@@ -1,7 +1,8 @@
 """Which of several runs is best, and how sure that is."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from ltr.offline.significance import mean_interval
 from ltr.progress import log
 
 JUDGED_SHARE = f"judged@{JUDGED_DEPTH}"
+_TABLES = ("per_query", "means", "intervals", "pairs", "coverage", "top_ten")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Comparison:
     intervals: `metric, run, mean, low, high`.
     pairs: `metric, run, against`, then their difference and its tests; in both directions.
     coverage: `run, missing_queries, unjudged_queries`.
+    top_ten: `run, query_id, question_id, grade`, best first; NaN is unjudged.
     """
 
     metrics: list[str]
@@ -34,6 +37,8 @@ class Comparison:
     intervals: pd.DataFrame
     pairs: pd.DataFrame
     coverage: pd.DataFrame
+    top_ten: pd.DataFrame
+    qrels: pd.DataFrame
     scoring: str
     notes: list[str]
 
@@ -44,6 +49,17 @@ class Comparison:
     @property
     def against_baseline(self) -> pd.DataFrame:
         return self.pairs[self.pairs["against"] == self.baseline].reset_index(drop=True)
+
+    def renamed(self, names: Mapping[str, str]) -> "Comparison":
+        """The same comparison, in which the runs have other names."""
+
+        def rename(table: pd.DataFrame) -> pd.DataFrame:
+            return table.assign(
+                **{c: table[c].map(names) for c in ("run", "against") if c in table}
+            )
+
+        tables: dict[str, Any] = {name: rename(getattr(self, name)) for name in _TABLES}
+        return replace(self, baseline=names[self.baseline], **tables)
 
 
 def compare(
@@ -61,10 +77,21 @@ def compare(
     Given as an iterator of (name, run), only one run need be in memory at a time. The baseline
     is the first run unless one is named.
     """
-    significance = significance or Significance()
     judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
     named_runs = runs.items() if isinstance(runs, Mapping) else runs
     assessed = {name: judge.assess(run) for name, run in named_runs}
+    return compare_assessed(judge, assessed, baseline=baseline, significance=significance)
+
+
+def compare_assessed(
+    judge: Judge,
+    assessed: Mapping[str, Assessment],
+    *,
+    baseline: str | None = None,
+    significance: Significance | None = None,
+) -> Comparison:
+    """`compare` for runs that `judge` has already scored."""
+    significance = significance or Significance()
     if all(len(run.missing_queries) == len(judge.query_ids) for run in assessed.values()):
         raise InputError(
             f"no run has any of the judged queries, such as {judge.query_ids[0]}; "
@@ -96,6 +123,8 @@ def compare(
             [(n, len(r.missing_queries), len(r.unjudged_queries)) for n, r in assessed.items()],
             columns=["run", "missing_queries", "unjudged_queries"],
         ),
+        top_ten=pd.concat([run.top_ten.assign(run=name) for name, run in assessed.items()]),
+        qrels=judge.qrels,
         scoring=judge.scoring,
         notes=notes,
     )

@@ -8,8 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, conform_run, order_within, repeated_pair
+from ltr.offline.frames import (
+    conform_qrels,
+    conform_run,
+    order_within,
+    places_within,
+    repeated_pair,
+)
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
@@ -47,7 +54,11 @@ class Assessment:
     scores: pd.DataFrame
     missing_queries: list[str]
     unjudged_queries: list[str]
-    judged_share: float  # Of the questions in the top ten of the judged queries.
+    top_ten: pd.DataFrame  # `query_id, question_id, grade`, best first; NaN is unjudged.
+
+    @property
+    def judged_share(self) -> float:
+        return float(self.top_ten["grade"].count() / max(len(self.top_ten), 1))
 
     def notes(self) -> list[str]:
         cases = {
@@ -75,7 +86,7 @@ class Judge:
     ) -> None:
         self.metrics = _named(metrics)
         self.condensed = condensed
-        qrels = conform_qrels(qrels)
+        self.qrels = qrels = conform_qrels(qrels)
         queries, query_ids = pd.factorize(qrels["query_id"])
         questions, self._question_ids = pd.factorize(qrels["question_id"])
         self.query_ids = query_ids.rename("query_id")
@@ -109,16 +120,12 @@ class Judge:
         rows = rows[order_within(queries[rows], run["rank"].to_numpy()[rows])]
         unjudged_queries = run["query_id"][queries < 0].unique().tolist()
         grades, offsets = self.grades_of(run, queries)[rows], self.offsets(queries[rows])
-
-        judged, lengths = ~np.isnan(grades), np.diff(offsets)
-        judged_before = np.concatenate([[0], np.cumsum(judged)])
-        shown = np.minimum(lengths, JUDGED_DEPTH)
-        judged_shown = judged_before[offsets[:-1] + shown] - judged_before[offsets[:-1]]
+        top = places_within(queries[rows]) <= JUDGED_DEPTH
         return Assessment(
             pd.DataFrame(self.score(grades, offsets), index=self.query_ids),
-            self.query_ids[lengths == 0].tolist(),
+            self.query_ids[np.diff(offsets) == 0].tolist(),
             unjudged_queries,
-            float(judged_shown.sum() / max(shown.sum(), 1)),
+            run[PAIR].take(rows[top]).assign(grade=grades[top]),
         )
 
     def score(self, grades: Floats, offsets: Integers) -> dict[str, Floats]:

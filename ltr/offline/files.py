@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ltr.data.layouts import PAIR
 from ltr.data.qrels import read_qrels
-from ltr.data.queries import read_queries
 from ltr.data.runs import read_run
+from ltr.data.tables import read_table
 from ltr.errors import InputError
 from ltr.progress import log, progress
 
@@ -38,18 +39,35 @@ def read_runs(
             advance(1)
 
 
-def read_judgments(qrels: Path, queries: Path | None, *, encoding: str | None) -> pd.DataFrame:
-    """All the judgments, or those of the queries in a query file or a list of ids."""
-    judgments = read_qrels(qrels, encoding=encoding)
-    if queries is None:
-        return judgments
-    listed, judged = read_queries(queries, encoding=encoding), judgments["query_id"]
+def read_judgments(paths: Sequence[Path], *, encoding: str | None) -> pd.DataFrame:
+    """The judgments of several files. Where they grade a pair differently, the last one counts."""
+    files = [read_qrels(path, encoding=encoding) for path in paths]
+    if len(files) == 1:
+        return files[0]
+    judgments = pd.concat(files).drop_duplicates(keep="last")
+    if regraded := judgments.duplicated(PAIR).sum():
+        log.warning("Pairs that a later --qrels file grades differently, and decides: %d", regraded)
+    return judgments.drop_duplicates(PAIR, keep="last", ignore_index=True)
+
+
+def may_hold_grades(path: Path) -> bool:
+    """Whether replacing this file could lose someone's work on a table from `ltr pool`."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    try:
+        table = read_table(path)
+    except InputError:
+        return True
+    return "grade" in table and bool((table["grade"] != "").any())
+
+
+def of_queries(pairs: pd.DataFrame, queries: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The rows of the queries in a query file or a list of ids, and their texts if it has any."""
     # A list of ids is read as query texts, numbered from 1. Those numbers are not its ids.
-    is_id_list = listed["text"].isin(judged.unique()).mean() > 0.5
-    kept = judged.isin(listed["text" if is_id_list else "query_id"])
-    if not kept.any():
-        raise InputError(f"{queries}: none of these queries is judged in {qrels}; check the ids")
-    return judgments[kept]
+    if queries["text"].isin(pairs["query_id"].unique()).mean() > 0.5:
+        return pairs[pairs["query_id"].isin(queries["text"])], {}
+    texts = dict(zip(queries["query_id"], queries["text"], strict=True))
+    return pairs[pairs["query_id"].isin(queries["query_id"])], texts
 
 
 def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], str | None]:

@@ -10,7 +10,9 @@ def verdict(comparison: Comparison, metric: str) -> str:
     pairs = comparison.pairs
     rivals = pairs[(pairs["metric"] == metric) & (pairs["run"] == best["run"])]
     if rivals.empty:
-        return f"{metric}: {best['run']} scores {best['mean']:.4f}."
+        score = f"{metric}: {best['run']} scores {best['mean']:.4f}."
+        likely = f" On other such queries, expect {best['low']:.4f} to {best['high']:.4f}."
+        return score + (likely if comparison.query_count > 1 else "")
     second = rivals.iloc[0]
     close = rivals.loc[rivals["p_tukey"] > comparison.significance.alpha, "against"].tolist()
     p_value = _p_value(second["p_tukey"], comparison.significance.trials)

@@ -1,68 +1,21 @@
-"""The figures of an instance hardness study."""
-
-from pathlib import Path
+"""An instance hardness study as a page."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ltr.ratings.items import probability
-from ltr.report.irt import (
-    MOST_POINTS,
-    WIDEST,
-    ability_histogram,
-    curves_section,
-    difficulty_and_discrimination,
-    evenly,
-)
-from ltr.report.page import Section, new_figure, write_page
+from ltr.report.irt import WIDEST_DIFFICULTY, ability_histogram, curves_section
+from ltr.report.labels import short_labels
+from ltr.report.page import Plot, Report, Section, first_rows
+from ltr.report.plots import MOST_POINTS, evenly, legend_below, new_plot, points_note
 from ltr.studies.hardness import Hardness
 
-_BINS = 6
+_MOST_SUSPECTS = 100
+_MOST_MODELS = 6
+_MOST_CLASSES = 10  # There are no more colours than this.
+_DIFFICULTY_BINS = 12
 
 
-def _principal_components(hardness: Hardness) -> Figure:
-    figure = new_figure(7.2, 4.8)
-    axes, instances = figure.subplots(), hardness.instances
-    shown = instances.iloc[evenly(np.arange(len(instances)), MOST_POINTS)]
-    marks = {
-        f"label {str(label)[:24]}": axes.scatter(rows["pc1"], rows["pc2"], s=14, alpha=0.6, lw=0)
-        for label, rows in shown.groupby("label")
-    }
-    for name, rows, marker, size, colour in (
-        ("negative slope", shown[shown["noise"]], "o", 36, "grey"),
-        ("the nine most negative", instances.loc[hardness.noisiest(9).index], "s", 90, "black"),
-    ):
-        marks[name] = axes.scatter(
-            rows["pc1"], rows["pc2"], size, "none", marker=marker, edgecolors=colour, lw=0.8
-        )
-    axes.set(xlabel="first principal component", ylabel="second principal component")
-    figure.legend(marks.values(), marks, loc="outside right upper", frameon=False)
-    return figure
-
-
-def _model_curves(hardness: Hardness) -> Figure:
-    difficulty, families = hardness.instances["difficulty"], hardness.models.groupby("model")
-    rising = (
-        difficulty[~hardness.instances["noise"] & (difficulty.abs() < WIDEST)]
-        .sort_values()
-        .index.to_numpy()
-    )
-    bins = [part for part in np.array_split(rising, _BINS * 2) if len(part)]
-    places, curves = [difficulty[part].median() for part in bins], hardness.fit.curves()
-    by_ability = families["ability"].mean().sort_values()
-    figure = new_figure(7.2, 4.0)
-    axes = figure.subplots()
-    for name in evenly(by_ability.index.to_numpy(), _BINS):
-        correct = hardness.correct[families.indices[name]]
-        fitted = [probability(curves[part], by_ability[name]).mean() for part in bins]
-        (line,) = axes.plot(places, fitted, label=f"{name} (θ {by_ability[name]:.1f})")
-        axes.plot(places, [correct[:, part].mean() for part in bins], "o", ms=3, c=line.get_color())
-    axes.set(xlabel="instance difficulty b", ylabel="P(right)", ylim=(-0.02, 1.02))
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure
-
-
-def write_hardness_report(hardness: Hardness, path: Path | str) -> None:
+def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Report:
     instances, models = hardness.instances, hardness.models
     if "row" in instances:
         names = "row " + instances["row"].astype(str)
@@ -71,29 +24,85 @@ def write_hardness_report(hardness: Hardness, path: Path | str) -> None:
     families = models.groupby("model", as_index=False).agg(
         runs=("ability", "size"), ability=("ability", "mean"), accuracy=("accuracy", "mean")
     )
-    overview = (
-        f"{len(models):,} models responded to {len(instances):,} instances, each without having "
-        f"trained on it. {hardness.fit.summary}."
-    )
-    noise = (
-        "Better models get these instances wrong more often. A wrong label does that, and so "
-        "does a right one that the features cannot explain."
-    )
-    by_difficulty = (
-        "The chance that a model is right, over the instances with rising curves, grouped by "
-        "difficulty. Lines are the fit and dots are what the model did."
-    )
-    sections = [
-        Section("Instances", [overview, hardness.summary]),
-        Section(
-            "Models",
-            [ability_histogram(hardness.fit), families.sort_values("ability", ascending=False)],
-        ),
-        curves_section(hardness.fit, names.tolist()),
-        difficulty_and_discrimination(hardness.fit),
-        Section(
-            "Negative slopes", [noise, _principal_components(hardness), hardness.noisiest(100)]
-        ),
-        Section("Model characteristic curves", [by_difficulty, _model_curves(hardness)]),
+    suspects = hardness.noisiest(len(instances))
+    verdict = [
+        f"{len(suspects):,} of the {len(instances):,} instances studied may have a wrong label: "
+        "better models get them wrong more often than worse models do.",
+        "A right label that the features cannot explain looks the same, so check them by eye.",
     ]
-    write_page(Path(path), "Instance hardness", sections)
+    if len(instances) < hardness.total:
+        verdict.append(
+            f"This is a sample: {len(instances):,} of {hardness.total:,} instances, with rare "
+            "classes taken first. The others were not studied."
+        )
+    columns = (
+        "The most suspect are first. Average error is the share of the models that were wrong. "
+        "Discrimination is the slope of the instance's curve, which is negative for all of these."
+    )
+    pool = f"{len(models):,}, each tested only on instances that it was not trained on"
+    listed = first_rows(suspects, _MOST_SUSPECTS, "`--output` writes all.")
+    return Report(
+        "Instance hardness",
+        verdict,
+        {"Instances": source, "Models": pool, "Fit": hardness.fit.summary},
+        [
+            Section("Classes", [hardness.summary, _principal_components(hardness)]),
+            Section("Suspect labels", [columns, *listed] if len(suspects) else ["There are none."]),
+            curves_section(hardness.fit, names.tolist()),
+            Section(
+                "Models",
+                [
+                    ability_histogram(hardness.fit, "models"),
+                    _model_curves(hardness),
+                    families.sort_values("ability", ascending=False),
+                ],
+            ),
+        ],
+    )
+
+
+def _principal_components(hardness: Hardness) -> Plot:
+    figure, axes = new_plot(3.4)
+    instances = hardness.instances
+    shown = instances.iloc[evenly(np.arange(len(instances)), MOST_POINTS)]
+    labels = short_labels("label " + shown["label"].astype(str), 20)
+    marks = {
+        labels[f"label {label}"]: axes.scatter(rows["pc1"], rows["pc2"], s=10, alpha=0.6, lw=0)
+        for label, rows in shown.groupby("label")
+    }
+    marks = marks if len(marks) <= _MOST_CLASSES else {}
+    for name, rows, marker, size, colour in (
+        ("suspect", shown[shown["noise"]], "o", 26, "grey"),
+        ("most suspect", instances.loc[hardness.noisiest(9).index], "s", 70, "black"),
+    ):
+        marks[name] = axes.scatter(
+            rows["pc1"], rows["pc2"], size, "none", marker=marker, edgecolors=colour, lw=0.8
+        )
+    axes.set(xlabel="first principal component", ylabel="second principal component")
+    legend_below(figure, list(marks.values()), list(marks))
+    caption = "The instances by class, on the two directions in which their features vary most."
+    return Plot("instances", figure, caption + points_note(len(shown), len(instances), "instances"))
+
+
+def _model_curves(hardness: Hardness) -> Plot:
+    difficulty, families = hardness.instances["difficulty"], hardness.models.groupby("model")
+    is_rising = ~hardness.instances["noise"] & (difficulty.abs() < WIDEST_DIFFICULTY)
+    rising = difficulty[is_rising].sort_values().index.to_numpy()
+    bins = [part for part in np.array_split(rising, _DIFFICULTY_BINS) if len(part)]
+    places, curves = [difficulty[part].median() for part in bins], hardness.fit.curves()
+    by_ability = families["ability"].mean().sort_values()
+    shown = evenly(by_ability.index.to_numpy(), _MOST_MODELS)
+    figure, axes = new_plot()
+    for name in shown:
+        correct = hardness.correct[families.indices[name]]
+        fitted = [probability(curves[part], by_ability[name]).mean() for part in bins]
+        (line,) = axes.plot(places, fitted, label=f"{name} (θ {by_ability[name]:.1f})")
+        axes.plot(places, [correct[:, part].mean() for part in bins], "o", ms=3, c=line.get_color())
+    axes.set(xlabel="instance difficulty b", ylabel="chance of being right", ylim=(-0.02, 1.02))
+    legend_below(figure)
+    caption = (
+        "Model characteristic curves, over the instances that are not suspect. Lines are the fit, "
+        "and dots are what the model did."
+    )
+    note = points_note(len(shown), len(by_ability), "kinds of model")
+    return Plot("model-curves", figure, caption + note)

@@ -1,95 +1,118 @@
-"""The figures of an IRT fit."""
+"""An IRT fit as a page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ltr.ratings.irt import IrtFit
 from ltr.ratings.items import derivatives, probability
-from ltr.report.page import Section, new_figure, write_page
+from ltr.report.labels import short_labels
+from ltr.report.page import Block, Plot, Report, Section, first_rows
+from ltr.report.plots import BLUE, MOST_POINTS, ORANGE, evenly, legend_below, new_plot, points_note
 from ltr.storage import Array
 
-MOST_POINTS = 3_000
+WIDEST_DIFFICULTY = 8.0
 _MOST_ROWS = 500
+_MOST_CURVES = 9
 _ABILITIES = np.linspace(-4, 4, 161)
-WIDEST = 8.0
+_COLUMNS = (
+    "a is discrimination: how sharply the item tells able respondents from the others. b is "
+    "difficulty: the ability at which its curve is steepest. c is the chance of guessing right. "
+    "Each `_se` is a standard error. Abilities have mean 0 and standard deviation 1."
+)
 
 
-def evenly(rows: Array, most: int) -> Array:
-    """At most `most` of `rows`, evenly spaced."""
-    return np.take(rows, np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int))
+def irt_report(fit: IrtFit, source: str = "a table of responses") -> Report:
+    items = first_rows(fit.items, _MOST_ROWS, "`--output` writes all.")
+    return Report(
+        "Item response theory",
+        _verdict(fit),
+        {"Responses": source, "Fit": fit.summary},
+        [
+            curves_section(fit, fit.items["item"].astype(str).tolist()),
+            Section("Respondents", [ability_histogram(fit, "respondents"), _information(fit)]),
+            Section("Items", [_COLUMNS, *items]),
+        ],
+    )
 
 
-def item_curves(fit: IrtFit, rows: Array, names: Sequence[str], title: str) -> Figure:
-    figure = new_figure(5.2, 3.4)
-    axes = figure.subplots()
-    lines = [axes.plot(_ABILITIES, probability(item, _ABILITIES))[0] for item in fit.curves()[rows]]
-    axes.set(title=title, xlabel="ability θ", ylabel="P(right)", ylim=(-0.02, 1.02))
-    if lines:
-        labels = [str(names[row])[:24] for row in rows]
-        axes.legend(
-            lines, labels, fontsize=7, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5)
+def _verdict(fit: IrtFit) -> list[str]:
+    items, errors = fit.items.sort_values("b"), fit.respondents["ability_se"]
+    # A nearly flat curve has an extreme difficulty that means nothing.
+    telling = items.loc[items["a"] > 2 * items["a_se"], "item"].tolist()
+    falling = items[items["a"] < 0].sort_values("a")["item"].tolist()
+    finding = f"{len(telling):,} of the {len(items):,} items clearly tell able respondents apart."
+    if len(telling) > 1:
+        finding += f" The hardest of those is {telling[-1]}, and the easiest is {telling[0]}."
+    sentences = [finding]
+    if falling:
+        sentences.append(
+            f"On {len(falling):,} of the items, abler respondents do worse, most of all on "
+            f"{falling[0]}. Check their answer keys."
         )
-    return figure
+    return [
+        *sentences,
+        f"A typical respondent's ability is known to within ±{1.96 * errors.median():.1f} (95%), "
+        "on a scale where most people lie between −2 and 2.",
+    ]
 
 
 def curves_section(fit: IrtFit, names: Sequence[str]) -> Section:
     slopes, by_difficulty = fit.items["a"].to_numpy(), np.argsort(fit.items["b"].to_numpy())
-    rising = evenly(by_difficulty[slopes[by_difficulty] >= 0], 9)
-    falling = np.argsort(slopes)[: min(9, (slopes < 0).sum())]
-    text = (
+    rising, falling = by_difficulty[slopes[by_difficulty] >= 0], np.argsort(slopes)
+    falling = falling[: len(slopes) - len(rising)]
+    blocks: list[Block] = [
         "A curve gives the chance of a right response at each ability. Difficulty b is where it "
         "is steepest, and discrimination a is how steep. "
-        f"{(slopes < 0).sum():,} of {len(slopes):,} slope down: abler respondents do worse there."
-    )
-    figures = [item_curves(fit, rising, names, "From the easiest to the hardest")]
-    if len(falling):
-        figures.append(item_curves(fit, falling, names, "The most negative slopes"))
-    return Section("Item characteristic curves", [text, *figures])
+        f"{len(falling):,} of {len(slopes):,} slope down: abler respondents do worse there."
+    ]
+    for kind, rows, shown, caption in (
+        ("rising", rising, evenly(rising, _MOST_CURVES), "from the easiest to the hardest"),
+        ("falling", falling, falling[:_MOST_CURVES], "the steepest first"),
+    ):
+        if len(rows):
+            note = points_note(len(shown), len(rows), f"{kind} curves")
+            blocks.append(_curves(fit, shown, names, kind, f"The {kind} curves, {caption}.{note}"))
+    return Section("Item characteristic curves", [*blocks, _difficulty_and_discrimination(fit)])
 
 
-def ability_histogram(fit: IrtFit) -> Figure:
-    figure = new_figure(5.2, 3.4)
-    axes = figure.subplots()
-    axes.hist(fit.respondents["ability"], bins=30)
-    axes.set(title="Abilities", xlabel="ability θ", ylabel="respondents")
-    return figure
+def ability_histogram(fit: IrtFit, respondents: str) -> Plot:
+    figure, axes = new_plot()
+    axes.hist(fit.respondents["ability"], bins=30, color=BLUE)
+    axes.set(xlabel="ability θ", ylabel=respondents)
+    return Plot("abilities", figure, f"The abilities of the {respondents}.")
 
 
-def difficulty_and_discrimination(fit: IrtFit) -> Section:
+def _curves(fit: IrtFit, rows: Array, names: Sequence[str], kind: str, caption: str) -> Plot:
+    figure, axes = new_plot()
+    lines = [axes.plot(_ABILITIES, probability(item, _ABILITIES))[0] for item in fit.curves()[rows]]
+    axes.set(xlabel="ability θ", ylabel="chance of a right response", ylim=(-0.02, 1.02))
+    labels = short_labels((names[row] for row in rows), 20)
+    legend_below(figure, lines, [labels[names[row]] for row in rows])
+    return Plot(f"{kind}-curves", figure, caption)
+
+
+def _difficulty_and_discrimination(fit: IrtFit) -> Plot:
     items = fit.items.iloc[evenly(np.arange(len(fit.items)), MOST_POINTS)]
-    figure = new_figure()
-    axes = figure.subplots()
-    colours = np.where(items["a"] < 0, "tab:red", "tab:blue")
-    axes.scatter(items["b"].clip(-WIDEST, WIDEST), items["a"], s=14, c=colours, alpha=0.6, lw=0)
+    figure, axes = new_plot()
+    difficulties = items["b"].clip(-WIDEST_DIFFICULTY, WIDEST_DIFFICULTY)
+    colours = np.where(items["a"] < 0, ORANGE, BLUE)
+    axes.scatter(difficulties, items["a"], s=12, c=colours, alpha=0.6, lw=0)
     axes.axhline(0, color="grey", lw=0.6)
     axes.set(xlabel="difficulty b", ylabel="discrimination a")
-    text = (
-        f"A flat curve has no telling difficulty; those beyond ±{WIDEST:g} are drawn at the edge."
+    caption = (
+        "Difficulty against discrimination. The difficulty of a flat curve means little; those "
+        f"beyond ±{WIDEST_DIFFICULTY:g} are drawn at the edge."
     )
-    return Section("Difficulty against discrimination", [text, figure])
+    return Plot("items", figure, caption + points_note(len(items), len(fit.items), "items"))
 
 
-def _information(fit: IrtFit) -> Figure:
+def _information(fit: IrtFit) -> Plot:
     curves = fit.curves()[:, None]
     chance, (_, by_intercept, _) = derivatives(curves, _ABILITIES)
     information = (by_intercept * curves[..., 0]) ** 2 / (chance * (1 - chance))
-    figure = new_figure(5.2, 3.4)
-    axes = figure.subplots()
-    axes.plot(_ABILITIES, information.sum(axis=0))
-    axes.set(title="Where the items measure best", xlabel="ability θ", ylabel="information")
+    figure, axes = new_plot()
+    axes.plot(_ABILITIES, information.sum(axis=0), color=BLUE)
+    axes.set(xlabel="ability θ", ylabel="information")
     axes.set_ylim(bottom=0)
-    return figure
-
-
-def write_irt_report(fit: IrtFit, path: Path | str) -> None:
-    note = [f"These are the first {_MOST_ROWS} items."] if len(fit.items) > _MOST_ROWS else []
-    sections = [
-        Section("Items", [fit.summary + ".", *note, fit.items.head(_MOST_ROWS)]),
-        curves_section(fit, fit.items["item"].tolist()),
-        difficulty_and_discrimination(fit),
-        Section("Respondents", [ability_histogram(fit), _information(fit)]),
-    ]
-    write_page(Path(path), "Item response theory", sections)
+    return Plot("information", figure, "Where the curve is high, ability is measured precisely.")

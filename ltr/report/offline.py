@@ -1,130 +1,141 @@
-"""A comparison of runs as sections of a page."""
+"""A comparison of runs as a page."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
-from ltr.offline.compare import Comparison
+from ltr.offline.compare import Comparison, abridged
+from ltr.offline.texts import Texts
 from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
+from ltr.report.labels import label_key, short_labels
+from ltr.report.offline_examples import example_sections
 from ltr.report.offline_text import means_heading, means_with_interval, rows_of
-from ltr.report.page import Block, Section, new_figure, write_page
-from ltr.report.text import printable
+from ltr.report.page import Block, Plot, Report, Section, first_rows
+from ltr.report.plots import BLUE, GREY, ORANGE, label_rows, legend_below, new_plot
 
-BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#e6eaef"
-_LONGEST_LABEL = 36
-INCHES_A_RUN = 0.17
-_MOST_QUERY_CELLS = 30_000
+_MOST_QUERY_CELLS = 10_000
 
 
-def write_offline_report(path: Path, comparison: Comparison) -> None:
-    write_page(path, "Offline evaluation", offline_sections(comparison))
+def offline_report(
+    comparison: Comparison, data: Mapping[str, str] | None = None, texts: Texts | None = None
+) -> Report:
+    """`data` names the files that were read, beyond the runs."""
+    labels, texts = short_labels(comparison.means["run"]), texts or Texts()
+    labelled = comparison.renamed(labels)
+    *sections, by_query = offline_sections(comparison, texts)[1:]
+    return Report(
+        "Offline evaluation",
+        _verdicts(labelled),
+        {
+            "Runs": abridged(list(labels), 4),
+            **(data or {}),
+            "Scoring": f"{comparison.query_count:,} judged queries, {comparison.scoring}",
+        },
+        [*sections, *example_sections(comparison, labels, texts), by_query],
+    )
 
 
-def offline_sections(comparison: Comparison) -> list[Section]:
-    """The verdict and means, a section for each metric if runs are compared, and the queries."""
-    verdicts = [verdict(comparison, metric) for metric in comparison.metrics]
-    if len(comparison.means) == 1:
+def offline_sections(comparison: Comparison, texts: Texts | None = None) -> list[Section]:
+    """The verdict, the means, a section for each metric if runs are compared, and the queries."""
+    labels = short_labels(comparison.means["run"])
+    comparison = comparison.renamed(labels)
+    if len(labels) == 1:
         means, details = [comparison.means, comparison.intervals.drop(columns="run")], []
     else:
         means = [means_with_interval(comparison)]
         details = [_metric_section(comparison, metric) for metric in comparison.metrics]
+    meanings = f"{interval_meaning(comparison)} {judged_meaning()}"
     return [
-        Section("Offline verdict", verdicts + comparison.notes),
-        Section(
-            means_heading(comparison), [*means, interval_meaning(comparison), judged_meaning()]
-        ),
+        Section("Offline verdict", _verdicts(comparison)),
+        Section(means_heading(comparison), [*means, meanings, *label_key(labels)]),
         *details,
-        _query_section(comparison),
+        _query_section(comparison, texts or Texts()),
     ]
+
+
+def _verdicts(comparison: Comparison) -> list[str]:
+    return [verdict(comparison, metric) for metric in comparison.metrics] + comparison.notes
 
 
 def _metric_section(comparison: Comparison, metric: str) -> Section:
     intervals = rows_of(comparison.intervals, metric)
     differences = rows_of(comparison.against_baseline, metric)
+    runs, level = intervals["run"].tolist(), f"{100 * (1 - comparison.significance.alpha):g}%"
     blocks: list[Block] = [
-        _interval_plot(intervals, differences, metric, comparison.significance.alpha),
-        f"Each run against the baseline, {comparison.baseline}:",
-        differences,
+        _interval_plot(intervals, "mean", metric, f"Each run's mean, with its {level} interval."),
+        _interval_plot(
+            differences.set_index("run").reindex(runs).reset_index(),
+            "difference",
+            metric,
+            f"Each run minus the baseline, {comparison.baseline}, with its {level} interval. "
+            "The intervals are not corrected for their number.",
+        ),
     ]
+    if len(runs) > 2:
+        blocks.append(_pair_plot(comparison, metric, runs))
+    blocks += [f"Each run against the baseline, {comparison.baseline}:", differences]
     if metric == comparison.metrics[0]:
         blocks.append(pair_meaning(comparison))
-    if len(intervals) > 2:
-        blocks.append(_pair_plot(comparison, metric, intervals["run"].tolist()))
     return Section(f"Runs by {metric}", blocks)
 
 
-def _interval_plot(
-    intervals: pd.DataFrame, differences: pd.DataFrame, metric: str, alpha: float
-) -> Figure:
-    runs = intervals["run"].tolist()
-    differences = differences.set_index("run").reindex(runs)
-    rows = np.arange(len(runs))
-    figure = new_figure(9.5, 1.1 + INCHES_A_RUN * max(len(runs), 6))
-    left, right = figure.subplots(1, 2, sharey=True)
-    for axes, table, centre in ((left, intervals, "mean"), (right, differences, "difference")):
-        axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
-        axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
-        axes.grid(color=GREY)
-        axes.set_axisbelow(True)
-    right.axvline(0, color=ORANGE, linewidth=1)
-    left.set_yticks(rows, run_labels(runs))
-    left.set_ylim(len(runs) - 0.5, -0.5)
-    left.set_xlabel(f"Mean {metric}, with {100 * (1 - alpha):g}% interval")
-    right.set_xlabel("Difference from the baseline, with uncorrected interval")
-    return figure
+def _interval_plot(table: pd.DataFrame, centre: str, metric: str, caption: str) -> Plot:
+    rows = np.arange(len(table))
+    figure, axes = new_plot(rows=len(rows))
+    axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
+    axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
+    if centre == "difference":
+        axes.axvline(0, color=ORANGE, linewidth=1)
+    label_rows(axes, table["run"].tolist())
+    axes.grid()
+    axes.set_xlabel(f"{metric} {centre}")
+    return Plot(f"{metric}-{centre}", figure, caption)
 
 
-def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Figure:
+def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Plot:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
     pairs = comparison.pairs[comparison.pairs["metric"] == metric]
     significant = pairs["p_tukey"] <= comparison.significance.alpha
     outcomes = pairs.assign(outcome=np.sign(pairs["difference"]) * significant)
     matrix = outcomes.set_index(["run", "against"])["outcome"].unstack().loc[runs, runs]
-    side = INCHES_A_RUN * max(len(runs), 10)
-    figure = new_figure(side + 3.6, side + 1)
-    axes = figure.subplots()
+    figure, axes = new_plot(rows=len(runs))
     colours = ListedColormap([ORANGE, GREY, BLUE])
-    # One embedded image: a shape for each of 60 × 60 cells would weigh a megabyte.
-    axes.imshow(matrix.to_numpy(), cmap=colours, vmin=-1, vmax=1, interpolation="none")
+    # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
+    axes.imshow(matrix.to_numpy(), colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    label_rows(axes, [f"{label} ({number})" for number, label in enumerate(runs, 1)])
     places = np.arange(len(runs))
-    axes.set_yticks(places, [f"{label} ({n})" for n, label in enumerate(run_labels(runs), 1)])
-    axes.set_xticks(places, [str(place + 1) for place in places], fontsize=7)
+    ticked = places[:: -(-len(runs) // 8)]
+    axes.set_xticks(ticked, [str(place + 1) for place in ticked])
     axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
-    axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
+    axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.4)
     meanings = {BLUE: "row is better", GREY: "not significant", ORANGE: "row is worse"}
-    figure.legend(
-        handles=[Patch(color=colour, label=text) for colour, text in meanings.items()],
-        title=f"Every pair by {metric}: randomised Tukey HSD",
-        loc="outside upper center",
-        ncols=3,
-        frameon=False,
-    )
-    return figure
+    legend_below(figure, [Patch(color=c) for c in meanings], list(meanings.values()), columns=3)
+    caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs, by number."
+    return Plot(f"{metric}-pairs", figure, caption)
 
 
-def _query_section(comparison: Comparison) -> Section:
+def _query_section(comparison: Comparison, texts: Texts) -> Section:
     metric, runs = comparison.metrics[0], comparison.means["run"].tolist()
     if len(runs) == 1:
         table = comparison.per_query.drop(columns="run").sort_values(metric, kind="stable")
-        order = "Lowest scores first."
+        order = "The lowest scores are first."
     else:
         scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)[runs]
         spread = scores.max(axis=1) - scores.min(axis=1)
         scores = scores.loc[spread.sort_values(ascending=False, kind="stable").index]
-        table = scores.set_axis(run_labels(runs), axis=1).reset_index(allow_duplicates=True)
-        order = f"By {metric}; the queries on which the runs differ most are first."
-    shown = table.head(_MOST_QUERY_CELLS // table.shape[1])
-    if len(shown) < len(table):
-        order += f" These are {len(shown):,} of {len(table):,}; `--table queries` gives all."
-    return Section("Scores by query", [order, shown])
+        table = scores.reset_index(allow_duplicates=True)
+        order = f"The scores are {metric}. The queries on which the runs differ most are first."
+    if texts.queries:
+        table.insert(1, "text", table.iloc[:, 0].map(texts.queries), allow_duplicates=True)
+    rows = first_rows(table, _MOST_QUERY_CELLS // table.shape[1], "`--table queries` gives all.")
+    return Section("Scores by query", [order, *rows])
+
+
+INCHES_A_RUN = 0.17
 
 
 def run_labels(runs: list[str]) -> list[str]:
-    """Names short enough for an axis: without their common folder, and cut in the middle."""
-    one_folder = len({Path(run).parent for run in runs}) == 1
-    half = _LONGEST_LABEL // 2
-    names = (printable(Path(run).name if one_folder else run) for run in runs)
-    return [n if len(n) <= _LONGEST_LABEL else f"{n[:half]}…{n[-half:]}" for n in names]
+    return list(short_labels(runs).values())

@@ -1,13 +1,15 @@
-"""A comparison of runs as text. Nothing here may import matplotlib: `ltr eval` must start fast."""
+"""A comparison of runs as text."""
 
 import dataclasses
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.offline.compare import Comparison
 from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
+from ltr.report.latex import latex_table
 from ltr.report.text import render, render_paragraph, to_json
 
 TABLES = {
@@ -22,7 +24,7 @@ TABLES = {
 def render_comparison(
     comparison: Comparison, format: str = "table", table: str | None = None
 ) -> str:
-    """One of `TABLES`, or else a summary: for JSON everything, for TSV the means."""
+    """One of `TABLES`, or else a summary: everything as JSON, or the means as TSV or LaTeX."""
     if table is not None:
         if table not in TABLES:
             raise InputError(f"there is no table {table!r}; use {', '.join(TABLES)}")
@@ -31,10 +33,31 @@ def render_comparison(
         return to_json(_everything(comparison))
     if format == "tsv":
         return render(comparison.means, format)
+    if format == "latex":
+        verdicts = (verdict(comparison, metric) for metric in comparison.metrics)
+        comments = "".join(render_paragraph(sentence, format) for sentence in verdicts)
+        return latex_table(*paper_table(comparison)) + comments
     return "\n".join(
         render_paragraph(part, format) if isinstance(part, str) else render(part, format)
         for part in _summary(comparison)
     )
+
+
+def paper_table(comparison: Comparison) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """The means with the baseline first, their marks of significance, and a caption."""
+    values = comparison.means.set_index("run")[comparison.metrics]
+    values = values.iloc[np.argsort(values.index != comparison.baseline, kind="stable")]
+    pairs, significance = comparison.against_baseline, comparison.significance
+    pairs = pairs[pairs["p_tukey"] <= significance.alpha]
+    marks = pairs.assign(mark=np.where(pairs["difference"] > 0, "†", "‡"))
+    caption = f"{means_heading(comparison)}."
+    if len(values) > 1:
+        caption += (
+            " The best is in bold. † and ‡ mark runs that are significantly better and worse than "
+            f"the baseline in the first row (randomised Tukey HSD over {len(values)} runs, "
+            f"{significance.trials:,} trials, α = {significance.alpha:g})."
+        )
+    return values, marks.pivot(index="run", columns="metric", values="mark"), caption
 
 
 def rows_of(table: pd.DataFrame, metric: str) -> pd.DataFrame:

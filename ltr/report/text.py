@@ -17,13 +17,16 @@ from ltr.data.output import write_table
 from ltr.errors import InputError
 
 _LINE_WIDTH = 100
+_SMALLEST_P = 0.0001
 # A post or a file name must not break a row, move the cursor or reverse the text after it.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"†": r"\dag{}", "‡": r"\ddag{}", "…": r"\dots{}", "±": r"$\pm$", "≤": r"$\le$"}
+    | {"α": r"$\alpha$", "β": r"$\beta$", "λ": r"$\lambda$", "τ": r"$\tau$", "−": "$-$"}
     # After a row's closing \\ these would be read as its options.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
 )
@@ -77,6 +80,18 @@ def format_cell(value: Any) -> str:
     return f"{value:,}" if type(value) is int or isinstance(value, np.integer) else str(value)
 
 
+def format_column(name: str, values: "pd.Series[Any]") -> list[str]:
+    """Each cell as people read it. A column with the word `p` in its name holds p-values."""
+    if "p" in re.split("[ _-]", name) and values.dtype.kind == "f":
+        return [f"<{_SMALLEST_P}" if p < _SMALLEST_P else format_cell(p) for p in values]
+    return [format_cell(value) for value in values]
+
+
+def format_p(p: float) -> str:
+    """A p-value for a sentence. It is never shown as 0, which no test can establish."""
+    return f"p < {_SMALLEST_P}" if p < _SMALLEST_P else f"p = {p:#.2g}"
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
@@ -98,10 +113,8 @@ def _tabulate(frame: pd.DataFrame, style: str, escape: Callable[[str], str] = st
 
     tabulate.MIN_PADDING = 0  # Otherwise every column is two spaces wider than its heading.
     header = [escape(printable(str(name))) for name in frame.columns]
-    rows = [
-        [escape(printable(format_cell(value))) for value in row]
-        for row in frame.itertuples(index=False)
-    ]
+    columns = (format_column(str(name), values) for name, values in frame.items())
+    rows = [[escape(printable(cell)) for cell in row] for row in zip(*columns, strict=True)]
     sides = ["right" if dtype.kind in "iuf" else "left" for dtype in frame.dtypes] if rows else None
     return f"{tabulate.tabulate(rows, header, style, disable_numparse=True, colalign=sides)}\n"
 
@@ -110,8 +123,9 @@ def _escape_markdown(text: str) -> str:
     return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text)
 
 
-def _escape_latex(text: str) -> str:
-    return text.translate(_LATEX_ESCAPES)
+def escape_latex(text: str) -> str:
+    escaped = text.translate(_LATEX_ESCAPES)
+    return escaped.replace("--", "-{}-").replace("–", "--")  # LaTeX sets two hyphens as a dash.
 
 
 def _tsv(frame: pd.DataFrame) -> str:
@@ -124,6 +138,6 @@ _RENDERERS: dict[str, Callable[[pd.DataFrame], str]] = {
     "table": lambda frame: _tabulate(frame, "simple"),
     "tsv": _tsv,
     "markdown": lambda frame: _tabulate(frame, "pipe", _escape_markdown),
-    "latex": lambda frame: _tabulate(frame, "latex_raw", _escape_latex),
+    "latex": lambda frame: _tabulate(frame, "latex_raw", escape_latex),
     "json": to_json,
 }

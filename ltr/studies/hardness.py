@@ -44,6 +44,7 @@ class Hardness:
     models: pd.DataFrame  # model, ability, ability_se, accuracy
     correct: Array  # (models, instances)
     fit: IrtFit
+    total: int  # How many instances there were before sampling.
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -140,7 +141,7 @@ def _hardness(
     instances[["pc1", "pc2"]] = _principal_components(task.matrix)
     models = fit.respondents[["ability", "ability_se"]].assign(accuracy=correct.mean(axis=1))
     models.insert(0, "model", predictions.index)
-    return Hardness(instances, models, correct, fit)
+    return Hardness(instances, models, correct, fit, len(labels))
 
 
 def _principal_components(matrix: Array) -> Array:

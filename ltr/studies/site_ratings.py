@@ -72,6 +72,12 @@ class Ratings:
         ]
         return pd.DataFrame(rows, columns=["table", "rows", "with games", "with responses"])
 
+    def agreement(self) -> tuple[float, int]:
+        """Spearman's correlation of the two difficulties, and how many questions have both."""
+        rated = self.questions[(self.questions[["games", "responses"]] > 0).all(axis=1)]
+        ranks = rated[["trueskill", "irt_difficulty"]].rank()
+        return float(ranks.corr().to_numpy()[0, 1]), len(rated)
+
     def reputation_check(self) -> pd.DataFrame:
         """Correlations with reputation among users who played; empty without reputations."""
         users = self.users[self.users["games"] > 0]

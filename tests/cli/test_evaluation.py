@@ -114,11 +114,42 @@ def test_tables_as_tsv(cli, table, rows):
     assert len({line.count("\t") for line in lines}) == 1
 
 
-@pytest.mark.parametrize(("format", "mark"), [("markdown", "|:---"), ("latex", r"\begin{tabular}")])
-def test_summaries_for_papers(cli, format, mark):
-    text = cli("eval", "runs", "--qrels", "qrels.tsv", "--format", format).out
-    assert mark in text
+def test_the_summary_as_markdown(cli):
+    text = cli("eval", "runs", "--qrels", "qrels.tsv", "--format", "markdown").out
+    assert "|:---" in text
     assert r"p\_tukey" in text
+
+
+def test_one_latex_table_marks_the_best_and_the_significant(cli):
+    command = (
+        "eval runs --qrels qrels.tsv --metrics mrr --baseline mid --latex t.tex --format latex"
+    )
+    printed, table = cli(*command.split()).out, Path("t.tex").read_text("utf-8")
+    assert printed.startswith(table)
+    assert [line for line in table.splitlines() if " & " in line] == [
+        r"Run & MRR \\",
+        r"mid & 0.5000 \\",
+        r"good & \textbf{1.0000}\rlap{\textsuperscript{\dag{}}} \\",
+        r"bad & 0.3333 \\",
+    ]
+    cli(*command.replace("mid", "good").split())
+    assert r"bad & 0.3333\rlap{\textsuperscript{\ddag{}}}" in Path("t.tex").read_text("utf-8")
+
+
+def test_figures_are_saved_as_pdf_and_svg(cli):
+    command = "eval runs/bad.tsv runs/good.tsv --qrels qrels.tsv --metrics ndcg@10 --figures figs"
+    assert cli(*command.split()).code == 0
+    assert len(list(Path("figs").iterdir())) == 4
+    assert Path("figs/ndcg-10-mean.pdf").read_bytes().startswith(b"%PDF")
+    assert ">good<" in Path("figs/ndcg-10-difference.svg").read_text("utf-8")
+
+
+def test_later_judgments_add_to_earlier_ones_and_correct_them(cli):
+    write("more.tsv", *pairs(["b\t1", "a\t0"]))
+    files = "--qrels", "qrels.tsv", "--qrels", "more.tsv"
+    finished = cli("eval", "runs/good.tsv", *files, "--metrics", "mrr", "--json")
+    assert json.loads(finished.out)["mean"]["runs/good.tsv"]["mrr"] == 0.5
+    assert "grades differently, and decides: 12" in finished.err
 
 
 def test_one_run_loads_nothing_slow():

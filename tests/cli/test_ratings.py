@@ -51,7 +51,8 @@ def test_ratings_of_threads(cli, data):
     assert questions["mu"].mean() == pytest.approx(30, abs=6)
     assert (questions["games"].iloc[-1], questions["sigma"].iloc[-1]) == pytest.approx((0, 25 / 3))
     page = (data.parent / "report.html").read_text("utf-8")
-    assert page.count("<img") == 4
+    assert page.index("The hardest questions") < page.index("<img")
+    assert "The hardest question by TrueSkill, of the 29 that it rated, is" in page
     assert "&lt;script&gt;" in page
     assert ATTACK not in page
 
@@ -85,7 +86,7 @@ def test_irt_json_and_report(cli, public_data, tmp_path):
     assert first["item"] == "item1"
     assert [first[name] for name in "abc"] == pytest.approx([0.825, -3.36, 0], abs=0.02)
     assert len(read(tmp_path / "abilities.tsv")) == 1000
-    assert (tmp_path / "irt.html").read_text("utf-8").count("<img") == 4
+    assert "The hardest of those is item3" in (tmp_path / "irt.html").read_text("utf-8")
 
 
 def test_irt_reads_japanese_and_names_a_bad_cell(cli, tmp_path):
@@ -107,7 +108,8 @@ def test_hardness_of_a_table(cli, public_data, tmp_path):
     instances = read(tmp_path / "heart.tsv")
     assert len(instances) == 270
     assert 27 <= instances["noise"].sum() <= 60  # Published, with other pools: 27 to 44.
-    assert (tmp_path / "heart.html").read_text("utf-8").count("<img") == 6
+    page = (tmp_path / "heart.html").read_text("utf-8")
+    assert f"{instances['noise'].sum()} of the 270 instances studied may have a wrong" in page
 
 
 def test_hardness_of_training_pairs(cli, data):

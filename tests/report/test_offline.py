@@ -2,10 +2,10 @@ import re
 
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
+import ltr
 from ltr.offline.compare import compare
-from ltr.report.offline import offline_sections, write_offline_report
+from ltr.report.offline import offline_report
 
 
 def comparison_of(ranks, queries=12):
@@ -25,22 +25,42 @@ def comparison_of(ranks, queries=12):
 @pytest.mark.parametrize("runs", [1, 3])
 def test_the_page_is_self_contained_and_names_stay_text(tmp_path, runs, queries):
     ranks = {f"<script>年金$^{rank}$": rank for rank in range(1, runs + 1)}
-    write_offline_report(tmp_path / "report.html", comparison_of(ranks, queries))
+    offline_report(comparison_of(ranks, queries)).write(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;年金" in page
     assert "問0" in page
     assert "queries at large" in page
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (2 if runs > 1 else 0)
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (3 if runs > 1 else 0)
 
 
 def test_the_pair_plot_shows_who_beats_whom():
-    sections = offline_sections(comparison_of({"runs/low": 9, "runs/top": 1, "runs/lower": 10}))
-    plots = [block for section in sections for block in section.blocks if isinstance(block, Figure)]
-    (axes,) = plots[-1].axes
+    report = offline_report(comparison_of({"runs/low": 9, "runs/top": 1, "runs/lower": 10}))
+    (axes,) = report.plots[-1].figure.axes
     assert [label.get_text() for label in axes.get_yticklabels()] == [
         "top (1)",
         "low (2)",
         "lower (3)",
     ]
     assert axes.images[0].get_array().tolist() == [[None, 1, 1], [-1, None, 0], [-1, 0, None]]
+
+
+def test_losses_and_wins_show_both_top_tens_with_their_text(cli, trained, tmp_path):
+    first, second, third = trained.index().rows([0, 1, 2])
+    a, b, c = (question["question_id"] for question in (first, second, third))
+    orders = {"old": {"lost": [a, b], "won": [c, a]}, "new": {"lost": [c, b, a], "won": [a]}}
+    for name, lists in orders.items():
+        rows = [(query, question) for query, ids in lists.items() for question in ids]
+        ltr.write_run(pd.DataFrame(rows, columns=["query_id", "question_id"]), tmp_path / name)
+    (tmp_path / "qrels").write_text(f"lost\t{a}\t2\nlost\t{b}\t0\nwon\t{a}\t1\n")
+    (tmp_path / "queries").write_text("lost\t<b>悪化\nwon\t改善\n", "utf-8")
+    files = [part for name in ("qrels", "queries") for part in (f"--{name}", tmp_path / name)]
+    options = "--metrics", "mrr", "--workspace", trained.path, "--report", tmp_path / "r.html"
+    assert cli("eval", tmp_path / "old", tmp_path / "new", *files, *options).code == 0
+    text = " ".join(re.sub("<.*?>", " ", (tmp_path / "r.html").read_text("utf-8")).split())
+    a, b, c = (f"{q['title']} ({q['question_id']})" for q in (first, second, third))
+    assert (
+        "Loss: &lt;b&gt;悪化 (lost) mrr -0.6667, from 1.0000 to 0.3333. # old (baseline) new "
+        f"1 grade 2 {a} unjudged {c} 2 grade 0 {b} grade 0 {b} 3 grade 2 {a} "
+        "Win: 改善 (won) mrr +0.5000"
+    ) in text

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ltr.errors import InputError
-from ltr.report.text import print_table, render, render_paragraph, to_json
+from ltr.report.text import format_p, print_table, render, render_paragraph, to_json
 
 
 def test_japanese_aligns_by_width_on_screen(capsys):
@@ -27,6 +27,14 @@ def test_text_is_neither_cut_nor_obeyed(monkeypatch):
     name, file = "[bold]" + "x" * 300 + "[/red]:smile:", io.StringIO()
     print_table(pd.DataFrame({"run": [name, "a\x1b[2J\nb"]}), file=file)
     assert file.getvalue().splitlines()[2:] == [name, "a [2J b"]
+
+
+def test_a_p_value_is_never_shown_as_zero():
+    frame = pd.DataFrame({"p_t": [0.0, 0.00004, 0.03], "difference": 0.0})
+    assert render(frame, "table").split()[4:] == [
+        *("<0.0001", "0.0000", "<0.0001", "0.0000", "0.0300", "0.0000")
+    ]
+    assert (format_p(1e-9), format_p(0.0312)) == ("p < 0.0001", "p = 0.031")
 
 
 def test_only_a_named_index_is_shown():

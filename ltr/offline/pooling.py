@@ -1,0 +1,76 @@
+"""The pairs that runs rank highly and nobody has judged, as a table to fill in."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ltr.data.layouts import PAIR
+from ltr.data.pool_table import PAIR_KEY, pair_key
+from ltr.errors import InputError
+from ltr.offline.frames import conform_qrels, conform_run, order_within, places_within
+from ltr.offline.texts import Texts
+from ltr.progress import log
+
+_LONGEST_TEXT = 2_000  # A spreadsheet's cell holds 32,767 characters, and a reader far fewer.
+
+
+def pool(
+    runs: Iterable[pd.DataFrame],
+    qrels: pd.DataFrame | None = None,
+    depth: int = 10,
+    *,
+    texts: Texts | None = None,
+    keep_judged: bool = False,
+) -> pd.DataFrame:
+    """Each unjudged pair in the top `depth` of any run, with its text and an empty `grade`.
+
+    Within a query, the pairs that most runs list come first. No row says which run listed it, so
+    that cannot sway the judge. With `keep_judged`, all of `qrels` follows with its grades.
+    """
+    return table_to_judge(top_pairs(runs, depth), qrels, texts or Texts(), keep_judged)
+
+
+def top_pairs(runs: Iterable[pd.DataFrame], depth: int) -> pd.DataFrame:
+    if depth < 1:
+        raise InputError(f"a pool of depth {depth} is empty; give a depth of 1 or more")
+    if not (tops := [_top(run, depth) for run in runs]):
+        raise InputError("there is nothing to pool; give one run or more")
+    pairs = pd.concat(tops).groupby(PAIR)["rank"].agg(["size", "sum"]).reset_index()
+    return pairs.sort_values(["query_id", "size", "sum"], ascending=[True, False, True])[PAIR]
+
+
+def table_to_judge(
+    pairs: pd.DataFrame, qrels: pd.DataFrame | None, texts: Texts, keep_judged: bool
+) -> pd.DataFrame:
+    table = pairs.assign(grade=np.nan)
+    if qrels is not None:
+        qrels = conform_qrels(qrels)
+        table = table[~pd.MultiIndex.from_frame(pairs).isin(qrels.set_index(PAIR).index)]
+    log.info(
+        f"{len(table):,} of the {len(pairs):,} pooled pairs are unjudged "
+        f"(queries: {table['query_id'].nunique():,})."
+    )
+    if keep_judged:
+        table = pd.concat([table, qrels])
+    return _with_texts(table.reset_index(drop=True), texts)
+
+
+def _top(run: pd.DataFrame, depth: int) -> pd.DataFrame:
+    run = conform_run(run)
+    queries = pd.factorize(run["query_id"])[0]
+    order = order_within(queries, run["rank"].to_numpy())
+    places = places_within(queries[order])
+    return run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth])
+
+
+def _with_texts(table: pd.DataFrame, texts: Texts) -> pd.DataFrame:
+    queries = table["query_id"].map(lambda query: " ".join(texts.queries.get(query, "").split()))
+    questions = texts.questions(table["question_id"], _LONGEST_TEXT)
+    if lacking := table["query_id"][queries == ""].nunique():
+        log.warning("Queries without their text: %d; name their file with --queries.", lacking)
+    if lacking := (questions == "").all(axis=1).sum():
+        log.warning("Questions without their text: %d; name their index with --workspace.", lacking)
+    keys = [pair_key(*ids) for ids in table[PAIR].itertuples(index=False)]
+    table = table.assign(query=queries).join(questions, on="question_id")
+    return table.assign(**{PAIR_KEY: pd.array(keys, dtype="str")})

@@ -1,0 +1,102 @@
+"""Plots that are one paper column wide, which also keeps their text legible on a phone."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ltr.progress import log
+from ltr.storage import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#e6eaef"
+MOST_POINTS = 3_000  # More points make a scatter plot heavy without showing more.
+_WIDTH, _ROW_HEIGHT = 4.0, 0.18  # In inches.
+_JAPANESE_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "Yu Gothic", "Meiryo"),
+    *("IPAexGothic", "IPAGothic", "TakaoGothic"),
+)
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # Text stays text, so that the browser's fonts can draw Japanese.
+    "svg.hashsalt": "ltr",
+    "text.parse_math": False,  # A `$` in a name is not mathematics.
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": GREY,
+}
+
+
+def new_plot(height: float = 2.8, *, rows: int | None = None) -> "tuple[Figure, Axes]":
+    """A figure and its one axes. With `rows`, it is tall enough for that many labelled rows."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update(_STYLE)
+    matplotlib.rcParams["font.family"] = ["DejaVu Sans", *_japanese_fonts(), "sans-serif"]
+    if rows is not None:
+        height = 0.8 + _ROW_HEIGHT * max(rows, 5)
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    return figure, figure.subplots()
+
+
+def label_rows(axes: "Axes", labels: Sequence[str]) -> None:
+    """Name the rows at y = 0, 1, 2, ..., with the first at the top."""
+    axes.set_yticks(range(len(labels)), labels, fontsize=8)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.locator_params(axis="x", nbins=3)  # Long labels leave little room for numbers.
+
+
+def legend_below(figure: "Figure", *entries: Any, columns: int = 2) -> None:
+    """`entries` are matplotlib's handles and labels. By default, whatever has a label is listed."""
+    legend = figure.legend(
+        *entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=8
+    )
+    rows = -(-len(legend.texts) // columns)
+    figure.set_figheight(figure.get_figheight() + _ROW_HEIGHT * rows)
+
+
+def evenly(rows: Array, most: int) -> Array:
+    """At most `most` of `rows`, evenly spaced."""
+    return np.take(rows, np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int))
+
+
+def points_note(shown: int, total: int, things: str) -> str:
+    """The end of a caption, which says so if a plot shows only some of its points."""
+    return "" if shown == total else f" It shows {shown:,} of the {total:,} {things}."
+
+
+def image_bytes(figure: "Figure", format: str) -> bytes:
+    """The figure as `svg` or `pdf`. It holds no date, so the same plot gives the same bytes."""
+    import matplotlib
+    from matplotlib.text import Text
+
+    is_japanese = any(max(text.get_text(), default="") >= "\u3000" for text in figure.findobj(Text))
+    if is_japanese and format == "pdf" and not _japanese_fonts():
+        log.warning(
+            "A PDF figure cannot show its Japanese text; install the font Noto Sans CJK JP."
+        )
+    # Publishers ask for fonts of Type 42, but many Japanese fonts can be embedded only as Type 3.
+    fonts = matplotlib.rc_context({"pdf.fonttype": 3 if is_japanese else 42})
+    image = io.BytesIO()
+    with fonts, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        undated = {"Date" if format == "svg" else "CreationDate": None}
+        figure.savefig(image, format=format, metadata=undated)
+    return image.getvalue()
+
+
+@cache
+def _japanese_fonts() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in _JAPANESE_FONTS if name in installed][:1]
