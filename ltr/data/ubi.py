@@ -1,0 +1,204 @@
+"""Another engine's searches and clicks, in the User Behavior Insights (UBI) format.
+
+The file has one JSON object a line: queries, and `impression` and `click` events that name them by
+`query_id`. It may be an OpenSearch bulk file, or an export of search hits with `_source`. Client,
+session and user ids are never read.
+"""
+
+import hashlib
+import json
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ltr.data.source import text_blocks
+from ltr.errors import InputError
+from ltr.progress import log
+
+_BULK_ACTIONS = ({"index"}, {"create"}, {"delete"})
+_CLICKS = ("click", "click_through")
+_HIT_LISTS = ("query_response_hit_ids", "query_response_object_ids")
+
+
+@dataclass
+class _Search:
+    """`shown` and `clicked` give each object's position as the log wrote it, if it did."""
+
+    text: str = ""
+    time: datetime | None = None
+    hits: list[str] = field(default_factory=list)
+    shown: dict[str, int | None] = field(default_factory=dict)
+    clicked: dict[str, int | None] = field(default_factory=dict)
+
+
+def plain_query(text: str) -> str:
+    """A query as any log keeps it: with single spaces, and with が as one character, not two."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def logged_query_id(text: str) -> str:
+    """The id that a query has in training, the same in every log."""
+    return "live-" + hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def is_ubi(path: Path | str, *, encoding: str | None = None) -> bool:
+    """Whether the file starts as a UBI log does."""
+    if not Path(path).is_file():  # A pipe can be read only once.
+        return False
+    with suppress(InputError):
+        for _, record in islice(_records(Path(path), encoding), 20):
+            if "user_query" in record or "action_name" in record:
+                return True
+    return False
+
+
+def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The queries, and a row for each result shown, as `read_live_log` gives them."""
+    searches: dict[str, _Search] = defaultdict(_Search)
+    left_out = Counter[str]()
+    for line, record in _records(Path(path), encoding):
+        try:
+            _add(record, searches, left_out)
+        except ValueError as error:
+            raise InputError(f"{path}:{line}: {error}") from error
+    # A log counts from 0 if any result has that position, as the first of each page then does.
+    positions = (p for s in searches.values() for p in (*s.shown.values(), *s.clicked.values()))
+    first_position = 0 if 0 in positions else 1
+    rows = []
+    texts: dict[str, str] = {}
+    for number, search in enumerate(searches.values(), 1):
+        ranks = _ranks(search, first_position)
+        if not (search.text and ranks):
+            left_out["searches without their text or results"] += bool(search.clicked or ranks)
+            continue
+        left_out["results without a position"] += len({*search.shown, *search.clicked} - {*ranks})
+        query_id = texts.setdefault(search.text, logged_query_id(search.text))
+        rows += [
+            (str(number), query_id, question, rank, question in search.clicked, search.time)
+            for question, rank in sorted(ranks.items(), key=lambda item: item[1])
+        ]
+    if not rows:
+        raise InputError(
+            f"{path}: no search here has both its text and its results; log user_query, and "
+            "impression events with positions or query_response_hit_ids"
+        )
+    if counts := [f"{what} ({count:,})" for what, count in (+left_out).most_common(8)]:
+        log.warning("%s: left out: %s.", path, "; ".join(counts))
+    types = dict.fromkeys(["impression_id", "query_id", "question_id"], "str")
+    types |= {"rank": "int64", "clicked": "bool", "time": "datetime64[ns]"}
+    queries = pd.DataFrame({"query_id": list(texts.values()), "text": list(texts)}, dtype="str")
+    return (
+        queries.assign(before=pd.Series(dtype="datetime64[ns]")),
+        pd.DataFrame(rows, columns=list(types)).astype(types),
+    )
+
+
+def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each query or event with its line number."""
+    lines = (line for block in text_blocks(path, encoding) for line in block.split(b"\n")[:-1])
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:  # An id such as 1.10 must keep its spelling, so such numbers stay text.
+            record = json.loads(line, parse_float=str)
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict):
+            record = record.get("_source", record)
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}:{number}: this is not a JSON object; write one whole {{...}} a line"
+            )
+        if set(record) not in _BULK_ACTIONS:
+            yield number, record
+
+
+def _add(record: dict[str, Any], searches: dict[str, _Search], left_out: Counter[str]) -> None:
+    action = _text(record.get("action_name"), "action_name").lower()
+    search_id = _text(record.get("query_id"), "query_id")
+    if not action and ("event_attributes" in record or not (search_id and "user_query" in record)):
+        raise ValueError(
+            "this is no UBI record; give an event its action_name, and a query its query_id and "
+            "user_query"
+        )
+    if action not in ("", "impression", *_CLICKS) or not search_id:
+        left_out[f"{action[:30]!r} events{'' if search_id else ' without a query_id'}"] += 1
+        return
+    search = searches[search_id]
+    text, time = plain_query(_text(record.get("user_query"), "user_query")), _time(record)
+    if not action:
+        hits: Any = next((record[name] for name in _HIT_LISTS if record.get(name)), [])
+        if not isinstance(hits, list):
+            raise ValueError("query_response_hit_ids is not a list; write [id, id, ...]")
+        search.text, search.time = text or search.text, time or search.time
+        search.hits = [_text(hit, "a hit's id") for hit in hits]
+    else:
+        search.text, search.time = search.text or text, search.time or time
+        question = _text(_attribute(record, "object", "object_id"), "object_id")
+        if not question:
+            raise ValueError(f"this {action} names no result; give its object.object_id")
+        events = search.clicked if action in _CLICKS else search.shown
+        if events.get(question) is None:
+            events[question] = _position(record)
+
+
+def _ranks(search: _Search, first_position: int) -> dict[str, int]:
+    """What was seen: the impressions and clicks, or if no impression was logged, the hits."""
+    listed = {question: rank for rank, question in enumerate(dict.fromkeys(search.hits), 1)}
+    if not search.shown:
+        return listed
+    ranks = {}
+    for question, position in (*search.clicked.items(), *search.shown.items()):
+        if question in listed:
+            ranks[question] = listed[question]
+        elif position is not None:
+            ranks[question] = position - first_position + 1
+    return ranks
+
+
+def _attribute(record: dict[str, Any], group: str, name: str) -> Any:
+    """`event_attributes.GROUP.NAME`. Some logs give the value in the place of its group."""
+    attributes = record.get("event_attributes")
+    value = attributes.get(group) if isinstance(attributes, dict) else None
+    return value.get(name) if isinstance(value, dict) else value
+
+
+def _position(record: dict[str, Any]) -> int | None:
+    position = _attribute(record, "position", "ordinal")
+    if isinstance(position, dict):  # As in the first versions of the format.
+        position = position.get("index")
+    digits = _text(position, "the position").removesuffix(".0")
+    if digits and not (digits.isdecimal() and len(digits) < 7):
+        raise ValueError(f"{digits[:20]!r} is not a position; count results from 0 or from 1")
+    return int(digits) if digits else None
+
+
+def _time(record: dict[str, Any]) -> datetime | None:
+    """In UTC, which is also what a time without a zone is taken to be."""
+    stamp = _text(record.get("timestamp"), "timestamp")
+    if not stamp:
+        return None
+    with suppress(ValueError, OverflowError, OSError):
+        if stamp.replace(".", "", 1).isdecimal():  # Seconds or milliseconds since 1970.
+            seconds = float(stamp)
+            time = datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+        else:
+            time = datetime.fromisoformat(stamp)
+        time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+        if 1990 < time.year < 2200:
+            return time
+    raise ValueError(f"{stamp[:40]!r} is not a timestamp; write it as 2024-12-10T09:30:00Z")
+
+
+def _text(value: Any, name: str) -> str:
+    if isinstance(value, bool | list | dict):
+        raise ValueError(f"{name} is neither text nor a number; give one value")
+    return "" if value is None else str(value).encode(errors="replace").decode().strip()
