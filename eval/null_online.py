@@ -19,6 +19,7 @@ from ltr.online.experiment import OPENLIVEQ2, Design, simulate_phases
 from ltr.online.multileaving import METHODS
 from ltr.online.pool import Rankings
 from ltr.online.traffic import Traffic
+from ltr.online.visits import Visits
 from ltr.parallel import map_threads
 from ltr.report.text import print_table
 
@@ -35,7 +36,10 @@ def world(runs, user, spread, *, skewed=False, seed=0):
 
 def false_alarms(case, world_of, design, repeats):
     def alarms(seed):
-        phases, _ = simulate_phases(*world_of(seed), design, np.random.default_rng([1, seed]))
+        names, rankings, traffic = world_of(seed)
+        method = METHODS[design.method](rankings, design.length)
+        visits = Visits.of(method, traffic, np.random.default_rng([1, seed]))
+        phases = simulate_phases(names, visits, design)
         pairs = pd.concat(phase.pairs for phase in phases)
         return pairs[["significant", "significant_at_large"]].any()
 

@@ -1,16 +1,18 @@
 """`ltr multileave` and `ltr simulate`."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ltr.cli.options import Encoding, Json, Output, Report, Seed
+from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed
 from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.clicks.users import User
+    from ltr.online.results import Experiment
 
 app = typer.Typer()
 
@@ -40,7 +42,7 @@ Frequencies = Annotated[
     Path | None, typer.Option(help="Lines of query id and count; by default all are equal.")
 ]
 
-_FOR_A_LOG = {"log_file", "estimate", "json", "output", "report"}
+_FOR_A_LOG = {"log_file", "baseline", "estimate", "json", "output", "report", "latex", "figures"}
 
 
 @app.command()
@@ -59,7 +61,7 @@ def multileave(
     ] = "ppm",
     user: UserName = "navigational",
     impressions: Annotated[
-        int | None, typer.Option(min=1, max=10**9, help="Over both phases; by default 100,000.")
+        int | None, typer.Option(min=1, max=10**9, help="In all; by default 100,000.")
     ] = None,
     top_k: Annotated[
         int | None, typer.Option(help="Spend a second phase on this many of the best runs.")
@@ -67,6 +69,13 @@ def multileave(
     preset: Annotated[
         Literal["openliveq2"] | None,
         typer.Option(help="164,478 impressions to find the top 30, then 148,976 among them."),
+    ] = None,
+    adaptive: Annotated[
+        bool,
+        typer.Option("--adaptive", help="Drop beaten runs, and stop when the winner is clear."),
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(help="The run, or the model in use, to compare the others with.")
     ] = None,
     length: Annotated[int, typer.Option(help="Results on a page.")] = 10,
     estimate: Annotated[
@@ -85,55 +94,75 @@ def multileave(
     json: Json = False,
     output: Output = None,
     report: Report = None,
+    latex: Latex = None,
+    figures: Figures = None,
     encoding: Encoding = None,
 ) -> None:
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
-    from dataclasses import replace
-
-    from ltr.data.qrels import read_qrels
-    from ltr.offline.files import read_runs, run_files
-    from ltr.online import experiment as online
-    from ltr.online.traffic import read_frequencies
-    from ltr.report.online_text import render_experiment, render_plan
+    from ltr.data.output import open_output
+    from ltr.online.live_results import analyse_live_log
+    from ltr.report import online_text as text
+    from ltr.report.online import live_report, online_report, write_online_latex
     from ltr.report.text import to_json
 
     if log_file:
         _refuse_simulation_options(context)
-        _write(_report_log(log_file, report, as_json=json, estimate=estimate), output)
-        return
-    if not runs:
+        results = analyse_live_log(log_file, baseline=baseline)
+        experiment = next(iter(results.experiments), None)
+        content, summary = results.to_dict(), text.render_live(results)
+        if report or figures:
+            live_report(results, log_file).write(report, figures)
+    else:
+        experiment = _simulated_experiment(context)
+        content, summary = experiment.to_dict(), text.render_experiment(experiment)
+        if report or figures:
+            files = {"Judgments": qrels, "Click rates": attraction, "Frequencies": frequencies}
+            data = {name: str(path) for name, path in files.items() if path}
+            online_report(experiment, data).write(report, figures)
+    if latex:
+        if experiment is None:
+            raise InputError(f"{log_file}: no search here mixed several models; leave out --latex")
+        write_online_latex(latex, experiment)
+    if estimate and experiment:
+        summary = text.render_plan(experiment)
+    with open_output(output) as file:
+        file.write(to_json(content) if json else summary)
+
+
+def _simulated_experiment(context: typer.Context) -> "Experiment":
+    from ltr.data.qrels import read_qrels
+    from ltr.offline.files import read_runs, run_files, with_baseline
+    from ltr.online import experiment as online
+    from ltr.online.traffic import read_frequencies
+
+    options = SimpleNamespace(**context.params)
+    if not options.runs:
         raise InputError("nothing to compare; give runs and --qrels FILE, or --log FILE")
-    design = online.OPENLIVEQ2 if preset else online.Design()
-    top_k = design.top_k if top_k is None else top_k
-    design = replace(
-        design,
-        impressions=impressions or design.impressions,
-        top_k=top_k,
-        method=method,
-        length=length,
+    if options.adaptive and options.estimate:
+        raise InputError("--estimate plans one phase of fixed length; leave out --adaptive")
+    preset = online.OPENLIVEQ2 if options.preset else online.Design()
+    design = online.Design(
+        options.impressions or preset.impressions,
+        preset.top_k if options.top_k is None and not options.adaptive else options.top_k,
+        options.method,
+        options.length,
+        options.adaptive,
     )
-    names = run_files(runs, besides=[qrels, fit_to, attraction, frequencies])
-    judgments = read_qrels(qrels, encoding=encoding) if qrels else None
-    experiment = online.multileave(
+    inputs = options.qrels, options.fit_to, options.attraction, options.frequencies
+    names = run_files(options.runs, besides=[Path(path) for path in inputs if path])
+    names, baseline = with_baseline(names, options.baseline)
+    encoding, frequencies = options.encoding, options.frequencies
+    qrels = read_qrels(Path(options.qrels), encoding=encoding) if options.qrels else None
+    return online.multileave(
         read_runs(names, encoding=encoding),
-        judgments,
+        qrels,
         _user(context),
         design,
-        frequencies=read_frequencies(frequencies, encoding=encoding) if frequencies else None,
-        metrics=metrics,
-        seed=seed,
+        frequencies=frequencies and read_frequencies(Path(frequencies), encoding=encoding),
+        metrics=options.metrics,
+        baseline=baseline,
+        seed=options.seed,
     )
-    if report:
-        from ltr.offline.compare import compare
-        from ltr.report.online import write_online_report
-
-        offline = None
-        if judgments is not None:
-            offline = compare(read_runs(names, encoding=encoding), judgments, metrics)
-        write_online_report(report, experiment, offline)
-        log.info("Wrote %s", report)
-    render = render_plan if estimate else render_experiment
-    _write(to_json(experiment.to_dict()) if json else render(experiment), output)
 
 
 @app.command()
@@ -217,28 +246,3 @@ def _refuse_simulation_options(context: typer.Context) -> None:
         if option.name not in _FOR_A_LOG and given not in (option.default, (), [], None):
             what = "runs" if option.name == "runs" else option.opts[0]
             raise InputError(f"--log reports what real visitors did; leave out {what}")
-
-
-def _report_log(path: Path, report: Path | None, *, as_json: bool, estimate: bool) -> str:
-    from ltr.online.live_results import analyse_live_log
-    from ltr.report.online_text import render_live, render_plan
-    from ltr.report.text import to_json
-
-    results = analyse_live_log(path)
-    if report:
-        from ltr.report.online import write_live_report
-
-        write_live_report(report, results)
-        log.info("Wrote %s", report)
-    if as_json:
-        return to_json(results.to_dict())
-    if estimate and results.experiments:
-        return render_plan(results.experiments[0])
-    return render_live(results)
-
-
-def _write(text: str, output: Path | None) -> None:
-    from ltr.data.output import open_output
-
-    with open_output(output) as file:
-        file.write(text)

@@ -1,4 +1,4 @@
-"""A multileaved comparison of runs by simulated users, in one phase or two."""
+"""A multileaved comparison of runs by simulated users, in one phase, in two, or adaptive."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,16 +9,17 @@ import pandas as pd
 from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.offline.compare import abridged
-from ltr.offline.evaluate import DEFAULT_METRICS, Judge, Metrics
+from ltr.offline.evaluate import DEFAULT_METRICS, Assessment, Judge, Metrics
+from ltr.online.adaptive import eliminate
 from ltr.online.method import PAGE_LENGTH
 from ltr.online.multileaving import method_named
 from ltr.online.phase import Phase, run_phase
 from ltr.online.pool import Rankings
-from ltr.online.results import Experiment
+from ltr.online.results import Experiment, Offline
 from ltr.online.tally import Tally
 from ltr.online.traffic import Traffic
 from ltr.online.visits import Visits
-from ltr.parallel import read_ahead
+from ltr.parallel import map_tasks, read_ahead
 from ltr.progress import log
 from ltr.storage import Array
 
@@ -29,15 +30,21 @@ _TASK_PHASES = (164_478, 148_976)
 
 @dataclass(frozen=True)
 class Design:
-    """`impressions` is the whole budget. With `top_k`, it is split as OpenLiveQ-2 split its own."""
+    """`impressions` is the whole budget. With `top_k`, it is split as OpenLiveQ-2 split its own.
+
+    An `adaptive` experiment drops runs as it goes, and may stop before the budget is spent.
+    """
 
     impressions: int = 100_000
     top_k: int | None = None
     method: str = "ppm"
     length: int = PAGE_LENGTH
+    adaptive: bool = False
 
     def __post_init__(self) -> None:
         method_named(self.method)
+        if self.adaptive and self.top_k is not None:
+            raise InputError("--adaptive chooses which runs go on; leave out --top-k")
         if self.top_k is not None and self.top_k < 2:
             raise InputError("a second phase compares at least two runs; raise --top-k")
         if self.impressions < (2 if self.top_k else 1):
@@ -65,62 +72,70 @@ def multileave(
     *,
     frequencies: Mapping[str, float] | None = None,
     metrics: Metrics = DEFAULT_METRICS,
+    baseline: str | None = None,
     seed: int = 0,
 ) -> Experiment:
     """Compare named runs by the clicks of a simulated user, and with their offline scores."""
     user, design = User(user) if isinstance(user, str) else user, design or Design()
     judge = None if qrels is None else Judge(qrels, metrics)
-    means: dict[str, pd.Series[float] | None] = {}
+    assessed: dict[str, Assessment | None] = {}
     named_runs = runs.items() if isinstance(runs, Mapping) else runs
-    rankings = Rankings.of_runs(_scored(named_runs, judge, means), user.queries(qrels))
-    names = list(means)
+    rankings = Rankings.of_runs(_assessed(named_runs, judge, assessed), user.queries(qrels))
+    names = list(assessed)
     if len(names) < 2:
         raise InputError("multileaving compares runs; give two or more, or a folder of them")
+    if baseline not in (None, *names):
+        raise InputError(f"the baseline {baseline} is not among the runs; name one of them")
     traffic = Traffic.over(rankings, user, qrels, frequencies)
-    phases, notes = simulate_phases(names, rankings, traffic, design, np.random.default_rng(seed))
+    method = method_named(design.method)(rankings, design.length)
+    visits = Visits.of(method, traffic, np.random.default_rng(seed))
+    notes = traffic.notes + _design_notes(names, rankings.lengths[:, traffic.chances > 0], design)
+    notes += traffic.unknown_notes(visits.behaviour, method.pool, design.length)
     for note in notes:
         log.warning("%s", note)
-    offline = pd.DataFrame(means).T.rename_axis("run") if judge else None
-    return Experiment(method_named(design.method).title, str(user), phases, notes, offline)
+    return Experiment(
+        method.title,
+        str(user),
+        [] if design.adaptive else simulate_phases(names, visits, design),
+        notes,
+        Offline(judge, {name: one for name, one in assessed.items() if one}) if judge else None,
+        baseline,
+        eliminate(names, visits, design.impressions) if design.adaptive else None,
+    )
 
 
-def _scored(
+def _assessed(
     runs: Iterable[tuple[str, pd.DataFrame]],
     judge: Judge | None,
-    means: "dict[str, pd.Series[float] | None]",
+    assessed: dict[str, Assessment | None],
 ) -> Iterator[pd.DataFrame]:
-    """Pass the runs on, and put each one's offline scores in `means` while the next is read."""
-    for name, run in read_ahead(runs):
-        if name in means:
+    """Pass the runs on, and note each one's offline scores. Other threads read and score them."""
+
+    def assess(named: tuple[str, pd.DataFrame]) -> tuple[str, pd.DataFrame, Assessment | None]:
+        return *named, judge.assess(named[1]) if judge else None
+
+    for name, run, assessment in map_tasks(assess, read_ahead(runs)):
+        if name in assessed:
             raise InputError(f"two runs are named {name}; give each its own name")
-        means[name] = judge.assess(run).scores.mean() if judge else None
+        assessed[name] = assessment
         yield run
 
 
-def simulate_phases(
-    names: Sequence[str],
-    rankings: Rankings,
-    traffic: Traffic,
-    design: Design,
-    random: np.random.Generator,
-) -> tuple[list[Phase], list[str]]:
-    """The phases, and notes for their reader.
+def simulate_phases(names: Sequence[str], visits: Visits, design: Design) -> list[Phase]:
+    """One phase, or two.
 
     The second phase starts from zero. Credits depend on which runs take part, and a run that
     reached the second phase by luck must not keep that luck in its tests.
     """
-    visits = Visits.of(method_named(design.method)(rankings, design.length), traffic, random)
-    notes = traffic.notes + _design_notes(names, rankings.lengths[:, traffic.chances > 0], design)
-    notes += traffic.unknown_notes(visits.behaviour, visits.method.pool, design.length)
     budgets = design.budgets(len(names))
     phases: list[Phase] = []
     for budget in budgets:
         if phases:
             finalists = pd.Index(names).isin(phases[0].runs["run"][: design.top_k])
             names, visits = np.array(names)[finalists].tolist(), visits.among(finalists)
-        tally = Tally(len(names), len(traffic.queries), visits.method.counts_wins)
+        tally = Tally(len(names), len(visits.traffic.queries), visits.method.counts_wins)
         phases.append(run_phase(names, tally, budget, visits.credited, len(budgets)))
-    return phases, notes
+    return phases
 
 
 def _design_notes(names: Sequence[str], lengths: Array, design: Design) -> list[str]:

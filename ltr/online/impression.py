@@ -24,6 +24,7 @@ class Impression(NamedTuple):
     filtered: bool = False
     pinned: Sequence[str] = ()
     unranked: Sequence[str] = ()
+    first_model: str | None = None
 
     @property
     def displayed(self) -> list[str]:

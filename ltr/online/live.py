@@ -1,6 +1,5 @@
 """The log of a live site: recording searches and clicks, and reading them back."""
 
-import hashlib
 import secrets
 import sqlite3
 import threading
@@ -15,7 +14,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ltr.errors import DamagedError, InputError
+from ltr.data.source import suffix_of
+from ltr.data.ubi import is_ubi, logged_query_id, plain_query, read_ubi
+from ltr.errors import InputError
 from ltr.online import log_file
 from ltr.online.impression import Impression
 from ltr.parallel import stop_pool, worker_pool
@@ -45,8 +46,7 @@ class ExperimentLog:
         self._writer = worker_pool(1)
         self._last_task: Future[None] | None = None
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with log_file.writing(self.path):
-            pass
+        log_file.prepare(self.path)
 
     def record_impression(
         self,
@@ -73,7 +73,7 @@ class ExperimentLog:
         names = sorted(rankings)
         impression = Impression(
             int(time.time()),
-            log_file.storable(" ".join(query.split())),
+            log_file.storable(plain_query(query)),
             tuple((name, (versions or {}).get(name, "")) for name in names),
             list(shown),
             _rankings_for_credit([rankings[name] for name in names], shown),
@@ -82,6 +82,7 @@ class ExperimentLog:
             missing_words=list(missing_words),
             filtered=filtered,
             pinned=list(pinned),
+            first_model=next(iter(rankings)) if len(rankings) > 1 else None,
         )
         impression_id = impression_id or new_impression_id()
         if not (impression_id.isascii() and impression_id.isprintable()):
@@ -187,27 +188,26 @@ def read_impressions(path: Path | str) -> Iterator[Impression]:
     path = Path(path)
     with log_file.reading(path) as database:
         for number, impression in log_file.rows(database, path):
-            if impression is None:
-                raise DamagedError(
-                    f"{path}: row {number} of this log is damaged; restore a backup, or keep the "
-                    "other rows with `ltr log --drop-damaged`"
-                )
-            yield impression
+            yield log_file.intact(path, number, impression)
 
 
-def read_live_log(path: Path | str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_live_log(
+    path: Path | str, *, encoding: str | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The queries, and a row for each result shown, for training.
 
     Searches with pinned results are left out, because those results draw clicks from the others.
+    The file may also be another engine's log in the User Behavior Insights format.
     """
+    if suffix_of(Path(path)) in (".json", ".jsonl", ".ndjson") or is_ubi(path, encoding=encoding):
+        return read_ubi(path, encoding=encoding)
     query_ids: dict[str, str] = {}
     shown: list[str] = []
     queries, times, lengths, clicked = [], [], [], []
     for impression in read_impressions(path):
         if impression.shown and not impression.pinned:
             if impression.query not in query_ids:
-                digest = hashlib.blake2b(impression.query.encode(), digest_size=8).hexdigest()
-                query_ids[impression.query] = f"live-{digest}"
+                query_ids[impression.query] = logged_query_id(impression.query)
             queries.append(query_ids[impression.query])
             times.append(impression.time)
             lengths.append(len(impression.shown))

@@ -1,8 +1,7 @@
 """What a live log shows: an experiment for each set of models, and how queries fared."""
 
-from collections import Counter
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.online.decision import decide
 from ltr.online.impression import Impression
 from ltr.online.live import read_impressions
 from ltr.online.phase import run_phase
@@ -17,6 +17,7 @@ from ltr.online.pool import Rankings
 from ltr.online.ppm import PairwisePreference
 from ltr.online.results import Experiment
 from ltr.online.tally import Tally
+from ltr.online.usage import Usage
 from ltr.storage import Array
 
 LISTED_QUERIES = 50
@@ -24,28 +25,34 @@ LISTED_QUERIES = 50
 
 @dataclass(frozen=True)
 class LiveResults:
-    """`experiments` has the latest first. `queries`: query, searches, no_hit, no_click, clicks."""
+    """`experiments` has the latest first."""
 
     experiments: list[Experiment]
-    queries: pd.DataFrame
+    usage: Usage
+
+    @property
+    def queries(self) -> pd.DataFrame:
+        """Each query's searches, no_hit, no_click and clicks, the most frequent query first."""
+        rows = [
+            (query, one.searches, one.no_hit, one.no_click, one.clicks)
+            for query, one in self.usage.queries.items()
+        ]
+        table = pd.DataFrame(rows, columns=["query", "searches", "no_hit", "no_click", "clicks"])
+        return table.sort_values(["searches", "query"], ascending=[False, True], ignore_index=True)
 
     def query_lists(self) -> dict[str, pd.DataFrame]:
         """The most frequent queries, those that found nothing, and those never clicked."""
         queries = self.queries
+        no_hit = queries[queries["no_hit"] > 0]
         lists = {
             "frequent": queries,
-            "no_hit": queries[queries["no_hit"] > 0].sort_values(
-                "no_hit", ascending=False, kind="stable"
-            ),
+            "no_hit": no_hit.sort_values("no_hit", ascending=False, kind="stable"),
             "no_click": queries[(queries["clicks"] == 0) & (queries["no_click"] > 0)],
         }
         return {name: table.head(LISTED_QUERIES) for name, table in lists.items()}
 
     def totals(self) -> dict[str, int]:
-        return {
-            str(name): int(total)
-            for name, total in self.queries.drop(columns="query").sum().items()
-        }
+        return self.usage.totals()
 
     def to_dict(self) -> dict[str, Any]:
         """The latest experiment as a simulation gives it, then what only a log has."""
@@ -54,52 +61,95 @@ class LiveResults:
         return latest | {"earlier": earlier, "totals": self.totals(), "queries": self.query_lists()}
 
 
-def analyse_live_log(path: Path | str) -> LiveResults:
-    """Credits depend on which models take part, so each set of them is its own experiment."""
-    counts = {name: Counter[str]() for name in ("searches", "no_hit", "no_click", "clicks")}
-    by_models: dict[tuple[tuple[str, str], ...], list[Impression]] = {}
-    for impression in read_impressions(path):
-        counts["searches"][impression.query] += 1
-        counts["no_hit"][impression.query] += not impression.displayed
-        counts["no_click"][impression.query] += bool(
-            impression.displayed and not impression.clicked
-        )
-        counts["clicks"][impression.query] += len(impression.clicked)
-        if impression.shown and len(impression.models) > 1:
-            # Put back last, so that the sets stay in the order of their latest impressions.
-            by_models[impression.models] = by_models.pop(impression.models, [])
-            by_models[impression.models].append(impression)
-    if not counts["searches"]:
+@dataclass
+class _Searches:
+    """The searches that mixed one set of models. Only the clicked ones are kept whole."""
+
+    first: Impression
+    baseline: str
+    last_time: int = 0
+    queries: list[str] = field(default_factory=list)
+    clicked: dict[int, Impression] = field(default_factory=dict)
+
+    def add(self, search: Impression) -> None:
+        if search.clicked_ranks:
+            self.clicked[len(self.queries)] = search
+        self.queries.append(search.query)
+        self.last_time = search.time
+
+
+def analyse_live_log(path: Path | str, *, baseline: str | None = None) -> LiveResults:
+    """The whole log. `baseline` is the model in use, which the others have to beat."""
+    results = analyse_period(path, baseline=baseline)
+    if not results.usage.queries:
         raise InputError(f"{path}: the log has no search yet; try again after some visits")
-    queries = pd.DataFrame(counts).rename_axis("query").reset_index()
-    queries = queries.sort_values(["searches", "query"], ascending=[False, True], ignore_index=True)
-    return LiveResults([_experiment(pages) for pages in reversed(by_models.values())], queries)
+    return results
 
 
-def _experiment(pages: list[Impression]) -> Experiment:
-    names = [name for name, _ in pages[0].models]
-    queries, texts = pd.factorize(pd.Index([page.query for page in pages]))
+def analyse_period(
+    path: Path | str, since: date = date.min, until: date = date.max, baseline: str | None = None
+) -> LiveResults:
+    """The usage on these local days, and the experiments that ran on any of them.
+
+    An experiment always counts all of its searches, because its test is valid only from its start.
+    Credits depend on which models take part, so each set of models is an experiment of its own.
+    """
+    usage, served_alone = Usage(), ""
+    by_models: dict[tuple[tuple[str, str], ...], _Searches] = {}
+    in_period: dict[tuple[tuple[str, str], ...], int] = {}
+    for number, search in enumerate(read_impressions(path)):
+        day = date.fromtimestamp(search.time)
+        if since <= day <= until:
+            usage.add(search, day)
+        if len(search.models) == 1:
+            served_alone = search.models[0][0]
+        elif search.shown:
+            if search.models not in by_models:
+                choices = baseline, served_alone, search.first_model, search.models[0][0]
+                in_use = next(name for name in choices if name and name in dict(search.models))
+                by_models[search.models] = _Searches(search, in_use)
+            by_models[search.models].add(search)
+            if since <= day <= until:
+                in_period[search.models] = number
+    latest_first = [by_models[key] for key in sorted(in_period, key=lambda key: -in_period[key])]
+    if baseline and not any(searches.baseline == baseline for searches in latest_first):
+        raise InputError(f"{path}: no experiment here has the model {baseline}; name another")
+    return LiveResults([_experiment(searches) for searches in latest_first], usage)
+
+
+def _experiment(searches: _Searches) -> Experiment:
+    names = [name for name, _ in searches.first.models]
+    queries, texts = pd.factorize(pd.Index(searches.queries))
 
     def credited(first: int, stop: int) -> tuple[Array, Array, int]:
-        batch = pages[first:stop]
-        credits = np.zeros((len(batch), len(names)))
-        if rows := [row for row, page in enumerate(batch) if page.clicked_ranks]:
-            credits[rows] = _credits([batch[row] for row in rows])
-        return queries[first:stop], credits, sum(len(page.clicked_ranks) for page in batch)
+        rows = [row for row in range(first, stop) if row in searches.clicked]
+        pages = [searches.clicked[row] for row in rows]
+        credits = np.zeros((stop - first, len(names)))
+        if rows:
+            credits[np.subtract(rows, first)] = _credits(pages)
+        return queries[first:stop], credits, sum(len(page.clicked_ranks) for page in pages)
 
-    phase = run_phase(names, Tally(len(names), len(texts), counts_wins=False), len(pages), credited)
+    tally = Tally(len(names), len(texts), counts_wins=False, sequential=True)
+    phase = run_phase(names, tally, len(queries), credited)
     start, end = (
-        f"{datetime.fromtimestamp(pages[end].time, UTC):%Y-%m-%d %H:%M}" for end in (0, -1)
+        f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"
+        for time in (searches.first.time, searches.last_time)
     )
     models = ", ".join(
-        f"{name} ({version})" if version else name for name, version in pages[0].models
+        f"{name} ({version})" if version else name for name, version in searches.first.models
     )
     notes = [
         f"Models {models}, from {start} to {end} UTC.",
-        "The tests hold for a number of impressions fixed beforehand. Stopping as soon as a pair "
-        "looks significant finds false differences more often.",
+        "These tests and intervals stay valid however often you look.",
     ]
-    return Experiment(PairwisePreference.title, None, [phase], notes)
+    return Experiment(
+        PairwisePreference.title,
+        None,
+        [phase],
+        notes,
+        baseline=searches.baseline,
+        decision=decide(phase, searches.baseline),
+    )
 
 
 def _credits(pages: list[Impression]) -> Array:

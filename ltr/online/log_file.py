@@ -50,6 +50,12 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
         database.execute("COMMIT")
 
 
+def prepare(path: Path) -> None:
+    """Create the log, or upgrade it, or do nothing if it is ready."""
+    with writing(path):
+        pass
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection to a log whose structure has been checked."""
@@ -116,6 +122,16 @@ def rows(database: sqlite3.Connection, path: Path) -> Iterator[tuple[int, Impres
             yield number, _decoded(content, id_length, checksum)
 
 
+def intact(path: Path, number: int, impression: Impression | None) -> Impression:
+    """The impression of one of `rows`, unless the row is damaged."""
+    if impression is None:
+        raise DamagedError(
+            f"{path}: row {number} of this log is damaged; restore a backup, or keep the other "
+            "rows with `ltr log --drop-damaged`"
+        )
+    return impression
+
+
 def storable(text: str) -> str:
     """`text` without lone surrogates, which a JSON request can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
@@ -138,7 +154,7 @@ def _format(database: sqlite3.Connection, path: Path) -> int:
     if tables == 0 and application == 0:
         return 0
     if application != _APPLICATION or version < 1:
-        raise InputError(f"{path}: this is not a log of `ltr serve`; name another file")
+        raise InputError(f"{path}: this is damaged, or not a log of `ltr serve`; name another file")
     if version > FORMAT:
         raise InputError(
             f"{path}: a newer ltr wrote this (format {version}, this one reads {FORMAT}); "

@@ -25,6 +25,7 @@ class Phase:
     runs: each run's `credit` and its `lead` over the average run, with intervals.
     pairs: each pair once, the preferred `run` first, with corrected p-values.
     growth: `impressions`, and the pairs `separated` by then. leads: the runs' leads by then.
+    credited: the number of impressions that gave some run any credit.
     """
 
     impressions: int
@@ -34,6 +35,7 @@ class Phase:
     pairs: pd.DataFrame
     growth: pd.DataFrame
     leads: pd.DataFrame
+    credited: int
 
     @property
     def credits(self) -> dict[str, float]:
@@ -72,6 +74,7 @@ def run_phase(
         pairs,
         pd.DataFrame({"impressions": checkpoints, "separated": separated}),
         pd.DataFrame(leads, pd.Index(checkpoints, name="impressions"), list(names)),
+        tally.credited,
     )
 
 
@@ -87,20 +90,23 @@ def _corrected(p: Array, phases: int) -> Array:
     return np.minimum(holm(p) * phases, 1.0)
 
 
-def _intervals(estimates: Estimates, centre: Array, prefix: str = "") -> dict[str, Array]:
-    return {
-        f"{prefix}low": centre - estimates.margin,
-        f"{prefix}high": centre + estimates.margin,
-        f"{prefix}low_at_large": centre - estimates.margin_at_large,
-        f"{prefix}high_at_large": centre + estimates.margin_at_large,
-    }
+def _intervals(found: Estimates, prefix: str = "", signs: Array | int = 1) -> dict[str, Array]:
+    """Columns for the intervals' ends, mirrored where `signs` is -1."""
+    columns: dict[str, Array] = {}
+    for scope, ends in (
+        ("", (found.low, found.high)),
+        ("_at_large", (found.low_at_large, found.high_at_large)),
+    ):
+        low, high = np.sort(np.multiply(ends, signs), axis=0)
+        columns |= {f"{prefix}low{scope}": low, f"{prefix}high{scope}": high}
+    return columns
 
 
 def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.DataFrame:
     credits, leads = tally.estimates(tally.credits), tally.estimates(tally.leads)
     table = pd.DataFrame(
-        {"run": names, "credit": credits.total, **_intervals(credits, credits.total)}
-        | {"lead": leads.total, **_intervals(leads, leads.total, "lead_")}
+        {"run": names, "credit": credits.total, **_intervals(credits)}
+        | {"lead": leads.total, **_intervals(leads, "lead_")}
     )
     for column, test in (("beats", "significant"), ("beats_at_large", "significant_at_large")):
         wins = pairs["run"][pairs[test]].value_counts()
@@ -118,7 +124,7 @@ def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
             "run": names[np.where(ahead, first, second)],
             "against": names[np.where(ahead, second, first)],
             "preference": preference,
-            **_intervals(found, preference),
+            **_intervals(found, signs=np.where(ahead, 1, -1)),
             "deviation": found.deviation,
             "p": p,
             "significant": p <= ALPHA,

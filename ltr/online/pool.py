@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from ltr.compiled import kernel
 from ltr.errors import InputError
 from ltr.offline.frames import conform_run, order_within
 from ltr.storage import Array
+
+_RUNS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -44,20 +47,19 @@ class Rankings:
     @classmethod
     def of_runs(cls, runs: Iterable[pd.DataFrame], queries: "pd.Index[str]") -> "Rankings":
         """From run frames. Only their question ids for `queries` are kept in memory."""
-        listed, sizes = [], []
-        for run in map(conform_run, runs):
-            codes, own_queries = pd.factorize(run["query_id"])
-            query = queries.get_indexer(own_queries)[codes]
-            rows = np.flatnonzero(query >= 0)
-            rows = rows[order_within(query[rows], run["rank"].to_numpy()[rows])]
-            listed.append(run["question_id"].take(rows).reset_index(drop=True))
-            sizes.append(np.bincount(query[rows], minlength=len(queries)))
-        if not listed:
+        ids, listed = pd.Series(dtype="str"), (_listed(run, queries) for run in runs)
+        codes: list[Array] = []
+        sizes: list[Array] = []
+        # Coding a few runs at a time keeps the text of all the others out of memory.
+        while batch := list(islice(listed, _RUNS_AT_ONCE)):
+            coded, distinct = pd.factorize(pd.concat([ids, *(part for part, _ in batch)]))
+            codes.append(coded[len(ids) :].astype(np.int32))
+            ids, sizes = pd.Series(distinct), sizes + [size for _, size in batch]
+        if not sizes:
             raise InputError("no run is given; name some run files or a folder of them")
-        questions, ids = pd.factorize(pd.concat(listed, ignore_index=True))
         lengths = np.array(sizes)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
-        return cls(pd.Index(ids), questions.astype(np.int32), starts, lengths)
+        return cls(pd.Index(ids), np.concatenate(codes), starts, lengths)
 
     @classmethod
     def of_lists(cls, lists: Sequence[Sequence[Sequence[str]]]) -> "Rankings":
@@ -97,6 +99,17 @@ class Rankings:
         if repeated >= 0:
             raise InputError(f"a run lists {self.ids[repeated]} twice for one query; keep one row")
         return Pool(starts, questions[: starts[-1]], best[: starts[-1]], ranks, tops)
+
+
+def _listed(run: pd.DataFrame, queries: "pd.Index[str]") -> "tuple[pd.Series[str], Array]":
+    """The run's question ids by query and rank, and how many each of the `queries` has."""
+    run = conform_run(run)
+    codes, own_queries = pd.factorize(run["query_id"])
+    query = queries.get_indexer(own_queries)[codes]
+    rows = np.flatnonzero(query >= 0)
+    rows = rows[order_within(query[rows], run["rank"].to_numpy()[rows])]
+    questions = run["question_id"].take(rows).reset_index(drop=True)
+    return questions, np.bincount(query[rows], minlength=len(queries))
 
 
 @kernel

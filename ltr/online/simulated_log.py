@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.rates import to_clickthrough as to_clickthrough
 from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.online.method import PAGE_LENGTH

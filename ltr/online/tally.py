@@ -10,33 +10,42 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from ltr.compiled import kernel
+from ltr.online.sequential import critical_score, valid_at_any_time
 from ltr.storage import Array
 
 ALPHA = 0.05
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """Totals of some contrasts, with 95% margins and uncorrected two-sided p-values.
+    """Totals of some contrasts, with 95% intervals and uncorrected two-sided p-values.
 
-    `margin` and `p` hold for more impressions of the same queries. Those named `_at_large` also
-    hold for other queries like them, and are NaN if only one query was asked.
+    `low`, `high` and `p` hold for more impressions of the same queries. Those named `_at_large`
+    also hold for other queries like them, and are NaN if only one query was asked.
     """
 
     total: Array
     deviation: Array
-    margin: Array
+    low: Array
+    high: Array
     p: Array
-    margin_at_large: Array
+    low_at_large: Array
+    high_at_large: Array
     p_at_large: Array
 
 
 class Tally:
-    def __init__(self, runs: int, queries: int, counts_wins: bool) -> None:
-        self.runs, self._counts_wins = runs, counts_wins
+    """With `sequential`, its tests and intervals stay valid however often they are looked at."""
+
+    def __init__(
+        self, runs: int, queries: int, counts_wins: bool, *, sequential: bool = False
+    ) -> None:
+        self.runs, self._counts_wins, self._sequential = runs, counts_wins, sequential
         self.credits, self.leads = slice(0, runs), slice(runs, 2 * runs)
         self.pairs = slice(2 * runs, 2 * runs + runs * (runs - 1) // 2)
         self.clicks = 0
+        self.credited = 0  # The impressions that gave some run any credit.
         self._asked = np.zeros(queries, np.int64)
         self._by_query = np.zeros((queries, self.pairs.stop))
         self._totals, self._squares = np.zeros((2, self.pairs.stop))
@@ -55,6 +64,7 @@ class Tally:
         # Visiting a query's impressions together keeps its sums in the processor's cache.
         rows = np.flatnonzero(credits.any(axis=1))
         rows = rows[np.argsort(queries[rows], kind="stable")]
+        self.credited += len(rows)
         outcomes = np.empty(self.pairs.stop)
         _add(
             rows,
@@ -67,33 +77,67 @@ class Tally:
             self._squares,
         )
 
+    def among(self, kept: Array) -> "Tally":
+        """A tally that goes on from this one with only the runs for which `kept` is true."""
+        first, second = np.triu_indices(self.runs, 1)
+        columns = np.r_[kept, kept, kept[first] & kept[second]]
+        new = Tally(kept.sum(), len(self._asked), self._counts_wins, sequential=self._sequential)
+        new.clicks, new.credited, new._asked = self.clicks, self.credited, self._asked.copy()
+        new._by_query = self._by_query.compress(columns, axis=1)
+        new._totals, new._squares = self._totals[columns], self._squares[columns]
+        return new
+
     def totals(self, contrasts: slice) -> Array:
         return self._totals[contrasts].copy()
 
+    def scores(self, contrasts: slice) -> Array:
+        """A score test's z. Student's t would call two or three equal outcomes significant."""
+        scores: Array = self._totals[contrasts] / np.sqrt(self._squares[contrasts] + _TINY)
+        return scores
+
     def p_values(self, contrasts: slice) -> Array:
-        """A score test. Student's t-test would call two or three equal outcomes significant."""
-        squares = np.maximum(self._squares[contrasts], np.finfo(float).tiny)
-        p: Array = 2 * ndtr(-np.abs(self._totals[contrasts]) / np.sqrt(squares))
-        return p
+        return self._allowing_for_looks(2 * ndtr(-np.abs(self.scores(contrasts))))
 
     def estimates(self, contrasts: slice) -> Estimates:
         size, total, p = self.impressions, self.totals(contrasts), self.p_values(contrasts)
         spread = np.maximum(self._squares[contrasts] - total**2 / size, 0)
-        deviation = np.sqrt(spread / (size - 1)) if size > 1 else np.full(len(total), np.nan)
-        margin = ndtri(1 - ALPHA / 2) * deviation * np.sqrt(size)
+        deviation = np.sqrt(spread / (size - 1)) if size > 1 else total * np.nan
+        score = critical_score(self.credited, ALPHA) if self._sequential else -ndtri(ALPHA / 2)
+        margin = score * deviation * np.sqrt(size)
+        here = total, deviation, total - margin, total + margin, p
         if self.queries < 2:
-            return Estimates(total, deviation, margin, p, total * np.nan, total * np.nan)
-
-        # A jackknife over queries. If a few queries take most of the traffic, they count as fewer.
-        share = self._asked / size
-        residuals = self._by_query[:, contrasts] - np.outer(share, total)
-        variance = np.einsum("qc,qc,q->c", residuals, residuals, (1 - share) ** -2.0)
-        error = np.sqrt(variance * (1 - 1 / self.queries)) + np.finfo(float).tiny
-        freedom = max(1 / (share**2).sum() - 1, 1.0)
+            return Estimates(*here, total * np.nan, total * np.nan, total * np.nan)
+        centre, error, freedom = self._over_queries(contrasts)
         with np.errstate(over="ignore"):
-            p_at_large = np.maximum(p, 2 * stdtr(freedom, -np.abs(total) / error))
-        margin_at_large = np.maximum(margin, stdtrit(freedom, 1 - ALPHA / 2) * error)
-        return Estimates(total, deviation, margin, p, margin_at_large, p_at_large)
+            p_over_queries = 2 * stdtr(freedom, -np.abs(centre) / error)
+        p_over_queries[centre * total <= 0] = 1
+        wide = -stdtrit(freedom, ndtr(-score)) * error
+        return Estimates(
+            *here,
+            np.minimum(total - margin, centre - wide),
+            np.maximum(total + margin, centre + wide),
+            np.maximum(p, self._allowing_for_looks(p_over_queries)),
+        )
+
+    def _over_queries(self, contrasts: slice) -> tuple[Array, Array, float]:
+        """The totals, their errors by a jackknife over queries, and its degrees of freedom.
+
+        If a few queries take most of the traffic, they count as few observations, and waiting does
+        not help. So a sequential test weighs a query by the square root of its impressions.
+        """
+        asked = self._asked[self._asked > 0]
+        share = np.sqrt(asked) if self._sequential else asked
+        share = share / share.sum()
+        parts = self._by_query[self._asked > 0, contrasts]
+        parts *= (share * self.impressions / asked)[:, None]
+        centre = parts.sum(axis=0)
+        parts -= np.outer(share, centre)
+        variance = np.einsum("qc,qc,q->c", parts, parts, (1 - share) ** -2.0)
+        error = np.sqrt(variance * (1 - 1 / self.queries)) + _TINY
+        return centre, error, max(1 / (share**2).sum() - 1, 1.0)
+
+    def _allowing_for_looks(self, p: Array) -> Array:
+        return valid_at_any_time(p, self.credited) if self._sequential else p
 
 
 @kernel

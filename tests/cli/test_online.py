@@ -38,6 +38,30 @@ def test_a_folder_gives_tables_a_verdict_and_an_estimate(cli):
     assert "every pair" in cli(*COMPARE, "--estimate").out
 
 
+@pytest.mark.parametrize("design", [("--top-k", 2), ("--adaptive",)])
+def test_a_baseline_a_table_and_figures(cli, design):
+    outputs = ("--latex", "table.tex", "--figures", "figures", "--report", "page.html")
+    done = cli(*COMPARE, *design, "--baseline", "fair", "--metrics", "q", *outputs)
+    assert "baseline runs/fair.tsv on queries at large: runs/良い.tsv." in " ".join(
+        done.out.split()
+    )
+    rows = {
+        line.split(" & ")[0]: line for line in Path("table.tex").read_text("utf-8").splitlines()
+    }
+    assert ["superscript" in rows[run] for run in ("良い", "fair")] == [True, False]
+    assert "simulated" in Path("table.tex").read_text("utf-8")
+    assert {path.suffix for path in Path("figures").iterdir()} == {".pdf", ".svg"}
+    for words in ("Against the baseline", "qrels.tsv", "simulated"):
+        assert words in Path("page.html").read_text("utf-8")
+
+
+def test_adaptive_stops_early_and_names_the_winner(cli):
+    result = json.loads(cli(*COMPARE[:4], "--adaptive", "--json").out)
+    assert result["winner"] == result["ranking"][0] == "runs/良い.tsv"
+    assert result["impressions"] < result["adaptive"]["budget"] / 2
+    assert result["simulated"]
+
+
 def test_the_preset_spends_the_tasks_budget(cli):
     result = json.loads(cli(*COMPARE[:4], "--preset", "openliveq2", "--top-k", 2, "--json").out)
     assert [phase["impressions"] for phase in result["phases"]] == [164_478, 148_976]
@@ -80,6 +104,8 @@ def test_a_live_log_gives_the_results_of_a_simulation_and_its_queries(cli):
         (("multileave", "runs/bad.tsv", "--qrels", "qrels.tsv"), "two or more"),
         ((*COMPARE, "--method", "best"), "ppm"),
         ((*COMPARE, "--user", "lazy"), "navigational"),
+        ((*COMPARE, "--adaptive", "--top-k", 2), "--top-k"),
+        ((*COMPARE, "--baseline", "absent"), "--baseline"),
         ((*COMPARE, "--top-k", 1), "--top-k"),
         ((*COMPARE, "--frequencies", "words.tsv"), "words.tsv:2"),
         ((*COMPARE, "--frequencies", "titled.tsv"), "titled.tsv:1"),

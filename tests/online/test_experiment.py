@@ -12,6 +12,7 @@ from ltr.online.multileaving import METHODS
 from ltr.online.pool import Rankings
 from ltr.online.simulated_log import simulate_clicks
 from ltr.online.traffic import Traffic
+from ltr.online.visits import Visits
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -52,8 +53,8 @@ def test_clicks_that_ignore_relevance_seldom_separate_runs(world, top_k):
     traffic = Traffic.over(rankings, user, qrels, None)
     alarms = 0
     for seed in range(60):
-        random = np.random.default_rng(seed)
-        phases, _ = simulate_phases(list(runs), rankings, traffic, Design(1500, top_k), random)
+        visits = Visits.of(METHODS["ppm"](rankings, 10), traffic, np.random.default_rng(seed))
+        phases = simulate_phases(list(runs), visits, Design(1500, top_k))
         alarms += any(phase.pairs["significant"].any() for phase in phases)
     assert alarms <= 7  # The 99th percentile at a rate of 5%.
 

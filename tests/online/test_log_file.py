@@ -1,6 +1,7 @@
 """The log as a file: copied, deleted, restored, locked, damaged and upgraded."""
 
 import json
+import re
 import shutil
 import sqlite3
 import stat
@@ -96,11 +97,11 @@ def test_a_flipped_bit_is_reported_or_changes_nothing(log, tmp_path):
     for place in [*page_headers, *range(120), *range(0, len(whole), 53)]:
         damaged = bytearray(whole)
         damaged[place] ^= 1 << place % 8
-        (tmp_path / "damaged").write_bytes(damaged)
+        (tmp_path / "copy").write_bytes(damaged)
         try:
-            assert list(read_impressions(tmp_path / "damaged")) == expected, place
+            assert list(read_impressions(tmp_path / "copy")) == expected, place
         except InputError as error:
-            assert "damaged" in str(error) and "\n" not in str(error)
+            assert re.fullmatch(r".*copy: .*(damaged|newer ltr).*", str(error))
             reported += 1
     assert reported > 100
 

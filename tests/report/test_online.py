@@ -3,16 +3,15 @@ import re
 
 import pandas as pd
 
-from ltr.offline.compare import compare
 from ltr.online.experiment import Design, multileave
 from ltr.online.live import ExperimentLog
 from ltr.online.live_results import analyse_live_log
-from ltr.report.online import write_live_report, write_online_report
+from ltr.report.online import live_report, online_report
 
 SCRIPT = "<script>年金$x$"
 
 
-def test_one_page_holds_both_evaluations_and_names_stay_text(tmp_path):
+def test_one_page_holds_both_evaluations_and_names_stay_text():
     orders = {SCRIPT: "abc", "_second": "bac", "third": "cba"}
     runs = {
         name: pd.DataFrame(
@@ -21,9 +20,10 @@ def test_one_page_holds_both_evaluations_and_names_stay_text(tmp_path):
         for name, order in orders.items()
     }
     qrels = pd.DataFrame({"query_id": list("123"), "question_id": "a", "grade": 1.0})
-    experiment = multileave(runs, qrels, design=Design(500, top_k=2))
-    write_online_report(tmp_path / "page.html", experiment, compare(runs, qrels, ["q"]))
-    page = (tmp_path / "page.html").read_text("utf-8")
+    experiment = multileave(runs, qrels, design=Design(500, top_k=2), metrics="q")
+    page = online_report(experiment).html()
+    assert page.index("has the most credit") < page.index("<h2")
+    assert re.findall(r'data-column="went on">(\w+)', page) == ["yes", "yes", "no"]
     for words in ("Phase 2", "Agreement", "Impressions needed", "Offline", "&lt;script&gt;年金"):
         assert words in page
     assert "<script" not in page
@@ -34,8 +34,7 @@ def test_one_page_holds_both_evaluations_and_names_stay_text(tmp_path):
 
 def test_a_live_page_lists_queries_with_or_without_experiments(tmp_path):
     def page():
-        write_live_report(tmp_path / "page.html", analyse_live_log(log.path))
-        return (tmp_path / "page.html").read_text("utf-8")
+        return live_report(analyse_live_log(log.path), log.path).html()
 
     with ExperimentLog(tmp_path / "live.db") as log:
         log.record_impression(SCRIPT, {"old": []}, [])
@@ -43,6 +42,12 @@ def test_a_live_page_lists_queries_with_or_without_experiments(tmp_path):
         log.record_impression("q", {"old": "ab", "new": "ba", "other": "a"}, "ab")
         log.record_click(log.record_impression("q", {"old": "ab", "new": "ba"}, "ab"), "b")
         html = page()
-    for words in ("new has the most credit", "Earlier set", "no hit", "&lt;script&gt;年金"):
+    for words in (
+        "Wait about",
+        "new has the most credit",
+        "Earlier set",
+        "no hit",
+        "&lt;script&gt;年金",
+    ):
         assert words in html
     assert "<script" not in html

@@ -1,0 +1,75 @@
+from datetime import date
+
+from ltr.online.findings import find
+from ltr.online.impression import Impression
+from ltr.online.query_groups import same_spellings, similar_queries
+from ltr.online.usage import Usage
+
+
+def findings_of(searches, seconds_apart=600):
+    usage = Usage()
+    for number, (query, fields) in enumerate(searches):
+        usage.add(Impression(number * seconds_apart, query, (), **fields), date.min)
+    return find(usage)
+
+
+def nothing(*missing):
+    return {"match": "none", "missing_words": missing}
+
+
+def opened(question):
+    return {"shown": [question, "other"], "clicked": [question]}
+
+
+def test_spellings_of_one_query_are_one_row():
+    queries = ["ゴミ 分別", "分別 ごみ", "ｺﾞﾐ 分別", "ゴミ", "Wi-Fi", "ｗｉ-ｆｉ"]
+    assert same_spellings(queries) == [queries[:3], ["ゴミ"], queries[4:]]
+
+
+def test_similar_queries_are_grouped_and_others_are_not():
+    groups = [
+        ["パスポート 申請", "ぱすぽーと", "パスポートの更新"],
+        ["犬 登録"],
+        ["猫 登録"],
+        ["旅券 子供", "旅券を なくした とき"],
+        ["parking permit", "parking permits"],
+        ["marking"],
+    ]
+    missing = {query: ["旅券"] * ("旅券" in query) for group in groups for query in group}
+    assert similar_queries(missing) == groups
+
+
+def test_failures_become_synonyms_or_questions_to_add():
+    found = findings_of(
+        [("チャリ 撤去", opened("bicycle") | {"match": "weak", "missing_words": ["チャリ"]})] * 3
+        + [("ドローン", nothing("ドローン"))] * 4
+        + [("どろーん 許可", nothing())]
+        + [("年金", nothing() | {"filtered": True})] * 9
+        + [("休日", {"match": "none", "pinned": ["hours"]})] * 2
+    )
+    assert [(t.missing_words, t.most_opened) for t in found.synonyms_to_add] == [
+        (["チャリ"], "bicycle")
+    ]
+    assert [(t.queries, t.no_hit) for t in found.questions_to_add] == [
+        (["ドローン", "どろーん 許可"], 5)
+    ]
+
+
+def test_a_retyped_query_is_told_from_one_that_is_merely_popular():
+    popular = [("住民票", opened("residence"))] * 5
+    retyping = [("旅券", nothing("旅券")), ("パスポート", opened("passport")), *popular * 4]
+    found = findings_of([*retyping, ("ドローン", nothing()), *popular * 4] * 4, seconds_apart=20)
+    assert {t.queries[0]: t.retyped_as for t in found.not_found} == {
+        "旅券": "パスポート",
+        "ドローン": None,
+    }
+
+
+def test_what_is_shown_and_never_opened():
+    found = findings_of(
+        [("税", opened("tax"))] * 5
+        + [("駐車場", {"shown": ["parking", "tax"]})] * 3
+        + [("一度だけ", {"shown": ["rare"]})]
+    )
+    assert found.never_opened == {"other": 5}
+    assert [topic.queries for topic in found.no_click] == [["駐車場"]]
