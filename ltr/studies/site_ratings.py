@@ -12,7 +12,7 @@ from ltr.data.guard import check_output
 from ltr.data.output import write_table
 from ltr.features.ratings import shown_in
 from ltr.index.reader import Index
-from ltr.learn.labels import label_candidates
+from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.learn.sources import read_labels
 from ltr.progress import log
@@ -21,8 +21,6 @@ from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.ratings.evidence import community_of
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
-from ltr.retrieve.bm25 import Bm25
-from ltr.retrieve.retrieval import Retrieval
 
 EvidenceKind = Literal["threads", "crowds", "labels", "none"]
 
@@ -129,10 +127,10 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
 
 def _label_columns(index: Index, data: DataFolder, settings: RatingSettings) -> pd.DataFrame | None:
     """Ratings from labels, indexed by doc, for the questions listed for a training query."""
-    if (labels := read_labels(data, Recipe())) is None:
+    recipe = Recipe(["bm25"], retriever="bm25", candidates=_CANDIDATES)
+    if (labels := read_labels(data, recipe)) is None:
         return None
-    dataset = label_candidates(labels, Retrieval(index, Bm25()), _CANDIDATES, data.candidates())
-    shown = shown_in(index, dataset.labelled)
+    shown = shown_in(index, Pipeline(index, data, recipe, labels).candidates.labelled)
     return pd.DataFrame(shown.appeal(settings.trueskill) | shown.hardness(), shown.docs)
 
 
