@@ -52,7 +52,11 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
                 f"{path}:{line}: {cells[1]!r} is not a reading in kana; write one word a line"
             )
         elif len(cells) <= 2:
-            word, reading = normaliser.normalize(clean(cells[0])), cells[-1]
+            word, reading = normaliser.normalize(clean(cells[0])).strip(), cells[-1]
+            if not word:
+                raise InputError(f"{path}:{line}: the first column is empty; write the word there")
+            if not _SEPARATOR.sub("", word).isalnum():
+                log.warning("%s:%d: %r is still split at its spaces or symbols.", path, line, word)
             cells = [word, _CONNECTION, _CONNECTION, _COST_TO_CHOOSE, word]
             cells += [*_PROPER_NOUN, reading, word, *"*****"]
         elif len(cells) < _SUDACHI_COLUMNS:

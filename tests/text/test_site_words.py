@@ -39,7 +39,7 @@ def site(tmp_path_factory):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("ab子育て便を猫又堂で", ["ab子育て便", "猫又屋"]),
+        ("Ab子育て便を猫又堂で", ["ab子育て便", "猫又屋"]),
         ("国保と年金の住民票", ["国保", "年金", "住民票"]),
         ("つどいの広場は犬神の社です", ["つどいの広場", "犬神の社"]),
         ("新尼ロック", ["新", "尼ロック"]),
@@ -63,7 +63,15 @@ def test_a_damaged_copy_of_the_compiled_dictionary_is_mended(site, tmp_path):
     assert analyser_for(settings, tmp_path / "cut").analyse("猫又堂").words == ["猫又屋"]
 
 
+def test_a_word_that_cannot_be_kept_whole_is_named(tmp_path, caplog):
+    read_user_dictionary(written(tmp_path, "アマ・ネット\nつどい 広場\n"))
+    assert [record.levelname for record in caplog.records].count("WARNING") == 1
+    assert "words.csv:2: 'つどい 広場' is still split" in caplog.text
+
+
 def test_a_bad_user_dictionary_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"words\.csv:1: the first column is empty"):
+        read_user_dictionary(written(tmp_path, ",イヌ\n"))
     with pytest.raises(InputError, match=r"words\.csv:2: 3 columns"):
         read_user_dictionary(written(tmp_path, "猫\n犬,イヌ,名詞\n"))
     with pytest.raises(InputError, match=r"words\.csv:2: 1 columns under a header"):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ltr.storage import Array
 from ltr.text.analyser import END_OF_TEXT
+from ltr.text.cleaning import clean
 from ltr.text.codes import EMOJI
 
 # A piece that begins with a particle is given this character in front. Sudachi knows it as a
@@ -110,6 +111,11 @@ def _class_pairs(classes: Array) -> Array:
     return pairs
 
 
+def _lower_case(codes: Array, classes: Array) -> Array:
+    lowered: Array = codes | (classes == _LATIN) * np.uint8(0x20)
+    return lowered
+
+
 def _hashes(before: Array, left: Array, right: Array, after: Array) -> Array:
     """A hash of the four characters around each cut. Zero stands for any character."""
     mixed = before * 0x9E3779B1 + left * 0x85EBCA6B + right * 0xC2B2AE35 + after * 0x27D4EB2F
@@ -119,9 +125,10 @@ def _hashes(before: Array, left: Array, right: Array, after: Array) -> Array:
 
 def word_joints(words: Iterable[str]) -> Array:
     """The hashes of the places inside `words` where a text might be cut, but must not be."""
-    codes = _code_points(" ".join(words))
-    cuts = np.flatnonzero(_MAY_CUT[_class_pairs(_CLASSES[codes])]) + 1
-    codes = np.where(codes == ord(" "), np.uint32(0), codes)
+    codes = _code_points(clean(" ".join(words)))
+    classes = _CLASSES.take(codes)
+    cuts = np.flatnonzero(_MAY_CUT.take(_class_pairs(classes))) + 1
+    codes = np.where(codes == ord(" "), np.uint32(0), _lower_case(codes, classes))
     return np.unique(_hashes(*(codes[cuts + step] for step in (-2, -1, 0, 1))))
 
 
@@ -147,7 +154,7 @@ class Cutter:
         classes = _CLASSES.take(codes)
         pairs = _class_pairs(classes)
         cuts = np.flatnonzero(_MAY_CUT.take(pairs)) + 1
-        cuts = cuts[~self._inside_word(codes, cuts)]
+        cuts = cuts[~self._inside_word(_lower_case(codes, classes), cuts)]
         is_blank = classes == _BLANK
         is_blank[:-1] |= _FIRST_IS_BLANK.take(pairs)
         is_blank[1:] |= _SECOND_IS_BLANK.take(pairs)
