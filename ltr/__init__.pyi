@@ -29,6 +29,7 @@ from .offline.compare import compare as compare
 from .offline.evaluate import evaluate as evaluate
 from .offline.fusion import fuse as fuse
 from .offline.fusion_weights import fit_weights as fit_weights
+from .offline.pooling import pool as pool
 from .online.experiment import Design as Design
 from .online.experiment import multileave as multileave
 from .online.live import read_live_log as read_live_log

@@ -10,6 +10,7 @@ import typer
 
 from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
+from ltr.cli import log as search_log
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.progress import log
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (indexing, training, ranking, evaluation, online, ratings, serving):
+for commands in (indexing, training, ranking, evaluation, online, ratings, serving, search_log):
     for command in commands.app.registered_commands:
         command.callback = command.callback and with_guard(command.callback)
     app.add_typer(commands.app)

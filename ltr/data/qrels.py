@@ -16,6 +16,7 @@ from ltr.data.output import (
     without_blanks,
     write_delimited,
 )
+from ltr.data.pool_table import QRELS_OR_POOL, graded_rows
 from ltr.data.repeats import without_repeats
 from ltr.data.source import TextFile, suffix_of
 from ltr.data.tables import RECORD_SUFFIXES, gather, read_cells, rows_frame, text_cells
@@ -30,12 +31,12 @@ def read_qrels(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame
     if is_letor(path, encoding=encoding):
         return read_letor(path, encoding=encoding)[list(QRELS.parsers)]
     if suffix_of(path) in RECORD_SUFFIXES:
-        batches = read_cells(path, QRELS, encoding)
+        batches = read_cells(path, QRELS_OR_POOL, encoding)
     elif _is_trec((text := TextFile(path, encoding)).head):
         batches = text_cells(path, text, QRELS, BLANKS, _TREC)
     else:
-        batches = text_cells(path, text, QRELS)
-    table = gather(batches, QRELS)
+        batches = text_cells(path, text, QRELS_OR_POOL)
+    table = gather(graded_rows(batches), QRELS)
     if not len(table):
         raise InputError(f"{path}: there are no judgments; write query id, question id and grade")
     return rows_frame(without_repeats(path, table, ["query_id", "question_id"]))

@@ -24,6 +24,8 @@ LINES = [
     "irt r.csv",
     "hardness r.csv",
     "ratings",
+    "log --log r.csv",
+    "pool a.tsv b.tsv --qrels j.tsv --queries q.tsv",
 ]
 OUTPUTS = {"output", "abilities", "report", "latex", "figures", "backup"}
 INPUTS = ["q.tsv", "a.tsv", "b.tsv", "j.tsv", "r.csv", "p.json", "words.txt", "mine.py"]
