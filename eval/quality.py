@@ -1,7 +1,7 @@
 """Ranking quality on the public data sets, with one set of defaults.
 
-The defaults were chosen on the first, third, fifth... query of localgovfaq and semeval and on the
-first 70% of travel. Every figure here is for the other queries.
+The defaults were chosen on the development queries: the first, third, fifth... of localgovfaq and
+semeval, and the first 70% of travel. The figures are for the other queries, unless --development.
 """
 
 import argparse
@@ -31,19 +31,23 @@ def scores(space, queries, qrels, metric="ndcg@10", model="default") -> pd.Serie
     return ltr.evaluate(space.rank(queries, model=model), judged, [metric])[metric]
 
 
-def localgovfaq(space: ltr.Workspace, recipe: ltr.Recipe) -> Iterator[Row]:
-    queries, qrels = space.data.queries()[1::2], space.data.qrels()
-    for by in ("query", "topic"):
-        quality = space.train(recipe, folds=5, by=by).quality
-        ours, bm25 = (quality[name]["ndcg@10"] for name in ("model", "bm25"))
-        yield f"five folds by {by}", "nDCG@10", ours[ours.index.isin(queries["query_id"])], bm25
+def localgovfaq(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iterator[Row]:
+    queries, qrels = space.data.queries()[int(not development) :: 2], space.data.qrels()
     space.train(replace(recipe, labels="collection"))
     for metric in ("ndcg@10", "recall@100"):
         both = (scores(space, queries, qrels, metric, model) for model in ("default", "bm25"))
-        yield "no queries or qrels", metric, *both
+        yield "no labels", metric, *both
+    bm25 = scores(space, queries, qrels, model="bm25")
+    for setting, by in (("new topics", "topic"), ("repeated topics", "query")):
+        ours = space.train(recipe, folds=5, by=by).quality["model"]["ndcg@10"]
+        yield f"{setting}: five folds by {by}", "ndcg@10", ours[bm25.index], bm25
 
 
-def localgovfaq_clicks(space: ltr.Workspace, recipe: ltr.Recipe) -> Iterator[Row]:
+def localgovfaq_clicks(
+    space: ltr.Workspace, recipe: ltr.Recipe, development: bool
+) -> Iterator[Row]:
+    if development:  # Its training queries have the only clicks, so none are left to score.
+        return
     folder = space.data.path
     train, test = (ltr.read_qrels(folder / f"judgments/{name}.tsv") for name in ("train", "test"))
     queries = ltr.read_queries(folder / "OpenLiveQ-queries-test.tsv")
@@ -59,31 +63,33 @@ def localgovfaq_clicks(space: ltr.Workspace, recipe: ltr.Recipe) -> Iterator[Row
         space.train(replace(recipe, labels="clicks", clicks=clicks))
         yield (
             f"{name} (simulated)",
-            "nDCG@10 beside judgments",
+            "ndcg@10 beside judgments",
             scores(space, queries, test),
             judged,
         )
 
 
-def travel(space: ltr.Workspace, recipe: ltr.Recipe) -> Iterator[Row]:
+def travel(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iterator[Row]:
     queries, qrels = space.data.queries(), space.data.qrels()
-    later = queries[int(0.7 * len(queries)) :]
-    recipe = replace(recipe, qrels=qrels[~qrels["query_id"].isin(later["query_id"])])
+    if development:
+        queries = queries[: int(0.7 * len(queries))]
+    earlier, later = queries[: int(0.7 * len(queries))], queries[int(0.7 * len(queries)) :]
+    recipe = replace(recipe, qrels=qrels[qrels["query_id"].isin(earlier["query_id"])])
     bm25 = scores(space, later, qrels, model="bm25")
-    of_the_dump = ["question", "popularity", "trueskill", "irt"]
-    for name, without in (("later queries", []), ("the same, no views or votes", of_the_dump)):
+    # Views and votes were counted on the day of the dump, which is after every query.
+    settings = {
+        "nothing from the future": ["question", "popularity", "trueskill", "irt"],
+        "with the dump's views and votes": [],
+    }
+    for setting, without in settings.items():
         space.train(replace(recipe, without=without))
-        yield name, "nDCG@10", scores(space, later, qrels), bm25
+        yield setting, "ndcg@10", scores(space, later, qrels), bm25
 
 
-def semeval(space: ltr.Workspace, recipe: ltr.Recipe) -> Iterator[Row]:
+def semeval(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iterator[Row]:
     quality = space.train(recipe, folds=5).quality
-    yield (
-        "five folds",
-        "MAP beside the given order",
-        quality["model"]["map"][1::2],
-        quality["given"]["map"],
-    )
+    ours = quality["model"]["map"][int(not development) :: 2]
+    yield "five folds", "map beside the given order", ours, quality["given"]["map"]
 
 
 STUDIES = {
@@ -114,17 +120,15 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(STUDIES), default=list(STUDIES))
     parser.add_argument("--semantic", action="store_true", help=f"with {DEFAULT_MODEL}")
     parser.add_argument("--workspaces", type=Path, help="keep indexes and embeddings here")
+    parser.add_argument("--development", action="store_true", help="score the development queries")
     options = parser.parse_args()
-    recipe = ltr.Recipe(semantic=DEFAULT_MODEL if options.semantic else None)
+    recipe, rows = ltr.Recipe(semantic=DEFAULT_MODEL if options.semantic else None), []
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [
-            summary(name, *row)
-            for name in options.only
-            for space in [
-                ltr.Workspace((options.workspaces or Path(scratch)) / name, options.data / name)
+        for name in options.only:
+            space = ltr.Workspace((options.workspaces or Path(scratch)) / name, options.data / name)
+            rows += [
+                summary(name, *row) for row in STUDIES[name](space, recipe, options.development)
             ]
-            for row in STUDIES[name](space, recipe)
-        ]
     print_table(pd.DataFrame(rows), title="95% intervals; the baseline is BM25 unless named")
 
 

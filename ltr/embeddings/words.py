@@ -123,13 +123,14 @@ def fit_to_collection(index: Index, sample: Array) -> Arrays:
 def _add_words(
     terms: Array, starts: Array, rows: Array, weights: Array, vectors: Array, sums: Array
 ) -> None:
+    # Unsigned indexes spare numba its check for negative ones, so the inner loop vectorises.
     for doc in range(len(starts)):
         for field in range(3):
-            total = sums[doc, field // 2]
+            text = np.uint32(field // 2)
             boost = np.float32(2 if field == 0 else 1)  # A title's word counts twice.
             for position in range(np.uint64(starts[doc, field]), np.uint64(starts[doc, field + 1])):
                 term = np.uint32(terms[position])
                 if rows[term] >= 0:
-                    vector, weight = vectors[np.uint32(rows[term])], boost * weights[term]
-                    for column in range(len(total)):
-                        total[column] += weight * np.float32(vector[column])
+                    row, weight = np.uint32(rows[term]), boost * weights[term]
+                    for column in range(vectors.shape[1]):
+                        sums[doc, text, column] += weight * np.float32(vectors[row, column])
