@@ -2,13 +2,14 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ltr.errors import InputError
 from ltr.progress import log
@@ -27,6 +28,7 @@ _REMEMBERED_PIECES = 800_000  # They take about 170 MB.
 _REMEMBERED_TOKEN_PIECES = 50_000
 
 Span = tuple[int, int, str]
+Result = TypeVar("Result")
 
 
 def language_codes() -> list[str]:
@@ -68,6 +70,26 @@ class Token(NamedTuple):
     is_noun: bool
 
 
+class _PieceCache(Generic[Result]):
+    """Remembers what `analyse` gave for each piece, and asks it about all new pieces at once."""
+
+    def __init__(
+        self, analyse: Callable[[list[str]], Iterable[Result]], size: int, fixed: dict[str, Result]
+    ) -> None:
+        self._analyse, self._size, self._fixed = analyse, size, fixed
+        self._known = dict(fixed)
+
+    def of(self, pieces: list[str]) -> Iterable[Result]:
+        # A full cache is replaced and not emptied, because another thread may be reading it.
+        if len(self._known) > self._size:
+            self._known = dict(self._fixed)
+        known = self._known
+        # In sorted order, neighbours use the same part of a dictionary, which is faster.
+        if new := sorted(set(pieces).difference(known)):
+            known.update(zip(new, self._analyse(new), strict=True))
+        return map(known.__getitem__, pieces)
+
+
 class Analyser(ABC):
     """Turns text into terms. One analyser may serve several threads.
 
@@ -79,12 +101,14 @@ class Analyser(ABC):
     packages: ClassVar[tuple[str, ...]]  # Those whose versions decide the terms.
     takes_user_dictionary: ClassVar[bool] = False
     gram_size: ClassVar[int] = 3
+    # `_pieces` may put this before a piece, to record something about the piece's neighbours.
+    context_mark: ClassVar[str] = ""
     # These words are indexed, but a query uses them only if it has no others.
     stop_words: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
-        self._lines = {END_OF_TEXT: "\n"}
-        self._tokens: dict[str, list[Token]] = {}
+        self._lines = _PieceCache(self._piece_lines, _REMEMBERED_PIECES, {END_OF_TEXT: "\n"})
+        self._tokens = _PieceCache(self._piece_tokens, _REMEMBERED_TOKEN_PIECES, {})
 
     @staticmethod
     @abstractmethod
@@ -104,24 +128,10 @@ class Analyser(ABC):
         for tokens in self._piece_tokens(pieces):
             yield "".join(token.word + " " for token in tokens if token.word)
 
-    def _written(self, piece: str) -> str:
-        """The part of the piece that stands in the text."""
-        return piece
-
     def term_lines(self, texts: Iterable[str]) -> list[str]:
         """Each text's terms, with a space after each term and `COMPOUND_MARK` before a compound."""
         pieces = self._pieces("".join(f"{clean(text)} {END_OF_TEXT} " for text in texts))
-        # A full cache is replaced and not emptied, because another thread may be reading it.
-        if len(self._lines) > _REMEMBERED_PIECES:
-            self._lines = {END_OF_TEXT: "\n"}
-        known = self._lines
-        # In sorted order, neighbours use the same part of a dictionary, which is faster.
-        if new := sorted(set(pieces).difference(known)):
-            known.update(zip(new, self._piece_lines(new), strict=True))
-        return "".join(map(known.__getitem__, pieces)).split("\n")[:-1]
-
-    def marked_terms(self, texts: Iterable[str]) -> list[list[str]]:
-        return [line.split() for line in self.term_lines(texts)]
+        return "".join(self._lines.of(pieces)).split("\n")[:-1]
 
     def analyse(self, text: str) -> Analysis:
         """The terms under which a question's text is indexed."""
@@ -137,30 +147,34 @@ class Analyser(ABC):
         words = [word for word in words if not is_spelling(word)]
         return Analysis([word for word in words if word not in self.stop_words] or words, compounds)
 
-    def tokens(self, text: str) -> list[Token]:
-        """Every short unit of `text`, with offsets into it. Their words are those of `analyse`."""
+    def tokens(self, text: str, near: Collection[str] | None = None) -> list[Token]:
+        """Every short unit of `text`, with offsets into it. Their words are those of `analyse`.
+
+        With `near`, only the pieces that hold one of those words are read, which is much quicker.
+        """
         cleaned = clean(text)
         offsets = range(len(text) + 1) if cleaned == text else original_offsets(text)
-        pieces = self._pieces(cleaned)
-        if len(self._tokens) > _REMEMBERED_TOKEN_PIECES:
-            self._tokens = {}
-        known = self._tokens
-        if new := list(set(pieces).difference(known)):
-            known.update(zip(new, self._piece_tokens(new), strict=True))
-        tokens, position = [], 0
+        pieces, origins, end = self._pieces(cleaned), [], 0
         for piece in pieces:
-            written = self._written(piece)
-            position = cleaned.index(written, position) + len(written)
-            origin = position - len(piece)
-            for start, end, _, word, reading, is_noun in known[piece]:
+            written = piece.removeprefix(self.context_mark)
+            end = cleaned.index(written, end) + len(written)
+            origins.append(end - len(piece))
+        if near is not None:
+            is_wanted = set(near).intersection
+            kept = [is_wanted(line.split()) for line in self._lines.of(pieces)]
+            pieces, origins = list(compress(pieces, kept)), list(compress(origins, kept))
+        tokens = []
+        for origin, of_piece in zip(origins, self._tokens.of(pieces), strict=True):
+            for start, end, _, word, reading, is_noun in of_piece:
                 start, end = offsets[origin + start], offsets[origin + end]
                 end = max(end, start + 1)  # One character, such as ㍿, may give two words.
                 tokens.append(Token(start, end, text[start:end], word, reading, is_noun))
         return tokens
 
-    def spans(self, text: str) -> list[Span]:
-        """(start, end, word) for each word of `analyse(text)`, as offsets into `text`."""
-        return [(token.start, token.end, token.word) for token in self.tokens(text) if token.word]
+    def spans(self, text: str, words: Collection[str] | None = None) -> list[Span]:
+        """(start, end, word) for each word of `analyse(text)`, or for those among `words`."""
+        found = ((token.start, token.end, token.word) for token in self.tokens(text, words))
+        return [span for span in found if (span[2] if words is None else span[2] in words)]
 
     def reading(self, text: str) -> str:
         """How `text` is pronounced: katakana for Japanese words, and the spelling for others."""

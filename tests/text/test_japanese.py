@@ -167,6 +167,8 @@ def test_spans_and_words_agree_on_random_text(language):
         text = "".join(generator.choices(pieces, k=length))
         spans = chosen.spans(text)
         assert [word for *_, word in spans] == chosen.analyse(text).words
+        wanted = {"年金", "c#", "visa"}
+        assert chosen.spans(text, wanted) == [span for span in spans if span[2] in wanted]
         assert all(word.strip() and 0 <= start < end <= len(text) for start, end, word in spans)
 
 

@@ -43,6 +43,7 @@ def _may_be_name(before: str, piece: str, after: str) -> bool:
 class EnglishAnalyser(Analyser):
     language_name = "English"
     packages = ("pystemmer",)
+    context_mark = _AS_NAME
     stop_words = _STOP_WORDS
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
@@ -73,9 +74,6 @@ class EnglishAnalyser(Analyser):
             else piece
             for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False)
         ]
-
-    def _written(self, piece: str) -> str:
-        return piece.removeprefix(_AS_NAME)
 
     def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
         return (list(self._tokens_of(piece)) for piece in pieces)

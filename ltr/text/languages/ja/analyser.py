@@ -16,17 +16,16 @@ from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_fo
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
 from ltr.text.user_dictionary import entry_words, open_dictionary
 
-_SCRIPT = re.compile("[ぁ-ヿ㐀-鿿ｦ-ﾟ]")
+_SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]"
 # The share is low because programmers' posts are mostly code, and Sudachi reads English words.
 _SCRIPT_SHARE = 0.05
 _KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
 _IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
-_MAY_BE_STEM = re.compile("[一-鿿]{1,3}|[ァ-ヶ]{2,3}").fullmatch
 _TO_HIRAGANA = {code + 0x60: code for code in range(ord("ぁ"), ord("ゖ") + 1)}
 _TO_KATAKANA = {hiragana: katakana for katakana, hiragana in _TO_HIRAGANA.items()}
 # "Please tell me" says nothing of the topic, although 教える and 知る do elsewhere.
 _REQUEST = re.compile("教えて(?:ください|下さい|ほしい|欲しい|(?=[い頂も貰く])|$)|知りたい")
-_SHORTEST_LATIN_INSIDE = 3
+_SHORTEST_LATIN_INSIDE, _LONGEST_STEM = 3, 3
 
 
 class _PerThread(threading.local):
@@ -50,6 +49,7 @@ class JapaneseAnalyser(Analyser):
     packages = ("sudachipy", "sudachidict-core")
     takes_user_dictionary = True
     gram_size = 2
+    context_mark = STAND_IN_NOUN
     # Normal forms of words that say nothing of the topic, unlike the pronouns 彼 and 彼女.
     stop_words = frozenset(
         {"私", "僕", "俺", "貴方", "我々", "此れ", "其れ", "彼れ", "此処", "そこ", "彼処"}
@@ -68,13 +68,10 @@ class JapaneseAnalyser(Analyser):
 
     @staticmethod
     def fit(sample: str) -> float:
-        return len(_SCRIPT.findall(sample)) / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
+        return len(re.findall(_SCRIPT, sample)) / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
 
     def _pieces(self, text: str) -> list[str]:
         return self._cutter.pieces(text)
-
-    def _written(self, piece: str) -> str:
-        return piece.removeprefix(STAND_IN_NOUN)
 
     def _segments(self, piece: str) -> list[Segment]:
         return list(separators.segments(piece, self.is_word))
@@ -165,7 +162,9 @@ class JapaneseAnalyser(Analyser):
 
     def completions(self, fragment: str) -> list[str]:
         """貼 gives 張る, which is the normal form of 貼る. 年前 gives 年 and 前, as in 5年前."""
-        if not _MAY_BE_STEM(fragment):
+        if len(fragment) > _LONGEST_STEM or not (
+            _KANJI.match(fragment[-1]) or _IS_SHORT_KANA(fragment)
+        ):
             return []
         endings = map(chr, _TO_KATAKANA)
         entries = [entry for end in endings for entry in self.dictionary.lookup(fragment + end)]
