@@ -1,6 +1,6 @@
 """Time `ltr multileave` on OpenLiveQ-2's budget: 313,454 impressions, 61 runs, 1,000 queries.
 
-    python eval/speed_multileaving.py [--depth 100]
+    python eval/speed_multileaving.py [--depth 1000]
 
 The yardstick is the plain Python PPM of the tests, which only credits lists that ltr made.
 """
@@ -55,7 +55,7 @@ def plain_rate(rankings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--queries", type=int, default=1000)
-    parser.add_argument("--depth", type=int, default=100, help="questions a query in each run")
+    parser.add_argument("--depth", type=int, default=1000, help="questions a query in each run")
     arguments = parser.parse_args()
     qrels, runs = close_runs(RUNS, arguments.queries, arguments.depth)
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,10 +66,10 @@ def main():
             first_query[name] = run["question_id"][: arguments.depth].tolist()
         plain = plain_rate(first_query)
         inputs = [folder, "--qrels", folder / "qrels.txt"]
-        time_command([*inputs, "--preset", "openliveq2"])  # Compiles, and warms the file cache.
+        warm_up = [sys.executable, "-m", "ltr", "multileave", *sorted(folder.glob("run0[12].tsv"))]
+        subprocess.run([*warm_up, *inputs[1:]], capture_output=True, check=True)  # It compiles.
         times = {
             "ltr, two phases": time_command([*inputs, "--preset", "openliveq2"]),
-            "ltr, one phase": time_command([*inputs, "--impressions", OPENLIVEQ2.impressions]),
             "plain Python, extrapolated": (OPENLIVEQ2.impressions / plain,) * 2,
         }
     table = pd.DataFrame(times, ["seconds", "processor seconds"]).T.rename_axis("PPM")

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ltr.compiled import kernel
 from ltr.errors import InputError
 from ltr.offline.frames import conform_run, order_within
 from ltr.storage import Array
 
-_RUNS_AT_ONCE = 8
+_IDS_A_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,28 @@ class Rankings:
     @classmethod
     def of_runs(cls, runs: Iterable[pd.DataFrame], queries: "pd.Index[str]") -> "Rankings":
         """From run frames. Only their question ids for `queries` are kept in memory."""
-        ids, listed = pd.Series(dtype="str"), (_listed(run, queries) for run in runs)
-        codes: list[Array] = []
-        sizes: list[Array] = []
-        # Coding a few runs at a time keeps the text of all the others out of memory.
-        while batch := list(islice(listed, _RUNS_AT_ONCE)):
-            coded, distinct = pd.factorize(pd.concat([ids, *(part for part, _ in batch)]))
-            codes.append(coded[len(ids) :].astype(np.int32))
-            ids, sizes = pd.Series(distinct), sizes + [size for _, size in batch]
+        known: list[Any] = []  # For each block of queries, the question ids seen so far.
+        codes, sizes = [], []
+        for run in runs:
+            ids, size = _listed(run, queries)
+            # Small hash tables are several times faster, so ids are coded block by block.
+            known = known or [ids[:0]] * (len(ids) // _IDS_A_BLOCK + 1)
+            blocks = np.linspace(0, len(queries), len(known) + 1).astype(int)
+            parts = []
+            for block, (start, stop) in enumerate(pairwise(np.r_[0, np.cumsum(size)][blocks])):
+                coded = pa.concat_arrays([known[block], ids[start:stop]]).dictionary_encode()
+                parts.append(coded.indices.to_numpy()[len(known[block]) :].copy())
+                known[block] = coded.dictionary
+            codes.append(parts)
+            sizes.append(size)
         if not sizes:
             raise InputError("no run is given; name some run files or a folder of them")
+        firsts = list(accumulate(map(len, known), initial=0))
+        questions = [part + firsts[block] for parts in codes for block, part in enumerate(parts)]
         lengths = np.array(sizes)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
-        return cls(pd.Index(ids), np.concatenate(codes), starts, lengths)
+        all_ids = pd.Index(pd.array(pa.concat_arrays(known), "str"))
+        return cls(all_ids, np.concatenate(questions), starts, lengths)
 
     @classmethod
     def of_lists(cls, lists: Sequence[Sequence[Sequence[str]]]) -> "Rankings":
@@ -101,15 +112,15 @@ class Rankings:
         return Pool(starts, questions[: starts[-1]], best[: starts[-1]], ranks, tops)
 
 
-def _listed(run: pd.DataFrame, queries: "pd.Index[str]") -> "tuple[pd.Series[str], Array]":
+def _listed(run: pd.DataFrame, queries: "pd.Index[str]") -> tuple[Any, Array]:
     """The run's question ids by query and rank, and how many each of the `queries` has."""
     run = conform_run(run)
     codes, own_queries = pd.factorize(run["query_id"])
     query = queries.get_indexer(own_queries)[codes]
     rows = np.flatnonzero(query >= 0)
     rows = rows[order_within(query[rows], run["rank"].to_numpy()[rows])]
-    questions = run["question_id"].take(rows).reset_index(drop=True)
-    return questions, np.bincount(query[rows], minlength=len(queries))
+    questions = pa.chunked_array(pa.array(run["question_id"], pa.large_string())).take(rows)
+    return questions.combine_chunks(), np.bincount(query[rows], minlength=len(queries))
 
 
 @kernel

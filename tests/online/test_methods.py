@@ -2,6 +2,7 @@ import itertools
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
@@ -44,6 +45,19 @@ def assert_drawn_as(pages, chances):
     for page, chance in chances.items():
         expected = chance * len(pages)
         assert abs(counts[page] - expected) <= 4.5 * np.sqrt(expected) + 2
+
+
+def test_runs_are_coded_in_blocks_without_changing_their_lists(world, monkeypatch):
+    monkeypatch.setattr("ltr.online.pool._IDS_A_BLOCK", 30)
+    runs, qrels = world
+    runs = [runs["good"][runs["good"]["score"] > 0], runs["poor"][:0], runs["best"][100:]]
+    queries = pd.Index(qrels["query_id"].unique())
+    coded = Rankings.of_runs(runs, queries)
+    for run, starts, lengths in zip(runs, coded.starts, coded.lengths, strict=True):
+        for query, start, length in zip(queries, starts, lengths, strict=True):
+            expected = run[run["query_id"] == query].sort_values("score", ascending=False)
+            found = coded.ids[coded.questions[start : start + length]]
+            assert found.tolist() == expected["question_id"].tolist()
 
 
 def test_ppm_gives_the_credits_of_the_worked_example():
