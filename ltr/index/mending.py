@@ -1,13 +1,17 @@
 """Finding damage in an index, and recovering what the data files cannot restore."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import pandas as pd
 
 from ltr.errors import DamagedError, InputError
 from ltr.index.layout import Layout
 from ltr.index.manifest import Manifest
 from ltr.index.publish import copy_file
-from ltr.index.segment import is_whole
+from ltr.index.segment import Segment, is_whole
+from ltr.index.stored import COLUMNS
 from ltr.parallel import map_threads
 from ltr.progress import log
 from ltr.storage import check_folder, discard, is_intact
@@ -20,6 +24,16 @@ def surviving_manifest(layout: Layout) -> Manifest | None:
         with suppress(DamagedError, FileNotFoundError):
             return Manifest.read(path)
     return None
+
+
+def surviving_questions(folder: Path) -> Iterator[pd.DataFrame]:
+    """The stored questions that can still be read, even if the index cannot be opened."""
+    layout = Layout(folder)
+    manifest = surviving_manifest(layout)
+    for file in manifest.segments if manifest else ():
+        copies = layout.segments / file.name, layout.spare / file.name
+        if path := next(filter(is_whole, copies), None):
+            yield Segment.read(path).questions(list(COLUMNS))
 
 
 def damaged_files(layout: Layout, manifest: Manifest) -> list[Path]:

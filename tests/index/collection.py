@@ -14,6 +14,11 @@ from ltr.text.analyser import AnalyserSettings
 ENGLISH = AnalyserSettings("en")
 
 
+def word(number):
+    """A made-up word that the analyser neither splits nor stems."""
+    return "w" + str(number).translate(str.maketrans("0123456789", "bcdfghjkmn"))
+
+
 def random_questions(count, seed=0, words=300):
     """Zipf's law over made-up words, with empty fields, equal texts and ids out of order."""
     random = np.random.default_rng(seed)
@@ -21,7 +26,7 @@ def random_questions(count, seed=0, words=300):
 
     def text(longest):
         chosen = random.choice(words, random.integers(longest + 1), p=shares / shares.sum())
-        return " ".join(f"w{word}" for word in chosen)
+        return " ".join(map(word, chosen))
 
     rows = [
         {"title": f"{text(5)} ?", "body": text(30), "best_answer": text(20)} for _ in range(count)

@@ -27,6 +27,7 @@ from tests.index.collection import (
     in_batches,
     random_questions,
     rows_of,
+    word,
     write_listings,
     write_questions,
 )
@@ -116,11 +117,11 @@ def test_batches_and_blocks_do_not_change_the_index(tmp_path, monkeypatch):
 
 
 def test_a_huge_vocabulary_and_a_much_repeated_word_are_stored_exactly(tmp_path):
-    words = [f"w{number}" for number in range(70_000)]
-    index = build(tmp_path, rows_of(a=" ".join(words), b="w7 " * 300, c="w7"))
+    words = list(map(word, range(70_000)))
+    index = build(tmp_path, rows_of(a=" ".join(words), b="wk " * 300, c="wk"))
     assert index.terms(index.words([0]).terms) == words
-    assert found(index, "w69999") == ["a"]
-    assert found(index, "w7", b=0) == ["b", "a", "c"]
+    assert found(index, words[-1]) == ["a"]
+    assert found(index, "wk", b=0) == ["b", "a", "c"]
 
 
 def test_further_columns_are_stored_and_keywords_are_found(tmp_path):

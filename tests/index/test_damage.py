@@ -5,11 +5,13 @@ import shutil
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index
+from ltr.index.mending import surviving_questions
 from ltr.index.reader import open_index
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
 
@@ -26,7 +28,7 @@ def cut(path):
 
 def answers(index):
     cache = index.derived("cache", lambda: {"values": np.arange(100)})
-    return titles(index), found(index, "w1 w2 bee"), cache["values"].tolist()
+    return titles(index), found(index, "wc wd bee"), cache["values"].tolist()
 
 
 @pytest.fixture
@@ -89,3 +91,11 @@ def test_added_questions_outlast_the_loss_of_every_manifest(edited, caplog):
         cut(path)
     assert titles(build_index(data, folder, ENGLISH)).items() > {("new", "bee"), ("q1", "my own")}
     assert "repeat any --remove" in caplog.text
+
+
+def test_the_questions_can_be_read_from_an_index_that_does_not_open(edited):
+    folder, _, (expected, *_) = edited
+    cut(folder / "manifest.json")
+    cut(folder / "segments" / next(folder.glob("spare/*.arrow")).name)
+    questions = pd.concat(surviving_questions(folder))
+    assert dict(zip(questions["question_id"], questions["title"], strict=True)) == expected

@@ -199,6 +199,6 @@ def test_a_reader_survives_a_backup_copied_over_its_files(tmp_path, start):
 index = open_index(folder)
 for path in folder.rglob("*.*"):
     path.write_bytes(b"")  # This is how `cp` begins with each file.
-print(len(found(index, "w1")), len(titles(index)), len(index.words([39]).starts))
+print(len(found(index, "wc")), len(titles(index)), len(index.words([39]).starts))
 """)
     assert reader.communicate()[0] == "10 40 1\n"

@@ -94,19 +94,19 @@ def test_threads_agree_even_when_the_decoded_postings_keep_being_dropped(index, 
 @pytest.mark.parametrize("chosen", [{"k1": -1}, {"b": 1.5}, {"k1": math.nan}, {"k1": math.inf}])
 def test_impossible_parameters_are_refused(index, chosen):
     with pytest.raises(InputError, match="BM25 needs k1"):
-        found(index, "w1", **chosen)
+        found(index, "wc", **chosen)
 
 
 def test_a_filter_can_name_docs(index):
-    holding = [docs_with(index, term) for term in index.term_ids(["w3", "w4"])]
+    holding = [docs_with(index, term) for term in index.term_ids(["wf", "wg"])]
     only = Filter(docs=holding[0], without=holding[1])
-    expected = [any("w3" in f for f in doc) and all("w4" not in f for f in doc) for doc in FIELDS]
+    expected = [any("wf" in f for f in doc) and all("wg" not in f for f in doc) for doc in FIELDS]
     assert allowed(index, only, slice(None)).tolist() == expected
 
 
 def test_nothing_is_found_for_nothing(index):
-    assert found(index, "") == found(index, "unheard") == found(index, "w1", k=0) == []
-    assert found(index, "w500 unheard") == found(index, "w500") != []
+    assert found(index, "") == found(index, "unheard") == found(index, "wc", k=0) == []
+    assert found(index, "whbb unheard") == found(index, "whbb") != []
     with pytest.raises(IndexError):
         score(index, [0], [1], [-1])
 

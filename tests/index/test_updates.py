@@ -99,17 +99,19 @@ def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path, either_wa
 
 
 def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path, either_way):
-    rows = rows_of(a="ant", b="ant hush1", c="hush2")
+    rows = rows_of(a="ant", b="ant hushk", c="hushm")
     build(tmp_path, rows)
-    reader = update(tmp_path, rows_of(d="hush3", e="eel"))
-    assert all(b"hush%d" % n in everything_on_disk(tmp_path / "index") for n in (1, 2, 3))
+    reader = update(tmp_path, rows_of(d="hushn", e="eel"))
+    assert all(
+        b"hush" + end in everything_on_disk(tmp_path / "index") for end in (b"k", b"m", b"n")
+    )
     update(tmp_path, rows_of(c="cat"), ["b", "d"])
     assert b"hush" not in everything_on_disk(tmp_path / "index")
-    assert found(reader, "hush1") == ["b"]
+    assert found(reader, "hushk") == ["b"]
     build(tmp_path, rows + rows_of(f="fox"))
     assert b"hush" not in everything_on_disk(tmp_path / "index")
-    index = update(tmp_path, rows_of(g="hush1"))
-    assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hush1"]
+    index = update(tmp_path, rows_of(g="hushk"))
+    assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hushk"]
 
 
 def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp_path, either_way):
