@@ -4,9 +4,12 @@
 
 Queries are analysed beforehand for all. The peers get their fastest settings: bm25s its numba
 backend and the whole batch in one call, tantivy one segment, no positions and no count of hits.
+`ltr` has 100 updates pending, while the peers index the same questions afresh. "ltr, first use"
+is one pass over a newly opened index, in which the postings of every term must first be decoded.
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from functools import partial
@@ -19,13 +22,13 @@ import tantivy
 from make_openliveq import Source, make_folder
 
 from ltr.data.folder import open_folder
-from ltr.index.build import build_index
+from ltr.index.build import build_index, update_index
 from ltr.index.reader import open_index
 from ltr.index.reference import MAX_QUESTIONS, RankBm25
 from ltr.index.search import K1, B, top_k
 from ltr.text.analyser import AnalyserSettings
 
-QUERIES, ROUNDS, RANK_BM25_QUERIES = 300, 5, 3
+QUERIES, ROUNDS, RANK_BM25_QUERIES, UPDATES = 300, 5, 3, 100
 
 
 def texts_of(index):
@@ -124,6 +127,9 @@ def measure(index, source):
                 {n: seconds(run) for n, run in runs.items()} for _ in range(ROUNDS)
             )
             rates = (len(queries) / times.min()).round().astype(int).to_dict()
+            unused = Ours(open_index(index.folder))
+            unused.search([[index.term_count - 1]], k)()  # This applies the pending updates.
+            first_use = round(len(queries) / seconds(unused.search(queries, k)))
             if reference:
                 few = queries[:RANK_BM25_QUERIES]
                 spent = sum(seconds(partial(reference.top_k, q, np.ones(len(q)), k)) for q in few)
@@ -133,24 +139,34 @@ def measure(index, source):
                 "top": k,
                 **rates,
                 "ratio": round(rates["ltr"] / max(rates["bm25s"], rates["tantivy"]), 1),
+                "ltr, first use": first_use,
                 "shared with tantivy": f"{shared:.1%}",
             }
+
+
+def with_updates(index):
+    """Each update removes one question, and adds the text of another under a new id."""
+    random = np.random.default_rng(2)
+    for number, pair in enumerate(random.choice(index.size, (UPDATES, 2), replace=False)):
+        added = index.questions(pair[:1]).assign(question_id=f"added-{number}")
+        update_index(index.folder, add=[added], remove=list(index.question_ids(pair[1:])))
+    return open_index(index.folder)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("text", type=Path, help="a table of questions: body, best_answer")
     parser.add_argument("--rows", type=int, default=50_000, help="of the generated collection")
-    parser.add_argument("--index", type=Path, help="use this index (WORKSPACE/index) instead")
+    parser.add_argument("--index", type=Path, help="use a copy of this WORKSPACE/index instead")
     options = parser.parse_args()
     source = Source(options.text)
     with tempfile.TemporaryDirectory() as scratch:
         if options.index:
-            index = open_index(options.index)
+            index = open_index(shutil.copytree(options.index, Path(scratch, "index")))
         else:
             make_folder(source, Path(scratch), max(options.rows // 1000, 1))
             index = build_index(open_folder(scratch), Path(scratch, "index"), AnalyserSettings())
-        table = pd.DataFrame(measure(index, source))
+        table = pd.DataFrame(measure(with_updates(index), source))
     print(f"Queries per CPU second on {index.size:,} generated questions; scores equal bm25s's.")
     print(table.to_string(index=False))
 
