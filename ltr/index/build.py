@@ -64,9 +64,9 @@ def build_index(
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
             manifest = _brought_up_to_date(layout, data, settings, scheduler, previous)
         publish(layout, manifest)
-        index = open_index(layout.folder)
-        forget_vectors(layout.folder, lambda keys: index.docs_of_keys(keys) >= 0)
-        return index
+    index = open_index(layout.folder)
+    forget_vectors(layout.folder, lambda keys: index.docs_of_keys(keys) >= 0)
+    return index
 
 
 def is_current(data: "DataFolder | None", folder: Path | str, settings: AnalyserSettings) -> bool:

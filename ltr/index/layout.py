@@ -133,7 +133,7 @@ def writing(layout: Layout) -> Iterator[None]:
     except NoRoomError:
         raise
     except InputError:
-        _discard_all(entries() - before - {layout.manifest})
+        _discard_all(entries() - before)
         if created:
             shutil.rmtree(layout.folder, ignore_errors=True)
             with suppress(OSError):

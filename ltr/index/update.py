@@ -49,12 +49,12 @@ def update_index(
             manifest = update.finish(added, dropped)
             del update  # Its index would keep the old files on disk.
             publish(layout, manifest, has_removed=bool(dropped))
-        if dropped:
-            forget_vectors(layout.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
-        replaced = len(dropped.keys() & added)
-        counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
-        log.info("Added %d, replaced %d, removed %d.", *counts)
-        return open_index(layout.folder)
+    if dropped:
+        forget_vectors(layout.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
+    replaced = len(dropped.keys() & added)
+    counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
+    log.info("Added %d, replaced %d, removed %d.", *counts)
+    return open_index(layout.folder)
 
 
 class _Update:

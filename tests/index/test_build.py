@@ -69,14 +69,14 @@ def test_statistics_equal_plain_counting(listed):
             assert index.terms(index.compound_words([doc]).of(0, field)) == compounds
             assert index.distinct[doc, field] == len(set(words))
             assert index.lengths[doc, field] == len(words)
-    for term, word in enumerate(index.terms(np.arange(index.term_count))):
-        counts = np.array([[field.words.count(word) for field in doc] for doc in analyses])
-        as_compound = sum(any(word in field.compounds for field in doc) for doc in analyses)
+    for term, name in enumerate(index.terms(np.arange(index.term_count))):
+        counts = np.array([[field.words.count(name) for field in doc] for doc in analyses])
+        as_compound = sum(any(name in field.compounds for field in doc) for doc in analyses)
         assert index.field_cf[term].tolist() == counts.sum(axis=0).tolist()
         assert index.field_df[term].tolist() == (counts > 0).sum(axis=0).tolist()
         assert index.df[term] == (counts.any(axis=1).sum() or as_compound)
         keys = index.view_keys[index.view_starts[term] : index.view_starts[term + 1]]
-        expected = index.analyser.view_keys(word)
+        expected = index.analyser.view_keys(name)
         assert keys.tolist() == index.key_ids(expected).tolist()
         assert [VIEWS[view] for view in index.key_views[keys]] == [key[0] for key in expected]
     assert index.df.tolist() == sorted(index.df, reverse=True)
