@@ -14,7 +14,9 @@ from ltr.data.folder import DataFolder, open_folder
 from ltr.data.identity import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, is_current, stored_settings, update_index
+from ltr.index.mending import surviving_questions
 from ltr.index.reader import Index, open_index
+from ltr.index.search import top_k
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import Options
@@ -73,22 +75,39 @@ class Indexer:
         encoding: str | None,
         columns: Mapping[str, str] | None,
     ) -> Index:
-        self.catch_up()
         columns = self.options.columns_with(columns)
-        added, removed = read_edits(
-            add, remove, encoding, columns, self._indexed_ids, self._earlier_questions
-        )
-        self._remember_removed(removed)
-        return update_index(self.folder, add=added, remove=removed)
 
-    def _earlier_questions(self) -> pd.DataFrame | None:
-        """The questions whose ids were made from their text, also those that were removed."""
+        def attempt() -> Index:
+            self.catch_up()
+            added, removed = read_edits(
+                add, remove, encoding, columns, self._indexed_ids, self._earlier_questions
+            )
+            self._remember_removed(removed)
+            return update_index(self.folder, add=added, remove=removed)
+
         try:
+            return attempt()
+        except DamagedError:  # An update changes nothing before it finds damage.
+            self._build()
+            return attempt()
+
+    def _earlier_questions(self, like: pd.DataFrame | None) -> pd.DataFrame | None:
+        """The questions whose ids were made from their text, also those that were removed.
+
+        With `like`, only those that a search finds for these rows, which is quick at any size.
+        """
+        if like is None:
+            frames = list(surviving_questions(self.folder))
+        else:
             index = open_index(self.folder)
-        except InputError:  # There is no index yet, or it is about to be mended.
+            texts = like["title"] + "\n" + like["body"]
+            queries = (index.term_ids(index.analyser.analyse(text).words) for text in texts)
+            found = [top_k(index, terms, np.ones(len(terms)), 20)[0] for terms in queries]
+            frames = [index.questions(np.unique(np.concatenate(found)))]
+        if not frames:
             return None
-        ids = index.question_ids(np.arange(index.size))
-        rows = index.questions(np.flatnonzero(ids.str.fullmatch(DERIVED_ID)))
+        rows = pd.concat(frames, ignore_index=True)
+        rows = rows[rows["question_id"].str.fullmatch(DERIVED_ID)].reset_index(drop=True)
         known = pd.concat([fingerprints(rows), rows[["title", "body", "best_answer"]]], axis=1)
         removed = pd.DataFrame(list(self._saved.removed or ()), dtype="str")
         return pd.concat([known, removed], ignore_index=True).drop_duplicates("question_id")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ from ltr.data.repeats import stream_without_repeats
 from ltr.data.tables import Cells, complete, frame_cells, gather, read_cells, read_rows, rows_frame
 from ltr.progress import log
 
-# Gives the questions that are indexed already, as `with_earlier_ids` takes them.
-Earlier = Callable[[], pd.DataFrame | None]
+# Gives the indexed questions as `with_earlier_ids` takes them: all, or those like the given rows.
+Earlier = Callable[[pd.DataFrame | None], pd.DataFrame | None]
 
 
 @dataclass
@@ -91,10 +91,16 @@ def with_lasting_ids(
 ) -> Iterator[pd.DataFrame]:
     """The table's batches. If it has no ids, its questions take those of the `earlier` ones."""
     batches = table.batches()
-    for first in batches:
-        known = None if table.has_ids or earlier is None else earlier()
-        whole = chain([first], batches)
-        yield from whole if known is None else with_earlier_ids(whole, known, is_whole=is_whole)
+    first = list(islice(batches, 1))
+    if table.has_ids or earlier is None or not first:
+        yield from chain(first, batches)
+    elif is_whole:
+        known, whole = earlier(None), chain(first, batches)
+        yield from whole if known is None else with_earlier_ids(whole, known, is_whole=True)
+    else:
+        added = [*first, *batches]
+        known = earlier(pd.concat(added))
+        yield from added if known is None else with_earlier_ids(added, known, is_whole=False)
 
 
 def read_question_batches(

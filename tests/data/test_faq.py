@@ -221,7 +221,7 @@ def test_an_edited_question_keeps_its_id(write, read, edited, is_the_same):
     data = open_folder(
         write("b.tsv", "\n".join(map("\t".join, [["質問", "回答"], edited, UMBRELLA])))
     )
-    data.earlier = lambda: pd.concat([fingerprints(before), before.iloc[:, 1:4]], axis=1)
+    data.earlier = lambda _: pd.concat([fingerprints(before), before.iloc[:, 1:4]], axis=1)
     changed, unchanged = data.questions()["question_id"]
     assert unchanged == before["question_id"][0]
     assert (changed == before["question_id"][1]) == is_the_same
