@@ -1,23 +1,38 @@
 """Compiled loops: cached on disk and free of the GIL, so that plain threads use every core."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.cpython.hashing  # Registers symbols that cached code with a set or a dict needs.
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from ltr.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing numba's whole compiler, and SciPy with it.
+
+    That import takes a quarter of a second in every command, and only compiling needs it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. numba's cache sees changes to that one file only."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the installation nor the home folder is writable.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # Neither the installation nor the home folder is writable.
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
