@@ -140,6 +140,14 @@ def test_a_query_drops_stop_words_unless_it_has_no_others():
     assert asked("の") == []
 
 
+@pytest.mark.parametrize("noun", ["しか", "かも", "はえ", "たい", "かぜ", "もも", "のみ", "はち"])
+@pytest.mark.parametrize("frame", ["{}の写真", "庭で{}を見た", "大きな{}", "{}対策", "{}と野菜"])
+def test_a_short_noun_is_indexed_even_where_it_looks_like_a_particle(noun, frame):
+    text = frame.format(noun)
+    found = analyser.spans(text, analyser.alternatives(noun))
+    assert noun in {text[start:end] for start, end, _ in found}
+
+
 def test_tokens_have_readings_and_hold_the_particles():
     tokens = analyser.tokens("住民票の写し")
     assert [(token.surface, token.word, token.reading, token.is_noun) for token in tokens] == [

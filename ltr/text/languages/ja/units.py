@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
 from ltr.text.analyser import Token
 from ltr.text.languages.ja import grammar
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
-from ltr.text.terms import COMPOUND_MARK, NEGATED, spelling_term
+from ltr.text.terms import COMPOUND_MARK, NEGATED, is_spelling, spelling_of, spelling_term
 
 # Many pieces go to Sudachi in one call, each followed by this. It is always a word of its own,
 # so the best path through one piece does not depend on the others.
@@ -23,13 +24,13 @@ _TERM_FIELDS = {"pos", "normalized_form", "split_a"}
 _FUNCTION_WORDS = {"助詞", "助動詞", "補助記号", "空白"}
 _FUNCTION_WORDS_IN_KANA = {"連体詞", "接続詞"}  # この and しかし, but not 同じ or 大きな.
 _FORMAL_NOUNS = {"こと", "もの", "ため", "とき", "ところ", "ほう", "わけ", "はず", "まま", "うち"}
-_REMEMBERED_UNITS = 400_000
+_REMEMBERED_UNITS, _REMEMBERED_NOUNS = 400_000, 20_000
 _IS_HIRAGANA = re.compile("[ぁ-ゖー]+").fullmatch
 _LONG_MARKS = re.compile("[-ー〜]{2,}")
 _NOT_A_LETTER = re.compile(r"(?!(?<=\d)\.\d)[\W_]")
 # A short noun in hiragana, or the kana part of a noun that also holds kanji.
 _KANA_SPELLING = re.compile(
-    "^[ぁ-ゖ]{2,4}(?![ぁ-ゖ])|[ァ-ー]{2,}(?=[ぁ-ゖ一-鿿])|(?<=[一-鿿])[ァ-ー]{2,}"
+    "^[ぁ-ゖ]{2,4}(?![ぁ-ゖ])|[ァ-ー]{2,}(?=[^ァ-ー])|(?<=[^ァ-ー])[ァ-ー]{2,}"
 )
 
 
@@ -82,21 +83,22 @@ class UnitReader:
         self._dictionary = dictionary
         self._by_word_id: dict[int, Unit] = {}
         self._outside_dictionary: dict[tuple[str, str, int], Unit] = {}
+        self.is_kana_noun = lru_cache(_REMEMBERED_NOUNS)(self._is_kana_noun)
 
     def lines(self, pieces: Sequence[str]) -> list[str]:
         lines = []
-        for _, units in self._read(pieces, _TERM_FIELDS):
+        for _, _, units in self._read(pieces, _TERM_FIELDS):
             lines += "".join(map(attrgetter("line"), units)).split("\n")[1:-1]
         return lines
 
     def tokens(self, pieces: Sequence[str]) -> list[list[Token]]:
         tokens: list[list[Token]] = []
-        for morphemes, units in self._read(pieces, None):
+        for text, morphemes, units in self._read(pieces, None):
             origin = 0
             for morpheme, unit in zip(morphemes, units, strict=True):
                 surface = morpheme.surface()
                 if surface not in (FULL_STOP, STAND_IN_NOUN):
-                    tokens[-1] += _tokens(morpheme, unit, origin)
+                    tokens[-1] += _tokens(text, morpheme, unit, origin)
                 if FULL_STOP in surface:
                     tokens += [[] for _ in range(surface.count(FULL_STOP))]
                     origin = morpheme.begin() + surface.rindex(FULL_STOP) + 1
@@ -105,7 +107,7 @@ class UnitReader:
 
     def _read(
         self, pieces: Sequence[str], fields: Any
-    ) -> Iterator[tuple[MorphemeList, list[Unit]]]:
+    ) -> Iterator[tuple[str, MorphemeList, list[Unit]]]:
         # A tokenizer must stay in one thread, and making one takes microseconds.
         tokenizer = self._dictionary.tokenizer(SplitMode.C, fields)
         if len(self._by_word_id) + len(self._outside_dictionary) > _REMEMBERED_UNITS:
@@ -119,7 +121,7 @@ class UnitReader:
                 units[position] = self._unit(morphemes[position])
             units.pop()
             self._apply_grammar(text, morphemes, units)
-            yield morphemes, units
+            yield text, morphemes, units
 
     def _unit(self, morpheme: Morpheme) -> Unit:
         if not morpheme.is_oov():
@@ -141,13 +143,12 @@ class UnitReader:
             units[position] = unit.with_terms((*words, _negated(last)), unit.others)
             if helper >= 0:
                 units[helper] = units[helper].with_terms(("",) * len(units[helper].words), ())
-        for position in grammar.misread_nouns(roles):
-            end, unit = morphemes[position].end(), units[position]
-            endings = [text[end - size : end] for size in (2, 3)]
-            nouns = [spelling_term(ending) for ending in endings if self.is_kana_noun(ending)]
-            units[position] = unit.with_terms(unit.words, (*nouns, *unit.others))
+        for position, noun in grammar.misread_nouns(text, morphemes, roles):
+            unit = units[position]
+            if self.is_kana_noun(noun) and (term := spelling_term(noun)) not in unit.others:
+                units[position] = unit.with_terms(unit.words, (term, *unit.others))
 
-    def is_kana_noun(self, text: str) -> bool:
+    def _is_kana_noun(self, text: str) -> bool:
         entries = self._dictionary.lookup(text) if len(text) > 1 and _IS_HIRAGANA(text) else ()
         return any(entry.part_of_speech()[1] == "普通名詞" for entry in entries)
 
@@ -181,7 +182,7 @@ def _hidden_spelling(surface: str, form: str) -> str:
     return _NOT_A_LETTER.sub("", spelling) if is_hidden else ""
 
 
-def _tokens(morpheme: Morpheme, unit: Unit, origin: int) -> Iterator[Token]:
+def _tokens(text: str, morpheme: Morpheme, unit: Unit, origin: int) -> Iterator[Token]:
     """The unit's short units and spellings, with offsets counted from `origin`."""
     start, surface = morpheme.begin() - origin, morpheme.surface().removesuffix(FULL_STOP)
     end = start + len(surface)
@@ -193,8 +194,10 @@ def _tokens(morpheme: Morpheme, unit: Unit, origin: int) -> Iterator[Token]:
         reading = part.reading_form() or part.surface()
         is_noun = part.part_of_speech()[0] == "名詞"
         yield Token(first, last, part.surface(), word, reading, is_noun)
-    for term in unit.others:
-        if term[0] != COMPOUND_MARK:
-            spelling = term[1:-1]
-            last = start + surface.find(spelling) + len(spelling) if spelling in surface else end
-            yield Token(max(last - len(spelling), 0), last, spelling, term, "", False)
+    for term in filter(is_spelling, unit.others):
+        # A misread noun overlaps this unit, but may begin before it or end after it.
+        spelling = spelling_of(term)
+        reach = len(spelling) - 1
+        found = text.find(spelling, origin + max(start - reach, 0), origin + end + reach) - origin
+        first, last = (found, found + len(spelling)) if found >= 0 else (start, end)
+        yield Token(first, last, spelling, term, "", False)
