@@ -45,12 +45,8 @@ def build_index(
     layout = Layout(Path(folder).resolve())
     discard_damaged_caches(layout)
     found = surviving_manifest(layout)
-    if (
-        found
-        and not found.pending
-        and _fits(found, data, settings)
-        and not damaged_files(layout, found)
-    ):
+    is_finished = found and not found.pending and _fits(found, data, settings)
+    if found and is_finished and not damaged_files(layout, found):
         _tidy(layout, data)
         return open_index(layout.folder)
 
@@ -75,9 +71,8 @@ def is_current(data: "DataFolder | None", folder: Path | str, settings: Analyser
     Data that was only moved or touched is noted as such, so that it is read through only once.
     """
     layout = Layout(Path(folder).resolve())
-    if not layout.manifest.exists() or not _fits(
-        manifest := layout.read_manifest(), data, settings
-    ):
+    manifest = layout.read_manifest() if layout.manifest.exists() else None
+    if manifest is None or not _fits(manifest, data, settings):
         return False
     if data and not is_untouched(manifest.source, data.collection_files()):
         _tidy(layout, data)
@@ -137,17 +132,13 @@ def _brought_up_to_date(
 ) -> Manifest:
     """The same collection, whole and merged, as `data` and `settings` now make it."""
     added = recover_added(layout, previous)
-    if previous and _fits(previous, data, settings):
-        if all(is_whole(layout.segments / file.name) for file in previous.segments):
-            source = describe_source(data, layout.folder) if data else previous.source
+    if previous:
+        source = describe_source(data, layout.folder) if data else previous.source
+        if not is_same_data(previous.source, source):
+            log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
+        elif not _fits(previous, data, settings):
+            log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
+        elif all(is_whole(layout.segments / file.name) for file in previous.segments):
             views = known_views(layout, previous.settings, previous)
             return merge_all(layout, dataclasses.replace(previous, source=source), views)
-    elif (
-        previous
-        and data
-        and not is_same_data(previous.source, describe_source(data, layout.folder))
-    ):
-        log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
-    elif previous:
-        log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
     return rebuild(layout, data, _with_language_of(previous, settings), scheduler, previous, added)

@@ -13,6 +13,7 @@ from ltr.index.segment import Segment, is_whole
 from ltr.index.source import describe_source
 from ltr.index.stored import COLUMNS
 from ltr.index.words import FIELDS
+from ltr.storage import Array
 
 if TYPE_CHECKING:
     from ltr.data.folder import DataFolder
@@ -55,11 +56,8 @@ def is_same_collection(layout: Layout, manifest: Manifest, data: "DataFolder") -
         rows = pd.concat(few_rows)
         is_found |= _is_similar(sample, rows)
         if max(size, old_size) <= _TINY:
-            ids = (
-                set(sample["question_id"]),
-                set(rows["question_id"]) - {*manifest.removed, *manifest.replaced},
-            )
-            if _overlap(*ids) >= 2 / 3:
+            ids = set(rows["question_id"]) - {*manifest.removed, *manifest.replaced}
+            if _overlap(ids, set(sample["question_id"])) >= 2 / 3:
                 return True
     # If most of the rows have been deleted, fewer of the sample can be expected.
     return bool(is_found.sum() >= needed * min(size / old_size, 1))
@@ -76,7 +74,7 @@ def _sample(layout: Layout, manifest: Manifest) -> pd.DataFrame | None:
     return pd.concat(frames, ignore_index=True) if frames else None
 
 
-def _is_repeated(sample: pd.DataFrame, rows: pd.DataFrame) -> "np.typing.NDArray[np.bool_]":
+def _is_repeated(sample: pd.DataFrame, rows: pd.DataFrame) -> Array:
     is_repeated = np.zeros(len(sample), np.bool_)
     for name in FIELDS:
         texts = sample[name]

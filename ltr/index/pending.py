@@ -6,29 +6,36 @@ questions that were added recently. A reader combines the three when it first ne
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.index.deletions import NO_DELETIONS
 from ltr.index.keys import look_up
 from ltr.index.merge import LABELS, label_arrays
 from ltr.index.postings import PostingLists
 from ltr.index.ragged import pack_strings, starts_of, unpack_strings
 from ltr.index.stored import COUNTS, DATES
 from ltr.index.views import gather_views
-from ltr.index.vocabulary import SNIPPET_DF, number_terms, spelling_arrays
+from ltr.index.vocabulary import number_terms, spelling_arrays
 from ltr.storage import Array, Arrays, read_only
 
-NO_DELETIONS = {
-    "deleted_docs": np.empty(0, np.int32),
-    "deleted_listings": np.empty(0, np.int32),
-    "deleted_terms": np.empty(0, np.int32),  # A term may recur.
-    "deleted_counts": np.empty((0, SNIPPET_DF + 1), np.int32),  # What each of those terms lost.
-}
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
 _OF_LISTINGS = ("listing_ranks", "snippet_distinct")
 _OF_VIEWS = ("view_starts", "view_keys", "key_views", "key_table")
+
+
+class _Terms(NamedTuple):
+    new_ids: list[Array]  # For each part, the id that each of its terms has now, or -1.
+    own_ids: Array  # The reverse: for each part, its own id of each term of the index, or -1.
+    arrays: Arrays
+
+
+def has_recent(pending: Arrays) -> bool:
+    """Whether the pending updates include added questions, and not only deletions."""
+    return "question_keys" in pending
 
 
 class MergedArrays:
@@ -47,12 +54,15 @@ class MergedArrays:
 
 
 class UpdatedArrays(MergedArrays):
-    """`pending` holds the deletions, and the arrays of the recent questions if there are any."""
+    """`pending` holds the deletions, and the arrays of the recent questions if there are any.
+
+    The last merge and those recent arrays are the two *parts*.
+    """
 
     def __init__(self, merged: Arrays, pending: Arrays) -> None:
         super().__init__(merged)
         self._pending = pending
-        self._parts = [merged, pending] if "df" in pending else [merged]
+        self._parts = [merged, pending] if has_recent(pending) else [merged]
         self._ready: Arrays = {}
 
     def __getitem__(self, name: str) -> Array:
@@ -83,7 +93,7 @@ class UpdatedArrays(MergedArrays):
             return gather_views(self._term_positions, self._parts)
         if name in ("term_bytes", "term_starts"):
             return spelling_arrays(self._strings("term").take(self._term_positions))
-        return self._term_maps() if name.startswith("term_map") else self._terms[2]
+        return self._term_maps() if name.startswith("term_map") else self._terms.arrays
 
     def _numbers(self, counted_by: str, deleted: str) -> Array:
         """The new number of each question or listing of the parts, taken end to end, or -1."""
@@ -95,6 +105,7 @@ class UpdatedArrays(MergedArrays):
         return pa.concat_arrays([_strings_of(part, subject) for part in self._parts])
 
     def _table(self, name: str, numbers: Array) -> Array:
+        """A look-up table of both parts, without sorting it again."""
         keys, positions = self._merged[name]
         for recent_keys, recent_positions in (part[name] for part in self._parts[1:]):
             slots = np.searchsorted(keys, recent_keys)
@@ -114,17 +125,15 @@ class UpdatedArrays(MergedArrays):
         return _inverse(docs[docs >= 0])
 
     def _labels(self, label: str) -> Arrays:
-        codes, first = (
-            _runs_between(self._merged[f"{label}_codes"], self._pending["deleted_docs"]),
-            len(self._merged[f"{label}_starts"]) - 1,
-        )
+        codes = _runs_between(self._merged[f"{label}_codes"], self._pending["deleted_docs"])
+        first = len(_strings_of(self._merged, label))
         for recent in (part[f"{label}_codes"] for part in self._parts[1:]):
             codes.append(np.where(recent < 0, -1, recent + first))
         return label_arrays(label, np.concatenate(codes), self._strings(label))
 
     @cached_property
-    def _terms(self) -> tuple[list[Array], Array, Arrays]:
-        """Each part's terms under their new numbers, each part's own ids, and the term arrays."""
+    def _terms(self) -> _Terms:
+        # A term's slot is its merged id, or a number after those if only recent questions have it.
         merged, pending = self._merged, self._pending
         keys, (sorted_keys, by_key) = merged["term_keys"], merged["term_table"]
         by_key, slots = by_key.view(np.int64), [np.arange(len(keys))]
@@ -146,21 +155,21 @@ class UpdatedArrays(MergedArrays):
         own_ids = np.full((len(slots), len(order) + 1), -1, np.int32)
         for ids, own_slots in zip(own_ids, slots, strict=True):
             ids[numbers[own_slots]] = np.arange(len(own_slots))
-        return [numbers[own_slots] for own_slots in slots], own_ids[:, :-1], arrays
+        return _Terms([numbers[own_slots] for own_slots in slots], own_ids[:, :-1], arrays)
 
     @cached_property
     def _term_positions(self) -> Array:
         """Where each term is among the parts' terms, taken end to end.
 
-        The recent part comes first, because a merged term loses its spelling when it is deleted.
+        The recent part is preferred, because a merged term loses its spelling once it is unused.
         """
-        positions: Array = self._terms[1][0]
-        for own_ids in self._terms[1][1:]:
+        positions: Array = self._terms.own_ids[0]
+        for own_ids in self._terms.own_ids[1:]:
             positions = np.where(own_ids >= 0, len(self._merged["df"]) + own_ids, positions)
         return positions
 
     def _term_maps(self) -> Arrays:
-        renumbered = zip(self._terms[0], self._parts, strict=True)
+        renumbered = zip(self._terms.new_ids, self._parts, strict=True)
         maps = [
             np.append(numbers, -1).astype(np.int32)[part["term_maps"]]
             for numbers, part in renumbered
@@ -173,7 +182,7 @@ class UpdatedArrays(MergedArrays):
         first_recent = len(self._merged["question_keys"]) - len(deleted)
         lists = [_posting_lists(self._merged, deleted, 0)]
         lists += [_posting_lists(part, deleted[:0], first_recent) for part in self._parts[1:]]
-        return list(zip(lists, self._terms[1], strict=True))
+        return list(zip(lists, self._terms.own_ids, strict=True))
 
 
 def _posting_lists(arrays: Arrays, deleted: Array, first_doc: int) -> PostingLists:

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from ltr.index.analysis import write_segments
 from ltr.index.batches import Batch, batches_of
+from ltr.index.deletions import Deletions
 from ltr.index.edits import row_digests, some_ids
-from ltr.index.keys import content_name, hash_strings, look_up
+from ltr.index.keys import content_name, hash_strings
 from ltr.index.layout import Layout, writing
 from ltr.index.manifest import Manifest
-from ltr.index.pending import NO_DELETIONS
+from ltr.index.pending import has_recent
 from ltr.index.publish import known_views, merge_all, merge_files, publish, store
 from ltr.index.ragged import unpack_strings
 from ltr.index.reader import Index, open_index
@@ -23,9 +24,9 @@ from ltr.index.segment import Segment, SegmentFile
 from ltr.index.stored import COLUMNS
 from ltr.index.vector_store import forget_vectors
 from ltr.index.views import Views
-from ltr.index.vocabulary import count_terms, spelling_arrays, term_map
+from ltr.index.vocabulary import spelling_arrays
 from ltr.progress import log
-from ltr.storage import Array, Arrays, read_arrays
+from ltr.storage import Arrays, read_arrays
 
 # Every update merges the recent questions again, so this many changes lead to a merge of all.
 _MOST_PENDING = 2_000
@@ -42,7 +43,7 @@ def update_index(
     with writing(layout):
         update = _Update(layout, open_index(layout.folder))
         added = update.analyse(add)
-        dropped = update.drop(set(added), set(remove) - set(added))
+        dropped = update.drop(added, set(remove) - added)
         if unknown := [key for key in dict.fromkeys(remove) if key not in dropped]:
             log.warning("Not in the index, so not removed: %s.", some_ids(unknown))
         if added or dropped:
@@ -58,19 +59,17 @@ def update_index(
 
 
 class _Update:
+    """One update: `analyse` the new questions, `drop` the old ones, and then `finish`."""
+
     def __init__(self, layout: Layout, index: Index) -> None:
         self._layout, self._index, self._old = layout, index, index.manifest
-        self._segments, self._columns = list(self._old.segments), dict.fromkeys(self._old.columns)
-        self._merged = index.stored(self._old.merged)
+        self._segments, self._columns = list(self._old.segments), list(self._old.columns)
         self._pending = self._verified(self._old.pending) if self._old.pending else {}
-        self._deletions = {
-            name: self._pending.get(name, none) for name, none in NO_DELETIONS.items()
-        }
+        self._deletions = Deletions(index.stored(self._old.merged), self._pending)
 
     @cached_property
     def _views(self) -> Views:
-        earlier = [self._pending] if "df" in self._pending else []
-        return Views(self._index.analyser, earlier)
+        return Views(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
 
     def _verified(self, folder_name: str) -> Arrays:
         """What is written again must be verified first, or damage would get a new checksum."""
@@ -80,97 +79,67 @@ class _Update:
         files = write_segments(self._layout, self._old.settings, batches, self._views)
         return [file._replace(is_added=True) for file in files]
 
-    def analyse(self, frames: Iterable[pd.DataFrame]) -> list[str]:
+    def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
         """Write segments for these questions, and return their ids."""
-        ids: list[str] = []
+        ids: set[str] = set()
 
         def noted(batch: Batch) -> Batch:
-            ids.extend(batch.questions["question_id"])
-            self._columns |= dict.fromkeys(map(str, batch.questions))
+            ids.update(batch.questions["question_id"])
+            self._columns += [name for name in batch.questions.columns if name not in self._columns]
             return Batch(batch.questions)
 
-        self._segments += self._write(map(noted, batches_of(frames)))
+        if frames:  # A removal does not need the analyser, which takes time to load.
+            self._segments += self._write(map(noted, batches_of(frames)))
         return ids
 
     def drop(self, replaced: set[str], removed: set[str]) -> dict[str, str]:
         """Write the old segments that hold these questions again, without them.
 
-        Returns the ids that were found, each with the digest of the data's own row.
+        Returns the ids that were found, each with the digest of the data's own row. A replaced
+        question keeps its listings.
         """
         dropped: dict[str, str] = {}
         keys, removed_keys = hash_strings(replaced | removed), hash_strings(removed)
         for number, file in enumerate(self._old.segments):
-            columns = self._index.segment(number)
-            questions = np.isin(columns["question_keys"], keys)
-            listings = np.isin(
-                columns["listed_keys"], removed_keys
-            )  # A replaced question keeps its.
+            questions = np.isin(self._index.segment(number)["question_keys"], keys)
+            listings = np.isin(self._index.segment(number)["listed_keys"], removed_keys)
             if not questions.any() and not listings.any():
                 continue
             segment = Segment.read(self._layout.segments / file.name)
             digests = row_digests(segment.questions(list(COLUMNS), np.flatnonzero(questions)))
-            dropped |= (
-                {key: self._old.replaced.get(key, "") for key in digests}
-                if file.is_added
-                else digests
-            )
+            if file.is_added:
+                digests = {key: self._old.replaced.get(key, "") for key in digests}
+            dropped |= digests
+
             rest = segment.keeping(~questions, ~listings)
             name = content_name(file.name, questions.tobytes(), listings.tobytes())
-            self._segments[number] = rest.write(self._layout.segments, name)._replace(
-                is_added=file.is_added
-            )
+            written = rest.write(self._layout.segments, name)
+            self._segments[number] = written._replace(is_added=file.is_added)
             if number < self._old.merged_segments:
-                self._note_deletions(number, segment, rest, questions, listings)
+                self._deletions.add(number, segment, rest)
         return dropped
 
-    def _note_deletions(
-        self, number: int, segment: Segment, rest: Segment, questions: Array, listings: Array
-    ) -> None:
-        merged, terms = self._merged, term_map(self._merged, number)
-        lost = count_terms(segment, len(terms))[0] - count_terms(rest, len(terms))[0]
-        has_lost = lost.any(axis=1)
-        deletions = {
-            "deleted_docs": look_up(merged["question_table"], segment["question_keys"][questions]),
-            "deleted_listings": look_up(merged["listing_table"], segment["listing_keys"][listings]),
-            "deleted_terms": terms[has_lost],
-            "deleted_counts": lost[has_lost],
-        }
-        for name, more in deletions.items():
-            self._deletions[name] = np.concatenate([self._deletions[name], more])
-        for name in ("deleted_docs", "deleted_listings"):
-            self._deletions[name].sort()
-
-    def finish(self, added: Sequence[str], dropped: dict[str, str]) -> Manifest:
-        old, is_added = self._old, set(added).__contains__
+    def finish(self, added: set[str], dropped: dict[str, str]) -> Manifest:
+        """The new manifest, with the update either pending or merged."""
+        old = self._old
         digests = old.removed | old.replaced | dropped
-        removed = {key: digests[key] for key in old.removed | dropped if not is_added(key)}
-        manifest = replace(
-            old,
-            columns=list(self._columns),
-            segments=self._segments,
-            removed=removed,
-            replaced={
-                key: digest for key, digest in digests.items() if digest and key not in removed
-            },
-            generation="",
-        )
-        recent = [file for file in self._segments[old.merged_segments :] if file.questions]
-        changes = len(self._deletions["deleted_docs"]) + sum(file.questions for file in recent)
-        if manifest.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
-            manifest = replace(manifest, segments=self._folded(self._segments))
-            return merge_all(self._layout, manifest, known_views(self._layout, old.settings, old))
+        removed = {key: digests[key] for key in old.removed | dropped if key not in added}
+        replaced = {key: digest for key, digest in digests.items() if digest and key not in removed}
+        new = replace(old, columns=self._columns, removed=removed, replaced=replaced, generation="")
 
-        recent, pending = self._folded(recent), dict(self._deletions)
+        recent = [file for file in self._segments[old.merged_segments :] if file.questions]
+        changes = self._deletions.count + sum(file.questions for file in recent)
+        if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
+            new = replace(new, segments=self._folded(self._segments))
+            return merge_all(self._layout, new, known_views(self._layout, old.settings, old))
+
+        recent, arrays = self._folded(recent), dict(self._deletions.arrays)
         if recent:
-            pending |= merge_files(self._layout, recent, self._views)
+            arrays |= merge_files(self._layout, recent, self._views)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, segments])
-        return replace(
-            manifest,
-            segments=segments,
-            spellings=self._spellings(name),
-            pending=store(self._layout, f"{name}-pending", pending),
-        )
+        pending = store(self._layout, f"{name}-pending", arrays)
+        return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
 
     def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
         """The same questions in the same order, with a pile of small last segments joined."""
@@ -180,15 +149,12 @@ class _Update:
         if len(files) - kept < _MOST_SMALL_SEGMENTS:
             return files
         segments = (Segment.read(self._layout.segments / file.name) for file in files[kept:])
-        questions = pd.concat([segment.questions(list(self._columns)) for segment in segments])
+        questions = pd.concat([segment.questions(self._columns) for segment in segments])
         return files[:kept] + self._write([Batch(questions)])
 
     def _spellings(self, name: str) -> str:
-        """The folder of the merged terms' spellings, less those that only deleted questions had."""
-        terms, slots = np.unique(self._deletions["deleted_terms"], return_inverse=True)
-        left = self._merged["term_counts"][terms]
-        np.subtract.at(left, slots, self._deletions["deleted_counts"])
-        gone = terms[~left.any(axis=1)]
+        """The folder of the merged terms' spellings, without those of terms no longer used."""
+        gone = self._deletions.unused_terms()
         starts = self._index.stored(self._old.spellings)["term_starts"]
         if (starts[gone] == starts[gone + 1]).all():
             return self._old.spellings

@@ -172,3 +172,30 @@ def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
     build(tmp_path, rows_of(a="cat"))
     assert len(list(tmp_path.glob("index/segments/*"))) == 1
     assert len(list(tmp_path.glob("index/generations/*/df.npy"))) == 1
+
+
+def test_many_small_updates_are_joined_and_at_last_merged(tmp_path, monkeypatch):
+    for name, value in {"ALWAYS_MERGED": 0, "MOST_SMALL_SEGMENTS": 3, "MOST_PENDING": 5}.items():
+        monkeypatch.setattr(f"ltr.index.update._{name}", value)
+    rows = random_questions(26)
+    build(tmp_path, rows[:20])
+    for count, row in enumerate(rows[20:25], 1):
+        index = update(tmp_path, [row])
+        assert len(index.recent_docs) == count
+        assert len(index.manifest.segments) <= 3
+    assert_same_index(index, build(tmp_path / "fresh", rows[:25]))
+    assert update(tmp_path, rows[25:]).merged_size == 26
+
+
+def test_only_a_lasting_cache_outlives_an_update(tmp_path, monkeypatch):
+    def sizes(index):
+        def make():
+            return {"size": np.array(index.size)}
+
+        return [int(index.derived(str(kept), make, lasting=kept)["size"]) for kept in (False, True)]
+
+    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+    rows = rows_of(a="ant", b="bee", c="cat")
+    assert sizes(build(tmp_path, rows)) == [3, 3]
+    assert sizes(update(tmp_path, remove=["a"])) == [2, 3]
+    assert sizes(build(tmp_path, rows)) == [2, 2]
