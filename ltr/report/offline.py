@@ -132,10 +132,3 @@ def _query_section(comparison: Comparison, texts: Texts) -> Section:
         table.insert(1, "text", table.iloc[:, 0].map(texts.queries), allow_duplicates=True)
     rows = first_rows(table, _MOST_QUERY_CELLS // table.shape[1], "`--table queries` gives all.")
     return Section("Scores by query", [order, *rows])
-
-
-INCHES_A_RUN = 0.17
-
-
-def run_labels(runs: list[str]) -> list[str]:
-    return list(short_labels(runs).values())

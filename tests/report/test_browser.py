@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.online.live import ExperimentLog
 from ltr.report.page import Report, Section, first_rows
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
@@ -34,13 +35,16 @@ COMMANDS = {
     "eval": "eval runs --qrels qrels.tsv --queries queries.tsv --metrics ndcg@10 --workspace {ws}",
     "one run": "eval runs/" + RUNS[-1] + " --qrels qrels.tsv",
     "multileave": "multileave runs --qrels qrels.tsv --impressions 600 --top-k 4 --metrics ndcg@10",
+    "adaptive": "multileave runs --qrels qrels.tsv --impressions 900 --adaptive --metrics q",
+    "live": "multileave --log clicks.sqlite",
+    "log": "log --log clicks.sqlite --language ja --workspace {ws}",
     "train": "train features.txt --workspace own",
     "irt": "irt responses.csv",
     "hardness": "hardness table.csv --trees 10 --runs 2 --instances 500",
     "ratings": "ratings --workspace {ws}",
 }
 
-# For each table, the text of each row. For each text of a plot, its size and its box.
+# The text of every table's rows; and the size and box of every text in a plot.
 ROWS = "[...document.querySelectorAll('tr')].map(row => row.textContent)"
 TEXTS = """[...document.querySelectorAll('text')].filter(t => t.textContent.trim()).map(t => ({
     ...t.getBoundingClientRect().toJSON(), text: t.textContent,
@@ -65,6 +69,12 @@ def folder(tmp_path_factory, trained, split_sample):
         places = run["rank"] + random.normal(0, noise / 4, len(run))
         shuffled = run.assign(rank=places).sort_values(["query_id", "rank"])
         ltr.write_run(shuffled, folder / "runs" / name)
+    with ExperimentLog(folder / "clicks.sqlite") as log:
+        for query, ranked in run.merge(queries).groupby("text")["question_id"]:
+            ids = ranked.tolist()
+            shown = log.record_impression(query, {RUNS[0]: ids, RUNS[-1]: ids[::-1]}, ids)
+            log.record_click(shown, ids[0])
+            log.record_impression(query * 8, {RUNS[0]: []}, [])
     chances = 1 / (1 + np.exp(random.normal(size=32) - random.normal(size=(200, 1))))
     items = [f"第{n}問 年金の免除申請に必要な書類をすべて選びなさい" for n in range(32)]
     responses = pd.DataFrame(random.random(chances.shape) < chances, columns=items)
