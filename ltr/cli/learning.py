@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from ltr.workspace import Workspace
 
 # The options that mean nothing for a feature file.
-_OF_TEXT = ("features", "without", "labels", "qrels", "clicks", "log", "semantic", "language")
+_OF_TEXT = (
+    *("features", "without", "labels", "qrels", "clicks", "log", "semantic", "language"),
+    *("candidates", "scores", "k1", "b", "click_labels", "bias"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,16 @@ class Learning:
     ] = None
     qrels: Annotated[Path | None, typer.Option(help="Judgments, in place of the data's.")] = None
     clicks: Annotated[Path | None, typer.Option(help="A click log, or clickthrough.")] = None
-    log: Annotated[Path | None, typer.Option(help="The log of `ltr serve`.")] = None
+    log: Annotated[Path | None, typer.Option(help="The log of `ltr serve`, or a UBI log.")] = None
     semantic: Annotated[
         str | None,
         typer.Option(metavar="[MODEL]", help="Use embeddings: a Hugging Face name or a folder."),
+    ] = None
+    query_prompt: Annotated[str | None, typer.Option(help="Its prefix for a query.")] = None
+    document_prompt: Annotated[str | None, typer.Option(help="Its prefix for a question.")] = None
+    adapt_seconds: Annotated[
+        float | None,
+        typer.Option(help="The time budget for adapting the encoder: 240 by default, 0 for none."),
     ] = None
     retriever: Annotated[
         str, typer.Option(help="What finds candidates: blend, bm25, bm25f or FILE.py:Class.")
@@ -54,6 +63,24 @@ class Learning:
     depth: Annotated[int, typer.Option(min=2, help="How many candidates it finds.")] = 200
     learner: Annotated[
         str | None, typer.Option(help="lambdamart, linear or FILE.py:Class; by default, the best.")
+    ] = None
+    trees: Annotated[
+        int | None, typer.Option(min=1, help="LambdaMART's number of trees; by default, the best.")
+    ] = None
+    candidates: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Reorder this run's lists.")
+    ] = None
+    scores: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=RUN", help="Use a run as a feature.")
+    ] = None
+    k1: Annotated[float | None, typer.Option("--k1", min=0, help="BM25's k1.")] = None
+    b: Annotated[float | None, typer.Option("--b", min=0, max=1, help="BM25's b.")] = None
+    click_labels: Annotated[
+        Literal["corrected", "raw", "organisers"],
+        typer.Option(help="Clicks corrected for position, raw rates, or OpenLiveQ's grades."),
+    ] = "corrected"
+    bias: Annotated[
+        str | None, typer.Option(help="Assume this position bias: none, power, power:0.5, ...")
     ] = None
     parameters: Annotated[Path | None, typer.Option(help="JSON from `ltr tune`.")] = None
     denoise: Annotated[
@@ -83,6 +110,7 @@ class Learning:
         from ltr.features.semantic import DEFAULT_MODEL
         from ltr.learn.recipe import Recipe
 
+        prompts = self.query_prompt or "", self.document_prompt or ""
         return Recipe(
             features=options.names(self.features),
             without=options.names(self.without),
@@ -91,12 +119,21 @@ class Learning:
             clicks=self.clicks,
             log=self.log,
             semantic=DEFAULT_MODEL if self.semantic == "" else self.semantic,
+            prompts=None if self.query_prompt is self.document_prompt is None else prompts,
+            adapt_seconds=self.adapt_seconds,
             retriever=self.retriever,
             candidates=self.depth,
             parameters=_read_parameters(self.parameters) if self.parameters else {},
             denoise=self.denoise,
             seed=self.seed,
             learner=self.learner,
+            trees=self.trees,
+            first_stage=self.candidates,
+            scores=named_files(self.scores),
+            k1=self.k1,
+            b=self.b,
+            click_labels=self.click_labels,
+            bias=self.bias,
             scheduler=self.scheduler,
         )
 
@@ -109,9 +146,20 @@ class Learning:
             return None
         if given := [name for name in _OF_TEXT if getattr(self, name) != getattr(Learning, name)]:
             raise InputError(
-                f"a feature file brings its own features and grades; drop --{given[0]}"
+                f"a feature file brings its own features and grades; drop "
+                f"--{given[0].replace('_', '-')}"
             )
         return read_feature_files(files, self.encoding)
+
+
+def named_files(words: list[str] | None) -> dict[str, Path]:
+    """The runs of `--scores NAME=RUN`, which may be given several times."""
+    files = {}
+    for name, _, path in (word.partition("=") for word in words or ()):
+        if not name or not path or name in files:
+            raise InputError(f"--scores {name}: write NAME=RUN, with another name for each run")
+        files[name] = Path(path)
+    return files
 
 
 def _read_parameters(path: Path) -> dict[str, Any]:

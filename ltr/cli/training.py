@@ -1,5 +1,6 @@
 """`ltr train`, `ltr models`, `ltr features`, `ltr ablate` and `ltr tune`."""
 
+import dataclasses
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ import typer
 
 from ltr.cli import options
 from ltr.cli.learning import Learning, learning_command
+from ltr.errors import InputError
 from ltr.progress import log
 
 app = typer.Typer()
@@ -25,28 +27,37 @@ def train(
     model: Annotated[str, typer.Option(help="The name to save it under.")] = "default",
     folds: Folds = None,
     folds_by: FoldsBy = "query",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="With --folds, write the out-of-fold run.")
+    ] = None,
+    format: Annotated[Literal["ntcir", "trec"], typer.Option(help="That run's format.")] = "trec",
     replace: options.Replace = False,
     report: options.Report = None,
+    figures: options.Figures = None,
     json: options.Json = False,
 ) -> None:
     """Index if need be, fit a ranker, save it, and print its held-out quality beside BM25."""
+    from ltr.data.runs import write_run
     from ltr.report.text import print_table, to_json
-    from ltr.report.training import verdict, write_training_report
+    from ltr.report.training import training_report, verdict
 
-    recipe, table = learning.recipe(), learning.table()
-    training = learning.open().train(
+    if output and not folds and folds_by != "topic":
+        raise InputError("--output writes the out-of-fold run; add --folds 5")
+    recipe, table, space = learning.recipe(), learning.table(), learning.open()
+    training = space.train(
         recipe, model=model, folds=folds, by=folds_by, table=table, replace=replace
     )
-    log.info("Saved the model %r: %s", model, verdict(training))
-    if report:
-        write_training_report(report, training)
+    log.info("%s", "\n".join(verdict(training, model)))
+    if output:
+        if training.run is None:
+            raise InputError("an out-of-fold run needs labels; add --qrels or --clicks")
+        write_run(training.run, output, format=format, description=f"ltr-{model}")
+    if report or figures:
+        training_report(training, model).write(report, figures)
     if json:
-        systems = training.table.to_dict("index")
-        sys.stdout.write(
-            to_json(
-                {"system": training.ranker.system, "held_out": training.held_out, "mean": systems}
-            )
-        )
+        facts = {"system": training.ranker.system, "saved": not training.refusal}
+        means = training.table.to_dict("index")
+        sys.stdout.write(to_json({**facts, "held_out": training.held_out, "mean": means}))
     elif training.quality:
         print_table(training.table, title=training.title)
 
@@ -88,7 +99,6 @@ def features(
     queries: Annotated[
         Path | None, typer.Option(help="Export these queries, not the training ones.")
     ] = None,
-    candidates: Annotated[Path | None, typer.Option(help="Their candidates.")] = None,
     json: options.Json = False,
 ) -> None:
     """List the features, or export them for RankLib and its kin."""
@@ -98,6 +108,8 @@ def features(
 
     recipe = learning.recipe()
     if output or queries:
+        candidates = learning.candidates if queries else None  # Then the run lists those queries.
+        recipe = dataclasses.replace(recipe, first_stage=None) if queries else recipe
         pairs = learning.open().features(recipe, queries=queries, candidates=candidates)
         write_letor(pairs, output)
     else:
@@ -115,6 +127,7 @@ def ablate(
 ) -> None:
     """Print what each feature group adds to nDCG@10, and what a placebo for the ratings adds."""
     from ltr.report.text import render
+    from ltr.studies.ablation import verdict
 
     recipe, table = learning.recipe(), learning.table()
     gains = learning.open().ablate(
@@ -122,6 +135,7 @@ def ablate(
     )
     log.info("nDCG@10 on held-out queries; low and high bound the gain's 95% interval.")
     sys.stdout.write(render(gains, "json" if json else "table"))
+    log.info("%s", verdict(gains))
 
 
 @learning_command(app)

@@ -11,7 +11,7 @@ from ltr.features.group import Feature
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.offline.metrics import Ideal, Metric, parse_metric
-from ltr.retrieve.batch import offsets_of, ranges
+from ltr.retrieve.batch import Batch, offsets_of, ranges
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")
@@ -34,7 +34,9 @@ class RankingDataset:
     # These say which of the queries and pairs are in this dataset.
     queries: Array
     pairs: Array
-    baselines: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # Their `quality`.
+    # Each baseline's candidates for every query, and the scores that it gives them.
+    baselines: Mapping[str, tuple["RankingDataset", Array]] = field(default_factory=dict)
+    trust: float = 1.0  # The share of the model that the labels decide; the rest is the blend.
     all_columns: Sequence[tuple[str, Feature]] = ()  # The stored columns, then the learned ones.
     stored: Array | None = None  # The features that owe nothing to labels, for every pair.
     learning_groups: FeatureSet = field(default_factory=lambda: FeatureSet([], {}))
@@ -53,10 +55,17 @@ class RankingDataset:
         return cls(labelled, grades, ideal, topics, queries, np.arange(len(grades)))
 
     def with_baselines(self, **scores: Array) -> "RankingDataset":
-        """Record the quality of systems that give these scores to the same candidates."""
-        known = self.weights > 0
-        baselines = {name: self.keep(known).quality(scores[name][known]) for name in scores}
-        return replace(self, baselines=baselines)
+        """Add systems that give these scores to the same candidates."""
+        return replace(self, baselines={name: (self, scores[name]) for name in scores})
+
+    def baseline(self, name: str) -> tuple["RankingDataset", Array]:
+        """That baseline's candidates for this dataset's queries, and its scores."""
+        whole, scores = self.baselines[name]
+        pairs = whole.labelled.batch.pairs_of(self.queries)
+        return replace(whole, queries=self.queries, pairs=pairs), scores[pairs]
+
+    def baseline_quality(self) -> dict[str, pd.DataFrame]:
+        return {name: RankingDataset.quality(*self.baseline(name)) for name in self.baselines}
 
     def with_features(self, features: FeatureSet, scheduler: str | None = None) -> "RankingDataset":
         fixed = features.where(lambda group: not group.learns_from_labels)
@@ -111,6 +120,15 @@ class RankingDataset:
     def query_of_row(self) -> Array:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
+    @property
+    def batch(self) -> Batch:
+        """The rows as a batch of candidates."""
+        whole = self.labelled.batch
+        owners = whole.query_of_pair[self.pairs[self.offsets[:-1]]].tolist()
+        return Batch(
+            [whole.queries[owner] for owner in owners], self.offsets, whole.docs[self.pairs]
+        )
+
     def keep(self, rows: Array) -> "RankingDataset":
         return replace(self, pairs=self.pairs[rows])
 
@@ -154,10 +172,10 @@ class RankingDataset:
         return Metric("ndcg", 10).score(ranked, self.offsets, self._best_order)
 
     def quality(self, scores: Array) -> pd.DataFrame:
-        """METRICS by query, as `ltr eval` would give them for a run of these rows."""
-        batch = self.labelled.batch
-        owners = batch.query_of_pair[self.pairs]
-        grades = self.grades[self.pairs[np.lexsort((-scores, owners))]]
+        """METRICS by query, as `ltr eval` would give them for a run of the known rows."""
+        batch, known = self.labelled.batch, self.weights > 0
+        owners = batch.query_of_pair[self.pairs[known]]
+        grades = self.grades[self.pairs[known][np.lexsort((-scores[known], owners))]]
         offsets = offsets_of(np.bincount(owners, minlength=len(batch.queries)))
         values = {name: parse_metric(name).score(grades, offsets, self.ideal) for name in METRICS}
         ids = pd.Index([query.query_id for query in batch.queries], name="query_id")

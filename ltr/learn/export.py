@@ -8,9 +8,9 @@ from ltr.errors import InputError
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import map_pairs
 from ltr.learn.pipeline import Pipeline
+from ltr.learn.pseudo_queries import pseudo_queries
 from ltr.learn.sources import given_qrels
 from ltr.learn.splits import cross_fitted
-from ltr.learn.weak_supervision import pseudo_queries
 from ltr.query.analysis import analyse
 from ltr.retrieve.batch import Batch, run_frame
 from ltr.retrieve.given import choose_lists, match_given
@@ -19,10 +19,11 @@ from ltr.storage import Array
 
 def training_table(pipeline: Pipeline) -> pd.DataFrame:
     """The training pairs. No query's own labels reach its features."""
-    dataset = pipeline.candidates if pipeline.labels else pseudo_queries(pipeline)
+    dataset = pipeline.candidates if pipeline.labels else pseudo_queries(pipeline, 1_000)
     if dataset is None:
         raise InputError(f"{pipeline.data.path}: there are no labels; add qrels or clicks")
     labelled, grades = dataset.labelled, dataset.grades
+    pipeline.attach_scores(labelled.batch.queries)
     if labelled.source == "clicks":  # Other rankers want whole grades.
         best = pd.Series(grades).groupby(labelled.batch.query_of_pair).transform("max")
         grades = np.round(4 * grades / np.maximum(best.to_numpy(), 1e-9))
@@ -36,6 +37,7 @@ def query_table(
     """The pairs that `rank` would score. Their grades are 0 unless the recipe's qrels have them."""
     index, recipe = pipeline.index, pipeline.recipe
     analysed = analyse(index, queries, pipeline.synonyms)
+    pipeline.attach_scores(analysed)
     candidates, listed, listed_ranks = choose_lists(index, pipeline.data, queries, candidates)
     given = match_given(index, analysed, candidates, listed, listed_ranks=listed_ranks)
     batches = [*given.batches, pipeline.retrieval.find(given.free, recipe.candidates)[0]]

@@ -79,11 +79,11 @@ def train_on_table(
     by: FoldsBy = "query",
 ) -> Training:
     store.check_name(name)
-    dataset = dataset_of(table)
-    training = fit_rankers(dataset, recipe, folds, by)
+    dataset, ids = dataset_of(table), _grouped(table[_KEYS[:2]])[1]["question_id"]
+    training = fit_rankers(dataset, recipe, folds, by, ids.take)
     record = record_of(training, recipe, "feature file", table.attrs.get("files", []))
     store.save(Model(training.rankers, settings={"columns": dataset.names}, record=record), name)
-    return training
+    return replace(training, record=record)
 
 
 def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> pd.DataFrame:

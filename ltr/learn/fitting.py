@@ -1,7 +1,8 @@
 """From a dataset to rankers, with their quality on queries that they did not see."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,18 @@ from ltr.learn.splits import (
 )
 from ltr.offline.significance import mean_interval
 from ltr.progress import log, progress
+from ltr.retrieve.batch import run_frame
 from ltr.storage import Array
+
+QuestionIds = Callable[[Array], pd.Series]  # The ids of a batch's docs.
 
 # The baselines that each ranker must beat. Retrieved candidates have no given order.
 _RIVALS = {"rerank": ("bm25", "given"), "retrieve": ("bm25",)}
+_CLICK_LABELS = {
+    "corrected": "corrected for position",
+    "raw": "as raw rates",
+    "organisers": "graded by the organisers' rule",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +47,13 @@ class Training:
     quality: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # By system and query.
     held_out: str = ""  # Which queries those are.
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)  # trees, training, held_out
-    # group, feature, importance: the mean shift that the feature gives a score.
+    # group, feature, description, importance: the mean shift that the feature gives a score.
     importances: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # With folds: every query ranked by the model of the fold that held it out.
+    run: pd.DataFrame | None = None
+    notes: Sequence[str] = ()  # What a user should know about the labels.
+    refusal: str = ""  # Why this model did not replace the one in use; empty if it was saved.
+    record: Mapping[str, Any] = field(default_factory=dict)  # As `ltr models` shows it.
 
     @property
     def ranker(self) -> Ranker:
@@ -65,10 +79,10 @@ class Training:
 
 
 def fit_rankers(
-    dataset: RankingDataset, recipe: Recipe, count: int | None, by: FoldsBy
+    dataset: RankingDataset, recipe: Recipe, count: int | None, by: FoldsBy, ids_of: QuestionIds
 ) -> Training:
     everyone, count = dataset.queries, fold_count(count, by)
-    quality = cross_validate(dataset, recipe, count, by) if count else None
+    quality, run = cross_validate(dataset, recipe, count, by, ids_of) if count else (None, None)
     rows = training_set(dataset, everyone, recipe.seed)
     if not len(rows.pairs):
         raise InputError(
@@ -89,37 +103,51 @@ def fit_rankers(
     else:
         unaided = part_of(dataset, everyone, everyone[:0], recipe.seed)
         blend = unaided.quality(UntrainedBlend().fit(rows).score(unaided.matrix))
-        quality, held_out = {**dataset.baselines, "untrained": blend}, f"all {len(blend)} queries"
-    if dataset.labelled.source == "clicks":
-        held_out += ", judged by their position-corrected clicks"
+        quality, held_out = (
+            {**dataset.baseline_quality(), "untrained": blend},
+            f"all {len(blend)} queries",
+        )
+    if dataset.labelled.source == "clicks" or recipe.source == "clicks":
+        held_out += f", judged by their clicks ({_CLICK_LABELS[recipe.click_labels]})"
     drivers = importances(next(iter(rankers.values())), rows)
-    return Training(rankers, quality, held_out, selections[0].curve, drivers)
+    return Training(rankers, quality, held_out, selections[0].curve, drivers, run)
 
 
 def cross_validate(
-    dataset: RankingDataset, recipe: Recipe, count: int, by: FoldsBy = "query"
-) -> dict[str, pd.DataFrame]:
-    """The whole of training, model selection included, is repeated inside each fold."""
+    dataset: RankingDataset, recipe: Recipe, count: int, by: FoldsBy, ids_of: QuestionIds
+) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """Each system's quality, and the out-of-fold run. Model selection is repeated in each fold."""
     parts: dict[str, list[pd.DataFrame]] = {"linear": [], "model": []}
-    folds = outer_folds(dataset, count, by, recipe.seed)
+    folds, runs = outer_folds(dataset, count, by, recipe.seed), []
     with progress("Cross-validating", count) as advance:
         for training, held_out in folds:
             rows = training_set(dataset, training, recipe.seed)
             rows = rows.only(columns := rows.learnable())
             splits = validation_splits(dataset, training, recipe.seed)
             ranker = select(splits, columns, recipe, _RIVALS["rerank"]).fit(rows, recipe)
-            tested = part_of(dataset, held_out, training, recipe.seed).only(columns)
-            parts["model"].append(quality_of(ranker, tested))
+            tested = part_of(dataset, held_out, training, recipe.seed, known_only=False)
+            ranked, scores = scores_of(ranker, tested := tested.only(columns))
+            runs.append(run_frame(ranked.batch, scores, ids_of))
+            parts["model"].append(ranked.quality(scores))
             parts["linear"].append(quality_of(_linear_beside(ranker, rows, recipe), tested))
             advance(1)
     order = np.argsort(np.concatenate([held_out for _, held_out in folds]))
-    return {**dataset.baselines, **{name: pd.concat(parts[name]).iloc[order] for name in parts}}
+    quality = {name: pd.concat(parts[name]).iloc[order] for name in parts}
+    run = pd.concat(runs)
+    places = quality["model"].index.get_indexer(pd.Index(run["query_id"]))
+    run = run.iloc[np.argsort(places, kind="stable")].reset_index(drop=True)
+    return dataset.baseline_quality() | quality, run
+
+
+def scores_of(ranker: Ranker, held_out: RankingDataset) -> tuple[RankingDataset, Array]:
+    """The candidates that the ranker orders for these queries, and its scores."""
+    if isinstance(ranker, LearnedRanker):
+        return held_out, ranker.learner.score(held_out.matrix)
+    return held_out.baseline(ranker.system)
 
 
 def quality_of(ranker: Ranker, held_out: RankingDataset) -> pd.DataFrame:
-    if isinstance(ranker, LearnedRanker):
-        return held_out.quality(ranker.learner.score(held_out.matrix))
-    return held_out.baselines[ranker.system].iloc[held_out.queries]
+    return RankingDataset.quality(*scores_of(ranker, held_out))
 
 
 def _linear_beside(ranker: Ranker, rows: RankingDataset, recipe: Recipe) -> Ranker:
@@ -147,6 +175,7 @@ def importances(ranker: Ranker, rows: RankingDataset) -> pd.DataFrame:
         return pd.DataFrame()
     sample = rows.sample(3_000, np.random.default_rng(0)).named(ranker.columns)
     shifts = np.abs(sample.centred(ranker.learner.contributions(sample.matrix))).mean(axis=0)
-    groups = [group for group, _ in sample.columns]
-    table = pd.DataFrame({"group": groups, "feature": sample.names, "importance": shifts})
+    about = [(group, feature.name, feature.description) for group, feature in sample.columns]
+    table = pd.DataFrame(about, columns=["group", "feature", "description"])
+    table["importance"] = shifts
     return table.sort_values("importance", ascending=False, ignore_index=True)

@@ -13,6 +13,7 @@ from ltr.features.matrix import FeatureSet
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.learn.rankers import BASELINES, Ranker
+from ltr.learn.scores import scores_group
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
@@ -53,7 +54,9 @@ class Model:
 
     def features(self, index: Index) -> FeatureSet:
         types = [saved_group(name, source) for name, source in self.groups.items()]
-        features = FeatureSet(make_groups(types, index, self.settings.get("semantic")), self.states)
+        types += [scores_group(run) for run in self.settings.get("scores", ())]
+        states = {group.name: self.states.get(group.name, {}) for group in types}
+        features = FeatureSet(make_groups(types, index, self.settings.get("semantic")), states)
         needed = {name for ranker in self.rankers.values() for name in ranker.columns}
         if absent := needed - {feature.name for _, feature in features.columns}:
             raise InputError(

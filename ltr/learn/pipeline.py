@@ -1,9 +1,15 @@
 """From an index and labels to a dataset. Each step is done when first needed, and once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+import pandas as pd
+
 from ltr.data.folder import DataFolder
+from ltr.data.layouts import PAIR
+from ltr.data.queries import read_candidates
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups, make_groups
 from ltr.features.matrix import FeatureSet
@@ -12,7 +18,11 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels import label_candidates
 from ltr.learn.recipe import Recipe
 from ltr.learn.retrieval import retrieval_for
+from ltr.learn.scores import attach_scores, read_scores, scores_group
 from ltr.learn.sources import Labels
+from ltr.offline.frames import conform_run
+from ltr.query.query import Query
+from ltr.retrieve.given import choose_lists
 from ltr.retrieve.retrieval import Retrieval
 from ltr.text.synonyms import Synonyms
 
@@ -30,11 +40,19 @@ class Pipeline:
         """The chosen groups, with what the collection teaches them."""
         recipe = self.recipe
         types = choose_groups(recipe.features, recipe.without, semantic=bool(recipe.semantic))
-        return FeatureSet.prepare(make_groups(types, self.index, recipe.semantic), self.data)
+        types += [scores_group(run) for run in recipe.scores]
+        groups = make_groups(
+            types, self.index, recipe.semantic, recipe.prompts, recipe.adapt_seconds
+        )
+        states = dict(FeatureSet.prepare(groups, self.data).states)
+        if "bm25" in states and (recipe.k1, recipe.b) != (None, None):
+            states["bm25"] = {"k1_b": np.array([recipe.bm25.k1, recipe.bm25.b])}
+        return FeatureSet(groups, states)
 
     @cached_property
     def retrieval(self) -> Retrieval:
-        return retrieval_for(self.index, self.recipe.retriever, self.features)
+        recipe = self.recipe
+        return retrieval_for(self.index, recipe.retriever, self.features, k1=recipe.k1, b=recipe.b)
 
     @cached_property
     def candidates(self) -> RankingDataset:
@@ -42,11 +60,33 @@ class Pipeline:
         labels, recipe = self.labels, self.recipe
         if labels is None:
             raise InputError(f"{self.data.path}: this needs qrels or clicks, and there are none")
-        given = self.data.candidates() if recipe.queries is None and not labels.from_log else None
-        return label_candidates(labels, self.retrieval, recipe.candidates, given, self.synonyms)
+        lists = None
+        if recipe.first_stage is not None or (recipe.queries is None and not labels.from_log):
+            lists = choose_lists(self.index, self.data, labels.queries, self._first_stage(labels))
+        return label_candidates(labels, self.retrieval, recipe, lists, self.synonyms)
+
+    @property
+    def has_clicks(self) -> bool:
+        """Whether anyone clicked on a question that is still in the index."""
+        if self.labels is None or "clicked" not in (table := self.labels.table):
+            return False
+        return bool((self.index.docs_of(table["question_id"][table["clicked"]]) >= 0).any())
+
+    def attach_scores(self, queries: Sequence[Query]) -> None:
+        attach_scores(self.index, queries, read_scores(self.recipe.scores))
 
     def labelled_dataset(self) -> RankingDataset:
         return self.dataset_with(self.features)
 
     def dataset_with(self, features: FeatureSet) -> RankingDataset:
+        self.attach_scores(self.candidates.labelled.batch.queries)
         return self.candidates.with_features(features, self.recipe.scheduler)
+
+    def _first_stage(self, labels: Labels) -> pd.DataFrame | None:
+        """The run's lists for the labelled queries. It may hold test queries too."""
+        if (run := self.recipe.first_stage) is None:
+            return None
+        if not isinstance(run, pd.DataFrame):
+            run = read_candidates(run)
+        run = conform_run(run).sort_values("rank", kind="stable")
+        return run[run["query_id"].isin(labels.queries["query_id"])].drop_duplicates(PAIR)

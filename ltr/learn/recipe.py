@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.catalogue import GroupChoice
 from ltr.features.labelled import LabelSource
+from ltr.index.search import K1, B
 from ltr.learn.learners.choice import BUILT_IN, LearnerChoice, learner_class, learner_name
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
 from ltr.learn.learners.learner import Learner
 from ltr.learn.retrieval import RetrieverChoice
+from ltr.learn.scores import Runs
+from ltr.retrieve.bm25 import Bm25
+
+ClickLabels = Literal["corrected", "raw", "organisers"]
+
+# The labels that each of these options implies.
+_SOURCE_OF = {
+    "qrels": "qrels",
+    **dict.fromkeys(("clicks", "log", "click_labels", "bias"), "clicks"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,15 @@ class Recipe:
     scheduler: str | None = None  # A Dask scheduler, for indexing and feature extraction.
     # By default, held-out queries choose among LambdaMART, the linear ranker and the baselines.
     learner: LearnerChoice | None = None
+    trees: int | None = None  # LambdaMART's number of trees. By default, held-out queries choose.
+    first_stage: pd.DataFrame | Path | str | None = None  # A run whose lists are the candidates.
+    scores: Runs = field(default_factory=dict)  # Runs to use as features, by name.
+    prompts: tuple[str, str] | None = None  # The encoder's, for a query and for a document.
+    adapt_seconds: float | None = None  # The time budget for adapting the encoder; 0 for none.
+    k1: float | None = None  # BM25's parameters, in place of the defaults.
+    b: float | None = None
+    click_labels: ClickLabels = "corrected"
+    bias: str | None = None  # The position bias to correct for, such as power:0.5, if not measured.
 
     def __post_init__(self) -> None:
         check_parameters(self.parameters)
@@ -47,25 +67,49 @@ class Recipe:
             raise InputError("the seed is a whole number from 0 to 2,147,483,647")
         if self.candidates < 2:
             raise InputError("a model needs at least 2 candidates for each query")
-        for option, source in {"qrels": "qrels", "clicks": "clicks", "log": "clicks"}.items():
-            if getattr(self, option) is not None and self.source != source:
-                raise InputError(
-                    f"--{option} is given, but the labels are {self.source}; choose one"
-                )
+        if self.trees is not None and (self.trees < 1 or self.system != "lambdamart"):
+            raise InputError(
+                "--trees is LambdaMART's number of trees; give 1 or more, and no other"
+            )
+        if not self.semantic and (self.prompts or self.adapt_seconds is not None):
+            raise InputError("prompts and --adapt-seconds are for an encoder; add --semantic")
+        if not (self.adapt_seconds or 0) >= 0:
+            raise InputError("--adapt-seconds cannot be negative")
+        if self.click_labels not in get_args(ClickLabels):
+            raise InputError(f"--click-labels is one of {', '.join(get_args(ClickLabels))}")
+        if self.bias and self.click_labels != "corrected":
+            raise InputError(
+                f"{self.click_labels} click labels take no --bias; drop one of the two"
+            )
+        for option, source in _SOURCE_OF.items():
+            if option in self._label_options and self.source != source:
+                flag = "--" + option.replace("_", "-")
+                raise InputError(f"{flag} is given, but the labels are {self.source}; choose one")
 
     @property
     def source(self) -> str | None:
-        given = (name for name in ("qrels", "clicks") if getattr(self, name) is not None)
-        return self.labels or next(given, "clicks" if self.log else None)
+        return self.labels or next((_SOURCE_OF[name] for name in self._label_options), None)
+
+    @property
+    def _label_options(self) -> list[str]:
+        given = {name: getattr(self, name) for name in _SOURCE_OF}
+        given["click_labels"] = None if self.click_labels == "corrected" else self.click_labels
+        return [name for name, value in given.items() if value is not None]
+
+    @property
+    def bm25(self) -> Bm25:
+        return Bm25(k1=K1 if self.k1 is None else self.k1, b=B if self.b is None else self.b)
 
     @property
     def system(self) -> str | None:
         """The name of the learner that was asked for."""
-        return None if self.learner is None else learner_name(learner_class(self.learner))
+        if self.learner is None:
+            return None if self.trees is None else "lambdamart"
+        return learner_name(learner_class(self.learner))
 
     def make_learner(self, system: str, trees: int = 0) -> Learner:
         if system == "lambdamart":
-            return LambdaMart(self.parameters, trees, self.seed, self.denoise)
+            return LambdaMart(self.parameters, self.trees or trees, self.seed, self.denoise)
         learner = (BUILT_IN.get(system) or learner_class(self.learner or system))()
         learner.seed = self.seed
         return learner

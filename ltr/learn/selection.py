@@ -9,7 +9,7 @@ import pandas as pd
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
-from ltr.learn.rankers import BASELINES, LearnedRanker, Ranker
+from ltr.learn.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
 from ltr.offline.significance import mean_interval
 from ltr.parallel import map_threads
@@ -34,7 +34,7 @@ class Selection:
     def fit(self, dataset: RankingDataset, recipe: Recipe) -> Ranker:
         """The chosen ranker, fitted on the whole dataset."""
         if self.system in BASELINES:
-            return BASELINES[self.system]
+            return Bm25Ranker(recipe.bm25) if self.system == "bm25" else BASELINES[self.system]
         learner = recipe.make_learner(self.system, self.trees)
         learner.fit(dataset)
         sample = dataset.sample(50_000, np.random.default_rng(0))
@@ -56,14 +56,15 @@ def select(splits: Splits, columns: Array, recipe: Recipe, rivals: Sequence[str]
     joined = replace(parts[0], queries=queries, pairs=np.concatenate([p.pairs for p in parts]))
     blends = [UntrainedBlend().fit(training).score(part.matrix) for training, part in splits]
     scores, trees, curve = {"untrained": np.concatenate(blends)}, 0, pd.DataFrame()
-    if recipe.system in (None, "lambdamart"):
+    if recipe.system in (None, "lambdamart") and not recipe.trees:
         scores["linear"], scores["lambdamart"], trees, curve = _boost(splits, joined, recipe)
     for system in ("linear", recipe.system or "linear"):
         if system not in scores:
             scores[system] = np.concatenate([_fit_and_score(system, recipe, *s) for s in splits])
-    quality = {name: frame.iloc[queries] for name, frame in joined.baselines.items()}
+    quality = joined.baseline_quality()
     quality |= {name: joined.quality(values) for name, values in scores.items()}
-    return Selection(recipe.system or _choose(quality, rivals), trees, quality, curve)
+    is_biased = joined.labelled.source == "clicks"
+    return Selection(recipe.system or _choose(quality, rivals, is_biased), trees, quality, curve)
 
 
 def _fit_and_score(
@@ -111,11 +112,15 @@ def _best_step(ndcg: Array) -> int:
     return 1 + int(np.argmax(np.append(np.convolve(curve, [1, 2, 3, 2, 1], "valid")[1:], -1)))
 
 
-def _choose(quality: dict[str, pd.DataFrame], rivals: Sequence[str]) -> str:
-    """LambdaMART, unless the linear ranker is significantly better or a baseline beats both."""
+def _choose(quality: dict[str, pd.DataFrame], rivals: Sequence[str], is_biased: bool) -> str:
+    """LambdaMART, unless the linear ranker is significantly better or a baseline beats it.
+
+    Clicks favour the system that the site was using, so by them a baseline must win significantly.
+    """
     ndcg = {name: frame["ndcg@10"].to_numpy() for name, frame in quality.items()}
     best = "linear" if mean_interval(ndcg["linear"] - ndcg["lambdamart"])[0] > 0 else "lambdamart"
-    rivals = [name for name in rivals if name in ndcg]
-    if all(ndcg[best].mean() >= ndcg[name].mean() for name in rivals):
+    leads = [ndcg[name] - ndcg[best] for name in rivals if name in ndcg]
+    if not any((mean_interval(lead)[0] if is_biased else lead.mean()) > 0 for lead in leads):
         return best
-    return max(["untrained", "linear", *rivals], key=lambda name: ndcg[name].mean())
+    simpler = [name for name in ("untrained", "linear", *rivals) if name in ndcg]
+    return max(simpler, key=lambda name: ndcg[name].mean())

@@ -10,6 +10,7 @@ from ltr.data.clicklogs import read_click_file
 from ltr.data.folder import DataFolder
 from ltr.data.qrels import read_qrels
 from ltr.data.queries import conform_queries
+from ltr.data.ubi import is_ubi, read_ubi
 from ltr.data.unknown import drop_unknown
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups
@@ -62,6 +63,8 @@ def read_labels(
             return _with_queries(data, recipe, qrels, "qrels")
     if source in ("clicks", None) and (clicks := _clicks(data, recipe, log_path, read_log)):
         return clicks
+    if exported is None and (recipe.first_stage is not None or recipe.scores):
+        raise InputError(f"{data.path}: learning from a run needs labels; add --qrels or --clicks")
     if source in ("qrels", "clicks"):
         raise InputError(f"{data.path}: there are no {source} here; name a file with --{source}")
     return None
@@ -88,8 +91,12 @@ def _clicks(
     data: DataFolder, recipe: Recipe, log_path: Path | None, read_log: LogReader | None
 ) -> Labels | None:
     """A named log takes the place of the data's clicks, and adds to those of a named file."""
-    table = None if recipe.log and recipe.clicks is None else read_clicks(data, recipe.clicks)
-    filed = None if table is None else _with_queries(data, recipe, table, "clicks")
+    if isinstance(recipe.clicks, Path | str) and is_ubi(recipe.clicks, encoding=data.encoding):
+        queries, clicks = read_ubi(recipe.clicks, encoding=data.encoding)
+        filed: Labels | None = Labels("clicks", queries, clicks, str(recipe.clicks), from_log=True)
+    else:
+        table = None if recipe.log and recipe.clicks is None else read_clicks(data, recipe.clicks)
+        filed = None if table is None else _with_queries(data, recipe, table, "clicks")
     path = recipe.log or (log_path if not filed and log_path and log_path.exists() else None)
     if path is None or read_log is None:
         return filed

@@ -44,15 +44,17 @@ def cross_fitted(features: FeatureSet, teachers: Labelled, batch: Batch, seed: i
     return matrix
 
 
-def part_of(dataset: RankingDataset, queries: Array, teachers: Array, seed: int) -> RankingDataset:
-    """The known pairs of `queries`, with the features that the labels of `teachers` give them."""
+def part_of(
+    dataset: RankingDataset, queries: Array, teachers: Array, seed: int, *, known_only: bool = True
+) -> RankingDataset:
+    """The pairs of `queries`, with the features that the labels of `teachers` give them."""
     labelled, groups = dataset.labelled, dataset.learning_groups
     pairs = labelled.batch.pairs_of(queries)
     learned = np.zeros((len(labelled.gains), len(groups.columns)), np.float32)
     learned[pairs] = cross_fitted(
         groups, labelled.take(teachers), labelled.batch.take(queries), seed
     )
-    pairs = pairs[labelled.weights[pairs] > 0]
+    pairs = pairs[labelled.weights[pairs] > 0] if known_only else pairs
     # Each query's rows are shuffled, so that ties do not favour the file's or the engine's order.
     keys = np.random.default_rng(0).random(len(pairs)), labelled.batch.query_of_pair[pairs]
     return replace(dataset, queries=queries, pairs=pairs[np.lexsort(keys)], learned=learned)

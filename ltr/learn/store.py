@@ -9,15 +9,16 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ltr.errors import DamagedError, InputError
 from ltr.learn.learners.choice import learner_class
 from ltr.learn.model import BM25, BM25_MODEL, Model
-from ltr.learn.rankers import BASELINES, LearnedRanker, Ranker
+from ltr.learn.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
 from ltr.plugins import digest_of, source_of
+from ltr.retrieve.bm25 import Bm25
 from ltr.storage import (
     FORMAT,
     STAGING,
@@ -138,6 +139,8 @@ def _write(model: Model, folder: Path) -> None:
     rankers: dict[str, Any] = {}
     for role, ranker in model.rankers.items():
         rankers[role] = {"system": ranker.system}
+        if isinstance(ranker, Bm25Ranker):
+            rankers[role]["bm25"] = asdict(ranker.bm25)
         if isinstance(ranker, LearnedRanker):
             (folder / role).mkdir()
             ranker.learner.save(folder / role)
@@ -156,6 +159,8 @@ def _read(folder: Path, version: str) -> Model:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
     def ranker(role: str, entry: dict[str, Any]) -> Ranker:
+        if "bm25" in entry:
+            return Bm25Ranker(Bm25(**entry["bm25"]))
         if "learner" not in entry:
             return BASELINES[entry["system"]]
         if digest_of(entry["learner"]) != entry["digest"]:

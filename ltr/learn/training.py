@@ -1,5 +1,6 @@
 """Training from start to end: labels, dataset, model selection, and the saved model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ltr.features.matrix import FeatureSet
@@ -9,7 +10,9 @@ from ltr.learn.pipeline import Pipeline
 from ltr.learn.provenance import describe_origin
 from ltr.learn.record import record_of
 from ltr.learn.retrieval import retriever_name
-from ltr.learn.splits import FoldsBy, fold_count
+from ltr.learn.safeguards import model_in_use, worse_on_the_collection, worse_on_the_log
+from ltr.learn.scores import scores_group
+from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
 from ltr.learn.store import ModelStore
 from ltr.learn.weak_supervision import teach_from_collection
 from ltr.plugins import digest_of, source_of
@@ -23,22 +26,56 @@ def train_model(
     folds: int | None = None,
     by: FoldsBy = "query",
 ) -> Training:
+    """Fit a model and save it, unless a site's log would make it worse than the one in use."""
     store.check_name(name)
-    folds, features = fold_count(folds, by), pipeline.features
-    if pipeline.labels is None:
+    folds, labels = fold_count(folds, by), pipeline.labels
+    if labels is None:
         if folds:
             log.warning("Without labels there is nothing to cross-validate.")
-        training = teach_from_collection(pipeline)
+        training, model = _from_collection(pipeline)
+    elif labels.from_log:
+        training, model = _from_log(pipeline, store, name, folds, by)
     else:
-        dataset = pipeline.labelled_dataset()
-        log.info(
-            "Learning from the %s of %s queries, with %s candidates.",
-            *(pipeline.labels.source, f"{len(dataset.queries):,}", f"{len(dataset.pairs):,}"),
-        )
-        training = fit_rankers(dataset, pipeline.recipe, folds, by)
-        features = features.learn(dataset.labelled)
-    store.save(_model(pipeline, training, features), name)
-    return training
+        training, model = _from_labels(pipeline, folds, by)
+    if not training.refusal:
+        store.save(model, name)
+    return replace(training, record=model.record)
+
+
+def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
+    training = teach_from_collection(pipeline)
+    return training, _model(replace(pipeline, labels=None), training, pipeline.features)
+
+
+def _from_labels(pipeline: Pipeline, folds: int | None, by: FoldsBy) -> tuple[Training, Model]:
+    dataset = pipeline.labelled_dataset()
+    log.info(
+        "Learning from %s labelled queries, with %s candidates.",
+        *(f"{len(dataset.queries):,}", f"{len(dataset.pairs):,}"),
+    )
+    training = fit_rankers(dataset, pipeline.recipe, folds, by, pipeline.index.question_ids)
+    if dataset.trust < 0.9:
+        note = f"Few questions were clicked, so clicks decide only {dataset.trust:.0%} of it."
+        training = replace(training, notes=[note])
+    return training, _model(pipeline, training, pipeline.features.learn(dataset.labelled))
+
+
+def _from_log(
+    pipeline: Pipeline, store: ModelStore, name: str, folds: int | None, by: FoldsBy
+) -> tuple[Training, Model]:
+    """Where the log is of no use, the model in use stays, or else the collection teaches one."""
+    unaided, reference = _from_collection(pipeline)
+    in_use = model_in_use(pipeline, store, name, reference)
+    if not pipeline.has_clicks or informative(pipeline.candidates.labelled).sum() < FEWEST_QUERIES:
+        problem = "too few queries have clicks that can be believed, so the log is not used."
+    else:
+        training, model = _from_labels(pipeline, folds, by)
+        if not (problem := worse_on_the_collection(pipeline, model, reference)):
+            refusal = worse_on_the_log(pipeline, model, in_use) if in_use else ""
+            return replace(training, refusal=refusal), model
+    if in_use:
+        return replace(unaided, refusal=problem, quality={}), reference
+    return replace(unaided, notes=[f"It has learned nothing from clicks: {problem}"]), reference
 
 
 def _model(pipeline: Pipeline, training: Training, features: FeatureSet) -> Model:
@@ -46,17 +83,23 @@ def _model(pipeline: Pipeline, training: Training, features: FeatureSet) -> Mode
     used = {name for ranker in training.rankers.values() for name in ranker.columns}
     # A baseline reads no feature, but results still show the difficulty that the ratings give.
     kept = features.where(lambda group: not used or any(f.name in used for f in group.features()))
-    groups = {group.name: source_of(type(group)) for group in kept.groups}
+    runs = {scores_group(run).name: run for run in recipe.scores}
+    groups = {g.name: source_of(type(g)) for g in kept.groups if g.name not in runs}
     queries = [] if labels is None else labels.queries["text"].tolist()
     origin, fingerprints = describe_origin(pipeline.index, pipeline.data, queries)
     settings = {
         "semantic": recipe.semantic,
         "retriever": retriever_name(recipe.retriever),
         "candidates": recipe.candidates,
+        "k1": recipe.k1,
+        "b": recipe.b,
+        "scores": list(recipe.scores),
         "needs_snippets": any(f.needs == "snippet" and f.name in used for _, f in kept.columns),
         "group_files": {name: digest_of(source) for name, source in groups.items()},
     }
     named = [recipe.qrels, recipe.clicks, labels and labels.from_log and labels.name]
+    named += [recipe.first_stage, *recipe.scores.values()]
     files = [*pipeline.data.label_files(), *(n for n in named if isinstance(n, Path | str))]
     record = record_of(training, recipe, labels.source if labels else "collection", files)
+    record["data"] = str(pipeline.data.path)
     return Model(training.rankers, groups, kept.states, settings | origin, fingerprints, record)

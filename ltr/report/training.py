@@ -1,75 +1,116 @@
-"""What training found: a sentence, and a page with importances and learning curves."""
+"""What training found: a verdict in plain words, and a page that shows what drives the model."""
 
+import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ltr.learn.fitting import Training
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from ltr.report.page import Section
+from ltr.offline.significance import mean_interval
+from ltr.report.page import Plot, Report, Section, first_rows
+from ltr.report.plots import BLUE, label_rows, legend_below, new_plot
 
 _SYSTEMS = {
-    "linear": "a linear ranker over {features} features.",
-    "lambdamart": "LambdaMART, {trees} trees on a linear start, over {features} features.",
-    "untrained": "the untrained blend of text matches, which the data was too little to improve.",
-    "bm25": "BM25, because the trained model lost to it on held-out queries.",
-    "given": "the given order, because the trained model lost to it on held-out queries.",
+    "linear": "a linear ranker over {features} features",
+    "lambdamart": "LambdaMART, {trees} trees on a linear start, over {features} features",
+    "untrained": "the untrained blend of text matches, which the data did not improve",
+    "bm25": "BM25, because the trained model lost to it on held-out queries",
+    "given": "the given order, because the trained model lost to it on held-out queries",
 }
-_FEATURES_SHOWN = 20
+_BASELINES = {"bm25": "BM25", "given": "the given order"}
+_GROUPS = {
+    "bm25": "BM25 scores",
+    "letor": "classic text statistics",
+    "question": "answers, views and status",
+    "lexical": "matching words and characters",
+    "proximity": "words that stand together",
+    "translation": "words that answers use",
+    "latent": "similar topics",
+    "vectors": "similar meaning of words",
+    "semantic": "similar meaning of sentences",
+    "category": "the category",
+    "popularity": "popularity and age",
+    "memory": "what similar queries chose",
+    "audience": "who clicks",
+    "trueskill": "TrueSkill ratings",
+    "irt": "IRT ratings",
+    "feedback": "likeness to the top results",
+}
+_BARS = 10
 
 
-def verdict(training: Training) -> str:
+def verdict(training: Training, name: str) -> list[str]:
+    """What was saved, and whether it is better than the baselines."""
     ranker = training.ranker
     trees = getattr(getattr(ranker, "learner", None), "trees", 0)
-    text = _SYSTEMS.get(ranker.system, "your learner {name}, over {features} features.")
-    return text.format(name=ranker.system, trees=trees, features=len(ranker.columns))
+    kind = _SYSTEMS.get(ranker.system, "your learner {name}, over {features} features")
+    kind = kind.format(name=ranker.system, trees=trees, features=len(ranker.columns))
+    if training.refusal:
+        return [f"Kept the model {name!r} that is in use: {training.refusal}", *training.notes]
+    return [f"Saved the model {name!r}: {kind}.", *_comparisons(training), *training.notes]
 
 
-def write_training_report(path: Path | str, training: Training) -> None:
-    from ltr.report.page import write_page
+def _comparisons(training: Training) -> list[str]:
+    quality = {system: frame["ndcg@10"] for system, frame in training.quality.items()}
+    own = quality.get("model", quality.get(training.ranker.system))
+    if training.record.get("labels") == "collection":
+        return ["Without judgments or clicks, its quality on real queries cannot be measured."]
+    sentences = []
+    for system, label in _BASELINES.items():
+        if own is not None and system in quality and system != training.ranker.system:
+            low, high = mean_interval((own - quality[system]).to_numpy())
+            how = (
+                "better than"
+                if low > 0
+                else "worse than"
+                if high < 0
+                else "not clearly different from"
+            )
+            sentences.append(
+                f"On queries that it had not seen, it is {how} {label}: nDCG@10 "
+                f"{own.mean():.3f} against {quality[system].mean():.3f}."
+            )
+    return sentences
 
-    write_page(Path(path), "Training", training_sections(training))
 
-
-def training_sections(training: Training) -> "list[Section]":
-    from ltr.report.page import Section
-
-    sections = [Section("Model", [f"The saved model is {verdict(training)}"])]
+def training_report(training: Training, name: str) -> Report:
+    sentences, sections, drivers = verdict(training, name), [], training.importances
     if training.quality:
-        sections.append(Section("Held-out quality", [training.title, training.table.reset_index()]))
-    if len(training.curve):
-        note = "nDCG@10 among the candidates as trees are added to the linear ranker."
-        sections.append(Section("Learning curves", [note, _curves(training.curve)]))
-    if len(training.importances):
-        note = "How far each moves a question's score within its query, on average."
-        groups = training.importances.groupby("group")["importance"].sum()
-        features = training.importances.set_index("feature")["importance"]
-        plots = [_bars(values.nlargest(_FEATURES_SHOWN)) for values in (groups, features)]
-        sections.append(Section("Importances", [note, *plots, training.importances]))
-    return sections
+        scale = "nDCG@10 is 1 when the ten best questions come first, in the best order."
+        table = training.table.reset_index()
+        sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
+    if len(drivers) and not training.refusal:
+        groups = drivers.groupby("group")["importance"].sum().rename(index=_GROUPS)
+        sentences.append(f"It relies most on: {'; '.join(groups.nlargest(3).index)}.")
+        sections.append(_drivers(groups, drivers))
+    if len(training.curve) and training.ranker.system == "lambdamart":
+        sections.append(Section("Learning curves", [_curves(training.curve)]))
+    files = [Path(path).name for path in training.record.get("label_files", ())]
+    data = {"Model": name, "Data": training.record.get("data") or ", ".join(files) or "a table"}
+    return Report("Training", sentences, data | {"Labels": training.record["labels"]}, sections)
 
 
-def _curves(curve: pd.DataFrame) -> "Figure":
-    from ltr.report.page import new_figure
+def _drivers(groups: "pd.Series[float]", drivers: pd.DataFrame) -> Section:
+    shares = (100 * groups / (groups.sum() or 1)).nlargest(_BARS)
+    figure, axes = new_plot(rows=len(shares))
+    axes.barh(range(len(shares)), shares, color=BLUE)
+    label_rows(axes, [textwrap.shorten(name, 32, placeholder="…") for name in shares.index])
+    axes.set(xlabel="% of importance")
+    table = drivers.assign(group=drivers["group"].replace(_GROUPS))
+    table = table[["description", "group", "importance", "feature"]].rename(
+        columns={"description": "what it measures", "group": "kind", "feature": "name"}
+    )
+    note = "A feature's importance is how far it moves a score within its query, on average."
+    plot = Plot("importances", figure, "The importance of each kind of feature.")
+    rest = "From Python, `Training.importances` has them all."
+    return Section("What drives the saved model", [note, plot, *first_rows(table, 30, rest)])
 
-    figure = new_figure()
-    axes = figure.subplots()
+
+def _curves(curve: pd.DataFrame) -> Plot:
+    figure, axes = new_plot()
     for column, label in (("training", "training queries"), ("held_out", "held-out queries")):
         axes.plot(curve["trees"], curve[column], marker=".", label=label)
     axes.set(xlabel="trees", ylabel="nDCG@10")
-    axes.legend(frameon=False)
-    return figure
-
-
-def _bars(values: pd.Series) -> "Figure":
-    from ltr.report.page import new_figure
-
-    figure = new_figure(5.2, 0.8 + 0.2 * len(values))
-    axes = figure.subplots()
-    axes.barh(values.index[::-1], values.to_numpy()[::-1])
-    axes.set(xlabel=f"importance by {values.index.name}")
-    return figure
+    legend_below(figure)
+    caption = "nDCG@10 among the candidates, as trees are added to the linear ranker."
+    return Plot("learning-curves", figure, caption)

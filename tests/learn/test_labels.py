@@ -43,6 +43,6 @@ def test_a_file_of_clicks_and_a_log_are_both_used(sample):
 def test_a_logged_query_whose_questions_are_all_gone_is_skipped(trained):
     log = log_of(["年金", "猫"], ["q069", "deleted"])
     labels = read_labels(trained.data, ltr.Recipe(log="log"), None, lambda _: log)
-    dataset = label_candidates(labels, trained.pipeline(None).retrieval, 10)
+    dataset = label_candidates(labels, trained.pipeline(None).retrieval, ltr.Recipe())
     assert [query.text for query in dataset.labelled.batch.queries] == ["年金"]
     assert np.isfinite(dataset.gains).all()

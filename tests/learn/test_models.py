@@ -107,7 +107,10 @@ def test_built_in_learners_store_no_pickle(trained):
 def test_lambdamart_is_kept_unless_the_linear_ranker_is_significantly_better(lead, system):
     noise = np.tile([0.1, -0.1], 100)
     ndcg = {"bm25": 0.4 + 0 * noise, "lambdamart": 0.6 + 0 * noise, "linear": 0.6 + lead + noise}
-    assert _choose({n: pd.DataFrame({"ndcg@10": v}) for n, v in ndcg.items()}, ["bm25"]) == system
+    assert (
+        _choose({n: pd.DataFrame({"ndcg@10": v}) for n, v in ndcg.items()}, ["bm25"], False)
+        == system
+    )
 
 
 def test_a_trained_feature_that_is_missing_for_every_pair_is_refused(space):

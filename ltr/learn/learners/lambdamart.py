@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.learner import Learner
 from ltr.learn.learners.linear import Linear
+from ltr.learn.learners.shap import shap_values
 from ltr.learn.learners.trees import MOST_LEAVES, Trees
 from ltr.parallel import cores
 from ltr.storage import Array
@@ -21,6 +21,7 @@ Parameters = Mapping[str, float | int | bool]
 
 _LEVELS = 30  # LightGBM takes whole grades up to this; any gains are scaled onto them.
 _MOST_ROWS_A_QUERY = 10_000  # LightGBM's limit.
+_DEPTH, _FEW_ROWS = 100, 30_000
 _ROWS_WORTH_THREADS = 100_000  # On fewer rows, threads mostly wait for each other.
 
 
@@ -54,9 +55,7 @@ class LambdaMart(Learner):
         return np.asarray(self.linear.score(matrix) + self.forest.score(matrix))
 
     def contributions(self, matrix: Array) -> Array:
-        """Exact SHAP values."""
-        parts = self._booster.predict(matrix, pred_contrib=True, num_threads=1)[:, :-1]
-        return np.asarray(self.linear.contributions(matrix) + parts)
+        return np.asarray(self.linear.contributions(matrix) + shap_values(self.forest, matrix))
 
     def save(self, folder: Path) -> None:
         self.linear.save(folder)
@@ -72,10 +71,6 @@ class LambdaMart(Learner):
         learner.linear, learner.forest = linear, Trees.parse(lightgbm_text)
         learner.trees = len(learner.forest)
         return learner
-
-    @cached_property
-    def _booster(self) -> Any:
-        return import_lightgbm().Booster(model_str=self.forest.text)
 
 
 def default_parameters(queries: int) -> dict[str, float | int | bool]:
@@ -120,14 +115,14 @@ class Boosting:
         self, rows: RankingDataset, start: Array, weights: Array, parameters: Parameters, seed: int
     ) -> None:
         lightgbm = import_lightgbm()
-        if rows.sizes.max() > _MOST_ROWS_A_QUERY:
-            # Keep the relevant rows, and the others that the linear ranker scores highest.
-            order = np.lexsort((-start, -rows.gains, rows.query_of_row))
-            places = np.arange(len(order)) - rows.offsets[rows.query_of_row]
-            kept = np.sort(order[places < _MOST_ROWS_A_QUERY])
-            rows, start, weights = rows.keep(kept), start[kept], weights[kept]
+        # Only the top of a list decides its quality, and trees grow much faster without the rest.
+        depth = _DEPTH if len(start) > _FEW_ROWS else _MOST_ROWS_A_QUERY
+        places = np.empty(len(start), int)
+        places[np.lexsort((-start, rows.query_of_row))] = np.arange(len(start))
+        kept = np.flatnonzero(places - rows.offsets[rows.query_of_row] < depth)
+        rows, start, weights = rows.keep(kept), start[kept], weights[kept]
         best = np.maximum.reduceat(rows.gains, rows.offsets[:-1])[rows.query_of_row]
-        settings = {
+        settings: dict[str, Any] = {
             "objective": "lambdarank",
             "label_gain": list(range(_LEVELS + 1)),
             "metric": "none",
@@ -143,9 +138,10 @@ class Boosting:
             **default_parameters(len(rows.sizes)),
             **parameters,
         }
+        settings["learning_rate"] *= max(rows.trust, 1e-3) ** 2
         data = lightgbm.Dataset(
             rows.matrix,
-            np.round(rows.gains / best * _LEVELS),
+            np.round(rows.gains / np.maximum(best, 1e-12) * _LEVELS),
             group=rows.sizes,
             weight=weights,
             init_score=start,

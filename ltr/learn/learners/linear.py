@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ltr.compiled import kernel
+from ltr.features.group import Feature
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.learner import Learner
 from ltr.offline.metrics import Ideal, Metric
@@ -43,7 +44,11 @@ class Linear(Learner):
         lists = rows.offsets, _unit_gains(rows)
         _ascend(columns, lists, random.permutation(np.flatnonzero(is_free)), weights)
         self.weights, self.centres = weights / spreads, start.centres
-        return self._rescaled(rows)
+        self._rescaled(rows)
+        # The blend that stands in for missing evidence has no part that was learned from labels.
+        blend = start.weights * is_free
+        self.weights = dataset.trust * self.weights + (1 - dataset.trust) * blend
+        return self
 
     def score(self, matrix: Array) -> Array:
         scores, used = np.zeros(len(matrix)), np.flatnonzero(self.weights)
@@ -81,6 +86,11 @@ class UntrainedBlend(Linear):
         if not self.weights.any():
             self.weights[np.argmax([sample.ndcg(column).sum() for column in sample.matrix.T])] = 1
         return self._rescaled(sample)
+
+
+def is_of_text(feature: Feature) -> bool:
+    """Whether a feature is in the blend and needs no labels. Those that do have a least weight."""
+    return bool(feature.prior) and feature.min_weight is None
 
 
 def _standardised(rows: RankingDataset, centres: Array) -> tuple[Array, Array]:

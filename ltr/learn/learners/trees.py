@@ -19,12 +19,16 @@ _DEFAULT_LEFT, _MISSING_IS_NAN = 0b10, 0b1000
 class Trees:
     text: str
     tree_starts: Array
-    # A column as it is, or its copy at `width + column` in which missing values go right.
+    # Each node tests one of `used_sources`: a column, or `width + column` if NaN goes right.
     sources: Array
     used_sources: Array
     thresholds: Array
     survivors: Array  # The leaves still reachable once a node's test has sent a row right.
     leaf_values: Array
+    # Only SHAP values need these.
+    right_leaves: Array  # The leaves in each node's right branch.
+    leaf_counts: Array  # The training rows in each leaf.
+    depth: int
 
     @classmethod
     def parse(cls, text: str) -> "Trees":
@@ -32,12 +36,14 @@ class Trees:
         width = int(head.split("max_feature_idx=")[1].split()[0]) + 1
         sources: list[int] = []
         thresholds: list[float] = []
-        survivors: list[int] = []
-        starts, leaf_values = [0], np.zeros((len(blocks), MOST_LEAVES))
+        branches: list[tuple[int, int, int]] = []
+        starts, (leaf_values, leaf_counts) = [0], np.zeros((2, len(blocks), MOST_LEAVES))
         for tree, block in enumerate(blocks):
             lines = {k: v.split() for k, _, v in (row.partition("=") for row in block.split("\n"))}
-            leaves, masks = _leaves_and_masks(lines["left_child"], lines["right_child"])
+            leaves, own_branches = _walk(lines["left_child"], lines["right_child"])
             leaf_values[tree, : len(leaves)] = [float(lines["leaf_value"][i]) for i in leaves]
+            if own_branches:
+                leaf_counts[tree, : len(leaves)] = [int(lines["leaf_count"][i]) for i in leaves]
             tests = zip(
                 lines["split_feature"], lines["threshold"], lines["decision_type"], strict=True
             )
@@ -47,19 +53,13 @@ class Trees:
                 left = int(decision) & _DEFAULT_LEFT if knows_missing else float(threshold) >= 0
                 sources.append(int(column) + (0 if left else width))
                 thresholds.append(float(threshold))
-            survivors += masks
+            branches += own_branches
             starts.append(len(sources))
         used, places = np.unique(np.array(sources, np.int64), return_inverse=True)
-        rounded = _round_down(np.array(thresholds))
-        return cls(
-            text,
-            np.array(starts),
-            places,
-            used,
-            rounded,
-            np.array(survivors, np.uint32),
-            leaf_values,
-        )
+        lefts, rights, depths = np.array(branches, np.uint32).reshape(-1, 3).T.copy()
+        nodes = places, used, _round_down(np.array(thresholds)), ~lefts
+        for_shap = rights, leaf_counts, int(depths.max(initial=0))
+        return cls(text, np.array(starts), *nodes, leaf_values, *for_shap)
 
     def __len__(self) -> int:
         return len(self.leaf_values)
@@ -72,22 +72,22 @@ class Trees:
         return scores
 
 
-def _leaves_and_masks(lefts: list[str], rights: list[str]) -> tuple[list[int], list[int]]:
-    """The leaves from left to right, and for each node the leaves outside its left branch."""
+def _walk(lefts: list[str], rights: list[str]) -> tuple[list[int], list[tuple[int, int, int]]]:
+    """The leaves from left to right; and each node's left leaves, right leaves, and depth."""
     leaves: list[int] = []
-    masks = [0] * len(lefts)
+    branches = [(0, 0, 0)] * len(lefts)
 
-    def walk(node: int) -> None:
+    def leaves_below(node: int, depth: int) -> int:
         if node < 0:
             leaves.append(~node)
-            return
-        first = len(leaves)
-        walk(int(lefts[node]))
-        masks[node] = _ALL_LEAVES ^ (2 ** len(leaves) - 2**first)
-        walk(int(rights[node]))
+            return 1 << len(leaves) - 1
+        left = leaves_below(int(lefts[node]), depth + 1)
+        right = leaves_below(int(rights[node]), depth + 1)
+        branches[node] = left, right, depth
+        return left | right
 
-    walk(0 if lefts else ~0)
-    return leaves, masks
+    leaves_below(0 if lefts else ~0, 1)
+    return leaves, branches
 
 
 def _round_down(thresholds: Array) -> Array:

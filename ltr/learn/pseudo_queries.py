@@ -1,0 +1,66 @@
+"""Queries made from the collection's own questions, in the forms that people type."""
+
+import numpy as np
+import pandas as pd
+
+from ltr.features.bags import sample_docs
+from ltr.features.labelled import Labelled
+from ltr.index.reader import Index
+from ltr.index.search import idf
+from ltr.index.words import FIELDS
+from ltr.learn.dataset import RankingDataset
+from ltr.learn.pipeline import Pipeline
+from ltr.query.analysis import analyse_one
+
+_FEWEST_QUESTIONS = 20
+_MOST_CHARACTERS = 120
+_FORMS = ("sentence", "keywords", "reworded", "sentence", "keywords", "reworded", "kana")
+_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
+
+
+def taught_fields(index: Index) -> tuple[int, int] | None:
+    """The field that queries are made from, and the one that answers it."""
+    filled = index.distinct > 0
+    pairs = ((0, 2), (1, 2), (0, 1))
+    return next((p for p in pairs if filled[:, p].all(axis=1).sum() >= _FEWEST_QUESTIONS), None)
+
+
+def pseudo_queries(pipeline: Pipeline, count: int) -> RankingDataset | None:
+    """Each query's one relevant candidate is the question that it was made from."""
+    index, random = pipeline.index, np.random.default_rng(pipeline.recipe.seed)
+    fields = taught_fields(index) or (0,)
+    docs = sample_docs(index, index.size)
+    docs = docs[index.distinct[docs][:, fields].all(axis=1)][:count]
+    if len(docs) < _FEWEST_QUESTIONS:
+        return None
+    texts = index.questions(docs)[FIELDS[fields[0]]].str[:_MOST_CHARACTERS].tolist()
+    queries = [
+        analyse_one(index, _typed(index, texts, at, random), query_id=name)
+        for at, name in enumerate(index.question_ids(docs))
+    ]
+    batch, _ = pipeline.retrieval.find(queries, min(pipeline.recipe.candidates, 50))
+    gains = (batch.docs == docs[batch.query_of_pair]).astype(np.float32)
+    own = pd.DataFrame({"query": np.arange(len(docs)), "question_id": docs, "grade": 1.0})
+    return RankingDataset.of(Labelled(batch, gains, np.ones_like(gains), "collection"), gains, own)
+
+
+def _typed(index: Index, texts: list[str], at: int, random: np.random.Generator) -> str:
+    """One of the texts, as someone might type it."""
+
+    def some_words(text: str, count: int, form: str) -> list[str]:
+        """Rare words are the likeliest choice, as they are for a person."""
+        tokens = [t for t in index.analyser.tokens(text) if t.word and t.word not in stop_words]
+        tokens = [t for t in tokens if t.is_noun or form == "reworded"] or tokens
+        rarity = idf(index, index.term_ids([t.word for t in tokens]).clip(0))
+        chosen = np.sort(np.argsort(random.exponential(1 / rarity**2))[:count])
+        if form == "kana":
+            return [(tokens[i].reading or tokens[i].surface).translate(_HIRAGANA) for i in chosen]
+        return [tokens[i].surface for i in chosen]
+
+    form, stop_words = _FORMS[at % len(_FORMS)], index.analyser.stop_words
+    if form == "sentence":
+        return texts[at]
+    words = some_words(texts[at], int(random.integers(2, 4)) + (form == "reworded"), form)
+    if form == "reworded":  # A real query also holds words that its answer lacks.
+        words += some_words(texts[at - 1], 1, form)
+    return " ".join(words) or texts[at]
