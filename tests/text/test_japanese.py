@@ -68,7 +68,7 @@ def test_kana_and_words_beside_odd_characters_are_kept():
         ("年金を払う。", 4_000, ["年金", "払う"]),
         ("㍿", 10_000, ["株式", "会社"]),
         ("年金と税金と", 4_000, ["年金", "税金"]),
-        ("server ", 9_000, ["サーバー"]),
+        ("server ", 9_000, ["サーバー", "「server」"]),
     ],
 )
 def test_long_posts_are_analysed_whole(unit, count, expected):

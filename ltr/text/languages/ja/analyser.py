@@ -157,7 +157,8 @@ class JapaneseAnalyser(Analyser):
         spellings = [typed]
         if _IS_SHORT_KANA(typed):  # ごみ and ゴミ are two words to the dictionary.
             spellings = [typed.translate(_TO_HIRAGANA), typed.translate(_TO_KATAKANA)]
-        entries = self.dictionary.lookup(typed)
+        # A keyword is hardly ever a verb's stem, as ごみ is of 込む.
+        entries = [e for e in self.dictionary.lookup(typed) if e.part_of_speech()[4] == "*"]
         return [*spellings, *map(spelling_term, spellings), *map(normal_form, entries)]
 
     def completions(self, fragment: str) -> list[str]:

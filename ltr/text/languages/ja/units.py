@@ -174,9 +174,11 @@ def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
 
 
 def _hidden_spelling(surface: str, form: str) -> str:
-    """The noun as it is written, if its normal form hides kana that someone may search for."""
+    """The noun as it is written, if its normal form hides letters that someone may type."""
     # A unit is remembered by its dictionary entry, so all that Sudachi ignores is taken out.
     spelling = _LONG_MARKS.sub("ー", unicodedata.normalize("NFKC", surface).lower())
+    if spelling.isascii() and spelling.isalpha():
+        return "" if form.isascii() else spelling  # The normal form of passport is パスポート.
     kana = _KANA_SPELLING.search(spelling)
     is_hidden = kana and kana[0] not in form and spelling not in _FORMAL_NOUNS
     return _NOT_A_LETTER.sub("", spelling) if is_hidden else ""
