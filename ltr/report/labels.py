@@ -52,12 +52,13 @@ def _plain_names(names: list[str]) -> list[str]:
 
 def _shortened(name: str, names: list[str], width: int) -> str:
     """Drop the words that all similar names share, and then abbreviate, until the name fits."""
-    words = set(_WORD.findall(name))
-    others = (set(_WORD.findall(other)) for other in names if other != name)
-    similar = [other for other in others if 2 * len(words & other) >= len(words)]
-    if cell_len(name) <= width or not similar:
+    words = Counter(_WORD.findall(name))
+    others = (Counter(_WORD.findall(other)) for other in names if other != name)
+    similar = [other for other in others if 2 * (words & other).total() >= words.total()]
+    # Names of the same words in another order would have nothing left to tell them apart.
+    if cell_len(name) <= width or not similar or words in similar:
         return name
-    shared = words.intersection(*similar)
+    shared = {word for word in words if all(other[word] >= words[word] for other in similar)}
     marked = _WORD.sub(lambda word: "…" if word[0] in shared else word[0], name)
     label = re.sub(r"[\W_]*…[\W_]*", "…", marked).rstrip("…")
     if label.startswith("…"):  # The first word says what kind of run it is, if there is room.

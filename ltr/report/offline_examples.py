@@ -20,7 +20,7 @@ def example_sections(
     """A section for each run against the baseline, or for a single run against the ideal lists."""
     metric, baseline = comparison.metrics[0], comparison.baseline
     scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)
-    count = 5 if len(labels) <= 4 else 2
+    count = 5 if len(labels) <= 4 else 3 if len(labels) <= 20 else 1
     examples = _Examples(comparison, labels, texts)
     if len(labels) == 1:
         worst = scores[baseline].nsmallest(count)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from ltr.data.guard import check_output
 from ltr.data.output import open_output, output_file
 from ltr.progress import log
 from ltr.report.page_tables import tables_of
-from ltr.report.plots import image_bytes, new_plot
+from ltr.report.plots import image_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 _WORDS = {
     "en": {
         "made": "Made",
+        "contents": "Contents",
         "part": "These are the first {shown:,} of {total:,} rows. {rest}",
         "continued": "The same rows, further columns:",
     },
     "ja": {
         "made": "作成",
+        "contents": "目次",
         "part": "全 {total:,} 行のうち、先頭の {shown:,} 行です。{rest}",
         "continued": "同じ行の続きの列:",
     },
@@ -121,18 +123,3 @@ def first_rows(table: pd.DataFrame, most: int, rest: str = "", language: str = "
 
 def _image_source(figure: "Figure") -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image_bytes(figure, "svg")).decode()
-
-
-def new_figure(width: float = 6.4, height: float = 3.6) -> "Figure":
-    figure, axes = new_plot()
-    axes.remove()
-    figure.set_size_inches(width, height)
-    return figure
-
-
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    def block_of(block: Any) -> Any:
-        return Plot("plot", block, "") if hasattr(block, "savefig") else block
-
-    sections = [Section(s.heading, [*map(block_of, s.blocks)]) for s in sections]
-    Report(title, [], {}, sections).write(path)

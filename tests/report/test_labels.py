@@ -34,6 +34,14 @@ def test_long_names_keep_the_one_character_that_differs(stem):
     assert "乙" in second
 
 
+def test_a_value_is_kept_even_if_the_same_word_stands_elsewhere():
+    stem = "lambdamart_localgovfaq_final"
+    assert labels_of(f"{stem}_2024-06-06", f"{stem}_2024-06-07")[0].endswith("06")
+    first, second = labels_of(f"{stem}_seed_1_fold_2", f"{stem}_seed_2_fold_1")
+    assert first.endswith("1_fold_2")
+    assert second.endswith("2_fold_1")
+
+
 def test_labels_are_distinct_and_fit_whatever_the_order():
     rng = random.Random(0)
     parts = ["lambdamart", "_", "-", "/", "0.1", "年金", "モデル", "の", "a", ".tsv", "…", " "]
