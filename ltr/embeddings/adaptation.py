@@ -139,7 +139,7 @@ def _embed(network: Any, texts: Sequence[str], prompt: str) -> Any:
 
     order, parts = np.argsort([len(text) for text in texts], kind="stable"), []
     for part in np.array_split(order, -(-len(texts) // _TEXTS_A_PASS)):
-        tokens = network.tokenize([prompt + texts[place] for place in part])
+        tokens = network.preprocess([texts[place] for place in part], prompt=prompt)
         with low_precision():
             parts.append(network(batch_to_device(tokens, network.device))["sentence_embedding"])
     return torch.nn.functional.normalize(torch.cat(parts).float()[np.argsort(order)])

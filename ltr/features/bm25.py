@@ -22,7 +22,7 @@ class Bm25Group(FeatureGroup):
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
-        scores = np.column_stack(
-            [Bm25("bm25").score(self.index, batch), Bm25("bm25f").score(self.index, batch)]
-        )
+        k1_and_b = state["k1_b"].tolist() if "k1_b" in state else ()  # Only if a recipe sets them.
+        rankers = Bm25("bm25", *k1_and_b), Bm25("bm25f", *k1_and_b)
+        scores = np.column_stack([ranker.score(self.index, batch) for ranker in rankers])
         return np.hstack([scores, share_of_best(scores, batch)])

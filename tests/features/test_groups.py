@@ -132,3 +132,11 @@ def test_audience_is_learned_from_the_clickers_of_other_queries(openliveq, tmp_p
     table = space.features(ltr.Recipe(features=["audience"])).merge(space.data.questions())
     shares = table.groupby(table["category"].str.contains("料理"))["category_female"].mean()
     assert shares.tolist() == pytest.approx([0.4, 0.8], abs=0.07)
+
+
+def test_bm25_follows_the_recipes_k1_and_b(tmp_path):
+    features_of(tmp_path, ["visa visa fee for a long stay", "visa", "beach"], "visa", ["bm25"])
+    recipe = ltr.Recipe(features=["bm25"], k1=2.0, b=0.0)
+    table = ltr.Workspace(tmp_path / ".ltr").features(recipe, queries=["visa"])
+    once, twice = table.set_index("question_id")["bm25"][["1", "0"]]
+    assert twice / once == pytest.approx((2 / (2 + 2.0)) / (1 / (1 + 2.0)))

@@ -1,13 +1,12 @@
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import ltr
 from ltr.embeddings.encoder import Encoder, Pin, _encoders, encoder_for
 from ltr.features.semantic import DEFAULT_MODEL
-from ltr.index.vector_store import forget_vectors
+from ltr.index.keys import hash_strings
 from ltr.storage import read_arrays
 
 sentence_transformers = pytest.importorskip("sentence_transformers", reason="no semantic extra")
@@ -105,8 +104,8 @@ def test_damaged_vectors_are_encoded_again(small_space):
 
 
 def test_the_vectors_of_a_removed_question_leave_the_disk(small_space):
-    kept = small_space.index().question_keys[1:]
-    forget_vectors(small_space.index().folder, lambda keys: np.isin(keys, kept))
+    small_space.update(remove=["a"])
+    kept = hash_strings("bcd")
     (part,) = small_space.path.rglob("part-*")
     assert sorted(read_arrays(part)["questions"]) == sorted(kept)
 
