@@ -1,5 +1,6 @@
 """`ltr rank` and `ltr search`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ltr.cli import options
+from ltr.cli.learning import named_files
 from ltr.cli.options import DEFAULT_WORKSPACE
 from ltr.errors import InputError
 from ltr.progress import log
@@ -23,6 +25,10 @@ Category = Annotated[
 Status = Annotated[list[str] | None, typer.Option(help="Only this status; repeatable.")]
 After = Annotated[str | None, typer.Option(metavar="DATE", help="Only asked on or after this.")]
 Before = Annotated[str | None, typer.Option(metavar="DATE", help="Only asked before this.")]
+Scores = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=RUN", help="A run that the model was trained to use; repeatable."),
+]
 
 
 @app.command()
@@ -31,7 +37,7 @@ def rank(
         Path, typer.Option(help="id<TAB>text lines, one query a line, or a LETOR file.")
     ],
     candidates: Annotated[
-        Path | None, typer.Option(help="Reorder these: query id<TAB>question id lines.")
+        Path | None, typer.Option(help="Reorder these: a run, or query id<TAB>question id lines.")
     ] = None,
     model: Annotated[str, typer.Option(help="A trained model's name, or bm25.")] = "default",
     depth: Annotated[
@@ -46,6 +52,12 @@ def rank(
     use_clicks: Annotated[
         bool, typer.Option("--use-clicks", help="Also use the data's clicks on these queries.")
     ] = False,
+    operators: Annotated[
+        bool, typer.Option("--operators", help='Read "phrase" and -word in the queries.')
+    ] = False,
+    scores: Scores = None,
+    k1: Annotated[float | None, typer.Option("--k1", help="BM25's k1, for --model bm25.")] = None,
+    b: Annotated[float | None, typer.Option("--b", help="BM25's b, for --model bm25.")] = None,
     category: Category = None,
     status: Status = None,
     after: After = None,
@@ -59,33 +71,48 @@ def rank(
     from ltr.data.queries import read_candidates, read_queries
     from ltr.data.runs import write_run
     from ltr.learn.feature_files import read_feature_files
+    from ltr.search.runs import rank_queries
 
-    space = _workspace(workspace, data, encoding)
+    space, only = _workspace(workspace, data, encoding), _filter(category, status, after, before)
     if is_letor(queries, encoding=encoding):
-        if any((candidates, retriever, use_clicks, category, status, after, before)):
+        if any((candidates, retriever, use_clicks, operators, scores, only, k1, b)):
             raise InputError(
                 "a feature file is its own candidates; drop the options that choose them"
             )
         run = space.rank_table(read_feature_files([queries], encoding), model=model, depth=depth)
     else:
-        run = space.rank(
+        run = rank_queries(
+            space.searcher(model, retriever),
+            space.data if space.has_data else None,
             read_queries(queries, encoding=encoding),
             read_candidates(candidates, encoding=encoding) if candidates else None,
-            model=model,
             depth=depth,
-            only=_filter(category, status, after, before),
-            retriever=retriever,
+            only=only,
             use_clicks=use_clicks,
+            operators=operators,
+            scores=named_files(scores),
+            k1=k1,
+            b=b,
         )
     write_run(run, output, format=format, description=description or f"ltr-{model}")
 
 
-@app.command()
+# Unknown options are passed on as words, so that -word needs no quotes.
+@app.command(context_settings={"ignore_unknown_options": True})
 def search(
-    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="The query.")],
+    text: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help='The query; "phrase" and -word work.')
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show matched words and each group's part.")
     ] = False,
+    as_typed: Annotated[bool, typer.Option("--as-typed", help="Correct nothing.")] = False,
+    query_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Explain the list that `rank` gives this query."),
+    ] = None,
+    candidates: Annotated[Path | None, typer.Option(help="With --query-id: as for `rank`.")] = None,
+    scores: Scores = None,
     model: Annotated[
         str | None, typer.Option(help="By default the default model, or bm25 before training.")
     ] = None,
@@ -100,17 +127,39 @@ def search(
     encoding: options.Encoding = None,
 ) -> None:
     """Search for one query, and show the results."""
-    from ltr.report.hits import render
+    from ltr.data.queries import read_candidates
+    from ltr.report.hits import notes, render
     from ltr.report.text import to_json
-    from ltr.retrieve.filters import why_nothing_passes
+    from ltr.search.runs import explain_list
 
-    only = _filter(category, status, after, before)
-    searcher = _workspace(workspace, data, encoding).searcher(model)
-    results = searcher.search(" ".join(text), depth=depth, only=only, explain=explain)
-    if not results:
-        cause = only and why_nothing_passes(searcher.index, only)
-        advice = "other words or a wider filter" if only else "other words (particles are ignored)"
-        log.warning("%s", cause or f"No question matches; try {advice}.")
+    query, only = " ".join(text or ()).strip(), _filter(category, status, after, before)
+    if unknown := [word for word in text or () if re.match("--[a-z]", word)]:
+        raise InputError(f"there is no option {unknown[0]}; see `ltr search --help`")
+    if not (query or query_id or only):
+        raise InputError("the query is empty; give some words, as in `ltr search 年金 免除`")
+    if (candidates or scores) and not query_id:
+        raise InputError("--candidates and --scores name queries by id; give --query-id too")
+    space = _workspace(workspace, data, encoding)
+    searcher = space.searcher(model)
+    if query_id:
+        lists = read_candidates(candidates, encoding=encoding) if candidates else None
+        folder = space.data if space.has_data else None
+        results = explain_list(
+            searcher,
+            folder,
+            query_id,
+            query,
+            lists,
+            depth=depth,
+            only=only,
+            scores=named_files(scores),
+        )
+    else:
+        results = searcher.search(query, depth=depth, only=only, explain=explain, as_typed=as_typed)
+        if explain and searcher.index.listing_count:
+            log.info("These were retrieved. To explain a submitted list, give --query-id.")
+    for note in notes(results, only):
+        log.warning("%s", note)
     about = {name: getattr(results, name) for name in ("match", "corrected", "missing_words")}
     sys.stdout.write(to_json(about | {"results": results.frame()}) if json else render(results))
 

@@ -1,26 +1,119 @@
-"""From query text to terms."""
+"""From what was typed to a `Query`: the one way for ranking, searching and training."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
+from ltr.index.search import idf
+from ltr.query.abbreviations import long_forms
+from ltr.query.correction import Correction, correct
+from ltr.query.operators import Part, parse
 from ltr.query.query import Query
+from ltr.query.related import related_words
+from ltr.query.vocabulary import Vocabulary
 from ltr.text.synonyms import Synonyms
+
+_LONGEST_CORRECTED = 200  # A longer text was pasted, not typed.
+_MOST_WORDS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class QueryAnalyser:
+    index: Index
+    synonyms: Synonyms | None = None
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.index)
+
+    def plain(self, text: str) -> Query:
+        """The typed words and the site's synonyms, and nothing else."""
+        analysis = self.index.analyser.analyse_query(text)
+        words = [*analysis.words, *(self.synonyms.expand(analysis.words) if self.synonyms else ())]
+        return Query("", text, words, self.index.term_ids(words), analysis.compounds)
+
+    def analyse(
+        self, text: str, *, operators: bool = False, widen: bool = True, corrections: bool = True
+    ) -> Query:
+        """Without `widen`, nothing is corrected and no related words are added."""
+        parts = parse(text) if operators else [Part("text", text, text)]
+        corrections &= widen and len(text) <= _LONGEST_CORRECTED
+        read = [self._read(part, corrections) for part in parts]
+        searched = [c.text for part, c in zip(parts, read, strict=True) if part.role != "excluded"]
+        shown = "".join(
+            c.text if p.role == "text" else p.typed for p, c in zip(parts, read, strict=True)
+        )
+        query = self.plain(" ".join(filter(str.strip, searched)))
+        query = replace(
+            query,
+            uncorrected=None if shown == text else self.plain(text),
+            corrected=None if shown == text else shown,
+            phrases=[part.text for part in parts if part.role == "phrase"],
+            excluded=[part.text for part in parts if part.role == "excluded"],
+        )
+        return self._widened(self._shortened(query), read) if widen else query
+
+    def analyse_all(
+        self, queries: pd.DataFrame, *, operators: bool = False, widen: bool = True
+    ) -> list[Query]:
+        # In some BEIR sets the queries are documents too, and by BEIR's rule none finds itself.
+        ids, dates = queries["query_id"], queries["before"].to_numpy()
+        own_docs = np.where(self.index.source_kind == "beir", self.index.docs_of(ids), -1).tolist()
+        return [
+            replace(
+                self.analyse(text, operators=operators, widen=widen),
+                query_id=query_id,
+                before=None if pd.isna(date) else date,
+                own_doc=own_doc,
+            )
+            for query_id, text, date, own_doc in zip(
+                ids, queries["text"], dates, own_docs, strict=True
+            )
+        ]
+
+    def _read(self, part: Part, corrections: bool) -> Correction:
+        if not corrections or part.role != "text" or not part.text.strip():
+            return Correction(part.text)
+        return correct(self.vocabulary, part.text, self.synonyms)
+
+    def _shortened(self, query: Query) -> Query:
+        """A very long query keeps only its rarest words, so that its cost is bounded."""
+        known = sorted(set(query.terms.tolist()))[-_MOST_WORDS:]  # Ids fall with frequency.
+        if len(known) < _MOST_WORDS:
+            return query
+        kept = np.flatnonzero(query.terms >= known[0]).tolist()
+        return replace(query, words=[query.words[at] for at in kept], terms=query.terms[kept])
+
+    def _widened(self, query: Query, read: list[Correction]) -> Query:
+        index = self.index
+        guesses = {term: weight for part in read for term, weight in part.guesses.items()}
+        others = {term: weight for part in read for term, weight in part.others.items()}
+        if others and len(own := query.terms[query.terms >= 0]):
+            # A rare rival must not outweigh the words that were chosen over it.
+            limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
+            others = dict(zip(others, (limits * list(others.values())).tolist(), strict=True))
+        related = long_forms(index, query.words, query.terms)
+        if near := related_words(index, query.text, query.words):
+            related |= zip(index.term_ids(near).tolist(), near.values(), strict=True)
+        related |= others | guesses
+        words = index.terms(list(guesses)) if guesses else []
+        return replace(
+            query,
+            guesses=dict(zip(words, guesses.values(), strict=True)),
+            # A long unit is a term too, but no question is found by one.
+            related={
+                term: weight for term, weight in related.items() if index.field_cf[term].any()
+            },
+            doubtful={term: typed for part in read for term, typed in part.doubtful.items()},
+        )
 
 
 def analyse(index: Index, queries: pd.DataFrame, synonyms: Synonyms | None = None) -> list[Query]:
-    # In some BEIR sets the queries are documents too, and by BEIR's rule none finds itself.
-    own_docs = np.where(index.source_kind == "beir", index.docs_of(queries["query_id"]), -1)
-    columns = queries["query_id"], queries["text"], queries["before"].to_numpy(), own_docs.tolist()
-    return [
-        replace(
-            analyse_one(index, text, synonyms, query_id, None if pd.isna(date) else date),
-            own_doc=own_doc,
-        )
-        for query_id, text, date, own_doc in zip(*columns, strict=True)
-    ]
+    """The queries of a frame, corrected and widened as they are for any trained model."""
+    return QueryAnalyser(index, synonyms).analyse_all(queries)
 
 
 def analyse_one(
@@ -30,6 +123,4 @@ def analyse_one(
     query_id: str = "",
     before: np.datetime64 | None = None,
 ) -> Query:
-    analysis = index.analyser.analyse(text)
-    words = [*analysis.words, *(synonyms.expand(analysis.words) if synonyms else ())]
-    return Query(query_id, text, words, index.term_ids(words), analysis.compounds, before)
+    return replace(QueryAnalyser(index, synonyms).analyse(text), query_id=query_id, before=before)

@@ -1,8 +1,7 @@
 """An analysed query."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,19 +12,50 @@ from ltr.storage import Array
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """An analysed query."""
-
     query_id: str
-    text: str
-    words: Sequence[str]  # Short units, in order, with repeats.
+    text: str  # What is searched for: corrected, and without operators.
+    words: Sequence[str]  # Short units, in order, with repeats. The site's synonyms follow them.
     terms: Array  # Their term ids; -1 where the collection lacks the word.
     compounds: Sequence[str] = ()  # The long units that were split.
     before: np.datetime64 | None = None
     own_doc: int = -1  # The question that is this query itself, and so is never found.
+    # The weight of each word that was guessed and not typed. Any other word weighs 1.
+    guesses: Mapping[str, float] = field(default_factory=dict)
+    # Further terms with small weights: other guesses, the other sign, and longer words.
+    related: Mapping[int, float] = field(default_factory=dict)
+    # The guessed terms that may well be wrong, each with the word that was typed.
+    doubtful: Mapping[int, str] = field(default_factory=dict)
+    uncorrected: "Query | None" = field(default=None, repr=False)
+    corrected: str | None = None  # The typed text with its corrections, if there are any.
+    phrases: Sequence[str] = ()  # A question must hold each of these.
+    excluded: Sequence[str] = ()  # A question must hold none of these.
     memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
+
+    @property
+    def plain(self) -> "Query":
+        """The query without corrections and related terms, as the BM25 baseline reads it."""
+        typed = replace(self.uncorrected or self, guesses={}, related={}, memo={})
+        return replace(typed, query_id=self.query_id, before=self.before, own_doc=self.own_doc)
+
+    @cached_property
+    def weights(self) -> list[float]:
+        """The weight of each of `words`."""
+        return [self.guesses.get(word, 1.0) for word in self.words]
+
+    @cached_property
+    def own_bag(self) -> tuple[Array, Array]:
+        """The distinct terms of `words` that the collection has, and their summed weights."""
+        return self._bag_with({})
 
     @cached_property
     def bag(self) -> tuple[Array, Array]:
-        """The distinct terms that the collection has, and how often the query holds each."""
-        counts = Counter(term for term in self.terms.tolist() if term >= 0)
-        return np.array(list(counts), np.int32), np.array(list(counts.values()), np.float64)
+        """`own_bag`, followed by the related terms."""
+        return self._bag_with(self.related)
+
+    def _bag_with(self, related: Mapping[int, float]) -> tuple[Array, Array]:
+        sums: dict[int, float] = {}
+        for term, weight in zip(self.terms.tolist(), self.weights, strict=True):
+            if term >= 0:
+                sums[term] = sums.get(term, 0.0) + weight
+        sums |= {term: weight for term, weight in related.items() if term not in sums}
+        return np.array(list(sums), np.int32), np.array(list(sums.values()), np.float64)

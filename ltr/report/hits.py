@@ -1,12 +1,29 @@
 """Search results for a terminal."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from ltr.index.search import Filter
 from ltr.report.text import printable
+from ltr.retrieve.filters import why_nothing_passes
 from ltr.search.results import SearchResults
 
 _EXCERPT = 110
 _SMALLEST_PART = 0.005
+
+
+def notes(results: SearchResults, only: Filter | None) -> Iterator[str]:
+    """What was searched for, and why the results may disappoint."""
+    if results.corrected:
+        yield f"Searched for {printable(results.corrected)}; --as-typed keeps what you typed."
+    missing = printable(", ".join(results.missing_words))
+    lacking = f" No question holds: {missing}." if missing else ""
+    if results.match == "weak":
+        yield f"These questions match only a part of the query.{lacking}"
+    elif results.match == "none":
+        advice = "other words or a wider filter" if only else "other words (particles are ignored)"
+        cause = only and why_nothing_passes(results.index, only)
+        yield cause or f"No question matches; try {advice}.{lacking}"
 
 
 def render(results: SearchResults) -> str:
@@ -14,7 +31,8 @@ def render(results: SearchResults) -> str:
 
 
 def _render(hit: dict[str, Any]) -> str:
-    facts = [hit["question_id"], f"score {hit['score']:.3f}", hit["category"]]
+    score = "" if hit["score"] is None else f"score {hit['score']:.3f}"
+    facts = [hit["question_id"], score, hit["category"], hit.get("url")]
     if hit["difficulty"] is not None:
         facts.append(f"harder than {hit['difficulty']:.0%}")
     texts = [_excerpt(hit[field]) for field in ("title", "body", "best_answer") if hit[field]]

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ltr.data.questions import conform_questions
 from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.search import Filter, Moment, allowed
+from ltr.storage import Array
 
 
 def parse_filter(
@@ -21,6 +23,17 @@ def parse_filter(
     spelt = [str(_cell("status", status)) for status in statuses]
     first, end = (_cell("created_at", day) if day else None for day in (after, before))
     return Filter(categories, spelt, first, end)
+
+
+def most_read(index: Index, only: Filter, count: int) -> Array:
+    """The docs that pass the filter: the most viewed first, then the newest, then by id."""
+    docs = np.flatnonzero(allowed(index, only, slice(None)))
+    views = np.nan_to_num(index.view_count[docs], nan=-1)
+    if len(docs) > count:  # Most of a large category need not be sorted.
+        kept = views >= np.partition(views, -count)[-count]
+        docs, views = docs[kept], views[kept]
+    best: Array = docs[np.lexsort((index.id_order[docs], -index.created_at[docs], -views))[:count]]
+    return best
 
 
 def why_nothing_passes(index: Index, only: Filter) -> str | None:

@@ -14,6 +14,7 @@ from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.progress import log
+from ltr.query.operators import satisfy
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, offsets_of, ranges
 from ltr.storage import Array
@@ -54,6 +55,10 @@ def match_given(
     free = np.flatnonzero(np.bincount(owners[rows], minlength=len(queries)) == 0)
     own_docs = np.array([query.own_doc for query in queries], np.int32)
     kept = (docs >= 0) & (docs != own_docs[owners[rows]]) & allowed(index, only, docs)
+    for owner, query in enumerate(queries):
+        if query.phrases or query.excluded:
+            own = kept & (owners[rows] == owner)
+            kept[own] = satisfy(index, query, docs[own])
     sizes = np.bincount(owners[rows[kept]], minlength=len(queries))
     whole = Batch(queries, offsets_of(sizes), docs[kept])
 

@@ -1,7 +1,7 @@
 """What a retriever must do, and how one is run for many queries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,6 +10,7 @@ from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.parallel import map_threads
 from ltr.progress import progress
+from ltr.query.operators import hold_phrases, narrowed
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, offsets_of
 from ltr.storage import Array
@@ -57,10 +58,7 @@ class Retrieval:
         return Batch(queries, offsets_of([len(docs) for docs, _ in hits]), docs), scores
 
     def _search(self, query: Query, depth: int, only: Filter | None) -> tuple[Array, Array]:
-        if query.before is not None:  # A dated query finds only what was asked before it.
-            only = only or Filter()
-            limit = min(query.before, np.datetime64(only.before or query.before))
-            only = replace(only, before=limit)
-        docs, scores = self.retriever.search(self.index, query, depth + (query.own_doc >= 0), only)
-        others = docs != query.own_doc
-        return docs[others][:depth], scores[others][:depth]
+        index, only = self.index, narrowed(self.index, query, only)
+        docs, scores = self.retriever.search(index, query, depth + (query.own_doc >= 0), only)
+        kept = (docs != query.own_doc) & hold_phrases(index, query, docs)
+        return docs[kept][:depth], scores[kept][:depth]

@@ -1,6 +1,6 @@
 """A query in the other views of the text: synonyms, readings, kanji and character n-grams."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -60,15 +60,21 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
     """The keys of the query, in every view, that the collection has."""
     if "keys" not in query.memo:
         view_keys = index.analyser.view_keys
-        counts = Counter(key for word in query.words for key in view_keys(word))
-        counts.update(key for word in query.compounds for key in view_keys(word) if key[0] == "s")
+        # Related terms count only as themselves, or ペットボトル would outrank ボトル.
+        counts = defaultdict[str, float](float)
+        for word, weight in zip(query.words, query.weights, strict=True):
+            for key in view_keys(word):
+                counts[key] += weight
+        for key in (key for word in query.compounds for key in view_keys(word) if key[0] == "s"):
+            counts[key] += 1
         ids = index.key_ids(list(counts))
         known, (terms, repeats) = ids >= 0, query.bag
+        weights = np.append(np.array(list(counts.values()))[known], repeats)
         query.memo["keys"] = QueryKeys(
             np.append(ids[known], len(index.key_views) + terms).astype(np.int64),
             # A word's hash is inverted, so that the word "k年" differs from the kanji key "k年".
             np.append(hash_strings(list(counts))[known], ~index.term_keys[terms]),
-            np.sqrt(np.append(np.array(list(counts.values()))[known], repeats)),
+            np.minimum(weights, np.sqrt(weights)),  # Each repeat of a key adds less.
         )
     keys: QueryKeys = query.memo["keys"]
     return keys

@@ -1,62 +1,77 @@
 """Where a query's words stand in a post, and the excerpt that shows the most of them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.words import FIELDS
 from ltr.query.query import Query
 from ltr.storage import Array
 from ltr.text.analyser import Analyser
+from ltr.text.terms import spelling_of
 
 Mark = tuple[int, int]
 Piece = tuple[str, bool]  # Some text, and whether it is a match.
 
 # A post may be a million characters long, and analysing it would hold up other visitors.
 SEARCHED_CHARACTERS = 3_000
-_COMMON_SHARE = 0.4
+_COMMON_SHARE, _MOST_MARKS = 0.4, 200
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
 _BLANKS = re.compile(r"\s+")
 
 
 def matched_words(index: Index, query: Query, docs: Array) -> list[list[str]]:
-    """The query's words that each question holds."""
-    words = dict(zip(query.terms.tolist(), query.words, strict=True))
-    texts = index.words(docs)
+    """The query's words, and the words related to them, that each question holds."""
+    terms, texts = query.bag[0].tolist(), index.words(docs)
+    words = dict(zip(terms, map(spelling_of, index.terms(terms)), strict=True))
     held = (set(texts.of(row).tolist()) for row in range(len(docs)))
-    return [[word for term, word in words.items() if term in terms] for terms in held]
+    return [list(dict.fromkeys(w for t, w in words.items() if t in some)) for some in held]
 
 
 def highlights(index: Index, query: Query, docs: Array) -> list[dict[str, list[Mark]]]:
     """For each question, where the query's words stand in each of its fields."""
-    words, texts = _telling_words(index, query), index.words(docs)
-
-    def marks(row: int, field: int, text: str) -> list[Mark]:
-        # Analysis is most of a page's cost, so the index first says which words a field holds.
-        held = words.keys() & texts.of(row, field).tolist()
-        return find_marks(index.analyser, text, {words[term] for term in held})
-
+    terms, texts = query.bag[0], index.words(docs)
+    # Words that most posts hold, such as する, are not marked unless the query has no others.
+    if (are_telling := index.df[terms] < _COMMON_SHARE * index.size).any():
+        terms = terms[are_telling]
+    words = dict(zip(terms.tolist(), index.terms(terms), strict=True))
+    # The index says how often each field holds each word.
+    places = np.flatnonzero(np.isin(texts.terms, terms))
+    numbers = texts.starts[:, 1:].reshape(-1).searchsorted(places, "right")
+    counts = defaultdict[int, Counter[str]](Counter)
+    for number, term in zip(numbers.tolist(), texts.terms[places].tolist(), strict=True):
+        counts[number][words[term]] += 1
     return [
-        {name: marks(row, field, stored[name]) for field, name in enumerate(FIELDS)}
-        for row, stored in enumerate(index.rows(docs))
+        {
+            name: find_marks(index.analyser, row[name] or "", counts[at * len(FIELDS) + field])
+            for field, name in enumerate(FIELDS)
+        }
+        for at, row in enumerate(index.rows(docs))
     ]
 
 
-def _telling_words(index: Index, query: Query) -> dict[int, str]:
-    """The query's words by term, without those that most posts hold (する) if any is left."""
-    words = dict(zip(query.terms.tolist(), query.words, strict=True))
-    words.pop(-1, None)
-    return {t: w for t, w in words.items() if index.df[t] < _COMMON_SHARE * index.size} or words
+def find_marks(analyser: Analyser, text: str, counts: Mapping[str, int]) -> list[Mark]:
+    """The stretches of `text` that spell a word of `counts` in any way, in order and apart.
 
-
-def find_marks(analyser: Analyser, text: str, words: Collection[str]) -> list[Mark]:
-    """The stretches of `text` that spell one of `words` in any way, in order and apart."""
+    Analysis would be most of a page's cost. It is not needed for a word whose own spelling stands
+    in the text exactly as often as the word does.
+    """
+    spans, others = [], set()
+    for word, count in counts.items():
+        if text.count(word) == count and not word.isascii():
+            spans += [found.span() for found in re.finditer(re.escape(word), text)]
+        else:
+            others.add(word)
+    if others:
+        spans += [span[:2] for span in analyser.spans(text[:SEARCHED_CHARACTERS], others)]
     marks: list[Mark] = []
-    for start, end, word in analyser.spans(text[:SEARCHED_CHARACTERS]) if words else ():
-        if word in words:
-            if marks and start <= marks[-1][1]:
-                start = marks.pop()[0]
-            marks.append((start, end))
+    for start, end in sorted(spans)[:_MOST_MARKS]:
+        if marks and start <= marks[-1][1]:
+            start, end = marks[-1][0], max(end, marks.pop()[1])
+        marks.append((start, end))
     return marks
 
 

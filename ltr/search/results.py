@@ -4,15 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
+from ltr.search.fit import Match
 from ltr.storage import Array
-
-Match = Literal["good", "weak", "none"]
 
 _HIDDEN = "keywords"  # This column is searched, but never shown.
 

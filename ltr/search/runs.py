@@ -1,6 +1,8 @@
 """A run for a file of queries: which candidates they get, and what a data folder adds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,9 +11,11 @@ from ltr.data.folder import DataFolder
 from ltr.data.queries import conform_queries, read_candidates, read_queries
 from ltr.errors import InputError
 from ltr.index.search import Filter
+from ltr.learn.model import BM25_MODEL
 from ltr.progress import log
-from ltr.retrieve.given import choose_lists, conform_candidates
+from ltr.retrieve.given import choose_lists, conform_candidates, match_given
 from ltr.search.own_clicks import rerank_by_clicks
+from ltr.search.results import SearchResults
 from ltr.search.searcher import DEFAULT_DEPTH, Searcher, check_depth
 
 Table = pd.DataFrame | Path | str
@@ -26,6 +30,10 @@ def rank_queries(
     depth: int | None = None,
     only: Filter | None = None,
     use_clicks: bool = False,
+    operators: bool = False,
+    scores: Mapping[str, Table] | None = None,
+    k1: float | None = None,
+    b: float | None = None,
 ) -> pd.DataFrame:
     """A run: `query_id, question_id, rank, score`.
 
@@ -33,20 +41,71 @@ def rank_queries(
     unless the searcher was given a retriever; else those that the retriever finds.
     """
     check_depth(depth)
+    if k1 is not None or b is not None:
+        if searcher.model is not BM25_MODEL:
+            raise InputError("a trained model keeps its own k1 and b; give them to `ltr train`")
+        searcher = replace(searcher, k1=k1, b=b)
     queries, candidates = read_lists(queries, candidates)
     retrieve = searcher.retriever is not None
     lists = choose_lists(searcher.index, data, queries, candidates, retrieve=retrieve)
     if seen := searcher.model.trained_on(queries["text"]).sum():
         log.info("The model was trained on %s of these queries; scores on them flatter it.", seen)
+    rank = partial(
+        searcher.rank, queries, **lists._asdict(), only=only, operators=operators, scores=scores
+    )
     if not use_clicks:
-        return searcher.rank(queries, **lists._asdict(), depth=depth, only=only)
+        return rank(depth=depth)
     if data is None:
         raise InputError("--use-clicks reads the data folder, which is gone; name it with --data")
     # Clicks may lift a question from below the depth, so the run is cut only after them.
-    retrieved = max(depth or 0, DEFAULT_DEPTH)
-    run = searcher.rank(queries, **lists._asdict(), retrieved=retrieved, only=only)
-    run = rerank_by_clicks(run, queries, data)
+    run = rerank_by_clicks(rank(retrieved=max(depth or 0, DEFAULT_DEPTH)), queries, data)
     return run if depth is None else run[run["rank"] <= depth].reset_index(drop=True)
+
+
+def explain_list(
+    searcher: Searcher,
+    data: DataFolder | None,
+    query_id: str,
+    text: str = "",
+    candidates: Table | None = None,
+    *,
+    depth: int = 10,
+    only: Filter | None = None,
+    scores: Mapping[str, Table] | None = None,
+) -> SearchResults:
+    """The top of the list that `rank_queries` gives this one query, with explanations.
+
+    Without `text`, the query is the data's own query of that id.
+    """
+    check_depth(depth)
+    if not text:
+        known = data.queries() if data else None
+        if known is None or (texts := known["text"][known["query_id"] == query_id]).empty:
+            raise InputError(f"the data has no query {query_id!r}; give the query's text too")
+        text = texts.iloc[0]
+    index, queries = (
+        searcher.index,
+        conform_queries(pd.DataFrame({"query_id": [query_id], "text": [text]})),
+    )
+    if candidates is not None:
+        table = read_candidates(candidates) if isinstance(candidates, Path | str) else candidates
+        own = table[table["query_id"].astype("str") == query_id]
+        if own.empty:
+            raise InputError(
+                f"the candidates have no list for the query {query_id!r}; check its id"
+            )
+        candidates = conform_candidates(own, queries)
+    lists = choose_lists(index, data, queries, candidates, retrieve=searcher.retriever is not None)
+    analysed = searcher.analyse_all(queries, scores=scores)
+    given = match_given(index, analysed, **lists._asdict(), only=only)
+    if given.batches:
+        return searcher.best_of(
+            given.batches[0], searcher.score(given.batches[0]), depth, explain=True
+        )
+    log.info("The query %s has no list to reorder, so its candidates are retrieved.", query_id)
+    return searcher.best_of(
+        *searcher.retrieve(analysed, max(depth, DEFAULT_DEPTH), only), depth, explain=True
+    )
 
 
 def read_lists(

@@ -1,7 +1,7 @@
 """Ranking with an index and a model: the one path of `rank`, `search`, Python and the server."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,13 +16,17 @@ from ltr.index.search import Filter
 from ltr.learn.model import BM25_MODEL, Model
 from ltr.learn.rankers import Bm25Ranker, Ranker
 from ltr.learn.retrieval import RetrieverChoice, retrieval_for
+from ltr.learn.scores import Runs, attach_scores, read_scores
 from ltr.progress import log
-from ltr.query.analysis import analyse, analyse_one
+from ltr.query.analysis import QueryAnalyser
 from ltr.query.query import Query
+from ltr.query.suggestions import suggest
 from ltr.retrieve.batch import Batch, run_frame
 from ltr.retrieve.bm25 import Bm25
+from ltr.retrieve.filters import most_read
 from ltr.retrieve.given import match_given
 from ltr.retrieve.retrieval import Retrieval
+from ltr.search.fit import judge_fit
 from ltr.search.highlight import highlights, matched_words
 from ltr.search.results import SearchResults
 from ltr.storage import Array
@@ -39,6 +43,12 @@ class Searcher:
     model: Model = BM25_MODEL
     synonyms: Synonyms | None = None
     retriever: RetrieverChoice | None = None  # In place of the model's own.
+    k1: float | None = None  # BM25's parameters, in place of the model's own.
+    b: float | None = None
+
+    @cached_property
+    def analyser(self) -> QueryAnalyser:
+        return QueryAnalyser(self.index, self.synonyms)
 
     @cached_property
     def features(self) -> FeatureSet:
@@ -46,7 +56,10 @@ class Searcher:
 
     @cached_property
     def retrieval(self) -> Retrieval:
-        return retrieval_for(self.index, self.retriever or self.model.retriever, self.features)
+        k1 = self.model.settings.get("k1") if self.k1 is None else self.k1
+        b = self.model.settings.get("b") if self.b is None else self.b
+        choice = self.retriever or self.model.retriever
+        return retrieval_for(self.index, choice, self.features, k1=k1, b=b)
 
     def rank(
         self,
@@ -58,6 +71,8 @@ class Searcher:
         depth: int | None = None,
         retrieved: int = DEFAULT_DEPTH,
         only: Filter | None = None,
+        operators: bool = False,
+        scores: Runs | None = None,
     ) -> pd.DataFrame:
         """Rerank the `candidates` of the queries that have some, and retrieve for the others.
 
@@ -65,13 +80,13 @@ class Searcher:
         `listed` and `listed_ranks` are as in `match_given`.
         """
         check_depth(depth)
-        index, analysed = self.index, analyse(self.index, queries, self.synonyms)
+        index, analysed = self.index, self.analyse_all(queries, operators=operators, scores=scores)
         given = match_given(index, analysed, candidates, listed, only, listed_ranks=listed_ranks)
         runs = [run_frame(b, self.score(b), index.question_ids) for b in given.batches]
         runs += [_unindexed(given.unindexed)] if len(given.unindexed) else []
         if given.free:
-            batch, scores = self.retrieve(given.free, depth or retrieved, only)
-            runs.append(run_frame(batch, scores, index.question_ids, depth or retrieved))
+            batch, found = self.retrieve(given.free, depth or retrieved, only)
+            runs.append(run_frame(batch, found, index.question_ids, depth or retrieved))
             if missed := [query for query, pairs in batch.spans() if pairs.start == pairs.stop]:
                 log.warning(
                     "Nothing matches %s of the queries (for example %s), so the run lacks them.",
@@ -89,15 +104,33 @@ class Searcher:
         highlight: bool = False,
         as_typed: bool = False,
     ) -> SearchResults:
-        """The best questions for one query, in the order that `rank` gives by default."""
+        """The best questions for one query, in the order that `rank --operators` gives.
+
+        With `as_typed`, nothing is corrected. A filter without words lists its questions.
+        """
         check_depth(depth)
-        query = self._analyse(text, as_typed)
+        query = self.analyse(text, as_typed)
+        if only is not None and not text.strip():
+            return self._results(query, most_read(self.index, only, depth), explain, highlight)
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
-        best = batch.best_first(scores)[:depth]
-        parts = None
+        return self.best_of(batch, scores, depth, explain=explain, highlight=highlight)
+
+    def best_of(
+        self, batch: Batch, scores: Array, depth: int, *, explain: bool, highlight: bool = False
+    ) -> SearchResults:
+        """The results for a scored batch of one query."""
+        order = batch.best_first(scores)
+        best, parts = order[:depth], {}
         if explain and len(best):
             parts = self._ranker(batch).contributions(self.index, self.features, batch, best)
-        return self._results(query, batch.docs[best], scores[best], explain, highlight, parts)
+        results = self._results(batch.queries[0], batch.docs[order], explain, highlight, depth)
+        rows = zip(*(part.tolist() for part in parts.values()), strict=True)
+        explained = {"contributions": [dict(zip(parts, row, strict=True)) for row in rows]}
+        return replace(
+            results,
+            scores=scores[best],
+            details={**results.details, **(explained if explain else {})},
+        )
 
     def describe(
         self,
@@ -113,9 +146,27 @@ class Searcher:
         Ids that the index lacks are skipped.
         """
         docs = self.index.docs_of(question_ids)
-        docs = docs[docs >= 0]
-        scores = np.full(len(docs), np.nan)
-        return self._results(self._analyse(text, as_typed), docs, scores, explain, highlight)
+        return self._results(self.analyse(text, as_typed), docs[docs >= 0], explain, highlight)
+
+    def analyse(self, text: str, as_typed: bool = False) -> Query:
+        return self.analyser.analyse(text.strip(), operators=True, corrections=not as_typed)
+
+    def analyse_all(
+        self, queries: pd.DataFrame, *, operators: bool = False, scores: Runs | None = None
+    ) -> list[Query]:
+        """The queries as `rank` reads them. `scores` has the runs that are features."""
+        if unused := set(scores or ()) - set(self.model.settings.get("scores", ())):
+            raise InputError(
+                f"the model was not trained with --scores {min(unused)}; train with it, or drop it"
+            )
+        widen = self.model is not BM25_MODEL  # The baseline rewrites nothing.
+        analysed = self.analyser.analyse_all(queries, operators=operators, widen=widen)
+        attach_scores(self.index, analysed, read_scores(scores or {}))
+        return analysed
+
+    def suggest(self, text: str, limit: int = 8) -> list[str]:
+        """Whole queries that complete `text`, taken from the questions."""
+        return suggest(self.analyser.vocabulary, text, limit)
 
     def retrieve(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None
@@ -130,6 +181,7 @@ class Searcher:
     def warm_up(self) -> None:
         """Run one search, which loads or builds all that searches need."""
         self.search(" ".join(self.index.terms(range(min(self.index.term_count, 3)))))
+        self.analyser.vocabulary.warm_up()
 
     def _ranker(self, batch: Batch) -> Ranker:
         """A model that is only BM25 scores with the variant of BM25 that was asked for."""
@@ -144,38 +196,26 @@ class Searcher:
                 return group.difficulty(docs, self.features.states[group.name])
         return np.full(len(docs), np.nan)
 
-    def _analyse(self, text: str, as_typed: bool) -> Query:
-        return analyse_one(self.index, text.strip(), self.synonyms)
-
     def _results(
-        self,
-        query: Query,
-        docs: Array,
-        scores: Array,
-        explain: bool,
-        highlight: bool,
-        parts: dict[str, Array] | None = None,
+        self, query: Query, ranked: Array, explain: bool, highlight: bool, depth: int | None = None
     ) -> SearchResults:
-        details: dict[str, Sequence[Any]] = {}
+        """The first `depth` of the docs `ranked`, without scores."""
+        docs, details = ranked[:depth], dict[str, Sequence[Any]]()
         if explain:
             details["matched"] = matched_words(self.index, query, docs)
-        if explain and not len(docs):
-            details["contributions"] = []
-        if parts:
-            rows = np.column_stack(list(parts.values())).tolist()
-            details["contributions"] = [dict(zip(parts, row, strict=True)) for row in rows]
         if highlight:
             details["highlights"] = highlights(self.index, query, docs)
-        words = dict(zip(query.words, query.terms.tolist(), strict=True))
-        missing = [word for word, term in words.items() if term < 0]
+        fit = judge_fit(self.index, query, ranked, self.synonyms)
+        scores, difficulty = np.full(len(docs), np.nan), self._difficulty(docs)
         return SearchResults(
             self.index,
             docs,
             scores,
-            self._difficulty(docs),
-            match="none" if not len(docs) else "weak" if missing else "good",
-            missing_words=missing,
-            details=details,
+            difficulty,
+            fit.match,
+            query.corrected,
+            fit.missing_words,
+            details,
         )
 
 

@@ -1,0 +1,159 @@
+"""The likeliest ways to read a stretch of a query: a beam search through its lattice."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ltr.query.kana import from_romaji
+from ltr.query.lattice import HIRAGANA, Edges, Kind, Stretch, edges_of
+from ltr.query.suspects import LATIN_WORD, plain_tokens
+from ltr.query.vocabulary import Vocabulary
+from ltr.storage import Array
+
+_BEAM = 8
+_WORD = 1.5  # The cost of each word, so that one long word wins over several short ones.
+_NEW_PAIR = 4.5  # The cost of two words in a row that no question has in a row.
+# Short strings match some word by chance. An edge of fewer characters than this is believed only
+# if it forms a known pair with a neighbour. The first number is for a part of the stretch.
+_FEWEST_CHARACTERS = {
+    Kind.TYPED: (3, 1),  # For hiragana. Other typed words are always believed.
+    Kind.READ: (3, 2),
+    Kind.CONVERTED: (99, 2),
+    Kind.UNFINISHED: (5, 3),
+    Kind.SLIP: (5, 3),
+}
+
+
+class Step(NamedTuple):
+    start: int
+    end: int
+    term: int
+    kind: Kind
+
+
+class Path(NamedTuple):
+    cost: float
+    steps: tuple[Step, ...] = ()
+    last_term: int = -1
+    needs_pair: bool = False  # Whether the last word still lacks a known pair.
+
+
+class Reading(NamedTuple):
+    """A path through the whole of a stretch."""
+
+    cost: float
+    steps: tuple[Step, ...]
+    stretch: Stretch
+
+    @property
+    def terms(self) -> tuple[int, ...]:
+        return tuple(step.term for step in self.steps if step.kind is not Kind.PARTICLE)
+
+    @property
+    def guesses(self) -> list[Step]:
+        """The steps that assume a mistake."""
+        return [step for step in self.steps if step.kind > Kind.READ]
+
+
+def stretches_of(vocabulary: Vocabulary, typed: str, may_be_unfinished: bool) -> list[Stretch]:
+    """`typed` itself and, for Latin letters, its English stem and the kana that it may spell."""
+    analyser, typed = vocabulary.index.analyser, typed.lower()
+    tokens = plain_tokens(analyser.tokens(typed))
+    if not LATIN_WORD.fullmatch(typed):
+        return [Stretch(typed, tokens, may_be_unfinished)]
+    stretches = [Stretch(typed, (), may_be_unfinished)]
+    if len(tokens) == 1 and tokens[0].word not in ("", typed) and tokens[0].word.isascii():
+        stretches.append(Stretch(tokens[0].word, (), False))
+    for kana in from_romaji(typed) if vocabulary.index.settings.language == "ja" else ():
+        tokens = plain_tokens(analyser.tokens(kana))
+        stretches.append(Stretch(kana, tokens, may_be_unfinished, is_romaji=True))
+    return stretches
+
+
+def readings_of(
+    vocabulary: Vocabulary, stretches: Sequence[Stretch], *, slips: bool, completing: bool = False
+) -> list[Reading]:
+    """The readings of any of `stretches`, the likeliest first.
+
+    With `completing`, even one character may begin a word, but the word must be longer than that.
+    """
+    readings = [
+        Reading(path.cost, path.steps, stretch)
+        for stretch in stretches
+        for path in _decode(vocabulary, stretch, slips, completing)
+    ]
+    return sorted(readings, key=lambda reading: reading[:2])
+
+
+def written(vocabulary: Vocabulary, reading: Reading) -> str | None:
+    """The reading's words as the collection spells them; None if one of them must not be shown."""
+    stretch, parts = reading.stretch, []
+    nouns = {token.start for token in stretch.tokens if token.is_noun}
+    for step in reading.steps:
+        part: str | None = stretch.text[step.start : step.end]
+        is_kana_noun = step.start in nouns and HIRAGANA.fullmatch(part or "")
+        if step.kind >= Kind.READ or (step.kind is Kind.TYPED and is_kana_noun):
+            part = vocabulary.spelling(step.term)
+        if part is None:
+            return None
+        parts.append(part)
+    return (" " if stretch.text.isascii() else "").join(parts)
+
+
+def _decode(vocabulary: Vocabulary, stretch: Stretch, slips: bool, completing: bool) -> list[Path]:
+    edges = edges_of(vocabulary, stretch, slips=slips)
+    doubtful = _are_doubtful(stretch, edges)
+    if completing and len(whole := np.flatnonzero(edges.ends - edges.starts == len(stretch.text))):
+        words = vocabulary.index.terms(np.maximum(edges.terms[whole], 0))
+        doubtful[whole] = [len(word) < 2 and word != stretch.text for word in words]
+    beams: list[list[Path]] = [[Path(0.0)], *([] for _ in stretch.text)]
+    bounds = edges.starts.searchsorted(np.arange(len(beams)))
+    for position, beam in enumerate(beams[:-1]):
+        leaving = slice(bounds[position], bounds[position + 1])
+        if beam and leaving.start < leaving.stop:
+            some = Edges(*(column[leaving] for column in edges))
+            for path in _extended(vocabulary, sorted(beam)[:_BEAM], some, doubtful[leaving]):
+                beams[path.steps[-1].end].append(path)
+    return sorted(path for path in beams[-1] if not path.needs_pair)
+
+
+def _are_doubtful(stretch: Stretch, edges: Edges) -> Array:
+    sizes = edges.ends - edges.starts
+    fewest = np.array([_FEWEST_CHARACTERS.get(kind, (0, 0)) for kind in Kind])
+    doubtful: Array = sizes < fewest[edges.kinds, (sizes == len(stretch.text)).astype(int)]
+    in_hiragana = np.array([bool(HIRAGANA.match(character)) for character in stretch.text])
+    doubtful &= (edges.kinds != Kind.TYPED) | in_hiragana[edges.starts]
+    return doubtful
+
+
+def _extended(
+    vocabulary: Vocabulary, paths: list[Path], edges: Edges, doubtful: Array
+) -> list[Path]:
+    """The best paths to each later position that go on from `paths` by one of `edges`."""
+    # Each matrix has a row for each path and a column for each edge.
+    lasts = np.array([[path.last_term] for path in paths])
+    need_pair = np.array([[path.needs_pair] for path in paths])
+    after_word = np.array(
+        [[bool(p.steps) and p.steps[-1].kind is not Kind.PARTICLE] for p in paths]
+    )
+    is_particle, terms = edges.kinds == Kind.PARTICLE, edges.terms[None]
+    counts = vocabulary.pairs.counts(lasts, terms)
+    are_linked = vocabulary.pairs.are_linked(lasts, terms, counts)
+    costs = np.where(terms >= 0, _WORD + vocabulary.pairs.costs(lasts, terms, counts), 0)
+    costs += _NEW_PAIR * (after_word & (counts == 0) & ~is_particle)
+    costs += edges.costs + np.array([[path.cost] for path in paths])
+    rows, columns = np.nonzero(np.where(is_particle, after_word, ~need_pair | are_linked))
+
+    order = np.lexsort((costs[rows, columns], edges.ends[columns]))
+    ends = edges.ends[columns[order]]
+    best = order[np.arange(len(order)) - ends.searchsorted(ends) < _BEAM]
+    extended = []
+    for row, column in zip(rows[best].tolist(), columns[best].tolist(), strict=True):
+        path, term, kind = paths[row], int(edges.terms[column]), Kind(edges.kinds[column])
+        steps = (*path.steps, Step(int(edges.starts[column]), int(edges.ends[column]), term, kind))
+        state = (term, bool(doubtful[column] and not are_linked[row, column]))
+        if kind is Kind.PARTICLE:
+            state = path.last_term, path.needs_pair
+        extended.append(Path(float(costs[row, column]), steps, *state))
+    return extended

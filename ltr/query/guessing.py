@@ -1,0 +1,147 @@
+"""The best guess at what one stretch of a query means, if any guess is to be believed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
+
+from ltr.query import abbreviations
+from ltr.query.decoding import Reading, readings_of, stretches_of, written
+from ltr.query.kana import fold
+from ltr.query.lattice import HIRAGANA, KANJI, Kind
+from ltr.query.lexicon import NO_SLIPS
+from ltr.query.related import longer_words
+from ltr.query.suspects import plain_tokens
+from ltr.query.vocabulary import Vocabulary
+from ltr.text.analyser import Token
+from ltr.text.terms import spelling_term
+
+_RIVAL_COST = 2.5  # Readings that cost at most this much more than the best one are searched too.
+_SURE_LENGTH = 5  # A guess for so many characters is hardly ever a coincidence.
+_CHARACTERS_A_SLIP = 10
+_LONGEST_KANA_WORD = 3  # Short nouns such as たん are often written in hiragana.
+_SHORTEST_ENGLISH, _LIKE_ENOUGH = 4, 0.8
+
+
+class Guess(NamedTuple):
+    text: str | None  # None if the typed text stays, because the collection holds it.
+    terms: Sequence[int]
+    rivals: Mapping[int, float] = {}  # Terms of other readings, and how likely beside the best.
+    is_sure: bool = True
+
+
+@dataclass(frozen=True)
+class Guesser:
+    vocabulary: Vocabulary = field(repr=False)
+    typed: str
+    is_last: bool
+    in_sentence: bool  # Unknown words are normal in a sentence, so fewer guesses are believed.
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return plain_tokens(self.vocabulary.index.analyser.tokens(self.typed))
+
+    @cached_property
+    def terms(self) -> tuple[int, ...]:
+        return tuple(self.vocabulary.index.term_ids(t.word for t in self.tokens if t.word).tolist())
+
+    @cached_property
+    def is_word(self) -> bool:
+        return self.vocabulary.index.analyser.is_word(self.typed)
+
+    def guess(self) -> Guess | None:
+        is_kana = bool(HIRAGANA.fullmatch(self.typed))
+        # Kana that the analyser cuts into pieces are no word, even if a question has them in a row.
+        if (len(self.tokens) == 1 or self.is_word or not is_kana) and self._is_held():
+            exact = [r for r in self._readings(slips=False) if not r.guesses] if is_kana else []
+            return Guess(None, (), _rivals(exact))
+        readings = self._readings(slips=False)
+        is_unread = not readings or readings[0].guesses or -1 in readings[0].terms
+        may_be_short = is_unread and not self.in_sentence
+        if may_be_short and (found := abbreviations.expand(self.vocabulary, self.typed)):
+            return Guess(found[0], found[1], is_sure=found[2])
+        if self._may_have_slip(readings):
+            readings = self._readings(slips=True)
+        if not readings:
+            return self._by_stem()
+        best, text = readings[0], written(self.vocabulary, readings[0])
+        if text is None or (-1 in best.terms and best.terms == self.terms):
+            return None
+        if text == self.typed or (not is_kana and fold(text) == fold(self.typed)):
+            return Guess(None, (), _rivals(readings) if is_kana else {})
+        is_long = len(best.terms) > 1 or (len(self.typed) >= _SURE_LENGTH and not self.is_word)
+        is_sure = not best.guesses or (is_long and -1 not in best.terms)
+        return Guess(text, best.terms, _rivals(readings), is_sure)
+
+    def _is_held(self) -> bool:
+        """Whether some question has the stretch as it is typed, if only inside a longer word."""
+        index, typed = self.vocabulary.index, self.typed.lower()
+        marked, *spellings = index.term_ids(
+            [spelling_term(typed), *index.analyser.alternatives(typed)]
+        ).tolist()
+        sequences = {self.terms, *((term,) for term in spellings if term >= 0)}
+        if marked >= 0 or any(self.vocabulary.is_written(typed, terms) for terms in sequences):
+            return True
+        is_long_kana = HIRAGANA.fullmatch(typed) and len(typed) > _LONGEST_KANA_WORD
+        return self.is_word and not is_long_kana and bool(longer_words(index, typed))
+
+    def _may_have_slip(self, readings: Sequence[Reading]) -> bool:
+        """Looking for slips is the slow part, so it is skipped where nothing calls for it."""
+        if not readings or -1 in readings[0].terms:
+            return True
+        is_kept = readings[0].terms == self.terms
+        return not KANJI.fullmatch(self.typed) and (is_kept or bool(readings[0].guesses))
+
+    def _readings(self, *, slips: bool) -> list[Reading]:
+        stretches = stretches_of(self.vocabulary, self.typed, self.is_last and not self.in_sentence)
+        return list(
+            filter(self._is_believable, readings_of(self.vocabulary, stretches, slips=slips))
+        )
+
+    def _is_believable(self, reading: Reading) -> bool:
+        stretch, steps, guesses = reading.stretch, reading.steps, reading.guesses
+        if len(guesses) > 1 + len(stretch.text) // _CHARACTERS_A_SLIP:
+            return False
+        if stretch.text.isascii():
+            if len(steps) > 1:  # Two words without the space between them.
+                return len(steps) == 2 and not guesses and all(s.end - s.start > 2 for s in steps)
+            is_name = self.in_sentence and not self.typed.islower()
+            is_long = len(self.typed) >= _SHORTEST_ENGLISH + self.in_sentence + self.is_word
+            return steps[0].kind is not Kind.SLIP or (is_long and not is_name)
+        # A word of the dictionary was most likely meant as it is, unless it is long.
+        is_word = self.vocabulary.index.analyser.is_word
+        for step in steps:
+            typed = stretch.text[step.start : step.end]
+            is_changed = step.kind in (Kind.READ, Kind.SLIP) and not HIRAGANA.search(typed)
+            if is_changed and len(typed) < _SURE_LENGTH and is_word(typed):
+                word = self.vocabulary.index.terms([step.term])[0]
+                is_pair = len(reading.terms) > 1 and not self.in_sentence
+                if typed not in (word, word.rstrip("ー")) and not is_pair:
+                    return False
+        return not (guesses and self.is_word and (self.in_sentence or len(reading.terms) > 1))
+
+    def _by_stem(self) -> Guess | None:
+        """An English word that goes wrong only after its stem: "applicat", "reservaton"."""
+        typed = self.typed.lower()
+        if not typed.isascii() or len(typed) <= _SHORTEST_ENGLISH:
+            return None
+        found = self.vocabulary.lexicon.find(typed, NO_SLIPS)
+        stems = (found.starts == 0) & (found.ends >= _SHORTEST_ENGLISH) & ~found.are_unfinished
+        for term in sorted(found.terms[stems].tolist()):
+            word = (self.vocabulary.spelling(term) or "").lower()
+            is_like = SequenceMatcher(None, typed, word).ratio() >= _LIKE_ENOUGH
+            if word.startswith(typed) or (is_like and len(word) >= len(typed)):
+                return Guess(word, (term,))
+        return None
+
+
+def _rivals(readings: Sequence[Reading]) -> dict[int, float]:
+    close = [reading for reading in readings if reading.cost <= readings[0].cost + _RIVAL_COST]
+    return {
+        term: math.exp(readings[0].cost - reading.cost)
+        for reading in reversed(close)
+        for term in reading.terms
+        if term >= 0
+    }

@@ -1,0 +1,186 @@
+"""Every way to read a stretch of a query as words of the collection, and what each one costs.
+
+Costs are negative log probabilities. They were chosen on the development half of LocalgovFAQ.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+
+from ltr.query.kana import fold
+from ltr.query.lexicon import Matches
+from ltr.query.prefix_search import SlipCosts
+from ltr.query.vocabulary import Vocabulary
+from ltr.storage import Array
+from ltr.text.analyser import Token
+
+HIRAGANA = re.compile("[ぁ-ゖー]+")
+KANJI = re.compile("[々㐀-鿿豈-\ufaff]+")
+_KATAKANA = re.compile("[ァ-ー]+")
+_KANJI_THEN_KANA = re.compile("([々㐀-鿿]{1,3})([ぁ-ゖ]+)$")
+PARTICLES = (
+    "の",
+    "を",
+    "は",
+    "が",
+    "に",
+    "で",
+    "と",
+    "へ",
+    "も",
+    "や",
+    "から",
+    "まで",
+    "とは",
+    "について",
+)
+
+_PARTICLE, _CONVERSION, _UNFINISHED, _UNKNOWN = 3.0, 3.0, 2.5, 9.0
+_TYPED_KANA = 1.0  # The analyser often misreads a word in hiragana.
+_ALIKE, _OTHER = 4.0, 6.5
+# Romaji often leaves long vowels out, as in "juminhyo".
+_LONG_VOWEL, _LONG_VOWEL_IN_ROMAJI = 3.0, 1.0
+_FEWEST_KATAKANA = 3  # Fewer are not read as a word in another script.
+_MOST_UNITS_A_WORD, _MOST_READINGS, _MOST_HALF_CONVERTED = 3, 12, 20
+
+
+class Kind(IntEnum):
+    """How the typed characters become a word."""
+
+    TYPED = 0  # The analyser reads them as this word.
+    PARTICLE = 1
+    UNKNOWN = 2  # They are a word that the collection lacks.
+    READ = 3  # They are its reading.
+    CONVERTED = 4  # They are other kanji with its reading.
+    UNFINISHED = 5
+    SLIP = 6
+
+
+class Edges(NamedTuple):
+    """An edge reads the characters from `start` to `end` as a term, or as no term (-1)."""
+
+    starts: Array
+    ends: Array
+    terms: Array
+    kinds: Array
+    costs: Array
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Characters of a query that may be mistyped."""
+
+    text: str
+    tokens: Sequence[Token]  # With offsets into `text`.
+    may_be_unfinished: bool
+    is_romaji: bool = False  # Whether `text` was made from romaji.
+
+
+def edges_of(vocabulary: Vocabulary, stretch: Stretch, *, slips: bool) -> Edges:
+    """Without `slips`, only long vowels may be wrong."""
+    listed = [
+        *_typed(vocabulary, stretch),
+        *_particles(stretch),
+        *_converted(vocabulary, stretch),
+        *_half_converted(vocabulary, stretch),
+    ]
+    long_vowel = _LONG_VOWEL_IN_ROMAJI if stretch.is_romaji else _LONG_VOWEL
+    costs = SlipCosts(long_vowel, _ALIKE, _OTHER, _OTHER + 1 if slips else _ALIKE - 0.5)
+    found = vocabulary.lexicon.find(stretch.text, costs)
+    is_exact = found.costs < (_ALIKE if stretch.is_romaji else _LONG_VOWEL)
+    kinds = np.where(found.are_unfinished, Kind.UNFINISHED, Kind.SLIP)
+    kinds[is_exact & ~found.are_unfinished] = Kind.READ
+    kept = ~found.are_unfinished | stretch.may_be_unfinished
+    if not HIRAGANA.fullmatch(stretch.text) and not stretch.text.isascii():
+        kept &= _keep_the_script(vocabulary, stretch.text, found)
+    # A word that has been converted to kanji was most likely finished first.
+    unfinished = _UNFINISHED * (2 if KANJI.match(stretch.text[-1]) else 1)
+    cost = found.costs + unfinished * found.are_unfinished
+    rows = np.column_stack([found.starts, found.ends, found.terms, kinds, cost])[kept]
+    rows = np.concatenate([np.array(listed, float).reshape(-1, 5), rows])
+    # Of the edges that read the same characters as the same term, the cheapest is kept.
+    rows = rows[np.lexsort(rows[:, [3, 4, 2, 1, 0]].T)]
+    rows = rows[np.diff(rows[:, :3], axis=0, prepend=-2).any(axis=1)]
+    starts, ends, terms, kinds = rows[:, :4].T.astype(np.int64)
+    return Edges(starts, ends, terms, kinds, rows[:, 4])
+
+
+def _keep_the_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array:
+    """Whether each match is believable, given that kanji and katakana were chosen on purpose."""
+
+    def is_believable(start: int, end: int, cost: float, word: str) -> bool:
+        typed = text[start:end]
+        if HIRAGANA.match(typed):
+            return True
+        if KANJI.search(typed):  # A kanji may be missing or wrong, but hardly one too many.
+            return len(word) >= len(typed)
+        return bool(_KATAKANA.fullmatch(word)) or (not cost and len(typed) >= _FEWEST_KATAKANA)
+
+    columns = (column.tolist() for column in (found.starts, found.ends, found.costs))
+    return np.fromiter(map(is_believable, *columns, vocabulary.index.terms(found.terms)), bool)
+
+
+_Edge = tuple[int, int, int, Kind, float]
+
+
+def _typed(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
+    tokens = stretch.tokens
+    terms = vocabulary.index.term_ids([token.word for token in tokens]).tolist()
+    for at, (token, term) in enumerate(zip(tokens, terms, strict=True)):
+        in_kana = bool(HIRAGANA.fullmatch(token.surface))
+        if term >= 0:
+            # Alone, し or て is the start of a word more often than a verb.
+            if not in_kana or len(token.surface) > 1:
+                yield token.start, token.end, term, Kind.TYPED, _TYPED_KANA * in_kana
+            # The endings of a verb or an adjective belong to it: もえ + ない.
+            for ending in () if token.is_noun or token.end - token.start < 2 else tokens[at + 1 :]:
+                if ending.word:
+                    break
+                yield token.start, ending.end, term, Kind.TYPED, _PARTICLE
+        elif token.word and not in_kana:
+            cost = vocabulary.pairs.rarest_cost + _UNKNOWN
+            yield token.start, token.end, -1, Kind.UNKNOWN, cost
+
+
+def _particles(stretch: Stretch) -> Iterator[_Edge]:
+    for start in range(1, len(stretch.text)):
+        for particle in PARTICLES if stretch.text[start] < "ァ" else ():
+            if stretch.text.startswith(particle, start):
+                yield start, start + len(particle), -1, Kind.PARTICLE, _PARTICLE
+
+
+def _converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
+    """The words that sound like one or a few of the typed words: 票 for 表, 廃車 for 歯医者."""
+    tokens, readings_of = stretch.tokens, vocabulary.index.analyser.readings
+    if not KANJI.search(stretch.text):
+        return
+    readings = [list(dict.fromkeys([t.reading, *readings_of(t.surface)])) for t in tokens]
+    sounds = [
+        (tokens[first].start, tokens[last].end, "".join(reading))
+        for first in range(len(tokens))
+        for last in range(first, min(first + _MOST_UNITS_A_WORD, len(tokens)))
+        if KANJI.search(stretch.text, tokens[first].start, tokens[last].end)
+        for reading in islice(product(*readings[first : last + 1]), _MOST_READINGS)
+    ]
+    sounds = [sound for sound in sounds if len(sound[2]) > 1]
+    homophones = vocabulary.lexicon.exactly([sound for _, _, sound in sounds])
+    for (start, end, _), terms in zip(sounds, homophones, strict=True):
+        yield from ((start, end, term, Kind.CONVERTED, _CONVERSION) for term in terms)
+
+
+def _half_converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
+    """The words that begin with the last kanji and go on with the kana after them: 給付き."""
+    if not stretch.may_be_unfinished or not (found := _KANJI_THEN_KANA.search(stretch.text)):
+        return
+    for start in range(*found.span(1)):
+        kanji, kana = stretch.text[start:].removesuffix(found[2]), fold(found[2])
+        terms = vocabulary.lexicon.beginning_with(kanji)[:_MOST_HALF_CONVERTED]
+        for term, word in zip(terms.tolist(), vocabulary.index.terms(terms), strict=True):
+            readings = vocabulary.index.analyser.readings(word) if word != kanji else ()
+            if any(kana in fold(reading)[len(kanji) :] for reading in readings):
+                yield start, len(stretch.text), term, Kind.UNFINISHED, _UNFINISHED

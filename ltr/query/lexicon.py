@@ -1,0 +1,125 @@
+"""The collection's words, by spelling and by reading."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ltr.index.ragged import starts_of, take_ranges
+from ltr.index.reader import Index
+from ltr.query.kana import fold, sound_table
+from ltr.query.prefix_search import SlipCosts, find_keys
+from ltr.storage import Array, Arrays, read_only
+from ltr.text.terms import is_spelling, spelling_of
+
+NO_SLIPS = SlipCosts(1.0, 1.0, 1.0, 0.0)
+
+_COMMON = 3  # A word that this many questions hold is not the text of any one of them.
+_MOST_COMMON_WORDS, _MOST_OTHER_WORDS = 100_000, 12_000
+_LONGEST_WORD = 24
+_MOST_COMPLETIONS = 200
+_SOUNDS = sound_table()
+
+
+class Matches(NamedTuple):
+    """Words of the collection, and the stretches of a typed text that may stand for them."""
+
+    starts: Array
+    ends: Array
+    terms: Array
+    costs: Array  # Of the slips.
+    are_unfinished: Array
+
+
+class Lexicon:
+    """Two tables, so that an update to the index never costs the readings of all its words.
+
+    The table of common words outlasts updates. The other is small, and is made again when a query
+    first needs it. It has the words of new questions and the rare words, which may be the text of
+    one question and so must leave the disk with it.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._tables = index, list[Arrays]()
+        self._tables.append(index.derived("common_words", self._common, lasting=True))
+        self._tables.append(index.derived("other_words", self._others))
+
+    def find(self, typed: str, costs: SlipCosts) -> Matches:
+        """The words that stand anywhere in `typed`, and those that its end may be the start of."""
+        codes, keys, rows = _codes(fold(typed)).astype(np.int64), [], []
+        for table in self._tables:
+            arrays = read_only(table["codes"]), read_only(table["starts"])
+            found = find_keys(*arrays, codes, _SOUNDS, tuple(costs))
+            for match in np.flatnonzero(found[:, 3] - found[:, 2] > _MOST_COMPLETIONS):
+                first, end = found[match, 2:4].astype(np.int64)
+                best = np.argpartition(table["ranks"][first:end], _MOST_COMPLETIONS)
+                keys.append(table["term_keys"][first + best[:_MOST_COMPLETIONS]])
+                rows.append(np.repeat(found[[match]], _MOST_COMPLETIONS, axis=0))
+                found[match, 3] = first
+            firsts, ends = found[:, 2:4].T.astype(np.int64)
+            keys.append(take_ranges(table["term_keys"], firsts, ends - firsts))
+            rows.append(np.repeat(found, ends - firsts, axis=0))
+        terms = self._index.terms_of_keys(np.concatenate(keys))
+        starts, ends, _, _, is_prefix, slips = np.concatenate(rows)[terms >= 0].T
+        return Matches(
+            starts.astype(int), ends.astype(int), terms[terms >= 0], slips, is_prefix > 0
+        )
+
+    def exactly(self, texts: Sequence[str]) -> list[list[int]]:
+        """For each text, the terms that are spelled or read just so."""
+        found = self.find("".join(text + " " for text in texts), NO_SLIPS)
+        ends = list(accumulate(len(text) + 1 for text in texts))
+        return [
+            found.terms[(found.starts == end - 1 - len(text)) & (found.ends == end - 1)].tolist()
+            for text, end in zip(texts, ends, strict=True)
+        ]
+
+    def beginning_with(self, text: str) -> Array:
+        """The commonest terms whose spelling or reading begins with `text`, commonest first."""
+        found = self.find(text, NO_SLIPS)
+        return np.unique(found.terms[(found.starts == 0) & (found.ends == len(text))])
+
+    def _common(self) -> Arrays:
+        return self._table(np.flatnonzero(self._index.df >= _COMMON), _MOST_COMMON_WORDS)
+
+    def _others(self) -> Arrays:
+        index = self._index
+        terms = np.append(index.words(index.recent_docs).terms, np.arange(index.term_count))
+        return self._table(pd.unique(terms), _MOST_OTHER_WORDS)
+
+    def _table(self, terms: Array, most: int) -> Arrays:
+        """The first `most` words among `terms` that no table has yet, sorted by their keys."""
+        index = self._index
+        is_new = index.field_cf[terms].any(axis=1)  # Long units are found through their parts.
+        for table in self._tables:
+            is_new &= ~np.isin(index.term_keys[terms], table["term_keys"])
+        terms, readings = terms[is_new][:most], index.analyser.readings
+        entries = sorted(
+            {
+                (fold(key), term)
+                for term, word in zip(
+                    terms.tolist(), map(_unmarked, index.terms(terms)), strict=True
+                )
+                if len(word) <= _LONGEST_WORD and word.isalpha()
+                for key in (word, *readings(word))
+            }
+        )
+        ranks = np.array([term for _, term in entries], np.int32)  # Term ids fall with frequency.
+        return {
+            "codes": _codes("".join(key for key, _ in entries)),
+            "starts": starts_of([len(key) for key, _ in entries]).astype(np.int32),
+            "term_keys": index.term_keys[ranks],
+            "ranks": ranks,
+        }
+
+
+def _unmarked(term: str) -> str:
+    """A Latin spelling counts as a word: the term of "passport" in Japanese text is パスポート."""
+    return spelling_of(term) if is_spelling(term) and spelling_of(term).isascii() else term
+
+
+def _codes(text: str) -> Array:
+    """A 16-bit code for each character. The few characters beyond that range share one."""
+    return np.minimum(np.frombuffer(text.encode("utf-32-le"), np.uint32), 0xFFFE).astype(np.uint16)

@@ -1,0 +1,101 @@
+"""Finding words in a row in the questions, and how the questions spell them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ltr.index.reader import Index
+from ltr.index.search import docs_with
+from ltr.index.words import FIELDS
+from ltr.storage import Array, Arrays
+from ltr.text.cleaning import clean
+from ltr.text.terms import is_spelling
+
+_DOCS_AT_ONCE = 20_000
+
+
+def plain(text: str) -> str:
+    """`text` without differences of width or case."""
+    return unicodedata.normalize("NFKC", clean(text)).lower()
+
+
+def searched_text(row: dict[str, Any]) -> str:
+    """All of a stored question that may be shown and is searched, a field on each line."""
+    return "\n".join(row[field] or "" for field in FIELDS)
+
+
+def content_words(index: Index, docs: Array) -> tuple[Array, Array]:
+    """The docs' terms without stop words and spellings, and the number of each one's text.
+
+    Texts are numbered from 0, by doc and then by field.
+    """
+    words = index.words(docs)
+    texts = np.repeat(np.arange(words.lengths.size), words.lengths.reshape(-1))
+    kept = ~_fillers(index)[words.terms]
+    return words.terms[kept], texts[kept]
+
+
+def _fillers(index: Index) -> Array:
+    """Whether each term may stand between two words without parting them."""
+
+    def build() -> Arrays:
+        words = index.terms(np.arange(index.term_count))
+        fillers = np.fromiter(map(is_spelling, words), bool, len(words))
+        stop_words = index.term_ids(sorted(index.analyser.stop_words))
+        fillers[stop_words[stop_words >= 0]] = True
+        return {"fillers": fillers}
+
+    return index.derived("fillers", build)["fillers"]
+
+
+def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -> Array:
+    """The docs that hold every term, in order. With `most`, only so many are tried."""
+    if not terms or min(terms) < 0:
+        return np.empty(0, np.int32)
+    rarest, *others = sorted(set(terms), reverse=True)  # Term ids fall with frequency.
+    docs = docs_with(index, rarest)[:most]
+    for term in others:
+        holders = docs_with(index, term)
+        docs = docs[holders.take(holders.searchsorted(docs), mode="clip") == docs]
+    return docs
+
+
+def docs_with_phrase(index: Index, terms: Sequence[int], most: int | None = None) -> Array:
+    """The docs in which these terms follow each other. Particles between them are not seen."""
+    docs = docs_with_all(index, terms, most)
+    if not len(docs) or len(row := [t for t in terms if not _fillers(index)[t]]) < 2:
+        return docs
+    found = []
+    for first in range(0, len(docs), _DOCS_AT_ONCE):
+        some = docs[first : first + _DOCS_AT_ONCE]
+        words, texts = content_words(index, some)
+        starts = np.flatnonzero(words[: len(words) - len(row) + 1] == row[0])
+        for offset, term in enumerate(row[1:], 1):
+            starts = starts[(words[starts + offset] == term)]
+        starts = starts[texts[starts] == texts[starts + len(row) - 1]]
+        found.append(some[np.unique(texts[starts] // len(FIELDS))])
+    return np.concatenate(found)
+
+
+def holds_phrase(index: Index, text: str, phrase: str) -> bool:
+    """Whether `text` has the phrase's words in any spelling, with the same particles between."""
+    text, phrase = plain(text), plain(phrase)
+    # Latin letters must not be only the start or the end of a longer word.
+    if re.search(f"(?<![a-z]){re.escape(phrase)}(?![a-z])", text):
+        return True
+    wanted, whole = (
+        " ".join(
+            t.word or t.surface
+            for t in index.analyser.tokens(some)
+            if _is_written(t.surface, t.word)
+        )
+        for some in (phrase, text)
+    )
+    return bool(wanted) and f" {wanted} " in f" {whole} "
+
+
+def _is_written(surface: str, word: str) -> bool:
+    return bool(surface.strip()) and not is_spelling(word)

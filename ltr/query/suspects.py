@@ -1,0 +1,127 @@
+"""The stretches of a query that may be mistyped. This must be cheap, as most queries have none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from ltr.query.lattice import HIRAGANA, KANJI
+from ltr.query.vocabulary import Vocabulary
+from ltr.text.analyser import Token
+from ltr.text.terms import is_spelling
+
+# Letters that touch digits or dots are part of a code or an address, and are never corrected.
+LATIN_WORD = re.compile(
+    r"(?<![0-9A-Za-zÀ-ū.#+/@_'-])[A-Za-zÀ-ū][A-Za-zÀ-ū'-]+(?![0-9A-Za-zÀ-ū#+/@_'-]|\.\w)"
+)
+_JAPANESE_RUN = re.compile("[々ぁ-ゖァ-ヺー㐀-鿿豈-\ufaff]+")
+_HAS_HIRAGANA = re.compile("[ぁ-ゖ]").search
+# Hiragana after a noun that end a phrase, and so are not the start of an unfinished word.
+_ENDING = re.compile(
+    "(?:[のをはがにでとへもやかな]|から|まで|など|って|だけ|だ|だった|[でま]す|について|とき|する|した|したい"
+    "|して|したら|しない|します|できる|できない|できま[すせ]ん?|ありま[すせ]ん?|ある|ない|なし|あり"
+    "|どこ|いつ|なに|いくら|ください)+"
+)
+_PARTICLE_IN_CLAUSE = re.compile(r"(?<=[ァ-ー㐀-鿿])[をはがにでも]\S{3}")
+_LONG_ENDING = re.compile("[ァ-ー㐀-鿿](?:[ぁ-ゖ]{7}|[ぁ-ゖ]+[、。?!])")
+_LONGEST_TAIL, _LONGEST_STRETCH = 6, 40
+_FEWEST_KANA_IN_SENTENCE = 5
+_MOST_KEYWORDS = 5
+
+
+def plain_tokens(tokens: Sequence[Token]) -> list[Token]:
+    """The tokens that cover each character once."""
+    kept: list[Token] = []
+    for token in tokens:
+        if not is_spelling(token.word) and (not kept or token.start >= kept[-1].end):
+            kept.append(token)
+    return kept
+
+
+def is_nominal(token: Token) -> bool:
+    """Whether the token is a noun, or a part of one such as the suffix 証."""
+    return bool(token.word) and (token.is_noun or not _HAS_HIRAGANA(token.surface))
+
+
+def is_sentence(text: str, tokens: Sequence[Token]) -> bool:
+    """Whether the text is more than a few keywords."""
+    return (
+        len(text.split()) > _MOST_KEYWORDS
+        or bool(_LONG_ENDING.search(text))
+        or any(not token.word and _PARTICLE_IN_CLAUSE.match(text, token.start) for token in tokens)
+    )
+
+
+def suspects(
+    vocabulary: Vocabulary,
+    text: str,
+    tokens: Sequence[Token],
+    terms: Sequence[int],
+    in_sentence: bool,
+) -> Iterator[tuple[int, int]]:
+    """(start, end) of each suspect stretch. `terms` has the id of each token's word."""
+    unknown = {t.start for t, term in zip(tokens, terms, strict=True) if t.word and term < 0}
+    for word in LATIN_WORD.finditer(text) if unknown else ():
+        if len(word[0]) <= _LONGEST_STRETCH and unknown.intersection(range(*word.span())):
+            yield word.span()
+    odd = unknown | _in_new_pairs(vocabulary, tokens, terms)
+    for run in _JAPANESE_RUN.finditer(text):
+        inside = [token for token in tokens if run.start() <= token.start < token.end <= run.end()]
+        for start, end in _in_run(run, inside, odd, in_sentence) if inside else ():
+            if end - start <= _LONGEST_STRETCH:
+                yield start, end
+
+
+def _in_run(
+    run: re.Match[str], tokens: list[Token], odd: set[int], in_sentence: bool
+) -> Iterator[tuple[int, int]]:
+    if HIRAGANA.fullmatch(run[0]) and not in_sentence:
+        # After digits or Latin letters, hiragana are particles and endings.
+        if run.start() == 0 or not run.string[run.start() - 1].isalnum():
+            yield run.span()
+        return
+    groups = [(kind, list(group)) for kind, group in groupby(tokens, _script)]
+    for kind, group in groups:
+        start, end = group[0].start, group[-1].end
+        is_odd = not odd.isdisjoint(token.start for token in group)
+        rest = run.string[end : run.end()]
+        # The analyser cuts 給付き into 給 and the verb 付き.
+        tail = rest[1:] if is_odd and KANJI.match(rest) else rest
+        if kind == "noun" and not in_sentence and _is_unfinished(tail):
+            yield start, run.end()
+            return
+        is_kana_noun = end - start >= _FEWEST_KANA_IN_SENTENCE and any(
+            token.is_noun and token.start in odd for token in group
+        )
+        if (kind == "noun" and is_odd) or (kind == "kana" and is_kana_noun):
+            yield start, end
+
+
+def _script(token: Token) -> str:
+    if HIRAGANA.fullmatch(token.surface) and _HAS_HIRAGANA(token.surface):
+        return "kana"
+    return "noun" if is_nominal(token) else "verb"
+
+
+def _is_unfinished(tail: str) -> bool:
+    is_short_kana = len(tail) <= _LONGEST_TAIL and HIRAGANA.fullmatch(tail)
+    return bool(is_short_kana) and not _ENDING.fullmatch(tail)
+
+
+def _in_new_pairs(
+    vocabulary: Vocabulary, tokens: Sequence[Token], terms: Sequence[int]
+) -> set[int]:
+    """The starts of touching words that the collection is not known to have in a row."""
+    firsts = [
+        at
+        for at in range(len(tokens) - 1)
+        if tokens[at].end == tokens[at + 1].start and min(terms[at : at + 2]) >= 0
+    ]
+    if not firsts:
+        return set()
+    ids, places = np.array(terms), np.array(firsts)
+    new = places[vocabulary.pairs.counts(ids[places], ids[places + 1]) == 0].tolist()
+    # A noun before a verb, as in 予約する, is a new pair too often to be a sign of anything.
+    same = (at for at in new if _script(tokens[at]) == _script(tokens[at + 1]))
+    return {tokens[at + step].start for at in same for step in (0, 1)}

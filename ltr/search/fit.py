@@ -1,0 +1,98 @@
+"""How well the best results fit a query, judged without labels."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ltr.index.reader import Index
+from ltr.index.search import idf
+from ltr.query.query import Query
+from ltr.query.related import related_words
+from ltr.query.suspects import is_nominal, is_sentence
+from ltr.storage import Array
+from ltr.text.analyser import Token
+from ltr.text.synonyms import Synonyms
+
+Match = Literal["good", "weak", "none"]
+
+JUDGED_RESULTS = 10
+# The share of the query's idf that one result must hold. Keywords should all be there, but a
+# sentence has words that even the right answer lacks, and a longer one has more of them.
+_KEYWORD_SHARE = 0.55
+_SENTENCE_NOUNS, _SENTENCE_SHARES = (1, 4), (0.45, 0.27)
+_DOUBTFUL_CREDIT = 0.5  # For holding a guess that may well be wrong.
+_LONGEST_TEXT, _MOST_MISSING_WORDS = 300, 8
+
+
+class Fit(NamedTuple):
+    match: Match
+    missing_words: list[str]  # The words that no question holds, as they were typed.
+
+
+def judge_fit(index: Index, query: Query, docs: Array, synonyms: Synonyms | None) -> Fit:
+    """`docs` are the results, best first."""
+    text, searched = (
+        query.text[:_LONGEST_TEXT],
+        dict(zip(query.words, query.terms.tolist(), strict=True)),
+    )
+    tokens = index.analyser.tokens(text)
+    words = {token.word: token for token in tokens if token.word in searched}
+    words = {word: token for word, token in words.items() if is_nominal(token)} or words
+    stand_ins = _stand_ins(index, words, searched, synonyms)
+    missing = list(query.doubtful.values())
+    missing += _joined([token for word, token in words.items() if not stand_ins[word]], text)
+    missing = list(dict.fromkeys(missing))[:_MOST_MISSING_WORDS]
+    if not len(docs):
+        return Fit("none", missing)
+    if not words:
+        return Fit("good", missing)
+
+    terms = np.array([searched[word] for word in words])
+    weights = idf(index, terms)
+    credits = weights * [
+        _DOUBTFUL_CREDIT if term in query.doubtful else 1 for term in terms.tolist()
+    ]
+    texts = index.words(docs[:JUDGED_RESULTS])
+    holds = np.zeros((len(texts.starts), len(words)), bool)
+    for column, alike in enumerate(stand_ins.values()):
+        places = np.flatnonzero(
+            texts.terms == alike[0] if len(alike) == 1 else np.isin(texts.terms, alike)
+        )
+        holds[texts.starts[:, -1].searchsorted(places, "right"), column] = True
+    needed = _KEYWORD_SHARE
+    if is_sentence(text, tokens) or any(
+        not token.word and token.surface.isalpha() for token in tokens
+    ):
+        needed = float(np.interp(len(words), _SENTENCE_NOUNS, _SENTENCE_SHARES))
+    return Fit("good" if (holds @ credits).max() >= needed * weights.sum() else "weak", missing)
+
+
+def _stand_ins(
+    index: Index, words: Mapping[str, Token], terms: Mapping[str, int], synonyms: Synonyms | None
+) -> dict[str, list[int]]:
+    """The terms that count as holding each word: itself, its synonyms, or else words like it."""
+    found = {}
+    # A synonym may be a phrase, and then what stands for it stands for each of its words.
+    of_phrases = synonyms.expand(list(words)) if synonyms else []
+    for word, token in words.items():
+        others = synonyms.expand([word]) if synonyms else []
+        if terms[word] < 0:
+            others += [
+                *related_words(index, token.surface, [word]),
+                *([] if others else of_phrases),
+            ]
+        ids = [terms[word], *(index.term_ids(others).tolist() if others else ())]
+        found[word] = [term for term in ids if term >= 0]
+    return found
+
+
+def _joined(tokens: list[Token], text: str) -> list[str]:
+    """The tokens' text. Tokens that touch or overlap are one word to the person who typed them."""
+    spans: list[list[int]] = []
+    for token in sorted(tokens):
+        if spans and token.start <= spans[-1][1]:
+            spans[-1][1] = max(spans[-1][1], token.end)
+        else:
+            spans.append([token.start, token.end])
+    return [text[start:end] for start, end in spans]
