@@ -144,11 +144,25 @@ class Workspace:
         only: Filter | None = None,
         retriever: RetrieverChoice | None = None,
         use_clicks: bool = False,
+        operators: bool = False,
+        scores: Mapping[str, Table] | None = None,
+        k1: float | None = None,
+        b: float | None = None,
     ) -> pd.DataFrame:
         """A run: `query_id, question_id, rank, score`. `rank_queries` has the details."""
         searcher, data = self.searcher(model, retriever), self._indexer.data_if_any()
         return rank_queries(
-            searcher, data, queries, candidates, depth=depth, only=only, use_clicks=use_clicks
+            searcher,
+            data,
+            queries,
+            candidates,
+            depth=depth,
+            only=only,
+            use_clicks=use_clicks,
+            operators=operators,
+            scores=scores,
+            k1=k1,
+            b=b,
         )
 
     def rank_table(

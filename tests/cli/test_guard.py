@@ -13,7 +13,7 @@ from ltr.cli.main import app
 COMMANDS = typer.main.get_command(app).commands
 # Every command that has an output, with every option that names an input.
 LINES = [
-    "rank --queries q.tsv --candidates a.tsv",
+    "rank --queries q.tsv --candidates a.tsv --scores neural=b.tsv",
     "train --qrels j.tsv --clicks r.csv --parameters p.json --features bm25,mine.py:Mine",
     "features --queries q.tsv --candidates a.tsv --qrels j.tsv --synonyms words.txt",
     "tune --qrels j.tsv --user-dictionary words.txt --log r.csv",
