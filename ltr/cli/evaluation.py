@@ -246,6 +246,8 @@ def _texts(
 
     if not (workspace or data or DEFAULT_WORKSPACE.exists()):
         return Texts(queries), ""
+    if workspace and not (data or workspace.is_dir()):
+        raise InputError(f"{workspace}: there is no such workspace; check the name, or add --data")
     from ltr.workspace import Workspace
 
     try:

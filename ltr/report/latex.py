@@ -33,6 +33,7 @@ def latex_table(values: pd.DataFrame, marks: pd.DataFrame | None, caption: str) 
 
     `values` is indexed by the runs' full names. `marks` has the same shape, and holds what follows
     each value as a superscript, such as † or nothing. `caption` is plain text.
+    A column of integers holds counts, so none of them is the best.
     """
     labels = short_labels(map(str, values.index), _NAME_WIDTH)
     marks = (pd.DataFrame() if marks is None else marks).reindex_like(values)
@@ -61,7 +62,8 @@ def _heading(name: str) -> str:
 
 
 def _cells(values: pd.Series, marks: pd.Series) -> list[str]:
-    best = format_cell(values.max()) if len(values) > 1 and values.notna().any() else None
+    has_best = values.dtype.kind == "f" and values.count() > 1
+    best = format_cell(values.max()) if has_best else None
     cells = []
     for text, mark in zip(map(format_cell, values), marks, strict=True):
         cell = re.sub("^-", "$-$", text).replace("–", "--")

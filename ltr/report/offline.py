@@ -37,11 +37,13 @@ def offline_report(
 
 
 def offline_sections(comparison: Comparison, texts: Texts | None = None) -> list[Section]:
-    """The verdict, the means, a section for each metric if runs are compared, and the queries."""
+    """The verdict, the means, plots for each metric, and the queries."""
     labels = short_labels(comparison.means["run"])
     comparison = comparison.renamed(labels)
+    means: list[Block]
     if len(labels) == 1:
-        means, details = [comparison.means, comparison.intervals.drop(columns="run")], []
+        means = [comparison.means, comparison.intervals.drop(columns="run")]
+        details = [Section("Spread", [_histogram(comparison, m) for m in comparison.metrics])]
     else:
         means = [means_with_interval(comparison)]
         details = [_metric_section(comparison, metric) for metric in comparison.metrics]
@@ -78,6 +80,13 @@ def _metric_section(comparison: Comparison, metric: str) -> Section:
     if metric == comparison.metrics[0]:
         blocks.append(pair_meaning(comparison))
     return Section(f"Runs by {metric}", blocks)
+
+
+def _histogram(comparison: Comparison, metric: str) -> Plot:
+    figure, axes = new_plot(2.2)
+    axes.hist(comparison.per_query[metric].round(6), bins=20, color=BLUE)
+    axes.set(xlabel=metric, ylabel="queries")
+    return Plot(f"{metric}-queries", figure, f"How {metric} is spread over the queries.")
 
 
 def _interval_plot(table: pd.DataFrame, centre: str, metric: str, caption: str) -> Plot:

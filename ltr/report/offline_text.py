@@ -51,6 +51,8 @@ def paper_table(comparison: Comparison) -> tuple[pd.DataFrame, pd.DataFrame, str
     pairs = pairs[pairs["p_tukey"] <= significance.alpha]
     marks = pairs.assign(mark=np.where(pairs["difference"] > 0, "†", "‡"))
     caption = f"{means_heading(comparison)}."
+    if missing := comparison.coverage["missing_queries"].max():
+        caption += f" A query that a run lacks scores 0; one run lacks {missing:,}."
     if len(values) > 1:
         caption += (
             " The best is in bold. † and ‡ mark runs that are significantly better and worse than "

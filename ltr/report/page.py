@@ -13,6 +13,7 @@ import pandas as pd
 from ltr import __version__
 from ltr.data.guard import check_output
 from ltr.data.output import open_output, output_file
+from ltr.errors import InputError
 from ltr.progress import log
 from ltr.report.page_tables import tables_of
 from ltr.report.plots import image_bytes
@@ -96,6 +97,8 @@ class Report:
         return page.render(report=self, words=_WORDS[self.language], made=made)
 
     def _save_figures(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder}: this is a file; give --figures a folder")
         files: dict[Path, Figure] = {}
         for plot in self.plots:
             name, copies = re.sub(r"[^\w.-]+", "-", plot.name).strip("-."), 1

@@ -83,6 +83,7 @@ def test_gaps_are_counted_aloud_and_queries_can_be_chosen(cli, scored):
     notes = cli("eval", "part.tsv", "--qrels", "qrels.tsv").err
     assert "6 judged queries missing from the run, scored 0" in notes
     assert "1 query of the run without judgments, left out" in notes
+    assert "lacks 6." in cli("eval", "part.tsv", "--qrels", "qrels.tsv", "--format", "latex").out
     assert scored("part.tsv")["mean"]["part.tsv"]["q"] == 0.5
     write("queries.tsv", "q0\t年金")
     one = scored("part.tsv", "runs/bad.tsv", "--queries", "queries.tsv")
@@ -173,6 +174,8 @@ def test_one_run_loads_nothing_slow():
         ("eval runs/bad.tsv --qrels qrels.tsv --json --format tsv", "disagree"),
         ("eval runs/bad.tsv --qrels qrels.tsv --report qrels.tsv", "already uses"),
         ("eval runs --qrels qrels.tsv -o runs/bad.tsv", "already uses"),
+        ("eval runs/bad.tsv --qrels qrels.tsv --figures empty.txt", "a folder"),
+        ("pool runs --workspace absent", "no such workspace"),
         ("eval empty --qrels qrels.tsv", "no run file"),
         ("validate absent.tsv --candidates candidates.tsv", "absent.tsv"),
         ("validate runs/bad.tsv --candidates absent.tsv", "absent.tsv"),
@@ -184,6 +187,7 @@ def test_one_run_loads_nothing_slow():
 )
 def test_a_mistake_is_one_line(cli, command, cause):
     Path("empty").mkdir()
+    Path("empty.txt").touch()
     Path("runs/README.md").unlink()
     finished = cli(*command.split())
     assert (finished.code, finished.out) == (2, "")

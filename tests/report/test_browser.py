@@ -33,7 +33,7 @@ RUNS = [
 ]
 COMMANDS = {
     "eval": "eval runs --qrels qrels.tsv --queries queries.tsv --metrics ndcg@10 --workspace {ws}",
-    "one run": "eval runs/" + RUNS[-1] + " --qrels qrels.tsv",
+    "one run": "eval runs/" + RUNS[-1] + " --qrels qrels.tsv --metrics q",
     "multileave": "multileave runs --qrels qrels.tsv --impressions 600 --top-k 4 --metrics ndcg@10",
     "adaptive": "multileave runs --qrels qrels.tsv --impressions 900 --adaptive --metrics q",
     "live": "multileave --log clicks.sqlite",
@@ -141,7 +141,7 @@ def test_it_opens_with_its_verdict_data_and_date(page, report_of, name):
     assert not re.search(r'data-column="(corrected )?p([_ ][^"]*)?">0\.0000<', report_of(name))
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "one run"])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_plot_text_is_legible_on_a_phone(page, report_of, name):
     show(page, report_of(name), PHONE)
     images = page.evaluate("[...document.images].map(i => [i.src, i.width, i.height])")

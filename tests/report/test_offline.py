@@ -31,7 +31,7 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path, runs, queries)
     assert "&lt;script&gt;年金" in page
     assert "問0" in page
     assert "queries at large" in page
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (3 if runs > 1 else 0)
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (3 if runs > 1 else 1)
 
 
 def test_the_pair_plot_shows_who_beats_whom():
