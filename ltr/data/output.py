@@ -16,6 +16,7 @@ from ltr.data import values
 from ltr.data.guard import claim_output
 from ltr.data.records import text_array
 from ltr.data.source import suffix_of
+from ltr.data.tables import SHEET_SUFFIXES
 from ltr.errors import InputError
 from ltr.storage import staged_file
 
@@ -42,6 +43,8 @@ def open_output(path: Path | str | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
+    if (suffix := suffix_of(Path(path))) in (*SHEET_SUFFIXES, ".parquet"):
+        raise InputError(f"{path}: ltr writes text, not {suffix}; name it .csv, which Excel opens")
     with output_file(path) as staging, staging.open("wb") as file:
         is_gzip = Path(path).suffix.lower() == ".gz"
         stream = gzip.GzipFile("", "wb", 4, file, mtime=0) if is_gzip else file

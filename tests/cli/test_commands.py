@@ -114,6 +114,7 @@ def test_ablate_runs_the_placebo(cli, here):
         ("rank --queries q.tsv --depth 0", "--depth"),
         ("rank --queries q.tsv --output q.tsv", "already uses that file"),
         ("train --qrels q.tsv --report q.tsv", "already uses that file"),
+        ("rank --queries q.tsv --model bm25 --output run.xlsx", "name it .csv"),
         ("rank", "--queries"),
         ("search 年金 --after yesterday", "not a date"),
         ("train --model bm25", "needs no training"),
