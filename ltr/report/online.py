@@ -67,11 +67,17 @@ def write_online_latex(path: Path, experiment: Experiment) -> None:
     caption = (
         f"{text.setting(experiment)} {experiment.impressions:,} impressions"
         f"{', dropping runs adaptively' if experiment.elimination else ''}. "
-        f"Lead is credit above that of {short_labels(ranking)[rival]}"
+        f"Lead is credit above that of {'the baseline ' if experiment.baseline else ''}"
+        f"{short_labels(ranking)[rival]}"
         f"{' in phase 1' if len(phases) > 1 else ''}; credits are per 100 impressions. "
         f"† significantly better and ‡ significantly worse, over queries, at the {ALPHA:.0%} level "
         "corrected for all pairs."
     )
+    if experiment.assessed:
+        judge, runs = experiment.assessed
+        caption += f" Offline metrics are means over {len(judge.query_ids):,} judged queries"
+        lacking = max(len(run.missing_queries) for run in runs.values())
+        caption += f"; the runs lack up to {lacking:,} of them, which score 0." if lacking else "."
     write_latex(path, values, pd.DataFrame({"Lead": marks}, ranking), caption)
 
 

@@ -55,6 +55,12 @@ def test_a_baseline_a_table_and_figures(cli, design):
         assert words in Path("page.html").read_text("utf-8")
 
 
+def test_the_table_says_when_queries_that_no_run_has_lower_the_offline_scores(cli):
+    Path("qrels.tsv").write_text(Path("qrels.tsv").read_text() + "other\ta\t2\n")
+    assert cli(*COMPARE, "--latex", "table.tex").code == 0
+    assert "9 judged queries; the runs lack up to 1" in Path("table.tex").read_text("utf-8")
+
+
 def test_adaptive_stops_early_and_names_the_winner(cli):
     result = json.loads(cli(*COMPARE[:4], "--adaptive", "--json").out)
     assert result["winner"] == result["ranking"][0] == "runs/良い.tsv"
