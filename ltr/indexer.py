@@ -11,7 +11,7 @@ import pandas as pd
 
 from ltr.data.edits import read_edits
 from ltr.data.folder import DataFolder, open_folder
-from ltr.data.identity import DERIVED_ID, fingerprints
+from ltr.data.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, is_current, stored_settings, update_index
 from ltr.index.mending import surviving_questions

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ltr.data import values
 from ltr.data.faq import require_evident_answer, with_answers_as_text, with_owner_columns
-from ltr.data.identity import derived_ids, with_earlier_ids
+from ltr.data.lasting_ids import derived_ids, with_earlier_ids
 from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
 from ltr.data.phrasings import with_phrasings_merged
 from ltr.data.publication import find_unpublished

@@ -8,7 +8,7 @@ import pytest
 
 from ltr import InputError, open_folder
 from ltr.cli.options import column_mapping
-from ltr.data.identity import fingerprints
+from ltr.data.lasting_ids import fingerprints
 from ltr.data.markup import plain_text, safe_html, safe_url
 
 UMBRELLA, HOLIDAY = (
