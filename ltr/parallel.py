@@ -1,5 +1,6 @@
 """Where work runs: on this process's threads, on local processes, or on a Dask cluster."""
 
+import math
 import os
 import signal
 import threading
@@ -60,7 +61,11 @@ def worker_pool(
 
     variables = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
     pool: Executor = ProcessPoolExecutor(
-        count, timeout=idle_seconds, initializer=_follow, initargs=(os.getpid(),), env=variables
+        count,
+        timeout=idle_seconds,
+        initializer=_prepare_worker,
+        initargs=(os.getpid(),),
+        env=variables,
     )
     return pool
 
@@ -133,8 +138,12 @@ def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
         stop_pool(pool)
 
 
-def _follow(parent: int) -> None:
+def _prepare_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+    from loky import process_executor
+
+    # loky would take our caches for a leak and restart the worker, which loses them.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
 
     def watch() -> None:
         while os.getppid() == parent:
