@@ -38,11 +38,17 @@ def serve(
             min=0, max=64, help="Search in this many processes; by default, if the index is large."
         ),
     ] = None,
+    site_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--site", help="The site's name, colour, origins and pins; by default site.toml."
+        ),
+    ] = None,
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
     encoding: options.Encoding = None,
 ) -> None:
-    """Serve a search page and a JSON API, log clicks, and compare models on live visitors."""
+    """Serve a search page, a widget and a JSON API; log clicks; compare models live."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError(
             'the server needs the serve extra; run `pip install ".[serve]"` in the checkout'
@@ -60,4 +66,5 @@ def serve(
         port=port,
         log=log_file or not no_log,
         workers=workers,
+        site_file=site_file,
     )

@@ -2,11 +2,22 @@
 
 from typing import Annotated, Any
 
-from fastapi import FastAPI, HTTPException, Query, Response
+from fastapi import FastAPI, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
-from ltr.serve.schemas import Click, Counted, Health, Problem, Rerank, Reranked, Results, Search
-from ltr.serve.site import Site
+from ltr.serve.schemas import (
+    Click,
+    Counted,
+    Health,
+    Problem,
+    Rerank,
+    Reranked,
+    Results,
+    Search,
+    Suggest,
+    Suggestions,
+)
+from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -17,9 +28,15 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 def add_api(app: FastAPI, site: Site) -> None:
     @app.get("/api/search", response_model=Results, responses=_PROBLEMS)
-    async def search(request: Annotated[Search, Query()]) -> Response:
+    async def search(request: Request, asked: Annotated[Search, Query()]) -> Response:
         """Find questions, in the order of `ltr rank`. A live experiment mixes its models' lists."""
-        return _json(await site.search(request))
+        asked.log &= is_a_visit(request)
+        return _json(await site.search(asked))
+
+    @app.get("/api/suggest", response_model=Suggestions, responses=_PROBLEMS)
+    async def suggest(asked: Annotated[Suggest, Query()]) -> Response:
+        """Complete a query with the collection's own words. Nothing is logged or learnt."""
+        return _json(Suggestions(suggestions=await site.workers.ask(Snapshot.suggest, asked)))
 
     @app.post("/api/click", responses=_PROBLEMS)
     async def click(click: Click) -> Counted:

@@ -12,6 +12,7 @@ from ltr.errors import InputError
 from ltr.serve.api import add_api
 from ltr.serve.guards import EXPECTED_ERRORS, Guard, explain_error
 from ltr.serve.pages import add_pages, error_page
+from ltr.serve.settings import FILE_NAME, SettingsFile
 from ltr.serve.site import Site
 from ltr.workspace import Workspace
 
@@ -22,11 +23,13 @@ def create_app(
     *,
     log: Path | str | bool = True,
     workers: int | None = None,
+    site_file: Path | str | None = None,
 ) -> FastAPI:
     """Index if need be, load `models` and warm them. Several make a live experiment.
 
     `log` is the file for searches and clicks: True for the workspace's own, False for none.
     `workers` is how many processes search: by default one a core for a large index, else none.
+    `site_file` holds the site's settings: by default `site.toml`, here or beside the workspace.
     """
     if isinstance(models, str):
         raise InputError('models is a list, such as ["bm25", "default"]')
@@ -34,8 +37,9 @@ def create_app(
         raise InputError("a live experiment needs its log; drop --no-log, or name one model")
     if repeated := [name for name in models if models.count(name) > 1]:
         raise InputError(f"the model {repeated[0]!r} is named twice; name each once")
+    settings = SettingsFile(Path(site_file or _usual_file(workspace)), required=bool(site_file))
     log_path = workspace.log_path if log is True else Path(log) if log else None
-    site = Site(workspace, models, log_path, workers)
+    site = Site(workspace, models, settings, log_path, workers)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -45,7 +49,7 @@ def create_app(
     async def refuse(request: Request, error: Exception) -> Response:
         status, message = explain_error(error)
         if "/api/" not in request.scope["path"]:
-            return error_page(request, site, status, message)
+            return error_page(request, site, status, error)
         return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
 
     app = FastAPI(
@@ -60,7 +64,12 @@ def create_app(
         redoc_url=None,
     )
     app.state.site = site
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, site=site)
     add_api(app, site)
     add_pages(app, site)
     return app
+
+
+def _usual_file(workspace: Workspace) -> Path:
+    here = Path(FILE_NAME).resolve()
+    return here if here.exists() else workspace.path.resolve().with_name(FILE_NAME)

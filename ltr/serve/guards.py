@@ -1,38 +1,64 @@
-"""What holds for every request: a bounded body, safe headers, and errors that name no file."""
+"""What holds for every request: who may ask, a bounded body, safe headers, and plain errors."""
 
+import socket
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException as RefusalError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ltr.errors import InputError
 from ltr.serve.schemas import MAX_BODY_BYTES, BadRequestError
+from ltr.serve.settings import Settings
+from ltr.serve.site import Site
 from ltr.serve.workers import notes
 
 EXPECTED_ERRORS = (RefusalError, RequestValidationError, InputError, OSError)
 
 _HEADERS = {
     b"content-security-policy": b"default-src 'none'; style-src 'self'; script-src 'self'; "
-    b"img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    b"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    b"frame-ancestors 'none'",
     b"x-content-type-options": b"nosniff",
     b"referrer-policy": b"same-origin",
-    # No proxy may give one impression to two visitors. Not `no-store`: Back would search again,
-    # and a second click would land on another list.
+    b"vary": b"Origin",
+    # `private` keeps a proxy from giving one impression to two visitors. With `no-store`, Back
+    # would search again, and a second click would land on another list.
     b"cache-control": b"private, no-cache",
 }
+_PREFLIGHT = {
+    "access-control-allow-methods": "GET, POST",
+    "access-control-allow-headers": "content-type",
+    "access-control-max-age": "600",
+}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
 
 
 class Guard:
-    """ASGI middleware. Starlette's `BaseHTTPMiddleware` would cost a task for each request."""
+    """ASGI middleware. Starlette's own would fix the hosts and origins at the start, and would
+    still run the search of an origin that is not allowed."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app, self._site = app, site
+        self._own_hosts = {*_LOOPBACK, socket.gethostname().lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers, settings = Headers(scope=scope), self._site.current_settings()
+        app, added, received = self._app, list(_HEADERS.items()), 0
+        if remedy := self._wrong_host(scope, headers, settings):
+            app = JSONResponse({"detail": remedy}, 400)
+        elif (origin := headers.get("origin")) and origin in settings.origins:
+            added.append((b"access-control-allow-origin", origin.encode()))
+            app = Response(None, 204, _PREFLIGHT) if scope["method"] == "OPTIONS" else app
+        elif _is_from_another_site(scope, headers):
+            remedy = "pages of this origin may not use the search; add it to origins in site.toml"
+            app = JSONResponse({"detail": remedy}, 403)
 
         async def bounded_receive() -> Message:
             nonlocal received
@@ -44,14 +70,36 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS.items()]
+                message["headers"] = [*message["headers"], *added]
             await send(message)
 
-        await self.app(scope, bounded_receive, send_with_headers)
+        return await app(scope, bounded_receive, send_with_headers)
+
+    def _wrong_host(self, scope: Scope, headers: Headers, settings: Settings) -> str | None:
+        """Without this check, any web page could point a name of its own at a private server."""
+        address = (scope.get("server") or ("localhost",))[0]
+        host = headers.get("host", address).lower()
+        name = host[1:].partition("]")[0] if host[:1] == "[" else host.partition(":")[0].rstrip(".")
+        if name in (address, *self._own_hosts, *settings.hosts, self._site.host):
+            return None
+        return f'this server does not answer as "{name[:100]}"; add that name to hosts in site.toml'
+
+
+def _is_from_another_site(scope: Scope, headers: Headers) -> bool:
+    """Following a link is always allowed, and so is loading the widget's script and styles."""
+    fetched_by = headers.get("sec-fetch-site", "none")
+    if fetched_by == "same-origin":
+        return False
+    if origin := headers.get("origin"):
+        return origin.partition("://")[2] != headers.get("host")
+    # An image or a frame sends no origin, but would still be logged as a search or a click.
+    is_part_of_a_page = headers.get("sec-fetch-dest", "document") not in ("document", "empty")
+    is_blind = is_part_of_a_page or headers.get("sec-fetch-mode") == "no-cors"
+    return fetched_by != "none" and is_blind and not scope["path"].endswith((".js", ".css"))
 
 
 def explain_error(error: Exception) -> tuple[int, str]:
-    """The status and the message for one of `EXPECTED_ERRORS`."""
+    """The status and the message for one of `EXPECTED_ERRORS`. No message names a file."""
     if isinstance(error, RefusalError):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):

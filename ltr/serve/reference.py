@@ -15,12 +15,16 @@ _LIMITS = {
 
 
 def describe_api(document: Schema) -> dict[str, Any]:
-    """`info`, `routes` with their `fields`, `body` and `answers`, and each of `objects`' fields."""
+    """`info`, `routes` with their `fields`, `body`, `example` and `answers`, and `objects`."""
     objects = {
         name: [
             _field(field, details, field in schema.get("required", ()))
             for field, details in schema["properties"].items()
         ]
+        for name, schema in document["components"]["schemas"].items()
+    }
+    examples = {
+        name: _example(schema["properties"])
         for name, schema in document["components"]["schemas"].items()
     }
     routes = [
@@ -33,12 +37,19 @@ def describe_api(document: Schema) -> dict[str, Any]:
                 for parameter in route.get("parameters", ())
             ],
             "body": _content(route["requestBody"]) if "requestBody" in route else None,
+            "example": examples[_content(route["requestBody"])]
+            if "requestBody" in route
+            else _example({one["name"]: one["schema"] for one in route.get("parameters", ())}),
             "answers": {status: _content(answer) for status, answer in route["responses"].items()},
         }
         for path, methods in document["paths"].items()
         for method, route in methods.items()
     ]
     return {"info": document["info"], "routes": routes, "objects": objects}
+
+
+def _example(fields: Schema) -> dict[str, Any]:
+    return {name: field["examples"][0] for name, field in fields.items() if "examples" in field}
 
 
 def _content(message: Schema) -> str:

@@ -1,27 +1,40 @@
 """What the API takes and gives, with its limits. The OpenAPI document is made from these."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.data.markup import safe_html, safe_url
 from ltr.errors import InputError
 from ltr.online.method import PAGE_LENGTH
+from ltr.search.fit import Match
 
 # Lower than a file's limits, because other visitors wait while a request is answered.
 MAX_DEPTH = 100
 MAX_CANDIDATES = 10_000
 MAX_BODY_BYTES = 2**20
 MAX_FILTER_VALUES = 50
+MAX_SUGGESTIONS = 20
 
 Name = Annotated[str, Field(max_length=2_000)]
 Day = Annotated[str, Field(max_length=50)]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
 
+_EXAMPLE_QUERY = "犬 しつけ"
+
 
 class BadRequestError(InputError):
-    """A visitor's mistake. Only these messages are sent back, because others may name files."""
+    """A visitor's mistake. Only these messages are sent back, because others may name files.
+
+    `kind` names the message that the page shows, in `wording.toml`.
+    """
+
+    def __init__(self, message: str, kind: str = "other") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class Filters(BaseModel):
@@ -38,22 +51,39 @@ class Filters(BaseModel):
     after: Day = Field(default="", description="Only asked on or after this date: 2016-06-10.")
     before: Day = Field(default="", description="Only asked before this date.")
 
+    @property
+    def is_filtered(self) -> bool:
+        return any(map(str.strip, [*self.category, *self.status, self.after, self.before]))
+
 
 class Search(Filters):
-    q: QueryText
+    q: QueryText = Field(examples=[_EXAMPLE_QUERY])
     depth: int = Field(default=PAGE_LENGTH, ge=1, le=MAX_DEPTH, description="How many results.")
     explain: bool = Field(default=False, description="Add `matched` and `contributions`.")
     highlight: bool = Field(default=False, description="Add `highlights`.")
     log: bool = Field(default=True, description="False keeps a test or a monitor out of the log.")
+    as_typed: bool = Field(default=False, description="Do not correct the query's spelling.")
+    impression_id: Name = Field(
+        default="",
+        description="For more results of a search, quote its id. It is then logged only once, "
+        "and a live experiment's list keeps its order.",
+    )
+
+
+class Suggest(BaseModel):
+    q: QueryText = Field(examples=["しつ"])
+    limit: int = Field(default=8, ge=1, le=MAX_SUGGESTIONS, description="How many suggestions.")
 
 
 class Rerank(Filters):
     # Many engines give their ids as numbers; a misspelt field must not pass for an absent one.
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
 
-    q: QueryText
+    q: QueryText = Field(examples=[_EXAMPLE_QUERY])
     candidates: list[Name] = Field(
-        max_length=MAX_CANDIDATES, description="Question ids, in the other engine's order."
+        max_length=MAX_CANDIDATES,
+        description="Question ids, in the other engine's order.",
+        examples=[["q002", "q116"]],
     )
     depth: int | None = Field(default=None, ge=1, description="How many results; by default all.")
     query_id: Name = Field(
@@ -64,8 +94,8 @@ class Rerank(Filters):
 class Click(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    impression_id: Name = Field(description="As the search gave it.")
-    question_id: Name = Field(description="The result that was clicked.")
+    impression_id: Name = Field(description="As the search gave it.", examples=["…"])
+    question_id: Name = Field(description="The result that was clicked.", examples=["q116"])
 
 
 class Result(BaseModel):
@@ -77,6 +107,9 @@ class Result(BaseModel):
     title: str
     body: str
     best_answer: str
+    answer_html: str = Field(default="", description="`best_answer` as sanitised HTML, if it was.")
+    other_answers: list[str] = Field(default_factory=list, description="Best first.")
+    url: str = Field(default="", description="The question's own page, if the table gives one.")
     category: str
     status: str
     created_at: datetime | None
@@ -87,7 +120,8 @@ class Result(BaseModel):
         description="The share of the site's questions that are easier; null without ratings."
     )
     rank: int = Field(description="From 1.")
-    score: float | None = Field(default=None, description="Null in a live experiment.")
+    pinned: bool = Field(default=False, description="Whether `site.toml` put it there.")
+    score: float | None = Field(default=None, description="Null in a live experiment, or pinned.")
     matched: list[str] | None = Field(default=None, description="The query's words that it holds.")
     contributions: dict[str, float] | None = Field(
         default=None,
@@ -101,14 +135,30 @@ class Result(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _for_visitors(cls, row: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in row.items() if name != "asker_id"}
+        """Every result passes here, so no asker and no unsafe markup can leave the server."""
+        shown = {name: value for name, value in row.items() if name != "asker_id"}
+        shown["url"] = safe_url(row.get("url") or "")
+        shown["answer_html"] = safe_html(html) if (html := row.get("answer_html")) else ""
+        shown["other_answers"] = json.loads(row.get("other_answers") or "[]")
+        return shown
 
 
 class Results(BaseModel):
     results: list[Result] = Field(description="Best first.")
+    match: Match = Field(description="`weak`: the results are unlikely to answer the query.")
+    corrected: str | None = Field(
+        default=None, description="What was searched for, if that is not the query as typed."
+    )
+    missing_words: list[str] = Field(
+        default_factory=list, description="The query's words that no question holds."
+    )
     impression_id: str | None = Field(
         default=None, description="Quote it with each click. Null if the search was not logged."
     )
+
+
+class Suggestions(BaseModel):
+    suggestions: list[str] = Field(description="Whole queries, best first.")
 
 
 class Ranked(BaseModel):

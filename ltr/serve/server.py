@@ -1,5 +1,6 @@
 """Running the application with uvicorn, which is told to record nothing about visitors."""
 
+import asyncio
 import gc
 import logging
 import os
@@ -9,6 +10,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
@@ -20,6 +22,30 @@ from ltr.workspace import Workspace
 # A character takes up to 12 bytes in a URL. A query somewhat too long still gets its own message.
 _MAX_HEAD_BYTES = 32 * MAX_QUERY_CHARACTERS
 _SECONDS_TO_FINISH = 5
+SECONDS_TO_ASK = 10
+
+
+class ImpatientProtocol(H11Protocol):
+    """Closes a connection that has not sent a whole request in time, which uvicorn leaves open."""
+
+    _deadline: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(SECONDS_TO_ASK, self._close_unless_asked)
+
+    def on_response_complete(self) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(SECONDS_TO_ASK, self._close_unless_asked)
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _close_unless_asked(self) -> None:
+        if self.cycle is None or self.cycle.response_complete or self.cycle.more_body:
+            self.transport.close()
 
 
 def serve(
@@ -30,13 +56,16 @@ def serve(
     port: int = 8000,
     log: Path | str | bool = True,
     workers: int | None = None,
+    site_file: Path | str | None = None,
 ) -> None:
     """Serve until interrupted. Port 0 takes any free one; the rest is as for `create_app`."""
     _listen(host, port).close()  # This reports a port in use before any indexing starts.
-    app = create_app(workspace, models, log=log, workers=workers)
+    app = create_app(workspace, models, log=log, workers=workers, site_file=site_file)
     site = app.state.site
+    site.host = host.lower()
     config = uvicorn.Config(
         app,
+        http=ImpatientProtocol,
         access_log=False,
         log_level="error",
         server_header=False,
@@ -55,6 +84,8 @@ def serve(
         address, port = listener.getsockname()[:2]
         if not ip_address(address).is_loopback:
             notes.warning("Anyone who can reach this machine can search: there is no login.")
+            if not site.settings.hosts:
+                notes.warning("To be reached by a domain name, add it to hosts in site.toml.")
         if site.log:
             notes.info("Logging searches and clicks in %s.", site.log.path)
         shown = f"[{address}]" if ":" in address else address

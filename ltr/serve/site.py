@@ -1,61 +1,117 @@
-"""What the page and the API share: the workers that search, and the log."""
+"""What the page, the widget and the API share: the settings, the workers, and the log."""
 
 import asyncio
+import re
+import time
+import zlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
+from fastapi import Request
+
 from ltr.errors import InputError
-from ltr.online.live import ExperimentLog
+from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
 from ltr.serve.reader import Reader
 from ltr.serve.schemas import Click, Health, Result, Results, Search
+from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Snapshot
-from ltr.serve.workers import Workers
+from ltr.serve.workers import Workers, notes
 from ltr.workspace import Workspace
 
 _MOST_WORKERS = 4
+_SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
+_LONG_QUERY = 300
+_LONG_LIST = 50
 
 
 class Site:
+    host = "localhost"  # The name that the server listens on.
+
     def __init__(
-        self, workspace: Workspace, models: Sequence[str], log: Path | None, workers: int | None
+        self,
+        workspace: Workspace,
+        models: Sequence[str],
+        settings: SettingsFile,
+        log: Path | None,
+        workers: int | None,
     ) -> None:
         # Only here is an index built; the workers just read.
-        is_large = workspace.current_index().is_mapped
+        self._path, self._settings = workspace.path.resolve(), settings
+        index = workspace.current_index()
+        pinned = [question for pin in settings.settings.pinned for question in pin.questions]
+        for question, doc in zip(pinned, index.docs_of(pinned), strict=True):
+            if doc < 0:
+                notes.warning("%s pins %r, but no question has that id.", settings.path, question)
         if workers is None:  # Each costs some hundred MB, which a small site does not need.
-            workers = min(cores(), _MOST_WORKERS) if is_large else 0
+            workers = min(cores(), _MOST_WORKERS) if index.is_mapped else 0
         self.log = ExperimentLog(log) if log else None
-        self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
+        self.workers = Workers(Reader(self._path, tuple(models)), workers)
         # Clicks wait for the disk, so they have threads of their own and hold up no search.
         self._click_threads = worker_pool(4)
 
-    async def search(self, request: Search) -> Results:
-        if not request.q.strip():
-            return Results(results=[])
-        found = await self.workers.ask(Snapshot.search, request)
-        answer = Results(results=list(map(Result.model_validate, found.rows)))
-        if self.log and request.log:
-            shown = [result.question_id for result in answer.results]
+    @property
+    def settings(self) -> Settings:
+        return self._settings.settings
+
+    def current_settings(self) -> Settings:
+        if self._settings.refresh():
+            if self._settings.problem:
+                notes.warning("Keeping the earlier settings, because: %s", self._settings.problem)
+            else:
+                notes.info("Now using the settings in %s.", self._settings.path)
+        return self.settings
+
+    async def search(self, asked: Search) -> Results:
+        has_words = bool(asked.q.strip())
+        if not (has_words or asked.is_filtered):
+            return Results(results=[], match="none")
+        asked.impression_id = _impression_id(asked)
+        is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST
+        async with self.workers.slow_lane() if is_slow else nullcontext():
+            found = await self.workers.ask(Snapshot.search, asked, self.settings.pinned)
+        answer = Results(
+            results=list(map(Result.model_validate, found.rows)),
+            match=found.match,
+            corrected=found.corrected,
+            missing_words=found.missing_words,
+        )
+        if self.log and asked.log and has_words:
             answer.impression_id = self.log.record_impression(
-                request.q, found.rankings, shown, versions=found.versions, wait=False
+                asked.q,
+                found.rankings,
+                [result.question_id for result in answer.results if not result.pinned],
+                pinned=[result.question_id for result in answer.results if result.pinned],
+                versions=found.versions,
+                match=found.match,
+                corrected=found.corrected,
+                missing_words=found.missing_words,
+                filtered=asked.is_filtered,
+                impression_id=asked.impression_id,
+                wait=False,
             )
         return answer
 
-    async def click(self, click: Click) -> bool | None:
-        """Whether it counted, or None if the log cannot be written."""
-        if self.log is None:
+    async def click(self, click: Click, seconds: float = 8) -> bool | None:
+        """Whether it counted, or None if the log cannot be written within `seconds`."""
+        if self.log is None or not click.impression_id:
             return False
         ids = click.impression_id, click.question_id
         try:
             task = self._click_threads.submit(self.log.record_click, *ids)
-            return await asyncio.wrap_future(task)
+            return await asyncio.wait_for(asyncio.wrap_future(task), seconds)
         except (OSError, InputError):
             return None
 
     def health(self) -> Health:
         contents = self.workers.contents
-        log_problem = self.log and self.log.problem and "the log cannot be written"
-        problems = [problem for problem in (self.workers.problem, log_problem) if problem]
+        found = (
+            self.workers.problem,
+            self.log and self.log.problem and "the log cannot be written",
+            self._settings.problem and "site.toml has a mistake, so the earlier settings hold",
+        )
+        problems = [problem for problem in found if problem]
         return Health(
             status="degraded" if problems else "ok",
             problems=problems,
@@ -69,3 +125,22 @@ class Site:
         stop_pool(self._click_threads)
         if self.log:
             self.log.close()
+
+
+def is_a_visit(request: Request) -> bool:
+    """False for a HEAD request or a browser's prefetch, whose answers nobody sees."""
+    return request.method != "HEAD" and "prefetch" not in request.headers.get("sec-purpose", "")
+
+
+def _impression_id(asked: Search) -> str:
+    """The id that the request quotes, if that was this very search and is recent; or a new one.
+
+    An id starts with its time and ends with a checksum of the search, so nothing need be stored.
+    """
+    filters = [*filter(None, asked.category), "", *filter(None, asked.status), asked.after]
+    search = [asked.q.split(), asked.as_typed, filters, asked.before]
+    checksum = f"{zlib.crc32(ascii(search).encode()):08x}"
+    quoted = re.fullmatch(rf"([0-9a-f]{{9}})[\w-]{{22}}{checksum}", asked.impression_id, re.ASCII)
+    if quoted and 0 <= time.time() - int(quoted[1], 16) < _SECONDS_OF_ONE_SEARCH:
+        return asked.impression_id
+    return new_impression_id() + checksum

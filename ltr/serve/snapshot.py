@@ -1,9 +1,9 @@
 """One version of the index and its models, and the answers that they give."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -12,12 +12,14 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.index.reader import Index
-from ltr.index.search import Filter
+from ltr.index.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import same_queries
+from ltr.search.fit import Match
 from ltr.search.searcher import DEFAULT_DEPTH
-from ltr.serve.schemas import BadRequestError, Filters, Rerank, Search
+from ltr.serve.schemas import BadRequestError, Filters, Rerank, Search, Suggest
+from ltr.serve.settings import Pin
 from ltr.workspace import Workspace
 
 Row = dict[str, Any]
@@ -48,6 +50,9 @@ class Found:
     """A search's results, and what the log needs to know about the models behind them."""
 
     rows: list[Row]
+    match: Match
+    corrected: str | None
+    missing_words: list[str]
     rankings: Mapping[str, list[str]]
     versions: Mapping[str, str]
 
@@ -75,24 +80,46 @@ class Snapshot:
             self._searchers.values(),
             key=lambda searcher: np.isfinite(searcher.describe("", some_ids).difficulty).any(),
         )
+        self._words_of_pin = cache(partial(_words, index))
         self._warm_up()
 
-    def search(self, request: Search) -> Found:
-        """In the order of `ltr rank`. Several models give a PPM list of their rankings."""
-        text, only = request.q, _filter_of(request)
-        details = {"explain": request.explain, "highlight": request.highlight}
-        if len(self._searchers) == 1:
-            results = self._first.search(text, depth=request.depth, only=only, **details)
-            rankings = dict.fromkeys(self._searchers, results.question_ids)
+    def search(self, request: Search, pins: Sequence[Pin] = ()) -> Found:
+        """Any pinned questions, then the order of `ltr rank` or a PPM list of several models."""
+        text, only, depth = request.q, _filter_of(request), request.depth
+        details = request.model_dump(include={"explain", "highlight", "as_typed"})
+        is_experiment = len(self._searchers) > 1 and bool(text.strip())
+        options: dict[str, Any] = details | {"depth": depth}
+        if is_experiment:  # PPM needs each model's rank even of what another model put on the page.
+            options = {"depth": DEFAULT_DEPTH, "as_typed": request.as_typed}
+        found = {
+            name: searcher.search(text, only=only, **options)
+            for name, searcher in self._searchers.items()
+        }
+        results = max(found.values(), key=len)
+        pinned = self._pinned(pins, [text, results.corrected or ""], only)[:depth]
+        rankings = {
+            name: [question for question in one.question_ids if question not in pinned]
+            for name, one in found.items()
+        }
+        rows = self._describer.describe(text, pinned, **details).rows if pinned else []
+        rows = [row | {"pinned": True} for row in rows]
+        if is_experiment:
+            # With the same seed, a longer list starts with the shorter one.
+            mixed = MultileavedList(rankings, length=depth, seed=request.impression_id)
+            rows += self._describer.describe(text, mixed.question_ids, **details).rows
         else:
-            # PPM needs each model's rank even of a result that another model put on the page.
-            rankings = {
-                name: searcher.search(text, depth=DEFAULT_DEPTH, only=only).question_ids
-                for name, searcher in self._searchers.items()
-            }
-            mixed = MultileavedList(rankings, length=request.depth)
-            results = self._describer.describe(text, mixed.question_ids, **details)
-        return Found(results.rows, rankings, self.contents.versions)
+            rows += [row for row in results.rows if row["question_id"] not in pinned]
+        return Found(
+            [row | {"rank": rank} for rank, row in enumerate(rows[:depth], 1)],
+            "good" if pinned else results.match,
+            results.corrected,
+            list(results.missing_words),
+            rankings,
+            self.contents.versions,
+        )
+
+    def suggest(self, request: Suggest) -> list[str]:
+        return self._first.suggest(request.q, request.limit)
 
     def rerank(self, request: Rerank) -> list[Row]:
         """In the first model's order. Ids that the index lacks go last, without a score."""
@@ -118,12 +145,35 @@ class Snapshot:
         """One question, with the words of the query `text` highlighted."""
         return next(iter(self._describer.describe(text, [question_id], highlight=True).rows), None)
 
+    def _pinned(self, pins: Sequence[Pin], texts: list[str], only: Filter | None) -> list[str]:
+        """The questions pinned for the words of `texts`, if they exist and pass the filter."""
+        if not pins:
+            return []
+        wanted = [part for text in texts for part in text.split() if not part.startswith("-")]
+        held = set().union(*_words(self.index, " ".join(wanted)))
+        questions = dict.fromkeys(
+            question
+            for pin in pins
+            for words in map(self._words_of_pin, pin.words)
+            if words and all(forms & held for forms in words)
+            for question in pin.questions
+        )
+        docs = self.index.docs_of(questions)
+        docs = docs[docs >= 0]
+        return self.index.question_ids(docs[allowed(self.index, only, docs)]).tolist()
+
     def _warm_up(self) -> None:
         """Answer each kind of request once, so that no visitor waits for a load or a compiler."""
         text = " ".join(self.index.terms(range(min(self.index.term_count, 3))))
         found = self.search(Search(q=text, explain=True, highlight=True))
         self.rerank(Rerank(q=text, candidates=[row["question_id"] for row in found.rows]))
         self.search(Search(q=text, category=self.contents.categories[:1], after="2000-01-01"))
+        self.suggest(Suggest(q=text[:1]))
+
+
+def _words(index: Index, text: str) -> list[set[str]]:
+    """Each word as a term and as spelt, since its term can depend on the words around it."""
+    return [{token.word, token.surface} for token in index.analyser.tokens(text) if token.word]
 
 
 def _largest_categories(index: Index) -> list[str]:
@@ -142,9 +192,12 @@ def _filter_of(request: Filters) -> Filter | None:
         tuple(filter(str.strip, names)) for names in (request.category, request.status)
     )
     try:
-        return _parsed_filter(categories, statuses, request.after.strip(), request.before.strip())
+        only = _parsed_filter(categories, statuses, request.after.strip(), request.before.strip())
     except InputError as error:
-        raise BadRequestError(str(error)) from error
+        raise BadRequestError(str(error), "date") from error
+    if only and pd.Timestamp(only.after or "NaT") >= pd.Timestamp(only.before or "NaT"):
+        raise BadRequestError("`before` must be a later date than `after`", "order")
+    return only
 
 
 _parsed_filter = lru_cache(maxsize=256)(parse_filter)

@@ -9,9 +9,9 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from fastapi import HTTPException
@@ -46,6 +46,7 @@ class Workers:
         self._reader, self._closed, self._lock = reader, threading.Event(), threading.Lock()
         self._all = [_Worker(is_process=count > 0) for _ in range(count or 1)]
         self._refusal: str | None = None
+        self._slow_lane, self._slow_waiting = asyncio.Lock(), 0
         try:
             loads = [worker.pool.submit(reader.poll) for worker in self._all]
             for worker, load in zip(self._all, loads, strict=True):
@@ -79,6 +80,17 @@ class Workers:
                 worker.waiting -= 1
         raise ChildProcessError("two search processes in a row have ended")
 
+    @asynccontextmanager
+    async def slow_lane(self) -> AsyncIterator[None]:
+        """Slow requests take turns, so that they never occupy every worker."""
+        _refuse_if_full(self._slow_waiting)
+        self._slow_waiting += 1
+        try:
+            async with self._slow_lane:
+                yield
+        finally:
+            self._slow_waiting -= 1
+
     def close(self) -> None:
         with self._lock:
             self._closed.set()
@@ -91,8 +103,7 @@ class Workers:
             if time.monotonic() > deadline:
                 raise HTTPException(503, "the workspace cannot be read; try again later")
             await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
-        if sum(worker.waiting for worker in ready) >= MAX_WAITING:
-            raise HTTPException(429, "too many requests wait; try again", {"Retry-After": "1"})
+        _refuse_if_full(sum(worker.waiting for worker in ready))
         return min(ready, key=lambda worker: worker.waiting)
 
     def _watch(self, worker: _Worker) -> None:
@@ -121,3 +132,8 @@ class Workers:
                 if refusal and refusal != self._refusal:
                     notes.warning("Still serving %s, because: %s", contents, refusal)
                 self.contents, self._refusal = contents, refusal
+
+
+def _refuse_if_full(waiting: int) -> None:
+    if waiting >= MAX_WAITING:
+        raise HTTPException(429, "too many requests wait; try again", {"Retry-After": "1"})

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
@@ -30,7 +31,7 @@ def trained(tmp_path_factory, markup):
     with (folder / "data" / "questions.jsonl").open("a", encoding="utf-8") as questions:
         questions.write(json.dumps(markup) + "\n")
     workspace = Workspace(folder / "workspace", folder / "data")
-    workspace.train()
+    workspace.train(Recipe(features=["bm25", "lexical", "question", "trueskill"]))
     workspace.train(Recipe(features=["bm25", "popularity"]), model="small")
     return workspace
 
@@ -67,3 +68,45 @@ def client_of():
 def client(trained):
     with TestClient(create_app(trained)) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def faq(tmp_path_factory):
+    """An owner's table, with addresses, HTML, hidden keywords and a column of its own."""
+    parking = (
+        '<p onclick="window.ran=1">駐車場は二つあります。</p><ul><li>地下</li><li>屋上</li></ul>'
+        '<script>window.ran=1</script><img src=x onerror="window.ran=1"><a href="/map">地図</a>'
+        '<a href="javascript:window.ran=1">料金</a><table><tr>' + "<td>平日の昼間</td>" * 12
+    )
+    bulky = "粗大ごみは https://example.jp/gomi?a=1&b=2から申し込みます。"
+    rows = [
+        (
+            "umbrella",
+            "傘を借りられますか",
+            "受付で貸します。",
+            "/faq/umbrella.html",
+            "雨具",
+            "総務課",
+        ),
+        ("parking", "駐車場はありますか", parking, "javascript:window.ran=1", "", "管財課"),
+        ("bulky", "粗大ごみの出し方", bulky, "/faq/bulky.html", "", "環境課"),
+        ("fee", "粗大ごみの料金", "品目によって違います。", "/faq/fee.html", "", "環境課"),
+        *((f"n{n}", f"窓口{n}の場所", f"{n}階です。", "", "", "") for n in range(1, 15)),
+    ]
+    folder = tmp_path_factory.mktemp("faq")
+    columns = ["id", "質問", "回答", "url", "keywords", "担当課"]
+    pd.DataFrame(rows, columns=columns).to_csv(folder / "faq.csv", index=False)
+    workspace = Workspace(folder / "workspace", folder / "faq.csv", columns={"担当課": "show"})
+    workspace.index()
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on PATH")
+    playwright.expect.set_options(timeout=30_000)
+    flags = ["--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=flags)

@@ -1,3 +1,4 @@
+import html
 import re
 
 import pandas as pd
@@ -29,7 +30,7 @@ def ranked_by_command(cli, workspace, folder, texts, *options):
     return [[row[1] for row in rows if row[0] == f"t{n}"] for n in range(len(texts))]
 
 
-@pytest.mark.parametrize("model", ["default", "bm25"])
+@pytest.mark.parametrize("model", ["default", "small"])
 @pytest.mark.parametrize(
     "filters", [{}, {"category": "お金と制度", "status": "解決済み", "after": "2014年6月1日"}]
 )
@@ -74,10 +75,30 @@ def test_rerank_adds_no_candidate(client, body, expected):
 def test_results_hold_the_stored_questions_and_explanations(client, trained, queries):
     for text in [queries[0], "縞馬"]:
         served = pd.DataFrame(search(client, text, explain=True))
-        expected = trained.search(text, explain=True).drop(columns="asker_id")
+        expected = trained.search(text, explain=True).drop(columns=["asker_id", "answer_html"])
+        assert "asker_id" not in served
         for column in ("created_at", "updated_at"):
             served[column] = pd.to_datetime(served[column])
         pd.testing.assert_frame_equal(served[expected.columns].astype(expected.dtypes), expected)
+
+
+def test_a_corrected_query_is_said_and_offered_as_typed(client):
+    answer = client.get("/api/search?q=kakuteishinkoku").json()
+    assert (answer["corrected"], answer["match"]) == ("確定申告", "good")
+    page = client.get("/?q=kakuteishinkoku").text
+    assert "「確定申告」の検索結果です" in page
+    link = html.unescape(re.search('href="([^"]*)">「kakuteishinkoku」のまま', page)[1])
+    assert "該当する質問が見つかりませんでした" in client.get(link.removeprefix(".")).text
+    assert client.get("/api/search?q=確定申告").json()["corrected"] is None
+
+
+def test_suggestions_come_from_the_collection_and_never_from_visitors(client):
+    search(client, "確定zzzzqqq")
+    suggestions = client.get("/api/suggest?q=確定&limit=3").json()["suggestions"]
+    assert "確定申告" in suggestions and len(suggestions) <= 3
+    for text in ("確定zzzz", "", "\0", "あ" * 5000):
+        answer = client.get("/api/suggest", params={"q": text})
+        assert answer.is_success and "zzzzqqq" not in answer.text
 
 
 def test_highlights_follow_other_spellings(client):
@@ -110,6 +131,7 @@ def test_odd_queries_are_answered(client, text):
         ({"q": "犬", "depth": "ten"}, "depth"),
         ({"q": "犬", "after": "soon"}, "not a date"),
         ({"q": "犬", "before": "2016-13-45"}, "not a date"),
+        ({"q": "犬", "after": "2016-06-10", "before": "2015-01-01"}, "later date"),
         ({"q": "犬", "category": ["a"] * 51}, "50"),
     ],
 )
@@ -168,12 +190,14 @@ def test_a_failed_read_names_no_path(client, monkeypatch):
 
 def test_the_reference_is_whole_and_needs_no_other_site(client):
     document, page = client.get("/openapi.json").json(), client.get("/docs").text
-    assert set(document["paths"]) == {"/api/search", "/api/click", "/api/rerank", "/api/health"}
+    assert set(document["paths"]) == {
+        f"/api/{name}" for name in ("search", "suggest", "click", "rerank", "health")
+    }
     fields = [name for s in document["components"]["schemas"].values() for name in s["properties"]]
     assert all(f"<code>{name}</code>" in page for name in [*document["paths"], *fields])
     for address in re.findall(r'(?:href|src|action)="([^#"]+)"', page):
         assert "//" not in address
-        assert client.get("/" + address.removeprefix("./")).status_code in (200, 422)
+        assert client.get("/" + address.removeprefix("./")).status_code in (200, 405, 422)
 
 
 def test_openliveq_queries_are_reranked_with_their_snippets(client_of, trained, tmp_path):

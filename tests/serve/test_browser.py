@@ -1,23 +1,17 @@
 """The pages in a real Chromium, against a real server that runs an experiment."""
 
 import json
-import shutil
+import re
 from urllib.parse import urlencode
 
 import pytest
 
 from eval.served import Served
+from ltr.online.live import read_impressions
 
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+expect = pytest.importorskip("playwright.sync_api", reason="playwright is not installed").expect
 
-
-@pytest.fixture(scope="module")
-def browser():
-    flags = ["--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=flags)
+BOX = re.compile("知りたい|want to know")
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +29,12 @@ def titles(page):
     return page.locator("a.result").all_inner_texts()
 
 
-def test_a_search_and_its_clicks_reach_the_report(browser, url, log, cli):
-    page, complaints, requested = browser.new_page(locale="ja-JP"), [], []
+def test_a_search_and_its_clicks_reach_the_report(chromium, url, log, cli):
+    page, complaints, requested = chromium.new_page(locale="ja-JP"), [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("request", lambda request: requested.append(request.url))
     page.goto(url)
-    page.get_by_role("searchbox").fill("犬の散歩")
+    page.get_by_role("combobox", name=BOX).fill("犬の散歩")
     page.get_by_role("button", name="検索").click()
     page.wait_for_url("**/?q=*")
     shown = titles(page)
@@ -49,10 +43,10 @@ def test_a_search_and_its_clicks_reach_the_report(browser, url, log, cli):
     # Going back shows the same list, so these are two clicks and a repeat on one impression.
     for place, go_back in ((2, page.go_back), (0, page.locator("a.back").click), (2, page.go_back)):
         page.locator("a.result").nth(place).click()
-        playwright.expect(page.locator("article h1")).to_have_text(shown[place])
+        expect(page.locator("article h1")).to_have_text(shown[place])
         page.wait_for_load_state()
         go_back()
-        playwright.expect(page.locator("a.result")).to_have_text(shown, timeout=30_000)
+        expect(page.locator("a.result")).to_have_text(shown)
     assert not complaints and all(address.startswith(url) for address in requested)
 
     report = json.loads(cli("multileave", "--log", log, "--json").out)
@@ -61,9 +55,9 @@ def test_a_search_and_its_clicks_reach_the_report(browser, url, log, cli):
     assert set(report["credits"]) == {"bm25", "default"}
 
 
-def test_markup_stays_text_on_every_page(browser, url, log, markup, cli, tmp_path):
+def test_markup_stays_text_on_every_page(chromium, url, log, markup, cli, tmp_path):
     # Without the content security policy, so that escaping alone is on trial.
-    page, text = browser.new_page(bypass_csp=True), markup["title"]
+    page, text = chromium.new_page(bypass_csp=True), markup["title"]
 
     def check():
         page.wait_for_load_state()
@@ -73,40 +67,44 @@ def test_markup_stays_text_on_every_page(browser, url, log, markup, cli, tmp_pat
 
     page.goto(f"{url}/?{urlencode({'q': text, 'category': text, 'status': text})}")
     check()
-    assert page.get_by_role("searchbox").input_value() == text
+    assert page.get_by_role("combobox", name=BOX).input_value() == text
     assert titles(page) == [text]
     page.locator("a.result").click()
     page.wait_for_url("**/question?*")
     check()
-    assert page.locator("h1, .post").all_inner_texts() == [text, markup["body"], text]
-    page.goto(f"{url}/?{urlencode({'q': '犬', 'after': '<script>window.ran=1</script>'})}")
-    check()
+    assert page.locator("h1, .post").all_inner_texts() == [
+        text,
+        markup["body"],
+        "\"'>縞馬",
+    ]  # HTML.
+    page.goto(f"{url}/?{urlencode({'q': text, 'after': '<script>window.ran=1</script>'})}")
+    assert page.evaluate("window.ran") is None and page.get_by_role("alert").count() == 1
     assert cli("multileave", "--log", log, "--report", tmp_path / "live.html").code == 0
     page.goto((tmp_path / "live.html").as_uri())
     check()
 
 
-def test_the_keyboard_is_enough(browser, url):
-    page = browser.new_page(locale="en-US")
-    page.goto(url)
-    playwright.expect(page.get_by_role("searchbox")).to_be_focused()
+def test_the_keyboard_is_enough(chromium, url):
+    page = chromium.new_page(locale="en-US")
+    page.goto(f"{url}/?explain=true")
+    expect(page.get_by_role("combobox", name=BOX)).to_be_focused()
     page.keyboard.type("確定申告")
     page.keyboard.press("Enter")
     page.wait_for_url("**/?q=*")
     page.keyboard.press("/")
-    playwright.expect(page.get_by_role("searchbox")).to_be_focused()
+    expect(page.get_by_role("combobox", name=BOX)).to_be_focused()
     second = titles(page)[1]
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Tab", "Enter"):
         page.keyboard.press(key)
     assert "Why this rank?" in page.locator("#r2 .why[open]").inner_text()
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
-    playwright.expect(page.locator("article h1")).to_have_text(second, timeout=30_000)
+    expect(page.locator("article h1")).to_have_text(second)
 
 
-def test_a_phone_can_filter_and_never_scrolls_sideways(browser, url):
+def test_a_phone_can_filter_and_never_scrolls_sideways(chromium, url):
     phone = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
-    page = browser.new_page(locale="en-US", **phone)
+    page = chromium.new_page(locale="en-US", **phone)
     page.goto(f"{url}/?q=散歩 確定申告")
     page.get_by_text("Filters").tap()
     page.get_by_label("Category").select_option("ペット")
@@ -115,7 +113,85 @@ def test_a_phone_can_filter_and_never_scrolls_sideways(browser, url):
     facts = page.locator(".facts").all_inner_texts()
     assert facts and all("ペット > " in text for text in facts)
     page.get_by_role("link", name="日本語").tap()
-    playwright.expect(page.get_by_label("カテゴリ")).to_have_value("ペット", timeout=30_000)
+    expect(page.get_by_label("カテゴリ")).to_have_value("ペット")
     for address in (page.url, f"{url}/?q=縞馬", f"{url}/question?id=q001", f"{url}/docs"):
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_a_suggestion_can_be_chosen_with_the_keyboard(chromium, url):
+    page = chromium.new_page(locale="ja-JP")
+    page.goto(url)
+    box, first = page.get_by_role("combobox", name=BOX), page.locator("[role=option]").first
+    box.fill("かくていし")
+    expect(box).to_have_attribute("aria-expanded", "true")
+    page.keyboard.press("Escape")
+    expect(first).to_be_hidden()
+    box.fill("かくてい")
+    suggested = first.inner_text()
+    page.keyboard.press("ArrowDown")
+    expect(box).to_have_attribute("aria-activedescendant", first.get_attribute("id"))
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/?q=*")
+    assert box.input_value() == suggested and suggested.startswith("確定")
+
+
+def test_more_results_a_reload_and_another_language_are_one_search(chromium, url, log):
+    page, text = chromium.new_page(locale="ja-JP"), "犬 猫 料理 保険 会社"
+    page.goto(f"{url}/?q={text}")
+    read = titles(page)
+    page.route("**", lambda route: route.continue_())  # This turns the browser's cache off.
+    page.reload()
+    page.unroute("**")
+    assert titles(page) == read
+    page.get_by_role("link", name="さらに表示").click()
+    expect(page.locator("#r11 a.result:focus-visible")).to_be_focused()
+    assert titles(page)[:10] == read
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#r12 a.result")).to_be_focused()
+    page.get_by_role("link", name="English").click()
+    expect(page.locator("html")).to_have_attribute("lang", "en")
+    assert titles(page)[:10] == read
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#r1 a.result:focus-visible")).to_be_focused()
+    page.evaluate("document.documentElement.className = 'left'; history.back()")
+    expect(page.locator("html:not(.left)")).to_have_attribute("lang", "en")
+    page.locator("#r15 a.result").click()
+    page.wait_for_url("**/question?*")
+    (logged,) = (one for one in read_impressions(log) if one.query == text)
+    assert logged.clicked_ranks == [15]
+    page.goto(url)
+    expect(page.locator("html")).to_have_attribute("lang", "en")
+
+
+def test_a_reload_without_javascript_is_the_same_search(chromium, url, log):
+    page = chromium.new_page(java_script_enabled=False)
+    page.goto(f"{url}/?q=猫 料理")
+    page.reload()
+    page.locator("a.result").first.click()
+    page.wait_for_url("**/question?*")
+    assert [one.clicked_ranks for one in read_impressions(log) if one.query == "猫 料理"] == [[1]]
+
+
+def test_after_back_the_form_matches_the_list(chromium, url):
+    page = chromium.new_page(locale="en-US")
+    page.goto(f"{url}/?q=散歩")
+    page.get_by_text("Filters").click()
+    page.get_by_label("Category").select_option("ペット")
+    page.get_by_role("combobox", name=BOX).fill("zzz")
+    page.get_by_role("button", name="Apply").click()
+    page.wait_for_url("**/*category=*")
+    page.go_back()
+    expect(page.get_by_role("combobox", name=BOX)).to_have_value("散歩")
+    expect(page.get_by_label("Category")).to_have_value("")
+
+
+def test_the_reference_can_try_a_search_its_click_and_a_rerank(chromium, url):
+    page = chromium.new_page()
+    page.goto(f"{url}/docs")
+    page.locator("[name=log]").select_option("true")
+    for path, answer in (("search", "title"), ("click", '"counted": true'), ("rerank", "score")):
+        form = page.locator(f"form[action$={path}]")
+        form.get_by_role("button").click()
+        expect(form.locator("output")).to_contain_text(answer)

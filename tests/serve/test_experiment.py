@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -50,12 +51,30 @@ def test_only_a_visitors_own_searches_and_clicks_are_logged(client_of, workspace
     assert search(client, "犬", log=False)["impression_id"] is None
     client.get("/")
     client.get("/?q=猫", headers=prefetch)
+    client.head("/?q=猫")
+    client.head("/api/search?q=猫")
+    client.get("/?category=ペット")
+    client.get("/api/suggest?q=猫")
     search(client, "zzzzqqq")
     page = search(client, "犬")
     link = {"impression": page["impression_id"], "id": page["results"][0]["question_id"]}
     client.get("/click", params=link, headers=prefetch)
     searches = [(one.query, one.clicked_ranks) for one in logged(client)]
     assert searches == [("zzzzqqq", []), ("犬", [])]
+
+
+def test_a_quoted_impression_is_the_same_search_only_if_all_else_is(client_of, workspace):
+    client = client_of(workspace, "bm25", "default")
+    first = search(client, "犬 猫 料理")
+    quoted = {"impression_id": first["impression_id"]}
+    more = search(client, "犬 猫 料理", depth=15, **quoted)
+    assert more["results"][:10] == first["results"]
+    search(client, "犬 猫 料理", category="none", **quoted)
+    search(client, "猫", **quoted)
+    expired = "0" * 9 + first["impression_id"][9:]
+    search(client, "犬 猫 料理", impression_id=expired)
+    searches = [(len(one.shown), one.filtered) for one in logged(client)]
+    assert len(searches) == 4 and searches[:2] == [(15, False), (0, True)]
 
 
 def test_nothing_is_logged_when_so_told(client_of, workspace):
@@ -70,7 +89,7 @@ def test_nothing_is_logged_when_so_told(client_of, workspace):
 def test_no_route_gives_the_log(client_of, workspace):
     client = client_of(workspace)
     search(client, "private words")
-    paths = [route.path for route in client.app.routes]
+    paths = ["/", "/docs", "/question", "/widget/results", *client.app.openapi()["paths"]]
     paths += ["/clicks.sqlite", "/api/log", f"/static/{'..%2f' * 12}{workspace.log_path}"]
     for path in paths:
         content = client.get(path).content
@@ -117,8 +136,9 @@ def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, work
             assert descriptions.setdefault(question, result) == result
     assert len(pages) > 5
     assert search(client, "zzzzqqq", explain=True)["results"] == []
-    page = client.get("/", params={"q": text}).text
-    assert not any(model in page.lower() for model in models) and "<progress" not in page
+    page = client.get("/", params={"q": text, "explain": True}).text
+    words = re.sub("</?small>", "", page.lower())
+    assert not any(model in words for model in models) and "<progress" not in page
 
 
 def test_the_model_that_visitors_follow_wins(client_of, workspace, queries, cli):

@@ -16,6 +16,7 @@ from ltr.workspace import Workspace
 def test_both_languages_have_every_word_and_name_every_group():
     wording = tomllib.loads((Path(ltr.__file__).parent / "serve/wording.toml").read_text("utf-8"))
     assert wording["ja"].keys() == wording["en"].keys()
+    assert wording["ja"]["mistakes"].keys() == wording["en"]["mistakes"].keys()
     for words in wording.values():
         assert set(words["groups"]) >= set(list_features(semantic=True)["group"])
 
@@ -35,6 +36,38 @@ def test_the_language_is_the_one_asked_for(client, address, accepted, language):
     assert f'<html lang="{language}">' in page.text
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert "set-cookie" not in page.headers
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ("after=soon", "日付が正しくありません"),
+        ("depth=0", "1〜100件で"),
+        ("after=2016-06-10&before=2015-01-01", "開始日より後"),
+    ],
+)
+def test_a_mistake_is_explained_beside_the_form(client, parameters, message):
+    page = client.get(f"/?q=犬の散歩&{parameters}")
+    assert page.status_code == 422 and message in page.text and 'value="犬の散歩"' in page.text
+
+
+def test_a_wall_of_text_is_broken_after_its_sentences(client_of, tmp_path):
+    answer = "窓口は「一階です。」と書いてあります。" * 20
+    pd.DataFrame({"id": ["1"], "質問": ["窓口"], "回答": [answer]}).to_csv(
+        tmp_path / "faq.csv", index=False
+    )
+    page = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv")).get("/question?id=1")
+    assert page.text.count('ます。<span class="break">') == page.text.count('"break"') == 19
+
+
+def test_a_category_without_words_lists_its_questions(client):
+    page = client.get("/?category=ペット").text
+    assert page.count('class="result"') == page.count("<li>ペット &gt; ") == 10
+
+
+def test_a_long_query_is_not_repeated_in_every_link(client):
+    page = client.get("/", params={"q": "犬 猫 料理 会社 " * 500, "depth": 100})
+    assert page.text.count('class="result"') > 20 and len(page.content) < 400_000
 
 
 def test_an_english_site_with_bodies_alone(client_of, tmp_path):

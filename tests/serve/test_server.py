@@ -15,11 +15,16 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
+import uvicorn
+from fastapi.testclient import TestClient
 
-from eval.served import Served, workers_of
+from eval.served import Served, wait_for, workers_of
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
+from ltr.serve import server as serving
+from ltr.serve.app import create_app
+from ltr.serve.snapshot import Snapshot
 
 NEW = pd.DataFrame({"question_id": ["new"], "title": ["麒麟の首"]})
 
@@ -76,7 +81,7 @@ def test_from_bm25_to_a_model_of_its_own_clicks_without_a_restart(workspace, que
             assert server.click(page["impression_id"], ids(page)[-1])
         searching = visitor.submit(keep_searching)
         try:
-            recipe = Recipe(features=["bm25", "popularity"], log=workspace.log_path)
+            recipe = Recipe(features=["bm25", "lexical"], log=workspace.log_path)
             workspace.train(recipe)
             server.wait_until(lambda health: "default" in health["models"])
             for text in queries[:5]:
@@ -106,6 +111,41 @@ def test_nothing_about_a_visitor_is_stored_or_printed(workspace):
     assert "".join(server.output[started:]).strip() == ""
     stored = workspace.log_path.read_bytes()
     assert "犬".encode() in stored and b"Telltale" not in stored and b"127.0.0.1" not in stored
+
+
+def test_a_connection_that_asks_nothing_is_closed(faq, monkeypatch):
+    monkeypatch.setattr(serving, "SECONDS_TO_ASK", 0.2)
+    config = uvicorn.Config(create_app(faq, log=False), http=serving.ImpatientProtocol)
+    runner = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        thread.submit(runner.run, [listener])
+        head = b"POST /api/click HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
+        try:
+            for sent in (b"", head[:20], head):
+                with socket.create_connection(listener.getsockname(), 30) as idle:
+                    idle.sendall(sent)
+                    assert idle.recv(1) == b""
+        finally:
+            runner.should_exit = True
+
+
+def test_slow_searches_take_turns_and_let_others_pass(faq, monkeypatch):
+    search, entered, release = Snapshot.search, [], threading.Event()
+
+    def held(snapshot, request, *pins):
+        if len(request.q) > 1000:
+            entered.append(request)
+            release.wait(30)
+        return search(snapshot, request, *pins)
+
+    monkeypatch.setattr(Snapshot, "search", held)
+    with TestClient(create_app(faq, log=False)) as client, ThreadPoolExecutor(4) as visitors:
+        slow = [visitors.submit(client.get, f"/?q={'傘 ' * 600}") for _ in range(4)]
+        wait_for(lambda: entered)
+        assert all(client.get("/api/search?q=傘").json()["results"] for _ in range(5))
+        assert len(entered) == 1
+        release.set()
+        assert all(page.result().is_success for page in slow)
 
 
 def is_running(pid):
@@ -172,6 +212,7 @@ def test_a_backup_can_be_copied_over_the_running_workspace(workspace, tmp_path, 
         (["--model", "bm25", "--model", "bm25"], "named twice"),
         (["--model", "../x"], "cannot name a model"),
         (["--log", "a", "--no-log"], "contradict"),
+        (["--site", "absent.toml"], "absent.toml"),
         (["--host", ""], "--host is empty"),
     ],
 )

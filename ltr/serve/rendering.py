@@ -1,0 +1,172 @@
+"""Filling in the templates: the visitor's language, links, and answers as safe HTML."""
+
+import re
+import tomllib
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
+
+from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.data.markup import BARE_URL, safe_url
+from ltr.search.highlight import Mark, Piece, excerpt, pieces
+from ltr.serve.schemas import MAX_DEPTH, Result
+from ltr.serve.site import Site
+
+_HERE = Path(__file__).parent
+_WORDING = tomllib.loads((_HERE / "wording.toml").read_text(encoding="utf-8"))
+_LANGUAGE_COOKIE = "ltr_language"
+_COOKIE_SECONDS = 365 * 24 * 3600
+_SMALLEST_PART = 0.005
+_PARTS_SHOWN = 6
+_READABLE_CONTRAST = 5
+_LONG_PARAGRAPH = 200
+_SENTENCE_END = re.compile(r"。(?![」』）)。\s]|$)")
+
+
+def render(
+    template: str, request: Request, site: Site, status: int = 200, **content: Any
+) -> Response:
+    contents, settings = site.workers.contents, site.settings
+    language = content.pop("language", None) or _language(request) or contents.language
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    embedded = path.startswith("/widget/")
+    html = _TEMPLATES.get_template(f"{template}.html").render(
+        content,
+        contents=contents,
+        settings=settings,
+        language=language,
+        say=_WORDING[language],
+        given=request.query_params,
+        embedded=embedded,
+        # Links are relative, so that the site also works under a prefix behind a proxy.
+        root="../" * (path.count("/") - 1) or "./",
+        link=partial(link, request),
+        # An address such as /faq/12 means the owner's site, which may not be this server.
+        home=settings.origins[0] if settings.origins and not embedded else "",
+    )
+    page = HTMLResponse(html, status)
+    if "remember" in request.query_params:  # Only the link that switches the language has this.
+        page.set_cookie(_LANGUAGE_COOKIE, language, _COOKIE_SECONDS)
+    return page
+
+
+def link(request: Request, path: str, **changes: object) -> str:
+    """An address with this request's parameters, changed; None removes one."""
+    changes = {"remember": None, "impression_id": None} | changes
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
+    return f"{path}?{urlencode([pair for pair in (*kept, *changes.items()) if pair[1]])}"
+
+
+def colours(colour: str) -> str:
+    """A style sheet with the site's colour, darkened or lightened until text in it is readable."""
+    on_light, on_dark = _readable(colour, "#ffffff", 0), _readable(colour, "#1d232b", 255)
+    return f":root, .widget {{ --on-light: {on_light}; --on-dark: {on_dark}; }}\n"
+
+
+def _readable(colour: str, ground: str, towards: int) -> str:
+    for step in range(21):
+        mixed = (round(part + (towards - part) * step / 20) for part in bytes.fromhex(colour[1:]))
+        shade = f"#{bytes(mixed).hex()}"
+        darker, lighter = sorted(map(_luminance, (shade, ground)))
+        if (lighter + 0.05) / (darker + 0.05) >= _READABLE_CONTRAST:
+            break
+    return shade
+
+
+def _luminance(colour: str) -> float:
+    """Relative luminance, as WCAG 2 defines it."""
+    parts = (part / 255 for part in bytes.fromhex(colour[1:]))
+    red, green, blue = (p / 12.92 if p <= 0.04045 else ((p + 0.055) / 1.055) ** 2.4 for p in parts)
+    return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
+
+
+def _language(request: Request) -> str | None:
+    """The one in the address, else the one last switched to, else the browser's first."""
+    accepted = request.headers.get("accept-language", "").lower().split(",")
+    chosen = request.query_params.get("lang"), request.cookies.get(_LANGUAGE_COOKIE)
+    wishes = [*chosen, *(wish.strip()[:2] for wish in accepted)]
+    return next((wish for wish in wishes if wish in _WORDING), None)
+
+
+def _marked(parts: list[Piece]) -> str:
+    return "".join(
+        [f"<mark>{escape(s)}</mark>" if is_match else escape(s) for s, is_match in parts]
+    )
+
+
+def _marks(result: Result, field: str) -> list[Mark]:
+    return (result.highlights or {}).get(field, [])
+
+
+def _excerpt(result: Result, field: str, length: int) -> Markup:
+    return Markup(_marked(excerpt(getattr(result, field), _marks(result, field), length)))
+
+
+def _linked(text: str, marks: list[Mark] | None = None) -> Markup:
+    """Plain text as HTML, with its matches marked and its bare addresses as links."""
+    html, start, marks = [], 0, marks or []
+    for found in BARE_URL.finditer(text):
+        before, address = pieces(text, marks, start, found.start()), escape(found[0])
+        html.append(f'{_marked(before)}<a href="{address}" rel="nofollow">{address}</a>')
+        start = found.end()
+    return Markup("".join(html) + _marked(pieces(text, marks, start)))
+
+
+def _post(text: str, marks: list[Mark] | None = None) -> Markup:
+    """Long Japanese text without line breaks is hard to read, so each sentence starts a line."""
+    html = _linked(text, marks)
+    if max(map(len, text.split("\n"))) < _LONG_PARAGRAPH:
+        return html
+    return Markup(_SENTENCE_END.sub('。<span class="break"></span>', html))
+
+
+def _answer_html(result: Result, home: str) -> Markup:
+    """`Result` has sanitised it, so `<a href="` can only be the start of a link."""
+    return Markup(re.sub(r'<a href="(?=/(?![/\\]))', f'<a href="{home}', result.answer_html))
+
+
+def _address(url: str, home: str) -> str:
+    return home * url.startswith("/") + safe_url(url)
+
+
+def _matched_spellings(result: Result) -> list[str]:
+    """As the post spells them: the index's own forms, such as `requir`, would puzzle a visitor."""
+    marks = (result.highlights or {}).items()
+    spelt = [getattr(result, field)[a:b].lower() for field, some in marks for a, b in some]
+    return list(dict.fromkeys(spelt)) or result.matched or []
+
+
+def _largest_parts(contributions: dict[str, float]) -> list[tuple[str, float]]:
+    parts = sorted(contributions.items(), key=lambda part: -abs(part[1]))[:_PARTS_SHOWN]
+    return [part for part in parts if abs(part[1]) >= _SMALLEST_PART]
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(
+    address=_address,
+    post=_post,
+    answer_html=_answer_html,
+    excerpt=_excerpt,
+    largest_parts=_largest_parts,
+    linked=_linked,
+    marks=_marks,
+    matched_spellings=_matched_spellings,
+    MAX_DEPTH=MAX_DEPTH,
+    MAX_QUERY_CHARACTERS=MAX_QUERY_CHARACTERS,
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+for _name in _TEMPLATES.list_templates():  # So that no visitor waits for one to be compiled.
+    _TEMPLATES.get_template(_name)

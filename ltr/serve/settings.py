@@ -1,0 +1,135 @@
+"""`site.toml`: what an owner says about their site. It is read again whenever it changes."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from ltr.data.markup import safe_url
+from ltr.errors import InputError
+
+FILE_NAME = "site.toml"
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def _colour(text: str) -> str:
+    if not re.fullmatch(r"#([0-9a-fA-F]{3}){1,2}", text):
+        raise ValueError('write it as "#1f5fbf"')
+    return text if len(text) == 7 else re.sub(r"\w", r"\g<0>\g<0>", text)
+
+
+def _contact(text: str) -> str:
+    if text and not (safe_url(text) or re.fullmatch(r"(mailto|tel):\S+", text)):
+        raise ValueError("it must start with https://, http://, /, mailto: or tel:")
+    return text
+
+
+def _host(text: str) -> str:
+    """As a browser sends it: in lower case, and with Japanese names in their ASCII form."""
+    name = text.strip("[]") if text.count(":") > 1 else text
+    if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}", name):
+        raise ValueError('give a name alone, such as "search.example.jp", without a port or a *')
+    return name.encode("idna").decode().lower().rstrip(".")
+
+
+def _origin(text: str) -> str:
+    address = urlsplit(text)
+    if address.scheme not in _DEFAULT_PORTS or not address.hostname or address.path.strip("/"):
+        raise ValueError('give an address without a path, such as "https://www.example.jp"')
+    host = _host(address.hostname)
+    port = "" if address.port in (None, _DEFAULT_PORTS[address.scheme]) else f":{address.port}"
+    return f"{address.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+
+
+# One value may be written without the brackets of a list.
+_AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_Text = Annotated[str, Field(min_length=1)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
+
+
+class Pin(_Table):
+    """`questions` go first when a query holds every word of any one of `words`."""
+
+    words: Annotated[tuple[_Text, ...], _AS_LIST, Field(min_length=1)]
+    questions: Annotated[tuple[_Text, ...], _AS_LIST, Field(min_length=1)]
+
+
+class Settings(_Table):
+    name: str = ""
+    colour: Annotated[str, AfterValidator(_colour)] = Field(
+        default="#1f5fbf", validation_alias=AliasChoices("colour", "color")
+    )
+    contact: Annotated[str, AfterValidator(_contact)] = ""
+    origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], _AS_LIST] = ()
+    hosts: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], _AS_LIST] = ()
+    scores: bool = False
+    pinned: Annotated[tuple[Pin, ...], _AS_LIST] = ()
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the name after --site") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {_mistake(error.errors()[0])}") from error
+
+
+def _mistake(error: Any) -> str:
+    place = " ".join(part if isinstance(part, str) else f"#{part + 1}" for part in error["loc"])
+    if error["type"] != "extra_forbidden":
+        value = "" if error["type"] == "missing" else f" is {error['input']!r}"
+        return f"{place}{value}: {error['msg'].removeprefix('Value error, ')}"
+    if len(error["loc"]) > 1 and error["loc"][-1] in Settings.model_fields:
+        return f"{error['loc'][-1]} stands below [[pinned]]; move it above the first [[pinned]]"
+    known = Pin.model_fields if len(error["loc"]) > 1 else Settings.model_fields
+    return f"{place} is not a setting; use {', '.join(known)}"
+
+
+class SettingsFile:
+    """`problem` says why the last edit was refused; the earlier settings then stay in use."""
+
+    def __init__(self, path: Path, *, required: bool) -> None:
+        self.path, self._stamp = path, _stamp(path)
+        self.problem: str | None = None
+        self.settings = read_settings(path) if required or self._stamp else Settings()
+
+    def refresh(self) -> bool:
+        """Read the file if it has changed, and say whether it had."""
+        if self._stamp == (stamp := _stamp(self.path)):
+            return False
+        self._stamp = stamp
+        try:
+            self.settings, self.problem = read_settings(self.path), None
+        except InputError as error:
+            self.problem = str(error)
+        return True
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size
