@@ -8,13 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import (
     conform_qrels,
-    conform_run,
-    order_within,
-    places_within,
+    ranked_run,
     repeated_pair,
 )
 from ltr.offline.gains import Floats, Gains
@@ -114,18 +111,23 @@ class Judge:
         return []
 
     def assess(self, run: pd.DataFrame) -> Assessment:
-        run = conform_run(run)
-        queries = self.queries_of(run)
-        rows = np.flatnonzero(queries >= 0)
-        rows = rows[order_within(queries[rows], run["rank"].to_numpy()[rows])]
-        unjudged_queries = run["query_id"][queries < 0].unique().tolist()
-        grades, offsets = self.grades_of(run, queries)[rows], self.offsets(queries[rows])
-        top = places_within(queries[rows]) <= JUDGED_DEPTH
+        run, codes, run_queries, order = ranked_run(run)
+        positions = self.query_ids.get_indexer(run_queries)
+        queries = positions[codes]
+        grades = self.grades_of(run, queries)
+        # The run's lists are laid end to end in the order of the judged queries.
+        bounds = np.append(0, np.cumsum(np.bincount(codes)))
+        lists = [order[:0]] * len(self.query_ids)
+        for code in np.flatnonzero(positions >= 0):
+            lists[positions[code]] = order[bounds[code] : bounds[code + 1]]
+        offsets = np.cumsum([0, *map(len, lists)])
+        top = np.concatenate([rows[:JUDGED_DEPTH] for rows in lists])
+        top_ten = run[["question_id"]].take(top)
         return Assessment(
-            pd.DataFrame(self.score(grades, offsets), index=self.query_ids),
+            pd.DataFrame(self.score(grades[np.concatenate(lists)], offsets), index=self.query_ids),
             self.query_ids[np.diff(offsets) == 0].tolist(),
-            unjudged_queries,
-            run[PAIR].take(rows[top]).assign(grade=grades[top]),
+            run_queries[positions < 0].tolist(),
+            top_ten.assign(query_id=run_queries[codes[top]], grade=grades[top]),
         )
 
     def score(self, grades: Floats, offsets: Integers) -> dict[str, Floats]:

@@ -1,6 +1,6 @@
 """Runs and judgments made in Python, brought to the form that the readers give."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,27 +19,45 @@ def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
     return qrels[PAIR].assign(grade=grades)
 
 
+class RankedRun(NamedTuple):
+    frame: pd.DataFrame  # With text ids and a `rank`.
+    queries: NDArray[np.intp]  # Each row's position in `query_ids`.
+    query_ids: "pd.Index[str]"
+    order: NDArray[np.intp]  # The rows by query and then by rank.
+
+
 def conform_run(run: pd.DataFrame) -> pd.DataFrame:
     """The run with text ids and a `rank`.
 
     Without ranks, the order is by falling score as in TREC, and without scores it is by row.
     """
+    return ranked_run(run).frame
+
+
+def ranked_run(run: pd.DataFrame) -> RankedRun:
+    """`conform_run`, together with the order of its rows."""
     run = _with_text_ids(_renamed(run, RUN), "the run", PAIR)
-    ordering = next((name for name in ("rank", "score") if name in run), None)
-    if ordering and len(run) and (run[ordering].dtype.kind not in "iuf" or run[ordering].hasnans):
-        raise InputError(f"a {ordering} in the run is not a number; mend or drop that column")
-    if ordering == "rank":
-        _check_scores_follow_ranks(run)
-        return run
-    if ordering == "score":
+    ordering = [name for name in ("rank", "score") if name in run and len(run)]
+    for name in ordering:
+        if run[name].dtype.kind not in "iuf" or (name == ordering[0] and run[name].hasnans):
+            raise InputError(f"a {name} in the run is not a number; mend or drop that column")
+    if ordering == ["score"]:
         run = run.sort_values(["query_id", "score", "question_id"], ascending=[True, False, False])
-    return run.assign(rank=run.groupby("query_id").cumcount() + 1).reset_index(drop=True)
+    if "rank" not in run:
+        run = run.assign(rank=run.groupby("query_id").cumcount() + 1).reset_index(drop=True)
+    queries, query_ids = pd.factorize(run["query_id"])
+    ranked = RankedRun(run, queries, query_ids, order_within(queries, run["rank"].to_numpy()))
+    if len(ordering) == 2:
+        _check_scores_follow_ranks(ranked)
+    return ranked
 
 
 def order_within(queries: NDArray[Any], keys: NDArray[Any]) -> NDArray[np.intp]:
     """Rows by query and then by rising key; equal keys keep their order."""
-    # Complex numbers sort by their real part and then their imaginary part. This is much faster
-    # than `lexsort` when the rows are nearly in order already, as those of a run file are.
+    this, following = queries[:-1], queries[1:]
+    if ((following > this) | ((following == this) & (keys[1:] >= keys[:-1]))).all():
+        return np.arange(len(queries))  # The rows of a run file are usually in order already.
+    # Complex numbers sort by their real part and then their imaginary part, faster than `lexsort`.
     pairs = queries.astype(np.complex128)
     pairs.imag = keys
     return np.argsort(pairs, kind="stable")
@@ -59,22 +77,15 @@ def repeated_pair(row: "pd.Series[str]", where: str) -> InputError:
     )
 
 
-def _check_scores_follow_ranks(run: pd.DataFrame) -> None:
+def _check_scores_follow_ranks(run: RankedRun) -> None:
     """Refuse a run whose scores were replaced while its old ranks were left in place."""
-    if "score" not in run or run.empty:
-        return
-    if run["score"].dtype.kind not in "iuf":
-        raise InputError("a score in the run is not a number; mend or drop that column")
-    queries, query_ids = pd.factorize(run["query_id"])
-    scores = run["score"].to_numpy(np.float64, na_value=np.nan)
-    order = order_within(queries, run["rank"].to_numpy())
-    order = order[~np.isnan(scores[order])]
-    queries, scores = queries[order], scores[order]
-    if len(rising := np.flatnonzero((scores[1:] > scores[:-1]) & (queries[1:] == queries[:-1]))):
+    scores = run.frame["score"].to_numpy(np.float64, na_value=np.nan)[run.order]
+    rising = np.flatnonzero(scores[1:] > scores[:-1])
+    above, below = run.queries[run.order[rising]], run.queries[run.order[rising + 1]]
+    if len(queries := above[above == below]):
         raise InputError(
-            f"rank and score disagree for query {query_ids[queries[rising[0]]]}: a lower place "
-            "has a higher score; drop the column that is out of date, as in "
-            "run.drop(columns='rank')"
+            f"rank and score disagree for query {run.query_ids[queries[0]]}: a lower place has a "
+            "higher score; drop the column that is out of date, as in run.drop(columns='rank')"
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ltr.data.layouts import PAIR
 from ltr.data.pool_table import PAIR_KEY, pair_key
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, conform_run, order_within, places_within
+from ltr.offline.frames import conform_qrels, places_within, ranked_run
 from ltr.offline.texts import Texts
 from ltr.progress import log
 
@@ -57,9 +57,7 @@ def table_to_judge(
 
 
 def _top(run: pd.DataFrame, depth: int) -> pd.DataFrame:
-    run = conform_run(run)
-    queries = pd.factorize(run["query_id"])[0]
-    order = order_within(queries, run["rank"].to_numpy())
+    run, queries, _, order = ranked_run(run)
     places = places_within(queries[order])
     return run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth])
 
