@@ -70,13 +70,13 @@ def _format_1(manifest: Path) -> dict[str, Any] | None:
 def _migrate_index(old: Path, folder: Path) -> None:
     """Analyse the stored text again, so that this works even if the data files are gone."""
     from ltr.index.edits import Edits
-    from ltr.index.layout import Layout, writing
+    from ltr.index.paths import IndexPaths, writing
     from ltr.index.publish import publish, write_spares
     from ltr.index.rebuild import index_batches
     from ltr.index.source import describe_place
     from ltr.text.analyser import AnalyserSettings
 
-    layout, manifest = Layout(folder.resolve()), _format_1(old / "manifest.json") or {}
+    paths, manifest = IndexPaths(folder.resolve()), _format_1(old / "manifest.json") or {}
     overlay = _format_1(old / "generations" / manifest["generation"] / "overlay.json")
     if overlay is None:
         log.warning("The list of changes by hand is damaged; repeat any --add and --remove.")
@@ -89,7 +89,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
     # The options name the data relatively, so they know its place even if the project has moved.
     options = (_format_1(old.with_name("workspace.json")) or {}).get("options", {})
     data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
-    source, lost = manifest["source"] | describe_place(data, layout.folder), []
+    source, lost = manifest["source"] | describe_place(data, paths.folder), []
 
     def data_batches() -> Iterator["Batch"]:
         for name in manifest["data_segments"]:
@@ -98,14 +98,14 @@ def _migrate_index(old: Path, folder: Path) -> None:
             else:
                 lost.append(name)
 
-    with writing(layout):
+    with writing(paths):
         settings = AnalyserSettings(**manifest["settings"])
         batches = edits.applied_to(data_batches(), always_keep=True)
-        new = index_batches(layout, settings, source, batches, added, edits)
+        new = index_batches(paths, settings, source, batches, added, edits)
         if lost:  # The next command reads the data again, and takes the edits from this spare copy.
-            write_spares(layout, replace(new, source=new.source | {"stamps": [], "digests": []}))
+            write_spares(paths, replace(new, source=new.source | {"stamps": [], "digests": []}))
         else:  # Models name the generation that they were trained on, so it keeps its name.
-            publish(layout, replace(new, generation=manifest["generation"]))
+            publish(paths, replace(new, generation=manifest["generation"]))
 
 
 def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.DataFrame"]:

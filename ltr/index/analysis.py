@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ltr.errors import InputError
 from ltr.index.batches import Batch
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.layout import Layout
+from ltr.index.paths import IndexPaths
 from ltr.index.ragged import starts_of
 from ltr.index.segment import Segment, SegmentFile, is_whole
 from ltr.index.stored import table_of
@@ -30,7 +30,7 @@ _BATCHES_FOR_THREADS = 2  # Up to this, starting processes would cost more than 
 class _Job:
     """All that a worker needs to write a segment, in this process or on another machine."""
 
-    layout: Layout
+    paths: IndexPaths
     name: str
     settings: AnalyserSettings
     dictionary: str
@@ -39,7 +39,7 @@ class _Job:
 
 
 def write_segments(
-    layout: Layout,
+    paths: IndexPaths,
     settings: AnalyserSettings,
     batches: Iterable[Batch],
     views: Views,
@@ -47,7 +47,7 @@ def write_segments(
 ) -> list[SegmentFile]:
     """A segment for each batch that is not empty. `views` gets their terms meanwhile."""
     dictionary = dictionary_version(str(settings.language))
-    existing = {path.name.partition("-")[0]: path for path in layout.segments.glob("*.arrow")}
+    existing = {path.name.partition("-")[0]: path for path in paths.segments.glob("*.arrow")}
     names: list[str] = []
     files: dict[str, SegmentFile] = {}
 
@@ -59,7 +59,7 @@ def write_segments(
             if name in existing and is_whole(existing[name]):
                 files[name] = SegmentFile(existing[name].name, len(tables[0]), len(tables[1]))
             else:
-                yield _Job(layout, name, settings, dictionary, *tables)
+                yield _Job(paths, name, settings, dictionary, *tables)
 
     jobs, analysed = unwritten(), 0
     first = list(islice(jobs, _BATCHES_FOR_THREADS + 1))
@@ -69,12 +69,12 @@ def write_segments(
             _write_segment, chain(first, jobs), scheduler=scheduler, processes=processes
         ):
             files[name], analysed = file, analysed + file.questions
-            if not (layout.segments / file.name).exists():
+            if not (paths.segments / file.name).exists():
                 raise InputError(
-                    f"{layout.folder}: the Dask workers wrote to another disk; put the workspace "
+                    f"{paths.folder}: the Dask workers wrote to another disk; put the workspace "
                     "in a folder that every machine has under the same path"
                 )
-            terms = Segment.read(layout.segments / file.name).terms()
+            terms = Segment.read(paths.segments / file.name).terms()
             views.add(terms, hash_strings(terms))
             advance(file.questions)
     if analysed and (reused := sum(file.questions for file in files.values()) - analysed):
@@ -92,11 +92,11 @@ def _write_segment(job: _Job) -> tuple[str, SegmentFile]:
         titles = zip(fields[0], job.questions["keywords"].to_pylist(), strict=True)
         fields[0] = [f"{title}\n{keywords}" if keywords else title for title, keywords in titles]
     texts = [*chain.from_iterable(zip(*fields, strict=True))]
-    analyser = analyser_for(job.settings, job.layout.dictionaries)
+    analyser = analyser_for(job.settings, job.paths.dictionaries)
     lines = analyser.term_lines(texts + job.listings["snippet"].to_pylist())
     terms, words = _numbered(lines, len(texts))
     segment = Segment.of(job.questions, job.listings, terms, **words)
-    return job.name, segment.write(job.layout.segments, job.name)
+    return job.name, segment.write(job.paths.segments, job.name)
 
 
 def _numbered(lines: list[str], texts: int) -> tuple[pa.Array, dict[str, Words]]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ltr.errors import InputError
 from ltr.index.identity import is_same_collection
-from ltr.index.layout import Layout, sweep, writing
 from ltr.index.manifest import Manifest
 from ltr.index.mending import (
     damaged_files,
@@ -15,6 +14,7 @@ from ltr.index.mending import (
     recover_added,
     surviving_manifest,
 )
+from ltr.index.paths import IndexPaths, sweep, writing
 from ltr.index.publish import known_views, merge_all, publish, write_spares
 from ltr.index.reader import Index, open_index
 from ltr.index.rebuild import rebuild
@@ -42,26 +42,26 @@ def build_index(
     Changes by hand are kept. Another collection is refused, unless it is to `replace` the index.
     Without `data`, the stored questions are used. A language of None keeps the index's language.
     """
-    layout = Layout(Path(folder).resolve())
-    discard_damaged_caches(layout)
-    found = surviving_manifest(layout)
+    paths = IndexPaths(Path(folder).resolve())
+    discard_damaged_caches(paths)
+    found = surviving_manifest(paths)
     is_finished = found and not found.pending and _fits(found, data, settings)
-    if found and is_finished and not damaged_files(layout, found):
-        _tidy(layout, data)
-        return open_index(layout.folder)
+    if found and is_finished and not damaged_files(paths, found):
+        _tidy(paths, data)
+        return open_index(paths.folder)
 
-    with writing(layout):
-        previous = surviving_manifest(layout)
-        if previous and data and not is_same_collection(layout, previous, data):
-            _leave_collection(layout, previous, data, replace)
-            manifest = rebuild(layout, data, settings, scheduler)
+    with writing(paths):
+        previous = surviving_manifest(paths)
+        if previous and data and not is_same_collection(paths, previous, data):
+            _leave_collection(paths, previous, data, replace)
+            manifest = rebuild(paths, data, settings, scheduler)
         else:
-            if previous and previous.files and (damaged := damaged_files(layout, previous)):
+            if previous and previous.files and (damaged := damaged_files(paths, previous)):
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
-            manifest = _brought_up_to_date(layout, data, settings, scheduler, previous)
-        publish(layout, manifest)
-    index = open_index(layout.folder)
-    forget_vectors(layout.folder, lambda keys: index.docs_of_keys(keys) >= 0)
+            manifest = _brought_up_to_date(paths, data, settings, scheduler, previous)
+        publish(paths, manifest)
+    index = open_index(paths.folder)
+    forget_vectors(paths.folder, lambda keys: index.docs_of_keys(keys) >= 0)
     return index
 
 
@@ -70,17 +70,17 @@ def is_current(data: "DataFolder | None", folder: Path | str, settings: Analyser
 
     Data that was only moved or touched is noted as such, so that it is read through only once.
     """
-    layout = Layout(Path(folder).resolve())
-    manifest = layout.read_manifest() if layout.manifest.exists() else None
+    paths = IndexPaths(Path(folder).resolve())
+    manifest = paths.read_manifest() if paths.manifest.exists() else None
     if manifest is None or not _fits(manifest, data, settings):
         return False
     if data and not is_untouched(manifest.source, data.collection_files()):
-        _tidy(layout, data)
+        _tidy(paths, data)
     return True
 
 
 def stored_settings(folder: Path | str) -> AnalyserSettings | None:
-    manifest = surviving_manifest(Layout(Path(folder)))
+    manifest = surviving_manifest(IndexPaths(Path(folder)))
     return manifest.settings if manifest else None
 
 
@@ -94,25 +94,25 @@ def _fits(manifest: Manifest, data: "DataFolder | None", settings: AnalyserSetti
     return has_analyser and (data is None or same_content(manifest.source, data))
 
 
-def _tidy(layout: Layout, data: "DataFolder | None") -> None:
+def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
     """Note where the data is now, and delete what readers have let go. Both can wait."""
-    with suppress(InputError, OSError), writing(layout):
-        manifest = layout.read_manifest()
+    with suppress(InputError, OSError), writing(paths):
+        manifest = paths.read_manifest()
         if (
             data
             and not is_untouched(manifest.source, data.collection_files())
             and same_content(manifest.source, data)
         ):
-            manifest = dataclasses.replace(manifest, source=describe_source(data, layout.folder))
-            write_spares(layout, manifest)
-            manifest.write(layout.manifest)
-        sweep(layout, manifest)
+            manifest = dataclasses.replace(manifest, source=describe_source(data, paths.folder))
+            write_spares(paths, manifest)
+            manifest.write(paths.manifest)
+        sweep(paths, manifest)
 
 
-def _leave_collection(layout: Layout, old: Manifest, data: "DataFolder", replace: bool) -> None:
+def _leave_collection(paths: IndexPaths, old: Manifest, data: "DataFolder", replace: bool) -> None:
     if not replace:
         raise InputError(
-            f"{data.path}: these are other questions than those indexed in {layout.folder.parent} "
+            f"{data.path}: these are other questions than those indexed in {paths.folder.parent} "
             f"(from {old.source['path']}); name another --workspace, or replace that collection "
             "with `ltr index --replace`"
         )
@@ -124,21 +124,21 @@ def _leave_collection(layout: Layout, old: Manifest, data: "DataFolder", replace
 
 
 def _brought_up_to_date(
-    layout: Layout,
+    paths: IndexPaths,
     data: "DataFolder | None",
     settings: AnalyserSettings,
     scheduler: str | None,
     previous: Manifest | None,
 ) -> Manifest:
     """The same collection, whole and merged, as `data` and `settings` now make it."""
-    added = recover_added(layout, previous)
+    added = recover_added(paths, previous)
     if previous:
-        source = describe_source(data, layout.folder) if data else previous.source
+        source = describe_source(data, paths.folder) if data else previous.source
         if not is_same_data(previous.source, source):
             log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
         elif not _fits(previous, data, settings):
             log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
-        elif all(is_whole(layout.segments / file.name) for file in previous.segments):
-            views = known_views(layout, previous.settings, previous)
-            return merge_all(layout, dataclasses.replace(previous, source=source), views)
-    return rebuild(layout, data, _with_language_of(previous, settings), scheduler, previous, added)
+        elif all(is_whole(paths.segments / file.name) for file in previous.segments):
+            views = known_views(paths, previous.settings, previous)
+            return merge_all(paths, dataclasses.replace(previous, source=source), views)
+    return rebuild(paths, data, _with_language_of(previous, settings), scheduler, previous, added)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ltr.index.layout import Layout
 from ltr.index.manifest import Manifest
+from ltr.index.paths import IndexPaths
 from ltr.index.segment import Segment, is_whole
 from ltr.index.source import describe_source
 from ltr.index.stored import COLUMNS
@@ -26,15 +26,15 @@ _MOST_COMPARED_IN_PAIRS = 2_000
 _COMPARED_CHARACTERS = 400
 
 
-def is_same_collection(layout: Layout, manifest: Manifest, data: "DataFolder") -> bool:
+def is_same_collection(paths: IndexPaths, manifest: Manifest, data: "DataFolder") -> bool:
     """Look for a sample of the indexed questions in `data`, which is read but not analysed.
 
     A question is found if a row repeats its title, body or answer. At the same path, it is also
     found if a row has similar text.
     """
-    old, new = manifest.source, describe_source(data, layout.folder)
+    old, new = manifest.source, describe_source(data, paths.folder)
     in_place = any(old[name] == new[name] for name in ("path", "relative_path"))
-    sample = _sample(layout, manifest)
+    sample = _sample(paths, manifest)
     if old["digests"] == new["digests"] or sample is None:
         return bool(old["digests"] == new["digests"] or in_place)
 
@@ -63,10 +63,10 @@ def is_same_collection(layout: Layout, manifest: Manifest, data: "DataFolder") -
     return bool(is_found.sum() >= needed * min(size / old_size, 1))
 
 
-def _sample(layout: Layout, manifest: Manifest) -> pd.DataFrame | None:
+def _sample(paths: IndexPaths, manifest: Manifest) -> pd.DataFrame | None:
     files = [file for file in manifest.data_segments if file.questions]
-    paths = [layout.segments / file.name for file in files[:: len(files) // _SAMPLED_SEGMENTS + 1]]
-    segments = [Segment.read(path) for path in paths if is_whole(path)]
+    checked = [paths.segments / file.name for file in files[:: len(files) // _SAMPLED_SEGMENTS + 1]]
+    segments = [Segment.read(path) for path in checked if is_whole(path)]
     frames = []
     for segment in segments:
         rows = np.linspace(0, segment.size - 1, _SAMPLE // len(segments), dtype=np.int64)

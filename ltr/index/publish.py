@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ltr.errors import InputError
 from ltr.index.keys import content_name
-from ltr.index.layout import Layout, sweep
 from ltr.index.manifest import Manifest
 from ltr.index.merge import merge
+from ltr.index.paths import IndexPaths, sweep
 from ltr.index.segment import Segment, SegmentFile, is_whole
 from ltr.index.views import Views
 from ltr.progress import progress
@@ -31,42 +31,42 @@ from ltr.text.analyser import AnalyserSettings, analyser_for
 _SPELLINGS = ("term_bytes", "term_starts")
 
 
-def merge_files(layout: Layout, files: Sequence[SegmentFile], views: Views) -> Arrays:
-    return merge([Segment.read(layout.segments / file.name) for file in files], views)
+def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], views: Views) -> Arrays:
+    return merge([Segment.read(paths.segments / file.name) for file in files], views)
 
 
-def merge_all(layout: Layout, manifest: Manifest, views: Views) -> Manifest:
+def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
     """The manifest with all its segments merged, and so with no update pending."""
     files = [file for file in manifest.segments if file.questions or file.listings]
     if not files:  # `publish` refuses this.
         return manifest
     name = content_name([FORMAT, files])
     with progress("Merging", total=1):
-        arrays = merge_files(layout, files, views)
+        arrays = merge_files(paths, files, views)
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
     return replace(
         manifest,
         segments=files,
-        merged=store(layout, name, arrays),
+        merged=store(paths, name, arrays),
         merged_segments=len(files),
-        spellings=store(layout, f"{name}-spellings", spellings),
+        spellings=store(paths, f"{name}-spellings", spellings),
         pending="",
     )
 
 
-def known_views(layout: Layout, settings: AnalyserSettings, previous: Manifest | None) -> Views:
+def known_views(paths: IndexPaths, settings: AnalyserSettings, previous: Manifest | None) -> Views:
     """The views of the last merge, if it is whole and was made with the same analyser."""
     earlier = []
     if previous and previous.has_analyser(settings):
         with suppress(InputError):
-            earlier.append(read_arrays(layout.generations / previous.merged, verify=True))
-    return Views(analyser_for(settings, layout.dictionaries), earlier)
+            earlier.append(read_arrays(paths.generations / previous.merged, verify=True))
+    return Views(analyser_for(settings, paths.dictionaries), earlier)
 
 
-def store(layout: Layout, name: str, arrays: Arrays) -> str:
+def store(paths: IndexPaths, name: str, arrays: Arrays) -> str:
     """Write the folder `name`, unless it is there and whole. A name stands for one content."""
-    folder = layout.generations / name
+    folder = paths.generations / name
     try:
         check_folder(folder)
     except InputError:
@@ -81,33 +81,33 @@ def copy_file(source: Path, target: Path) -> None:
         shutil.copyfile(source, staging)
 
 
-def write_spares(layout: Layout, manifest: Manifest) -> None:
+def write_spares(paths: IndexPaths, manifest: Manifest) -> None:
     for file in manifest.added_segments:
-        if not is_whole(layout.spare / file.name):
-            copy_file(layout.segments / file.name, layout.spare / file.name)
+        if not is_whole(paths.spare / file.name):
+            copy_file(paths.segments / file.name, paths.spare / file.name)
     with suppress(InputError, OSError):  # Replacing a good copy would lose its readers' locks.
-        if Manifest.read(layout.spare_manifest(manifest)) == manifest:
+        if Manifest.read(paths.spare_manifest(manifest)) == manifest:
             return
-    manifest.write(layout.spare_manifest(manifest))
+    manifest.write(paths.spare_manifest(manifest))
 
 
-def publish(layout: Layout, manifest: Manifest, *, has_removed: bool = False) -> Manifest:
+def publish(paths: IndexPaths, manifest: Manifest, *, has_removed: bool = False) -> Manifest:
     """Make `manifest` the index that readers open."""
     if not manifest.size:
         raise InputError("that would remove every question; an index needs at least one")
     files: Checksums = {}
     for segment in manifest.segments:
-        path = layout.segments / segment.name
-        files[f"{layout.segments.name}/{path.name}"] = [
+        path = paths.segments / segment.name
+        files[f"{paths.segments.name}/{path.name}"] = [
             path.stat().st_size,
             path.stem.rpartition("-")[2],
         ]
     for name in filter(None, (manifest.merged, manifest.spellings, manifest.pending)):
-        checksums = folder_checksums(layout.generations / name)
-        files |= {f"{layout.generations.name}/{name}/{file}": checksums[file] for file in checksums}
+        checksums = folder_checksums(paths.generations / name)
+        files |= {f"{paths.generations.name}/{name}/{file}": checksums[file] for file in checksums}
     generation = manifest.generation or content_name(manifest.segments)
     manifest = replace(manifest, files=files, generation=generation)
-    write_spares(layout, manifest)
-    manifest.write(layout.manifest)
-    sweep(layout, manifest, spare_readers=not has_removed)
+    write_spares(paths, manifest)
+    manifest.write(paths.manifest)
+    sweep(paths, manifest, spare_readers=not has_removed)
     return manifest

@@ -16,8 +16,8 @@ import pyarrow as pa
 from ltr.errors import InputError
 from ltr.index.forward import ForwardIndex, locate
 from ltr.index.keys import hash_strings, look_up, pair_keys
-from ltr.index.layout import Layout, lock
 from ltr.index.manifest import Manifest
+from ltr.index.paths import IndexPaths, lock
 from ltr.index.pending import MergedArrays, UpdatedArrays
 from ltr.index.postings import PostingLists
 from ltr.index.ragged import starts_of, unpack_strings
@@ -71,13 +71,13 @@ class Index:
     snippet_distinct = _StoredArray()
 
     def __init__(self, folder: Path, manifest: Manifest, verify: bool | None = None) -> None:
-        self.folder, self.manifest, self._layout = folder, manifest, Layout(folder)
+        self.folder, self.manifest, self._paths = folder, manifest, IndexPaths(folder)
         self.generation, self.settings = manifest.generation, manifest.settings
         self.columns, self.source_kind = manifest.columns, manifest.source["reading"]["kind"]
         self.is_mapped = not is_small(manifest.files)
         with suppress(OSError):  # Without the lock, the reader still keeps the files it has opened.
-            weakref.finalize(self, lock(self._layout.spare_manifest(manifest)).close)
-        self._files = read_files(folder, manifest.files, self._layout.manifest, verify=verify)
+            weakref.finalize(self, lock(self._paths.spare_manifest(manifest)).close)
+        self._files = read_files(folder, manifest.files, self._paths.manifest, verify=verify)
         self._verify = verify
 
         self._first_docs = starts_of([segment.questions for segment in manifest.segments])
@@ -97,19 +97,19 @@ class Index:
 
     def stored(self, folder_name: str) -> Arrays:
         """The arrays in one of the manifest's folders."""
-        prefix = f"{self._layout.generations.name}/{folder_name}/"
+        prefix = f"{self._paths.generations.name}/{folder_name}/"
         names = [name for name in self._files if name.startswith(prefix) and name.endswith(".npy")]
         return {Path(name).stem: array_in(self._files[name], self.folder / name) for name in names}
 
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
-            name = f"{self._layout.segments.name}/{self.manifest.segments[number].name}"
+            name = f"{self._paths.segments.name}/{self.manifest.segments[number].name}"
             self._segments[number] = Segment.parse(self._files[name])
         return self._segments[number]
 
     @property
     def analyser(self) -> Analyser:
-        return analyser_for(self.settings, self._layout.dictionaries)
+        return analyser_for(self.settings, self._paths.dictionaries)
 
     # Terms
 
@@ -235,28 +235,28 @@ class Index:
         with self._derived_locks.setdefault(name, threading.Lock()):
             if name not in self._derived:
                 owner = self.manifest.merged if lasting else self.manifest.state
-                folder = self._layout.derived / owner / name
+                folder = self._paths.derived / owner / name
                 self._derived[name] = cached_arrays(folder, build, verify=self._verify)
             return self._derived[name]
 
 
 def current_generation(folder: Path | str) -> str | None:
-    layout = Layout(Path(folder))
-    return layout.read_manifest().generation if layout.manifest.exists() else None
+    paths = IndexPaths(Path(folder))
+    return paths.read_manifest().generation if paths.manifest.exists() else None
 
 
 def open_index(folder: Path | str, *, verify: bool | None = None) -> Index:
     """Only reads. An index under 200 MB is always verified, and a larger one with `verify`."""
-    layout = Layout(Path(folder).resolve())
-    manifest = layout.read_manifest()
+    paths = IndexPaths(Path(folder).resolve())
+    manifest = paths.read_manifest()
     if manifest.dictionary != (installed := dictionary_version(str(manifest.settings.language))):
         raise InputError(
             f"{folder}: this index was built with another dictionary ({manifest.dictionary}; "
             f"installed: {installed}), so words would fail to match; rebuild it with `ltr index`"
         )
     try:
-        return Index(layout.folder, manifest, verify)
+        return Index(paths.folder, manifest, verify)
     except InputError:
-        if layout.read_manifest() == manifest:
+        if paths.read_manifest() == manifest:
             raise
         return open_index(folder, verify=verify)  # A writer replaced it between the two reads.

@@ -12,8 +12,8 @@ from ltr.errors import DamagedError, InputError
 from ltr.index.analysis import write_segments
 from ltr.index.batches import Batch, batches_of, stored_batch
 from ltr.index.edits import Edits
-from ltr.index.layout import Layout
 from ltr.index.manifest import Manifest
+from ltr.index.paths import IndexPaths
 from ltr.index.publish import known_views, merge_all
 from ltr.index.segment import Segment, is_whole
 from ltr.index.source import describe_source, is_same_data
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def rebuild(
-    layout: Layout,
+    paths: IndexPaths,
     data: "DataFolder | None",
     settings: AnalyserSettings,
     scheduler: str | None,
@@ -40,16 +40,16 @@ def rebuild(
     removed, replaced = (previous.removed, previous.replaced) if previous else ({}, {})
     edits = Edits(removed, {key: replaced.get(key, "") for f in added for key in f["question_id"]})
     if data:
-        source = describe_source(data, layout.folder)
+        source = describe_source(data, paths.folder)
         # A row that differs only because the files are read in another way has not been edited.
         always_keep = not previous or previous.source["reading"] != source["reading"]
         batches = edits.applied_to(batches_of(_frames(data)), always_keep=always_keep)
     elif previous:
-        source, batches = previous.source, _stored_batches(layout, previous)
+        source, batches = previous.source, _stored_batches(paths, previous)
     else:
-        raise InputError(f"{layout.folder}: there is no index yet; name your data with --data")
+        raise InputError(f"{paths.folder}: there is no index yet; name your data with --data")
 
-    manifest = index_batches(layout, settings, source, batches, added, edits, scheduler, previous)
+    manifest = index_batches(paths, settings, source, batches, added, edits, scheduler, previous)
     # Models name the generation that they were trained on. Mending or a new ltr keeps that name.
     if (
         previous
@@ -67,8 +67,8 @@ def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
     return chain([first], frames)
 
 
-def _stored_batches(layout: Layout, manifest: Manifest) -> Iterator[Batch]:
-    for path in (layout.segments / file.name for file in manifest.data_segments):
+def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[Batch]:
+    for path in (paths.segments / file.name for file in manifest.data_segments):
         if not is_whole(path):
             raise DamagedError(
                 f"{path}: it is damaged, and the data that could mend it is gone; name the data "
@@ -78,7 +78,7 @@ def _stored_batches(layout: Layout, manifest: Manifest) -> Iterator[Batch]:
 
 
 def index_batches(
-    layout: Layout,
+    paths: IndexPaths,
     settings: AnalyserSettings,
     source: dict[str, Any],
     batches: Iterable[Batch],
@@ -99,11 +99,11 @@ def index_batches(
             columns.update(dict.fromkeys(batch.questions.columns))
             yield batch
 
-    views = known_views(layout, settings, previous)
-    files = write_segments(layout, settings, noting_columns(), views, scheduler)
+    views = known_views(paths, settings, previous)
+    files = write_segments(paths, settings, noting_columns(), views, scheduler)
     kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
     columns |= {name: None for frame in kept for name in further_columns(frame)}
-    by_hand = write_segments(layout, settings, map(Batch, kept), views)
+    by_hand = write_segments(paths, settings, map(Batch, kept), views)
     manifest = Manifest(
         settings=settings,
         dictionary=dictionary_version(str(settings.language)),
@@ -117,4 +117,4 @@ def index_batches(
         counts = len(edits.added), len(edits.removed)
         log.info("Kept the changes by hand: %d added, %d removed.", *counts)
     log.info("Questions indexed: %s.", f"{manifest.size:,}")
-    return merge_all(layout, manifest, views)
+    return merge_all(paths, manifest, views)

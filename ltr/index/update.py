@@ -14,8 +14,8 @@ from ltr.index.batches import Batch, batches_of
 from ltr.index.deletions import Deletions
 from ltr.index.edits import row_digests, some_ids
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.layout import Layout, writing
 from ltr.index.manifest import Manifest
+from ltr.index.paths import IndexPaths, writing
 from ltr.index.pending import has_recent
 from ltr.index.publish import known_views, merge_all, merge_files, publish, store
 from ltr.index.ragged import unpack_strings
@@ -39,9 +39,9 @@ def update_index(
     folder: Path | str, *, add: Iterable[pd.DataFrame] = (), remove: Sequence[str] = ()
 ) -> Index:
     """Remove these ids, then add or replace these questions."""
-    layout = Layout(Path(folder).resolve())
-    with writing(layout):
-        update = _Update(layout, open_index(layout.folder))
+    paths = IndexPaths(Path(folder).resolve())
+    with writing(paths):
+        update = _Update(paths, open_index(paths.folder))
         added = update.analyse(add)
         dropped = update.drop(added, set(remove) - added)
         if unknown := [key for key in dict.fromkeys(remove) if key not in dropped]:
@@ -49,20 +49,20 @@ def update_index(
         if added or dropped:
             manifest = update.finish(added, dropped)
             del update  # Its index would keep the old files on disk.
-            publish(layout, manifest, has_removed=bool(dropped))
+            publish(paths, manifest, has_removed=bool(dropped))
     if dropped:
-        forget_vectors(layout.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
+        forget_vectors(paths.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
     replaced = len(dropped.keys() & added)
     counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
     log.info("Added %d, replaced %d, removed %d.", *counts)
-    return open_index(layout.folder)
+    return open_index(paths.folder)
 
 
 class _Update:
     """One update: `analyse` the new questions, `drop` the old ones, and then `finish`."""
 
-    def __init__(self, layout: Layout, index: Index) -> None:
-        self._layout, self._index, self._old = layout, index, index.manifest
+    def __init__(self, paths: IndexPaths, index: Index) -> None:
+        self._paths, self._index, self._old = paths, index, index.manifest
         self._segments, self._columns = list(self._old.segments), list(self._old.columns)
         self._pending = self._verified(self._old.pending) if self._old.pending else {}
         self._deletions = Deletions(index.stored(self._old.merged), self._pending)
@@ -73,10 +73,10 @@ class _Update:
 
     def _verified(self, folder_name: str) -> Arrays:
         """What is written again must be verified first, or damage would get a new checksum."""
-        return read_arrays(self._layout.generations / folder_name, verify=True)
+        return read_arrays(self._paths.generations / folder_name, verify=True)
 
     def _write(self, batches: Iterable[Batch]) -> list[SegmentFile]:
-        files = write_segments(self._layout, self._old.settings, batches, self._views)
+        files = write_segments(self._paths, self._old.settings, batches, self._views)
         return [file._replace(is_added=True) for file in files]
 
     def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
@@ -105,7 +105,7 @@ class _Update:
             listings = np.isin(self._index.segment(number)["listed_keys"], removed_keys)
             if not questions.any() and not listings.any():
                 continue
-            segment = Segment.read(self._layout.segments / file.name)
+            segment = Segment.read(self._paths.segments / file.name)
             digests = row_digests(segment.questions(list(COLUMNS), np.flatnonzero(questions)))
             if file.is_added:
                 digests = {key: self._old.replaced.get(key, "") for key in digests}
@@ -113,7 +113,7 @@ class _Update:
 
             rest = segment.keeping(~questions, ~listings)
             name = content_name(file.name, questions.tobytes(), listings.tobytes())
-            written = rest.write(self._layout.segments, name)
+            written = rest.write(self._paths.segments, name)
             self._segments[number] = written._replace(is_added=file.is_added)
             if number < self._old.merged_segments:
                 self._deletions.add(number, segment, rest)
@@ -131,14 +131,14 @@ class _Update:
         changes = self._deletions.count + sum(file.questions for file in recent)
         if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
             new = replace(new, segments=self._folded(self._segments))
-            return merge_all(self._layout, new, known_views(self._layout, old.settings, old))
+            return merge_all(self._paths, new, known_views(self._paths, old.settings, old))
 
         recent, arrays = self._folded(recent), dict(self._deletions.arrays)
         if recent:
-            arrays |= merge_files(self._layout, recent, self._views)
+            arrays |= merge_files(self._paths, recent, self._views)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, segments])
-        pending = store(self._layout, f"{name}-pending", arrays)
+        pending = store(self._paths, f"{name}-pending", arrays)
         return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
 
     def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
@@ -148,7 +148,7 @@ class _Update:
             kept -= 1
         if len(files) - kept < _MOST_SMALL_SEGMENTS:
             return files
-        segments = (Segment.read(self._layout.segments / file.name) for file in files[kept:])
+        segments = (Segment.read(self._paths.segments / file.name) for file in files[kept:])
         questions = pd.concat([segment.questions(self._columns) for segment in segments])
         return files[:kept] + self._write([Batch(questions)])
 
@@ -162,4 +162,4 @@ class _Update:
         is_gone = np.zeros(len(starts) - 1, np.bool_)
         is_gone[gone] = True
         spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
-        return store(self._layout, f"{name}-spellings", spelling_arrays(spelled))
+        return store(self._paths, f"{name}-spellings", spelling_arrays(spelled))

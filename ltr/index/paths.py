@@ -20,7 +20,7 @@ _SECONDS_FOR_ANOTHER_WRITER = 0.5
 
 
 @dataclass(frozen=True)
-class Layout:
+class IndexPaths:
     folder: Path
 
     @property
@@ -82,22 +82,22 @@ def lock(path: Path, *, alone: bool = False) -> BinaryIO:
     return file
 
 
-def sweep(layout: Layout, current: Manifest, *, spare_readers: bool = True) -> None:
+def sweep(paths: IndexPaths, current: Manifest, *, spare_readers: bool = True) -> None:
     """Delete what neither the current manifest nor a running reader needs.
 
     After a removal, readers are not spared, so that the text leaves the disk at once. Those on
     this machine carry on, because they opened all their files at the start.
     """
-    needed = layout.entries_of(current)
-    for path in set(layout.spare.glob("*.json")) - needed if spare_readers else ():
+    needed = paths.entries_of(current)
+    for path in set(paths.spare.glob("*.json")) - needed if spare_readers else ():
         try:
             lock(path, alone=True).close()
         except BlockingIOError:
             with suppress(InputError):
-                needed |= layout.entries_of(Manifest.read(path))
+                needed |= paths.entries_of(Manifest.read(path))
         except OSError:  # Locks do not work here, so no reader has one.
             continue
-    for folder in (layout.spare, layout.segments, layout.generations, layout.derived):
+    for folder in (paths.spare, paths.segments, paths.generations, paths.derived):
         _discard_all(set(folder.glob("*")) - needed)
 
 
@@ -108,22 +108,22 @@ def _discard_all(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def writing(layout: Layout) -> Iterator[None]:
+def writing(paths: IndexPaths) -> Iterator[None]:
     """Be the only writer. Bad input leaves no trace; other failures keep finished segments."""
     from filelock import FileLock, Timeout
 
-    created = [path for path in (layout.folder, *layout.folder.parents) if not path.exists()]
-    layout.folder.mkdir(parents=True, exist_ok=True)
-    writer = FileLock(layout.folder / "writer.lock", timeout=_SECONDS_FOR_ANOTHER_WRITER)
+    created = [path for path in (paths.folder, *paths.folder.parents) if not path.exists()]
+    paths.folder.mkdir(parents=True, exist_ok=True)
+    writer = FileLock(paths.folder / "writer.lock", timeout=_SECONDS_FOR_ANOTHER_WRITER)
     try:
         writer.acquire()
     except Timeout as error:
         raise InputError(
-            f"{layout.folder}: another process is writing this index; try again when it has ended"
+            f"{paths.folder}: another process is writing this index; try again when it has ended"
         ) from error
 
     def entries() -> set[Path]:
-        return {*layout.folder.glob("*"), *layout.folder.glob("*/*")}
+        return {*paths.folder.glob("*"), *paths.folder.glob("*/*")}
 
     # Only a writer that was killed leaves these behind.
     _discard_all(path for path in entries() if path.name.startswith(STAGING))
@@ -135,7 +135,7 @@ def writing(layout: Layout) -> Iterator[None]:
     except InputError:
         _discard_all(entries() - before)
         if created:
-            shutil.rmtree(layout.folder, ignore_errors=True)
+            shutil.rmtree(paths.folder, ignore_errors=True)
             with suppress(OSError):
                 for parent in created[1:]:
                     parent.rmdir()
