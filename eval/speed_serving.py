@@ -1,10 +1,12 @@
-"""Latency of `ltr serve` while searches arrive at a steady rate, answered or not.
+"""Latency and cost of the API, the page and suggestions, while requests arrive at a steady rate.
 
-    python eval/speed_serving.py WORKSPACE QUERIES [--rate 100] [--seconds 30]
+    python eval/speed_serving.py WORKSPACE QUERIES [--rate 100] [--seconds 20] [--updates 5]
 
 Arrivals are Poisson, each on a new loopback connection, and latency counts from the moment that a
 search was due, so a stall is charged to every search that it delays. Searches are logged, in a
-temporary file. This script shares the machine's cores with the server.
+temporary file. This script shares the machine's cores with the server. A suggestion is asked for
+with the first characters of a query. `--updates` adds questions to the workspace, times how soon
+each can be found, and removes them again.
 """
 
 import argparse
@@ -18,7 +20,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
-from served import Served, workers_of
+from served import Served, wait_for, workers_of
 
 from ltr.data.queries import read_queries
 from ltr.online.live import read_impressions
@@ -29,7 +31,7 @@ from ltr.workspace import Workspace
 MOST_SEARCHES, MOST_IN_FLIGHT = 100_000, 200
 SECONDS_TO_GIVE_UP = 10  # A search that could not even be sent by then has failed.
 CHECKED_QUERIES = 100
-GOAL_MS = 100
+ROUTES = {"api": "/api/search", "page": "/", "suggest": "/api/suggest"}
 
 
 def processor_seconds(process):
@@ -62,15 +64,47 @@ def load(server, paths, arrivals):
     return np.array(latencies), answers
 
 
-def check_against_rank(workspace, model, answers):
-    texts = list(answers)[:CHECKED_QUERIES]
-    run = Workspace(workspace).rank(texts, model=model)
-    ranked = run[run["rank"] <= 10].groupby("query_id")["question_id"].agg(list)
-    for number, text in enumerate(texts, 1):
+def measure(server, route, texts, arrivals):
+    """A row of the table, and the answers."""
+    if route == "suggest":
+        texts = [text[: 1 + number % 6] for number, text in enumerate(texts)]
+    paths = [f"{ROUTES[route]}?{urlencode({'q': text})}" for text in texts]
+    before = processor_seconds(server.process)
+    latencies, answers = load(server, paths, arrivals)
+    busy, answered = processor_seconds(server.process) - before, int(np.isfinite(latencies).sum())
+    p50, p90, p99, most = 1000 * np.quantile(latencies, [0.5, 0.9, 0.99, 1], method="higher")
+    row = {"route": route, "requests": len(paths), "failed": len(paths) - answered}
+    row |= {"p50 ms": p50, "p90 ms": p90, "p99 ms": p99, "max ms": most}
+    return row | {"CPU ms each": 1000 * busy / max(answered, 1)}, answers
+
+
+def check_against_search(workspace, model, answers):
+    texts = [text for text, answer in answers.items() if answer][:CHECKED_QUERIES]
+    searcher = Workspace(workspace).searcher(model)
+    for text in texts:
         served = [result["question_id"] for result in json.loads(answers[text])["results"]]
-        if served != ranked.get(str(number), []):
-            raise SystemExit(f"the server and `ltr rank` disagree on {text!r}")
-    print(f"The results of {len(texts)} queries equal those of `ltr rank`.")
+        if served != searcher.search(text).question_ids:
+            raise SystemExit(f"the server and `ltr search` disagree on {text!r}")
+    print(f"The results of {len(texts)} queries equal those of `ltr search`.")
+
+
+def time_updates(server, workspace, count):
+    """The seconds from the end of each update until a search finds its question."""
+    space, delays = Workspace(workspace), []
+    ids = [f"speedtest{'x' * number}" for number in range(count)]
+    try:
+        for added in ids:
+            space.update(add=pd.DataFrame({"question_id": [added], "title": [added]}))
+            start = time.perf_counter()
+            wait_for(lambda added=added: added in found_ids(server, added))
+            delays.append(time.perf_counter() - start)
+    finally:
+        space.update(remove=ids[: len(delays) + 1])
+    return delays
+
+
+def found_ids(server, text):
+    return [result["question_id"] for result in server.search(text, log=False)["results"]]
 
 
 def main():
@@ -79,9 +113,10 @@ def main():
     parser.add_argument("queries", type=Path)
     parser.add_argument("--model", default="default", help="several make a live experiment")
     parser.add_argument("--rate", type=float, default=100, help="searches a second")
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seconds", type=float, default=20, help="for each route")
     parser.add_argument("--workers", help="as for `ltr serve`")
-    parser.add_argument("--page", action="store_true", help="fetch the page, not the JSON")
+    parser.add_argument("--routes", nargs="*", choices=ROUTES, default=list(ROUTES))
+    parser.add_argument("--updates", type=int, default=0, help="this changes the workspace")
     given = parser.parse_args()
     count = round(given.rate * given.seconds)
     if not (0 < count <= MOST_SEARCHES and 0 < given.seconds <= 600):
@@ -90,33 +125,32 @@ def main():
     random = np.random.default_rng(0)
     queries = [text for text in read_queries(given.queries)["text"].unique() if text]
     texts = [queries[at] for at in np.resize(random.permutation(len(queries)), count)]
-    paths = [("/?" if given.page else "/api/search?") + urlencode({"q": text}) for text in texts]
-    arrivals = np.sort(random.uniform(0, given.seconds, count))
+    arrivals, rows, answers = np.sort(random.uniform(0, given.seconds, count)), [], {}
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch) / "clicks.sqlite"
         options = ["--workspace", given.workspace, "--model", given.model, "--log", log]
         options += ["--workers", given.workers] if given.workers else []
         with Served(*options) as server:
-            questions, before = server.health()["questions"], processor_seconds(server.process)
-            latencies, answers = load(server, paths, arrivals)
-            busy = processor_seconds(server.process) - before
+            questions = server.health()["questions"]
+            for route in given.routes:
+                row, answers[route] = measure(server, route, texts, arrivals)
+                rows.append(row)
+            delays = time_updates(server, given.workspace, given.updates) if given.updates else []
         logged = sum(1 for _ in read_impressions(log))
 
-    answered = int(np.isfinite(latencies).sum())
-    p50, p90, p99, most = 1000 * np.quantile(latencies, [0.5, 0.9, 0.99, 1], method="higher")
-    row = {"searches": count, "failed": count - answered, "p50 ms": p50, "p90 ms": p90}
-    row |= {"p99 ms": p99, "max ms": most, f"p99 / {GOAL_MS} ms": p99 / GOAL_MS}
-    row |= {"CPU ms each": 1000 * busy / max(answered, 1)}
     print_table(
-        pd.DataFrame([row]).round(2),
-        title=f"{given.rate:g} searches a second of {len(set(texts)):,} different queries; "
+        pd.DataFrame(rows).round(2),
+        title=f"{given.rate:g} requests a second of {len(set(texts)):,} different queries; "
         f"{questions:,} questions, model {given.model}, {cores()} cores",
     )
+    if delays:
+        print(f"An update was found after {np.median(delays):.2f} s; at most {max(delays):.2f} s.")
+    answered = sum(count - row["failed"] for row in rows if row["route"] != "suggest")
     if logged < answered:
         raise SystemExit(f"only {logged:,} of {answered:,} answered searches are in the log")
-    if answered and not given.page and "," not in given.model:
-        found = {text: answer for text, answer in zip(texts, answers, strict=True) if answer}
-        check_against_rank(given.workspace, given.model, found)
+    if "api" in answers and "," not in given.model:
+        found = dict(zip(texts, answers["api"], strict=True))
+        check_against_search(given.workspace, given.model, found)
 
 
 if __name__ == "__main__":
