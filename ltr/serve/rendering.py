@@ -1,16 +1,18 @@
 """Filling in the templates: the visitor's language, links, and answers as safe HTML."""
 
+import html
 import re
 import tomllib
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.data.markup import BARE_URL, safe_url
@@ -19,7 +21,10 @@ from ltr.serve.schemas import MAX_DEPTH, Result
 from ltr.serve.site import Site
 
 _HERE = Path(__file__).parent
-_WORDING = tomllib.loads((_HERE / "wording.toml").read_text(encoding="utf-8"))
+_WORDING = {  # Templates read an attribute several times faster than a dictionary's item.
+    language: SimpleNamespace(**words)
+    for language, words in tomllib.loads((_HERE / "wording.toml").read_text("utf-8")).items()
+}
 _LANGUAGE_COOKIE = "ltr_language"
 _COOKIE_SECONDS = 365 * 24 * 3600
 _SMALLEST_PART = 0.005
@@ -36,7 +41,7 @@ def render(
     language = content.pop("language", None) or _language(request) or contents.language
     path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
     embedded = path.startswith("/widget/")
-    html = _TEMPLATES.get_template(f"{template}.html").render(
+    text = _TEMPLATES.get_template(f"{template}.html").render(
         content,
         contents=contents,
         settings=settings,
@@ -50,7 +55,7 @@ def render(
         # An address such as /faq/12 means the owner's site, which may not be this server.
         home=settings.origins[0] if settings.origins and not embedded else "",
     )
-    page = HTMLResponse(html, status)
+    page = HTMLResponse(text, status)
     if "remember" in request.query_params:  # Only the link that switches the language has this.
         page.set_cookie(_LANGUAGE_COOKIE, language, _COOKIE_SECONDS)
     return page
@@ -95,9 +100,8 @@ def _language(request: Request) -> str | None:
 
 
 def _marked(parts: list[Piece]) -> str:
-    return "".join(
-        [f"<mark>{escape(s)}</mark>" if is_match else escape(s) for s, is_match in parts]
-    )
+    escaped = ((html.escape(text), is_match) for text, is_match in parts)
+    return "".join(f"<mark>{text}</mark>" if is_match else text for text, is_match in escaped)
 
 
 def _marks(result: Result, field: str) -> list[Mark]:
@@ -110,20 +114,20 @@ def _excerpt(result: Result, field: str, length: int) -> Markup:
 
 def _linked(text: str, marks: list[Mark] | None = None) -> Markup:
     """Plain text as HTML, with its matches marked and its bare addresses as links."""
-    html, start, marks = [], 0, marks or []
+    parts, start, marks = [], 0, marks or []
     for found in BARE_URL.finditer(text):
-        before, address = pieces(text, marks, start, found.start()), escape(found[0])
-        html.append(f'{_marked(before)}<a href="{address}" rel="nofollow">{address}</a>')
+        before, address = pieces(text, marks, start, found.start()), html.escape(found[0])
+        parts.append(f'{_marked(before)}<a href="{address}" rel="nofollow">{address}</a>')
         start = found.end()
-    return Markup("".join(html) + _marked(pieces(text, marks, start)))
+    return Markup("".join(parts) + _marked(pieces(text, marks, start)))
 
 
 def _post(text: str, marks: list[Mark] | None = None) -> Markup:
     """Long Japanese text without line breaks is hard to read, so each sentence starts a line."""
-    html = _linked(text, marks)
+    linked = _linked(text, marks)
     if max(map(len, text.split("\n"))) < _LONG_PARAGRAPH:
-        return html
-    return Markup(_SENTENCE_END.sub('。<span class="break"></span>', html))
+        return linked
+    return Markup(_SENTENCE_END.sub('。<span class="break"></span>', linked))
 
 
 def _answer_html(result: Result, home: str) -> Markup:
