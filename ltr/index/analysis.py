@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +16,15 @@ from ltr.index.paths import IndexPaths
 from ltr.index.ragged import starts_of
 from ltr.index.segment import Segment, SegmentFile, is_whole
 from ltr.index.stored import table_of
-from ltr.index.views import Views
 from ltr.index.words import FIELDS, Words
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
 from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version
 from ltr.text.terms import COMPOUND_MARK
+
+if TYPE_CHECKING:  # Workers import this module, and need none of the compiled code.
+    from ltr.index.views import Views
 
 _BATCHES_FOR_THREADS = 2  # Up to this, starting processes would cost more than it saves.
 
@@ -42,7 +45,7 @@ def write_segments(
     paths: IndexPaths,
     settings: AnalyserSettings,
     batches: Iterable[Batch],
-    views: Views,
+    views: "Views",
     scheduler: str | None = None,
 ) -> list[SegmentFile]:
     """A segment for each batch that is not empty. `views` gets their terms meanwhile."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from ltr.compiled import kernel
 from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
-from ltr.index.ragged import starts_of, take_lists, unpack_strings
+from ltr.index.ragged import starts_of, unpack_strings
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import VIEWS, Analyser
 
@@ -29,8 +29,16 @@ class Views:
             lists = list(map(self._analyser.view_keys, terms.take(some).to_pylist()))
             view_keys = list(chain.from_iterable(lists))
             views = np.array([VIEWS.index(key[0]) for key in view_keys], np.uint8)
-            numbered = _numbered(hash_strings(view_keys), views, starts_of(list(map(len, lists))))
-            self._sources.append(numbered | {"term_keys": keys[some]})
+            # In this source each key has an id of its own, even if it repeats another.
+            self._sources.append(
+                {
+                    "term_keys": keys[some],
+                    "view_starts": starts_of(list(map(len, lists))),
+                    "view_keys": np.arange(len(view_keys), dtype=np.int32),
+                    "key_views": views,
+                    "key_table": lookup_table(hash_strings(view_keys)),
+                }
+            )
 
     def arrays(self, vocabulary: Arrays) -> Arrays:
         keys = vocabulary["term_keys"]
@@ -40,27 +48,48 @@ class Views:
 
 
 def gather_views(positions: Array, sources: Sequence[Arrays]) -> Arrays:
-    """The view arrays of the terms at these `positions` among the terms of all `sources`."""
-    hashes, views = [], []
-    for source in sources:
-        sorted_hashes, key_ids = source["key_table"]
-        by_id = np.empty_like(sorted_hashes)
-        by_id[key_ids] = sorted_hashes
-        hashes.append(by_id[source["view_keys"]])
-        views.append(source["key_views"][source["view_keys"]])
+    """The view arrays of the terms at these `positions` among the terms of all `sources`.
+
+    Keys are numbered in the order in which those terms first give them.
+    """
+    first_ids = starts_of([len(source["key_views"]) for source in sources])[:-1]
+    shifted = list(zip(sources, first_ids.tolist(), strict=True))
+    hashes = np.concatenate([source["key_table"][0] for source in sources])
+    ids = np.concatenate([source["key_table"][1].view(np.int64) + n for source, n in shifted])
+    order = np.argsort(hashes, kind="stable")  # This is quick, because each source is sorted.
+    hashes, ids = hashes[order], ids[order]
+    # A key's slot is the place of its hash among the distinct hashes.
+    is_first = np.append(np.ones(len(hashes[:1]), np.bool_), hashes[1:] != hashes[:-1])
+    slots = np.empty(len(ids), np.int32)
+    slots[ids] = np.cumsum(is_first, dtype=np.int32) - 1
+
+    lists = slots[np.concatenate([source["view_keys"] + n for source, n in shifted])]
     starts = starts_of(np.concatenate([np.diff(source["view_starts"]) for source in sources]))
-    entries, view_starts = take_lists(np.arange(starts[-1]), starts, positions)
-    return _numbered(np.concatenate(hashes)[entries], np.concatenate(views)[entries], view_starts)
+    view_starts = starts_of(np.diff(starts)[positions])
+    view_keys = np.empty(view_starts[-1], np.int32)
+    numbers = np.full(np.count_nonzero(is_first), -1, np.int32)
+    _renumber(lists, starts, positions.astype(np.int64), numbers, view_keys)
 
-
-def _numbered(hashes: Array, views: Array, starts: Array) -> Arrays:
-    """Keys are numbered in the order in which the terms first give them."""
-    numbers, distinct = pd.factorize(hashes)
-    key_views = np.zeros(len(distinct), np.uint8)
-    key_views[numbers] = views
+    used = np.flatnonzero(is_first)[numbers >= 0]
+    numbers = numbers[numbers >= 0]
+    key_views = np.empty(len(numbers), np.uint8)
+    key_views[numbers] = np.concatenate([source["key_views"] for source in sources])[ids[used]]
     return {
-        "view_starts": starts,
-        "view_keys": numbers.astype(np.int32),
+        "view_starts": view_starts,
+        "view_keys": view_keys,
         "key_views": key_views,
-        "key_table": lookup_table(distinct),
+        "key_table": np.stack([hashes[used], numbers.astype(np.uint64)]),
     }
+
+
+@kernel
+def _renumber(lists: Array, starts: Array, chosen: Array, numbers: Array, taken: Array) -> None:
+    """Fill `taken` with the chosen lists, and give each slot a number when it first comes."""
+    count = filled = 0
+    for position in chosen:
+        for entry in range(starts[position], starts[position + 1]):
+            if numbers[lists[entry]] < 0:
+                numbers[lists[entry]] = count
+                count += 1
+            taken[filled] = numbers[lists[entry]]
+            filled += 1
