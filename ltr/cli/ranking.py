@@ -160,8 +160,10 @@ def search(
             log.info("These were retrieved. To explain a submitted list, give --query-id.")
     for note in notes(results, only):
         log.warning("%s", note)
-    about = {name: getattr(results, name) for name in ("match", "corrected", "missing_words")}
-    sys.stdout.write(to_json(about | {"results": results.frame()}) if json else render(results))
+    if json:
+        sys.stdout.write(to_json(results.summary | {"results": results.frame()}))
+    else:
+        sys.stdout.write(render(results))
 
 
 def _workspace(path: Path, data: Path | None, encoding: str | None) -> "Workspace":

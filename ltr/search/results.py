@@ -33,6 +33,11 @@ class SearchResults:
     def __len__(self) -> int:
         return len(self.docs)
 
+    @property
+    def summary(self) -> dict[Any, Any]:
+        """What is said of the search as a whole. `frame` keeps it in its `attrs`."""
+        return {name: getattr(self, name) for name in ("match", "corrected", "missing_words")}
+
     @cached_property
     def question_ids(self) -> list[str]:
         return self.index.question_ids(self.docs).tolist()
@@ -60,4 +65,5 @@ class SearchResults:
         table["difficulty"] = self.difficulty
         for name, values in self.details.items():
             table[name] = pd.Series(values, dtype=object)
+        table.attrs = self.summary
         return table

@@ -121,3 +121,43 @@ def test_an_encoding_does_not_make_search_rebuild(trained, cli):
     assert finished.code == 0
     assert "年金" in finished.out
     assert trained.current_index().generation == before
+
+
+def test_a_submitted_list_is_explained_as_rank_ordered_it(trained, cli, tmp_path):
+    queries = pd.DataFrame({"query_id": ["7", "8"], "text": ["年金 免除", "引っ越し"]})
+    ltr.write_run(trained.rank(queries, model="bm25", depth=15)[::2], tmp_path / "first.tsv")
+    run = trained.rank(queries, tmp_path / "first.tsv").query("query_id == '7'")
+    options = "--workspace", trained.path, "--candidates", tmp_path / "first.tsv", "--json"
+    rows = json.loads(cli("search", "年金 免除", "--query-id", "7", *options).out)["results"]
+    assert [row["question_id"] for row in rows] == run["question_id"].tolist()
+    constants = [row["score"] - sum(row["contributions"].values()) for row in rows]
+    assert constants == pytest.approx(constants[:1] * len(rows), abs=1e-3)
+    assert "no list for the query '9'" in cli("search", "年金", "--query-id", "9", *options).err
+
+
+def test_the_id_alone_names_a_query_of_the_data(listed, cli):
+    space, queries = listed
+    run = space.rank(queries[:1], model="bm25", depth=10)
+    finished = cli("search", "--query-id", run["query_id"][0], "--workspace", space.path, "--json")
+    assert [row["question_id"] for row in json.loads(finished.out)["results"]] == list(
+        run["question_id"]
+    )
+
+
+def test_k1_and_b_change_the_baseline_as_the_formula_says(workspace_of, cli, tmp_path):
+    space = workspace_of(
+        [
+            {"question_id": str(n), "title": t}
+            for n, t in enumerate(["cat", "cat cat dog dog bird bird", "fish"])
+        ]
+    )
+    (tmp_path / "q.tsv").write_text("1\tcat\n")
+    options = "--workspace", space.path, "--queries", tmp_path / "q.tsv", "--format", "trec"
+
+    def ratio(k1, b):
+        cli("rank", *options, "--model", "bm25", "--k1", k1, "--b", b, "-o", tmp_path / "run")
+        scores = ltr.read_run(tmp_path / "run")["score"]
+        return scores[0] / scores[1]
+
+    assert ratio(2, 0) == pytest.approx((2 / (2 + 2)) / (1 / (1 + 2)), rel=1e-3)
+    assert ratio(1, 1) == pytest.approx((1 / (1 + 3 / 8)) / (2 / (2 + 18 / 8)), rel=1e-3)
