@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ltr.query.guessing import Guess, Guesser
-from ltr.query.lattice import HIRAGANA
 from ltr.query.phrases import docs_with_all
-from ltr.query.suspects import is_sentence, plain_tokens, suspects
+from ltr.query.stretch import HIRAGANA, plain_tokens
+from ltr.query.suspects import is_sentence, suspects
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 from ltr.text.synonyms import Synonyms
 
 # A typed word weighs 1, so that an exact match outranks a guess.
 _GUESS = 0.8
-_GUESS_BESIDE_TYPED = 0.4  # The collection holds the kana as typed, and also a word read so.
+_GUESS_BESIDE_TYPED = 0.3  # The collection holds the kana as typed, and also a word read so.
+_NORMAL_FORM = 0.6
 _REPLACED = 0.3  # A typed word is still searched for after a guess has taken its place.
 _MOST_STRETCHES = 6
 _DOCS_TRIED = 2_000
@@ -30,6 +31,9 @@ class Correction:
     def add(self, guesser: Guesser, guess: Guess) -> None:
         if guess.text is None:
             self.others |= {t: _GUESS_BESIDE_TYPED * share for t, share in guess.rivals.items()}
+            if guess.terms:  # The analyser reads はち as 蜂, which is then only a guess too.
+                self.others |= dict.fromkeys(guess.terms, 1.0)
+                self.guesses |= {term: _NORMAL_FORM for term in guesser.terms if term >= 0}
             return
         new = [term for term in guess.terms if term >= 0 and term not in guesser.terms]
         self.guesses |= dict.fromkeys(new, _GUESS)

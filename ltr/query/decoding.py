@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.query.kana import from_romaji
-from ltr.query.lattice import HIRAGANA, Edges, Kind, Stretch, edges_of
-from ltr.query.suspects import LATIN_WORD, plain_tokens
+from ltr.query.kana import fold, verb_stem
+from ltr.query.lattice import Edges, Kind, edges_of
+from ltr.query.lexicon import VERB
+from ltr.query.stretch import HIRAGANA, PENDING, Stretch
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 
@@ -56,33 +57,32 @@ class Reading(NamedTuple):
         return [step for step in self.steps if step.kind > Kind.READ]
 
 
-def stretches_of(vocabulary: Vocabulary, typed: str, may_be_unfinished: bool) -> list[Stretch]:
-    """`typed` itself and, for Latin letters, its English stem and the kana that it may spell."""
-    analyser, typed = vocabulary.index.analyser, typed.lower()
-    tokens = plain_tokens(analyser.tokens(typed))
-    if not LATIN_WORD.fullmatch(typed):
-        return [Stretch(typed, tokens, may_be_unfinished)]
-    stretches = [Stretch(typed, (), may_be_unfinished)]
-    if len(tokens) == 1 and tokens[0].word not in ("", typed) and tokens[0].word.isascii():
-        stretches.append(Stretch(tokens[0].word, (), False))
-    for kana in from_romaji(typed) if vocabulary.index.settings.language == "ja" else ():
-        tokens = plain_tokens(analyser.tokens(kana))
-        stretches.append(Stretch(kana, tokens, may_be_unfinished, is_romaji=True))
-    return stretches
-
-
 def readings_of(
-    vocabulary: Vocabulary, stretches: Sequence[Stretch], *, slips: bool, completing: bool = False
+    vocabulary: Vocabulary,
+    stretches: Sequence[Stretch],
+    *,
+    slips: bool,
+    completing: bool = False,
+    after: int = -1,
 ) -> list[Reading]:
-    """The readings of any of `stretches`, the likeliest first.
+    """The readings of any of `stretches` where they follow the term `after`, the likeliest first.
 
-    With `completing`, even one character may begin a word, but the word must be longer than that.
+    With `completing`, even one character may begin a word, if that word is worth suggesting.
     """
-    readings = [
-        Reading(path.cost, path.steps, stretch)
-        for stretch in stretches
-        for path in _decode(vocabulary, stretch, slips, completing)
-    ]
+    readings = []
+    for stretch in stretches:
+        edges = edges_of(vocabulary, stretch, slips=slips)
+        doubtful = _are_doubtful(stretch, edges)
+        if completing:
+            are_whole = edges.ends - edges.starts == len(stretch.text)
+            kept = ~are_whole
+            kept[are_whole] = vocabulary.are_topics(edges.terms[are_whole], verbs=after >= 0)
+            edges, doubtful = (
+                Edges(*(column[kept] for column in edges)),
+                (doubtful & ~are_whole)[kept],
+            )
+        paths = _search(vocabulary, len(stretch.text), edges, doubtful, after)
+        readings += [Reading(path.cost, path.steps, stretch) for path in paths]
     return sorted(readings, key=lambda reading: reading[:2])
 
 
@@ -91,23 +91,23 @@ def written(vocabulary: Vocabulary, reading: Reading) -> str | None:
     stretch, parts = reading.stretch, []
     nouns = {token.start for token in stretch.tokens if token.is_noun}
     for step in reading.steps:
-        part: str | None = stretch.text[step.start : step.end]
-        is_kana_noun = step.start in nouns and HIRAGANA.fullmatch(part or "")
-        if step.kind >= Kind.READ or (step.kind is Kind.TYPED and is_kana_noun):
-            part = vocabulary.spelling(step.term)
-        if part is None:
+        typed = stretch.text[step.start : step.end]
+        is_kana_noun = step.start in nouns and HIRAGANA.fullmatch(typed)
+        if step.kind < Kind.READ and not (step.kind is Kind.TYPED and is_kana_noun):
+            parts.append(typed.removesuffix(PENDING))
+        elif (word := vocabulary.spelling(step.term)) is None:
             return None
-        parts.append(part)
+        elif VERB.fullmatch(word) and step.kind is Kind.READ and fold(word[-1]) != fold(typed[-1]):
+            parts.append(verb_stem(word, vocabulary.index.analyser.reading(word)))
+        else:
+            parts.append(word)
     return (" " if stretch.text.isascii() else "").join(parts)
 
 
-def _decode(vocabulary: Vocabulary, stretch: Stretch, slips: bool, completing: bool) -> list[Path]:
-    edges = edges_of(vocabulary, stretch, slips=slips)
-    doubtful = _are_doubtful(stretch, edges)
-    if completing and len(whole := np.flatnonzero(edges.ends - edges.starts == len(stretch.text))):
-        words = vocabulary.index.terms(np.maximum(edges.terms[whole], 0))
-        doubtful[whole] = [len(word) < 2 and word != stretch.text for word in words]
-    beams: list[list[Path]] = [[Path(0.0)], *([] for _ in stretch.text)]
+def _search(
+    vocabulary: Vocabulary, length: int, edges: Edges, doubtful: Array, after: int
+) -> list[Path]:
+    beams: list[list[Path]] = [[Path(0.0, last_term=after)], *([] for _ in range(length))]
     bounds = edges.starts.searchsorted(np.arange(len(beams)))
     for position, beam in enumerate(beams[:-1]):
         leaving = slice(bounds[position], bounds[position + 1])

@@ -7,13 +7,15 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ltr.query import abbreviations
-from ltr.query.decoding import Reading, readings_of, stretches_of, written
-from ltr.query.kana import fold
-from ltr.query.lattice import HIRAGANA, KANJI, Kind
+from ltr.query.decoding import Reading, readings_of, written
+from ltr.query.kana import fold, from_romaji
+from ltr.query.lattice import Kind
 from ltr.query.lexicon import NO_SLIPS
 from ltr.query.related import longer_words
-from ltr.query.suspects import plain_tokens
+from ltr.query.stretch import HIRAGANA, KANJI, plain_tokens, stretches_of
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
 from ltr.text.terms import spelling_term
@@ -22,12 +24,13 @@ _RIVAL_COST = 2.5  # Readings that cost at most this much more than the best one
 _SURE_LENGTH = 5  # A guess for so many characters is hardly ever a coincidence.
 _CHARACTERS_A_SLIP = 10
 _LONGEST_KANA_WORD = 3  # Short nouns such as たん are often written in hiragana.
-_SHORTEST_ENGLISH, _LIKE_ENOUGH = 4, 0.8
+_FEWEST_LETTERS, _FEWEST_LETTERS_IN_SENTENCE = 4, 7
+_LIKE_ENOUGH = 0.7
 
 
 class Guess(NamedTuple):
     text: str | None  # None if the typed text stays, because the collection holds it.
-    terms: Sequence[int]
+    terms: Sequence[int]  # Those of `text`, or else the term of the typed spelling if it has one.
     rivals: Mapping[int, float] = {}  # Terms of other readings, and how likely beside the best.
     is_sure: bool = True
 
@@ -51,12 +54,21 @@ class Guesser:
     def is_word(self) -> bool:
         return self.vocabulary.index.analyser.is_word(self.typed)
 
+    @cached_property
+    def _spelling_terms(self) -> list[int]:
+        """The term that marks this very spelling, then the terms that it gets in sentences."""
+        index, typed = self.vocabulary.index, self.typed.lower()
+        words = [spelling_term(typed), *index.analyser.alternatives(typed)]
+        return [*index.term_ids(words).tolist()]
+
     def guess(self) -> Guess | None:
         is_kana = bool(HIRAGANA.fullmatch(self.typed))
         # Kana that the analyser cuts into pieces are no word, even if a question has them in a row.
         if (len(self.tokens) == 1 or self.is_word or not is_kana) and self._is_held():
             exact = [r for r in self._readings(slips=False) if not r.guesses] if is_kana else []
-            return Guess(None, (), _rivals(exact))
+            return Guess(
+                None, [term for term in self._spelling_terms[:1] if term >= 0], _rivals(exact)
+            )
         readings = self._readings(slips=False)
         is_unread = not readings or readings[0].guesses or -1 in readings[0].terms
         may_be_short = is_unread and not self.in_sentence
@@ -65,7 +77,7 @@ class Guesser:
         if self._may_have_slip(readings):
             readings = self._readings(slips=True)
         if not readings:
-            return self._by_stem()
+            return self._by_stem() or self._as_kana()
         best, text = readings[0], written(self.vocabulary, readings[0])
         if text is None or (-1 in best.terms and best.terms == self.terms):
             return None
@@ -78,9 +90,7 @@ class Guesser:
     def _is_held(self) -> bool:
         """Whether some question has the stretch as it is typed, if only inside a longer word."""
         index, typed = self.vocabulary.index, self.typed.lower()
-        marked, *spellings = index.term_ids(
-            [spelling_term(typed), *index.analyser.alternatives(typed)]
-        ).tolist()
+        marked, *spellings = self._spelling_terms
         sequences = {self.terms, *((term,) for term in spellings if term >= 0)}
         if marked >= 0 or any(self.vocabulary.is_written(typed, terms) for terms in sequences):
             return True
@@ -95,21 +105,17 @@ class Guesser:
         return not KANJI.fullmatch(self.typed) and (is_kept or bool(readings[0].guesses))
 
     def _readings(self, *, slips: bool) -> list[Reading]:
-        stretches = stretches_of(self.vocabulary, self.typed, self.is_last and not self.in_sentence)
-        return list(
-            filter(self._is_believable, readings_of(self.vocabulary, stretches, slips=slips))
-        )
+        may_be_unfinished = self.is_last and not self.in_sentence
+        stretches = stretches_of(self.vocabulary.index, self.typed, may_be_unfinished)
+        readings = readings_of(self.vocabulary, stretches, slips=slips)
+        return list(filter(self._is_believable, readings))
 
     def _is_believable(self, reading: Reading) -> bool:
         stretch, steps, guesses = reading.stretch, reading.steps, reading.guesses
         if len(guesses) > 1 + len(stretch.text) // _CHARACTERS_A_SLIP:
             return False
         if stretch.text.isascii():
-            if len(steps) > 1:  # Two words without the space between them.
-                return len(steps) == 2 and not guesses and all(s.end - s.start > 2 for s in steps)
-            is_name = self.in_sentence and not self.typed.islower()
-            is_long = len(self.typed) >= _SHORTEST_ENGLISH + self.in_sentence + self.is_word
-            return steps[0].kind is not Kind.SLIP or (is_long and not is_name)
+            return self._is_believable_spelling(reading)
         # A word of the dictionary was most likely meant as it is, unless it is long.
         is_word = self.vocabulary.index.analyser.is_word
         for step in steps:
@@ -120,21 +126,50 @@ class Guesser:
                 is_pair = len(reading.terms) > 1 and not self.in_sentence
                 if typed not in (word, word.rstrip("ー")) and not is_pair:
                     return False
-        return not (guesses and self.is_word and (self.in_sentence or len(reading.terms) > 1))
+        if self.is_word and len(reading.terms) > 1:  # シロアリ is not 代 and 当たり.
+            return reading.terms == self.terms or (
+                bool(HIRAGANA.fullmatch(self.typed)) and not guesses
+            )
+        return not (self.is_word and self.in_sentence and guesses)
+
+    def _is_believable_spelling(self, reading: Reading) -> bool:
+        """For Latin letters. A short unknown word, such as "modem", is often no slip."""
+        steps, typed, terms = reading.steps, self.typed.lower(), np.array(reading.terms)
+        if len(steps) > 1:  # Two words without the space between them.
+            is_pair = len(steps) == 2 and self.vocabulary.pairs.counts(terms[:1], terms[1:]).any()
+            return bool(is_pair) and not reading.guesses and all(s.end - s.start > 2 for s in steps)
+        if steps[0].kind is not Kind.SLIP:
+            return True
+        fewest = _FEWEST_LETTERS_IN_SENTENCE if self.in_sentence else _FEWEST_LETTERS + self.is_word
+        return len(typed) >= fewest and _are_alike(typed, self.vocabulary.spelling(steps[0].term))
 
     def _by_stem(self) -> Guess | None:
         """An English word that goes wrong only after its stem: "applicat", "reservaton"."""
         typed = self.typed.lower()
-        if not typed.isascii() or len(typed) <= _SHORTEST_ENGLISH:
+        if not typed.isascii() or len(typed) < _FEWEST_LETTERS_IN_SENTENCE:
             return None
         found = self.vocabulary.lexicon.find(typed, NO_SLIPS)
-        stems = (found.starts == 0) & (found.ends >= _SHORTEST_ENGLISH) & ~found.are_unfinished
+        stems = (found.starts == 0) & (found.ends >= _FEWEST_LETTERS) & ~found.are_unfinished
         for term in sorted(found.terms[stems].tolist()):
-            word = (self.vocabulary.spelling(term) or "").lower()
-            is_like = SequenceMatcher(None, typed, word).ratio() >= _LIKE_ENOUGH
-            if word.startswith(typed) or (is_like and len(word) >= len(typed)):
+            word = self.vocabulary.spelling(term) or ""
+            if word.startswith(typed) or (len(word) >= len(typed) and _are_alike(typed, word)):
                 return Guess(word, (term,))
         return None
+
+    def _as_kana(self) -> Guess | None:
+        """Romaji of which the collection holds only a part, such as the ごみ of "sodaigomi"."""
+        index = self.vocabulary.index
+        for kana in from_romaji(self.typed.lower()) if len(self.typed) > _SURE_LENGTH else ():
+            nouns = [
+                t.word for t in index.analyser.tokens(kana) if t.is_noun and len(t.surface) > 1
+            ]
+            if (terms := index.term_ids(nouns)).max(initial=-1) >= 0:
+                return Guess(kana, terms.tolist())
+        return None
+
+
+def _are_alike(typed: str, word: str | None) -> bool:
+    return SequenceMatcher(None, typed, word or "").ratio() >= _LIKE_ENOUGH
 
 
 def _rivals(readings: Sequence[Reading]) -> dict[int, float]:

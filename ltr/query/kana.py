@@ -44,8 +44,7 @@ _ROMAJI = re.compile(
     rf"""
       (?P<doubled> (?P<letter>[bcdfghjkpstz]) (?=(?P=letter)) | t(?=ch) )
     | (?P<n>n?n?) (?P<syllable>{"|".join(sorted(_SYLLABLES, key=len, reverse=True))})
-    | (?P<final_n> nn? | m(?=[bmp]) )
-    | (?P<unfinished> [b-df-hj-np-tv-z][hys]?$ )
+    | nn? | m(?=[bmp])
     """,
     re.VERBOSE,
 )
@@ -59,6 +58,9 @@ _VOWEL_OF = {
     for romaji, kana in _SYLLABLES.items()
     if romaji[-1] in "aiueo" and kana != "っ"
 }
+_TO_STEM = str.maketrans(
+    "うくぐすつぬぶむるウクグスツヌブムル", "いきぎしちにびみりイキギシチニビミリ"
+)
 _LONG_MARK = re.compile(f"([{''.join(_VOWEL_OF)}])ー")
 
 
@@ -74,7 +76,7 @@ def fold(text: str) -> str:
 def from_romaji(typed: str) -> list[str]:
     """The hiragana that lower-case `typed` may stand for, the likeliest first; none if not romaji.
 
-    A long vowel with a macron comes out short, and consonants at the end are left out.
+    A long vowel with a macron comes out short.
     """
     typed, choices, position = typed.translate(_MACRONS), [], 0
     while position < len(typed):
@@ -86,9 +88,22 @@ def from_romaji(typed: str) -> list[str]:
     return [kana for reading in readings if (kana := "".join(reading))]
 
 
+def kana_beginning_with(keys: str) -> str:
+    """The kana whose romaji begins with these consonants: はひふへほ for h."""
+    fitting = (kana[0] for romaji, kana in _SYLLABLES.items() if keys and romaji.startswith(keys))
+    return "".join(dict.fromkeys(fitting)) + "ん" * (keys == "n")
+
+
+def verb_stem(verb: str, reading: str) -> str:
+    """A verb, or its reading, in the form that serves as a noun: 出し, トドケ."""
+    if reading[-1:] == "ル" and _VOWEL_OF.get(reading[-2:-1]) in ("イ", "エ"):
+        return verb[:-1]
+    return verb[:-1] + verb[-1].translate(_TO_STEM)
+
+
 def _kana_of(found: re.Match[str]) -> list[str]:
     if not found["syllable"]:
-        return ["っ" if found["doubled"] else "ん" if found["final_n"] else ""]
+        return ["っ" if found["doubled"] else "ん"]
     syllable, count = found["syllable"], len(found["n"])
     plain = _AMBIGUOUS.get(syllable, [_SYLLABLES[syllable]])
     # Before a vowel or y, an n is either ん or the start of the syllable: kinen, kin'en.

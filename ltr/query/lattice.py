@@ -4,8 +4,7 @@ Costs are negative log probabilities. They were chosen on the development half o
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from enum import IntEnum
 from itertools import islice, product
 from typing import NamedTuple
@@ -15,37 +14,21 @@ import numpy as np
 from ltr.query.kana import fold
 from ltr.query.lexicon import Matches
 from ltr.query.prefix_search import SlipCosts
+from ltr.query.stretch import HIRAGANA, KANJI, KATAKANA, PENDING, Stretch
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
 
-HIRAGANA = re.compile("[ぁ-ゖー]+")
-KANJI = re.compile("[々㐀-鿿豈-\ufaff]+")
-_KATAKANA = re.compile("[ァ-ー]+")
 _KANJI_THEN_KANA = re.compile("([々㐀-鿿]{1,3})([ぁ-ゖ]+)$")
-PARTICLES = (
-    "の",
-    "を",
-    "は",
-    "が",
-    "に",
-    "で",
-    "と",
-    "へ",
-    "も",
-    "や",
-    "から",
-    "まで",
-    "とは",
-    "について",
-)
+_PARTICLES = re.compile("から|まで|とは|について|[のをはがにでとへもや]")
 
 _PARTICLE, _CONVERSION, _UNFINISHED, _UNKNOWN = 3.0, 3.0, 2.5, 9.0
+_PENDING_IGNORED = 6.0
 _TYPED_KANA = 1.0  # The analyser often misreads a word in hiragana.
 _ALIKE, _OTHER = 4.0, 6.5
 # Romaji often leaves long vowels out, as in "juminhyo".
 _LONG_VOWEL, _LONG_VOWEL_IN_ROMAJI = 3.0, 1.0
-_FEWEST_KATAKANA = 3  # Fewer are not read as a word in another script.
+_FEWEST_KANA = 3  # Fewer are too likely to be a word by chance.
 _MOST_UNITS_A_WORD, _MOST_READINGS, _MOST_HALF_CONVERTED = 3, 12, 20
 
 
@@ -71,38 +54,13 @@ class Edges(NamedTuple):
     costs: Array
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Characters of a query that may be mistyped."""
-
-    text: str
-    tokens: Sequence[Token]  # With offsets into `text`.
-    may_be_unfinished: bool
-    is_romaji: bool = False  # Whether `text` was made from romaji.
-
-
 def edges_of(vocabulary: Vocabulary, stretch: Stretch, *, slips: bool) -> Edges:
-    """Without `slips`, only long vowels may be wrong."""
-    listed = [
-        *_typed(vocabulary, stretch),
-        *_particles(stretch),
-        *_converted(vocabulary, stretch),
-        *_half_converted(vocabulary, stretch),
-    ]
-    long_vowel = _LONG_VOWEL_IN_ROMAJI if stretch.is_romaji else _LONG_VOWEL
-    costs = SlipCosts(long_vowel, _ALIKE, _OTHER, _OTHER + 1 if slips else _ALIKE - 0.5)
-    found = vocabulary.lexicon.find(stretch.text, costs)
-    is_exact = found.costs < (_ALIKE if stretch.is_romaji else _LONG_VOWEL)
-    kinds = np.where(found.are_unfinished, Kind.UNFINISHED, Kind.SLIP)
-    kinds[is_exact & ~found.are_unfinished] = Kind.READ
-    kept = ~found.are_unfinished | stretch.may_be_unfinished
-    if not HIRAGANA.fullmatch(stretch.text) and not stretch.text.isascii():
-        kept &= _keep_the_script(vocabulary, stretch.text, found)
-    # A word that has been converted to kanji was most likely finished first.
-    unfinished = _UNFINISHED * (2 if KANJI.match(stretch.text[-1]) else 1)
-    cost = found.costs + unfinished * found.are_unfinished
-    rows = np.column_stack([found.starts, found.ends, found.terms, kinds, cost])[kept]
-    rows = np.concatenate([np.array(listed, float).reshape(-1, 5), rows])
+    """The edges, by their starts. Without `slips`, only long vowels may be wrong."""
+    sources = _typed, _particles, _converted, _half_converted
+    listed = [edge for source in sources for edge in source(vocabulary, stretch)]
+    texts = [stretch.text.replace(PENDING, kana) for kana in stretch.pending] or [stretch.text]
+    found = [_from_lexicon(vocabulary, stretch, text, slips) for text in texts]
+    rows = np.concatenate([np.array(listed, float).reshape(-1, 5), *found])
     # Of the edges that read the same characters as the same term, the cheapest is kept.
     rows = rows[np.lexsort(rows[:, [3, 4, 2, 1, 0]].T)]
     rows = rows[np.diff(rows[:, :3], axis=0, prepend=-2).any(axis=1)]
@@ -110,8 +68,26 @@ def edges_of(vocabulary: Vocabulary, stretch: Stretch, *, slips: bool) -> Edges:
     return Edges(starts, ends, terms, kinds, rows[:, 4])
 
 
+def _from_lexicon(vocabulary: Vocabulary, stretch: Stretch, text: str, slips: bool) -> Array:
+    """A row (start, end, term, kind, cost) for each word that is spelled or read as in `text`."""
+    long_vowel = _LONG_VOWEL_IN_ROMAJI if stretch.is_romaji else _LONG_VOWEL
+    costs = SlipCosts(long_vowel, _ALIKE, _OTHER, _OTHER + 1 if slips else _ALIKE - 0.5)
+    found = vocabulary.lexicon.find(text, costs)
+    are_exact = found.costs < (_ALIKE if stretch.is_romaji else _LONG_VOWEL)
+    are_unfinished = found.are_unfinished | ((found.ends == len(text)) & bool(stretch.pending))
+    kinds = np.where(are_unfinished, Kind.UNFINISHED, np.where(are_exact, Kind.READ, Kind.SLIP))
+    kept = ~are_unfinished | stretch.may_be_unfinished
+    if not HIRAGANA.fullmatch(text) and not text.isascii():
+        kept &= _keep_the_script(vocabulary, text, found)
+    # A word that has been converted to kanji was most likely finished first.
+    cost = found.costs + are_unfinished * _UNFINISHED * (2 if KANJI.match(text[-1]) else 1)
+    rows: Array = np.column_stack([found.starts, found.ends, found.terms, kinds, cost])[kept]
+    return rows
+
+
 def _keep_the_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array:
     """Whether each match is believable, given that kanji and katakana were chosen on purpose."""
+    fewest = 1 if KATAKANA.fullmatch(text) else _FEWEST_KANA
 
     def is_believable(start: int, end: int, cost: float, word: str) -> bool:
         typed = text[start:end]
@@ -119,7 +95,7 @@ def _keep_the_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array
             return True
         if KANJI.search(typed):  # A kanji may be missing or wrong, but hardly one too many.
             return len(word) >= len(typed)
-        return bool(_KATAKANA.fullmatch(word)) or (not cost and len(typed) >= _FEWEST_KATAKANA)
+        return bool(KATAKANA.fullmatch(word)) or (not cost and len(typed) >= fewest)
 
     columns = (column.tolist() for column in (found.starts, found.ends, found.costs))
     return np.fromiter(map(is_believable, *columns, vocabulary.index.terms(found.terms)), bool)
@@ -142,16 +118,21 @@ def _typed(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
                 if ending.word:
                     break
                 yield token.start, ending.end, term, Kind.TYPED, _PARTICLE
-        elif token.word and not in_kana:
+        elif token.word and (not in_kana or _is_kana_noun(vocabulary, token)):
             cost = vocabulary.pairs.rarest_cost + _UNKNOWN
             yield token.start, token.end, -1, Kind.UNKNOWN, cost
 
 
-def _particles(stretch: Stretch) -> Iterator[_Edge]:
-    for start in range(1, len(stretch.text)):
-        for particle in PARTICLES if stretch.text[start] < "ァ" else ():
-            if stretch.text.startswith(particle, start):
-                yield start, start + len(particle), -1, Kind.PARTICLE, _PARTICLE
+def _is_kana_noun(vocabulary: Vocabulary, token: Token) -> bool:
+    is_long = token.is_noun and len(token.surface) >= _FEWEST_KANA
+    return is_long and vocabulary.index.analyser.is_word(token.surface)
+
+
+def _particles(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
+    for found in _PARTICLES.finditer(stretch.text, 1):
+        yield *found.span(), -1, Kind.PARTICLE, _PARTICLE
+    if stretch.pending and not KATAKANA.match(stretch.text[-2]):  # ビタミンc is meant so.
+        yield len(stretch.text) - 1, len(stretch.text), -1, Kind.PARTICLE, _PENDING_IGNORED
 
 
 def _converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
@@ -167,7 +148,8 @@ def _converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
         if KANJI.search(stretch.text, tokens[first].start, tokens[last].end)
         for reading in islice(product(*readings[first : last + 1]), _MOST_READINGS)
     ]
-    sounds = [sound for sound in sounds if len(sound[2]) > 1]
+    usual = {token.reading for token in tokens}  # A kanji has too many short readings to try all.
+    sounds = [sound for sound in sounds if len(sound[2]) > 1 or sound[2] in usual]
     homophones = vocabulary.lexicon.exactly([sound for _, _, sound in sounds])
     for (start, end, _), terms in zip(sounds, homophones, strict=True):
         yield from ((start, end, term, Kind.CONVERTED, _CONVERSION) for term in terms)

@@ -1,5 +1,6 @@
 """The collection's words, by spelling and by reading."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,11 +10,12 @@ import pandas as pd
 
 from ltr.index.ragged import starts_of, take_ranges
 from ltr.index.reader import Index
-from ltr.query.kana import fold, sound_table
+from ltr.query.kana import fold, sound_table, verb_stem
 from ltr.query.prefix_search import SlipCosts, find_keys
 from ltr.storage import Array, Arrays, read_only
 from ltr.text.terms import is_spelling, spelling_of
 
+VERB = re.compile("[一-鿿].*[うくぐすつぬぶむる]")
 NO_SLIPS = SlipCosts(1.0, 1.0, 1.0, 0.0)
 
 _COMMON = 3  # A word that this many questions hold is not the text of any one of them.
@@ -43,8 +45,8 @@ class Lexicon:
 
     def __init__(self, index: Index) -> None:
         self._index, self._tables = index, list[Arrays]()
-        self._tables.append(index.derived("common_words", self._common, lasting=True))
-        self._tables.append(index.derived("other_words", self._others))
+        self._tables.append(index.derived("common_words", self._common, version=3, lasting=True))
+        self._tables.append(index.derived("other_words", self._others, version=3))
 
     def find(self, typed: str, costs: SlipCosts) -> Matches:
         """The words that stand anywhere in `typed`, and those that its end may be the start of."""
@@ -103,7 +105,7 @@ class Lexicon:
                     terms.tolist(), map(_unmarked, index.terms(terms)), strict=True
                 )
                 if len(word) <= _LONGEST_WORD and word.isalpha()
-                for key in (word, *readings(word))
+                for key in _keys(word, readings(word))
             }
         )
         ranks = np.array([term for _, term in entries], np.int32)  # Term ids fall with frequency.
@@ -113,6 +115,11 @@ class Lexicon:
             "term_keys": index.term_keys[ranks],
             "ranks": ranks,
         }
+
+
+def _keys(word: str, readings: Sequence[str]) -> list[str]:
+    usual = readings[0] if readings and VERB.fullmatch(word) else ""
+    return [word, *readings, *([verb_stem(usual, usual)] if usual else [])]
 
 
 def _unmarked(term: str) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from ltr.index.search import top_k
 from ltr.query.correction import correct
-from ltr.query.decoding import Reading, readings_of, stretches_of, written
+from ltr.query.decoding import Reading, readings_of, written
+from ltr.query.lexicon import VERB
 from ltr.query.phrases import docs_with_all, plain
-from ltr.query.suspects import is_nominal, plain_tokens
+from ltr.query.stretch import is_nominal, plain_tokens, stretches_of
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 
@@ -60,33 +61,30 @@ def suggest(vocabulary: Vocabulary, text: str, limit: int) -> list[str]:
 
 def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> list[_Word]:
     """The words that `typed` is or begins, and that some question holds with the earlier ones."""
-
-    def support(reading: Reading) -> int:
-        return len(docs_with_all(vocabulary.index, [*earlier, *reading.terms], _DOCS_TRIED))
-
-    stretches = stretches_of(vocabulary, typed, may_be_unfinished=True)
+    index, after = vocabulary.index, earlier[-1] if earlier else -1
+    stretches = stretches_of(index, typed, may_be_unfinished=True)
     for slips in (False, True):
-        readings = readings_of(vocabulary, stretches, slips=slips, completing=True)[
-            :_READINGS_TRIED
-        ]
-        if earlier:
-            supports = list(map(support, readings))
-            order = np.argsort(np.negative(supports), kind="stable")
-            readings = [readings[at] for at in order if supports[at]]
-        if words := list(islice(_as_written(vocabulary, readings), _MOST_WORDS)):
+        readings = readings_of(vocabulary, stretches, slips=slips, completing=True, after=after)
+        fitting = (
+            reading
+            for reading in readings[:_READINGS_TRIED]
+            if not earlier or len(docs_with_all(index, [*earlier, *reading.terms], _DOCS_TRIED))
+        )
+        if words := list(islice(_as_written(vocabulary, fitting), _MOST_WORDS)):
             return words
     return []
 
 
-def _as_written(vocabulary: Vocabulary, readings: Sequence[Reading]) -> Iterator[_Word]:
-    """The readings that are nouns, or phrases that some question has in just that form."""
+def _as_written(vocabulary: Vocabulary, readings: Iterable[Reading]) -> Iterator[_Word]:
+    """The readings that are nouns or verbs, or phrases that some question has in just that form."""
     for reading in readings:
         if -1 in reading.terms or not (spelling := written(vocabulary, reading)):
             continue
         if len(reading.terms) > 1:
             is_real = vocabulary.is_written(plain(spelling), reading.terms)
         else:
-            is_real = any(map(is_nominal, vocabulary.index.analyser.tokens(spelling)))
+            tokens = vocabulary.index.analyser.tokens(spelling)
+            is_real = any(map(is_nominal, tokens)) or bool(VERB.fullmatch(spelling))
         if is_real:
             yield _Word(spelling, reading.terms)
 

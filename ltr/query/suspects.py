@@ -6,17 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from ltr.query.lattice import HIRAGANA, KANJI
+from ltr.query.stretch import HIRAGANA, KANJI, LATIN_WORD, PENDING_KEYS, is_nominal
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
-from ltr.text.terms import is_spelling
 
-# Letters that touch digits or dots are part of a code or an address, and are never corrected.
-LATIN_WORD = re.compile(
-    r"(?<![0-9A-Za-zÀ-ū.#+/@_'-])[A-Za-zÀ-ū][A-Za-zÀ-ū'-]+(?![0-9A-Za-zÀ-ū#+/@_'-]|\.\w)"
-)
 _JAPANESE_RUN = re.compile("[々ぁ-ゖァ-ヺー㐀-鿿豈-\ufaff]+")
-_HAS_HIRAGANA = re.compile("[ぁ-ゖ]").search
+_ENDS_WITH_KEYS = re.compile(_JAPANESE_RUN.pattern + PENDING_KEYS.pattern)
 # Hiragana after a noun that end a phrase, and so are not the start of an unfinished word.
 _ENDING = re.compile(
     "(?:[のをはがにでとへもやかな]|から|まで|など|って|だけ|だ|だった|[でま]す|について|とき|する|した|したい"
@@ -26,22 +21,8 @@ _ENDING = re.compile(
 _PARTICLE_IN_CLAUSE = re.compile(r"(?<=[ァ-ー㐀-鿿])[をはがにでも]\S{3}")
 _LONG_ENDING = re.compile("[ァ-ー㐀-鿿](?:[ぁ-ゖ]{7}|[ぁ-ゖ]+[、。?!])")
 _LONGEST_TAIL, _LONGEST_STRETCH = 6, 40
-_FEWEST_KANA_IN_SENTENCE = 5
+_FEWEST_KANA, _FEWEST_KANA_IN_SENTENCE = 3, 5
 _MOST_KEYWORDS = 5
-
-
-def plain_tokens(tokens: Sequence[Token]) -> list[Token]:
-    """The tokens that cover each character once."""
-    kept: list[Token] = []
-    for token in tokens:
-        if not is_spelling(token.word) and (not kept or token.start >= kept[-1].end):
-            kept.append(token)
-    return kept
-
-
-def is_nominal(token: Token) -> bool:
-    """Whether the token is a noun, or a part of one such as the suffix 証."""
-    return bool(token.word) and (token.is_noun or not _HAS_HIRAGANA(token.surface))
 
 
 def is_sentence(text: str, tokens: Sequence[Token]) -> bool:
@@ -62,6 +43,9 @@ def suspects(
 ) -> Iterator[tuple[int, int]]:
     """(start, end) of each suspect stretch. `terms` has the id of each token's word."""
     unknown = {t.start for t, term in zip(tokens, terms, strict=True) if t.word and term < 0}
+    if not in_sentence and (found := _ENDS_WITH_KEYS.search(text[-_LONGEST_STRETCH:])):
+        text = text[: -len(found[0])]
+        yield len(text), len(text) + len(found[0])
     for word in LATIN_WORD.finditer(text) if unknown else ():
         if len(word[0]) <= _LONGEST_STRETCH and unknown.intersection(range(*word.span())):
             yield word.span()
@@ -91,15 +75,15 @@ def _in_run(
         if kind == "noun" and not in_sentence and _is_unfinished(tail):
             yield start, run.end()
             return
-        is_kana_noun = end - start >= _FEWEST_KANA_IN_SENTENCE and any(
-            token.is_noun and token.start in odd for token in group
-        )
+        is_kana_noun = end - start >= (
+            _FEWEST_KANA_IN_SENTENCE if in_sentence else _FEWEST_KANA
+        ) and any(token.is_noun and token.start in odd for token in group)
         if (kind == "noun" and is_odd) or (kind == "kana" and is_kana_noun):
             yield start, end
 
 
 def _script(token: Token) -> str:
-    if HIRAGANA.fullmatch(token.surface) and _HAS_HIRAGANA(token.surface):
+    if HIRAGANA.fullmatch(token.surface) and token.surface != "ー":
         return "kana"
     return "noun" if is_nominal(token) else "verb"
 

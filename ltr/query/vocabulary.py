@@ -9,9 +9,10 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import docs_with
-from ltr.query.lexicon import Lexicon
+from ltr.query.lexicon import VERB, Lexicon
 from ltr.query.phrases import docs_with_phrase, plain, searched_text
 from ltr.query.word_pairs import WordPairs
+from ltr.storage import Array
 from ltr.text.terms import spelling_of
 
 _DOCS_TRIED, _DOCS_READ = 300, 8
@@ -45,8 +46,17 @@ class Vocabulary:
         pattern = re.escape(text) + "(?![ぁ-ゖ])" * bool(_KANA_AFTER_KANJI.search(text))
         return any(re.search(pattern, plain(searched_text(row))) for row in self.index.rows(docs))
 
+    def are_topics(self, terms: Array, *, verbs: bool) -> Array:
+        """Whether each term is worth searching for: not so a stop word or a single character."""
+        stop_words = self.index.analyser.stop_words
+        fitting = [
+            len(word) > 1 and word not in stop_words and (verbs or not VERB.fullmatch(word))
+            for word in self.index.terms(np.maximum(terms, 0))
+        ]
+        return np.where(terms >= 0, np.array(fitting, bool), False)
+
     def spelling(self, term: int) -> str | None:
-        """How a question writes the term: スズメバチ for 雀蜂, and "visas" or "visa" for its stem.
+        """How a question writes the term: スズメバチ for 雀蜂, and "application" for its stem.
 
         None if it is found only in hidden keywords, which must not be shown.
         """
@@ -61,9 +71,10 @@ class Vocabulary:
         texts = [searched_text(row)[:_CHARACTERS_READ] for row in index.rows(shortest)]
         if not word.isascii() and any(word in text for text in texts):
             return word
-        for token in (token for text in texts for token in index.analyser.tokens(text)):
-            if token.word == word:
-                # The written form of a verb, such as 燃え, may be no word by itself.
-                surface = unicodedata.normalize("NFKC", token.surface)
-                return surface if token.is_noun else spelling_of(word)
-        return None
+        tokens = (t for text in texts for t in index.analyser.tokens(text) if t.word == word)
+        if word.isascii():  # The shortest form of a stem is the plainest one.
+            return min((plain(token.surface) for token in tokens), key=len, default=None)
+        if (token := next(tokens, None)) is None:
+            return None
+        # The written form of a verb, such as 燃え, may be no word by itself.
+        return unicodedata.normalize("NFKC", token.surface) if token.is_noun else spelling_of(word)

@@ -9,7 +9,8 @@ from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.query.query import Query
 from ltr.query.related import related_words
-from ltr.query.suspects import is_nominal, is_sentence
+from ltr.query.stretch import is_nominal
+from ltr.query.suspects import is_sentence
 from ltr.storage import Array
 from ltr.text.analyser import Token
 from ltr.text.synonyms import Synonyms

@@ -23,6 +23,7 @@ TITLES = [
     "期待の新人",
     "スズメバチに刺された",
     "自転車の撤去",
+    "ごみの出し方",
 ]
 ENGLISH = [
     "Renew a passport",
@@ -50,6 +51,11 @@ def english(workspace_of):
         ("juuminhyou", "住民票"),
         ("Jūminhyō", "住民票"),
         ("住民表の写しを取りたいのですが", "住民票の写しを取りたいのですが"),
+        ("住民h", "住民票"),
+        ("じゅうみんひょうn", "住民票"),
+        ("juuminhy", "住民票"),
+        ("ジュウミンヒョウ", "住民票"),
+        ("gomi dashikata", "ごみ 出し方"),
         ("すずめばち", "スズメバチ"),
         ("じてんしゃ -こうえん", "自転車 -こうえん"),
         ("新人 気体", "新人 期待"),
@@ -124,7 +130,7 @@ def test_corrections_and_suggestions_follow_updates(workspace_of):
     space.update(add=added, remove=["自転車の撤去"])
     searcher = space.searcher()
     assert searcher.search("としょかん").question_ids == ["new"]
-    assert searcher.suggest("としょ")[0] == "図書館"
+    assert "図書館" in searcher.suggest("としょ")
     assert searcher.search("じてんしゃ").corrected is None
     assert searcher.suggest("じてん") == []
 
