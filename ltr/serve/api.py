@@ -49,8 +49,7 @@ def add_api(app: FastAPI, site: Site) -> None:
     @app.post("/api/rerank", response_model=Reranked, responses=_PROBLEMS)
     async def rerank(request: Rerank) -> Response:
         """Reorder another engine's candidates, as `ltr rank --candidates` does. Not logged."""
-        rows = await site.workers.ask(Snapshot.rerank, request)
-        return _json(Reranked.model_validate({"results": rows}))
+        return _json(await site.rerank(request))
 
     @app.get("/api/health")
     async def health() -> Health:

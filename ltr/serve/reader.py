@@ -25,7 +25,7 @@ class Reader:
     """Holds the newest snapshot of a workspace that could be loaded, from the first `poll` on."""
 
     def __init__(self, path: Path, models: tuple[str, ...]) -> None:
-        self._path, self._models = path, models
+        self._workspace, self._models = Workspace(path), models
         self._stamp: object = None
         self._refusal: str | None = None
         self._refused_at, self._pause = 0.0, 0.0
@@ -33,7 +33,7 @@ class Reader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sent to a worker process, a reader stands for the one that this process keeps."""
-        return _reader_of_this_process, (self._path, self._models)
+        return _reader_of_this_process, (self._workspace.path, self._models)
 
     def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
         """Call a method of `Snapshot` on the current one."""
@@ -50,16 +50,15 @@ class Reader:
     def _is_behind(self) -> bool:
         # What was refused is tried again, because a copy may only have been under way.
         is_due = bool(self._refusal) and time.monotonic() > self._refused_at + self._pause
-        return is_due or Workspace(self._path).stamp(self._models) != self._stamp
+        return is_due or self._workspace.stamp(self._models) != self._stamp
 
     def _load(self) -> None:
-        workspace = Workspace(self._path)
         # The stamp is read first, so that a change during the load leads to another load.
-        stamp = workspace.stamp(self._models)
-        self._snapshot, self._stamp = Snapshot(workspace, self._models), stamp
+        stamp = self._workspace.stamp(self._models)
+        self._snapshot, self._stamp = Snapshot(self._workspace, self._models), stamp
 
     def _reload(self) -> None:
-        self._stamp = Workspace(self._path).stamp(self._models)
+        self._stamp = self._workspace.stamp(self._models)
         try:
             self._load()
             self._refusal, self._pause = None, 0

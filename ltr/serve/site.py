@@ -14,7 +14,7 @@ from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
 from ltr.serve.reader import Reader
-from ltr.serve.schemas import Click, Health, Result, Results, Search
+from ltr.serve.schemas import Click, Health, Rerank, Reranked, Result, Results, Search
 from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Snapshot
 from ltr.serve.workers import Workers, notes
@@ -24,6 +24,7 @@ _MOST_WORKERS = 4
 _SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
 _LONG_QUERY = 300
 _LONG_LIST = 50
+_MANY_CANDIDATES = 1000
 
 
 class Site:
@@ -37,9 +38,8 @@ class Site:
         log: Path | None,
         workers: int | None,
     ) -> None:
-        # Only here is an index built; the workers just read.
-        self._path, self._settings = workspace.path.resolve(), settings
-        index = workspace.current_index()
+        self._settings = settings
+        index = workspace.current_index()  # Only here is one built; the workers just read.
         pinned = [question for pin in settings.settings.pinned for question in pin.questions]
         for question, doc in zip(pinned, index.docs_of(pinned), strict=True):
             if doc < 0:
@@ -47,7 +47,7 @@ class Site:
         if workers is None:  # Each costs some hundred MB, which a small site does not need.
             workers = min(cores(), _MOST_WORKERS) if index.is_mapped else 0
         self.log = ExperimentLog(log) if log else None
-        self.workers = Workers(Reader(self._path, tuple(models)), workers)
+        self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
         # Clicks wait for the disk, so they have threads of their own and hold up no search.
         self._click_threads = worker_pool(4)
 
@@ -92,6 +92,12 @@ class Site:
                 wait=False,
             )
         return answer
+
+    async def rerank(self, asked: Rerank) -> Reranked:
+        is_slow = len(asked.q) > _LONG_QUERY or len(asked.candidates) > _MANY_CANDIDATES
+        async with self.workers.slow_lane() if is_slow else nullcontext():
+            rows = await self.workers.ask(Snapshot.rerank, asked)
+        return Reranked.model_validate({"results": rows})
 
     async def click(self, click: Click, seconds: float = 8) -> bool | None:
         """Whether it counted, or None if the log cannot be written within `seconds`."""

@@ -102,7 +102,6 @@ class Snapshot:
             for name, one in found.items()
         }
         rows = self._describer.describe(text, pinned, **details).rows if pinned else []
-        rows = [row | {"pinned": True} for row in rows]
         if is_experiment:
             # With the same seed, a longer list starts with the shorter one.
             mixed = MultileavedList(rankings, length=depth, seed=request.impression_id)
@@ -110,7 +109,10 @@ class Snapshot:
         else:
             rows += [row for row in results.rows if row["question_id"] not in pinned]
         return Found(
-            [row | {"rank": rank} for rank, row in enumerate(rows[:depth], 1)],
+            [
+                row | {"rank": rank, "pinned": rank <= len(pinned)}
+                for rank, row in enumerate(rows[:depth], 1)
+            ],
             "good" if pinned else results.match,
             results.corrected,
             list(results.missing_words),

@@ -17,6 +17,7 @@ expect = pytest.importorskip("playwright.sync_api", reason="playwright is not in
 
 PAGE = """<!doctype html><html lang="ja"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
+<meta name="referrer" content="no-referrer">
 <style>html {{ font-size: 40px }} * {{ color: red !important; letter-spacing: 9px }}
 input, button {{ display: none }}</style>
 <p class="card">市役所</p><script src="{server}/widget.js"></script>"""

@@ -31,7 +31,9 @@ export function enhance(root) {
   // A link to the site's own page does not pass through the server, so it reports its click.
   function report(event) {
     const link = event.target.closest("a[data-click]");
-    if (link && event.button <= 1) navigator.sendBeacon(new URL(link.dataset.click, server));
+    if (!link || event.button > 1) return;
+    // Unlike sendBeacon, this names its origin whatever the page's referrer policy is.
+    fetch(new URL(link.dataset.click, server), { method: "POST", keepalive: true }).catch(() => {});
   }
   root.addEventListener("click", report);
   root.addEventListener("auxclick", report);
