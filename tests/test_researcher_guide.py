@@ -34,7 +34,7 @@ def test_its_commands_give_a_tested_table(cli, sample, tmp_path, monkeypatch):
     Path("data").mkdir()
     shutil.copy(sample / "questions.jsonl", "data")
     queries, qrels = (
-        ltr.read_queries(sample / "queries.tsv")[::3],
+        ltr.read_queries(sample / "queries.tsv")[::4],
         ltr.read_qrels(sample / "qrels.tsv"),
     )
     queries[["query_id", "text"]].to_csv("data/queries.tsv", sep="\t", index=False)

@@ -99,6 +99,8 @@ def evaluate(
         files.run_files(runs, besides=[*qrels, queries]), baseline
     )
     judgments, sources = files.read_judgments(qrels, encoding=encoding), ", ".join(map(str, qrels))
+    if output and files.is_run_of(output, judgments["query_id"], encoding=encoding):
+        raise InputError(f"{output}: that file is a run; name another file after --output")
     query_texts: dict[str, str] = {}
     if queries:
         judgments, query_texts = files.of_queries(
@@ -155,8 +157,10 @@ def pool(
     from ltr.data.queries import read_queries
     from ltr.offline import files, pooling
 
-    if output and files.may_hold_grades(output):
-        raise InputError(f"{output}: it may hold grades that you filled in; write to another file")
+    if output and output.is_file() and output.stat().st_size and not files.is_unused_pool(output):
+        raise InputError(
+            f"{output}: that file may hold your work, such as grades; write to another file"
+        )
     names = files.run_files(runs, besides=[*(qrels or []), queries, output])
     judgments = files.read_judgments(qrels, encoding=encoding) if qrels else None
     pairs = pooling.top_pairs((run for _, run in files.read_runs(names, encoding=encoding)), depth)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ltr.data.layouts import PAIR
+from ltr.data.pool_table import PAIR_KEY
 from ltr.data.qrels import read_qrels
 from ltr.data.runs import read_run
 from ltr.data.tables import read_table
@@ -50,15 +51,22 @@ def read_judgments(paths: Sequence[Path], *, encoding: str | None) -> pd.DataFra
     return judgments.drop_duplicates(PAIR, keep="last", ignore_index=True)
 
 
-def may_hold_grades(path: Path) -> bool:
-    """Whether replacing this file could lose someone's work on a table from `ltr pool`."""
-    if not path.is_file() or not path.stat().st_size:
+def is_run_of(path: Path, query_ids: "pd.Series[str]", *, encoding: str | None) -> bool:
+    """Whether this is an existing run that has any of these queries."""
+    try:
+        run = read_run(path, encoding=encoding) if path.is_file() else None
+    except InputError:
         return False
+    return run is not None and bool(query_ids.isin(run["query_id"].unique()).any())
+
+
+def is_unused_pool(path: Path) -> bool:
+    """Whether this is a table from `ltr pool` in which nobody has filled in a grade."""
     try:
         table = read_table(path)
     except InputError:
-        return True
-    return "grade" in table and bool((table["grade"] != "").any())
+        return False
+    return {PAIR_KEY, "grade"} <= set(table) and bool((table["grade"] == "").all())
 
 
 def of_queries(pairs: pd.DataFrame, queries: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from ltr.data.output import open_output
 from ltr.progress import log
 from ltr.report.labels import short_labels
-from ltr.report.text import escape_latex, format_cell, printable
+from ltr.report.text import escape_latex, format_column, printable
 
 _NAME_WIDTH = 32
 _JAPANESE_NOTE = "The table holds Japanese text, so compile it with LuaLaTeX-ja or upLaTeX."
@@ -62,10 +62,10 @@ def _heading(name: str) -> str:
 
 
 def _cells(values: pd.Series, marks: pd.Series) -> list[str]:
-    has_best = values.dtype.kind == "f" and values.count() > 1
-    best = format_cell(values.max()) if has_best else None
+    texts = format_column("", values)
+    best = texts[values.argmax()] if values.dtype.kind == "f" and values.count() > 1 else None
     cells = []
-    for text, mark in zip(map(format_cell, values), marks, strict=True):
+    for text, mark in zip(texts, marks, strict=True):
         cell = re.sub("^-", "$-$", text).replace("–", "--")
         cell = rf"\textbf{{{cell}}}" if text == best else cell
         # A mark takes no width, so that the digits of a column stay aligned.

@@ -115,6 +115,12 @@ def test_tables_as_tsv(cli, table, rows):
     assert len({line.count("\t") for line in lines}) == 1
 
 
+@pytest.mark.parametrize("format", ["table", "tsv", "markdown", "latex", "json"])
+def test_an_earlier_result_is_replaced(cli, format):
+    command = "eval", "runs/bad.tsv", "--qrels", "qrels.tsv", "--format", format, "-o", "out.txt"
+    assert [cli(*command).code for _ in "12"] == [0, 0]
+
+
 def test_the_summary_as_markdown(cli):
     text = cli("eval", "runs", "--qrels", "qrels.tsv", "--format", "markdown").out
     assert "|:---" in text
@@ -176,6 +182,8 @@ def test_one_run_loads_nothing_slow():
         ("eval runs --qrels qrels.tsv -o runs/bad.tsv", "already uses"),
         ("eval runs/bad.tsv --qrels qrels.tsv --figures empty.txt", "a folder"),
         ("pool runs --workspace absent", "no such workspace"),
+        ("eval --qrels qrels.tsv -o runs/bad.tsv runs/good.tsv", "is a run"),
+        ("pool -o runs/bad.tsv runs/good.tsv", "may hold your work"),
         ("eval empty --qrels qrels.tsv", "no run file"),
         ("validate absent.tsv --candidates candidates.tsv", "absent.tsv"),
         ("validate runs/bad.tsv --candidates absent.tsv", "absent.tsv"),

@@ -37,6 +37,11 @@ def test_a_p_value_is_never_shown_as_zero():
     assert (format_p(1e-9), format_p(0.0312)) == ("p < 0.0001", "p = 0.031")
 
 
+def test_a_column_of_large_numbers_has_one_precision():
+    frame = pd.DataFrame({"credit": [1717.91, -14.7139, np.nan]})
+    assert render(frame, "table").split()[2:] == ["1,717.9", "-14.7", "–"]
+
+
 def test_only_a_named_index_is_shown():
     frame = pd.DataFrame({"q": [1]}, index=["row"])
     assert "row" not in render(frame, "table")
