@@ -87,10 +87,11 @@ def staged_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged_folder(path: Path) -> Iterator[Path]:
+def staged_folder(path: Path, *, is_cache: bool = False) -> Iterator[Path]:
     """Yield a folder to fill, which becomes the immutable `path`. The first writer wins.
 
-    The checksums of its files are stored in it, for `check_folder` and `read_arrays`.
+    The checksums of its files are stored in it, for `check_folder` and `read_arrays`. A small
+    cache is not flushed to the disk: it is verified whenever it is read, and can be built again.
     """
     with _staging_for(path) as staging:
         staging.mkdir()
@@ -98,8 +99,9 @@ def staged_folder(path: Path) -> Iterator[Path]:
         files = sorted(file for file in staging.rglob("*") if file.is_file())
         checksums = {file.relative_to(staging).as_posix(): checksum_of(file) for file in files}
         write_manifest(staging / _CHECKSUMS, FORMAT, {"files": checksums})
-        for written in [*staging.rglob("*"), staging]:
-            _flush(written)
+        if not (is_cache and is_small(checksums)):
+            for written in [*staging.rglob("*"), staging]:
+                _flush(written)
         try:
             staging.rename(path)
         except OSError:
@@ -269,7 +271,7 @@ def cached_arrays(
     try:
         if is_damaged:
             discard(folder)
-        with staged_folder(folder) as staging:
+        with staged_folder(folder, is_cache=True) as staging:
             save_arrays(staging, arrays)
     except (OSError, NoRoomError):
         log.info("Cannot write the cache %s, so it is computed in each run.", folder)

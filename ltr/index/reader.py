@@ -23,7 +23,8 @@ from ltr.index.postings import PostingLists
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import KINDS, Segment
 from ltr.index.stored import frame_of, row_of
-from ltr.index.vocabulary import FIELD_CF, FIELD_DF
+from ltr.index.views import invert_views
+from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.words import Words
 from ltr.storage import Array, Arrays, array_in, cached_arrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
@@ -132,6 +133,21 @@ class Index:
     @cached_property
     def posting_sources(self) -> list[tuple[PostingLists, Array]]:
         return self.arrays.posting_sources()
+
+    @cached_property
+    def key_holders(self) -> tuple[Array, Array]:
+        """`(terms, starts)`: the words that have view key k are `terms[starts[k] : starts[k + 1]]`.
+
+        They are in rising order. A term that is only a compound is not among them.
+        """
+
+        def build() -> Arrays:
+            is_word = self.term_counts[:, WORD_DF] > 0
+            found = invert_views(self.view_starts, self.view_keys, is_word, len(self.key_views))
+            return dict(zip(("terms", "starts"), found, strict=True))
+
+        holders = self.derived("key-holders", build)
+        return holders["terms"], holders["starts"]
 
     def term_ids(self, words: Iterable[str]) -> Array:
         return self.terms_of_keys(hash_strings(words))

@@ -93,3 +93,24 @@ def _renumber(lists: Array, starts: Array, chosen: Array, numbers: Array, taken:
                 count += 1
             taken[filled] = numbers[lists[entry]]
             filled += 1
+
+
+@kernel
+def invert_views(
+    view_starts: Array, view_keys: Array, is_word: Array, keys: int
+) -> tuple[Array, Array]:
+    """For each key, the words that have it, in rising order: their ids and each key's start."""
+    starts = np.zeros(keys + 2, np.int32)
+    for term in range(len(is_word)):
+        for entry in range(view_starts[term], view_starts[term + 1]):
+            starts[view_keys[entry] + 2] += is_word[term]
+    for key in range(keys):
+        starts[key + 2] += starts[key + 1]
+    # While its list is filled, `starts[key + 1]` moves from that key's start to its end.
+    holders = np.empty(starts[-1], np.int32)
+    for term in range(len(is_word)):
+        if is_word[term]:
+            for entry in range(view_starts[term], view_starts[term + 1]):
+                holders[starts[view_keys[entry] + 1]] = term
+                starts[view_keys[entry] + 1] += 1
+    return holders, starts[:-1]

@@ -79,6 +79,11 @@ def test_statistics_equal_plain_counting(listed):
         expected = index.analyser.view_keys(name)
         assert keys.tolist() == index.key_ids(expected).tolist()
         assert [VIEWS[view] for view in index.key_views[keys]] == [key[0] for key in expected]
+    holders, starts = index.key_holders
+    of_terms = np.split(index.view_keys, index.view_starts[1:-1])
+    for key, own in enumerate(np.split(holders, starts[1:-1])):
+        words = np.flatnonzero(index.field_cf.any(axis=1))
+        assert own.tolist() == [term for term in words if key in of_terms[term]]
     assert index.df.tolist() == sorted(index.df, reverse=True)
     assert index.field_totals.tolist() == index.lengths.sum(axis=0).tolist()
 
