@@ -24,7 +24,7 @@ class AudienceGroup(FeatureGroup):
             for scope, text in (
                 ("category", "among its category's clickers"),
                 ("clickers", "among its own clickers, shrunk to its category's"),
-                ("audience_gap", "of its clickers: distance from the other candidates'"),
+                ("audience_gap", "of its clickers, as a distance from the other candidates'"),
             )
             for measure, meaning in _MEASURES.items()
         ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.bm25 import Bm25
 from ltr.storage import Array
@@ -17,8 +17,8 @@ class Bm25Group(FeatureGroup):
         return [
             Feature("bm25", "BM25 of all fields as one text", direction=1),
             Feature("bm25f", "BM25F: fields weighted and normalised apart", direction=1),
-            Feature("bm25_share", "BM25 over the query's best", direction=1),
-            Feature("bm25f_share", "BM25F over the query's best", direction=1, prior=0.1),
+            Feature("bm25_share", f"BM25, {OF_BEST}", direction=1),
+            Feature("bm25f_share", f"BM25F, {OF_BEST}", direction=1, prior=0.1),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
@@ -36,7 +36,7 @@ class FeedbackGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        meaning = "BM25 for the best matches' words, over the best"
+        meaning = f"BM25 for the words of the best matches, {OF_BEST}"
         return [
             *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
             Feature("feedback", f"all fields: {meaning}", direction=1),
@@ -68,7 +68,7 @@ class CategoryGroup(FeatureGroup):
     def features(cls) -> list[Feature]:
         return [
             Feature("category_agreement", "share of the best matches in its category", None, 1),
-            Feature("branch_agreement", "the same for the category's first level", None, 1),
+            Feature("branch_agreement", "share of the best matches in its top category", None, 1),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:

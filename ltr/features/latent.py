@@ -6,7 +6,7 @@ from ltr.data.folder import DataFolder
 from ltr.embeddings.words import unit
 from ltr.features.bags import sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import sum_over_words
 from ltr.retrieve.views import view_tables
@@ -23,11 +23,13 @@ class LatentGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
+        question = "topic similarity (LSA) with the title and body"
+        answer = "topic similarity (LSA) with the best answer"
         return [
-            Feature("latent_question", "latent cosine with title and body", direction=1),
-            Feature("latent_answer", "latent cosine with the best answer", direction=1),
-            Feature("latent_question_share", "latent_question over the best", None, 1, 0.25),
-            Feature("latent_answer_share", "latent_answer over the best", None, 1, 0.25),
+            Feature("latent_question", question, direction=1),
+            Feature("latent_answer", answer, direction=1),
+            Feature("latent_question_share", f"{question}, {OF_BEST}", direction=1, prior=0.25),
+            Feature("latent_answer_share", f"{answer}, {OF_BEST}", direction=1, prior=0.25),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:

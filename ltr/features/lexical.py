@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
@@ -24,6 +24,16 @@ from ltr.storage import Array
 
 _LONG, _ALL = WORD + 1, WORD + 2  # Two further views: long units, and the sum of all views.
 
+_VIEWS = {
+    "synonym": "synonyms",
+    "reading": "readings",
+    "kanji": "single kanji",
+    "ngram": "character n-grams",
+    "noun": "nouns",
+    "word": "words",
+    "long": "compound words",
+    "all": "all views",
+}
 _PRIORS = {
     "all_bm25f": 1.0,
     "all_title_cosine": 0.1,
@@ -35,15 +45,12 @@ _PRIORS = {
 def _columns() -> Iterator[tuple[int, Feature]]:
     """Each feature, and its position in a flattened row of the (views, measures) matches."""
     bm25s = [
-        *(
-            (BM25 + at, f"{f}_bm25", f"BM25 of the {f}, over the best")
-            for at, f in enumerate(FIELDS)
-        ),
-        (BM25F, "bm25f", "BM25F over the best"),
+        *((BM25 + at, f"{f}_bm25", f"BM25 of the {f}, {OF_BEST}") for at, f in enumerate(FIELDS)),
+        (BM25F, "bm25f", f"BM25F, {OF_BEST}"),
     ]
     others = [
         *(
-            (DOT + at, f"{f}_cosine", f"tf-idf cosine with the {f}, over the best")
+            (DOT + at, f"{f}_cosine", f"tf-idf cosine with the {f}, {OF_BEST}")
             for at, f in enumerate(FIELDS)
         ),
         (COVERAGE, "coverage", "share of the query's idf that is matched"),
@@ -52,7 +59,10 @@ def _columns() -> Iterator[tuple[int, Feature]]:
         for column, measure, meaning in bm25s + others * (view in ("word", "all")):
             name = f"{view}_{measure}"
             prior = _PRIORS.get(name, 0.0)
-            yield place * MEASURES + column, Feature(name, f"{view}: {meaning}", None, 1, prior)
+            yield (
+                place * MEASURES + column,
+                Feature(name, f"{_VIEWS[view]}: {meaning}", None, 1, prior),
+            )
 
 
 _PLACES, _FEATURES = zip(*_columns(), strict=True)
@@ -63,7 +73,9 @@ class LexicalGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        absolute = Feature("all_strength", "all: BM25F over the query's idf", direction=1)
+        absolute = Feature(
+            "all_strength", "all views: BM25F divided by the query's idf", direction=1
+        )
         return [*_FEATURES, absolute]
 
     def compute(self, batch: Batch, state: State) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from ltr.features.bags import find
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, offsets_of, ranges
 from ltr.retrieve.matching import BM25F, Matcher
@@ -16,10 +16,10 @@ _LEAST_GAIN = 0.1
 _MOST_A_QUERY = 30
 _VOTES_PRIOR = 0.5
 _SCORES = {
-    "nearest": "similarity × gain of the nearest training query that it served",
-    "votes": "the same summed over all that it served, with similarity cubed",
-    "coverage": "share of the query's idf that the queries it served hold",
-    "expansion": "the part of that which its own text lacks",
+    "nearest": "how similar the nearest training query is that found it relevant",
+    "votes": "votes for it from similar training queries: Σ similarity³ × gain",
+    "coverage": "share of the query's words in the training queries that found it relevant",
+    "expansion": "share of the query's words that it lacks, but that its training queries hold",
 }
 
 
@@ -37,7 +37,7 @@ class MemoryGroup(FeatureGroup):
         meanings = {
             **_SCORES,
             "served": "ln(1 + its gains summed over the training queries)",
-            **{f"{name}_share": f"memory_{name} over the best" for name in _SCORES},
+            **{f"{name}_share": f"{text}, {OF_BEST}" for name, text in _SCORES.items()},
         }
         # A repeated query will meet its own labels, which never happens in training. Without a
         # lowest weight, a model could learn to count those labels against a question.

@@ -12,9 +12,9 @@ from ltr.storage import Array
 WINDOW = 8
 _MEASURES = {
     "coverage": "share of the query's idf that it holds",
-    "window": f"the most of that within {WINDOW} words",
-    "phrase": "the most of that in one run of the query's words, in order",
-    "pairs": "share of the query's neighbouring words that are neighbours in it too",
+    "window": f"the largest share of the query's idf within {WINDOW} words",
+    "phrase": "the largest share of the query's idf in one phrase, in the query's order",
+    "pairs": "share of the query's neighbouring words that are neighbours here too",
     "first": "1 / the position of its first match",
 }
 _WIDTH = len(_MEASURES)
@@ -36,7 +36,7 @@ class ProximityGroup(FeatureGroup):
         matrix = np.zeros((len(batch.docs), 3 * _WIDTH), np.float32)
         slot_of = np.zeros(index.term_count, np.int16)  # Slots count from 1; 0 is no match.
         for query, pairs in batch.spans():
-            terms, _ = query.bag
+            terms, _ = query.own_bag
             if not len(terms):
                 continue
             slot_of[terms] = np.arange(1, len(terms) + 1)

@@ -65,11 +65,11 @@ class PopularityGroup(FeatureGroup):
     @classmethod
     def features(cls) -> list[Feature]:
         return [
-            Feature("log_age", "ln(days+1) before the query's date, or the newest question's"),
+            Feature("log_age", "ln(its age in days + 1) at the query's date, or the newest one's"),
             Feature("view_rate", "ln(views a day) since it was asked", direction=1),
-            Feature("views_lead", "ln(views+1) less the query's median", direction=1),
-            Feature("answers_lead", "ln(answers+1) less the query's median"),
-            Feature("age_lead", "log_age less the query's median"),
+            Feature("views_lead", "ln(views+1) less the candidates' median", direction=1),
+            Feature("answers_lead", "ln(answers+1) less the candidates' median"),
+            Feature("age_lead", "ln(age in days + 1) less the candidates' median"),
         ]
 
     @cached_property

@@ -126,21 +126,19 @@ class TrueSkillGroup(RatingGroup):
     @classmethod
     def features(cls) -> list[Feature]:
         return [
-            Feature(
-                "ts_difficulty", "the question's μ; estimated from its text if it never played"
-            ),
-            Feature("ts_difficulty_sigma", "its uncertainty σ"),
-            Feature("ts_best", "μ of the accepted answerer, or of the category's answerers"),
-            Feature("ts_best_sigma", "their σ"),
-            Feature("ts_asker", "the asker's μ"),
-            Feature("ts_asker_sigma", "the asker's σ"),
-            Feature("ts_answerers", "the answerers' mean μ"),
-            Feature("ts_answerers_sigma", "the answerers' mean σ"),
-            Feature("ts_best_gap", "the accepted answerer's μ less the question's"),
-            Feature("ts_asker_gap", "the question's μ less the asker's"),
+            Feature("ts_difficulty", "the question's TrueSkill difficulty μ"),
+            Feature("ts_difficulty_sigma", "the uncertainty σ of its TrueSkill difficulty"),
+            Feature("ts_best", "skill μ of the accepted answerer, or of the category's answerers"),
+            Feature("ts_best_sigma", "the uncertainty σ of the accepted answerer's skill"),
+            Feature("ts_asker", "the asker's skill μ"),
+            Feature("ts_asker_sigma", "the uncertainty σ of the asker's skill"),
+            Feature("ts_answerers", "the answerers' mean skill μ"),
+            Feature("ts_answerers_sigma", "the mean uncertainty σ of the answerers' skills"),
+            Feature("ts_best_gap", "the accepted answerer's skill less the question's difficulty"),
+            Feature("ts_asker_gap", "the question's difficulty less the asker's skill"),
             Feature(
                 "ts_appeal",
-                "μ from games against its neighbours in other queries' lists",
+                "how often other queries preferred it to its neighbours (TrueSkill)",
                 direction=1,
                 min_weight=0.0,
             ),
@@ -180,13 +178,13 @@ class IrtGroup(RatingGroup):
     @classmethod
     def features(cls) -> list[Feature]:
         return [
-            Feature("irt_difficulty", "1PL difficulty; estimated from the text if nobody answered"),
-            Feature("irt_difficulty_se", "its standard error"),
+            Feature("irt_difficulty", "the question's IRT difficulty (1PL)"),
+            Feature("irt_difficulty_se", "the standard error of its IRT difficulty"),
             Feature("irt_answerers", "mean ability of the answerers, or of the category's"),
-            Feature("irt_discrimination", "2PL slope, given four answers, right and wrong ones"),
+            Feature("irt_discrimination", "how well it tells able answerers from others (2PL)"),
             Feature("irt_best", "the accepted answerer's ability"),
             Feature("irt_asker", "the asker's ability as an answerer"),
-            Feature("irt_asker_se", "its standard error"),
+            Feature("irt_asker_se", "the standard error of the asker's ability"),
             Feature("irt_gap", "the answerers' mean ability less the difficulty"),
             Feature("irt_acclaim", "how easily its best answer won votes, given the author"),
             Feature(
@@ -197,7 +195,7 @@ class IrtGroup(RatingGroup):
             ),
             Feature(
                 "irt_hard_to_find",
-                "the chance that they miss it where it is relevant; 0 if it never was",
+                "the chance that simple rankers miss it where it is relevant",
                 direction=1,
                 min_weight=0.0,
             ),

@@ -5,6 +5,8 @@ import numpy as np
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
+OF_BEST = "as a share of the best candidate's"  # For the descriptions of such features.
+
 
 def share_of_best(values: Array, batch: Batch) -> Array:
     """Non-negative values divided by their query's largest.

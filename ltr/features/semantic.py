@@ -27,10 +27,10 @@ ADAPT_SECONDS = 240.0
 _LEADERS = 3
 _RIDGE = 2.0
 _COSINES = {
-    "question": ("cosine with title and body", 2.4),
-    "answer": ("cosine with the best answer", 1.6),
-    "feedback": ("cosine of title and body with those of the nearest candidates", 0.0),
-    "passage": ("cosine with the best answer's nearest passage", 0.5),
+    "question": ("embedding cosine with the title and body", 2.4),
+    "answer": ("embedding cosine with the best answer", 1.6),
+    "feedback": ("embedding cosine between it and the three nearest candidates", 0.0),
+    "passage": ("embedding cosine with the answer's nearest passage", 0.5),
 }
 
 
@@ -53,11 +53,11 @@ class SemanticGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        taught = "how much nearer the question is to the query as the labels have moved it"
+        taught = "how much nearer the training labels move the query's embedding to it"
         return [
             *(Feature(f"semantic_{n}", text, direction=1) for n, (text, _) in _COSINES.items()),
             *(
-                Feature(f"semantic_{n}_lead", f"{text}, less the best", None, 1, prior)
+                Feature(f"semantic_{n}_lead", f"{text}, less the best candidate's", None, 1, prior)
                 for n, (text, prior) in _COSINES.items()
             ),
             Feature("semantic_taught", taught, direction=1, min_weight=0.0),

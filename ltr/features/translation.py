@@ -5,7 +5,7 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.features.bags import find, sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch, ranges
@@ -23,11 +23,11 @@ class TranslationGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        meaning = "BM25 with translations as partial matches, over the best"
+        meaning = f"BM25 in which associated words partly match, {OF_BEST}"
         return [
             *(Feature(f"translation_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
             Feature("translation", f"all fields: {meaning}", direction=1),
-            Feature("translation_coverage", "idf matched with translations", direction=1),
+            Feature("translation_coverage", "idf matched with associated words", direction=1),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:

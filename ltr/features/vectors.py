@@ -8,7 +8,7 @@ from ltr.data.folder import DataFolder
 from ltr.embeddings.words import WordVectors, fit_to_collection, unit
 from ltr.features.bags import sample_docs
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import share_of_best
+from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.keys import hash_strings
 from ltr.index.search import smooth_idf
 from ltr.index.words import FIELDS
@@ -26,8 +26,7 @@ _UNSEEN_DF = 2  # A word that the collection lacks weighs as much as one in this
 class VectorsGroup(FeatureGroup):
     """A word weighs by its idf, times its rarity in general use.
 
-    So the words of a polite request, such as 教えて, count for little even where the collection
-    seldom has them.
+    So an everyday word, such as 方法, counts for little even where the collection seldom has it.
     """
 
     name = "vectors"
@@ -35,15 +34,15 @@ class VectorsGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        similar = "BM25 with similar words as partial matches, over the best"
+        cosine, similar = "cosine of word vectors with", "BM25 in which similar words partly match"
         return [
-            Feature("vectors_question", "cosine of word vectors with title and body", direction=1),
-            Feature("vectors_answer", "the same with the best answer", direction=1),
-            Feature("vectors", "the same with both", direction=1),
-            Feature("vectors_share", "vectors over the best", direction=1, prior=1.2),
-            *(Feature(f"similar_{f}", f"{f}: {similar}", direction=1) for f in FIELDS),
-            Feature("similar", f"all fields: {similar}", direction=1, prior=1.5),
-            Feature("similar_coverage", "share of the query's weight that this matches", None, 1),
+            Feature("vectors_question", f"{cosine} the title and body", direction=1),
+            Feature("vectors_answer", f"{cosine} the best answer", direction=1),
+            Feature("vectors", f"{cosine} the whole text", direction=1),
+            Feature("vectors_share", f"{cosine} the whole text, {OF_BEST}", None, 1, prior=1.2),
+            *(Feature(f"similar_{f}", f"{f}: {similar}, {OF_BEST}", direction=1) for f in FIELDS),
+            Feature("similar", f"all fields: {similar}, {OF_BEST}", direction=1, prior=1.5),
+            Feature("similar_coverage", "share of the query that similar words match", direction=1),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
@@ -76,9 +75,11 @@ def _weighted_words(query: Query, vectors: WordVectors) -> tuple[Array, Array, A
     rows, rarities = vectors.look_up(hash_strings(unseen))
     weights = rarities * smooth_idf(np.array(_UNSEEN_DF), max(vectors.index.size, _UNSEEN_DF))
     weights = np.append(vectors.weights[terms] * np.minimum(counts, np.sqrt(counts)), weights)
+    own_rows = vectors.rows[terms]
+    own_rows[len(query.own_bag[0]) :] = -1  # A related term is a guess, and matches only itself.
     return (
         np.append(terms, np.full(len(rows), -1, np.int32)),
-        np.append(vectors.rows[terms], rows),
+        np.append(own_rows, rows),
         weights / (weights.sum() or 1),
     )
 

@@ -1,6 +1,7 @@
 """What every group must do, and what each is for."""
 
 from collections import Counter
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -53,6 +54,7 @@ def test_a_pair_does_not_depend_on_other_queries_or_on_the_order_of_candidates(g
 def test_views_equal_a_plain_bm25f_over_their_keys(setting):
     space, labelled = setting
     index, batch = space.index(), labelled.batch.take(np.arange(5))
+    batch = replace(batch, queries=[query.plain for query in batch.queries])
     features = FeatureSet.prepare([LexicalGroup(index)], space.data)
     table = pd.DataFrame(features.compute(batch), columns=[f.name for _, f in features.columns])
     mean_lengths = index.field_totals / index.size

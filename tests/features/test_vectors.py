@@ -28,7 +28,7 @@ def test_a_word_that_the_collection_lacks_matches_by_meaning(tmp_path, titles, q
 
 
 def test_a_common_word_says_less_than_a_rare_one_of_the_same_idf(tmp_path):
-    table = features_of(tmp_path, ["教える", "検疫"], "検疫を教えて", ["bm25", "vectors"])
+    table = features_of(tmp_path, ["方法", "検疫"], "検疫の方法", ["bm25", "vectors"])
     assert table["bm25"][0] == table["bm25"][1]
     assert table["similar"][1] > 2 * table["similar"][0] > 0
 
