@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -143,9 +144,10 @@ def _on_the_hub(model: str) -> tuple[str, str]:
     _require_extra()
     from huggingface_hub import hf_hub_download
 
-    name = model if "/" in model else f"sentence-transformers/{model}"
+    names = [model] if "/" in model else [f"sentence-transformers/{model}", model]
     errors = []
-    for file in ("modules.json", "config.json"):  # A plain transformer has only the second.
+    # A plain transformer has no modules.json.
+    for name, file in product(names, ("modules.json", "config.json")):
         try:
             return name, Path(hf_hub_download(name, file)).parent.name
         except (OSError, ValueError) as error:

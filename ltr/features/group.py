@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ltr.data.folder import DataFolder
 from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
 from ltr.index.search import Filter
+from ltr.plugins import is_loaded, load_class, source_of
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
@@ -50,6 +51,12 @@ class FeatureGroup(ABC):
     def __init__(self, index: Index) -> None:
         self.index = index
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # A cluster's worker cannot import a class that was loaded from a user's file.
+        if is_loaded(type(self)):
+            return _empty_group, (source_of(type(self)),), vars(self)
+        return super().__reduce_ex__(protocol)
+
     @classmethod
     @abstractmethod
     def features(cls) -> list[Feature]: ...
@@ -84,3 +91,7 @@ class FeatureGroup(ABC):
     @cached_property
     def _priors(self) -> list[tuple[int, float]]:
         return [(column, f.prior) for column, f in enumerate(self.features()) if f.prior]
+
+
+def _empty_group(source: str) -> object:
+    return object.__new__(load_class(source, "feature group", []))

@@ -28,7 +28,7 @@ _LEADERS = 3
 _RIDGE = 2.0
 _COSINES = {
     "question": ("embedding cosine with the title and body", 2.4),
-    "answer": ("embedding cosine with the best answer", 1.6),
+    "answer": ("embedding cosine with the best answer", 2.0),
     "feedback": ("embedding cosine between it and the three nearest candidates", 0.0),
     "passage": ("embedding cosine with the answer's nearest passage", 0.5),
 }

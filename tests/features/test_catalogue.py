@@ -1,11 +1,14 @@
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ltr
+from ltr.features import catalogue
 
 SETS = Path(__file__).parents[2] / "features"
 
@@ -63,3 +66,27 @@ def test_a_model_is_refused_once_its_groups_file_changes(split_sample, tmp_path)
     (tmp_path / "mine.py").write_text(source.replace("np.log", "-np.log"))
     with pytest.raises(ltr.InputError, match="has changed"):
         ltr.Workspace(space.path).rank(["年金"])
+
+
+def test_a_running_process_ranks_with_the_edited_group_once_it_is_trained_again(
+    split_sample, tmp_path, monkeypatch
+):
+    source = (SETS / "answer_length.py").read_text().replace("answer_", "edited_")
+    recipe = ltr.Recipe(features=["bm25", f"{tmp_path}/mine.py:AnswerLength"], learner="linear")
+    (tmp_path / "mine.py").write_text(source)
+    space = ltr.Workspace(tmp_path / ".ltr", split_sample.folder)
+    space.train(recipe)
+    known_to_the_server = dict(catalogue._registered)
+    (tmp_path / "mine.py").write_text(source.replace("np.log", "-np.log"))
+    space.train(recipe)
+    expected = space.rank(["年金"])
+    monkeypatch.setattr(catalogue, "_registered", known_to_the_server)
+    pd.testing.assert_frame_equal(ltr.Workspace(space.path).rank(["年金"]), expected)
+
+
+def test_a_group_from_a_file_can_be_sent_to_a_worker(trained, monkeypatch):
+    (group,) = catalogue.choose_groups([f"{SETS}/answer_length.py:AnswerLength"])
+    sent = pickle.dumps(group(trained.index()))
+    monkeypatch.delitem(sys.modules, group.__module__)
+    received = pickle.loads(sent)
+    assert (received.name, received.index.size) == ("answer_length", trained.index().size)
