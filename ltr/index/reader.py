@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.errors import InputError
 from ltr.index.forward import ForwardIndex, locate
@@ -108,7 +109,7 @@ class Index:
             self._segments[number] = Segment.parse(self._files[name])
         return self._segments[number]
 
-    @property
+    @cached_property
     def analyser(self) -> Analyser:
         return analyser_for(self.settings, self._paths.dictionaries)
 
@@ -158,6 +159,10 @@ class Index:
     def terms(self, ids: Array | Iterable[int]) -> list[str]:
         terms: list[str] = self._strings("term").take(np.asarray(ids, np.int64)).to_pylist()
         return terms
+
+    def terms_starting_with(self, prefix: str) -> Array:
+        """A mask over all terms."""
+        return np.array(pc.starts_with(self._strings("term"), prefix), np.bool_)
 
     def key_ids(self, keys: Iterable[str]) -> Array:
         return look_up(self.arrays["key_table"], hash_strings(keys))
