@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.search import idf
+from ltr.index.search import smooth_idf
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import VIEWS
 from ltr.text.cleaning import clean
@@ -16,10 +18,17 @@ from ltr.text.terms import spelling_of
 _OTHER_SPELLING, _OTHER_SIGN, _INSIDE = 0.8, 0.25, 0.15
 _INSIDE_IF_ABSENT = 0.5  # No question holds the word itself, so there is nothing to stay below.
 # In a sentence, other words find the question, and parts of words would only add noise.
-_MOST_KEYWORDS, _LONGEST_WORD = 4, 40
+_MOST_KEYWORDS = 4
+_LONGEST_WORD = 40
 # A word that is in this many questions fills any page by itself.
 _PLENTY = 1_000
 _MOST_LONGER_WORDS = 100
+
+
+class _Offer(NamedTuple):
+    term: str
+    share: float
+    word_df: int  # That of the word which the term stands in for.
 
 
 def related_words(index: Index, text: str, words: Sequence[str]) -> dict[str, float]:
@@ -27,41 +36,50 @@ def related_words(index: Index, text: str, words: Sequence[str]) -> dict[str, fl
 
     A weight is lowered for a term that is rarer than the word, so that it always counts for less.
     """
-    analyser = index.analyser
-    offers = [(w, other, _OTHER_SIGN) for w in words for other in analyser.opposites(w)]
-    # What stands between spaces may be one word that was split or changed for want of context.
-    typed = clean(text).lower().split()
-    keywords = dict.fromkeys([*typed, *words]) if len(words) <= _MOST_KEYWORDS else {}
-    for word in keywords if len(keywords) <= 2 * _MOST_KEYWORDS else ():
-        if len(word) <= _LONGEST_WORD and (word in words or word not in analyser.stop_words):
-            offers += _near(index, word)
-    if not offers:
-        return {}
-    sources, terms, shares = zip(*offers, strict=True)
-    ids = index.term_ids([*sources, *terms])
-    source_idfs, idfs = idf(index, ids).reshape(2, -1)
-    weights = np.array(shares) * np.minimum(source_idfs / idfs, 1)
+    offers = [offer for offer in _offers(index, text, words) if offer.term not in words]
+    dfs = _dfs(index, [offer.term for offer in offers])
+    offers = [offer for offer in offers if dfs[offer.term]]
+    word_idfs = smooth_idf(np.array([offer.word_df for offer in offers]), index.size)
+    term_idfs = smooth_idf(np.array([dfs[offer.term] for offer in offers]), index.size)
     related: dict[str, float] = {}
-    for term, held, weight in zip(terms, ids[len(terms) :] >= 0, weights.tolist(), strict=True):
-        if held and term not in words:
-            related[term] = min(weight, related.get(term, weight))
+    for offer, limit in zip(offers, np.minimum(word_idfs / term_idfs, 1).tolist(), strict=True):
+        related[offer.term] = min(offer.share * limit, related.get(offer.term, 1))
     return related
 
 
-def _near(index: Index, word: str) -> Iterator[tuple[str, str, float]]:
-    """(The word whose rarity limits the weight, a term, its share) for one keyword."""
-    alike = list(dict.fromkeys([word, *index.analyser.alternatives(spelling_of(word))]))
-    ids = index.term_ids(alike)
-    dfs = np.where(ids >= 0, index.df[ids], 0)
-    commonest = alike[dfs.argmax()]
-    yield from ((commonest, term, _OTHER_SPELLING) for term in alike)
-    if dfs.max() < _PLENTY:
-        share = _INSIDE if dfs.any() else _INSIDE_IF_ABSENT
-        if not dfs[0]:
-            yield from ((commonest, term, share) for term in index.analyser.completions(word))
-        for spelling in dict.fromkeys(map(spelling_of, alike)):
-            longer = longer_words(index, spelling)
-            yield from ((commonest, term, share) for term in longer if term not in alike)
+def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
+    analyser = index.analyser
+    # What stands between spaces may be one word that was split or changed for want of context.
+    typed = [word for word in clean(text).lower().split() if word not in analyser.stop_words]
+    is_short = max(len(typed), len(words)) <= _MOST_KEYWORDS
+    spellings = {
+        word: list(dict.fromkeys([word, *analyser.alternatives(spelling_of(word))]))
+        for word in [*words, *(typed if is_short else ())]
+        if len(word) <= _LONGEST_WORD
+    }
+    dfs = _dfs(index, list(chain.from_iterable(spellings.values())))
+    for word, alike in spellings.items():
+        df = max(dfs[term] for term in alike)
+        if word in words:
+            yield from (_Offer(term, _OTHER_SIGN, df) for term in analyser.opposites(word))
+        if len(word) == 1 and dfs[word] and word not in typed:
+            continue  # It is mostly a suffix, such as the 書 of 納付書, and 図書 is no match.
+        yield from (_Offer(term, _OTHER_SPELLING, df) for term in alike if dfs[term])
+        if is_short and df < _PLENTY:
+            longer = [] if dfs[word] else analyser.completions(word)
+            for spelling in dict.fromkeys(map(spelling_of, alike)):
+                longer += longer_words(index, spelling)
+            share = _INSIDE if df else _INSIDE_IF_ABSENT
+            yield from (_Offer(term, share, df) for term in longer if term not in alike)
+
+
+def _dfs(index: Index, terms: list[str]) -> dict[str, int]:
+    """How many questions hold each term as a word. A compound is no word, so it has none."""
+    ids = index.term_ids(terms)
+    dfs = np.zeros(len(ids), np.int64)
+    held = ids[ids >= 0]
+    dfs[ids >= 0] = index.df[held] * (index.field_cf[held].sum(axis=1) > 0)
+    return dict(zip(terms, dfs.tolist(), strict=True))
 
 
 def longer_words(index: Index, word: str) -> list[str]:
