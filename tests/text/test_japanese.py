@@ -198,3 +198,4 @@ def test_views():
     assert "g猫" in analyser.view_keys("猫")
     shared = set(analyser.view_keys("引っ越し")) & set(analyser.view_keys("転居"))
     assert {key[0] for key in shared} == {"s"}
+    assert not set(analyser.view_keys("払う")) & set(analyser.view_keys("払う+ない"))

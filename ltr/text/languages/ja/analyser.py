@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 from pathlib import Path
 
@@ -16,13 +16,15 @@ from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_fo
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
 from ltr.text.user_dictionary import entry_words, open_dictionary
 
-_SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]"
+_SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]"  # Compiled only when it is used, because that takes milliseconds.
 # The share is low because programmers' posts are mostly code, and Sudachi reads English words.
 _SCRIPT_SHARE = 0.05
 _KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
 _IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
-_TO_HIRAGANA = {code + 0x60: code for code in range(ord("ぁ"), ord("ゖ") + 1)}
-_TO_KATAKANA = {hiragana: katakana for katakana, hiragana in _TO_HIRAGANA.items()}
+_HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
+_KATAKANA = "".join(map(chr, range(ord("ァ"), ord("ヶ") + 1)))
+_TO_HIRAGANA = str.maketrans(_KATAKANA, _HIRAGANA)
+_TO_KATAKANA = str.maketrans(_HIRAGANA, _KATAKANA)
 # "Please tell me" says nothing of the topic, although 教える and 知る do elsewhere.
 _REQUEST = re.compile("教えて(?:ください|下さい|ほしい|欲しい|(?=[い頂も貰く])|$)|知りたい")
 _SHORTEST_LATIN_INSIDE, _LONGEST_STEM = 3, 3
@@ -33,6 +35,10 @@ class _PerThread(threading.local):
         self.tokenizer = dictionary.tokenizer(
             SplitMode.C, {"pos", "reading_form", "synonym_group_ids"}
         )
+
+
+def _texts_to_read(divided: Iterable[list[Segment]]) -> list[str]:
+    return list({s.text for segments in divided for s in segments if s.kind is not Kind.LITERAL})
 
 
 def _joined_line(segments: list[Segment], lines: dict[str, str]) -> str:
@@ -80,9 +86,7 @@ class JapaneseAnalyser(Analyser):
         """The words of `_piece_tokens` and the compounds, without the cost of making tokens."""
         divided = {p: self._segments(p) for p in filter(separators.MAY_BE_DIVIDED, pieces)}
         whole = list(filterfalse(divided.__contains__, pieces))
-        parts = list(
-            {s.text for some in divided.values() for s in some if s.kind is not Kind.LITERAL}
-        )
+        parts = _texts_to_read(divided.values())
         whole_lines = iter(self._units.lines(whole))
         part_lines = dict(zip(parts, self._units.lines(parts), strict=True))
         return [
@@ -97,7 +101,7 @@ class JapaneseAnalyser(Analyser):
             else [Segment(0, len(piece), piece, Kind.TEXT)]
             for piece in pieces
         ]
-        texts = list({s.text for some in divided for s in some if s.kind is not Kind.LITERAL})
+        texts = _texts_to_read(divided)
         read = dict(zip(texts, self._units.tokens(texts), strict=True))
         for segments in divided:
             tokens: list[Token] = []
@@ -109,7 +113,7 @@ class JapaneseAnalyser(Analyser):
                     new = [token for token in read[text] if token.word not in given]
                     tokens += [token._replace(start=start, end=end) for token in new]
                 else:
-                    tokens += [Token(start + t[0], start + t[1], *t[2:]) for t in read[text]]
+                    tokens += [Token(start + t.start, start + t.end, *t[2:]) for t in read[text]]
             yield tokens
 
     def analyse_query(self, text: str) -> Analysis:
@@ -138,10 +142,9 @@ class JapaneseAnalyser(Analyser):
         keys.append("r" + "".join([unit.reading_form() or unit.surface() for unit in units]))
         if units and self._is_noun(units[-1]):
             keys.append("n" + word)
-        if word != term:  # The two signs of a word share its characters and nothing else.
-            keys = [key + NEGATED for key in keys]
-        keys += ["k" + kanji for kanji in _KANJI.findall(word)]
-        return list(dict.fromkeys(keys + self.gram_keys(word)))
+        keys += ["k" + kanji for kanji in _KANJI.findall(word)] + self.gram_keys(word)
+        # The two signs share no key, or a short question of the wrong sign would rank first.
+        return list(dict.fromkeys(keys if word == term else [key + NEGATED for key in keys]))
 
     def inside_keys(self, word: str) -> list[str]:
         if len(word) == 1:
@@ -157,18 +160,17 @@ class JapaneseAnalyser(Analyser):
         spellings = [typed]
         if _IS_SHORT_KANA(typed):  # ごみ and ゴミ are two words to the dictionary.
             spellings = [typed.translate(_TO_HIRAGANA), typed.translate(_TO_KATAKANA)]
-        # A keyword is hardly ever a verb's stem, as ごみ is of 込む.
-        entries = [e for e in self.dictionary.lookup(typed) if e.part_of_speech()[4] == "*"]
+        # Inflected forms are left out: nobody who types ごみ means the verb 込む.
+        found = self.dictionary.lookup(typed)
+        entries = [e for e in found if e.part_of_speech()[5].startswith(("*", "終止形"))]
         return [*spellings, *map(spelling_term, spellings), *map(normal_form, entries)]
 
     def completions(self, fragment: str) -> list[str]:
         """貼 gives 張る, which is the normal form of 貼る. 年前 gives 年 and 前, as in 5年前."""
-        if len(fragment) > _LONGEST_STEM or not (
-            _KANJI.match(fragment[-1]) or _IS_SHORT_KANA(fragment)
-        ):
+        may_be_stem = _KANJI.match(fragment[-1]) or _IS_SHORT_KANA(fragment)
+        if len(fragment) > _LONGEST_STEM or not may_be_stem:
             return []
-        endings = map(chr, _TO_KATAKANA)
-        entries = [entry for end in endings for entry in self.dictionary.lookup(fragment + end)]
+        entries = [entry for end in _HIRAGANA for entry in self.dictionary.lookup(fragment + end)]
         forms = {entry.dictionary_form() for entry in entries if not self._is_noun(entry)}
         words = self.analyse(" ".join(sorted(forms))).words
         signed = [word + sign for word in words for sign in ("", NEGATED)]

@@ -12,7 +12,14 @@ from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
 from ltr.text.analyser import Token
 from ltr.text.languages.ja import grammar
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
-from ltr.text.terms import COMPOUND_MARK, NEGATED, is_spelling, spelling_of, spelling_term
+from ltr.text.terms import (
+    COMPOUND_MARK,
+    NEGATED,
+    affirmative,
+    is_spelling,
+    spelling_of,
+    spelling_term,
+)
 
 # Many pieces go to Sudachi in one call, each followed by this. It is always a word of its own,
 # so the best path through one piece does not depend on the others.
@@ -63,6 +70,7 @@ def _short_units(unit: Morpheme) -> list[Morpheme]:
 
 
 def _negated(word: str) -> str:
+    """ありません and ございません are the polite forms of the adjective ない."""
     return IS_ABSENT if word in (EXISTS, "御座る") else word and word + NEGATED
 
 
@@ -125,9 +133,8 @@ class UnitReader:
 
     def _unit(self, morpheme: Morpheme) -> Unit:
         if not morpheme.is_oov():
-            unit = self._by_word_id[morpheme.word_id()] = _new_unit(
-                morpheme, _short_units(morpheme)
-            )
+            unit = _new_unit(morpheme, _short_units(morpheme))
+            self._by_word_id[morpheme.word_id()] = unit
             return unit
         key = morpheme.surface(), morpheme.normalized_form(), morpheme.part_of_speech_id()
         known = self._outside_dictionary
@@ -138,9 +145,11 @@ class UnitReader:
     def _apply_grammar(self, text: str, morphemes: MorphemeList, units: list[Unit]) -> None:
         roles = "".join(map(attrgetter("role"), units))
         for position, helper in grammar.negations(roles):
-            *words, last = units[position].words
             unit = units[position]
-            units[position] = unit.with_terms((*words, _negated(last)), unit.others)
+            # A prefix negates the first word of a compound, and ない the last.
+            words, part = list(unit.words), 0 if unit.role == "n" else -1
+            words[part] = _negated(affirmative(words[part]))
+            units[position] = unit.with_terms(tuple(words), unit.others)
             if helper >= 0:
                 units[helper] = units[helper].with_terms(("",) * len(units[helper].words), ())
         for position, noun in grammar.misread_nouns(text, morphemes, roles):
