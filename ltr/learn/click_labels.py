@@ -13,6 +13,7 @@ from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.pair_table import PairTable
+from ltr.learn.rankers import as_typed
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
 from ltr.retrieve.batch import Batch
@@ -22,7 +23,9 @@ from ltr.storage import Array
 # question for more than a few queries.
 _DOUBTED_CLICKS = 60
 _UNDOUBTED_QUERIES = 2
-# With this many different questions clicked, the clicks count as much as the collection does.
+# A question with this many clicks counts as half of a well-clicked question. With this many
+# well-clicked questions, the clicks decide half of the model.
+_CLICKS_FOR_HALF = 3
 _QUESTIONS_FOR_HALF = 10
 
 
@@ -37,11 +40,11 @@ def from_clicks(index: Index, batch: Batch, clicks: pd.DataFrame, recipe: Recipe
     confidence, trust = shown.values("confidence", batch, 0.0), 1.0
     if recipe.click_labels == "corrected":
         gains = grades = _click_gains(shown.values("attraction", batch, np.nan), confidence, batch)
-        trust = _trust(batch.docs[gains > 0])
+        counts = shown.values("clicks", batch, 0.0) * (gains > 0)
         if "clicked" in clicks:
-            counts, top_rank = shown.values(["clicks", "rank"], batch, 0.0).T
-            believed = ~_doubted(batch.docs, counts * (gains > 0) * (top_rank > 1))
+            believed = ~_doubted(batch.docs, counts * (shown.values("rank", batch, 0.0) > 1))
             gains, confidence = (grades := gains * believed), confidence * believed
+        trust = _trust(batch.docs[gains > 0], counts[gains > 0])
     else:
         grades = shown.values("attraction", batch, 0.0)
         gains = (grades / (grades.max(initial=0) or 1)).astype(np.float32)
@@ -54,7 +57,7 @@ def from_clicks(index: Index, batch: Batch, clicks: pd.DataFrame, recipe: Recipe
     judged = pd.DataFrame(
         {"query": batch.query_of_pair, "question_id": batch.docs, "grade": grades}
     )
-    baselines = {"bm25": recipe.bm25.score(index, batch)}
+    baselines = {"bm25": recipe.bm25.score(index, as_typed(batch))}
     if batch.ranks is not None and is_bias_measured:
         baselines["given"] = -batch.ranks
     dataset = RankingDataset.of(labelled, grades, judged[confidence > 0])
@@ -78,10 +81,11 @@ def _pair_table(clicks: pd.DataFrame, recipe: Recipe) -> tuple[pd.DataFrame, boo
     return table.merge(more, how="left", on=PAIR), is_measured
 
 
-def _trust(clicked_docs: Array) -> float:
-    """From 0, where every click is on one question, towards 1 as more questions are clicked."""
-    others = max(len(np.unique(clicked_docs)) - 1, 0)
-    return others / (others + _QUESTIONS_FOR_HALF)
+def _trust(docs: Array, clicks: Array) -> float:
+    """The share of the model that clicks decide. Clicks on one question alone decide nothing."""
+    totals = np.sort(pd.Series(clicks).groupby(docs).sum().to_numpy())[:-1]
+    questions = (totals / (totals + _CLICKS_FOR_HALF)).sum()
+    return float(questions / (questions + _QUESTIONS_FOR_HALF))
 
 
 def _doubted(docs: Array, lifting_clicks: Array) -> Array:

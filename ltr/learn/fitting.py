@@ -1,7 +1,7 @@
 """From a dataset to rankers, with their quality on queries that they did not see."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
 from ltr.learn.rankers import LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
-from ltr.learn.selection import Selection, select
+from ltr.learn.selection import select
 from ltr.learn.splits import (
     FEWEST_QUERIES,
     FoldsBy,
@@ -109,6 +109,10 @@ def fit_rankers(
         )
     if dataset.labelled.source == "clicks" or recipe.source == "clicks":
         held_out += f", judged by their clicks ({_CLICK_LABELS[recipe.click_labels]})"
+    if (
+        recipe.first_stage is not None and "given" in quality
+    ):  # The table's leads are over its first.
+        quality = {"given": quality["given"], **quality}
     drivers = importances(next(iter(rankers.values())), rows)
     return Training(rankers, quality, held_out, selections[0].curve, drivers, run)
 
@@ -124,12 +128,14 @@ def cross_validate(
             rows = training_set(dataset, training, recipe.seed)
             rows = rows.only(columns := rows.learnable())
             splits = validation_splits(dataset, training, recipe.seed)
-            ranker = select(splits, columns, recipe, _RIVALS["rerank"]).fit(rows, recipe)
+            selection = select(splits, columns, recipe, _RIVALS["rerank"])
+            ranker = selection.fit(rows, recipe)
             tested = part_of(dataset, held_out, training, recipe.seed, known_only=False)
             ranked, scores = scores_of(ranker, tested := tested.only(columns))
             runs.append(run_frame(ranked.batch, scores, ids_of))
             parts["model"].append(ranked.quality(scores))
-            parts["linear"].append(quality_of(_linear_beside(ranker, rows, recipe), tested))
+            linear = _linear_of(ranker) or replace(selection, system="linear").fit(rows, recipe)
+            parts["linear"].append(quality_of(linear, tested))
             advance(1)
     order = np.argsort(np.concatenate([held_out for _, held_out in folds]))
     quality = {name: pd.concat(parts[name]).iloc[order] for name in parts}
@@ -150,11 +156,11 @@ def quality_of(ranker: Ranker, held_out: RankingDataset) -> pd.DataFrame:
     return RankingDataset.quality(*scores_of(ranker, held_out))
 
 
-def _linear_beside(ranker: Ranker, rows: RankingDataset, recipe: Recipe) -> Ranker:
-    """The linear ranker of the same rows. LambdaMART has already fitted it."""
+def _linear_of(ranker: Ranker) -> Ranker | None:
+    """The linear ranker, if fitting this one has already given it."""
     if isinstance(ranker, LearnedRanker) and isinstance(ranker.learner, LambdaMart):
         return LearnedRanker(ranker.learner.linear)
-    return ranker if ranker.system == "linear" else Selection("linear").fit(rows, recipe)
+    return ranker if ranker.system == "linear" else None
 
 
 def _roles(rows: RankingDataset) -> dict[str, Array]:

@@ -13,6 +13,7 @@ from ltr.index.reader import Index
 from ltr.learn.click_labels import from_clicks
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.pair_table import PairTable
+from ltr.learn.rankers import as_typed
 from ltr.learn.recipe import Recipe
 from ltr.learn.sources import Labels
 from ltr.progress import log
@@ -92,8 +93,8 @@ def _from_qrels(index: Index, batch: Batch, qrels: pd.DataFrame, recipe: Recipe)
         labelled = Labelled(batch, gains, np.ones_like(gains), "qrels")
         return RankingDataset.of(labelled, grades, judged.table)
 
-    dataset = dataset_of(batch)
+    dataset, plain = dataset_of(batch), as_typed(batch)
     if batch.ranks is not None:
-        return dataset.with_baselines(bm25=recipe.bm25.score(index, batch), given=-batch.ranks)
-    found, scores = Retrieval(index, recipe.bm25).find(batch.queries, recipe.candidates)
+        return dataset.with_baselines(bm25=recipe.bm25.score(index, plain), given=-batch.ranks)
+    found, scores = Retrieval(index, recipe.bm25).find(plain.queries, recipe.candidates)
     return replace(dataset, baselines={"bm25": (dataset_of(found), scores)})

@@ -1,5 +1,7 @@
 """Queries made from the collection's own questions, in the forms that people type."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.pipeline import Pipeline
-from ltr.query.analysis import analyse_one
+from ltr.query.analysis import QueryAnalyser
 
 _FEWEST_QUESTIONS = 20
 _MOST_CHARACTERS = 120
@@ -34,8 +36,9 @@ def pseudo_queries(pipeline: Pipeline, count: int) -> RankingDataset | None:
     if len(docs) < _FEWEST_QUESTIONS:
         return None
     texts = index.questions(docs)[FIELDS[fields[0]]].str[:_MOST_CHARACTERS].tolist()
+    analyser = QueryAnalyser(index)
     queries = [
-        analyse_one(index, _typed(index, texts, at, random), query_id=name)
+        replace(analyser.analyse(_typed(index, texts, at, random)), query_id=name)
         for at, name in enumerate(index.question_ids(docs))
     ]
     batch, _ = pipeline.retrieval.find(queries, min(pipeline.recipe.candidates, 50))

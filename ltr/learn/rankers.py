@@ -1,7 +1,7 @@
 """Rankers put a batch of candidates in order: a fitted learner, BM25, or the given order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -45,7 +45,7 @@ class Bm25Ranker(Ranker):
     columns: Sequence[str] = ()
 
     def score(self, index: Index, features: FeatureSet, batch: Batch) -> Array:
-        return self.bm25.score(index, batch)
+        return self.bm25.score(index, as_typed(batch))
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,11 @@ class LearnedRanker(Ranker):
         is_ours = type(group).__module__.startswith("ltr.")
         if not is_ours or len(pd.unique(batch.docs)) >= min(_MANY_QUESTIONS, index.size / 2):
             raise InputError(missing_feature(self.columns[column]))
+
+
+def as_typed(batch: Batch) -> Batch:
+    """The batch without corrections to its queries. BM25 is a plain baseline."""
+    return replace(batch, queries=[query.plain for query in batch.queries])
 
 
 def missing_feature(name: str) -> str:

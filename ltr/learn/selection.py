@@ -8,7 +8,7 @@ import pandas as pd
 
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
-from ltr.learn.learners.linear import UntrainedBlend
+from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
 from ltr.learn.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
 from ltr.offline.significance import mean_interval
@@ -21,6 +21,9 @@ Splits = Sequence[tuple[RankingDataset, RankingDataset]]  # Training and held-ou
 _TREES_A_STEP = 15
 _MOST_STEPS = 40
 _PATIENCE = 4
+# A trained ranker favours the questions that its labels name, which hurts on new topics. This much
+# of the untrained blend is added to its score, where held-out queries show that it costs nothing.
+_BLEND_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Selection:
     quality: dict[str, pd.DataFrame] = field(default_factory=dict)  # By system, held-out query.
     # Mean nDCG@10 among the candidates: trees, training, held_out.
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    blend_share: float = 0.0
 
     def fit(self, dataset: RankingDataset, recipe: Recipe) -> Ranker:
         """The chosen ranker, fitted on the whole dataset."""
@@ -37,6 +41,8 @@ class Selection:
             return Bm25Ranker(recipe.bm25) if self.system == "bm25" else BASELINES[self.system]
         learner = recipe.make_learner(self.system, self.trees)
         learner.fit(dataset)
+        if self.blend_share and isinstance(linear := getattr(learner, "linear", learner), Linear):
+            linear.weights = linear.weights + self.blend_share * text_blend(dataset).weights
         sample = dataset.sample(50_000, np.random.default_rng(0))
         has_value = np.logical_or.reduceat(~np.isnan(sample.matrix), sample.offsets[:-1])
         required = np.array(dataset.names)[has_value.mean(axis=0) >= 0.95].tolist()
@@ -61,10 +67,21 @@ def select(splits: Splits, columns: Array, recipe: Recipe, rivals: Sequence[str]
     for system in ("linear", recipe.system or "linear"):
         if system not in scores:
             scores[system] = np.concatenate([_fit_and_score(system, recipe, *s) for s in splits])
+    share = 0.0
+    if recipe.system in (None, "linear", "lambdamart"):
+        blend = np.concatenate([text_blend(rows).score(part.matrix) for rows, part in splits])
+        share = _blend_share(joined, scores[recipe.system or "lambdamart"], blend)
+        scores |= {name: scores[name] + share * blend for name in scores if name != "untrained"}
     quality = joined.baseline_quality()
     quality |= {name: joined.quality(values) for name, values in scores.items()}
-    is_biased = joined.labelled.source == "clicks"
-    return Selection(recipe.system or _choose(quality, rivals, is_biased), trees, quality, curve)
+    system = recipe.system or _choose(quality, rivals, joined.labelled.source == "clicks")
+    return Selection(system, trees, quality, curve, 0.0 if system == "untrained" else share)
+
+
+def _blend_share(held_out: RankingDataset, scores: Array, blend: Array) -> float:
+    """The share is used unless it loses more than one standard error."""
+    losses = held_out.ndcg(scores) - held_out.ndcg(scores + _BLEND_SHARE * blend)
+    return _BLEND_SHARE if losses.mean() <= losses.std() / np.sqrt(len(losses)) else 0.0
 
 
 def _fit_and_score(

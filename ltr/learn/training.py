@@ -32,6 +32,7 @@ def train_model(
     if labels is None:
         if folds:
             log.warning("Without labels there is nothing to cross-validate.")
+        log.warning("With no qrels or clicks, the model learns from the collection itself.")
         training, model = _from_collection(pipeline)
     elif labels.from_log:
         training, model = _from_log(pipeline, store, name, folds, by)
@@ -55,7 +56,7 @@ def _from_labels(pipeline: Pipeline, folds: int | None, by: FoldsBy) -> tuple[Tr
     )
     training = fit_rankers(dataset, pipeline.recipe, folds, by, pipeline.index.question_ids)
     if dataset.trust < 0.9:
-        note = f"Few questions were clicked, so clicks decide only {dataset.trust:.0%} of it."
+        note = f"Clicks are still few, so they decide {dataset.trust:.0%} of the model."
         training = replace(training, notes=[note])
     return training, _model(pipeline, training, pipeline.features.learn(dataset.labelled))
 

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ltr.errors import InputError
 from ltr.features.lexical import LexicalGroup
 from ltr.index.words import FIELDS
 from ltr.learn.fitting import Training, importances
 from ltr.learn.learners.linear import Linear, is_of_text
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.pseudo_queries import pseudo_queries, taught_fields
-from ltr.learn.rankers import LearnedRanker, Ranker
+from ltr.learn.rankers import Bm25Ranker, LearnedRanker, Ranker
 from ltr.learn.splits import informative, split
 from ltr.progress import log
 
@@ -22,19 +21,14 @@ _TAUGHT_SHARE = 0.5
 def teach_from_collection(pipeline: Pipeline) -> Training:
     """Learn what each view of the text is worth, on the one field that is not the query."""
     features, recipe = pipeline.features, pipeline.recipe
-    if LexicalGroup.name not in features.states:
-        raise InputError("without labels, training needs the feature group `lexical`")
     weights = pd.Series({f.name: f.prior for _, f in features.columns if is_of_text(f)})
-    fields, dataset = taught_fields(pipeline.index), pseudo_queries(pipeline, _PSEUDO_QUERIES)
-    if fields is None or dataset is None:
-        log.warning("There are no labels, and too few questions have both a title and an answer.")
+    if weights.empty:
+        log.warning("No chosen feature can be used without labels; add the group `lexical`.")
+        return Training({"retrieve": Bm25Ranker(recipe.bm25)})
+    fields = taught_fields(pipeline.index) if LexicalGroup.name in features.states else None
+    if fields is None or (dataset := pseudo_queries(pipeline, _PSEUDO_QUERIES)) is None:
         return Training({"retrieve": _blend("untrained", weights)})
-    asked, answered = (FIELDS[field] for field in fields)
-    log.warning(
-        "With no qrels or clicks, the model learns from the collection itself: "
-        "each question's %s is a query for its own %s.",
-        *(asked, answered.replace("_", " ")),
-    )
+    answered = FIELDS[fields[1]]
     queries, teaches = dataset.queries, informative(dataset.labelled)
     if not (teaches[1::4].any() and teaches[::4].any()):
         log.warning("Its questions share too few words to learn from.")

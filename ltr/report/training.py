@@ -13,8 +13,8 @@ from ltr.report.plots import BLUE, label_rows, legend_below, new_plot
 _SYSTEMS = {
     "linear": "a linear ranker over {features} features",
     "lambdamart": "LambdaMART, {trees} trees on a linear start, over {features} features",
-    "untrained": "the untrained blend of text matches, which the data did not improve",
-    "bm25": "BM25, because the trained model lost to it on held-out queries",
+    "untrained": "the untrained blend of features, which the data did not improve",
+    "bm25": "BM25, because no trained model beat it",
     "given": "the given order, because the trained model lost to it on held-out queries",
 }
 _BASELINES = {"bm25": "BM25", "given": "the given order"}
@@ -47,29 +47,28 @@ def verdict(training: Training, name: str) -> list[str]:
     kind = kind.format(name=ranker.system, trees=trees, features=len(ranker.columns))
     if training.refusal:
         return [f"Kept the model {name!r} that is in use: {training.refusal}", *training.notes]
-    return [f"Saved the model {name!r}: {kind}.", *_comparisons(training), *training.notes]
+    return [*_comparisons(training), f"Saved the model {name!r}: {kind}.", *training.notes]
 
 
 def _comparisons(training: Training) -> list[str]:
     quality = {system: frame["ndcg@10"] for system, frame in training.quality.items()}
     own = quality.get("model", quality.get(training.ranker.system))
     if training.record.get("labels") == "collection":
-        return ["Without judgments or clicks, its quality on real queries cannot be measured."]
-    sentences = []
+        return [
+            "Without judgments or clicks, the model's quality on real queries cannot be measured."
+        ]
+    sentences, by_clicks = [], training.record.get("labels") == "clicks"
+    verb = "agrees with clicks" if by_clicks else "ranks"
     for system, label in _BASELINES.items():
         if own is not None and system in quality and system != training.ranker.system:
             low, high = mean_interval((own - quality[system]).to_numpy())
-            how = (
-                "better than"
-                if low > 0
-                else "worse than"
-                if high < 0
-                else "not clearly different from"
-            )
+            how = "better than" if low > 0 else "worse than" if high < 0 else "about as well as"
             sentences.append(
-                f"On queries that it had not seen, it is {how} {label}: nDCG@10 "
+                f"On queries that it had not seen, the model {verb} {how} {label}: nDCG@10 "
                 f"{own.mean():.3f} against {quality[system].mean():.3f}."
             )
+    if by_clicks and sentences:
+        sentences.append("Clicks favour what was shown first, so this is no proof of quality.")
     return sentences
 
 
@@ -80,14 +79,19 @@ def training_report(training: Training, name: str) -> Report:
         table = training.table.reset_index()
         sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
     if len(drivers) and not training.refusal:
-        groups = drivers.groupby("group")["importance"].sum().rename(index=_GROUPS)
+        kinds = drivers["group"].replace(_GROUPS).str.replace(r"^scores_", "the run ", regex=True)
+        drivers = drivers.assign(group=kinds.mask(drivers["feature"] == "rank", "the given order"))
+        groups = drivers.groupby("group")["importance"].sum()
         sentences.append(f"It relies most on: {'; '.join(groups.nlargest(3).index)}.")
         sections.append(_drivers(groups, drivers))
     if len(training.curve) and training.ranker.system == "lambdamart":
         sections.append(Section("Learning curves", [_curves(training.curve)]))
-    files = [Path(path).name for path in training.record.get("label_files", ())]
-    data = {"Model": name, "Data": training.record.get("data") or ", ".join(files) or "a table"}
-    return Report("Training", sentences, data | {"Labels": training.record["labels"]}, sections)
+    record = training.record
+    files = ", ".join(Path(path).name for path in record["label_files"])
+    data = {"Model": name, "Data": record.get("data"), "Labels": record["labels"], "Files": files}
+    return Report(
+        "Training", sentences, {key: text for key, text in data.items() if text}, sections
+    )
 
 
 def _drivers(groups: "pd.Series[float]", drivers: pd.DataFrame) -> Section:
@@ -96,8 +100,7 @@ def _drivers(groups: "pd.Series[float]", drivers: pd.DataFrame) -> Section:
     axes.barh(range(len(shares)), shares, color=BLUE)
     label_rows(axes, [textwrap.shorten(name, 32, placeholder="…") for name in shares.index])
     axes.set(xlabel="% of importance")
-    table = drivers.assign(group=drivers["group"].replace(_GROUPS))
-    table = table[["description", "group", "importance", "feature"]].rename(
+    table = drivers[["description", "group", "importance", "feature"]].rename(
         columns={"description": "what it measures", "group": "kind", "feature": "name"}
     )
     note = "A feature's importance is how far it moves a score within its query, on average."

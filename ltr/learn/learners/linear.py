@@ -93,6 +93,12 @@ def is_of_text(feature: Feature) -> bool:
     return bool(feature.prior) and feature.min_weight is None
 
 
+def text_blend(dataset: RankingDataset) -> Linear:
+    """The part of the untrained blend that owes nothing to labels."""
+    blend = UntrainedBlend().fit(dataset)
+    return Linear(blend.weights * list(map(is_of_text, dataset.features)), blend.centres)
+
+
 def _standardised(rows: RankingDataset, centres: Array) -> tuple[Array, Array]:
     """The matrix by column, centred within each query and scaled to 1; and each column's scale."""
     columns, spreads = rows.matrix.T.copy(), np.ones(len(centres))
