@@ -33,7 +33,7 @@ class LatentGroup(FeatureGroup):
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, eye_array, hstack
         from sklearn.preprocessing import normalize
         from sklearn.utils.extmath import randomized_svd
 
@@ -44,11 +44,11 @@ class LatentGroup(FeatureGroup):
         vectors = np.zeros((len(terms), DIMENSIONS), np.float32)
         if len(terms):
             # All views are used, so a rare word learns from words that share a kanji or synonym.
-            shape = len(tables["idfs"]), index.term_count
-            ones = np.ones(len(tables["holders"]), np.float32)
-            keys_of_terms = csr_array(
-                (ones, tables["holders"], tables["holder_starts"]), shape
-            ).T.tocsr()[terms]
+            shape = index.term_count, len(index.key_views)
+            ones = np.ones(len(index.view_keys), np.float32)
+            of_views = csr_array((ones, index.view_keys, index.view_starts), shape)[terms]
+            of_words = eye_array(index.term_count, dtype=np.float32, format="csr")[terms]
+            keys_of_terms = hstack([of_views, of_words], "csr").sorted_indices()
             keys = np.unique(keys_of_terms.indices)
             keys_of_terms, idfs = keys_of_terms[:, keys], tables["idfs"][keys].astype(np.float32)
             weighted = normalize((counts[:, terms] @ keys_of_terms).log1p() * idfs)

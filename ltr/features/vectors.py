@@ -87,7 +87,9 @@ def _weighted_words(query: Query, vectors: WordVectors) -> tuple[Array, Array, A
 def _slots(vectors: WordVectors, terms: Array, rows: Array, weights: Array) -> Slots:
     """A slot for each word, filled by the word itself and partly by similar words."""
     filled, similar, cosines = vectors.similar_terms(rows)
-    others = (similar != terms[filled]) & (cosines > _UNRELATED)
+    # The other sign and longer words are similar too, but they have small weights of their own.
+    is_related = np.isin(similar, terms[(rows < 0) & (terms >= 0)])
+    others = (similar != terms[filled]) & ~is_related & (cosines > _UNRELATED)
     strengths = _NEAREST_MATCH * ((cosines[others] - _UNRELATED) / (1 - _UNRELATED)) ** 2
     own = np.flatnonzero(terms >= 0).astype(np.int32)
     return Slots(
