@@ -23,6 +23,7 @@ from ltr.progress import log
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+NamedArrays = Mapping[str, Array]
 Checksums = dict[str, list[Any]]  # For each relative path, the file's size and checksum.
 
 FORMAT = 2
@@ -30,6 +31,7 @@ STAGING = ".staging-"  # The prefix of a file or folder that is still being writ
 ALWAYS_VERIFIED_BYTES = 200_000_000
 
 _CHECKSUMS = "checksums.json"
+_COMPRESSED_SIZES = range(8_000, 5_000_000)  # The largest takes about 5 ms to expand.
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
@@ -221,25 +223,56 @@ def check_folder(folder: Path) -> None:
             raise damaged(folder / name)
 
 
-def save_arrays(folder: Path, arrays: Mapping[str, Array]) -> None:
+def save_arrays(folder: Path, arrays: Mapping[str, Array], *, compress: bool = False) -> None:
+    """With `compress`, arrays that shrink well and are quick to expand become `.npy.zst` files."""
+    import pyarrow as pa
+
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        values = np.asarray(array, order="C")
+        values, header = np.asarray(array, order="C"), io.BytesIO()
+        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(values))
+        suffix, pieces = ".npy", [header.getbuffer(), values.reshape(-1).view(np.uint8).data]
+        if compress and values.nbytes in _COMPRESSED_SIZES:
+            packed = pa.compress(b"".join(pieces), "zstd")
+            if len(packed) < 0.7 * values.nbytes:
+                suffix, pieces = ".npy.zst", [packed]
         # Unlike `np.save`, a plain write reports a full disk as such.
-        with (folder / f"{name}.npy").open("wb") as file:
-            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
-            file.write(values.reshape(-1).view(np.uint8).data)
+        with (folder / (name + suffix)).open("wb") as file:
+            file.writelines(pieces)
 
 
-def array_in(content: Array, path: Path) -> Array:
-    """The array in the bytes of the `.npy` file at `path`, without a copy."""
-    header = io.BytesIO(content[:1024].tobytes())
-    try:
+class StoredArrays(Mapping[str, Array]):
+    """The arrays among some files' bytes, by name. Each is read when it is first asked for."""
+
+    def __init__(self, contents: Mapping[Path, Array]) -> None:
+        self._contents, self._arrays = contents, Arrays()
+        self._paths = {path.name.split(".npy")[0]: path for path in contents if ".npy" in path.name}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._arrays:
+            try:
+                self._arrays[name] = self._read(self._paths[name])
+            except (ValueError, OSError) as error:
+                raise damaged(self._paths[name]) from error
+        return self._arrays[name]
+
+    def _read(self, path: Path) -> Array:
+        import pyarrow as pa
+
+        content = self._contents[path]
+        if path.suffix == ".zst":
+            expanded = pa.input_stream(content.data, "zstd").read_buffer()
+            content = read_only(np.frombuffer(expanded, np.uint8))
+        header = io.BytesIO(content[:1024].tobytes())
         npy.read_magic(header)
         shape, _, dtype = npy.read_array_header_1_0(header)
         return np.frombuffer(content, dtype, math.prod(shape), header.tell()).reshape(shape)
-    except ValueError as error:
-        raise damaged(path) from error
 
 
 def load_arrays(folder: Path) -> Arrays:
@@ -256,8 +289,7 @@ def load_arrays(folder: Path) -> Arrays:
 def read_arrays(folder: Path, *, verify: bool | None = None) -> Arrays:
     """The arrays of a staged folder, verified as `read_files` does."""
     files = read_files(folder, checksums_in(folder), folder / _CHECKSUMS, verify=verify)
-    names = [name for name in files if name.endswith(".npy")]
-    return {name.removesuffix(".npy"): array_in(files[name], folder / name) for name in names}
+    return dict(StoredArrays({folder / name: content for name, content in files.items()}))
 
 
 def cached_arrays(
@@ -272,7 +304,7 @@ def cached_arrays(
         if is_damaged:
             discard(folder)
         with staged_folder(folder, is_cache=True) as staging:
-            save_arrays(staging, arrays)
+            save_arrays(staging, arrays, compress=True)
     except (OSError, NoRoomError):
         log.info("Cannot write the cache %s, so it is computed in each run.", folder)
     return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}

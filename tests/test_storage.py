@@ -55,6 +55,14 @@ def test_arrays_of_any_shape_are_stored_as_numpy_reads_them(tmp_path):
         np.testing.assert_array_equal(np.load(tmp_path / f"arrays/{name}.npy"), stored, strict=True)
 
 
+def test_only_arrays_that_shrink_are_compressed(tmp_path):
+    arrays = {"plain": np.random.default_rng(0).random(5000), "packed": np.zeros((5000, 2))}
+    with staged_folder(tmp_path / "arrays") as staging:
+        save_arrays(staging, arrays, compress=True)
+    assert {path.name for path in tmp_path.glob("*/p*")} == {"plain.npy", "packed.npy.zst"}
+    np.testing.assert_equal(read_arrays(tmp_path / "arrays"), arrays)
+
+
 @pytest.mark.parametrize("staged", [staged_file, staged_folder])
 def test_a_full_disk_is_named_and_leaves_nothing_behind(tmp_path, staged):
     with pytest.raises(InputError, match="free some disk space"), staged(tmp_path / "a") as staging:

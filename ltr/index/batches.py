@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ltr.index.keys import KeySet, hash_strings, pair_keys
 from ltr.index.segment import LISTING_COLUMNS, Segment
 from ltr.storage import Array
+from ltr.text.terms import is_spelling, spelling_of
 
 _LISTINGS = pa.schema(
     zip(
@@ -43,7 +44,11 @@ def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
 
 def stored_batch(segment: Segment, columns: list[str]) -> Batch:
     listings = {name: segment[name] for name in LISTING_COLUMNS}
-    snippets = segment.terms().take(segment["snippets"]), segment["snippets_starts"]
+    words = ["" if is_spelling(term) else spelling_of(term) for term in segment.terms().to_pylist()]
+    snippets = (
+        pa.array(words, pa.large_string()).take(segment["snippets"]),
+        segment["snippets_starts"],
+    )
     return Batch(segment.questions(columns), stored_listings(listings, *snippets))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from ltr.index.keys import look_up
 from ltr.index.segment import Segment
 from ltr.index.vocabulary import SNIPPET_DF, count_terms, term_map
-from ltr.storage import Array, Arrays
+from ltr.storage import Array, Arrays, NamedArrays
 
 # Docs, listings and terms are numbered as they were in that merge.
 NO_DELETIONS: Arrays = {
@@ -17,7 +17,7 @@ NO_DELETIONS: Arrays = {
 
 
 class Deletions:
-    def __init__(self, merged: Arrays, pending: Arrays) -> None:
+    def __init__(self, merged: NamedArrays, pending: NamedArrays) -> None:
         self._merged = merged
         self.arrays = {name: pending.get(name, empty) for name, empty in NO_DELETIONS.items()}
 

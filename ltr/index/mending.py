@@ -54,7 +54,9 @@ def discard_damaged_caches(paths: IndexPaths) -> None:
     """Whoever needs one of these builds it again."""
     index_folders = (paths.segments, paths.generations, paths.spare)
     for area in set(paths.folder.glob("*/")) - set(index_folders):
-        for folder in {path.parent for path in area.glob("**/*.npy") if not _is_hidden(path, area)}:
+        for folder in {
+            path.parent for path in area.glob("**/*.npy*") if not _is_hidden(path, area)
+        }:
             try:
                 check_folder(folder)
             except DamagedError:

@@ -20,7 +20,7 @@ from ltr.index.ragged import pack_strings, starts_of, unpack_strings
 from ltr.index.stored import COUNTS, DATES
 from ltr.index.views import gather_views
 from ltr.index.vocabulary import number_terms, spelling_arrays
-from ltr.storage import Array, Arrays, read_only
+from ltr.storage import Array, Arrays, NamedArrays, read_only
 
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
 _OF_LISTINGS = ("listing_ranks", "snippet_distinct")
@@ -33,7 +33,7 @@ class _Terms(NamedTuple):
     arrays: Arrays
 
 
-def has_recent(pending: Arrays) -> bool:
+def has_recent(pending: NamedArrays) -> bool:
     """Whether the pending updates include added questions, and not only deletions."""
     return "question_keys" in pending
 
@@ -41,7 +41,7 @@ def has_recent(pending: Arrays) -> bool:
 class MergedArrays:
     """The arrays of an index with no update pending."""
 
-    def __init__(self, merged: Arrays) -> None:
+    def __init__(self, merged: NamedArrays) -> None:
         self._merged = merged
 
     def __getitem__(self, name: str) -> Array:
@@ -59,7 +59,7 @@ class UpdatedArrays(MergedArrays):
     The last merge and those recent arrays are the two *parts*.
     """
 
-    def __init__(self, merged: Arrays, pending: Arrays) -> None:
+    def __init__(self, merged: NamedArrays, pending: NamedArrays) -> None:
         super().__init__(merged)
         self._pending = pending
         self._parts = [merged, pending] if has_recent(pending) else [merged]
@@ -185,12 +185,12 @@ class UpdatedArrays(MergedArrays):
         return list(zip(lists, self._terms.own_ids, strict=True))
 
 
-def _posting_lists(arrays: Arrays, deleted: Array, first_doc: int) -> PostingLists:
+def _posting_lists(arrays: NamedArrays, deleted: Array, first_doc: int) -> PostingLists:
     lists = arrays["posting_docs"], arrays["posting_starts"], read_only(deleted)
     return PostingLists(*lists, first_doc)
 
 
-def _strings_of(arrays: Arrays, subject: str) -> pa.Array:
+def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:
     return unpack_strings(arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"])
 
 

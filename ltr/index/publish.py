@@ -72,7 +72,7 @@ def store(paths: IndexPaths, name: str, arrays: Arrays) -> str:
     except InputError:
         discard(folder)
         with staged_folder(folder) as staging:
-            save_arrays(staging, arrays)
+            save_arrays(staging, arrays, compress=True)
     return name
 
 

@@ -27,7 +27,15 @@ from ltr.index.stored import frame_of, row_of
 from ltr.index.views import invert_views
 from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.words import Words
-from ltr.storage import Array, Arrays, array_in, cached_arrays, is_small, read_files
+from ltr.storage import (
+    Array,
+    Arrays,
+    NamedArrays,
+    StoredArrays,
+    cached_arrays,
+    is_small,
+    read_files,
+)
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
 
@@ -87,7 +95,7 @@ class Index:
         # The docs from here on were added since the last merge.
         self.merged_size = int(self._first_docs[manifest.merged_segments])
         self.listing_count = sum(segment.listings for segment in manifest.segments)
-        merged = self.stored(manifest.merged) | self.stored(manifest.spellings)
+        merged = self.stored(manifest.merged, manifest.spellings)
         pending = self.stored(manifest.pending)
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
@@ -97,11 +105,11 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.folder, self.manifest)
 
-    def stored(self, folder_name: str) -> Arrays:
-        """The arrays in one of the manifest's folders."""
-        prefix = f"{self._paths.generations.name}/{folder_name}/"
-        names = [name for name in self._files if name.startswith(prefix) and name.endswith(".npy")]
-        return {Path(name).stem: array_in(self._files[name], self.folder / name) for name in names}
+    def stored(self, *folder_names: str) -> NamedArrays:
+        """The arrays in some of the manifest's folders."""
+        prefixes = tuple(f"{self._paths.generations.name}/{name}/" for name in folder_names)
+        names = [name for name in self._files if name.startswith(prefixes)]
+        return StoredArrays({self.folder / name: self._files[name] for name in names})
 
     def segment(self, number: int) -> Segment:
         if number not in self._segments:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ltr.compiled import kernel
 from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, unpack_strings
-from ltr.storage import Array, Arrays
+from ltr.storage import Array, Arrays, NamedArrays
 from ltr.text.analyser import VIEWS, Analyser
 
 _TERMS_AT_ONCE = 50_000
@@ -18,7 +18,7 @@ _TERMS_AT_ONCE = 50_000
 class Views:
     """Collects the view keys of terms. It does not derive those that an `earlier` merge has."""
 
-    def __init__(self, analyser: Analyser, earlier: Sequence[Arrays] = ()) -> None:
+    def __init__(self, analyser: Analyser, earlier: Sequence[NamedArrays] = ()) -> None:
         self._analyser, self._sources, self._seen = analyser, list(earlier), KeySet()
         for source in earlier:
             self._seen.add(source["term_keys"])
@@ -47,7 +47,7 @@ class Views:
         return gather_views(look_up(known, keys), self._sources)
 
 
-def gather_views(positions: Array, sources: Sequence[Arrays]) -> Arrays:
+def gather_views(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:
     """The view arrays of the terms at these `positions` among the terms of all `sources`.
 
     Keys are numbered in the order in which those terms first give them.

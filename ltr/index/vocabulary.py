@@ -10,7 +10,7 @@ from ltr.index.keys import hash_strings
 from ltr.index.ragged import pack_strings, starts_of
 from ltr.index.segment import KINDS, Segment
 from ltr.index.words import FIELDS, Words
-from ltr.storage import Array, Arrays
+from ltr.storage import Array, Arrays, NamedArrays
 
 # The columns of a term's counts. A df counts questions or listings, and a cf counts occurrences.
 FIELD_DF, FIELD_CF = slice(0, 3), slice(3, 6)
@@ -95,6 +95,6 @@ def vocabulary_arrays(segments: Sequence[Segment]) -> Arrays:
     }
 
 
-def term_map(arrays: Arrays, segment: int) -> Array:
+def term_map(arrays: NamedArrays, segment: int) -> Array:
     first, end = arrays["term_map_starts"][segment : segment + 2]
     return arrays["term_maps"][first:end]

@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from ltr.errors import InputError
@@ -35,7 +36,7 @@ def either_way(request, monkeypatch):
 
 def everything_on_disk(folder):
     """The bytes of every file, and of all that is compressed in them."""
-    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    contents = [pa.input_stream(path).read() for path in folder.rglob("*") if path.is_file()]
     for segment in map(Segment.read, folder.rglob("*.arrow")):
         contents += [decompressed(segment["terms"]), decompressed(segment["facts"])]
         contents += segment.blocks.lines(range(segment.size))
@@ -131,8 +132,8 @@ def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp
             *(index.listings_of(q, index.docs_of([k])) for q, _, k, *_ in listings[1::2])
         )
         assert (index.listing_count, index.listing_ranks[kept].tolist()) == (2, [2, 4])
-        assert index.snippet_words(kept).lengths.tolist() == [[1], [1]]
-    assert updated.terms(updated.snippet_words([1]).terms) == ["milk"]
+        snippets = index.terms(index.snippet_words(kept).terms)
+        assert snippets == index.analyser.analyse("honey milk").words
 
 
 @pytest.mark.parametrize("has_data", [True, False])
