@@ -102,6 +102,18 @@ def _safe_urls(links: Any, cells: Cells) -> Any:
     return pa.array(safe, values.TEXT)
 
 
+def with_article_as_answer(cells: Cells) -> Cells:
+    """A help centre exports each answer as an article: a title, and a body in HTML."""
+    columns = dict(cells.columns)
+    if "best_answer" in columns or not {"title", "body"} <= columns.keys():
+        return cells
+    bodies = cells.parse("body", columns["body"][:200], values.label).to_pylist()
+    if 2 * sum(map(is_html, bodies)) <= len(bodies):
+        return cells
+    columns["best_answer"] = columns.pop("body")
+    return replace(cells, columns=columns)
+
+
 def require_evident_answer(cells: Cells) -> None:
     """Refuse to index bare questions when an unused column of sentences stands beside them."""
     if "best_answer" in cells.columns or {"title", "body"} <= cells.columns.keys():

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
@@ -61,14 +61,24 @@ class Layout:
             if ours not in found and name_key(theirs) in free:
                 found[ours] = free.pop(name_key(theirs))
         for ours, pattern in self.patterns.items():
-            bare = {re.sub(r"[(\[【].*[)\]】]", "", key): n for key, n in free.items()}
+            bare = {bare_name(key): n for key, n in free.items()}
             fitting = [n for key, n in bare.items() if re.fullmatch(pattern, key)]
             if fitting and ours not in found and not self.wish_for(header[min(fitting)]):
                 found[ours] = min(fitting)
         return found
 
-    def missing(self, found: Mapping[str, int]) -> list[str]:
-        return [need for need in self.required if found.keys().isdisjoint(need.split(" or "))]
+    def best_fitting(self, headers: Mapping[str, Sequence[str]]) -> list[str]:
+        """Which of a file's sheets or lists, given their headers, are parts of this table."""
+        found = {part: set(self.positions(header)) for part, header in headers.items()}
+        found = {part: ours for part, ours in found.items() if not self.missing(ours)}
+        if self.extras:  # A site's sheets may differ in their optional columns.
+            essential = {"question_id", "title", "body", "best_answer"}
+            found = {part: ours & essential for part, ours in found.items()}
+        most = max(map(len, found.values()), default=0)
+        return [part for part, ours in found.items() if len(ours) == most]
+
+    def missing(self, found: Collection[str]) -> list[str]:
+        return [need for need in self.required if set(found).isdisjoint(need.split(" or "))]
 
 
 @lru_cache(maxsize=4096)
@@ -77,6 +87,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.\-#*:\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).lower())
 
 
+def bare_name(name: str) -> str:
+    """The key of a name without its remark in brackets, as in 回答（必須）."""
+    return re.sub(r"[(\[【].*[)\]】]", "", name_key(name))
+
+
+# A sheet, a JSON key or a remark with this name marks what is not published.
+UNPUBLISHED_NAME = re.compile(
+    "(?i)下書き?|[非未]公開|非掲載|削除済み?|drafts?|unpublished|private|deleted"
+)
 _COMMON_ALIASES = {
     "query_id": "qid クエリID クエリ番号 検索ID topic_id",
     "question_id": "質問ID 質問番号 faq_id docno doc_id document_id corpus_id 文書ID",

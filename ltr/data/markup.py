@@ -17,6 +17,7 @@ _ABOUT_MARKUP = re.compile(
     re.I,
 )
 _NOT_A_TAG = re.compile(r"<(?=[a-z][\w+-]*(?:[@.]|://))", re.I)  # Such as <info@example.jp>.
+_HIDDEN = re.compile(r"<(\w+)[^<>]*(?:display\s*:\s*none|\shidden\b)[^<>]*>.*?</\1>", re.I | re.S)
 _SHOWN_TAGS = "a b blockquote br caption code dd div dl dt em h3 h4 h5 h6 hr i li ol p pre s"
 _SHOWN_TAGS += " strong sub sup table tbody td tfoot th thead tr u ul"
 _LINK_OR_TAG = re.compile(r"(<a\b.*?</a>|<(?:[^>\"]|\"[^\"]*\")*>|&(?!amp;)\w+;)", re.S)
@@ -56,6 +57,9 @@ def _sanitised(markup: str) -> str:
 
     # The page has the two highest headings itself.
     markup = re.sub(r"(?i)(</?h)[12]\b", r"\g<1>3", _NOT_A_TAG.sub("&lt;", markup))
+    shown = _HIDDEN.sub("", markup)
+    # An answer that is hidden as a whole was waiting for a click to unfold it.
+    markup = shown if html_text(shown) else markup
     cell = {"colspan", "rowspan"}
     return nh3.clean(
         markup,

@@ -1,5 +1,6 @@
 """Rows that ask for one answer in several ways become one question."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,9 +11,13 @@ import pyarrow.compute as pc
 
 from ltr.data.tables import LINE, to_frame
 from ltr.data.values import TEXT
+from ltr.progress import log
+from ltr.storage import Array
 
 # Without ids, a shorter answer such as はい。 may well be shared by different questions.
 _SHORTEST_SHARED_ANSWER = 10
+_LONG_ANSWER = 50
+_WORD = re.compile(r"[一-鿿]|[ァ-ー]{2,}|[a-z]{5,}")
 _MOST_WAITING_ROWS = 100_000
 
 
@@ -47,6 +52,21 @@ def _is_one_question(first: Any, second: Any) -> bool:
     return all(first[n][0] == second[n][0] for n in names) and first["best_answer"][0].as_py() != ""
 
 
+def _runs_of_phrasings(contents: Array, rows: pd.DataFrame) -> Array:
+    """Number the runs of rows with equal `contents`.
+
+    Different questions may share a stock answer such as "ask at the counter". So unless the answer
+    is long, a run goes on only while each title has a word in common with an earlier one.
+    """
+    starts = np.append(True, contents[1:] != contents[:-1])
+    titles, is_short = rows["title"].tolist(), rows["best_answer"].str.len() < _LONG_ANSWER
+    seen: set[str] = set()
+    for row in np.flatnonzero(~starts & is_short.to_numpy()).tolist():
+        seen = (set() if starts[row - 1] else seen) | set(_WORD.findall(titles[row - 1].lower()))
+        starts[row] = seen.isdisjoint(_WORD.findall(titles[row].lower()))
+    return np.cumsum(starts)
+
+
 def _merged(table: Any) -> Any:
     has_ids = _has_ids(table)
     answers = table["best_answer"]
@@ -57,7 +77,7 @@ def _merged(table: Any) -> Any:
     shared = rows.drop(columns=["title", "keywords", LINE], errors="ignore")
     groups = pd.util.hash_pandas_object(shared, index=False).to_numpy()
     if not has_ids:
-        groups = np.cumsum(np.append(True, groups[1:] != groups[:-1])).astype(np.uint64)
+        groups = _runs_of_phrasings(groups, rows)
     shortest = 1 if has_ids else _SHORTEST_SHARED_ANSWER
     is_phrasing = (rows["best_answer"].str.len() >= shortest) & (rows["title"] != "")
     firsts = pd.Series(np.arange(len(rows))).groupby(groups).transform("first").to_numpy()
@@ -65,6 +85,12 @@ def _merged(table: Any) -> Any:
     is_later = is_phrasing & is_varied & (firsts != np.arange(len(rows)))
     if not is_later.any():
         return table
+    example = rows[is_later].iloc[0]
+    log.info(
+        "%d row(s) are read as other wordings of an earlier question with the same answer, such as "
+        "%r on line %d.",
+        *(is_later.sum(), example["title"][:40], example[LINE]),
+    )
     keywords = rows["keywords"].fillna("").tolist() if "keywords" in rows else [""] * len(rows)
     lines = {first: keywords[first].splitlines() for first in firsts[is_later]}
     for row in np.flatnonzero(is_later).tolist():

@@ -10,7 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.data import values
-from ltr.data.faq import require_evident_answer, with_answers_as_text, with_owner_columns
+from ltr.data.faq import (
+    require_evident_answer,
+    with_answers_as_text,
+    with_article_as_answer,
+    with_owner_columns,
+)
 from ltr.data.lasting_ids import derived_ids, with_earlier_ids
 from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
 from ltr.data.phrasings import with_phrasings_merged
@@ -62,6 +67,7 @@ class QuestionTable:
                 cells = cells.where(~is_unpublished)
             cells, further = with_owner_columns(cells, layout)
             if self.needs_answers:
+                cells = with_article_as_answer(cells)
                 require_evident_answer(cells)
             if not self.has_ids:
                 note("there is no id column, so each question is known by its text")

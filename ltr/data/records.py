@@ -72,16 +72,32 @@ def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]
 
 
 def _table_of(records: list[dict[str, Any]]) -> Any:
+    records = list(map(_flattened, records))
     names = dict.fromkeys(name for record in records for name in record)
     return pa.table({name: text_array([row.get(name) for row in records]) for name in names})
 
 
-def json_lists(path: Path, encoding: str | None) -> list[Any]:
-    """A table for each list of objects in a JSON document, however deep. JSON Lines has none."""
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """Plain columns for the nested forms of WordPress, schema.org and chatbot tools."""
+    flat = {
+        name: value.get("rendered", value.get("text", value)) if isinstance(value, dict) else value
+        for name, value in record.items()
+    }
+    if "acceptedAnswer" in flat and "name" in flat:
+        flat["title"] = flat.pop("name")
+    wordings = flat.get("questions")
+    if isinstance(wordings, list) and wordings and all(isinstance(w, str) for w in wordings):
+        first, *others = flat.pop("questions")
+        flat |= {"question": first, "phrasings": "\n".join(others)}
+    return flat
+
+
+def json_lists(path: Path, encoding: str | None) -> dict[str, Any]:
+    """A table for each list of objects in a JSON document, by its keys. JSON Lines has none."""
     text = TextFile(path, encoding)
     first, *others = [line.strip() for line in text.head if line.strip()] or ["{}"]
     if first.startswith("{") and first.endswith("}") and others[:1] and others[0].startswith("{"):
-        return []
+        return {}
     try:
         document = json.loads(b"".join(text) or b"{}", strict=False)
     except json.JSONDecodeError as error:
@@ -106,7 +122,7 @@ def json_lists(path: Path, encoding: str | None) -> list[Any]:
         )
     if isinstance(document, dict) and any(map(any, list(lists.values())[1:])):
         del lists[()]  # The wrapper's own title is not a question's.
-    return [_table_of(objects) for objects in lists.values() if any(objects)]
+    return {".".join(keys): _table_of(objects) for keys, objects in lists.items() if any(objects)}
 
 
 def parquet_batches(path: Path) -> Iterator[tuple[Any, Array]]:

@@ -14,7 +14,7 @@ from ltr.data import records, values
 from ltr.data.grid import Grid, split_blocks
 from ltr.data.header import Header, find_header, first_and_all, rows_below, separator_of
 from ltr.data.headerless import numbered_header, refuse_headerless_questions
-from ltr.data.layouts import Layout, name_key
+from ltr.data.layouts import UNPUBLISHED_NAME, Layout, name_key
 from ltr.data.source import TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.parallel import read_ahead
@@ -206,17 +206,26 @@ def _record_cells(
 
 
 def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iterator[Cells]:
-    """JSON Lines, or the list in a JSON document whose objects fit the layout best."""
-    lists = records.json_lists(path, encoding) if suffix_of(path) == ".json" else []
+    """JSON Lines, or the lists in a JSON document whose objects fit the layout best."""
+    lists = records.json_lists(path, encoding) if suffix_of(path) == ".json" else {}
     if not lists:
-        return _record_cells(path, records.json_batches(path, encoding), layout)
+        yield from _record_cells(path, records.json_batches(path, encoding), layout)
+    lists = _published(path, lists) if layout and layout.extras else lists
+    headers = {name: table.column_names for name, table in lists.items()}
+    chosen = (layout.best_fitting(headers) if layout else []) or list(lists)[:1]
+    if len(lists) > 1:
+        log.info("%s: reading the list(s) %s, of %d", path, ", ".join(chosen), len(lists))
+    for name in chosen:
+        batch = lists[name], np.arange(len(lists[name])) + 1
+        yield from _record_cells(f"{path}{f'[{name}]' if name else ''}, item", [batch], layout)
 
-    def fit(table: Any) -> tuple[bool, int, int]:
-        found = layout.positions(table.column_names) if layout else {}
-        return not (layout and layout.missing(found)), len(found), len(table)
 
-    table = max(lists, key=fit)
-    return _record_cells(f"{path}, item", [(table, np.arange(len(table)) + 1)], layout)
+def _published(path: Path, parts: dict[str, Any]) -> dict[str, Any]:
+    """The sheets or lists whose names do not mark them as drafts."""
+    drafts = [name for name in parts if UNPUBLISHED_NAME.search(name)]
+    if drafts:
+        log.info("%s: leaving out %s, as not published", path, ", ".join(drafts))
+    return {name: part for name, part in parts.items() if name not in drafts}
 
 
 def _grid_cells(
@@ -244,9 +253,10 @@ def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
     """The sheets whose headers fit best; if none has one, the first that has anything."""
     opened = [(name, *first_and_all(grids)) for name, grids in records.sheets(path)]
     filled = {name: (first, grids) for name, first, grids in opened if first is not None}
-    headers = {name: find_header(first, layout) for name, (first, _) in filled.items()}
-    fits = {name: len(layout.positions(h.names)) for name, h in headers.items() if layout and h}
-    chosen = [name for name in fits if fits[name] == max(fits.values())] or list(filled)[:1]
+    filled = _published(path, filled) if layout and layout.extras else filled
+    found = {name: find_header(first, layout) for name, (first, _) in filled.items()}
+    headers = {name: header.names for name, header in found.items() if header}
+    chosen = (layout.best_fitting(headers) if layout else []) or list(filled)[:1]
     if len(filled) > 1:
         log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(filled))
     for name in chosen:

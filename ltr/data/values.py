@@ -21,7 +21,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
 _YES = {"1", "true", "t", "yes", "y", "はい", "○", "〇", "◯", "✓", "あり", "有"}
 _NO = {"0", "false", "f", "no", "n", "いいえ", "×", "無"}
-_STATUSES = {
+STATUSES = {
     **dict.fromkeys(("open", "回答受付中", "解決受付中", "受付中"), "open"),
     **dict.fromkeys(("voting", "投票受付中", "投票中"), "voting"),
     **dict.fromkeys(("solved", "解決済み", "解決済"), "solved"),
@@ -131,7 +131,7 @@ def query(cells: Any) -> Any:
 
 
 def status(cells: Any) -> Any:
-    return pc.coalesce(each_distinct(cells, _STATUSES.get, TEXT), label(cells))
+    return pc.coalesce(each_distinct(cells, STATUSES.get, TEXT), label(cells))
 
 
 def _number(spelling: str) -> float:

@@ -47,6 +47,12 @@ def pairs(questions):
         ("post_status", "publish", "pending"),
         ("非公開", "", "○"),
         ("削除フラグ", "0", "1"),
+        ("状態(公開・非公開)", "公開", "非公開"),
+        ("Status", "Published", "Review"),
+        ("備考", "下書きを直した", "下書き"),
+        ("公開区分", "外部", "内部"),
+        ("公開開始日", "2020/1/1", "2199/1/1"),
+        ("掲載終了日", "9999-12-31", "2020/1/1"),
     ],
 )
 def test_an_unpublished_row_is_left_out(read, column, published, withheld):
@@ -67,6 +73,11 @@ def test_an_unclear_mark_of_publication_is_refused_and_any_column_can_be_one(rea
     "document",
     [
         OBJECTS,
+        {"published": OBJECTS, "drafts": OBJECTS * 2},
+        {"umbrellas": OBJECTS[:1], "holidays": OBJECTS[1:]},
+        [{"questions": [question, "別の言い方"], "answer": answer} for question, answer in PAIRS],
+        [{"title": {"rendered": q}, "content": {"rendered": f"<p>{a}</p>"}} for q, a in PAIRS],
+        {"mainEntity": [{"name": q, "acceptedAnswer": {"text": a}} for q, a in PAIRS]},
         {"title": "よくある質問", "faqs": OBJECTS},
         {"data": {"tags": [{"name": "a"}] * 3, "items": OBJECTS}},
         [{"group": "施設", "items": OBJECTS[:1]}, {"group": "日程", "items": OBJECTS[1:]}],
@@ -225,3 +236,23 @@ def test_an_edited_question_keeps_its_id(write, read, edited, is_the_same):
     changed, unchanged = data.questions()["question_id"]
     assert unchanged == before["question_id"][0]
     assert (changed == before["question_id"][1]) == is_the_same
+
+
+def test_every_sheet_of_questions_is_read_but_that_of_drafts(tmp_path):
+    sheets = {"傘": [[*UMBRELLA, "備品"]], "休館": [HOLIDAY], "下書き": [["値上げ", "未定です。"]]}
+    with pd.ExcelWriter(tmp_path / "faq.xlsx") as book:
+        for name, rows in sheets.items():
+            header = ["質問", "回答", "カテゴリ"][: len(rows[0])]
+            pd.DataFrame(rows, columns=header).to_excel(book, sheet_name=name, index=False)
+    assert pairs(open_folder(tmp_path).questions()) == PAIRS
+
+
+def test_different_questions_may_share_a_stock_answer(read):
+    stock = "市民課の窓口へお問い合わせください。"
+    rows = ["住民票を取りたい", stock], ["印鑑登録をしたい", stock], HOLIDAY
+    assert pairs(read(["質問", "回答"], *rows)) == list(rows)
+
+
+def test_what_an_answer_hides_stays_hidden_unless_that_is_all_of_it():
+    assert plain_text("<p>回答</p><p style='display: none'>内部メモ</p>") == "回答"
+    assert plain_text("<div hidden><p>回答</p></div>") == "回答"
