@@ -2,7 +2,8 @@
 
     python eval/speed_updates.py WORKSPACE
 
-It works on a copy. The small workspace holds the first 300 questions of the large one.
+It works on a copy. The small workspace holds the first 300 questions of the large one. It also
+times how long after the end of `ltr index --add` a running server finds the new question.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from served import Served, wait_for
 
 import ltr
 
@@ -47,14 +49,34 @@ def measure(large, scratch):
                 yield {"update": option, "questions": count, "seconds": spent}
 
 
+def delays_under_serve(scratch):
+    with Served("--workspace", scratch / "large") as server:
+        for number in range(ROUNDS):
+            word = "zyx" + "qwvkjfg"[number] * 4
+            (scratch / "add.tsv").write_text(
+                f"question_id\ttitle\n{word}\t{word}の使い方\n", "utf-8"
+            )
+            seconds("--workspace", scratch / "large", "--add", scratch / "add.tsv")
+            start = time.perf_counter()
+            wait_for(
+                lambda word=word: (
+                    word in (hit["question_id"] for hit in server.search(word)["results"])
+                )
+            )
+            yield time.perf_counter() - start
+            time.sleep(0.5)  # Every worker has then loaded the update.
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workspace", type=Path)
     with tempfile.TemporaryDirectory() as scratch:
         times = pd.DataFrame(measure(parser.parse_args().workspace, Path(scratch)))
+        delays = list(delays_under_serve(Path(scratch)))
     table = times.pivot_table("seconds", "update", "questions", aggfunc="median")
     print(f"Median seconds of {ROUNDS} runs")
     print(table.assign(ratio=table.iloc[:, 1] / table.iloc[:, 0]).round(2).to_string())
+    print(f"Found by the server after {np.median(delays):.2f} s, and at most {max(delays):.2f} s")
 
 
 if __name__ == "__main__":
