@@ -8,7 +8,7 @@ from ltr.errors import InputError
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import map_pairs
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.pseudo_queries import pseudo_queries
+from ltr.learn.pseudo_queries import known_items
 from ltr.learn.sources import given_qrels
 from ltr.learn.splits import cross_fitted
 from ltr.query.analysis import analyse
@@ -19,7 +19,7 @@ from ltr.storage import Array
 
 def training_table(pipeline: Pipeline) -> pd.DataFrame:
     """The training pairs. No query's own labels reach its features."""
-    dataset = pipeline.candidates if pipeline.labels else pseudo_queries(pipeline, 1_000)
+    dataset = pipeline.candidates if pipeline.labels else known_items(pipeline, 1_000)
     if dataset is None:
         raise InputError(f"{pipeline.data.path}: there are no labels; add qrels or clicks")
     labelled, grades = dataset.labelled, dataset.grades

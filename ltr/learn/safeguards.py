@@ -11,7 +11,7 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.model import Model
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.provenance import check_fit
-from ltr.learn.pseudo_queries import pseudo_queries
+from ltr.learn.pseudo_queries import known_items
 from ltr.learn.store import ModelStore
 from ltr.offline.significance import mean_interval
 
@@ -44,7 +44,7 @@ def worse_on_the_collection(pipeline: Pipeline, new: Model, reference: Model) ->
 
     Scripted or random clicks agree with themselves, so only a test without clicks can show this.
     """
-    if (dataset := pseudo_queries(pipeline, _CHECKED_QUESTIONS)) is None:
+    if (dataset := known_items(pipeline, _CHECKED_QUESTIONS)) is None:
         return ""
     ours, theirs = (_ndcg(pipeline, model, dataset) for model in (new, reference))
     if (theirs - ours).mean() < _ALLOWED_LOSS or not mean_interval(theirs - ours)[0] > 0:

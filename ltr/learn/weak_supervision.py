@@ -1,62 +1,62 @@
-"""Training without labels: each question is a query whose relevant text is its own answer."""
+"""Training without labels: questions with nearly the same answer are queries for each other."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ltr.features.lexical import LexicalGroup
-from ltr.index.words import FIELDS
 from ltr.learn.fitting import Training, importances
-from ltr.learn.learners.linear import Linear, is_of_text
+from ltr.learn.learners.linear import Linear, UntrainedBlend, is_of_text
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.pseudo_queries import pseudo_queries, taught_fields
-from ltr.learn.rankers import Bm25Ranker, LearnedRanker, Ranker
-from ltr.learn.splits import informative, split
+from ltr.learn.pseudo_queries import paraphrases
+from ltr.learn.rankers import Bm25Ranker, LearnedRanker, as_typed
+from ltr.learn.splits import FEWEST_QUERIES, informative, split, training_set
 from ltr.progress import log
 
 _PSEUDO_QUERIES = 1_000
-# Titles are tidier than real queries, so what they teach only adjusts the untrained blend.
-_TAUGHT_SHARE = 0.5
+# Pseudo-queries are not real ones, so what they teach only adjusts the untrained blend.
+_TAUGHT_SHARE = 0.2
 
 
 def teach_from_collection(pipeline: Pipeline) -> Training:
-    """Learn what each view of the text is worth, on the one field that is not the query."""
     features, recipe = pipeline.features, pipeline.recipe
     weights = pd.Series({f.name: f.prior for _, f in features.columns if is_of_text(f)})
     if weights.empty:
         log.warning("No chosen feature can be used without labels; add the group `lexical`.")
         return Training({"retrieve": Bm25Ranker(recipe.bm25)})
-    fields = taught_fields(pipeline.index) if LexicalGroup.name in features.states else None
-    if fields is None or (dataset := pseudo_queries(pipeline, _PSEUDO_QUERIES)) is None:
-        return Training({"retrieve": _blend("untrained", weights)})
-    answered = FIELDS[fields[1]]
-    queries, teaches = dataset.queries, informative(dataset.labelled)
-    if not (teaches[1::4].any() and teaches[::4].any()):
-        log.warning("Its questions share too few words to learn from.")
-        return Training({"retrieve": _blend("untrained", weights)})
-    views = features.where(lambda group: isinstance(group, LexicalGroup))
-    dataset, suffix = dataset.with_features(views, recipe.scheduler), f"_{answered}_bm25"
-    names = [name for name in dataset.names if name.endswith(suffix)]
-    rows, held_out = split(
-        dataset.named(names), queries[queries % 4 > 0], queries[::4], recipe.seed
+    # A group that learns from labels must not take pseudo-labels for real ones.
+    taught = features.where(
+        lambda g: not g.learns_from_labels and any(map(is_of_text, g.features()))
     )
-    taught = Linear(seed=recipe.seed).fit(rows)
-    quality = {
-        "bm25": held_out.quality(held_out.matrix[:, names.index(f"word{suffix}")]),
-        "linear": held_out.quality(taught.score(held_out.matrix)),
-    }
-    worth = pd.Series(taught.weights, [name.replace(suffix, "_bm25f") for name in names])
-    helps = quality["linear"]["ndcg@10"].mean() >= quality["bm25"]["ndcg@10"].mean()
-    if helps:
-        weights = weights.add(_TAUGHT_SHARE * worth / (worth.abs().sum() or 1), fill_value=0)
-    tested = f"{len(held_out.queries):,} held-out questions that seek their own {answered}"
+    dataset = paraphrases(pipeline, _PSEUDO_QUERIES) if taught.groups else None
+    if (
+        dataset is None
+        or len(useful := np.flatnonzero(informative(dataset.labelled))) < FEWEST_QUERIES
+    ):
+        note = (
+            f"To improve on the blend, the collection needs 20 questions with answers, of which "
+            f"{FEWEST_QUERIES} have an answer that is like another's."
+        )
+        return Training({"retrieve": _blend("untrained", weights)}, notes=[note])
+
+    bm25 = recipe.bm25.score(pipeline.index, as_typed(dataset.labelled.batch))
+    dataset = dataset.with_baselines(bm25=bm25).with_features(taught, recipe.scheduler)
+    dataset = replace(dataset, trust=_TAUGHT_SHARE)
+    rows = training_set(dataset, useful, recipe.seed)
+    # Without the scale, the weights could not be added to those of the groups that are not taught.
+    linear, scale = Linear(seed=recipe.seed).fit(rows), UntrainedBlend().fit(rows).scale
+    weights = pd.Series(linear.weights / scale, rows.names).combine_first(weights)
+
+    training, held_out = split(dataset, np.setdiff1d(useful, useful[::4]), useful[::4], recipe.seed)
+    scores = Linear(seed=recipe.seed).fit(training).score(held_out.matrix)
     return Training(
-        {"retrieve": _blend("linear" if helps else "untrained", weights)},
-        quality,
-        f"{tested} (not real queries)",
-        importances=importances(LearnedRanker(taught, "linear", names), held_out),
+        {"retrieve": _blend("linear", weights)},
+        held_out.baseline_quality() | {"linear": held_out.quality(scores)},
+        f"{len(held_out.queries):,} held-out pseudo-queries (not real queries)",
+        importances=importances(LearnedRanker(linear, "linear", rows.names), rows),
     )
 
 
-def _blend(system: str, weights: "pd.Series[float]") -> Ranker:
+def _blend(system: str, weights: "pd.Series[float]") -> LearnedRanker:
     linear = Linear(weights.to_numpy(), np.zeros(len(weights)))
     return LearnedRanker(linear, system, list(weights.index))
