@@ -242,31 +242,34 @@ def save_arrays(folder: Path, arrays: Mapping[str, Array], *, compress: bool = F
 
 
 class StoredArrays(Mapping[str, Array]):
-    """The arrays among some files' bytes, by name. Each is read when it is first asked for."""
+    """The arrays among the bytes of some files in `folder`. Each is read when first asked for.
 
-    def __init__(self, contents: Mapping[Path, Array]) -> None:
-        self._contents, self._arrays = contents, Arrays()
-        self._paths = {path.name.split(".npy")[0]: path for path in contents if ".npy" in path.name}
+    An array's name is its file's path within the folder, without the suffix.
+    """
+
+    def __init__(self, folder: Path, contents: Mapping[str, Array]) -> None:
+        self._folder, self._contents, self._arrays = folder, contents, Arrays()
+        self._files = {file.rpartition(".npy")[0]: file for file in contents if ".npy" in file}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._paths)
+        return iter(self._files)
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self._files)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
             try:
-                self._arrays[name] = self._read(self._paths[name])
+                self._arrays[name] = self._read(self._files[name])
             except (ValueError, OSError) as error:
-                raise damaged(self._paths[name]) from error
+                raise damaged(self._folder / self._files[name]) from error
         return self._arrays[name]
 
-    def _read(self, path: Path) -> Array:
+    def _read(self, file: str) -> Array:
         import pyarrow as pa
 
-        content = self._contents[path]
-        if path.suffix == ".zst":
+        content = self._contents[file]
+        if file.endswith(".zst"):
             expanded = pa.input_stream(content.data, "zstd").read_buffer()
             content = read_only(np.frombuffer(expanded, np.uint8))
         header = io.BytesIO(content[:1024].tobytes())
@@ -289,7 +292,7 @@ def load_arrays(folder: Path) -> Arrays:
 def read_arrays(folder: Path, *, verify: bool | None = None) -> Arrays:
     """The arrays of a staged folder, verified as `read_files` does."""
     files = read_files(folder, checksums_in(folder), folder / _CHECKSUMS, verify=verify)
-    return dict(StoredArrays({folder / name: content for name, content in files.items()}))
+    return dict(StoredArrays(folder, files))
 
 
 def cached_arrays(

@@ -63,6 +63,13 @@ def test_only_arrays_that_shrink_are_compressed(tmp_path):
     np.testing.assert_equal(read_arrays(tmp_path / "arrays"), arrays)
 
 
+def test_an_array_in_a_subfolder_is_named_by_its_path(tmp_path):
+    with staged_folder(tmp_path / "arrays") as staging:
+        for name in ("one", "other"):
+            save_arrays(staging / name, {"values": np.zeros(1)})
+    assert set(read_arrays(tmp_path / "arrays")) == {"one/values", "other/values"}
+
+
 @pytest.mark.parametrize("staged", [staged_file, staged_folder])
 def test_a_full_disk_is_named_and_leaves_nothing_behind(tmp_path, staged):
     with pytest.raises(InputError, match="free some disk space"), staged(tmp_path / "a") as staging:

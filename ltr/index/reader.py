@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from collections import ChainMap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -30,7 +31,6 @@ from ltr.index.words import Words
 from ltr.storage import (
     Array,
     Arrays,
-    NamedArrays,
     StoredArrays,
     cached_arrays,
     is_small,
@@ -95,7 +95,7 @@ class Index:
         # The docs from here on were added since the last merge.
         self.merged_size = int(self._first_docs[manifest.merged_segments])
         self.listing_count = sum(segment.listings for segment in manifest.segments)
-        merged = self.stored(manifest.merged, manifest.spellings)
+        merged = ChainMap(self.stored(manifest.merged), self.stored(manifest.spellings))  # type: ignore[arg-type]
         pending = self.stored(manifest.pending)
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
@@ -105,11 +105,12 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.folder, self.manifest)
 
-    def stored(self, *folder_names: str) -> NamedArrays:
-        """The arrays in some of the manifest's folders."""
-        prefixes = tuple(f"{self._paths.generations.name}/{name}/" for name in folder_names)
-        names = [name for name in self._files if name.startswith(prefixes)]
-        return StoredArrays({self.folder / name: self._files[name] for name in names})
+    def stored(self, folder_name: str) -> StoredArrays:
+        """The arrays in one of the manifest's folders."""
+        prefix = f"{self._paths.generations.name}/{folder_name}/"
+        names = [name for name in self._files if name.startswith(prefix)]
+        files = {name.removeprefix(prefix): self._files[name] for name in names}
+        return StoredArrays(self.folder / prefix, files)
 
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
