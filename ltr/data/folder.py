@@ -65,11 +65,7 @@ class DataFolder:
         path = self._files["questions"]
         if self.kind == "openliveq":
             return read_listing_batches(path, self.encoding)
-        needs_answers = self.kind == "tables" and not self._answers_have_text
-        table = QuestionTable(
-            path, QUESTIONS.with_names(self.columns), self.encoding, needs_answers
-        )
-        batches = with_lasting_ids(table, self.earlier, is_whole=True)
+        batches = with_lasting_ids(self._question_table, self.earlier, is_whole=True)
         if not self._answers_have_text:
             return batches
         cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
@@ -145,6 +141,12 @@ class DataFolder:
     def label_files(self) -> list[Path]:
         """All the other files."""
         return sorted(set(self._files.values()) - set(self.collection_files()))
+
+    @cached_property
+    def _question_table(self) -> QuestionTable:
+        needs_answers = self.kind == "tables" and not self._answers_have_text
+        layout = QUESTIONS.with_names(self.columns)
+        return QuestionTable(self._files["questions"], layout, self.encoding, needs_answers)
 
     @cached_property
     def _answers_have_text(self) -> bool:

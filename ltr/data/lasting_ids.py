@@ -17,6 +17,8 @@ _FINGERPRINTS = {
     "question": ("title", "body"),
     "answer": ("best_answer",),
 }
+# An answer that is empty, or only says whom to ask, identifies no question.
+_STOCK_ANSWER = r"(?is)(?:.{0,30}(?:問い?合わ?せ|ご連絡|ご相談|contact).{0,20})?"
 _LEAST_LIKENESS = 0.75
 _MOST_COMPARISONS = 40_000
 
@@ -34,7 +36,8 @@ def fingerprints(questions: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(
         {"question_id": questions["question_id"].to_numpy(), **hashes}, dtype="str"
     )
-    return table.assign(answer=table["answer"].mask(questions["best_answer"].to_numpy() == ""))
+    is_stock = questions["best_answer"].str.fullmatch(_STOCK_ANSWER).to_numpy()
+    return table.assign(answer=table["answer"].mask(is_stock))
 
 
 def with_earlier_ids(

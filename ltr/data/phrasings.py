@@ -1,7 +1,7 @@
 """Rows that ask for one answer in several ways become one question."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from ltr.data.tables import LINE, to_frame
 from ltr.data.values import TEXT
-from ltr.progress import log
 from ltr.storage import Array
 
 # Without ids, a shorter answer such as はい。 may well be shared by different questions.
@@ -21,7 +20,7 @@ _WORD = re.compile(r"[一-鿿]|[ァ-ー]{2,}|[a-z]{5,}")
 _MOST_WAITING_ROWS = 100_000
 
 
-def with_phrasings_merged(tables: Iterable[Any]) -> Iterator[Any]:
+def with_phrasings_merged(tables: Iterable[Any], note: Callable[[str], None]) -> Iterator[Any]:
     """The first phrasing is the title, and the others become hidden `keywords`.
 
     Phrasings agree in all but their title. They share an id or, without ids, follow one another.
@@ -34,13 +33,13 @@ def with_phrasings_merged(tables: Iterable[Any]) -> Iterator[Any]:
             if goes_on and len(waiting) < _MOST_WAITING_ROWS:
                 table = pa.concat_tables([waiting, table], promote_options="default")
             else:
-                yield _merged(waiting)
+                yield _merged(waiting, note)
                 is_first = False
         waiting = table
     if waiting is not None:
         # Without ids, one answer on every row of the whole table is only a placeholder.
         is_uniform = is_first and pc.count_distinct(waiting["best_answer"]).as_py() == 1
-        yield waiting if is_uniform and not _has_ids(waiting) else _merged(waiting)
+        yield waiting if is_uniform and not _has_ids(waiting) else _merged(waiting, note)
 
 
 def _has_ids(table: Any) -> bool:
@@ -67,7 +66,7 @@ def _runs_of_phrasings(contents: Array, rows: pd.DataFrame) -> Array:
     return np.cumsum(starts)
 
 
-def _merged(table: Any) -> Any:
+def _merged(table: Any, note: Callable[[str], None]) -> Any:
     has_ids = _has_ids(table)
     answers = table["best_answer"]
     repeats = len(table) - pc.count_distinct(table["question_id"] if has_ids else answers).as_py()
@@ -86,10 +85,9 @@ def _merged(table: Any) -> Any:
     if not is_later.any():
         return table
     example = rows[is_later].iloc[0]
-    log.info(
-        "%d row(s) are read as other wordings of an earlier question with the same answer, such as "
-        "%r on line %d.",
-        *(is_later.sum(), example["title"][:40], example[LINE]),
+    note(
+        f"{is_later.sum():,} row(s) are read as other wordings of an earlier question with the "
+        f"same answer, such as {example['title'][:40]!r} on line {example[LINE]}"
     )
     keywords = rows["keywords"].fillna("").tolist() if "keywords" in rows else [""] * len(rows)
     lines = {first: keywords[first].splitlines() for first in firsts[is_later]}

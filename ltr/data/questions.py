@@ -30,7 +30,7 @@ Earlier = Callable[[pd.DataFrame | None], pd.DataFrame | None]
 
 @dataclass
 class QuestionTable:
-    """Reads a table of questions. The last two fields are known once a batch has been read."""
+    """Reads a table of questions. Reading sets `has_ids` and `unpublished_ids`."""
 
     source: Path | pd.DataFrame
     layout: Layout = QUESTIONS
@@ -38,24 +38,27 @@ class QuestionTable:
     needs_answers: bool = True  # False where the answers are in another table.
     has_ids: bool = True
     unpublished_ids: list[str] = field(default_factory=list)
+    _notes: set[str] = field(default_factory=set)
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """Frames of about 4 MB of text, each published question once."""
-        name = "the questions frame, row" if isinstance(self.source, pd.DataFrame) else self.source
-        notes: set[str] = set()
-
-        def note(text: str) -> None:
-            if text not in notes:
-                notes.add(text)
-                log.info("%s: %s", name, text)
 
         def tables() -> Iterator[Any]:
-            return map(self._with_ids, with_phrasings_merged(self._tables(note)))
+            return map(self._with_ids, with_phrasings_merged(self._tables(), self._note))
 
-        for table in filter(len, stream_without_repeats(name, tables, ["question_id"])):
+        for table in filter(len, stream_without_repeats(self._name, tables, ["question_id"])):
             yield with_blanks_filled(rows_frame(with_answers_as_text(table)))
 
-    def _tables(self, note: Callable[[str], None]) -> Iterator[Any]:
+    @property
+    def _name(self) -> Path | str:
+        return "the questions frame, row" if isinstance(self.source, pd.DataFrame) else self.source
+
+    def _note(self, text: str) -> None:
+        if text not in self._notes:  # A table may be read several times.
+            self._notes.add(text)
+            log.info("%s: %s", self._name, text)
+
+    def _tables(self) -> Iterator[Any]:
         layout, left_out = self.layout, 0
         for cells in self._cells():
             self.has_ids = "question_id" in cells.columns
@@ -70,16 +73,16 @@ class QuestionTable:
                 cells = with_article_as_answer(cells)
                 require_evident_answer(cells)
             if not self.has_ids:
-                note("there is no id column, so each question is known by its text")
+                self._note("there is no id column, so each question is known by its text")
             if cells.others:
-                note(
+                self._note(
                     f"not using the column(s) {', '.join(cells.others)}; --columns YOURS=OURS maps "
                     f"one, and YOURS={SHOW} adds it to results"
                 )
             table = complete(cells.parsed(layout), layout)
             yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
         if left_out:
-            note(f"left out {left_out:,} row(s) that are marked as not published")
+            self._note(f"left out {left_out:,} row(s) that are marked as not published")
 
     def _cells(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):

@@ -1,5 +1,6 @@
 """A text file, gzipped or not, as blocks of whole UTF-8 lines."""
 
+import codecs
 import gzip
 import io
 import zlib
@@ -65,6 +66,7 @@ def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
             if encoding is None:
                 yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
             else:
+                _refuse_utf8(path, cast(io.BufferedReader, stream).peek(4096), encoding)
                 with io.TextIOWrapper(stream, encoding, newline="") as text:
                     yield from iter(lambda: text.read(BLOCK_BYTES // 2).encode(), b"")
         except LookupError as error:
@@ -79,6 +81,17 @@ def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
             raise InputError(
                 f"{path}: not a whole gzip file; fetch it again, or drop .gz from its name"
             ) from error
+
+
+def _refuse_utf8(path: Path, start: bytes, encoding: str) -> None:
+    """UTF-8 often decodes as cp932 without an error, into nonsense."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(start)
+    is_unicode = codecs.lookup(encoding).name.startswith("utf")
+    if not is_unicode and not text.isascii() and "\ufffd" not in text:
+        raise InputError(
+            f"{path}: this is UTF-8 text, not {encoding}; give --encoding utf-8, and save the "
+            "files of one command in one encoding"
+        )
 
 
 def _checked(block: bytes, path: Path, line: int) -> bytes:

@@ -54,3 +54,8 @@ def test_a_workbooks_error_cell_is_refused(tmp_path, row):
 def test_ids_to_remove_are_read_as_written_but_for_padding(write):
     assert read_question_ids(write("gone.txt", "1.0\n")) == ["1.0"]
     assert read_question_ids(write("gone.csv", "q1,\nq2,,\n,\n")) == ["q1", "q2"]
+
+
+def test_utf8_is_not_read_as_nonsense_in_another_encoding(write):
+    with pytest.raises(InputError, match="this is UTF-8 text, not cp932"):
+        open_folder(write("faq.csv", "title\n駐車場\n"), encoding="cp932").questions()
