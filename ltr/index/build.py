@@ -1,6 +1,7 @@
 """Building and mending an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,6 +49,8 @@ def build_index(
     is_finished = found and not found.pending and _fits(found, data, settings)
     if found and is_finished and not damaged_files(paths, found):
         _tidy(paths, data)
+        with suppress(OSError):
+            os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.
         return open_index(paths.folder)
 
     with writing(paths):
@@ -105,7 +108,9 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
         ):
             manifest = dataclasses.replace(manifest, source=describe_source(data, paths.folder))
             write_spares(paths, manifest)
+            verified = paths.manifest.stat()  # No file has been verified here, so that time stays.
             manifest.write(paths.manifest)
+            os.utime(paths.manifest, ns=(verified.st_atime_ns, verified.st_mtime_ns))
         sweep(paths, manifest)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
-from ltr.index.build import build_index
+from ltr.index.build import build_index, is_current
 from ltr.index.mending import surviving_questions
 from ltr.index.reader import open_index
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
@@ -67,6 +67,8 @@ def test_a_large_index_is_verified_on_request_or_when_a_file_was_modified(edited
     assert answers(open_index(folder)) == expected
     path = next(folder.glob("generations/*/posting_docs.npy"))
     path.write_bytes(path.read_bytes()[:-1] + b"?")
+    moved = shutil.copytree(folder.with_name("data"), folder.with_name("moved"))
+    assert is_current(open_folder(moved), folder, ENGLISH)  # This writes the manifest again.
     with pytest.raises(DamagedError, match="posting_docs"):
         open_index(folder)
     os.utime(path, (0, 0))
