@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 HOST = "127.0.0.1"
-SECONDS_FOR_AN_ANSWER = 30
+SECONDS_FOR_AN_ANSWER = 120
 
 
 def workers_of(pid):

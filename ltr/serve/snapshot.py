@@ -14,6 +14,7 @@ from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
+from ltr.query.kana import fold
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import same_queries
 from ltr.search.fit import Match
@@ -70,7 +71,7 @@ class Snapshot:
             {name: searcher.model.version for name, searcher in self._searchers.items()},
             str(index.settings.language),
             _largest_categories(index),
-            index.statuses,
+            _telling_statuses(index),
             not (np.isnan(index.created_at) & np.isnan(index.updated_at)).all(),
         )
         # One model describes all of an experiment's results, so that nothing tells which model
@@ -175,7 +176,14 @@ class Snapshot:
 
 def _words(index: Index, text: str) -> list[set[str]]:
     """Each word as a term and as spelt, since its term can depend on the words around it."""
-    return [{token.word, token.surface} for token in index.analyser.tokens(text) if token.word]
+    tokens = index.analyser.tokens(text)
+    return [{fold(token.word), fold(token.surface)} for token in tokens if token.word]
+
+
+def _telling_statuses(index: Index) -> list[str]:
+    """A status that every question has, such as 公開, tells a visitor nothing."""
+    codes = index.status_codes
+    return [] if codes.min(initial=0) >= 0 and (codes == codes[:1]).all() else index.statuses
 
 
 def _largest_categories(index: Index) -> list[str]:

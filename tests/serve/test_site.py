@@ -138,6 +138,19 @@ def test_pinned_results_go_first_and_neither_earn_nor_teach(site_of, trained, mo
         assert not any(result["pinned"] for result in search(client, text)["results"])
 
 
+def test_a_pin_holds_in_either_kana(site_of, faq):
+    client = site_of('[[pinned]]\nwords = "粗大ごみ"\nquestions = "n1"', workspace=faq)
+    assert [ids(search(client, text))[0] for text in ("粗大ゴミ", "そだいごみ")] == ["n1", "n1"]
+
+
+def test_a_status_that_every_question_has_is_not_shown(client_of, tmp_path):
+    (tmp_path / "faq.csv").write_text("質問,回答,状態\n傘,あります,公開\n杖,未定,下書き\n", "utf-8")
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv"))
+    page = client.get("/?q=傘").text
+    assert "1件を表示" in page and "公開" not in page
+    assert search(client, "杖", status="下書き")["results"] == []
+
+
 def test_the_table_of_scores_is_shown_only_when_asked_for(site_of):
     client = site_of("", "default")
     assert "<progress" not in client.get("/?q=犬").text
