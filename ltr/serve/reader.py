@@ -3,10 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from ltr.errors import InputError
+from ltr.index.reader import current_generation
+from ltr.learn.model import BM25
 from ltr.parallel import start_thread
 from ltr.serve.snapshot import Contents, Snapshot
 from ltr.workspace import Workspace
@@ -65,6 +69,14 @@ class Reader:
         except Exception as error:  # A user's feature group may raise anything.
             self._refusal, self._refused_at = str(error) or repr(error), time.monotonic()
             self._pause = min(2 * self._pause + 0.25, _LONGEST_PAUSE_SECONDS)
+            with suppress(InputError, OSError):  # The index itself may be what is damaged.
+                self._serve_new_index_without_a_model()
+
+    def _serve_new_index_without_a_model(self) -> None:
+        """The older index may hold questions that the owner has since withdrawn."""
+        newest = current_generation(self._workspace.path / "index")
+        if newest != self._snapshot.contents.generation:
+            self._snapshot = Snapshot(self._workspace, (BM25,))
 
 
 @cache

@@ -64,7 +64,7 @@ class Workers:
     def problem(self) -> str | None:
         if not any(worker.status for worker in self._all):
             return "the workspace cannot be read, so searches fail"
-        return self._refusal and "the newest index or model was refused, so an older one serves"
+        return self._refusal and "the newest index or model was refused; the server says why"
 
     async def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
         """Call a method of `Snapshot` in the least busy worker. If that dies, try once more."""

@@ -61,12 +61,17 @@ def publish_a_damaged_index(workspace):
     (other / "index" / "manifest.json").replace(workspace.path / "index" / "manifest.json")
 
 
-def index_other_questions(workspace):
+def index_other_questions(workspace, question):
     NEW.to_csv(workspace.path.parent / "questions.csv", index=False)
     Workspace(workspace.path, workspace.path.parent / "questions.csv").index(replace=True)
 
 
-@pytest.mark.parametrize("spoil", [cut_model_short, publish_a_damaged_index, index_other_questions])
+def remove_under_a_damaged_model(workspace, question):
+    cut_model_short(workspace)
+    workspace.update(remove=[question])
+
+
+@pytest.mark.parametrize("spoil", [cut_model_short, publish_a_damaged_index])
 def test_the_last_good_one_keeps_serving(client_of, workspace, spoil, caplog):
     client = client_of(workspace)
     before = found(client, "犬 しつけ")
@@ -77,6 +82,15 @@ def test_the_last_good_one_keeps_serving(client_of, workspace, spoil, caplog):
     assert caplog.text.count("Still serving") == 1
     assert current_generation(workspace.path / "index") == generation
     assert "/" not in client.get("/api/health").text
+
+
+@pytest.mark.parametrize("withdraw", [index_other_questions, remove_under_a_damaged_model])
+def test_a_withdrawn_question_goes_even_if_the_model_is_refused(client_of, workspace, withdraw):
+    client = client_of(workspace)
+    first = found(client, "犬 しつけ")[0]
+    withdraw(workspace, first)
+    wait_for(lambda: health(client)["models"] == {"bm25": ""})
+    assert first not in found(client, "犬 しつけ") and health(client)["status"] == "degraded"
 
 
 def test_a_mended_model_clears_the_problem(client_of, workspace):

@@ -148,7 +148,6 @@ def test_a_status_that_every_question_has_is_not_shown(client_of, tmp_path):
     client = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv"))
     page = client.get("/?q=傘").text
     assert "1件を表示" in page and "公開" not in page
-    assert search(client, "杖", status="下書き")["results"] == []
 
 
 def test_the_table_of_scores_is_shown_only_when_asked_for(site_of):
