@@ -45,7 +45,7 @@ def content_fingerprints(index: Index, docs: Array) -> Array:
 
 
 def check_fit(model: Model, name: str, index: Index) -> None:
-    """Refuse a model of another collection, language or dictionary. Edited questions are fine."""
+    """Refuse a model of another collection, language or dictionary. Edits and removals are fine."""
     settings, remedy = model.settings, "run `ltr train` again, or use --model bm25"
     if model is BM25_MODEL:
         return
@@ -63,7 +63,8 @@ def check_fit(model: Model, name: str, index: Index) -> None:
     if settings["generation"] != index.generation:
         docs = index.docs_of_keys(model.fingerprints["questions"])
         then = model.fingerprints["contents"][docs >= 0]
-        if 2 * (content_fingerprints(index, docs[docs >= 0]) == then).sum() < len(docs):
+        # Removed questions do not count, so that withdrawing many never stops a search.
+        if not len(then) or (content_fingerprints(index, docs[docs >= 0]) == then).mean() < 0.5:
             raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
 
 

@@ -64,6 +64,12 @@ def test_a_damaged_version_never_displaces_a_sound_one(space):
     pd.testing.assert_frame_equal(space.rank(["年金"]), first)
 
 
+def test_a_model_outlasts_the_removal_of_most_questions(space):
+    ids = space.data.questions()["question_id"].tolist()
+    space.update(remove=ids[60:])
+    assert set(space.rank(["料理 方法"])["question_id"]) <= set(ids[:60])
+
+
 def test_a_limit_on_file_size_is_one_line_and_keeps_the_model(space):
     model, limits = space.store.load("default"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, limits[1]))
