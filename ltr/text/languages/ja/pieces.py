@@ -30,14 +30,15 @@ LONGEST_PIECE = 1_900
     _PREFIX,  # Stays with what follows it: a prefix, or a verb of one character as in 見に行く.
     _HONORIFIC,  # お and ご may be prefixes, or the end of a word.
     _MARK,  # Belongs to the letter before it.
-    _DOT,  # Stays only inside a code or a katakana name: 3.10, 06(6489)6880, ルイ・ヴィトン.
+    _DOT,  # Stays only inside a code or a katakana name: 3.10, ルイ・ヴィトン.
+    _BRACKET,  # Stays only inside a telephone number: 06(6489)6880.
     _DASH,  # May also end a word: C++, サーバ-.
     _COMMA,  # Stays after what may be a verb: 買い is a verb before it, and else a noun.
     _HIRAGANA,
     _PARTICLE,  # A hiragana with which a particle may begin,
-    _SURU,  # or a form of する.
+    _SURU,  # or a form of する, or だけ, ばかり or ほど.
     _WO,  # を is always a particle.
-) = range(15)
+) = range(16)
 
 _MEMBERS = {
     _KANJI: f"{EMOJI}{END_OF_TEXT}",
@@ -45,18 +46,19 @@ _MEMBERS = {
     _LATIN: "A-Za-z",
     _NUMERAL: "0-9〇一二三四五六七八九十百千万数何",
     _MARK: "ーヽヾゝゞ々\u3099\u309a\u0300-\u036f",
-    _DOT: ".,，_&'・＝()（）",
+    _DOT: ".,，_&'・＝",
+    _BRACKET: "()（）",
     _DASH: "-+#—〜",
     _COMMA: "、",
     _HIRAGANA: "ぁ-ゖ",
     _PARTICLE: "のはがにでともへやか",
-    _SURU: "しさす",
+    _SURU: "しさすだばほ",
     _WO: "を",
     _PREFIX: "御非不未無見寝着似居",
     _HONORIFIC: "おご",
 }
 _LAST_LETTER = 0x323AF
-_JOINT_BITS = 24
+_FIRST_BITS = 21
 _JOINTS_FILE = files(__package__) / "word_joints.npy"
 
 
@@ -84,17 +86,20 @@ _MAY_CUT = _pair_table(
     ([*_KANA, _WO], [_KANJI, _KATAKANA, _LATIN, _NUMERAL, _PREFIX]),
     ([_WO], [*_KANA, _HONORIFIC]),
     ([_KANJI, _KATAKANA, _LATIN, _MARK], [_PARTICLE, _SURU, _WO]),
+    ([_KATAKANA, _LATIN], [_HIRAGANA]),
     ([_KANJI, _LATIN], [_KATAKANA]),
     ([_KATAKANA, _MARK, _LATIN], [_KANJI]),
     ([_KANJI, _KATAKANA, _MARK], [_LATIN]),
     ([_COMMA], list(range(_KANJI, _WO + 1))),
 )
-_NOT_IN_CODES = [_BLANK, _KANJI, _PREFIX, _HONORIFIC, _DOT, _DASH, _COMMA, *_KANA, _WO]
+_NOT_IN_CODES = [_BLANK, _KANJI, _PREFIX, _HONORIFIC, *range(_DOT, _WO + 1)]
+_NOT_IN_NUMBERS = [*_NOT_IN_CODES, _KATAKANA, _LATIN, _MARK]
 # In these pairs one character is punctuation that belongs to no word, and it counts as a blank.
-_FIRST_IS_BLANK = _pair_table(([_DOT], [*_NOT_IN_CODES, _MARK]))
+_FIRST_IS_BLANK = _pair_table(([_DOT], [*_NOT_IN_CODES, _MARK]), ([_BRACKET], _NOT_IN_NUMBERS))
 _SECOND_IS_BLANK = _pair_table(
     (_NOT_IN_CODES, [_DOT]),
-    ([_BLANK, _KANJI, _PREFIX, _DOT, _COMMA, _WO], [_DASH]),
+    (_NOT_IN_NUMBERS, [_BRACKET]),
+    ([_BLANK, _KANJI, _PREFIX, _DOT, _BRACKET, _COMMA, _WO], [_DASH]),
     ([*range(_HIRAGANA), _PARTICLE, _WO], [_COMMA]),
     ([_DASH], [_MARK]),
 )
@@ -119,7 +124,7 @@ def _lower_case(codes: Array, classes: Array) -> Array:
 def _hashes(before: Array, left: Array, right: Array, after: Array) -> Array:
     """A hash of the four characters around each cut. Zero stands for any character."""
     mixed = before * 0x9E3779B1 + left * 0x85EBCA6B + right * 0xC2B2AE35 + after * 0x27D4EB2F
-    hashes: Array = (mixed ^ mixed >> 15) * np.uint32(0x2C1B3C6D) >> 32 - _JOINT_BITS
+    hashes: Array = (mixed ^ mixed >> 15) * np.uint32(0x2C1B3C6D)
     return hashes
 
 
@@ -144,9 +149,10 @@ def stored_word_joints() -> Array:
 
 class Cutter:
     def __init__(self, user_words: Iterable[str] = ()) -> None:
-        joints = np.append(stored_word_joints(), word_joints(user_words))
-        self._joint_bits = np.zeros(1 << _JOINT_BITS - 3, np.uint8)
-        np.bitwise_or.at(self._joint_bits, joints >> 3, (1 << (joints & 7)).astype(np.uint8))
+        self._joints = np.sort(np.append(stored_word_joints(), word_joints(user_words)))
+        # The first bits of a hash rule out most places, which spares a search for them.
+        self._may_be_joint = np.zeros(1 << _FIRST_BITS, np.bool_)
+        self._may_be_joint[self._joints >> 32 - _FIRST_BITS] = True
 
     def pieces(self, text: str) -> list[str]:
         """The pieces of a cleaned text. Spaces and punctuation lie between pieces."""
@@ -172,4 +178,9 @@ class Cutter:
         before = codes[cuts - 2] * np.array([[0], [0], [1], [1]], np.uint32)
         after = codes[cuts + 1] * np.array([[0], [1], [0], [1]], np.uint32)
         hashes = _hashes(before, codes[cuts - 1], codes[cuts], after)
-        return np.asarray((self._joint_bits.take(hashes >> 3) >> (hashes & 7) & 1).any(axis=0))
+        is_joint = self._may_be_joint.take(hashes >> 32 - _FIRST_BITS)
+        likely = hashes[is_joint]
+        is_joint[is_joint] = (
+            self._joints.take(self._joints.searchsorted(likely), mode="clip") == likely
+        )
+        return np.asarray(is_joint.any(axis=0))

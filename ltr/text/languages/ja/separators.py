@@ -10,22 +10,24 @@ from ltr.text.codes import Kind, Segment
 _NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u0300-\u036f\u3099\u309a"
 _SYMBOLS = "-.,，_&'+#・＝—〜()（）"
 _SKIPPED = re.compile(f"[{_SYMBOLS}{_NOT_INITIAL}]*")
-_DASH = re.compile("[-—〜]+")
 _DASHED = re.compile(
     "(?<![ァ-ヺー])[ァ-ヺー]++(?:[-—〜]+[ァ-ヺー]*+)++|(?<![ぁ-ゖ])[ぁ-ゖ]++(?:[-—〜][ぁ-ゖ]++)++"
 )
+# The kanji 一 is typed for ー too: サ一ビス.
+_WITH_ONE = re.compile("(?<![ァ-ヺー])[ァ-ヺー]++(?:一(?:[ァ-ヺー]++|$))++")
 _DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:[・＝][ァ-ヺ][ァ-ヺー]*+)++")
 _LONGEST_NAME = 40
 
 # Most pieces hold nothing that `segments` would change, and this finds the others quickly.
 MAY_BE_DIVIDED = re.compile(
-    f"[-._&+#・＝—〜{codes.EMOJI}]|[0-9][ー(（)）A-Za-z]|[A-Za-z][0-9]|^[{_NOT_INITIAL}]"
+    f"[-._&+#・＝—〜{codes.EMOJI}]|[0-9][ー(（)）A-Za-z]|[A-Za-z][0-9]|[ァ-ー]一|^[{_NOT_INITIAL}]"
 ).search
 
 
 def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
     """`piece` divided at its codes and dots. `is_word` says whether the dictionary has a word."""
-    piece = _DASHED.sub(lambda dashed: _without_dashes(dashed[0], is_word), piece)
+    piece = _DASHED.sub(lambda word: _lengthened(word[0], "[-—〜]", "・", is_word), piece)
+    piece = _WITH_ONE.sub(lambda word: _lengthened(word[0], "一", "一", is_word), piece)
     position = 0
     for name in _DOTTED.finditer(piece):
         yield from _plain_segments(piece[position : name.start()], position)
@@ -38,12 +40,12 @@ def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
     yield from _plain_segments(piece[position:], position)
 
 
-def _without_dashes(dashed: str, is_word: Callable[[str], bool]) -> str:
-    """A dash stands for ー, unless it only separates words, as in コカ-コーラ."""
-    parts = [part for part in _DASH.split(dashed) if part]
-    lengthened = re.sub("[-—〜]", "ー", dashed)
+def _lengthened(typed: str, dash: str, separator: str, is_word: Callable[[str], bool]) -> str:
+    """`typed` with ー for each `dash`, unless those only separate words, as in コカ-コーラ."""
+    parts = [part for part in re.split(dash, typed) if part]
+    lengthened = re.sub(dash, "ー", typed)
     separates = all(len(part) > 1 and is_word(part) for part in parts) and not is_word(lengthened)
-    return re.sub("[-—〜]", "・", dashed) if separates else lengthened
+    return re.sub(dash, separator, typed) if separates else lengthened
 
 
 def _plain_segments(text: str, offset: int) -> Iterator[Segment]:

@@ -11,7 +11,7 @@ from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
 
 from ltr.text.analyser import Token
 from ltr.text.languages.ja import grammar
-from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
+from ltr.text.languages.ja.pieces import STAND_IN_NOUN
 from ltr.text.terms import (
     COMPOUND_MARK,
     NEGATED,
@@ -27,10 +27,13 @@ FULL_STOP = "。"
 WORD_WITH_FULL_STOP = "ミニモニ。"  # The only word in the dictionary that could swallow it.
 EXISTS, IS_ABSENT = "有る", "無い"
 
+_BATCH = 500  # Characters. Sudachi is slower on longer texts, and Python on shorter ones.
 _TERM_FIELDS = {"pos", "normalized_form", "split_a"}
 _FUNCTION_WORDS = {"助詞", "助動詞", "補助記号", "空白"}
 _FUNCTION_WORDS_IN_KANA = {"連体詞", "接続詞"}  # この and しかし, but not 同じ or 大きな.
 _FORMAL_NOUNS = {"こと", "もの", "ため", "とき", "ところ", "ほう", "わけ", "はず", "まま", "うち"}
+# Sudachi writes numbers in digits, except inside a compound such as 第三子.
+_DIGITS = {kanji: str(number) for number, kanji in enumerate("一二三四五六七八九十", 1)}
 _REMEMBERED_UNITS, _REMEMBERED_NOUNS = 400_000, 20_000
 _IS_HIRAGANA = re.compile("[ぁ-ゖー]+").fullmatch
 _LONG_MARKS = re.compile("[-ー〜]{2,}")
@@ -75,11 +78,11 @@ def _negated(word: str) -> str:
 
 
 def _batches(pieces: Sequence[str]) -> Iterator[str]:
-    """The pieces, in texts that Sudachi accepts."""
+    """The pieces, joined into texts that begin and end with a full stop."""
     text, start = FULL_STOP.join(["", *pieces, ""]), 0
     text = text.replace(WORD_WITH_FULL_STOP, WORD_WITH_FULL_STOP[:-1] + "、" + FULL_STOP)
     while start < len(text) - 1:
-        end = text.rindex(FULL_STOP, start, start + LONGEST_PIECE + 3)
+        end = max(text.index(FULL_STOP, start + 1), text.rfind(FULL_STOP, start, start + _BATCH))
         yield text[start : end + 1]
         start = end
 
@@ -168,7 +171,8 @@ def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
     words, others, roles = [], [], ""
     for part in parts:
         form, surface, part_of_speech = normal_form(part), part.surface(), part.part_of_speech()
-        major = part_of_speech[0]
+        major, minor = part_of_speech[:2]
+        form = _DIGITS.get(form, form) if minor == "数詞" else form
         is_function_word = major in _FUNCTION_WORDS or (
             major in _FUNCTION_WORDS_IN_KANA and _IS_HIRAGANA(surface)
         )
