@@ -29,7 +29,7 @@ ANALYSER = analyser_for(AnalyserSettings())
 
 
 def pair_of(doc):
-    first, second, third, end = STARTS[3 * doc : 3 * doc + 4].tolist()
+    first, second, third, end = STARTS[doc].tolist()
     pair = defaultdict(
         lambda: None, zip(("answers", "views", "status", "updated"), FACTS[doc], strict=True)
     )
@@ -40,7 +40,7 @@ def pair_of(doc):
 
 def rank(line):
     query_id, text = line.split("\t")
-    query = [VOCABULARY.get(word, word) for word in ANALYSER.analyse(text).words]
+    query = [VOCABULARY.get(word, word) for word in ANALYSER.analyse_query(text).words]
     scores = RETRIEVER.get_scores_from_ids([term for term in query if isinstance(term, int)])
     docs = np.flatnonzero(scores)
     docs = docs[np.argpartition(-scores[docs], min(DEPTH, len(docs)) - 1)[:DEPTH]].tolist()

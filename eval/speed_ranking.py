@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 import ltr
+from ltr.index.words import FIELDS
 from ltr.learn.learners.trees import Trees
-from ltr.query.analysis import analyse
 from ltr.report.text import print_table
 from ltr.retrieve.given import match_given
 
@@ -54,7 +54,7 @@ def statistics_of(index):
         tokens=int(index.field_totals.sum()),
         df=Counter(dict(enumerate(index.df.tolist()))),
         cf=Counter(dict(enumerate(index.field_cf.sum(axis=1).tolist()))),
-        mean_length=means | {"snippet": len(index.snippet_tokens) / index.listing_count},
+        mean_length=means | {"snippet": index.snippet_total / index.listing_count},
     )
 
 
@@ -66,8 +66,8 @@ def facts_of(index):
 
 def time_features(space, queries):
     """One core each. The oracle gets its texts as lists of term ids, ready in memory."""
-    engine, index = space.engine(MODEL), space.index()
-    analysed = analyse(index, queries[:20])
+    searcher = space.searcher(MODEL)
+    index, analysed = searcher.index, searcher.analyser.analyse_all(queries[:20], widen=False)
     (batch,) = match_given(
         index, analysed, space.data.candidates(), set(queries["query_id"])
     ).batches
@@ -76,18 +76,17 @@ def time_features(space, queries):
         words = [t if t >= 0 else w for w, t in zip(query.words, query.terms.tolist(), strict=True)]
         for doc, listing in zip(batch.docs[rows].tolist(), batch.listings[rows], strict=True):
             pair = dict(zip(("answers", "views", "status", "updated"), facts[doc], strict=True))
-            for text, field in enumerate(("title", "body", "best_answer"), 3 * doc):
-                pair[field] = index.tokens[index.starts[text] : index.starts[text + 1]].tolist()
-            start, end = index.snippet_starts[listing : listing + 2]
+            texts = index.words(np.array([doc]))
+            pair |= {name: texts.of(0, field).tolist() for field, name in enumerate(FIELDS)}
             pair |= {
-                "snippet": index.snippet_tokens[start:end].tolist(),
+                "snippet": index.snippet_words(np.array([listing])).terms.tolist(),
                 "rank": int(index.listing_ranks[listing]),
             }
             pairs.append((words, pair))
     expected, theirs = fastest(
         lambda: [all_features(words, pair, statistics) for words, pair in pairs]
     )
-    matrix, ours = fastest(lambda: engine.features.compute(batch), 7)
+    matrix, ours = fastest(lambda: searcher.features.compute(batch), 7)
     np.testing.assert_allclose(matrix, expected, rtol=1e-5, atol=1e-5)
     return matrix, (f"77 features, {len(pairs):,} pairs, one core", theirs, ours)
 
@@ -108,27 +107,35 @@ def time_trees(matrix):
 
 
 def prepare_glue(space, folder):
-    index, ranker = space.index(), space.engine(MODEL).model.rankers["free"]
+    index, ranker = space.index(), space.searcher(MODEL).model.rankers["retrieve"]
     vocabulary = {word: term for term, word in enumerate(index.terms(range(index.term_count)))}
     ids = index.question_ids(np.arange(index.size)).tolist()
     (folder / "tables.pickle").write_bytes(
         pickle.dumps((vocabulary, statistics_of(index), ids, facts_of(index)))
     )
-    np.save(folder / "tokens.npy", index.tokens)
-    np.save(folder / "starts.npy", index.starts)
+    words = index.words(np.arange(index.size))
+    np.save(folder / "tokens.npy", words.terms)
+    np.save(folder / "starts.npy", words.starts)
     retriever = bm25s.BM25(k1=1.2, b=0.75)
-    texts = [text.tolist() for text in np.split(index.tokens, index.starts[3:-1:3])]
+    texts = [words.of(doc).tolist() for doc in range(index.size)]
     retriever.index((texts, vocabulary), show_progress=False)
     retriever.save(folder / "bm25s")
     names = ltr.list_features(THE_77)["feature"].tolist()
     linear = {"columns": [names.index(name) for name in ranker.columns]}
-    linear |= {"weights": ranker.linear.weights.tolist(), "centres": ranker.linear.centres.tolist()}
+    linear |= {
+        name: getattr(ranker.learner.linear, name).tolist() for name in ("weights", "centres")
+    }
     (folder / "linear.json").write_text(json.dumps(linear))
-    (folder / "trees.txt").write_text(ranker.trees.text)
+    (folder / "trees.txt").write_text(ranker.learner.forest.text)
 
 
 def time_rank(space, queries, folder):
     """Free queries, so that both retrieve their own candidates."""
+    # The peer adds no corrections or related words, so only queries that get none are timed.
+    analysed = space.searcher(MODEL).analyse_all(queries)
+    queries = queries[[not (query.related or query.corrected) for query in analysed]]
+    queries = queries.iloc[np.arange(len(analysed)) % len(queries)]
+    queries = queries.assign(query_id=[str(number) for number in range(len(queries))])
     path, runs = folder / "queries.tsv", [folder / "glued.tsv", folder / "ltr.tsv"]
     free = queries.assign(query_id="free-" + queries["query_id"])
     free[["query_id", "text"]].to_csv(path, sep="\t", header=False, index=False)
@@ -157,7 +164,7 @@ def main():
     parser.add_argument("--workspace", type=Path, default=Path("eval/out/speed"))
     options = parser.parse_args()
     space = ltr.Workspace(options.workspace, options.data)
-    space.train(ltr.Recipe(features=THE_77, retriever="bm25"), model=MODEL)
+    space.train(ltr.Recipe(features=THE_77, retriever="bm25", learner="lambdamart"), model=MODEL)
     queries = space.data.queries()
     matrix, features = time_features(space, queries)
     rows = [features, time_trees(matrix)]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,61 +14,80 @@ from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import VIEWS
 
-_SHAPE = re.compile("[一-鿿]{2,3}|[ァ-ー]{3,5}|[ァ-ー]{2}[一-鿿]|[一-鿿][ァ-ー]{2}")
+_SHAPE = re.compile("[一-鿿ァ-ー]{2,7}")
+_MOST_KANJI = 3
 _MOST_FIRST_WORDS, _DOCS_A_WORD = 8, 30
-_FARTHEST = 3  # 国民健康保険 and 特別児童扶養手当 have words between the two that are shortened.
+_FARTHEST = 3  # 国民健康保険 has a word between the two that are shortened, and some have two.
 _LEAST_SHARE = 0.1  # The phrase must be at least this share of the uses of its first word.
 _MOST_CHECKED = _MOST_KEYWORDS = 4
 _LONG_FORM = 0.6  # What a match of the long form is worth, beside one of the typed word.
 
 
-def expand(vocabulary: Vocabulary, typed: str) -> tuple[str, tuple[int, ...], bool] | None:
-    """The phrase of the collection that `typed` shortens, its terms, and whether that is sure."""
-    if not _SHAPE.fullmatch(typed):
+class LongForm(NamedTuple):
+    text: str
+    terms: tuple[int, ...]
+    is_sure: bool
+
+
+def expand(vocabulary: Vocabulary, typed: str) -> LongForm | None:
+    """The phrase of the collection that `typed`, which the collection lacks, is short for."""
+    index, head = vocabulary.index, _shortest_head(typed)
+    if (
+        not _SHAPE.fullmatch(typed)
+        or len(typed) <= head
+        or (head == 1 and len(typed) > _MOST_KANJI)
+    ):
         return None
-    first_cut = 1 if typed[0] >= "一" else 2
-    found = Counter[tuple[int, ...]]()
-    for cut in range(first_cut, min(first_cut + 2, len(typed))):
-        found.update(dict(_phrases(vocabulary, typed[:cut], typed[cut:])))
-    senses = _senses(vocabulary, typed)
-    for terms, _ in found.most_common(_MOST_CHECKED):
-        phrase = "".join(vocabulary.spelling(term) or " " for term in terms)
-        # 電車 is no abbreviation of 電動車椅子: the dictionary knows other synonyms for it.
-        agrees = not senses or senses & _senses(vocabulary, phrase)
-        if agrees and len(phrase) > len(typed) and vocabulary.is_written(phrase, terms):
-            return phrase, terms, bool(senses) or len(typed) > 2
+    senses = [key for key in index.analyser.view_keys(typed) if key[0] == "s"]
+    if senses:  # The dictionary knows its synonyms, so 電車 is not taken for 電動車椅子.
+        phrases = list(_listed_long_forms(index, typed, index.key_ids(senses)))
+    else:
+        counts = Counter[tuple[int, ...]]()
+        for cut in range(head, min(head + 2, len(typed))):
+            counts.update(dict(_phrases(vocabulary, typed[:cut], typed[cut:])))
+        phrases = [terms for terms, _ in counts.most_common()]
+    for terms in phrases[:_MOST_CHECKED]:
+        text = "".join(vocabulary.spelling(term) or " " for term in terms)
+        if len(text) > len(typed) and vocabulary.is_written(text, terms):
+            return LongForm(text, terms, bool(senses) or len(typed) > 2)
     return None
 
 
 def long_forms(index: Index, words: Sequence[str], terms: Array) -> dict[int, float]:
-    """Terms to add, with weights, where the collection has an abbreviation and also its long form.
-
-    Such a word may mean itself, so the dictionary must list the two as synonyms.
-    """
+    """Terms to add, with weights, where the collection has an abbreviation and its long form."""
     added: dict[int, float] = {}
-    for word, term in (
-        zip(words, terms.tolist(), strict=True) if len(words) <= _MOST_KEYWORDS else ()
-    ):
-        if term < 0 or not _SHAPE.fullmatch(word):
-            continue
-        table = index.derived("long_units", lambda: _long_units(index))
-        keys = index.view_keys[index.view_starts[term] : index.view_starts[term + 1]]
-        firsts, ends = table["keys"].searchsorted(keys), table["keys"].searchsorted(keys, "right")
-        for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
-            for unit in index.terms(table["terms"][first:end]) if first < end else ():
-                if len(unit) > len(word) + 1 and re.match(".*".join(word), unit):
-                    parts = index.term_ids(index.analyser.analyse_query(unit).words)
-                    share = min(idf(index, np.array([term]))[0] / idf(index, parts).sum(), 1)
-                    added |= dict.fromkeys(parts[parts >= 0].tolist(), float(_LONG_FORM * share))
+    if len(words) > _MOST_KEYWORDS:
+        return added
+    for word, term in zip(words, terms.tolist(), strict=True):
+        if term >= 0 and _SHAPE.fullmatch(word):
+            keys = index.view_keys[index.view_starts[term] : index.view_starts[term + 1]]
+            for parts in _listed_long_forms(index, word, keys):
+                own, *others = idf(index, np.array([term, *parts])).tolist()
+                added |= dict.fromkeys(parts, _LONG_FORM * min(own / sum(others), 1))
     return added
 
 
-def _long_units(index: Index) -> Arrays:
-    """The long units of each synonym group, sorted by the group's key."""
-    places = np.flatnonzero(index.key_views[index.view_keys] == VIEWS.index("s"))
-    terms = index.view_starts.searchsorted(places, "right") - 1
-    is_long = ~index.field_cf[terms].any(axis=1)
-    keys, terms = index.view_keys[places[is_long]], terms[is_long]
+def _shortest_head(word: str) -> int:
+    """An abbreviation keeps at least the first kanji, or the first two kana, of its long form."""
+    return 1 if word[0] >= "一" else 2
+
+
+def _listed_long_forms(index: Index, word: str, keys: Array) -> Iterator[tuple[int, ...]]:
+    """The terms of each much longer synonym that begins like `word`, which has these keys."""
+    table = index.derived("synonym_groups", lambda: _synonym_groups(index))
+    firsts, ends = table["keys"].searchsorted(keys), table["keys"].searchsorted(keys, "right")
+    for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+        for synonym in index.terms(table["terms"][first:end]) if end > first else ():
+            if len(synonym) > len(word) + 1 and synonym.startswith(word[: _shortest_head(word)]):
+                parts = index.term_ids(index.analyser.analyse_query(synonym).words).tolist()
+                if parts and min(parts) >= 0:
+                    yield tuple(parts)
+
+
+def _synonym_groups(index: Index) -> Arrays:
+    """The terms of each of the dictionary's synonym groups, sorted by the group's view key."""
+    places = np.flatnonzero((index.key_views == VIEWS.index("s"))[index.view_keys])
+    keys, terms = index.view_keys[places], index.view_starts.searchsorted(places, "right") - 1
     order = np.argsort(keys, kind="stable")
     return {"keys": keys[order], "terms": terms[order]}
 
@@ -96,7 +116,3 @@ def _spelled_from(vocabulary: Vocabulary, start: str) -> list[int]:
     return [
         term for term, word in zip(terms.tolist(), words, strict=True) if word.startswith(start)
     ]
-
-
-def _senses(vocabulary: Vocabulary, text: str) -> set[str]:
-    return {key for key in vocabulary.index.analyser.view_keys(text) if key[0] == "s"}

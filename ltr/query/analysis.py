@@ -85,7 +85,8 @@ class QueryAnalyser:
         if len(known) < _MOST_WORDS:
             return query
         kept = np.flatnonzero(query.terms >= known[0]).tolist()
-        return replace(query, words=[query.words[at] for at in kept], terms=query.terms[kept])
+        words, compounds = [query.words[at] for at in kept], query.compounds[:_MOST_WORDS]
+        return replace(query, words=words, terms=query.terms[kept], compounds=compounds)
 
     def _widened(self, query: Query, read: list[Correction]) -> Query:
         index = self.index

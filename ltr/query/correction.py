@@ -4,7 +4,9 @@ import unicodedata
 from dataclasses import dataclass, field
 from itertools import islice
 
+from ltr.index.reader import Index
 from ltr.query.guessing import Guess, Guesser
+from ltr.query.kana import from_romaji, katakana
 from ltr.query.phrases import docs_with_all
 from ltr.query.stretch import HIRAGANA, plain_tokens
 from ltr.query.suspects import is_sentence, suspects
@@ -15,7 +17,6 @@ from ltr.text.synonyms import Synonyms
 # A typed word weighs 1, so that an exact match outranks a guess.
 _GUESS = 0.8
 _GUESS_BESIDE_TYPED = 0.3  # The collection holds the kana as typed, and also a word read so.
-_NORMAL_FORM = 0.6
 _REPLACED = 0.3  # A typed word is still searched for after a guess has taken its place.
 _MOST_STRETCHES = 6
 _DOCS_TRIED = 2_000
@@ -31,9 +32,6 @@ class Correction:
     def add(self, guesser: Guesser, guess: Guess) -> None:
         if guess.text is None:
             self.others |= {t: _GUESS_BESIDE_TYPED * share for t, share in guess.rivals.items()}
-            if guess.terms:  # The analyser reads はち as 蜂, which is then only a guess too.
-                self.others |= dict.fromkeys(guess.terms, 1.0)
-                self.guesses |= {term: _NORMAL_FORM for term in guesser.terms if term >= 0}
             return
         new = [term for term in guess.terms if term >= 0 and term not in guesser.terms]
         self.guesses |= dict.fromkeys(new, _GUESS)
@@ -56,9 +54,11 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     stretches = islice(suspects(vocabulary, text, tokens, terms, in_sentence), _MOST_STRETCHES)
     for start, end in sorted(stretches, reverse=True):
         guesser = Guesser(vocabulary, text[start:end], not text[end:].strip(), in_sentence)
-        if synonyms and synonyms.expand([token.word for token in guesser.tokens if token.word]):
-            continue  # The site has said what these words mean.
-        if (guess := guesser.guess()) is None:
+        if synonyms and (listed := _in_synonyms(index, synonyms, guesser.typed)):
+            guess: Guess | None = Guess(None if listed == guesser.typed else listed, ())
+        else:
+            guess = guesser.guess()
+        if guess is None:
             continue
         if not guess.is_sure and guesser.is_word:
             # 気体 sounds like 期待. That guess is taken only if it fits the other keywords.
@@ -70,3 +70,9 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
         if guess.text is not None:
             correction.text = corrected = corrected[:start] + guess.text + corrected[end:]
     return correction
+
+
+def _in_synonyms(index: Index, synonyms: Synonyms, typed: str) -> str | None:
+    """`typed`, or else its katakana, if the site lists that as a synonym."""
+    spellings = dict.fromkeys([typed, *map(katakana, [typed, *from_romaji(typed.lower())])])
+    return next((s for s in spellings if synonyms.expand(index.analyser.analyse(s).words)), None)

@@ -13,6 +13,7 @@ from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 
 _BEAM = 8
+_PAIRS_MAY_SAVE = 12.0
 _WORD = 1.5  # The cost of each word, so that one long word wins over several short ones.
 _NEW_PAIR = 4.5  # The cost of two words in a row that no question has in a row.
 # Short strings match some word by chance. An edge of fewer characters than this is believed only
@@ -81,7 +82,9 @@ def readings_of(
                 Edges(*(column[kept] for column in edges)),
                 (doubtful & ~are_whole)[kept],
             )
-        paths = _search(vocabulary, len(stretch.text), edges, doubtful, after)
+        kept = _are_promising(vocabulary, len(stretch.text), edges, doubtful)
+        edges = Edges(*(column[kept] for column in edges))
+        paths = _search(vocabulary, len(stretch.text), edges, doubtful[kept], after)
         readings += [Reading(path.cost, path.steps, stretch) for path in paths]
     return sorted(readings, key=lambda reading: reading[:2])
 
@@ -118,6 +121,24 @@ def _search(
     return sorted(path for path in beams[-1] if not path.needs_pair)
 
 
+def _are_promising(vocabulary: Vocabulary, length: int, edges: Edges, doubtful: Array) -> Array:
+    """Whether each edge is on a path that may win. This spares the search most of its positions.
+
+    Paths are measured without word pairs, against the best path that has no doubtful edge.
+    """
+    costs = edges.costs + np.where(edges.terms >= 0, vocabulary.pairs.costs_alone(edges.terms), 0)
+    steps = np.full((2, length + 1, length + 1), np.inf)
+    np.minimum.at(steps[0], (edges.starts, edges.ends), costs)
+    np.minimum.at(steps[1], (edges.starts, edges.ends), np.where(doubtful, np.inf, costs))
+    before, after = np.zeros((2, length + 1)), np.zeros(length + 1)
+    for at in range(1, length + 1):
+        before[:, at] = (before + steps[:, :, at]).min(axis=1)
+        after[-1 - at] = (after + steps[0, -1 - at]).min()
+    totals = before[0, edges.starts] + costs + after[edges.ends]
+    promising: Array = np.isfinite(totals) & (totals <= before[1, length] + _PAIRS_MAY_SAVE)
+    return promising
+
+
 def _are_doubtful(stretch: Stretch, edges: Edges) -> Array:
     sizes = edges.ends - edges.starts
     fewest = np.array([_FEWEST_CHARACTERS.get(kind, (0, 0)) for kind in Kind])
@@ -138,22 +159,22 @@ def _extended(
         [[bool(p.steps) and p.steps[-1].kind is not Kind.PARTICLE] for p in paths]
     )
     is_particle, terms = edges.kinds == Kind.PARTICLE, edges.terms[None]
-    counts = vocabulary.pairs.counts(lasts, terms)
-    are_linked = vocabulary.pairs.are_linked(lasts, terms, counts)
-    costs = np.where(terms >= 0, _WORD + vocabulary.pairs.costs(lasts, terms, counts), 0)
-    costs += _NEW_PAIR * (after_word & (counts == 0) & ~is_particle)
+    pair_costs, are_seen, are_linked = vocabulary.pairs.judge(lasts, terms)
+    costs = np.where(terms >= 0, _WORD + pair_costs, 0)
+    costs += _NEW_PAIR * (after_word & ~are_seen & ~is_particle)
     costs += edges.costs + np.array([[path.cost] for path in paths])
     rows, columns = np.nonzero(np.where(is_particle, after_word, ~need_pair | are_linked))
 
     order = np.lexsort((costs[rows, columns], edges.ends[columns]))
     ends = edges.ends[columns[order]]
     best = order[np.arange(len(order)) - ends.searchsorted(ends) < _BEAM]
-    extended = []
-    for row, column in zip(rows[best].tolist(), columns[best].tolist(), strict=True):
-        path, term, kind = paths[row], int(edges.terms[column]), Kind(edges.kinds[column])
-        steps = (*path.steps, Step(int(edges.starts[column]), int(edges.ends[column]), term, kind))
-        state = (term, bool(doubtful[column] and not are_linked[row, column]))
-        if kind is Kind.PARTICLE:
-            state = path.last_term, path.needs_pair
-        extended.append(Path(float(costs[row, column]), steps, *state))
+    rows, columns, extended = rows[best], columns[best], []
+    still_doubtful = (doubtful[columns] & ~are_linked[rows, columns]).tolist()
+    chosen = np.column_stack(edges[:4])[columns].tolist()
+    for row, cost, (start, end, term, kind), needs_pair in zip(
+        rows.tolist(), costs[rows, columns].tolist(), chosen, still_doubtful, strict=True
+    ):
+        path = paths[row]
+        state = (path.last_term, path.needs_pair) if kind == Kind.PARTICLE else (term, needs_pair)
+        extended.append(Path(cost, (*path.steps, Step(start, end, term, Kind(kind))), *state))
     return extended

@@ -30,7 +30,7 @@ _LIKE_ENOUGH = 0.7
 
 class Guess(NamedTuple):
     text: str | None  # None if the typed text stays, because the collection holds it.
-    terms: Sequence[int]  # Those of `text`, or else the term of the typed spelling if it has one.
+    terms: Sequence[int]
     rivals: Mapping[int, float] = {}  # Terms of other readings, and how likely beside the best.
     is_sure: bool = True
 
@@ -54,26 +54,17 @@ class Guesser:
     def is_word(self) -> bool:
         return self.vocabulary.index.analyser.is_word(self.typed)
 
-    @cached_property
-    def _spelling_terms(self) -> list[int]:
-        """The term that marks this very spelling, then the terms that it gets in sentences."""
-        index, typed = self.vocabulary.index, self.typed.lower()
-        words = [spelling_term(typed), *index.analyser.alternatives(typed)]
-        return [*index.term_ids(words).tolist()]
-
     def guess(self) -> Guess | None:
         is_kana = bool(HIRAGANA.fullmatch(self.typed))
         # Kana that the analyser cuts into pieces are no word, even if a question has them in a row.
         if (len(self.tokens) == 1 or self.is_word or not is_kana) and self._is_held():
             exact = [r for r in self._readings(slips=False) if not r.guesses] if is_kana else []
-            return Guess(
-                None, [term for term in self._spelling_terms[:1] if term >= 0], _rivals(exact)
-            )
+            return Guess(None, (), _rivals(exact))
         readings = self._readings(slips=False)
         is_unread = not readings or readings[0].guesses or -1 in readings[0].terms
         may_be_short = is_unread and not self.in_sentence
         if may_be_short and (found := abbreviations.expand(self.vocabulary, self.typed)):
-            return Guess(found[0], found[1], is_sure=found[2])
+            return Guess(found.text, found.terms, is_sure=found.is_sure)
         if self._may_have_slip(readings):
             readings = self._readings(slips=True)
         if not readings:
@@ -90,7 +81,8 @@ class Guesser:
     def _is_held(self) -> bool:
         """Whether some question has the stretch as it is typed, if only inside a longer word."""
         index, typed = self.vocabulary.index, self.typed.lower()
-        marked, *spellings = self._spelling_terms
+        words = [spelling_term(typed), *index.analyser.alternatives(typed)]
+        marked, *spellings = index.term_ids(words).tolist()
         sequences = {self.terms, *((term,) for term in spellings if term >= 0)}
         if marked >= 0 or any(self.vocabulary.is_written(typed, terms) for terms in sequences):
             return True

@@ -64,12 +64,16 @@ _TO_STEM = str.maketrans(
 _LONG_MARK = re.compile(f"([{''.join(_VOWEL_OF)}])ー")
 
 
+def katakana(text: str) -> str:
+    return text.translate(_TO_KATAKANA)
+
+
 def fold(text: str) -> str:
     """`text` in katakana, with one character for each sound, and each ー as its vowel.
 
     The length stays the same. Kanji and Latin letters are kept.
     """
-    folded = text.translate(_TO_KATAKANA).translate(_SAME_SOUND)
+    folded = katakana(text).translate(_SAME_SOUND)
     return _LONG_MARK.sub(lambda long: long[1] + _VOWEL_OF[long[1]], folded)
 
 

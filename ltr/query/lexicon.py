@@ -6,7 +6,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ltr.index.ragged import starts_of, take_ranges
 from ltr.index.reader import Index
@@ -19,7 +18,7 @@ VERB = re.compile("[一-鿿].*[うくぐすつぬぶむる]")
 NO_SLIPS = SlipCosts(1.0, 1.0, 1.0, 0.0)
 
 _COMMON = 3  # A word that this many questions hold is not the text of any one of them.
-_MOST_COMMON_WORDS, _MOST_OTHER_WORDS = 100_000, 12_000
+_MOST_WORDS, _MOST_OTHER_WORDS = 100_000, 12_000
 _LONGEST_WORD = 24
 _MOST_COMPLETIONS = 200
 _SOUNDS = sound_table()
@@ -45,8 +44,8 @@ class Lexicon:
 
     def __init__(self, index: Index) -> None:
         self._index, self._tables = index, list[Arrays]()
-        self._tables.append(index.derived("common_words", self._common, version=3, lasting=True))
-        self._tables.append(index.derived("other_words", self._others, version=3))
+        self._tables.append(index.derived("common_words", self._common, version=4, lasting=True))
+        self._tables.append(index.derived("other_words", self._others, version=4))
 
     def find(self, typed: str, costs: SlipCosts) -> Matches:
         """The words that stand anywhere in `typed`, and those that its end may be the start of."""
@@ -84,20 +83,27 @@ class Lexicon:
         return np.unique(found.terms[(found.starts == 0) & (found.ends == len(text))])
 
     def _common(self) -> Arrays:
-        return self._table(np.flatnonzero(self._index.df >= _COMMON), _MOST_COMMON_WORDS)
+        terms = self._words(np.flatnonzero(self._index.df >= _COMMON))[:_MOST_WORDS]
+        return self._table(terms) | {"covered": np.sort(self._index.term_keys[terms])}
 
     def _others(self) -> Arrays:
-        index = self._index
-        terms = np.append(index.words(index.recent_docs).terms, np.arange(index.term_count))
-        return self._table(pd.unique(terms), _MOST_OTHER_WORDS)
+        index, covered = self._index, self._tables[0]["covered"]
 
-    def _table(self, terms: Array, most: int) -> Arrays:
-        """The first `most` words among `terms` that no table has yet, sorted by their keys."""
-        index = self._index
-        is_new = index.field_cf[terms].any(axis=1)  # Long units are found through their parts.
-        for table in self._tables:
-            is_new &= ~np.isin(index.term_keys[terms], table["term_keys"])
-        terms, readings = terms[is_new][:most], index.analyser.readings
+        def uncovered(terms: Array) -> Array:
+            return terms[np.isin(index.term_keys[terms], covered, invert=True)]
+
+        recent = uncovered(np.unique(index.words(index.recent_docs).terms))[:_MOST_OTHER_WORDS]
+        room = min(_MOST_OTHER_WORDS, _MOST_WORDS - len(covered))
+        rare = uncovered(self._words(np.arange(index.term_count)))[:room] if room else recent
+        return self._table(np.union1d(recent, rare))
+
+    def _words(self, terms: Array) -> Array:
+        """Without the long units, which are found through their parts."""
+        return terms[self._index.field_cf[terms].any(axis=1)]
+
+    def _table(self, terms: Array) -> Arrays:
+        """An entry for each spelling and reading of these terms, sorted by that key."""
+        index, readings = self._index, self._index.analyser.readings
         entries = sorted(
             {
                 (fold(key), term)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
-from ltr.query.phrases import docs_with_phrase, holds_phrase, searched_text
+from ltr.query.phrases import docs_with_all, holds_phrase, searched_text, with_phrase
 from ltr.query.query import Query
 from ltr.storage import Array
 from ltr.text.terms import is_spelling
@@ -53,10 +53,10 @@ def narrowed(index: Index, query: Query, only: Filter | None) -> Filter | None:
     if query.before is not None:
         only = replace(only, before=min(query.before, np.datetime64(only.before or query.before)))
     for terms in filter(None, (_terms(index, phrase) for phrase in query.phrases)):
-        docs = docs_with_phrase(index, terms)
+        docs = with_phrase(index, docs_with_all(index, terms), terms)
         only = replace(only, docs=docs if only.docs is None else np.intersect1d(only.docs, docs))
-    for word in query.excluded:
-        docs = docs_with_phrase(index, _terms(index, word))
+    for terms in (_terms(index, words) for words in query.excluded):
+        docs = with_phrase(index, docs_with_all(index, terms), terms)
         only = replace(
             only, without=docs if only.without is None else np.union1d(only.without, docs)
         )

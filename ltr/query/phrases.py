@@ -41,12 +41,19 @@ def content_words(index: Index, docs: Array) -> tuple[Array, Array]:
 def _fillers(index: Index) -> Array:
     """Whether each term may stand between two words without parting them."""
 
+    def spellings(terms: Array) -> Array:
+        return terms[np.fromiter(map(is_spelling, index.terms(terms)), bool, len(terms))]
+
+    def spelling_keys() -> Arrays:
+        return {"keys": index.term_keys[spellings(np.arange(index.term_count))]}
+
     def build() -> Arrays:
-        words = index.terms(np.arange(index.term_count))
-        fillers = np.fromiter(map(is_spelling, words), bool, len(words))
-        stop_words = index.term_ids(sorted(index.analyser.stop_words))
-        fillers[stop_words[stop_words >= 0]] = True
-        return {"fillers": fillers}
+        keys = index.derived("spelling_keys", spelling_keys, lasting=True)["keys"]
+        fillers = np.zeros(index.term_count + 1, bool)  # Unknown terms, -1, mark the last place.
+        fillers[index.terms_of_keys(keys)] = True
+        fillers[spellings(np.unique(index.words(index.recent_docs).terms))] = True
+        fillers[index.term_ids(sorted(index.analyser.stop_words))] = True
+        return {"fillers": fillers[:-1]}
 
     return index.derived("fillers", build)["fillers"]
 
@@ -63,9 +70,8 @@ def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -
     return docs
 
 
-def docs_with_phrase(index: Index, terms: Sequence[int], most: int | None = None) -> Array:
-    """The docs in which these terms follow each other. Particles between them are not seen."""
-    docs = docs_with_all(index, terms, most)
+def with_phrase(index: Index, docs: Array, terms: Sequence[int]) -> Array:
+    """Of `docs`, which hold all the terms, those that have them in a row, particles aside."""
     if not len(docs) or len(row := [t for t in terms if not _fillers(index)[t]]) < 2:
         return docs
     found = []

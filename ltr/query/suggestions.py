@@ -19,8 +19,9 @@ from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 
 _LONGEST_QUERY, _LONGEST_WORD, _LONGEST_TITLE = 100, 24, 60
-_READINGS_TRIED, _MOST_WORDS, _QUESTIONS_READ, _DOCS_TRIED = 8, 4, 10, 1_000
-_WINDOW = 16  # The characters after a word in which the rest of its phrase is looked for.
+_READINGS_TRIED, _MOST_WORDS, _QUESTIONS_READ, _DOCS_TRIED = 8, 3, 8, 1_000
+_PHRASES_CHECKED = 3  # Checking a phrase means reading some questions.
+_WINDOW = 10  # The characters after a word in which the rest of its phrase is looked for.
 
 
 class _Word(NamedTuple):
@@ -77,7 +78,9 @@ def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> 
 
 def _as_written(vocabulary: Vocabulary, readings: Iterable[Reading]) -> Iterator[_Word]:
     """The readings that are nouns or verbs, or phrases that some question has in just that form."""
-    for reading in readings:
+    for place, reading in enumerate(readings):
+        if len(reading.terms) > 1 and place >= _PHRASES_CHECKED:
+            continue
         if -1 in reading.terms or not (spelling := written(vocabulary, reading)):
             continue
         if len(reading.terms) > 1:
@@ -93,15 +96,17 @@ def _longer_phrases(vocabulary: Vocabulary, word: str, lines: Sequence[str]) -> 
     """The runs of nouns in these lines that begin with `word`, the commonest first."""
     pattern = re.compile(f"{re.escape(word)}.{{0,{_WINDOW}}}", re.IGNORECASE)
     found = (pattern.search(unicodedata.normalize("NFKC", line)) for line in lines)
-    counts = Counter[str]()
-    for window in (match[0] for match in found if match):
-        end = len(word)
-        for token in plain_tokens(vocabulary.index.analyser.tokens(window)):
-            if token.end <= end:
-                continue
-            if not is_nominal(token) or token.start > end:
-                break
-            end = token.end
-        if len(word) < end < len(word) + _WINDOW:
-            counts[window[:end]] += 1
+    windows, counts = Counter(match[0] for match in found if match), Counter[str]()
+    # One analysis of all the windows is much quicker than one of each.
+    tokens = plain_tokens(vocabulary.index.analyser.tokens("\n".join(windows)))
+    noun_ends = {token.start: token.end for token in tokens if is_nominal(token)}
+    start = 0
+    for window, count in windows.items():
+        end = start + len(word)
+        end = next((token.end for token in tokens if token.start < end <= token.end), end)
+        while end in noun_ends:
+            end = noun_ends[end]
+        if len(word) < end - start < len(word) + _WINDOW:
+            counts[window[: end - start]] += count
+        start += len(window) + 1
     return [phrase for phrase, _ in counts.most_common()]

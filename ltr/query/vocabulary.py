@@ -2,20 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import docs_with
 from ltr.query.lexicon import VERB, Lexicon
-from ltr.query.phrases import docs_with_phrase, plain, searched_text
+from ltr.query.phrases import docs_with_all, plain, searched_text, with_phrase
 from ltr.query.word_pairs import WordPairs
 from ltr.storage import Array
 from ltr.text.terms import spelling_of
 
-_DOCS_TRIED, _DOCS_READ = 300, 8
+_DOCS_TRIED, _DOCS_SCANNED, _DOCS_READ = 2_000, 100, 8
 _CHARACTERS_READ = 5_000
 _KANA_AFTER_KANJI = re.compile("[ァ-ー㐀-鿿][ぁ-ゖ]+$")
 
@@ -41,10 +41,12 @@ class Vocabulary:
 
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""
-        docs = docs_with_phrase(self.index, terms, _DOCS_TRIED)[:_DOCS_READ]
+        docs = docs_with_all(self.index, terms, _DOCS_TRIED)[:_DOCS_SCANNED]
+        docs = with_phrase(self.index, docs, terms)[:_DOCS_READ]
         # 納付し is not written in 納付して.
         pattern = re.escape(text) + "(?![ぁ-ゖ])" * bool(_KANA_AFTER_KANJI.search(text))
-        return any(re.search(pattern, plain(searched_text(row))) for row in self.index.rows(docs))
+        texts = (searched_text(self.index.rows(doc[None])[0]) for doc in docs)
+        return any(re.search(pattern, text) or re.search(pattern, plain(text)) for text in texts)
 
     def are_topics(self, terms: Array, *, verbs: bool) -> Array:
         """Whether each term is worth searching for: not so a stop word or a single character."""
@@ -65,16 +67,22 @@ class Vocabulary:
         return self._spellings[term]
 
     def _find_spelling(self, term: int) -> str | None:
-        index, docs = self.index, docs_with(self.index, term)[:_DOCS_TRIED]
-        (word,) = index.terms([term])
-        shortest = docs[np.argsort(index.lengths[docs].sum(axis=1), kind="stable")[:_DOCS_READ]]
-        texts = [searched_text(row)[:_CHARACTERS_READ] for row in index.rows(shortest)]
-        if not word.isascii() and any(word in text for text in texts):
-            return word
-        tokens = (t for text in texts for t in index.analyser.tokens(text) if t.word == word)
-        if word.isascii():  # The shortest form of a stem is the plainest one.
-            return min((plain(token.surface) for token in tokens), key=len, default=None)
-        if (token := next(tokens, None)) is None:
-            return None
-        # The written form of a verb, such as 燃え, may be no word by itself.
-        return unicodedata.normalize("NFKC", token.surface) if token.is_noun else spelling_of(word)
+        (word,) = self.index.terms([term])
+        for text in self._texts_with(term):
+            if not word.isascii() and word in text:
+                return word
+            if tokens := [t for t in self.index.analyser.tokens(text, [word]) if t.word == word]:
+                # The shortest form of an English stem is the plainest one.
+                token = min(tokens, key=lambda token: len(token.surface))
+                if word.isascii():
+                    return plain(token.surface)
+                # The written form of a verb, such as 燃え, may be no word by itself.
+                surface = unicodedata.normalize("NFKC", token.surface)
+                return surface if token.is_noun else spelling_of(word)
+        return None
+
+    def _texts_with(self, term: int) -> Iterator[str]:
+        """Texts that are likely to hold the term. The first one nearly always does."""
+        for find_docs in (self.pairs.example, partial(docs_with, self.index)):
+            for doc in find_docs(term)[:_DOCS_READ]:
+                yield searched_text(self.index.rows(doc[None])[0])[:_CHARACTERS_READ]

@@ -1,9 +1,12 @@
 """A language model of the collection: how likely each word is, alone and after another."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ltr.index.keys import pair_keys
 from ltr.index.reader import Index
+from ltr.index.words import FIELDS
 from ltr.query.phrases import content_words
 from ltr.storage import Array, Arrays
 
@@ -13,15 +16,23 @@ _PAIR_WEIGHT = 0.7
 _LINKED_SHARE = 0.01  # Of the uses of the rarer word.
 
 
+class Transitions(NamedTuple):
+    costs: Array  # The negative log probability of the second word after the first.
+    are_seen: Array
+    are_linked: Array  # Whether the pair is more than a chance meeting of two common words.
+
+
 class WordPairs:
     """The counts of neighbouring words in a sample of the questions, and in those added since."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._share = min(1.0, _SAMPLED_WORDS / max(int(index.field_totals.sum()), 1))
-        self._tables = [index.derived("word_pairs", self._count_sample, lasting=True)]
+        self._tables = [index.derived("word_pairs", self._count_sample, version=2, lasting=True)]
         if len(recent := index.recent_docs):
-            self._tables.append(index.derived("recent_pairs", lambda: self._count(recent)))
+            self._tables.append(
+                index.derived("recent_pairs", lambda: self._count(recent), version=2)
+            )
         self._total = float(index.field_totals.sum()) + 1
         self.rarest_cost = float(np.log(self._total))
 
@@ -35,21 +46,30 @@ class WordPairs:
                 counts += (table["keys"][places] == keys) * table["counts"][places]
         return np.where((firsts >= 0) & (seconds >= 0), counts, 0)
 
-    def are_linked(self, firsts: Array, seconds: Array, counts: Array) -> Array:
-        """Whether the pairs are more than chance meetings of two common words."""
-        uses = np.minimum(
-            *(self._index.field_cf[terms].sum(axis=-1) for terms in (firsts, seconds))
-        )
-        linked: Array = counts > _LINKED_SHARE * self._share * uses
-        return linked
+    def judge(self, firsts: Array, seconds: Array) -> Transitions:
+        """What the model says of each of `seconds` after its counterpart in `firsts`."""
+        index, counts = self._index, self.counts(firsts, seconds)
+        uses = [index.field_cf[terms].sum(axis=-1) * self._share for terms in (firsts, seconds)]
+        alone = self._probabilities(seconds)
+        likelihood = _PAIR_WEIGHT * counts / (uses[0] + 1) + (1 - _PAIR_WEIGHT) * alone
+        costs = -np.log(np.minimum(likelihood, 1))
+        return Transitions(costs, counts > 0, counts > _LINKED_SHARE * np.minimum(*uses))
 
-    def costs(self, firsts: Array, seconds: Array, counts: Array) -> Array:
-        """The negative log probability of each of `seconds` after `firsts`."""
-        index = self._index
-        alone = (index.df[seconds] + 0.5 + _TITLE_WEIGHT * index.field_df[seconds, 0]) / self._total
-        after = counts / (index.field_cf[firsts].sum(axis=-1) * self._share + 1)
-        costs: Array = -np.log(_PAIR_WEIGHT * np.minimum(after, 1) + (1 - _PAIR_WEIGHT) * alone)
-        return np.maximum(costs, 0)
+    def costs_alone(self, terms: Array) -> Array:
+        """The negative log probability of each term, whatever comes before it."""
+        costs: Array = -np.log(self._probabilities(terms))
+        return costs
+
+    def _probabilities(self, terms: Array) -> Array:
+        counts: Array = self._index.df[terms] + _TITLE_WEIGHT * self._index.field_df[terms, 0] + 0.5
+        return counts / self._total
+
+    def example(self, term: int) -> Array:
+        """One short doc of the sample that holds the term, or none. It spares reading postings."""
+        table, index = self._tables[0], self._index
+        keys, key = table["example_terms"], index.term_keys[term]
+        found = table["examples"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
+        return np.setdiff1d(index.docs_of_keys(found), [-1])
 
     def _count_sample(self) -> Arrays:
         index = self._index
@@ -59,10 +79,18 @@ class WordPairs:
         return self._count(np.flatnonzero(sampled))
 
     def _count(self, docs: Array) -> Arrays:
-        terms, texts = content_words(self._index, docs)
+        index = self._index
+        docs = docs[np.lexsort((index.question_keys[docs], index.lengths[docs].sum(axis=1)))]
+        terms, texts = content_words(index, docs)
         keys = self._keys(terms[:-1], terms[1:])[texts[:-1] == texts[1:]]
         keys, counts = np.unique(keys, return_counts=True)
-        return {"keys": keys, "counts": np.minimum(counts, 0xFFFF).astype(np.uint16)}
+        example_terms, firsts = np.unique(index.term_keys[terms], return_index=True)
+        return {
+            "keys": keys,
+            "counts": np.minimum(counts, 0xFFFF).astype(np.uint16),
+            "example_terms": example_terms,
+            "examples": index.question_keys[docs[texts[firsts] // len(FIELDS)]],
+        }
 
     def _keys(self, firsts: Array, seconds: Array) -> Array:
         term_keys = self._index.term_keys

@@ -13,6 +13,7 @@ from ltr.retrieve.views import related_terms
 from ltr.storage import Array
 
 _POOL = 3  # The pool holds this many times the questions that are returned.
+_MOST_POOL_WORDS = 24
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Blend:
         self, index: Index, query: Query, depth: int, only: Filter | None
     ) -> tuple[Array, Array]:
         terms, weights = related_terms(index, query)
+        if len(own := query.own_bag[0]) > _MOST_POOL_WORDS:
+            # The commonest words of a long query take most of the time, and change the pool little.
+            kept = terms >= np.sort(own)[-_MOST_POOL_WORDS]  # Term ids fall with frequency.
+            terms, weights = terms[kept], weights[kept]
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
         for nearest in self.neighbours if query.words else ():
             docs = np.union1d(docs, nearest(query, depth, only)).astype(np.int32)

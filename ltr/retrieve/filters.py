@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from ltr.data.questions import conform_questions
+from ltr.data.dates import date
+from ltr.data.values import BadCellError, status
 from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.search import Filter, Moment, allowed
@@ -20,8 +21,8 @@ def parse_filter(
 ) -> Filter | None:
     if not (categories or statuses or after or before):
         return None
-    spelt = [str(_cell("status", status)) for status in statuses]
-    first, end = (_cell("created_at", day) if day else None for day in (after, before))
+    spelt = status(pa.array(statuses, pa.string())).fill_null("").to_pylist() if statuses else []
+    first, end = (_moment(day) if day else None for day in (after, before))
     return Filter(categories, spelt, first, end)
 
 
@@ -52,12 +53,9 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:5])) + ", …" * (len(names) > 5) or "none"
 
 
-def _cell(column: str, text: str) -> Moment:
+def _moment(text: str) -> Moment:
     try:
-        row = conform_questions(
-            pd.DataFrame({"question_id": ["1"], "title": ["1"], column: [text]})
-        )
-    except InputError as error:
+        moment: Moment = date(pa.array([text])).to_numpy(zero_copy_only=False)[0]
+    except BadCellError as error:
         raise InputError(f"{text!r} is not a date; write it as 2016-06-10") from error
-    value: Moment = row[column].to_numpy()[0]
-    return value
+    return moment

@@ -13,6 +13,7 @@ from ltr.data.unknown import drop_unknown
 from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
+from ltr.offline.frames import ranked_run
 from ltr.progress import log
 from ltr.query.operators import satisfy
 from ltr.query.query import Query
@@ -129,11 +130,15 @@ def same_queries(data: DataFolder, queries: pd.DataFrame) -> set[str]:
     )
 
 
+def in_rank_order(candidates: pd.DataFrame) -> pd.DataFrame:
+    """Each pair once, by the frame's `rank` or `score` if it has one, and else by its rows."""
+    run, _, _, order = ranked_run(candidates)
+    return run.take(order)[["query_id", "question_id"]].drop_duplicates()
+
+
 def conform_candidates(candidates: pd.DataFrame, queries: pd.DataFrame) -> pd.DataFrame:
-    """Text ids, each pair once; queries without candidates and the reverse are reported."""
-    if not {"query_id", "question_id"} <= set(candidates.columns):
-        raise InputError("candidates need the columns query_id and question_id")
-    candidates = candidates[["query_id", "question_id"]].astype("str").drop_duplicates()
+    """The lists of these queries. A query without a list, or the reverse, gets a warning."""
+    candidates = in_rank_order(candidates)
     asked = candidates["query_id"].isin(queries["query_id"])
     candidates = drop_unknown(candidates, "query_id", asked, "the candidates")
     sizes = candidates["query_id"].value_counts()
@@ -143,7 +148,7 @@ def conform_candidates(candidates: pd.DataFrame, queries: pd.DataFrame) -> pd.Da
         )
     if len(free := queries["query_id"][~queries["query_id"].isin(sizes.index)]):
         log.warning(
-            "%s queries have no candidates (for example %s), so the index finds theirs.",
+            "The index finds candidates for %s of the queries, which have none (for example %s).",
             *(f"{len(free):,}", free.iloc[0]),
         )
     return candidates

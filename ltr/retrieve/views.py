@@ -42,7 +42,7 @@ def view_tables(index: Index) -> Arrays:
             "views": views,
             "idfs": idfs,
             "holder_starts": offsets_of(np.bincount(keys, minlength=len(views))),
-            "holders": holders[np.argsort(keys, kind="stable")],
+            "holders": np.sort(keys.astype(np.int64) << 32 | holders).astype(np.int32),
             "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
             "rows": words,
         }

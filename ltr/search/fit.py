@@ -21,7 +21,7 @@ JUDGED_RESULTS = 10
 # The share of the query's idf that one result must hold. Keywords should all be there, but a
 # sentence has words that even the right answer lacks, and a longer one has more of them.
 _KEYWORD_SHARE = 0.55
-_SENTENCE_NOUNS, _SENTENCE_SHARES = (1, 4), (0.45, 0.27)
+_SENTENCE_NOUNS, _SENTENCE_SHARES = (1, 4), (0.33, 0.22)
 _DOUBTFUL_CREDIT = 0.5  # For holding a guess that may well be wrong.
 _LONGEST_TEXT, _MOST_MISSING_WORDS = 300, 8
 

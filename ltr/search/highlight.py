@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,11 @@ def matched_words(index: Index, query: Query, docs: Array) -> list[list[str]]:
     return [list(dict.fromkeys(w for t, w in words.items() if t in some)) for some in held]
 
 
-def highlights(index: Index, query: Query, docs: Array) -> list[dict[str, list[Mark]]]:
-    """For each question, where the query's words stand in each of its fields."""
-    terms, texts = query.bag[0], index.words(docs)
+def highlights(
+    index: Index, query: Query, docs: Array, rows: Sequence[dict[str, Any]]
+) -> list[dict[str, list[Mark]]]:
+    """For each of the docs, whose stored `rows` these are, where the query's words stand."""
+    terms, texts, analyser = query.bag[0], index.words(docs), index.analyser
     # Words that most posts hold, such as する, are not marked unless the query has no others.
     if (are_telling := index.df[terms] < _COMMON_SHARE * index.size).any():
         terms = terms[are_telling]
@@ -46,10 +49,10 @@ def highlights(index: Index, query: Query, docs: Array) -> list[dict[str, list[M
         counts[number][words[term]] += 1
     return [
         {
-            name: find_marks(index.analyser, row[name] or "", counts[at * len(FIELDS) + field])
+            name: find_marks(analyser, row[name] or "", counts[at * len(FIELDS) + field])
             for field, name in enumerate(FIELDS)
         }
-        for at, row in enumerate(index.rows(docs))
+        for at, row in enumerate(rows)
     ]
 
 

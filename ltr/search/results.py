@@ -29,6 +29,7 @@ class SearchResults:
     missing_words: Sequence[str] = ()  # The query's words that no question holds.
     # Further columns, with a value for each result: matched, contributions, highlights.
     details: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    stored: Sequence[dict[str, Any]] | None = field(default=None, repr=False)  # If already read.
 
     def __len__(self) -> int:
         return len(self.docs)
@@ -54,7 +55,7 @@ class SearchResults:
             | {column: value for column, value in stored.items() if column != _HIDDEN}
             | {"difficulty": difficulty[at]}
             | {column: values[at] for column, values in self.details.items()}
-            for at, stored in enumerate(self.index.rows(self.docs))
+            for at, stored in enumerate(self.stored or self.index.rows(self.docs))
         ]
 
     def frame(self) -> pd.DataFrame:

@@ -13,8 +13,7 @@ from ltr.errors import InputError
 from ltr.index.search import Filter
 from ltr.learn.model import BM25_MODEL
 from ltr.progress import log
-from ltr.retrieve.given import choose_lists, conform_candidates, match_given
-from ltr.search.own_clicks import rerank_by_clicks
+from ltr.retrieve.given import choose_lists, conform_candidates, in_rank_order, match_given
 from ltr.search.results import SearchResults
 from ltr.search.searcher import DEFAULT_DEPTH, Searcher, check_depth
 
@@ -55,6 +54,8 @@ def rank_queries(
     )
     if not use_clicks:
         return rank(depth=depth)
+    from ltr.search.own_clicks import rerank_by_clicks  # A search has no need of click models.
+
     if data is None:
         raise InputError("--use-clicks reads the data folder, which is gone; name it with --data")
     # Clicks may lift a question from below the depth, so the run is cut only after them.
@@ -89,7 +90,8 @@ def explain_list(
     )
     if candidates is not None:
         table = read_candidates(candidates) if isinstance(candidates, Path | str) else candidates
-        own = table[table["query_id"].astype("str") == query_id]
+        table = in_rank_order(table)
+        own = table[table["query_id"] == query_id]
         if own.empty:
             raise InputError(
                 f"the candidates have no list for the query {query_id!r}; check its id"

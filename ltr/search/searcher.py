@@ -190,7 +190,7 @@ class Searcher:
             return Bm25Ranker(retriever)
         return ranker
 
-    def _difficulty(self, docs: Array) -> Array:
+    def difficulty(self, docs: Array) -> Array:
         for group in self.features.groups:
             if isinstance(group, RatingGroup):
                 return group.difficulty(docs, self.features.states[group.name])
@@ -203,10 +203,11 @@ class Searcher:
         docs, details = ranked[:depth], dict[str, Sequence[Any]]()
         if explain:
             details["matched"] = matched_words(self.index, query, docs)
-        if highlight:
-            details["highlights"] = highlights(self.index, query, docs)
+        stored = self.index.rows(docs) if highlight else None
+        if stored is not None:
+            details["highlights"] = highlights(self.index, query, docs, stored)
         fit = judge_fit(self.index, query, ranked, self.synonyms)
-        scores, difficulty = np.full(len(docs), np.nan), self._difficulty(docs)
+        scores, difficulty = np.full(len(docs), np.nan), self.difficulty(docs)
         return SearchResults(
             self.index,
             docs,
@@ -216,6 +217,7 @@ class Searcher:
             query.corrected,
             fit.missing_words,
             details,
+            stored,
         )
 
 
@@ -226,7 +228,7 @@ def check_depth(depth: int | None) -> None:
 
 def _unindexed(candidates: pd.DataFrame) -> pd.DataFrame:
     log.warning(
-        "%s candidates are not in the index (for example %s); they are ranked last.",
+        "The index lacks %s of the candidates (for example %s), so they are ranked last.",
         *(f"{len(candidates):,}", candidates["question_id"].iloc[0]),
     )
     return candidates[["query_id", "question_id"]].assign(rank=0, score=np.nan)

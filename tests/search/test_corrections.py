@@ -116,11 +116,14 @@ def test_a_trained_model_corrects_in_rank_too(trained):
 
 
 def test_a_word_with_a_synonym_is_neither_corrected_nor_missing(workspace_of, tmp_path):
-    (tmp_path / "synonyms.txt").write_text("改修,リフォーム\n", encoding="utf-8")
-    space = workspace_of(["リフォームの補助", "瓶の回収"], synonyms=tmp_path / "synonyms.txt")
+    (tmp_path / "synonyms.txt").write_text("改修,リフォーム\n駐車場,パーキング", encoding="utf-8")
+    space = workspace_of(
+        ["リフォームの補助", "瓶の回収", "駐車場"], synonyms=tmp_path / "synonyms.txt"
+    )
     results = space.searcher().search("改修")
     assert results.summary == {"match": "good", "corrected": None, "missing_words": []}
     assert results.question_ids == ["リフォームの補助"]
+    assert space.searcher().search("ぱーきんぐ").question_ids == ["駐車場"]
 
 
 def test_corrections_and_suggestions_follow_updates(workspace_of):

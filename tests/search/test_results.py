@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.retrieve.filters import parse_filter
 
 QUESTIONS = [
     {"question_id": "joined", "title": "児童手当の申請", "best_answer": "窓口で受け付けます"},
@@ -131,3 +132,14 @@ def test_a_column_of_the_owners_reaches_results_without_code(workspace_of):
     pd.testing.assert_series_equal(
         space.search("傘")["担当課"], pd.Series(["総務課"], name="担当課")
     )
+
+
+def test_a_filter_reads_statuses_and_dates_as_a_table_does():
+    only = parse_filter(statuses=["解決受付中", "下書き"], after="2016/6/10", before="2018年1月2日")
+    assert only.statuses == ["open", "下書き"]
+    assert [pd.Timestamp(only.after), pd.Timestamp(only.before)] == [
+        pd.Timestamp(2016, 6, 10),
+        pd.Timestamp(2018, 1, 2),
+    ]
+    with pytest.raises(ltr.InputError, match="'soon' is not a date"):
+        parse_filter(after="soon")

@@ -55,6 +55,8 @@ CASES = [
     ("unfinished", "ﾊﾟｽﾜｰ", "パスワードを変える", None),
     ("abbreviation", "国保", "国民健康保険をやめる", None),
     ("abbreviation", "デジカメ", "デジタルカメラの捨て方", None),
+    ("abbreviation", "スマホ", "スマートフォンで見られますか", None),
+    ("abbreviation", "ダンバト", "ダンスバトルの観覧", None),
     ("abbreviation", "就活", "就職活動の服", None),
 ]
 IDS = [f"{kind} {query}" for kind, query, *_ in CASES]
