@@ -122,7 +122,10 @@ class Judge:
             lists[positions[code]] = order[bounds[code] : bounds[code + 1]]
         offsets = np.cumsum([0, *map(len, lists)])
         top = np.concatenate([rows[:JUDGED_DEPTH] for rows in lists])
-        top_ten = run[["question_id"]].take(top)
+        # Taking rows of a text column copies all of it first, so it is filtered before that.
+        is_top = np.zeros(len(run), bool)
+        is_top[top] = True
+        top_ten = run.loc[is_top, ["question_id"]].take(np.argsort(np.argsort(top)))
         return Assessment(
             pd.DataFrame(self.score(grades[np.concatenate(lists)], offsets), index=self.query_ids),
             self.query_ids[np.diff(offsets) == 0].tolist(),
@@ -162,7 +165,7 @@ class Judge:
         return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
 
     def _pair_keys(self, queries: Integers, questions: Integers) -> Integers:
-        return queries * len(self._question_ids) + questions
+        return queries.astype(np.int64) * len(self._question_ids) + questions
 
 
 def _named(metrics: Metrics) -> dict[str, Metric]:
@@ -176,4 +179,4 @@ def _named(metrics: Metrics) -> dict[str, Metric]:
 def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Integers:
     """Where each id is in `known`, or -1. Arrow looks text up without making Python strings."""
     found = pc.index_in(pa.array(ids), value_set=pa.array(known))
-    return np.asarray(found.fill_null(-1), dtype=np.intp)
+    return np.asarray(found.fill_null(-1))
