@@ -1,5 +1,6 @@
 """Where work runs: on this process's threads, on local processes, or on a Dask cluster."""
 
+import gc
 import math
 import os
 import signal
@@ -144,6 +145,7 @@ def _prepare_worker(parent: int) -> None:
 
     # loky would take our caches for a leak and restart the worker, which loses them.
     process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
+    gc.set_threshold(50_000)  # Analysis makes many small objects, and hardly any cycles.
 
     def watch() -> None:
         while os.getppid() == parent:
