@@ -39,12 +39,15 @@ def from_clicks(index: Index, batch: Batch, clicks: pd.DataFrame, recipe: Recipe
         batch = shown.added_to(batch)
     confidence, trust = shown.values("confidence", batch, 0.0), 1.0
     if recipe.click_labels == "corrected":
-        gains = grades = _click_gains(shown.values("attraction", batch, np.nan), confidence, batch)
-        counts = shown.values("clicks", batch, 0.0) * (gains > 0)
+        grades = _click_gains(shown.values("attraction", batch, np.nan), confidence, batch)
+        counts = shown.values("clicks", batch, 0.0) * (grades > 0)
         if "clicked" in clicks:
             believed = ~_doubted(batch.docs, counts * (shown.values("rank", batch, 0.0) > 1))
-            gains, confidence = (grades := gains * believed), confidence * believed
-        trust = _trust(batch.docs[gains > 0], counts[gains > 0])
+            grades, confidence = grades * believed, confidence * believed
+        trust = _trust(batch.docs[grades > 0], counts[grades > 0])
+        # Clicks gather on a query's best answer. The square root keeps the other good ones from
+        # looking nearly irrelevant.
+        gains = np.sqrt(grades)
     else:
         grades = shown.values("attraction", batch, 0.0)
         gains = (grades / (grades.max(initial=0) or 1)).astype(np.float32)
