@@ -135,8 +135,11 @@ def main():
             for_lucene = write(posts, root / shape)
             results[shape, "ltr"] = run_ltr(root / shape, len(posts))
             results[shape, "Lucene"] = run_lucene(class_path, len(posts), *for_lucene)
-        write_openliveq(half, root / "half")
-        seconds_for_half = run_ltr(root / "half", len(half))[0]
+        for_lucene = write_openliveq(half, root / "half")
+        seconds_for_half = {
+            "ltr": run_ltr(root / "half", len(half))[0],
+            "Lucene": run_lucene(class_path, len(half), *for_lucene)[0],
+        }
 
     table = pd.DataFrame(results, ["seconds", "CPU seconds", "MB on disk"]).T
     megabytes = sum(len((body + answer).encode()) for body, answer, _ in posts) / 1e6
@@ -147,8 +150,9 @@ def main():
         print(
             f"{shape}: {1 / time_share:.2f} times Lucene's speed, {size_share:.2f} times its size"
         )
-    minutes = full_size_minutes(posts, seconds_for_half, results["OpenLiveQ", "ltr"][0])
-    print(f"OpenLiveQ's {FULL_ROWS:,} rows would take about {minutes:.1f} minutes.")
+    for tool, seconds in seconds_for_half.items():
+        minutes = full_size_minutes(posts, seconds, results["OpenLiveQ", tool][0])
+        print(f"{tool} would take about {minutes:.1f} minutes for OpenLiveQ's {FULL_ROWS:,} rows.")
 
 
 if __name__ == "__main__":
