@@ -9,8 +9,7 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
-from ltr.storage import Array, Arrays
-from ltr.text.analyser import VIEWS
+from ltr.storage import Array
 from ltr.text.cleaning import clean
 from ltr.text.terms import spelling_of
 
@@ -87,8 +86,7 @@ def longer_words(index: Index, word: str) -> list[str]:
     keys = index.key_ids(index.analyser.inside_keys(word))
     if not len(keys) or keys.min() < 0 or word.isdigit():
         return []
-    table = index.derived("gram_holders", lambda: _holders(index))
-    starts, holders = table["starts"], table["holders"]
+    holders, starts = index.key_holders()
     lists = sorted((holders[starts[key] : starts[key + 1]] for key in keys), key=len)
     candidates: Array = reduce(lambda some, others: some[_among(some, others)], lists)
     # Term ids fall with frequency.
@@ -105,16 +103,3 @@ def _holds(longer: str, word: str) -> bool:
     if longer == word:
         return False
     return longer.startswith(word) or longer.endswith(word) if word.isascii() else word in longer
-
-
-def _holders(index: Index) -> Arrays:
-    """For each kanji and n-gram, the ids of the words that hold it, in order."""
-    terms = np.repeat(np.arange(index.term_count), np.diff(index.view_starts))
-    is_part = np.isin(index.key_views, [VIEWS.index("k"), VIEWS.index("g")])
-    kept = is_part[index.view_keys] & (index.field_cf.sum(axis=1) > 0)[terms]
-    keys = index.view_keys[kept].astype(np.int64)
-    counts = np.bincount(keys, minlength=len(index.key_views))
-    return {
-        "starts": np.append(0, np.cumsum(counts)),
-        "holders": np.sort(keys << 32 | terms[kept]).astype(np.int32),
-    }
