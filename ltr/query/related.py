@@ -86,7 +86,7 @@ def longer_words(index: Index, word: str) -> list[str]:
     keys = index.key_ids(index.analyser.inside_keys(word))
     if not len(keys) or keys.min() < 0 or word.isdigit():
         return []
-    holders, starts = index.key_holders()
+    holders, starts = index.key_holders
     lists = sorted((holders[starts[key] : starts[key + 1]] for key in keys), key=len)
     candidates: Array = reduce(lambda some, others: some[_among(some, others)], lists)
     # Term ids fall with frequency.
