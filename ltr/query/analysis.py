@@ -22,6 +22,8 @@ _MOST_WORDS = 128
 
 @dataclass(frozen=True, eq=False)
 class QueryAnalyser:
+    """Keep one for many queries: it remembers how the collection spells its words."""
+
     index: Index
     synonyms: Synonyms | None = None
 
@@ -42,11 +44,12 @@ class QueryAnalyser:
         parts = parse(text) if operators else [Part("text", text, text)]
         corrections &= widen and len(text) <= _LONGEST_CORRECTED
         read = [self._read(part, corrections) for part in parts]
-        searched = [c.text for part, c in zip(parts, read, strict=True) if part.role != "excluded"]
-        shown = "".join(
-            c.text if p.role == "text" else p.typed for p, c in zip(parts, read, strict=True)
-        )
-        query = self.plain(" ".join(filter(str.strip, searched)))
+        searched, shown = [], ""
+        for part, correction in zip(parts, read, strict=True):
+            shown += correction.text if part.role == "text" else part.typed
+            if part.role != "excluded" and correction.text.strip():
+                searched.append(correction.text)
+        query = self.plain(" ".join(searched))
         query = replace(
             query,
             uncorrected=None if shown == text else self.plain(text),
@@ -62,16 +65,12 @@ class QueryAnalyser:
         # In some BEIR sets the queries are documents too, and by BEIR's rule none finds itself.
         ids, dates = queries["query_id"], queries["before"].to_numpy()
         own_docs = np.where(self.index.source_kind == "beir", self.index.docs_of(ids), -1).tolist()
+        analysed = (
+            self.analyse(text, operators=operators, widen=widen) for text in queries["text"]
+        )
         return [
-            replace(
-                self.analyse(text, operators=operators, widen=widen),
-                query_id=query_id,
-                before=None if pd.isna(date) else date,
-                own_doc=own_doc,
-            )
-            for query_id, text, date, own_doc in zip(
-                ids, queries["text"], dates, own_docs, strict=True
-            )
+            replace(query, query_id=name, before=None if pd.isna(date) else date, own_doc=own_doc)
+            for query, name, date, own_doc in zip(analysed, ids, dates, own_docs, strict=True)
         ]
 
     def _read(self, part: Part, corrections: bool) -> Correction:
@@ -89,6 +88,7 @@ class QueryAnalyser:
         return replace(query, words=words, terms=query.terms[kept], compounds=compounds)
 
     def _widened(self, query: Query, read: list[Correction]) -> Query:
+        """The query with the weights of its guesses, and with the terms that are related to it."""
         index = self.index
         guesses = {term: weight for part in read for term, weight in part.guesses.items()}
         others = {term: weight for part in read for term, weight in part.others.items()}

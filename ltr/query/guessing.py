@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.query import abbreviations
-from ltr.query.decoding import Reading, readings_of, written
+from ltr.query.decoding import Reading, Step, readings_of, written
 from ltr.query.kana import fold, from_romaji
 from ltr.query.lattice import Kind
 from ltr.query.lexicon import NO_SLIPS
 from ltr.query.related import longer_words
-from ltr.query.stretch import HIRAGANA, KANJI, plain_tokens, stretches_of
+from ltr.query.stretch import HIRAGANA, KANJI, Stretch, plain_tokens, stretches_of
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
 from ltr.text.terms import spelling_term
@@ -37,6 +37,8 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Guesser:
+    """Judges the stretch `typed`. `is_last` says whether it ends the query."""
+
     vocabulary: Vocabulary = field(repr=False)
     typed: str
     is_last: bool
@@ -70,8 +72,11 @@ class Guesser:
         if not readings:
             return self._by_stem() or self._as_kana()
         best, text = readings[0], written(self.vocabulary, readings[0])
-        if text is None or (-1 in best.terms and best.terms == self.terms):
+        if -1 in best.terms and best.terms == self.terms:
             return None
+        if text is None:  # A hidden keyword is searched for, but never shown.
+            return Guess(None, (), _rivals(readings))
+        # ゴミ for ごみ is no correction: each is related to the other anyway.
         if text == self.typed or (not is_kana and fold(text) == fold(self.typed)):
             return Guess(None, (), _rivals(readings) if is_kana else {})
         is_long = len(best.terms) > 1 or (len(self.typed) >= _SURE_LENGTH and not self.is_word)
@@ -108,21 +113,23 @@ class Guesser:
             return False
         if stretch.text.isascii():
             return self._is_believable_spelling(reading)
-        # A word of the dictionary was most likely meant as it is, unless it is long.
-        is_word = self.vocabulary.index.analyser.is_word
-        for step in steps:
-            typed = stretch.text[step.start : step.end]
-            is_changed = step.kind in (Kind.READ, Kind.SLIP) and not HIRAGANA.search(typed)
-            if is_changed and len(typed) < _SURE_LENGTH and is_word(typed):
-                word = self.vocabulary.index.terms([step.term])[0]
-                is_pair = len(reading.terms) > 1 and not self.in_sentence
-                if typed not in (word, word.rstrip("ー")) and not is_pair:
-                    return False
         if self.is_word and len(reading.terms) > 1:  # シロアリ is not 代 and 当たり.
-            return reading.terms == self.terms or (
-                bool(HIRAGANA.fullmatch(self.typed)) and not guesses
-            )
-        return not (self.is_word and self.in_sentence and guesses)
+            is_read = HIRAGANA.fullmatch(self.typed) and not guesses
+            return bool(is_read) or reading.terms == self.terms
+        if self.is_word and self.in_sentence and guesses:
+            return False
+        # In keywords, a neighbour may show that a real word is wrong, as in ダッシュ + ボート.
+        has_neighbour = len(reading.terms) > 1 and not self.in_sentence
+        return has_neighbour or not any(self._changes_real_word(stretch, step) for step in steps)
+
+    def _changes_real_word(self, stretch: Stretch, step: Step) -> bool:
+        """Whether the step reads a short word of the dictionary as another: ビール as ビル."""
+        index, typed = self.vocabulary.index, stretch.text[step.start : step.end]
+        if step.kind not in (Kind.READ, Kind.SLIP) or HIRAGANA.search(typed):
+            return False
+        (word,) = index.terms([step.term])
+        is_short_word = len(typed) < _SURE_LENGTH and index.analyser.is_word(typed)
+        return is_short_word and typed not in (word, word.rstrip("ー"))
 
     def _is_believable_spelling(self, reading: Reading) -> bool:
         """For Latin letters. A short unknown word, such as "modem", is often no slip."""
@@ -165,6 +172,7 @@ def _are_alike(typed: str, word: str | None) -> bool:
 
 
 def _rivals(readings: Sequence[Reading]) -> dict[int, float]:
+    """The terms of the likeliest readings, each with its probability over that of the best."""
     close = [reading for reading in readings if reading.cost <= readings[0].cost + _RIVAL_COST]
     return {
         term: math.exp(readings[0].cost - reading.cost)

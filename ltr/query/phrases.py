@@ -42,7 +42,7 @@ def _fillers(index: Index) -> Array:
     """Whether each term may stand between two words without parting them."""
 
     def spellings(terms: Array) -> Array:
-        return terms[np.fromiter(map(is_spelling, index.terms(terms)), bool, len(terms))]
+        return np.extract(list(map(is_spelling, index.terms(terms))), terms)
 
     def spelling_keys() -> Arrays:
         return {"keys": index.term_keys[spellings(np.arange(index.term_count))]}

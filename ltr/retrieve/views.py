@@ -1,6 +1,6 @@
 """A query in the other views of the text: synonyms, readings, kanji and character n-grams."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +62,9 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
         view_keys = index.analyser.view_keys
         # Related terms count only as themselves, or ペットボトル would outrank ボトル.
         counts = defaultdict[str, float](float)
-        for word, weight in zip(query.words, query.weights, strict=True):
+        for word, count in Counter(query.words).items():
             for key in view_keys(word):
-                counts[key] += weight
+                counts[key] += count * query.guesses.get(word, 1.0)
         for key in (key for word in query.compounds for key in view_keys(word) if key[0] == "s"):
             counts[key] += 1
         ids = index.key_ids(list(counts))

@@ -17,7 +17,7 @@ from ltr.text.synonyms import Synonyms
 
 Match = Literal["good", "weak", "none"]
 
-JUDGED_RESULTS = 10
+_JUDGED_RESULTS = 10
 # The share of the query's idf that one result must hold. Keywords should all be there, but a
 # sentence has words that even the right answer lacks, and a longer one has more of them.
 _KEYWORD_SHARE = 0.55
@@ -33,11 +33,9 @@ class Fit(NamedTuple):
 
 def judge_fit(index: Index, query: Query, docs: Array, synonyms: Synonyms | None) -> Fit:
     """`docs` are the results, best first."""
-    text, searched = (
-        query.text[:_LONGEST_TEXT],
-        dict(zip(query.words, query.terms.tolist(), strict=True)),
-    )
+    text = query.text[:_LONGEST_TEXT]
     tokens = index.analyser.tokens(text)
+    searched = dict(zip(query.words, query.terms.tolist(), strict=True))
     words = {token.word: token for token in tokens if token.word in searched}
     words = {word: token for word, token in words.items() if is_nominal(token)} or words
     stand_ins = _stand_ins(index, words, searched, synonyms)
@@ -49,24 +47,25 @@ def judge_fit(index: Index, query: Query, docs: Array, synonyms: Synonyms | None
     if not words:
         return Fit("good", missing)
 
-    terms = np.array([searched[word] for word in words])
-    weights = idf(index, terms)
-    credits = weights * [
-        _DOUBTFUL_CREDIT if term in query.doubtful else 1 for term in terms.tolist()
-    ]
-    texts = index.words(docs[:JUDGED_RESULTS])
-    holds = np.zeros((len(texts.starts), len(words)), bool)
-    for column, alike in enumerate(stand_ins.values()):
-        places = np.flatnonzero(
-            texts.terms == alike[0] if len(alike) == 1 else np.isin(texts.terms, alike)
-        )
-        holds[texts.starts[:, -1].searchsorted(places, "right"), column] = True
+    terms = [searched[word] for word in words]
+    weights = idf(index, np.array(terms))
+    credits = [_DOUBTFUL_CREDIT if term in query.doubtful else 1 for term in terms]
+    holds = _holds(index, docs[:_JUDGED_RESULTS], list(stand_ins.values()))
+    best_share = (holds @ (weights * credits)).max() / weights.sum()
+    has_particles = any(not token.word and token.surface.isalpha() for token in tokens)
     needed = _KEYWORD_SHARE
-    if is_sentence(text, tokens) or any(
-        not token.word and token.surface.isalpha() for token in tokens
-    ):
+    if has_particles or is_sentence(text, tokens):
         needed = float(np.interp(len(words), _SENTENCE_NOUNS, _SENTENCE_SHARES))
-    return Fit("good" if (holds @ credits).max() >= needed * weights.sum() else "weak", missing)
+    return Fit("good" if best_share >= needed else "weak", missing)
+
+
+def _holds(index: Index, docs: Array, term_lists: list[list[int]]) -> Array:
+    """A (docs, lists) matrix: whether each doc holds any term of each list."""
+    words, holds = index.words(docs), np.zeros((len(docs), len(term_lists)), bool)
+    for column, terms in enumerate(term_lists):
+        places = np.flatnonzero(np.isin(words.terms, terms))
+        holds[words.starts[:, -1].searchsorted(places, "right"), column] = True
+    return holds
 
 
 def _stand_ins(
@@ -74,15 +73,12 @@ def _stand_ins(
 ) -> dict[str, list[int]]:
     """The terms that count as holding each word: itself, its synonyms, or else words like it."""
     found = {}
-    # A synonym may be a phrase, and then what stands for it stands for each of its words.
+    # An unknown word may be part of a phrase that has a synonym.
     of_phrases = synonyms.expand(list(words)) if synonyms else []
     for word, token in words.items():
         others = synonyms.expand([word]) if synonyms else []
         if terms[word] < 0:
-            others += [
-                *related_words(index, token.surface, [word]),
-                *([] if others else of_phrases),
-            ]
+            others = [*related_words(index, token.surface, [word]), *(others or of_phrases)]
         ids = [terms[word], *(index.term_ids(others).tolist() if others else ())]
         found[word] = [term for term in ids if term >= 0]
     return found

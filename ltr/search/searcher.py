@@ -120,17 +120,12 @@ class Searcher:
     ) -> SearchResults:
         """The results for a scored batch of one query."""
         order = batch.best_first(scores)
-        best, parts = order[:depth], {}
-        if explain and len(best):
-            parts = self._ranker(batch).contributions(self.index, self.features, batch, best)
+        best = order[:depth]
         results = self._results(batch.queries[0], batch.docs[order], explain, highlight, depth)
-        rows = zip(*(part.tolist() for part in parts.values()), strict=True)
-        explained = {"contributions": [dict(zip(parts, row, strict=True)) for row in rows]}
-        return replace(
-            results,
-            scores=scores[best],
-            details={**results.details, **(explained if explain else {})},
-        )
+        details = dict(results.details)
+        if explain:
+            details["contributions"] = self._contributions(batch, best)
+        return replace(results, scores=scores[best], details=details)
 
     def describe(
         self,
@@ -149,6 +144,7 @@ class Searcher:
         return self._results(self.analyse(text, as_typed), docs[docs >= 0], explain, highlight)
 
     def analyse(self, text: str, as_typed: bool = False) -> Query:
+        """The query as `search` reads it."""
         return self.analyser.analyse(text.strip(), operators=True, corrections=not as_typed)
 
     def analyse_all(
@@ -178,6 +174,13 @@ class Searcher:
     def score(self, batch: Batch) -> Array:
         return self._ranker(batch).score(self.index, self.features, batch)
 
+    def difficulty(self, docs: Array) -> Array:
+        """The share of the site's questions that are easier than each doc; NaN without ratings."""
+        for group in self.features.groups:
+            if isinstance(group, RatingGroup):
+                return group.difficulty(docs, self.features.states[group.name])
+        return np.full(len(docs), np.nan)
+
     def warm_up(self) -> None:
         """Run one search, which loads or builds all that searches need."""
         self.search(" ".join(self.index.terms(range(min(self.index.term_count, 3)))))
@@ -190,11 +193,13 @@ class Searcher:
             return Bm25Ranker(retriever)
         return ranker
 
-    def difficulty(self, docs: Array) -> Array:
-        for group in self.features.groups:
-            if isinstance(group, RatingGroup):
-                return group.difficulty(docs, self.features.states[group.name])
-        return np.full(len(docs), np.nan)
+    def _contributions(self, batch: Batch, pairs: Array) -> list[dict[str, float]]:
+        """For each of these pairs, each feature group's part of its score."""
+        if not len(pairs):
+            return []
+        parts = self._ranker(batch).contributions(self.index, self.features, batch, pairs)
+        rows = zip(*(part.tolist() for part in parts.values()), strict=True)
+        return [dict(zip(parts, row, strict=True)) for row in rows]
 
     def _results(
         self, query: Query, ranked: Array, explain: bool, highlight: bool, depth: int | None = None
@@ -235,6 +240,7 @@ def _unindexed(candidates: pd.DataFrame) -> pd.DataFrame:
 
 
 def _in_order(runs: list[pd.DataFrame], query_ids: pd.Series, depth: int | None) -> pd.DataFrame:
+    """One run in the queries' order. Candidates without a score get one below the lowest."""
     if not runs:
         return pd.DataFrame(columns=["query_id", "question_id", "rank", "score"])
     run = pd.concat(runs, ignore_index=True)

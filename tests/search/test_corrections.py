@@ -141,7 +141,7 @@ def test_corrections_and_suggestions_follow_updates(workspace_of):
 def test_hidden_keywords_are_never_shown_as_a_correction_or_a_suggestion(workspace_of):
     row = {"question_id": "1", "title": "傘の貸し出し", "keywords": "雨具"}
     searcher = workspace_of([row, *TITLES]).searcher()
-    assert searcher.search("雨具").question_ids == ["1"]
+    assert searcher.search("雨具").question_ids == searcher.search("あまぐ").question_ids == ["1"]
     assert "雨具" not in [searcher.search("あまぐ").corrected, *searcher.suggest("あま")]
 
 

@@ -9,6 +9,7 @@ import pytest
 import ltr
 from ltr.query.analysis import analyse
 from ltr.retrieve.given import choose_lists, match_given
+from ltr.search.runs import read_lists
 
 NEWEST = """
 import numpy as np
@@ -161,3 +162,15 @@ def test_k1_and_b_change_the_baseline_as_the_formula_says(workspace_of, cli, tmp
 
     assert ratio(2, 0) == pytest.approx((2 / (2 + 2)) / (1 / (1 + 2)), rel=1e-3)
     assert ratio(1, 1) == pytest.approx((1 / (1 + 3 / 8)) / (2 / (2 + 18 / 8)), rel=1e-3)
+
+
+def test_a_frame_of_candidates_is_taken_in_the_order_of_its_scores():
+    frame = pd.DataFrame({"qid": "1", "docno": ["a", "b", "c"], "score": [1.0, 3.0, 2.0]})
+    _, candidates = read_lists(["年金"], frame)
+    assert candidates["question_id"].tolist() == ["b", "c", "a"]
+
+
+def test_scores_that_the_model_does_not_use_are_refused(trained):
+    run = trained.rank(["年金"], model="bm25")
+    with pytest.raises(ltr.InputError, match="not trained with --scores other"):
+        trained.rank(["年金"], scores={"other": run})
