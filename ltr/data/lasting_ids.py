@@ -18,7 +18,7 @@ _FINGERPRINTS = {
     "answer": ("best_answer",),
 }
 # An answer that is empty, or only says whom to ask, identifies no question.
-_STOCK_ANSWER = r"(?is)(?:.{0,30}(?:問い?合わ?せ|ご連絡|ご相談|contact).{0,20})?"
+STOCK_ANSWER = r"(?is)(?:.{0,30}(?:問い?合わ?せ|ご連絡|ご相談|ご覧|ご確認|contact).{0,20})?"
 _LEAST_LIKENESS = 0.75
 _MOST_COMPARISONS = 40_000
 
@@ -36,7 +36,7 @@ def fingerprints(questions: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(
         {"question_id": questions["question_id"].to_numpy(), **hashes}, dtype="str"
     )
-    is_stock = questions["best_answer"].str.fullmatch(_STOCK_ANSWER).to_numpy()
+    is_stock = questions["best_answer"].str.fullmatch(STOCK_ANSWER).to_numpy()
     return table.assign(answer=table["answer"].mask(is_stock))
 
 

@@ -61,7 +61,7 @@ class Layout:
             if ours not in found and name_key(theirs) in free:
                 found[ours] = free.pop(name_key(theirs))
         for ours, pattern in self.patterns.items():
-            bare = {bare_name(key): n for key, n in free.items()}
+            bare = {bare_name(key): n for key, n in free.items() if not _INTERNAL.search(key)}
             fitting = [n for key, n in bare.items() if re.fullmatch(pattern, key)]
             if fitting and ours not in found and not self.wish_for(header[min(fitting)]):
                 found[ours] = min(fitting)
@@ -94,8 +94,9 @@ def bare_name(name: str) -> str:
 
 # A sheet, a JSON key or a remark with this name marks what is not published.
 UNPUBLISHED_NAME = re.compile(
-    "(?i)下書き?|[非未]公開|非掲載|削除済み?|drafts?|unpublished|private|deleted"
+    "(?i)下書き?|[非未]公開|非掲載|削除済み?|作[業成]中|廃止|旧版|記入例|drafts?|unpublished|private|deleted"
 )
+_INTERNAL = re.compile("社内|庁内|内部|職員|非公開|下書|旧|internal|private|draft")
 _COMMON_ALIASES = {
     "query_id": "qid クエリID クエリ番号 検索ID topic_id",
     "question_id": "質問ID 質問番号 faq_id docno doc_id document_id corpus_id 文書ID",

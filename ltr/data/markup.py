@@ -10,14 +10,17 @@ _BLOCKS = r"p|br|hr|li|ul|ol|pre|div|blockquote|h[1-6]|table|tr|td|th|dt|dd"
 _COMMENT = re.compile(r"<!--.*?(?:-->|$)", re.S)
 _BREAK = re.compile(rf"</?(?:{_BLOCKS})\b[^<>]*>", re.I)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_MARKUP = re.compile(rf"<br\s*/?>|<img\s|</(?:{_BLOCKS}|a|b|strong|em|i|u|span|font|code)>", re.I)
+_MARKUP = re.compile(
+    rf"<br\s*/?>|<img\s|<!--|</(?:{_BLOCKS}|a|b|strong|em|i|u|span|font|code)>", re.I
+)
 # An answer that explains HTML, or quotes a whole page's source, is plain text.
 _ABOUT_MARKUP = re.compile(
     r"<(?:html|body|!doctype|\?php)\b|<\w+\s*/?>\s*(?:タグ|要素|tags?\b|elements?\b)|<br\s*/?>[をがはで](?![ぁ-ん])",
     re.I,
 )
 _NOT_A_TAG = re.compile(r"<(?=[a-z][\w+-]*(?:[@.]|://))", re.I)  # Such as <info@example.jp>.
-_HIDDEN = re.compile(r"<(\w+)[^<>]*(?:display\s*:\s*none|\shidden\b)[^<>]*>.*?</\1>", re.I | re.S)
+_HIDING = r"display\s*:\s*none|visibility\s*:\s*hidden|(?<!:)\shidden\b"
+_HIDDEN = re.compile(rf"<(\w+)[^<>]*(?:{_HIDING})[^<>]*>.*?</\1>", re.I | re.S)
 _SHOWN_TAGS = "a b blockquote br caption code dd div dl dt em h3 h4 h5 h6 hr i li ol p pre s"
 _SHOWN_TAGS += " strong sub sup table tbody td tfoot th thead tr u ul"
 _LINK_OR_TAG = re.compile(r"(<a\b.*?</a>|<(?:[^>\"]|\"[^\"]*\")*>|&(?!amp;)\w+;)", re.S)

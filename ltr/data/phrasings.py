@@ -1,6 +1,5 @@
 """Rows that ask for one answer in several ways become one question."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,14 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.data.lasting_ids import STOCK_ANSWER
 from ltr.data.tables import LINE, to_frame
 from ltr.data.values import TEXT
-from ltr.storage import Array
 
 # Without ids, a shorter answer such as はい。 may well be shared by different questions.
 _SHORTEST_SHARED_ANSWER = 10
-_LONG_ANSWER = 50
-_WORD = re.compile(r"[一-鿿]|[ァ-ー]{2,}|[a-z]{5,}")
 _MOST_WAITING_ROWS = 100_000
 
 
@@ -51,21 +48,6 @@ def _is_one_question(first: Any, second: Any) -> bool:
     return all(first[n][0] == second[n][0] for n in names) and first["best_answer"][0].as_py() != ""
 
 
-def _runs_of_phrasings(contents: Array, rows: pd.DataFrame) -> Array:
-    """Number the runs of rows with equal `contents`.
-
-    Different questions may share a stock answer such as "ask at the counter". So unless the answer
-    is long, a run goes on only while each title has a word in common with an earlier one.
-    """
-    starts = np.append(True, contents[1:] != contents[:-1])
-    titles, is_short = rows["title"].tolist(), rows["best_answer"].str.len() < _LONG_ANSWER
-    seen: set[str] = set()
-    for row in np.flatnonzero(~starts & is_short.to_numpy()).tolist():
-        seen = (set() if starts[row - 1] else seen) | set(_WORD.findall(titles[row - 1].lower()))
-        starts[row] = seen.isdisjoint(_WORD.findall(titles[row].lower()))
-    return np.cumsum(starts)
-
-
 def _merged(table: Any, note: Callable[[str], None]) -> Any:
     has_ids = _has_ids(table)
     answers = table["best_answer"]
@@ -76,9 +58,10 @@ def _merged(table: Any, note: Callable[[str], None]) -> Any:
     shared = rows.drop(columns=["title", "keywords", LINE], errors="ignore")
     groups = pd.util.hash_pandas_object(shared, index=False).to_numpy()
     if not has_ids:
-        groups = _runs_of_phrasings(groups, rows)
+        groups = np.cumsum(np.append(True, groups[1:] != groups[:-1]))
     shortest = 1 if has_ids else _SHORTEST_SHARED_ANSWER
     is_phrasing = (rows["best_answer"].str.len() >= shortest) & (rows["title"] != "")
+    is_phrasing &= has_ids | ~rows["best_answer"].str.fullmatch(STOCK_ANSWER)
     firsts = pd.Series(np.arange(len(rows))).groupby(groups).transform("first").to_numpy()
     is_varied = rows["title"].groupby(groups).transform("nunique") > 1
     is_later = is_phrasing & is_varied & (firsts != np.arange(len(rows)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.data import values
 from ltr.data.dates import date
@@ -25,6 +26,10 @@ _UNPUBLISHED = re.compile(
 _PUBLISHED = re.compile(
     r"(?:一般|全体|外部)?(?:公開|掲載|表示)(?:中|済み?|する|可)?|publish(?:ed)?|public|live|visible"
 )
+_IN_USE = re.compile(
+    f"{_PUBLISHED.pattern}|回答済|更新|新着|new|updated|{'|'.join(values.STATUSES)}"
+)
+_MARKED_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
 _YES = ("する", "可", "有効", "一般", "外部", "全体", "on", "ok", "active", "enabled", "show")
 _NO = ("しない", "不可", "否", "off", "ng", "✕", "✗", "x", "pending", "future")
 
@@ -49,6 +54,9 @@ def find_unpublished(cells: Cells, layout: Layout) -> tuple[Cells, Array]:
     withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
     if "status" in cells.columns:
         withheld |= _by_status(cells.columns["status"])
+    if "title" in cells.columns:
+        titles = cells.parse("title", cells.columns["title"], values.label)
+        withheld |= np.asarray(pc.match_substring_regex(titles, _MARKED_TITLE))
     for name, column in cells.others.items():
         wish, key = layout.wish_for(name), bare_name(name)
         if wish not in (None, PUBLISHED):
@@ -73,11 +81,16 @@ def _cells_like(column: Any, is_like: Any) -> Array:
     return np.asarray(marks.fill_null(False))
 
 
+def says_unpublished(status: str) -> bool:
+    return bool(_UNPUBLISHED.search(status.lower()))
+
+
 def _by_status(column: Any) -> Array:
-    """Where the status says that some rows are published, any other word says that a row is not."""
+    """Where the status says that some rows are published, an unknown word says that one is not."""
+    withheld = _cells_like(column, says_unpublished)
     if _cells_like(column, _PUBLISHED.fullmatch).any():
-        return _cells_like(column, lambda w: not (_PUBLISHED.fullmatch(w) or w in values.STATUSES))
-    return _cells_like(column, _UNPUBLISHED.search)
+        withheld = withheld | _cells_like(column, lambda word: not _IN_USE.match(word))
+    return withheld
 
 
 def _by_flag(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Array:

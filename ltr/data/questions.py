@@ -59,12 +59,12 @@ class QuestionTable:
             log.info("%s: %s", self._name, text)
 
     def _tables(self) -> Iterator[Any]:
-        layout, left_out = self.layout, 0
+        layout, left_out = self.layout, list[int]()
         for cells in self._cells():
             self.has_ids = "question_id" in cells.columns
             cells, is_unpublished = find_unpublished(cells, layout)
             if is_unpublished.any():
-                left_out += int(is_unpublished.sum())
+                left_out += cells.lines[is_unpublished].tolist()
                 ids = cells.where(is_unpublished).columns.get("question_id", pa.nulls(0))
                 self.unpublished_ids += values.label(ids).to_pylist()
                 cells = cells.where(~is_unpublished)
@@ -82,7 +82,8 @@ class QuestionTable:
             table = complete(cells.parsed(layout), layout)
             yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
         if left_out:
-            self._note(f"left out {left_out:,} row(s) that are marked as not published")
+            lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
+            self._note(f"left out {len(left_out):,} row(s) as not published (line {lines})")
 
     def _cells(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):

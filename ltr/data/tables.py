@@ -214,7 +214,9 @@ def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iter
     headers = {name: table.column_names for name, table in lists.items()}
     chosen = (layout.best_fitting(headers) if layout else []) or list(lists)[:1]
     if len(lists) > 1:
-        log.info("%s: reading the list(s) %s, of %d", path, ", ".join(chosen), len(lists))
+        log.info(
+            "%s: reading the list(s) %s, of %d", path, ", ".join(chosen) or "at the top", len(lists)
+        )
     for name in chosen:
         batch = lists[name], np.arange(len(lists[name])) + 1
         yield from _record_cells(f"{path}{f'[{name}]' if name else ''}, item", [batch], layout)
@@ -258,7 +260,7 @@ def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
     headers = {name: header.names for name, header in found.items() if header}
     chosen = (layout.best_fitting(headers) if layout else []) or list(filled)[:1]
     if len(filled) > 1:
-        log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(filled))
+        log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(opened))
     for name in chosen:
         source = path.with_name(f"{path.name}[{name}]") if len(filled) > 1 else path
         yield from map(_without_errors, _grid_cells(source, filled[name][1], layout))

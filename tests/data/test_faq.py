@@ -48,6 +48,7 @@ def pairs(questions):
         ("非公開", "", "○"),
         ("削除フラグ", "0", "1"),
         ("状態(公開・非公開)", "公開", "非公開"),
+        ("ステータス", "公開（更新あり）", "非公開"),
         ("Status", "Published", "Review"),
         ("備考", "下書きを直した", "下書き"),
         ("公開区分", "外部", "内部"),
@@ -256,3 +257,11 @@ def test_different_questions_may_share_a_stock_answer(read):
 def test_what_an_answer_hides_stays_hidden_unless_that_is_all_of_it():
     assert plain_text("<p>回答</p><p style='display: none'>内部メモ</p>") == "回答"
     assert plain_text("<div hidden><p>回答</p></div>") == "回答"
+
+
+def test_what_is_meant_for_staff_is_not_the_answer(read):
+    rows = (
+        [UMBRELLA[0], "在庫は倉庫です。", UMBRELLA[1] + "<!-- メモ -->"],
+        ["【下書き】値上げ", "", "未定"],
+    )
+    assert pairs(read(["質問", "回答（社内用）", "回答（公開用）"], *rows)) == [UMBRELLA]
