@@ -46,6 +46,8 @@ class Indexer:
             raise InputError("there is no folder ./data; name yours with --data, or try `ltr demo`")
         data = open_folder(options.data_path, encoding=options.encoding, columns=options.columns)
         data.earlier = self._earlier_questions
+        if options.last_change:
+            data.version = f"{data.version}, as of {options.last_change}"
         return data
 
     def data_if_any(self) -> DataFolder | None:
@@ -128,6 +130,8 @@ class Indexer:
     def _build(self, scheduler: str | None = None, replace: bool = False) -> Index:
         data, settings = self.data_if_any(), self._settings()
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
+        if data and (days := data.coming_changes()) is not None:
+            self.options = changed(self.options, next_change=min(days, default=None))
         if self.options != self._saved or self._saved.data is None:
             # A workspace on a read-only disk can still be searched.
             with suppress(PermissionError):

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from ltr.data import dates
 from ltr.errors import DamagedError, InputError
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
@@ -44,6 +45,9 @@ class Options:
     columns: Mapping[str, str] | None = None
     synonyms: WordFile | None = None
     user_dictionary: WordFile | None = None
+    # Where rows have periods of publication: the last and the next day on which one changed.
+    last_change: str | None = None
+    next_change: str | None = None
     # Hashes of the removed questions that had no id, by which their edited rows are known.
     removed: Sequence[Mapping[Any, Any]] | None = None
 
@@ -84,6 +88,8 @@ class Options:
         kept = self if is_same_data else replace(self, language=None, encoding=None, columns=None)
         merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
         merged = replace(merged, columns=kept.columns_with(given.columns))
+        if self.next_change and self.next_change <= dates.today().isoformat():
+            merged = replace(merged, last_change=self.next_change, next_change=None)
         # Naming the default encoding must not make the data look changed.
         is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")
         return replace(merged, encoding=None) if is_default else merged

@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -346,3 +347,13 @@ def test_further_columns_reach_results_and_a_draft_leaves_the_index(cli, tmp_pat
     Path("new.csv").write_text(header + rows.format("非公開"), "utf-8")
     assert cli("index", "--add", "new.csv").code == 0
     assert json.loads(cli("search", "傘", "--json").out)["results"] == []
+
+
+def test_periods_of_publication_start_and_end_without_an_edit(tmp_path, monkeypatch):
+    today = date.today()
+    rows = f"1,傘の特売,,{today}\n2,傘の新作,{today + timedelta(1)},\n3,傘の修理,,\n"
+    (tmp_path / "faq.csv").write_text(f"id,質問,公開開始日,公開終了日\n{rows}", encoding="utf-8")
+    space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+    assert set(space.search("傘")["question_id"]) == {"1", "3"}
+    monkeypatch.setattr("ltr.data.dates.today", lambda: today + timedelta(1))
+    assert set(space.search("傘")["question_id"]) == {"2", "3"}

@@ -91,3 +91,8 @@ def _spelt(spelling: str) -> datetime | None:
         return datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0)) + seconds
     except (ValueError, OverflowError):
         return None
+
+
+def today() -> Any:
+    """The local day, by which periods of publication start and end."""
+    return datetime.now().date()

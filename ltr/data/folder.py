@@ -57,6 +57,8 @@ class DataFolder:
     ) -> None:
         self.path, self.kind, self.encoding, self.columns = path, kind, encoding, columns
         self._files = files
+        # The same files may give other rows once this changes, so an index is then built again.
+        self.version: int | str = READER_VERSION
         # A workspace sets this, so that questions without ids keep those that they were given.
         self.earlier: Earlier | None = None
 
@@ -132,6 +134,10 @@ class DataFolder:
 
     def clickthrough(self) -> pd.DataFrame | None:
         return self._read(read_clickthrough, "clickthrough")
+
+    def coming_changes(self) -> set[str] | None:
+        """The days on which a period of publication starts or is over; None before any reading."""
+        return self._question_table.coming_changes if self.kind == "tables" else None
 
     def collection_files(self) -> list[Path]:
         """The files that `question_batches` reads."""

@@ -19,6 +19,7 @@ _ABOUT_MARKUP = re.compile(
     re.I,
 )
 _NOT_A_TAG = re.compile(r"<(?=[a-z][\w+-]*(?:[@.]|://))", re.I)  # Such as <info@example.jp>.
+_IMAGE = re.compile(r"<img\s[^<>]*>", re.I)
 _HIDING = r"display\s*:\s*none|visibility\s*:\s*hidden|(?<!:)\shidden\b"
 _HIDDEN = re.compile(rf"<(\w+)[^<>]*(?:{_HIDING})[^<>]*>.*?</\1>", re.I | re.S)
 _SHOWN_TAGS = "a b blockquote br caption code dd div dl dt em h3 h4 h5 h6 hr i li ol p pre s"
@@ -60,6 +61,7 @@ def _sanitised(markup: str) -> str:
 
     # The page has the two highest headings itself.
     markup = re.sub(r"(?i)(</?h)[12]\b", r"\g<1>3", _NOT_A_TAG.sub("&lt;", markup))
+    markup = _IMAGE.sub(_link_to_image, markup)
     shown = _HIDDEN.sub("", markup)
     # An answer that is hidden as a whole was waiting for a click to unfold it.
     markup = shown if html_text(shown) else markup
@@ -69,4 +71,15 @@ def _sanitised(markup: str) -> str:
         tags=set(_SHOWN_TAGS.split()),
         attributes={"*": set(), "a": {"href"}, "td": cell, "th": cell},
         url_schemes={"http", "https", "mailto", "tel"},
+        # An address that is relative to the answer's own page would lead nowhere from ours.
+        attribute_filter=lambda _, name, value: (
+            None if name == "href" and not re.match(r"\s*(/|\w+:)", value) else value
+        ),
     )
+
+
+def _link_to_image(tag: re.Match[str]) -> str:
+    """A page loads nothing from elsewhere, so an image becomes a link to it."""
+    given = dict(re.findall(r"""(?i)\s(src|alt)\s*=\s*["']?([^"'<>]*)""", tag[0]))
+    address = safe_url(given.get("src", ""))
+    return f'<a href="{address}">[{given.get("alt") or "image"}]</a>' if address else ""

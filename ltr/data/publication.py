@@ -2,15 +2,13 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data import values
-from ltr.data.dates import date
+from ltr.data import dates, values
 from ltr.data.layouts import IGNORE, PUBLISHED, UNPUBLISHED_NAME, Layout, bare_name
 from ltr.data.tables import Cells
 from ltr.storage import Array
@@ -49,8 +47,12 @@ _FIRST_DAY = re.compile(f"{_SHOWING}(?:開始|予定)日時?|publish(?:from|star
 _LAST_DAY = re.compile(f"{_SHOWING}(?:終了|期限)(?:日時?)?|publish(?:until|end)")
 
 
-def find_unpublished(cells: Cells, layout: Layout) -> tuple[Cells, Array]:
-    """Whether each row is withheld, and `cells` without the columns that only say so."""
+def find_unpublished(cells: Cells, layout: Layout) -> tuple[Cells, Array, set[str]]:
+    """`cells` without the columns that only say so, and whether each row is withheld.
+
+    The last result has the coming days on which a row's period of publication starts or is over.
+    """
+    today, changes = np.datetime64(dates.today()), set[str]()
     withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
     if "status" in cells.columns:
         withheld |= _by_status(cells.columns["status"])
@@ -71,9 +73,11 @@ def find_unpublished(cells: Cells, layout: Layout) -> tuple[Cells, Array]:
             withheld |= _cells_like(column, UNPUBLISHED_NAME.fullmatch)
         elif _FIRST_DAY.fullmatch(key) or _LAST_DAY.fullmatch(key):
             days = cells.parse(name, others.pop(name), _day_or_never).astype("M8[D]")
-            today = np.datetime64(datetime.now().date())
-            withheld |= days > today if _FIRST_DAY.fullmatch(key) else days < today
-    return replace(cells, others=others), withheld
+            is_first = bool(_FIRST_DAY.fullmatch(key))
+            days = days if is_first else days + 1
+            withheld |= days > today if is_first else days <= today
+            changes.update(days[days > today].astype(str).tolist())
+    return replace(cells, others=others), withheld, changes
 
 
 def _cells_like(column: Any, is_like: Any) -> Array:
@@ -118,4 +122,4 @@ def _by_flag(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Ar
 def _day_or_never(column: Any) -> Array:
     """Databases write the year 9999 for a period that has no end."""
     texts = [re.sub(r"^(9999|無期限).*", "", text) for text in values.label(column).to_pylist()]
-    return np.asarray(date(pa.array(texts, values.TEXT)).to_numpy(zero_copy_only=False))
+    return np.asarray(dates.date(pa.array(texts, values.TEXT)).to_numpy(zero_copy_only=False))

@@ -30,7 +30,7 @@ Earlier = Callable[[pd.DataFrame | None], pd.DataFrame | None]
 
 @dataclass
 class QuestionTable:
-    """Reads a table of questions. Reading sets `has_ids` and `unpublished_ids`."""
+    """Reads a table of questions. Reading fills in the fields from `has_ids` on."""
 
     source: Path | pd.DataFrame
     layout: Layout = QUESTIONS
@@ -38,6 +38,7 @@ class QuestionTable:
     needs_answers: bool = True  # False where the answers are in another table.
     has_ids: bool = True
     unpublished_ids: list[str] = field(default_factory=list)
+    coming_changes: set[str] | None = None  # Days on which other rows will be published.
     _notes: set[str] = field(default_factory=set)
 
     def batches(self) -> Iterator[pd.DataFrame]:
@@ -62,7 +63,8 @@ class QuestionTable:
         layout, left_out = self.layout, list[int]()
         for cells in self._cells():
             self.has_ids = "question_id" in cells.columns
-            cells, is_unpublished = find_unpublished(cells, layout)
+            cells, is_unpublished, changes = find_unpublished(cells, layout)
+            self.coming_changes = changes | (self.coming_changes or set())
             if is_unpublished.any():
                 left_out += cells.lines[is_unpublished].tolist()
                 ids = cells.where(is_unpublished).columns.get("question_id", pa.nulls(0))

@@ -265,3 +265,8 @@ def test_what_is_meant_for_staff_is_not_the_answer(read):
         ["【下書き】値上げ", "", "未定"],
     )
     assert pairs(read(["質問", "回答（社内用）", "回答（公開用）"], *rows)) == [UMBRELLA]
+
+
+def test_an_image_becomes_a_link_and_a_link_that_cannot_work_becomes_text():
+    shown = safe_html('<img src="/map.png" alt="地図"><a href="form.pdf">申込書</a>')
+    assert (re.findall('href="(.*?)"', shown), plain_text(shown)) == (["/map.png"], "[地図]申込書")
