@@ -65,7 +65,7 @@ def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
             continue  # It is mostly a suffix, such as the 書 of 納付書, and 図書 is no match.
         yield from (_Offer(term, _OTHER_SPELLING, df) for term in alike if dfs[term])
         if is_short and df < _PLENTY:
-            longer = [] if dfs[word] else analyser.completions(word)
+            longer = analyser.completions(word) if word in typed or not dfs[word] else []
             for spelling in dict.fromkeys(map(spelling_of, alike)):
                 longer += longer_words(index, spelling)
             share = _INSIDE if df else _INSIDE_IF_ABSENT

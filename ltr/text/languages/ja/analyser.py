@@ -167,11 +167,11 @@ class JapaneseAnalyser(Analyser):
 
     def completions(self, fragment: str) -> list[str]:
         """貼 gives 張る, which is the normal form of 貼る. 年前 gives 年 and 前, as in 5年前."""
-        may_be_stem = _KANJI.match(fragment[-1]) or _IS_SHORT_KANA(fragment)
+        may_be_stem = _KANJI.match(fragment[-1:]) or _IS_SHORT_KANA(fragment)
         if len(fragment) > _LONGEST_STEM or not may_be_stem:
             return []
         entries = [entry for end in _HIRAGANA for entry in self.dictionary.lookup(fragment + end)]
-        forms = {entry.dictionary_form() for entry in entries if not self._is_noun(entry)}
+        forms = {entry.dictionary_form() for entry in entries}
         words = self.analyse(" ".join(sorted(forms))).words
         signed = [word + sign for word in words for sign in ("", NEGATED)]
         return signed + self.analyse("5" + fragment).words[1:]
