@@ -84,8 +84,13 @@ def models(
         record = store.describe(name)
         sys.stdout.write(to_json(record) if json else render_model(record))
         return
-    records = [store.describe(name) for name in store.names()]
-    if not records:
+    records = []
+    for name in store.names():
+        try:
+            records.append(store.describe(name))
+        except InputError as error:  # One damaged model must not hide the others.
+            log.warning("%s", error)
+    if not store.names():
         log.info("There are no models in %s yet; run `ltr train`.", workspace)
     sys.stdout.write(to_json({"models": records}) if json else render_models(records))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
@@ -89,7 +90,10 @@ def _fit_and_score(
 ) -> Array:
     learner = recipe.make_learner(system)
     learner.fit(training)
-    return learner.score(held_out.matrix)
+    scores = np.asarray(learner.score(held_out.matrix))
+    if scores.shape != held_out.pairs.shape or not np.isfinite(scores).all():
+        raise InputError(f"{system}.score must return one finite number for each row of the matrix")
+    return scores
 
 
 def _boost(

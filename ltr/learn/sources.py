@@ -48,13 +48,15 @@ def read_labels(
     """None means that there are none, so the collection itself has to teach.
 
     The server's log at `log_path` is used if there is nothing else. If queries are `exported`,
-    the recipe's qrels are their grades, and teach only if they judge other queries too.
+    the recipe's qrels are their grades, and teach only if they judge other training queries.
     """
     choose_groups(recipe.features, recipe.without)  # A misspelt name fails before any indexing.
     retriever_name(recipe.retriever)
     if exported is not None and recipe.qrels is not None:
         judged = given_qrels(data, recipe.qrels)["query_id"]
-        if judged.isin(exported["query_id"]).all():
+        known = data.training_queries() if recipe.queries is None else recipe.queries
+        others = judged[~judged.isin(exported["query_id"])]
+        if known is None or not others.isin(known["query_id"].astype("str")).any():
             recipe = replace(recipe, qrels=None, labels=None)
     source = recipe.source
     if source in ("qrels", None):

@@ -71,7 +71,9 @@ class ModelStore:
         versions = self._versions(name)
 
         def record(version: str) -> dict[str, Any]:
-            saved = read_manifest(self.folder / f"{name}@{version}" / "model.json", FORMAT)
+            if not (path := self.folder / f"{name}@{version}" / "model.json").exists():
+                raise damaged(path)
+            saved = read_manifest(path, FORMAT)
             return {"name": name, "version": version, **saved["record"]}
 
         described = record(versions["current"]) | {"previous": None}
@@ -108,6 +110,8 @@ class ModelStore:
             self._publish(name, versions["previous"], versions["current"])
 
     def _versions(self, name: str) -> dict[str, Any]:
+        if name == BM25:
+            raise InputError(f"{BM25} is built in, so it has no record and no versions")
         if not self.manifest(name).exists():
             raise InputError(
                 f"there is no model {name!r} in {self.folder.parent}; run `ltr train`, "

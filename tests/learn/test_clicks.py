@@ -8,11 +8,13 @@ import pytest
 
 import ltr
 
+RECIPE = ltr.Recipe(["letor", "question", "lexical", "memory", "audience"], trees=15)
+
 
 @pytest.fixture(scope="module")
 def space(openliveq, tmp_path_factory):
     space = ltr.Workspace(tmp_path_factory.mktemp("clicks"), openliveq)
-    space.train()
+    space.train(RECIPE)
     return space
 
 
@@ -58,7 +60,7 @@ def test_clicks_on_test_queries_count_only_when_asked(
     others = clicks[~clicks["query_id"].isin(test_queries["query_id"])]
     ltr.write_clickthrough(others, folder / "OpenLiveQ-clickthrough.tsv")
     blind = ltr.Workspace(tmp_path / "blind", folder)
-    blind.train()
+    blind.train(RECIPE)
     pd.testing.assert_frame_equal(blind.rank(test_queries), space.rank(test_queries))
     asked = space.rank(test_queries, use_clicks=True)
     assert ndcg(asked) > ndcg(space.rank(test_queries))
@@ -69,7 +71,7 @@ def test_shuffled_labels_give_learned_features_nothing_to_leak(space, sample):
     random = np.random.default_rng(0)
     pairs = space.data.candidates()
     qrels = pairs.assign(grade=(random.random(len(pairs)) < 0.15) * 1.0)
-    recipe = ltr.Recipe(features=["memory", "trueskill", "irt"], qrels=qrels)
+    recipe = ltr.Recipe(features=["memory", "trueskill", "irt"], qrels=qrels, learner="linear")
     table = space.train(recipe, model="shuffled", folds=3).table
     assert table.loc["linear", "low"] < 0
     assert abs(table.loc["linear", "lead"]) < 0.08
@@ -84,7 +86,7 @@ def test_both_rating_groups_vary_among_test_candidates(space, test_queries):
 def test_a_raw_log_teaches_too(split_sample, sample, ndcg, tmp_path):
     clicks = ltr.read_click_file(sample / "clicks.tsv")
     space = ltr.Workspace(tmp_path, split_sample.folder)
-    space.train(ltr.Recipe(clicks=clicks))
+    space.train(ltr.Recipe(["lexical", "memory"], clicks=clicks, learner="linear"))
     queries = split_sample.test_queries
     assert ndcg(space.rank(queries)) > ndcg(space.rank(queries, model="bm25"))
 

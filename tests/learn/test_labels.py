@@ -27,6 +27,11 @@ def test_exported_queries_get_their_grades_and_no_feature_sees_them(
     assert graded["grade"].sum() == graded.iloc[:, :2].merge(qrels)["grade"].sum() > 0
 
 
+def test_qrels_of_more_test_queries_than_are_exported_only_give_grades(trained, split_sample):
+    recipe = ltr.Recipe(features=["bm25"], qrels=split_sample.test_qrels)
+    assert trained.features(recipe, queries=split_sample.test_queries[:3])["grade"].any()
+
+
 def test_training_queries_that_are_exported_with_grades_are_cross_fitted(trained):
     queries, qrels = trained.data.queries(), trained.data.qrels()
     table = trained.features(ltr.Recipe(features=["memory"], qrels=qrels), queries=queries)

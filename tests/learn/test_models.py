@@ -101,6 +101,16 @@ def test_a_new_learner_is_one_file(space, split_sample, cli, tmp_path):
         ltr.Workspace(space.path).rank(["年金"], model="forest")
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("def score(", "def predict("), ("return self.forest.predict(", "return np.atleast_2d(")],
+)
+def test_a_learner_that_breaks_the_protocol_is_named(space, tmp_path, right, wrong):
+    (tmp_path / "mine.py").write_text(FOREST.read_text().replace(right, wrong))
+    with pytest.raises(ltr.InputError, match=r"Forest.*score"):
+        space.train(ltr.Recipe(["bm25"], learner=f"{tmp_path}/mine.py:Forest"))
+
+
 def test_built_in_learners_store_no_pickle(trained):
     assert {file.suffix for file in trained.store.folder.glob("*/**/*.*")} <= {
         ".npy",

@@ -18,9 +18,8 @@ spec.loader.exec_module(nightly)
 
 @pytest.fixture
 def site(sample, tmp_path):
-    return nightly.Site(
-        sample, tmp_path, ltr.Recipe(["lexical", "memory", "trueskill"], candidates=30)
-    )
+    recipe = ltr.Recipe(["lexical", "memory", "trueskill"], candidates=30, trees=15)
+    return nightly.Site(sample, tmp_path, recipe)
 
 
 def test_scripted_clicks_cost_little_and_honest_ones_help(site):
@@ -36,7 +35,7 @@ def test_a_worse_model_does_not_replace_the_one_in_use(site, cli):
     site.record(
         (name, list(run["question_id"]), run["question_id"][-3:]) for name, run in [*lists] * 5
     )
-    options = "--features", "lexical,memory,trueskill", "--depth", 30
+    options = "--features", "lexical,memory,trueskill", "--depth", 30, "--trees", 15
     finished = cli("train", "--workspace", site.space.path, *options)
     assert finished.code == 0 and "Kept the model 'default' that is in use" in finished.err
     assert site.space.store.version("default") == version

@@ -29,6 +29,12 @@ def learner_class(choice: LearnerChoice) -> type[Learner]:
             f"a model must be able to load the learner {found.__name__} again; "
             "define it at the top level of a file of its own"
         )
+    try:
+        found()
+    except TypeError as error:
+        raise InputError(
+            f"{found.__name__} needs `fit` and `score`, and must take no arguments: {error}"
+        ) from error
     return found
 
 
