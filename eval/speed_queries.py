@@ -62,7 +62,7 @@ def main():
     parser.add_argument("queries", type=Path)
     options = parser.parse_args()
     searcher, choose = ltr.Workspace(options.workspace).searcher(), random.Random(0)
-    texts = ltr.read_queries(options.queries)["text"].tolist()[:300]
+    texts = ltr.read_queries(options.queries)["text"].tolist()[:200]
     searcher.warm_up()
 
     def search(text, **options):

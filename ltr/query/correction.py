@@ -48,7 +48,7 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     """The text stays exactly as it was typed if nothing in it is replaced."""
     index, correction = vocabulary.index, Correction(typed)
     text = unicodedata.normalize("NFKC", clean(typed))
-    tokens = plain_tokens(index.analyser.tokens(text))
+    tokens = plain_tokens(vocabulary.tokens(text))
     terms = index.term_ids([token.word for token in tokens]).tolist()
     in_sentence, corrected = is_sentence(text, tokens), text
     stretches = islice(suspects(vocabulary, text, tokens, terms, in_sentence), _MOST_STRETCHES)

@@ -46,7 +46,7 @@ class Guesser:
 
     @cached_property
     def tokens(self) -> list[Token]:
-        return plain_tokens(self.vocabulary.index.analyser.tokens(self.typed))
+        return plain_tokens(self.vocabulary.tokens(self.typed))
 
     @cached_property
     def terms(self) -> tuple[int, ...]:
@@ -98,8 +98,11 @@ class Guesser:
         """Looking for slips is the slow part, so it is skipped where nothing calls for it."""
         if not readings or -1 in readings[0].terms:
             return True
-        is_kept = readings[0].terms == self.terms
-        return not KANJI.fullmatch(self.typed) and (is_kept or bool(readings[0].guesses))
+        best = readings[0]
+        is_completed_phrase = len(best.terms) > 1 and best.steps[-1].kind is Kind.UNFINISHED
+        if is_completed_phrase or KANJI.fullmatch(self.typed):
+            return False
+        return best.terms == self.terms or bool(best.guesses)
 
     def _readings(self, *, slips: bool) -> list[Reading]:
         may_be_unfinished = self.is_last and not self.in_sentence

@@ -91,14 +91,14 @@ def _keep_the_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array
 
     def is_believable(start: int, end: int, cost: float, word: str) -> bool:
         typed = text[start:end]
-        if HIRAGANA.match(typed):
-            return True
         if KANJI.search(typed):  # A kanji may be missing or wrong, but hardly one too many.
             return len(word) >= len(typed)
         return bool(KATAKANA.fullmatch(word)) or (not cost and len(typed) >= fewest)
 
-    columns = (column.tolist() for column in (found.starts, found.ends, found.costs))
-    return np.fromiter(map(is_believable, *columns, vocabulary.index.terms(found.terms)), bool)
+    kept: Array = np.array([bool(HIRAGANA.match(character)) for character in text])[found.starts]
+    columns = (column[~kept].tolist() for column in (found.starts, found.ends, found.costs))
+    kept[~kept] = list(map(is_believable, *columns, vocabulary.index.terms(found.terms[~kept])))
+    return kept
 
 
 _Edge = tuple[int, int, int, Kind, float]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Vocabulary:
 
     def __init__(self, index: Index) -> None:
         self.index = index
+        # One search needs the tokens of its query at several steps.
+        self.tokens = lru_cache(maxsize=8)(index.analyser.tokens)
         self._spellings: dict[int, str | None] = {}
 
     @cached_property

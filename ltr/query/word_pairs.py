@@ -40,7 +40,7 @@ class WordPairs:
         """How often each of `seconds` follows its counterpart in `firsts`. Term -1 never does."""
         keys = self._keys(firsts, seconds)
         counts = np.zeros(keys.shape)
-        for table in self._tables:
+        for table in self._tables if firsts.max(initial=-1) >= 0 else ():
             if len(table["keys"]):
                 places = np.minimum(table["keys"].searchsorted(keys), len(table["keys"]) - 1)
                 counts += (table["keys"][places] == keys) * table["counts"][places]

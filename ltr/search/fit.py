@@ -11,6 +11,7 @@ from ltr.query.query import Query
 from ltr.query.related import related_words
 from ltr.query.stretch import is_nominal
 from ltr.query.suspects import is_sentence
+from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
 from ltr.text.synonyms import Synonyms
@@ -31,10 +32,10 @@ class Fit(NamedTuple):
     missing_words: list[str]  # The words that no question holds, as they were typed.
 
 
-def judge_fit(index: Index, query: Query, docs: Array, synonyms: Synonyms | None) -> Fit:
+def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synonyms | None) -> Fit:
     """`docs` are the results, best first."""
-    text = query.text[:_LONGEST_TEXT]
-    tokens = index.analyser.tokens(text)
+    index, text = vocabulary.index, query.text[:_LONGEST_TEXT]
+    tokens = vocabulary.tokens(text)
     searched = dict(zip(query.words, query.terms.tolist(), strict=True))
     words = {token.word: token for token in tokens if token.word in searched}
     words = {word: token for word, token in words.items() if is_nominal(token)} or words
@@ -63,7 +64,7 @@ def _holds(index: Index, docs: Array, term_lists: list[list[int]]) -> Array:
     """A (docs, lists) matrix: whether each doc holds any term of each list."""
     words, holds = index.words(docs), np.zeros((len(docs), len(term_lists)), bool)
     for column, terms in enumerate(term_lists):
-        places = np.flatnonzero(np.isin(words.terms, terms))
+        places = np.nonzero(words.terms == np.array(terms)[:, None])[1]
         holds[words.starts[:, -1].searchsorted(places, "right"), column] = True
     return holds
 

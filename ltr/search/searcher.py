@@ -211,7 +211,7 @@ class Searcher:
         stored = self.index.rows(docs) if highlight else None
         if stored is not None:
             details["highlights"] = highlights(self.index, query, docs, stored)
-        fit = judge_fit(self.index, query, ranked, self.synonyms)
+        fit = judge_fit(self.analyser.vocabulary, query, ranked, self.synonyms)
         scores, difficulty = np.full(len(docs), np.nan), self.difficulty(docs)
         return SearchResults(
             self.index,
