@@ -81,11 +81,12 @@ def _migrate_index(old: Path, folder: Path) -> None:
     if overlay is None:
         log.warning("The list of changes by hand is damaged; repeat any --add and --remove.")
         overlay = {"overridden": {}, "added": {}}
-    added = list(_added_questions(old, overlay["added"]))
-    edits = Edits(
-        removed=dict.fromkeys(sorted(overlay["overridden"].keys() - overlay["added"].keys()), ""),
-        added={key: "" for frame in added for key in frame["question_id"]},
-    )
+    stored = list(_added_questions(old, overlay["added"]))
+    added = list(map(_published, stored))
+    added_ids = dict.fromkeys((key for frame in added for key in frame["question_id"]), "")
+    drafts = {key for frame in stored for key in frame["question_id"]} - added_ids.keys()
+    removed = overlay["overridden"].keys() - overlay["added"].keys() | drafts
+    edits = Edits(dict.fromkeys(sorted(removed), ""), added_ids)
     # The options name the data relatively, so they know its place even if the project has moved.
     options = (_format_1(old.with_name("workspace.json")) or {}).get("options", {})
     data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
@@ -94,7 +95,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
     def data_batches() -> Iterator["Batch"]:
         for name in manifest["data_segments"]:
             if batch := _read_segment(old, name):
-                yield batch
+                yield batch._replace(questions=_published(batch.questions))
             else:
                 lost.append(name)
 
@@ -106,6 +107,14 @@ def _migrate_index(old: Path, folder: Path) -> None:
             write_spares(paths, replace(new, source=new.source | {"stamps": [], "digests": []}))
         else:  # Models name the generation that they were trained on, so it keeps its name.
             publish(paths, replace(new, generation=manifest["generation"]))
+
+
+def _published(questions: "pd.DataFrame") -> "pd.DataFrame":
+    """The first release also indexed the rows whose status marks them as drafts."""
+    from ltr.data.publication import says_unpublished
+
+    statuses = questions["status"]
+    return questions[~statuses.isin(list(filter(says_unpublished, statuses.unique())))]
 
 
 def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.DataFrame"]:

@@ -142,7 +142,9 @@ def _brought_up_to_date(
         if not is_same_data(previous.source, source):
             log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
         elif not _fits(previous, data, settings):
-            log.info("The settings or the version of ltr have changed, so the index is rebuilt.")
+            log.info(
+                "The same files are now read or analysed differently, so the index is rebuilt."
+            )
         elif all(is_whole(paths.segments / file.name) for file in previous.segments):
             views = known_views(paths, previous.settings, previous)
             return merge_all(paths, dataclasses.replace(previous, source=source), views)

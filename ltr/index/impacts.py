@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ltr.compiled import kernel
 from ltr.index.maxscore import UNDECODED, Postings, fill_bitmap
-from ltr.index.postings import Bm25, decode
-from ltr.index.vocabulary import WORD_DF
+from ltr.index.postings import Bm25, PostingLists, Scorer, decode
 from ltr.storage import Array
 
 if TYPE_CHECKING:
@@ -25,15 +25,14 @@ class DecodedPostings:
     """Safe to share between threads: what has been decoded never changes."""
 
     def __init__(self, index: "Index", bm25: Bm25, by_field: bool) -> None:
-        self._scoring = index.lengths, index.field_totals / index.size, bm25, by_field
-        self._size, self._df, self._sources = index.size, index.df, index.posting_sources
-        self._list_sizes = index.term_counts[:, WORD_DF]
+        self._scoring = Scorer(index.lengths, index.field_totals / index.size, bm25, by_field)
+        self._size, self._df, self._lists = index.size, index.df, index.posting_lists
         self._lock = threading.Lock()
         self._start_afresh(0)
 
     def _start_afresh(self, needed: int) -> None:
         frequent = np.count_nonzero(self._df > _BITMAP_SHARE * self._size)
-        room = max(min(int(self._list_sizes.sum()), _MOST_POSTINGS), needed)
+        room = max(min(int(self._df.sum()), _MOST_POSTINGS), needed)
         self._used = 0
         self.postings = Postings(
             size=self._size,
@@ -47,24 +46,38 @@ class DecodedPostings:
 
     def including(self, terms: Array) -> Postings:
         """The postings, with those of `terms` among them."""
-        terms = np.unique(terms[(terms >= 0) & (terms < len(self._df))])
         with self._lock:
-            missing = terms[self.postings.max_impacts[terms] == UNDECODED]
-            if self._used + self._list_sizes[missing].sum() > len(self.postings.docs):
-                self._start_afresh(int(self._list_sizes[terms].sum()))
-                missing = terms
-            for term in missing.tolist():
-                self._decode(term)
+            while (
+                used := _decode_terms(terms, *self._lists, self._scoring, self.postings, self._used)
+            ) < 0:
+                self._start_afresh(int(self._df.take(terms, mode="clip").sum()))
+            self._used = used
             return self.postings
 
-    def _decode(self, term: int) -> None:
-        postings, first = self.postings, self._used
-        for lists, own_ids in self._sources:
-            if own_ids[term] >= 0:
-                room = postings.docs[self._used :], postings.impacts[self._used :]
-                self._used += decode(lists, int(own_ids[term]), *self._scoring, *room)
-        postings.ranges[term] = first, self._used
+
+@kernel
+def _decode_terms(
+    terms: Array,
+    merged: PostingLists,
+    recent: PostingLists,
+    scorer: Scorer,
+    postings: Postings,
+    used: int,
+) -> int:
+    """Decode the missing terms after the `used` postings. Returns the new count, or -1 if full."""
+    docs, impacts = postings.docs, postings.impacts
+    for term in terms:
+        if not 0 <= term < len(postings.df) or postings.max_impacts[term] != UNDECODED:
+            continue
+        if used + postings.df[term] > len(docs):
+            return -1
+        first, highest = used, np.float32(0)
+        for lists in (merged, recent):
+            used += decode(lists, term, scorer, docs[used:], impacts[used:])
+        for impact in impacts[first:used]:
+            highest = max(highest, impact)
+        postings.ranges[term, 0], postings.ranges[term, 1] = first, used
         if term < len(postings.bitmaps):
-            fill_bitmap(postings.bitmaps[term], postings.docs[first : self._used])
-        # This comes last, because it tells other threads that the term is ready.
-        postings.max_impacts[term] = postings.impacts[first : self._used].max(initial=0)
+            fill_bitmap(postings.bitmaps[term], docs[first:used])
+        postings.max_impacts[term] = highest  # This tells other threads that the term is ready.
+    return used

@@ -47,10 +47,12 @@ class MergedArrays:
     def __getitem__(self, name: str) -> Array:
         return self._merged[name]
 
-    def posting_sources(self) -> list[tuple[PostingLists, Array]]:
-        """Each merge's postings, and that merge's own id for each term of the index, or -1."""
+    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
+        """The postings of the last merge, and those of the recent questions."""
         own_ids = np.arange(len(self._merged["df"]), dtype=np.int32)
-        return [(_posting_lists(self._merged, NO_DELETIONS["deleted_docs"], 0), own_ids)]
+        return _with_no_recent(
+            _posting_lists(self._merged, own_ids, NO_DELETIONS["deleted_docs"], 0)
+        )
 
 
 class UpdatedArrays(MergedArrays):
@@ -177,17 +179,24 @@ class UpdatedArrays(MergedArrays):
         sizes = np.concatenate([np.diff(part["term_map_starts"]) for part in self._parts])
         return {"term_maps": np.concatenate(maps), "term_map_starts": starts_of(sizes)}
 
-    def posting_sources(self) -> list[tuple[PostingLists, Array]]:
-        deleted = self._pending["deleted_docs"]
-        first_recent = len(self._merged["question_keys"]) - len(deleted)
-        lists = [_posting_lists(self._merged, deleted, 0)]
-        lists += [_posting_lists(part, deleted[:0], first_recent) for part in self._parts[1:]]
-        return list(zip(lists, self._terms.own_ids, strict=True))
+    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
+        deleted, own_ids = self._pending["deleted_docs"], self._terms.own_ids
+        merged = _posting_lists(self._merged, own_ids[0], deleted, 0)
+        if not has_recent(self._pending):
+            return _with_no_recent(merged)
+        first_doc = len(self._merged["question_keys"]) - len(deleted)
+        return merged, _posting_lists(self._pending, own_ids[1], deleted[:0], first_doc)
 
 
-def _posting_lists(arrays: NamedArrays, deleted: Array, first_doc: int) -> PostingLists:
-    lists = arrays["posting_docs"], arrays["posting_starts"], read_only(deleted)
-    return PostingLists(*lists, first_doc)
+def _posting_lists(
+    part: NamedArrays, own_ids: Array, deleted: Array, first_doc: int
+) -> PostingLists:
+    stored = part["posting_docs"], part["posting_starts"]
+    return PostingLists(own_ids, *stored, read_only(deleted), first_doc)
+
+
+def _with_no_recent(merged: PostingLists) -> tuple[PostingLists, PostingLists]:
+    return merged, merged._replace(own_ids=np.full_like(merged.own_ids, -1))
 
 
 def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:

@@ -33,10 +33,20 @@ class Bm25(NamedTuple):
     boosts: tuple[float, float, float] = (2.0, 1.0, 1.0)
 
 
+class Scorer(NamedTuple):
+    """All that an impact depends on, besides the term's frequencies."""
+
+    lengths: Array
+    mean_lengths: Array
+    bm25: Bm25
+    by_field: bool
+
+
 class PostingLists(NamedTuple):
     """The postings of one merge, and what its questions are called in the index as it is now."""
 
-    content: Array  # Term t has the bytes from `starts[t]` to `starts[t + 1]`.
+    own_ids: Array  # That merge's id for each term of the index, or -1.
+    content: Array  # Its term t has the bytes from `starts[t]` to `starts[t + 1]`.
     starts: Array
     deleted: Array  # The questions that have left since, in rising order.
     first_doc: int
@@ -109,22 +119,19 @@ def posting_arrays(segments: Sequence[Segment], vocabulary: Arrays) -> Arrays:
 
 
 @kernel
-def decode(
-    lists: PostingLists,
-    term: int,
-    lengths: Array,
-    mean_lengths: Array,
-    bm25: Bm25,
-    by_field: bool,
-    docs: Array,
-    impacts: Array,
-) -> int:
+def decode(lists: PostingLists, term: int, scorer: Scorer, docs: Array, impacts: Array) -> int:
     """Write the term's docs and their impacts to the front of those arrays, and count them."""
+    own_id = lists.own_ids[term]
+    if own_id < 0:
+        return 0
     content, deleted = lists.content, lists.deleted
+    lengths, mean_lengths, bm25, by_field = scorer
     k1, flat = np.float32(bm25.k1), np.float32(max(1 - bm25.b, 1e-9))
     slope = np.float32(bm25.b / max(mean_lengths[0] + mean_lengths[1] + mean_lengths[2], 1e-9))
-    slopes = [np.float32(bm25.b / max(mean, 1e-9)) for mean in mean_lengths]
-    position, end = lists.starts[term], lists.starts[term + 1]
+    slopes = np.empty(len(FIELDS), np.float32)
+    for field in range(len(FIELDS)):
+        slopes[field] = bm25.b / max(mean_lengths[field], 1e-9)
+    position, end = lists.starts[own_id], lists.starts[own_id + 1]
     stored, skipped, count = -1, 0, 0
     while position < end:
         gap, position = _get(content, position)

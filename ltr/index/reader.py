@@ -141,8 +141,8 @@ class Index:
         return np.array([counts.sum(dtype=np.int64) for counts in self.field_cf.T])
 
     @cached_property
-    def posting_sources(self) -> list[tuple[PostingLists, Array]]:
-        return self.arrays.posting_sources()
+    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
+        return self.arrays.posting_lists()
 
     @cached_property
     def key_holders(self) -> tuple[Array, Array]:

@@ -50,14 +50,19 @@ def rebuild(
         raise InputError(f"{paths.folder}: there is no index yet; name your data with --data")
 
     manifest = index_batches(paths, settings, source, batches, added, edits, scheduler, previous)
-    # Models name the generation that they were trained on. Mending or a new ltr keeps that name.
-    if (
-        previous
-        and is_same_data(previous.source, source)
-        and (previous.settings, previous.size) == (manifest.settings, manifest.size)
-    ):
+    if previous and _holds_the_same(previous, manifest):
+        # Models name the generation that they were trained on, so mending keeps that name.
         return replace(manifest, generation=previous.generation)
     return manifest
+
+
+def _holds_the_same(old: Manifest, new: Manifest) -> bool:
+    # A migrated index does not know which version read its data.
+    is_read_alike = (
+        old.source["reading"] == new.source["reading"] or "version" not in old.source["reading"]
+    )
+    is_same_source = is_read_alike and is_same_data(old.source, new.source)
+    return is_same_source and (old.settings, old.size) == (new.settings, new.size)
 
 
 def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:

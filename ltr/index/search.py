@@ -145,7 +145,7 @@ def docs_with(index: Index, term: int) -> Array:
     """The docs that hold `term` as a word, in rising order."""
     if term < 0:
         return np.empty(0, np.int32)
-    postings = _decoded(index, "bm25f", K1, B).including(np.array([term]))
+    postings = _decoded(index, "bm25f", K1, B).including(np.array([term], np.int32))
     return read_only(postings.docs[slice(*postings.ranges[term])])
 
 

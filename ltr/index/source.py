@@ -55,13 +55,11 @@ def is_same_data(source: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 
 def _reading(data: "DataFolder") -> dict[str, Any]:
-    from ltr.data.folder import READER_VERSION
-
     return {
         "kind": data.kind,
         "encoding": codecs.lookup(data.encoding or "utf-8").name.removesuffix("-sig"),
         "columns": dict(data.columns or {}),
-        "version": READER_VERSION,
+        "version": data.version,
     }
 
 

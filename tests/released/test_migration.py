@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import ltr
@@ -73,3 +74,17 @@ def test_a_backup_of_the_release_can_be_copied_over_a_migrated_workspace(plain_p
     ltr.Workspace().update(remove=["added"])
     shutil.copytree("backup", WORKSPACE, dirs_exist_ok=True)
     assert_edits_are_kept(ltr.Workspace().current_index())
+
+
+def test_drafts_are_dropped_even_if_the_data_is_gone(plain_project):
+    for path in WORKSPACE.glob("index/segments/*"):
+        row = pa.ipc.open_file(path.read_bytes()).get_batch(0)
+        ids = row["question_id"].values.to_pylist()
+        statuses = [["下書き" if key in ("q001", "added") else "" for key in ids]]
+        columns = {name: row[name] for name in row.schema.names}
+        row = pa.record_batch(columns | {"status": pa.array(statuses, row["status"].type)})
+        with pa.ipc.new_file(path, row.schema) as writer:
+            writer.write_batch(row)
+    shutil.rmtree("data")
+    index = ltr.Workspace().current_index()
+    assert (index.size, index.docs_of(["q001", "added"]).tolist()) == (298, [-1, -1])
