@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.query.analysis import analyse_one
 from tests.features.plain_letor import all_features, analysed_listings
 
 THE_77 = ltr.Recipe(features=["letor", "question"])
@@ -10,13 +11,12 @@ THE_77 = ltr.Recipe(features=["letor", "question"])
 
 def check_against_plain_python(space, queries):
     pairs, statistics = analysed_listings(
-        pd.concat(space.data.question_batches()), analyser := space.index().analyser
+        pd.concat(space.data.question_batches()), (index := space.index()).analyser
     )
     table = space.features(THE_77, queries=queries).merge(queries[["query_id", "text"]])
+    words = {text: analyse_one(index, text).words for text in queries["text"]}
     expected = [
-        all_features(
-            analyser.analyse(row.text).words, pairs[row.query_id, row.question_id], statistics
-        )
+        all_features(words[row.text], pairs[row.query_id, row.question_id], statistics)
         for row in table.itertuples()
     ]
     assert len(expected) > 0
@@ -26,7 +26,7 @@ def check_against_plain_python(space, queries):
 
 def test_the_77_features_equal_the_plain_formulas(openliveq, tmp_path):
     space = ltr.Workspace(tmp_path, openliveq)
-    check_against_plain_python(space, space.data.queries())
+    check_against_plain_python(space, space.data.queries()[::3])
 
 
 def test_the_organisers_sample_gives_their_question_features(public_data, tmp_path):

@@ -166,7 +166,7 @@ def openliveq(folder, attraction):
     return Workspace(folder / "workspace", folder)
 
 
-RECIPE = Recipe(features=["bm25", "trueskill", "irt"])
+RECIPE = Recipe(features=["bm25", "trueskill", "irt"], learner="linear")
 
 
 def test_both_groups_vary_among_openliveq_test_candidates(tmp_path):
@@ -184,7 +184,9 @@ def test_both_groups_vary_among_openliveq_test_candidates(tmp_path):
 
 def test_shuffled_clicks_give_no_cross_validated_gain(tmp_path_factory):
     def gain(attraction):
-        table = openliveq(tmp_path_factory.mktemp("data"), attraction).ablate(RECIPE, folds=2)
+        table = openliveq(tmp_path_factory.mktemp("data"), attraction).ablate(
+            RECIPE, groups=["irt"], folds=2
+        )
         return table.set_index(["added", "to"]).loc["ratings", "text"]
 
     random = np.random.default_rng(1)
