@@ -50,7 +50,7 @@ def statistics_of(index):
     )
     return SimpleNamespace(
         size=index.size,
-        vocabulary=index.term_count,
+        vocabulary=int(index.field_cf.any(axis=1).sum()),
         tokens=int(index.field_totals.sum()),
         df=Counter(dict(enumerate(index.df.tolist()))),
         cf=Counter(dict(enumerate(index.field_cf.sum(axis=1).tolist()))),
@@ -135,9 +135,8 @@ def time_rank(space, queries, folder):
     analysed = space.searcher(MODEL).analyse_all(queries)
     queries = queries[[not (query.related or query.corrected) for query in analysed]]
     queries = queries.iloc[np.arange(len(analysed)) % len(queries)]
-    queries = queries.assign(query_id=[str(number) for number in range(len(queries))])
     path, runs = folder / "queries.tsv", [folder / "glued.tsv", folder / "ltr.tsv"]
-    free = queries.assign(query_id="free-" + queries["query_id"])
+    free = queries.assign(query_id=[f"free-{number}" for number in range(len(queries))])
     free[["query_id", "text"]].to_csv(path, sep="\t", header=False, index=False)
     glue = [Path(__file__).with_name("glued_ranker.py"), folder, path, runs[0], DEPTH]
     command = ["-m", "ltr", "rank", "--workspace", space.path, "--model", MODEL, "--queries", path]
@@ -147,7 +146,7 @@ def time_rank(space, queries, folder):
             lambda words=words: subprocess.run(
                 [sys.executable, *map(str, words)], check=True, capture_output=True
             ),
-            2,
+            2 if len(queries) < 1000 else 1,
         )[1]
         for words in (glue, command)
     )

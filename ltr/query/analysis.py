@@ -18,6 +18,7 @@ from ltr.text.synonyms import Synonyms
 
 _LONGEST_CORRECTED = 200  # A longer text was pasted, not typed.
 _MOST_WORDS = 128
+_STEM_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class QueryAnalyser:
             phrases=[part.text for part in parts if part.role == "phrase"],
             excluded=[part.text for part in parts if part.role == "excluded"],
         )
-        return self._widened(self._shortened(query), read) if widen else query
+        return self._widened(self._shortened(query), text, read) if widen else query
 
     def analyse_all(
         self, queries: pd.DataFrame, *, operators: bool = False, widen: bool = True
@@ -87,7 +88,7 @@ class QueryAnalyser:
         words, compounds = [query.words[at] for at in kept], query.compounds[:_MOST_WORDS]
         return replace(query, words=words, terms=query.terms[kept], compounds=compounds)
 
-    def _widened(self, query: Query, read: list[Correction]) -> Query:
+    def _widened(self, query: Query, typed: str, read: list[Correction]) -> Query:
         """The query with the weights of its guesses, and with the terms that are related to it."""
         index = self.index
         guesses = {term: weight for part in read for term, weight in part.guesses.items()}
@@ -97,9 +98,15 @@ class QueryAnalyser:
             limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
             others = dict(zip(others, (limits * list(others.values())).tolist(), strict=True))
         related = long_forms(index, query.words, query.terms)
-        if near := related_words(index, query.text, query.words):
+        near = related_words(index, query.text, query.words)
+        if (
+            query.corrected
+        ):  # What was replaced may have been the start of a word: 間違 of 間違える.
+            near = dict.fromkeys(index.analyser.completions(typed), _STEM_WEIGHT) | near
+        if near:
             related |= zip(index.term_ids(near).tolist(), near.values(), strict=True)
         related |= others | guesses
+        related.pop(-1, None)
         words = index.terms(list(guesses)) if guesses else []
         return replace(
             query,
@@ -108,7 +115,7 @@ class QueryAnalyser:
             related={
                 term: weight for term, weight in related.items() if index.field_cf[term].any()
             },
-            doubtful={term: typed for part in read for term, typed in part.doubtful.items()},
+            doubtful={term: word for part in read for term, word in part.doubtful.items()},
         )
 
 
