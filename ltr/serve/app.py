@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
+from ltr import __version__
 from ltr.errors import InputError
 from ltr.serve.api import add_api
 from ltr.serve.guards import EXPECTED_ERRORS, Guard, explain_error
@@ -55,7 +55,7 @@ def create_app(
     app = FastAPI(
         title="ltr",
         summary="Search and rerank a Q&A site's questions, and log what visitors click.",
-        version=version("cqa-ltr"),
+        version=__version__,
         lifespan=lifespan,
         exception_handlers=dict.fromkeys(EXPECTED_ERRORS, refuse),
         redirect_slashes=False,
