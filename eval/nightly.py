@@ -58,7 +58,9 @@ class Site:
         texts = self.queries.set_index("query_id")["text"]
         with ExperimentLog(self.space.log_path) as log:
             for query_id, shown, clicked in searches:
-                search = log.record_impression(texts[query_id], {"default": shown}, shown)
+                search = log.record_impression(
+                    texts[query_id], {"default": shown}, shown, wait=False
+                )
                 for question_id in clicked:
                     log.record_click(search, question_id)
 

@@ -51,7 +51,9 @@ def from_clicks(index: Index, batch: Batch, clicks: pd.DataFrame, recipe: Recipe
     else:
         grades = shown.values("attraction", batch, 0.0)
         gains = (grades / (grades.max(initial=0) or 1)).astype(np.float32)
-    demographics = shown.values(DEMOGRAPHICS, batch, np.nan) if "ctr" in clicks else None
+    demographics = None
+    if "ctr" in clicks:
+        demographics = shown.values(DEMOGRAPHICS, batch, np.nan).astype(np.float32)
     # The organisers' baseline takes its grades as judgments, and reads the present rank.
     source: Literal["qrels", "clicks"] = (
         "qrels" if recipe.click_labels == "organisers" else "clicks"

@@ -9,13 +9,14 @@ import pandas as pd
 
 from ltr.features.group import Feature
 from ltr.features.labelled import Labelled
-from ltr.features.matrix import FeatureSet, map_pairs
+from ltr.features.matrix import FeatureSet, chunks_of, map_pairs
 from ltr.offline.metrics import Ideal, Metric, parse_metric
 from ltr.retrieve.batch import Batch, offsets_of, ranges
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")
 _ROWS_A_COPY = 4_096
+_PAIRS_A_BLOCK = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +35,14 @@ class RankingDataset:
     # These say which of the queries and pairs are in this dataset.
     queries: Array
     pairs: Array
+    places: Array  # Each pair's row in `stored` and `learned`, or -1 if it has none.
     # Each baseline's candidates for every query, and the scores that it gives them.
     baselines: Mapping[str, tuple["RankingDataset", Array]] = field(default_factory=dict)
     trust: float = 1.0  # The share of the model that the labels decide; the rest is the blend.
     all_columns: Sequence[tuple[str, Feature]] = ()  # The stored columns, then the learned ones.
-    stored: Array | None = None  # The features that owe nothing to labels, for every pair.
+    stored: Array | None = None  # The features that owe nothing to labels.
     learning_groups: FeatureSet = field(default_factory=lambda: FeatureSet([], {}))
-    learned: Array | None = None  # Their features for every pair. `splits` fills these in.
+    learned: Array | None = None  # Their features. `splits` fills these in.
     chosen: Array | None = None  # The columns in use, if not all.
 
     @classmethod
@@ -52,7 +54,8 @@ class RankingDataset:
         best, topics = judged.drop_duplicates("query"), -1 - queries
         topics[best["query"]] = pd.factorize(best["question_id"])[0]
         ideal = Ideal.of(judged["grade"], offsets_of(sizes))
-        return cls(labelled, grades, ideal, topics, queries, np.arange(len(grades)))
+        pairs = np.arange(len(grades))
+        return cls(labelled, grades, ideal, topics, queries, pairs, pairs)
 
     def with_baselines(self, **scores: Array) -> "RankingDataset":
         """Add systems that give these scores to the same candidates."""
@@ -67,12 +70,30 @@ class RankingDataset:
     def baseline_quality(self) -> dict[str, pd.DataFrame]:
         return {name: RankingDataset.quality(*self.baseline(name)) for name in self.baselines}
 
-    def with_features(self, features: FeatureSet, scheduler: str | None = None) -> "RankingDataset":
+    def with_features(
+        self, features: FeatureSet, scheduler: str | None = None, *, known_only: bool = False
+    ) -> "RankingDataset":
+        """Most candidates are never shown, so under click labels `known_only` saves most memory.
+
+        Their features are still computed, because some features compare a query's candidates.
+        """
         fixed = features.where(lambda group: not group.learns_from_labels)
         learning = features.where(lambda group: group.learns_from_labels)
-        stored = map_pairs(fixed.compute, self.labelled.batch, "Extracting features", scheduler)
-        columns = [*fixed.columns, *learning.columns]
-        return replace(self, all_columns=columns, stored=stored, learning_groups=learning)
+        batch, is_stored = self.labelled.batch, (self.labelled.weights > 0) | (not known_only)
+        places = np.where(is_stored, np.cumsum(is_stored) - 1, -1)
+        stored = np.empty((is_stored.sum(), len(fixed.columns)), np.float32)
+        for queries in chunks_of(batch, _PAIRS_A_BLOCK):
+            block = map_pairs(fixed.compute, batch.take(queries), "Extracting features", scheduler)
+            rows = places[batch.pairs_of(queries)]
+            stored[rows[rows >= 0]] = block[rows >= 0]
+        return replace(
+            self,
+            pairs=np.flatnonzero(is_stored),
+            all_columns=[*fixed.columns, *learning.columns],
+            places=places,
+            stored=stored,
+            learning_groups=learning,
+        )
 
     @property
     def columns(self) -> list[tuple[str, Feature]]:
@@ -190,5 +211,7 @@ class RankingDataset:
         return np.arange(len(self.all_columns)) if self.chosen is None else self.chosen
 
     def _gather(self, pairs: Array) -> Array:
-        parts = [part[pairs] for part in (self.stored, self.learned) if part is not None]
+        parts = [
+            part[self.places[pairs]] for part in (self.stored, self.learned) if part is not None
+        ]
         return np.hstack(parts).take(self._chosen, axis=1)

@@ -75,12 +75,12 @@ class Pipeline:
     def attach_scores(self, queries: Sequence[Query]) -> None:
         attach_scores(self.index, queries, read_scores(self.recipe.scores))
 
-    def labelled_dataset(self) -> RankingDataset:
-        return self.dataset_with(self.features)
+    def labelled_dataset(self, *, known_only: bool = True) -> RankingDataset:
+        return self.dataset_with(self.features, known_only=known_only)
 
-    def dataset_with(self, features: FeatureSet) -> RankingDataset:
+    def dataset_with(self, features: FeatureSet, *, known_only: bool = True) -> RankingDataset:
         self.attach_scores(self.candidates.labelled.batch.queries)
-        return self.candidates.with_features(features, self.recipe.scheduler)
+        return self.candidates.with_features(features, self.recipe.scheduler, known_only=known_only)
 
     def _first_stage(self, labels: Labels) -> pd.DataFrame | None:
         """The run's lists for the labelled queries. It may hold test queries too."""

@@ -45,7 +45,7 @@ class Bm25Ranker(Ranker):
     columns: Sequence[str] = ()
 
     def score(self, index: Index, features: FeatureSet, batch: Batch) -> Array:
-        return self.bm25.score(index, as_typed(batch))
+        return self.bm25.score(index, batch)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class LearnedRanker(Ranker):
 
 
 def as_typed(batch: Batch) -> Batch:
-    """The batch without corrections to its queries. BM25 is a plain baseline."""
+    """The batch without corrections to its queries, as `rank --model bm25` reads them."""
     return replace(batch, queries=[query.plain for query in batch.queries])
 
 

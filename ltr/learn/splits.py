@@ -50,10 +50,11 @@ def part_of(
     """The pairs of `queries`, with the features that the labels of `teachers` give them."""
     labelled, groups = dataset.labelled, dataset.learning_groups
     pairs = labelled.batch.pairs_of(queries)
-    learned = np.zeros((len(labelled.gains), len(groups.columns)), np.float32)
-    learned[pairs] = cross_fitted(
-        groups, labelled.take(teachers), labelled.batch.take(queries), seed
-    )
+    values = cross_fitted(groups, labelled.take(teachers), labelled.batch.take(queries), seed)
+    is_stored = dataset.places[pairs] >= 0
+    learned = np.zeros((dataset.places.max(initial=-1) + 1, len(groups.columns)), np.float32)
+    pairs = pairs[is_stored]
+    learned[dataset.places[pairs]] = values[is_stored]
     pairs = pairs[labelled.weights[pairs] > 0] if known_only else pairs
     # Each query's rows are shuffled, so that ties do not favour the file's or the engine's order.
     keys = np.random.default_rng(0).random(len(pairs)), labelled.batch.query_of_pair[pairs]

@@ -32,7 +32,7 @@ def train_model(
     if labels is None:
         if folds:
             log.warning("Without labels there is nothing to cross-validate.")
-        log.warning("With no qrels or clicks, the model learns from the collection itself.")
+        log.warning("With no labels to use, the model learns from the collection itself.")
         training, model = _from_collection(pipeline)
     elif labels.from_log:
         training, model = _from_log(pipeline, store, name, folds, by)
@@ -49,14 +49,14 @@ def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
 
 
 def _from_labels(pipeline: Pipeline, folds: int | None, by: FoldsBy) -> tuple[Training, Model]:
-    dataset = pipeline.labelled_dataset()
+    dataset = pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
     log.info(
         "Learning from %s labelled queries, with %s candidates.",
         *(f"{len(dataset.queries):,}", f"{len(dataset.pairs):,}"),
     )
     training = fit_rankers(dataset, pipeline.recipe, folds, by, pipeline.index.question_ids)
     if dataset.trust < 0.9:
-        note = f"Clicks are still few, so they decide {dataset.trust:.0%} of the model."
+        note = f"So far, clicks decide {dataset.trust:.0%} of the model, and text the rest."
         training = replace(training, notes=[note])
     return training, _model(pipeline, training, pipeline.features.learn(dataset.labelled))
 

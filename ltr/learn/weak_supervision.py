@@ -33,11 +33,7 @@ def teach_from_collection(pipeline: Pipeline) -> Training:
         dataset is None
         or len(useful := np.flatnonzero(informative(dataset.labelled))) < FEWEST_QUERIES
     ):
-        note = (
-            f"To improve on the blend, the collection needs 20 questions with answers, of which "
-            f"{FEWEST_QUERIES} have an answer that is like another's."
-        )
-        return Training({"retrieve": _blend("untrained", weights)}, notes=[note])
+        return Training({"retrieve": _blend("untrained", weights)})
 
     bm25 = recipe.bm25.score(pipeline.index, as_typed(dataset.labelled.batch))
     dataset = dataset.with_baselines(bm25=bm25).with_features(taught, recipe.scheduler)

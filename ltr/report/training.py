@@ -45,9 +45,20 @@ def verdict(training: Training, name: str) -> list[str]:
     trees = getattr(getattr(ranker, "learner", None), "trees", 0)
     kind = _SYSTEMS.get(ranker.system, "your learner {name}, over {features} features")
     kind = kind.format(name=ranker.system, trees=trees, features=len(ranker.columns))
+    if training.record.get("labels") == "collection" and ranker.system == "untrained":
+        kind = "the built-in ranking, ready to serve. Clicks or judgments will improve it"
     if training.refusal:
         return [f"Kept the model {name!r} that is in use: {training.refusal}", *training.notes]
-    return [*_comparisons(training), f"Saved the model {name!r}: {kind}.", *training.notes]
+    saved = f"Saved the model {name!r}: {kind}."
+    means = {system: frame["ndcg@10"].mean() for system, frame in training.quality.items()}
+    was_chosen = not any(training.record["options"][key] for key in ("learner", "trees"))
+    if (
+        was_chosen
+        and ranker.system == "lambdamart"
+        and means["linear"] > means.get("lambdamart", 1)
+    ):
+        saved += " The linear ranker scores higher, but not significantly."
+    return [*_comparisons(training), saved, *training.notes]
 
 
 def _comparisons(training: Training) -> list[str]:

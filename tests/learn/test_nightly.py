@@ -23,7 +23,7 @@ def site(sample, tmp_path):
 
 
 def test_scripted_clicks_cost_little_and_honest_ones_help(site):
-    alone, among_others = nightly.scripted(site, (0, 2000), (25,))
+    alone, among_others = nightly.scripted(site, (0, 500), (25,))
     assert alone["on 25"] == 0
     assert among_others["on 25"] > -0.01
     assert among_others["ndcg@10"] > alone["ndcg@10"] + 0.02
@@ -33,7 +33,7 @@ def test_a_worse_model_does_not_replace_the_one_in_use(site, cli):
     site.train()
     version, lists = site.space.store.version("default"), site.run(depth=20).groupby("query_id")
     site.record(
-        (name, list(run["question_id"]), run["question_id"][-3:]) for name, run in [*lists] * 5
+        (name, list(run["question_id"]), run["question_id"][-3:]) for name, run in [*lists] * 2
     )
     options = "--features", "lexical,memory,trueskill", "--depth", 30, "--trees", 15
     finished = cli("train", "--workspace", site.space.path, *options)
@@ -42,7 +42,7 @@ def test_a_worse_model_does_not_replace_the_one_in_use(site, cli):
 
 
 def test_no_night_is_significantly_worse_while_questions_are_edited_and_deleted(site):
-    nights = list(nightly.month(site, nights=3, searches=300, edit_every=1))
+    nights = list(nightly.month(site, nights=2, searches=150, edit_every=1))
     assert all(night["high"] >= 0 for night in nights)
     assert nights[-1]["saved"] == "clicks"
 

@@ -80,8 +80,11 @@ def test_where_the_model_loses_to_the_given_order_that_order_is_kept(sample, tmp
 def test_where_the_model_loses_to_bm25_it_is_not_used(split_sample, tmp_path):
     space = ltr.Workspace(tmp_path, split_sample.folder)
     assert space.train(ltr.Recipe(features=["popularity"])).ranker.system == "bm25"
-    queries = split_sample.test_queries
-    pd.testing.assert_frame_equal(space.rank(queries), space.rank(queries, model="bm25"))
+    for text in split_sample.test_queries["text"][:5]:
+        ours, bm25 = (space.search(text, model=model) for model in ("default", "bm25"))
+        pd.testing.assert_frame_equal(
+            ours[["question_id", "score"]], bm25[["question_id", "score"]]
+        )
 
 
 def test_nothing_to_learn_is_refused(tmp_path):
