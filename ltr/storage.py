@@ -51,7 +51,6 @@ def _staging_for(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield staging
-        _flush(path.parent)
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
@@ -86,6 +85,7 @@ def staged_file(path: Path) -> Iterator[Path]:
         yield staging
         _flush(staging)
         staging.replace(path)
+        _flush(path.parent)
 
 
 @contextmanager
@@ -100,15 +100,17 @@ def staged_folder(path: Path, *, is_cache: bool = False) -> Iterator[Path]:
         yield staging
         files = sorted(file for file in staging.rglob("*") if file.is_file())
         checksums = {file.relative_to(staging).as_posix(): checksum_of(file) for file in files}
-        write_manifest(staging / _CHECKSUMS, FORMAT, {"files": checksums})
-        if not (is_cache and is_small(checksums)):
-            for written in [*staging.rglob("*"), staging]:
-                _flush(written)
+        (staging / _CHECKSUMS).write_bytes(_sealed(FORMAT, {"files": checksums}))
+        is_flushed = not (is_cache and is_small(checksums))
+        for written in [*staging.rglob("*"), staging] if is_flushed else ():
+            _flush(written)
         try:
             staging.rename(path)
         except OSError:
             if not path.is_dir():
                 raise
+        if is_flushed:
+            _flush(path.parent)
 
 
 def discard(path: Path) -> None:
@@ -121,12 +123,15 @@ def discard(path: Path) -> None:
 
 def write_manifest(path: Path, version: int, content: Mapping[str, Any]) -> None:
     """Write `content` as JSON, together with its format's `version` and its own checksum."""
+    with staged_file(path) as staging:
+        staging.write_bytes(_sealed(version, content))
+
+
+def _sealed(version: int, content: Mapping[str, Any]) -> bytes:
     checksum = xxh3_64_hexdigest(json.dumps(dict(content)).encode())
     sealed = {"format": version, **content, "checksum": checksum}
-    with staged_file(path) as staging:
-        # A path that is not valid UTF-8 is kept in JSON's escapes.
-        text = json.dumps(sealed, ensure_ascii=False, indent=1)
-        staging.write_text(text, encoding="utf-8", errors="backslashreplace")
+    # A path that is not valid UTF-8 is kept in JSON's escapes.
+    return json.dumps(sealed, ensure_ascii=False, indent=1).encode(errors="backslashreplace")
 
 
 def read_manifest(path: Path, version: int) -> dict[str, Any]:
