@@ -29,7 +29,7 @@ def test_the_demo_does_the_whole_job_and_keeps_out_of_other_peoples_folders(cli,
     assert "is fit to submit" in done.out
     assert "runs/ltr.tsv is significantly the best" in done.out
     assert "runs/ltr.tsv" in (tmp_path / "デモ" / "report.html").read_text(encoding="utf-8")
-    assert "<h2>Learning curves" in (tmp_path / "デモ" / "training.html").read_text(
+    assert "Learning curves</h2>" in (tmp_path / "デモ" / "training.html").read_text(
         encoding="utf-8"
     )
     assert cli("demo", tmp_path).code == 2
