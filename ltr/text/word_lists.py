@@ -4,6 +4,7 @@ import csv
 import re
 from pathlib import Path
 
+from ltr.data.source import text_blocks
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -15,11 +16,8 @@ _TITLE = re.compile(r"(?!#|sep=)[^,\s]+(?:[^\S\n][^,\s][^,\n]*,*\n,*|,+\n,+)\n")
 
 def read_word_lists(path: Path | str, *, encoding: str | None) -> list[tuple[int, list[str]]]:
     """The words on each line that has some, with the line's number."""
-    try:
-        text = Path(path).read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path}: not {encoding or 'UTF-8'}; name its --encoding") from error
-    lines = text.translate(_COMMAS).split("\n")
+    text = b"".join(text_blocks(Path(path), encoding)).decode()
+    lines = text.translate(_COMMAS).splitlines()
     if _TITLE.match("\n".join(lines[:3])):
         raise InputError(f"{path}:1: this line looks like a title; delete it or start it with #")
     lists = []

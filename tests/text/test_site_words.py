@@ -89,6 +89,11 @@ def test_synonyms_are_read_with_any_separator_and_a_named_encoding(tmp_path):
     assert groups == [["ごみ", "廃棄物", "くず"], ["住民票", "住民登録"]]
 
 
+def test_utf8_is_not_read_as_the_data_files_encoding(tmp_path):
+    with pytest.raises(InputError, match="this is UTF-8 text, not cp932"):
+        read_synonyms(written(tmp_path, "住民票,証明\n"), encoding="cp932")
+
+
 @pytest.mark.parametrize("line", ["ごみ 廃棄物", "a, b => c"])
 def test_a_line_that_is_no_group_is_refused(tmp_path, line):
     with pytest.raises(InputError, match=r"words\.csv:1: not a group"):
