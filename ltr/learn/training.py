@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ltr.features.matrix import FeatureSet
 from ltr.learn.fitting import Training, fit_rankers
+from ltr.learn.learners.linear import Linear
 from ltr.learn.model import Model
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.provenance import describe_origin
+from ltr.learn.rankers import LearnedRanker, Ranker
 from ltr.learn.record import record_of
 from ltr.learn.retrieval import retriever_name
 from ltr.learn.safeguards import model_in_use, worse_on_the_collection, worse_on_the_log
@@ -48,8 +50,15 @@ def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
     return training, _model(replace(pipeline, labels=None), training, pipeline.features)
 
 
-def _from_labels(pipeline: Pipeline, folds: int | None, by: FoldsBy) -> tuple[Training, Model]:
+def _from_labels(
+    pipeline: Pipeline, folds: int | None, by: FoldsBy, start: Ranker | None = None
+) -> tuple[Training, Model]:
+    """The weights of a linear `start` take the place of the untrained blend's."""
     dataset = pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
+    if isinstance(start, LearnedRanker) and isinstance(start.learner, Linear):
+        priors = dict(zip(start.columns, start.learner.weights.tolist(), strict=True))
+        columns = [(g, replace(f, prior=priors.get(f.name, f.prior))) for g, f in dataset.columns]
+        dataset = replace(dataset, all_columns=columns)
     log.info(
         "Learning from %s labelled queries, with %s candidates.",
         *(f"{len(dataset.queries):,}", f"{len(dataset.pairs):,}"),
@@ -67,10 +76,12 @@ def _from_log(
     """Where the log is of no use, the model in use stays, or else the collection teaches one."""
     unaided, reference = _from_collection(pipeline)
     in_use = model_in_use(pipeline, store, name, reference)
-    if not pipeline.has_clicks or informative(pipeline.candidates.labelled).sum() < FEWEST_QUERIES:
+    # Of a log that was asked for, `candidates` says why it has no click on these questions.
+    may_teach = pipeline.has_clicks or pipeline.recipe.source == "clicks"
+    if not may_teach or informative(pipeline.candidates.labelled).sum() < FEWEST_QUERIES:
         problem = "too few queries have clicks that can be believed, so the log is not used."
     else:
-        training, model = _from_labels(pipeline, folds, by)
+        training, model = _from_labels(pipeline, folds, by, unaided.ranker)
         if not (problem := worse_on_the_collection(pipeline, model, reference)):
             refusal = worse_on_the_log(pipeline, model, in_use) if in_use else ""
             return replace(training, refusal=refusal), model
