@@ -63,8 +63,10 @@ class Guesser:
             exact = [r for r in self._readings(slips=False) if not r.guesses] if is_kana else []
             return Guess(None, (), _rivals(exact))
         readings = self._readings(slips=False)
-        is_unread = not readings or readings[0].guesses or -1 in readings[0].terms
-        may_be_short = is_unread and not self.in_sentence
+        is_read = any(
+            not r.guesses and -1 not in r.terms and r.terms != self.terms for r in readings[:1]
+        )
+        may_be_short = not is_read and not self.in_sentence
         if may_be_short and (found := abbreviations.expand(self.vocabulary, self.typed)):
             return Guess(found.text, found.terms, is_sure=found.is_sure)
         if self._may_have_slip(readings):

@@ -115,6 +115,13 @@ def test_a_trained_model_corrects_in_rank_too(trained):
     assert kana["question_id"].tolist() == kanji["question_id"].tolist()
 
 
+def test_an_abbreviation_is_expanded_although_its_pieces_are_words(workspace_of):
+    searcher = workspace_of(["マイナンバーカードの更新", "マイナの点", "図書のカード"]).searcher()
+    results = searcher.search("マイナカード")
+    assert results.corrected == "マイナンバーカード"
+    assert results.question_ids[0] == "マイナンバーカードの更新"
+
+
 def test_a_word_with_a_synonym_is_neither_corrected_nor_missing(workspace_of, tmp_path):
     (tmp_path / "synonyms.txt").write_text("改修,リフォーム\n駐車場,パーキング", encoding="utf-8")
     space = workspace_of(
