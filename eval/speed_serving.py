@@ -5,11 +5,15 @@
 Arrivals are Poisson, each on a new loopback connection, and latency counts from the moment that a
 search was due, so a stall is charged to every search that it delays. Searches are logged, in a
 temporary file. This script shares the machine's cores with the server. A suggestion is asked for
-with the first characters of a query. `--updates` adds questions to the workspace, times how soon
+with the first characters of a query. A server that has just started is slower, because it has yet
+to touch the index's pages; `--warm-up 0` includes that.
+
+`--updates` adds questions to the workspace, times how soon
 each can be found, and removes them again.
 """
 
 import argparse
+import gc
 import json
 import os
 import tempfile
@@ -116,12 +120,14 @@ def main():
     parser.add_argument("--seconds", type=float, default=20, help="for each route")
     parser.add_argument("--workers", help="as for `ltr serve`")
     parser.add_argument("--routes", nargs="*", choices=ROUTES, default=list(ROUTES))
+    parser.add_argument("--warm-up", type=int, default=200, help="queries searched once, untimed")
     parser.add_argument("--updates", type=int, default=0, help="this changes the workspace")
     given = parser.parse_args()
     count = round(given.rate * given.seconds)
     if not (0 < count <= MOST_SEARCHES and 0 < given.seconds <= 600):
         parser.error(f"ask for 1 to {MOST_SEARCHES:,} searches within 600 seconds")
 
+    gc.disable()  # A pause of this script would be charged to the server.
     random = np.random.default_rng(0)
     queries = [text for text in read_queries(given.queries)["text"].unique() if text]
     texts = [queries[at] for at in np.resize(random.permutation(len(queries)), count)]
@@ -132,6 +138,8 @@ def main():
         options += ["--workers", given.workers] if given.workers else []
         with Served(*options) as server:
             questions = server.health()["questions"]
+            for text in queries[: given.warm_up]:
+                server.search(text, log=False, highlight=True)
             for route in given.routes:
                 row, answers[route] = measure(server, route, texts, arrivals)
                 rows.append(row)

@@ -23,6 +23,7 @@ from ltr.workspace import Workspace
 _MAX_HEAD_BYTES = 32 * MAX_QUERY_CHARACTERS
 _SECONDS_TO_FINISH = 5
 SECONDS_TO_ASK = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 2000
 
 
 class ImpatientProtocol(H11Protocol):
@@ -74,9 +75,12 @@ def serve(
         h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
-    # A full collection walks every object of every library, and all visitors wait for it.
+    # All visitors wait for a garbage collection. So the libraries' objects are left out of it,
+    # and it runs often and briefly, although the other commands make it rare.
+    thresholds = gc.get_threshold()
     gc.collect()
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     level = ltr_log.level
     with _listen(host, port) as listener:
         notes.setLevel(ltr_log.getEffectiveLevel())
@@ -95,6 +99,7 @@ def serve(
         finally:
             ltr_log.setLevel(level)
             gc.unfreeze()
+            gc.set_threshold(*thresholds)
 
 
 def _listen(host: str, port: int) -> socket.socket:
