@@ -24,7 +24,11 @@ _MOST_DAILY_BARS = 120
 
 @dataclass(frozen=True)
 class UsageReport:
-    """`titles` are by question id. With an index, a question that it lacks has been removed."""
+    """The report on one period of the log.
+
+    `titles` holds the questions' titles by id, or is None if there is no index to read them from. A
+    question that is not in `titles` has been deleted since it was shown.
+    """
 
     results: LiveResults
     titles: Mapping[str, str] | None
@@ -134,6 +138,8 @@ class UsageReport:
         return {one: shown[one] for one in shown if self.titles is None or one in self.titles}
 
     def _title(self, question_id: str) -> str:
+        if self.titles is not None and question_id not in self.titles:
+            return f"{question_id} {self._say('deleted')}"
         title = (self.titles or {}).get(question_id)
         return f"{_clipped(title)} ({question_id})" if title else question_id
 

@@ -78,6 +78,7 @@ WORDS = {
     "none": ("None in this period.", "この期間にはありません。"),
     "see_json": ("ltr log --json gives all.", "すべての行は ltr log --json で見られます。"),
     "and_more": (" and {count:,} more", " ほか {count:,} 通り"),
+    "deleted": ("(deleted)", "(削除済み)"),
     "column_queries": ("Searched for", "検索された言葉"),
     "column_searches": ("Searches", "検索回数"),
     "column_opened": ("With a click", "クリックあり"),

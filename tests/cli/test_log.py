@@ -70,6 +70,15 @@ def test_the_page_is_in_the_sites_language_and_names_questions_by_title(cli):
     assert json.loads(cli("log", "--json").out)["never_opened"] == {"tax": 8}
 
 
+def test_a_question_that_has_left_the_collection_is_marked_deleted(cli):
+    assert "(deleted)" not in cli("log").out  # Without an index, nothing is known to be deleted.
+    Path("data").mkdir()
+    Path("data/faq.csv").write_text("id,title,answer\ntax,税金の払い方,銀行で\n", "utf-8")
+    ltr.Workspace(".ltr", "data").index()
+    assert "dog (deleted)" in cli("log").out
+    assert "dog (削除済み)" in cli("log", "--language", "ja").out
+
+
 def test_the_summary_ends_with_what_to_do_about_an_experiment(cli, log):
     rankings = {"default": ["1", "2"], "bm25": ["2", "1"]}
     for number in range(80):
