@@ -268,7 +268,8 @@ def _texts(
     except InputError as error:
         if workspace or data:
             raise
-        log.warning("Questions are shown without their text. %s", error)  # Nobody asked for it.
+        # The user named no workspace, so a default one that cannot be used is not an error.
+        log.warning("Questions are shown without their text. %s", error)
         return Texts(queries), ""
     return Texts(queries, index), source
 

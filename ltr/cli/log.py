@@ -80,7 +80,11 @@ def show_log(
 
 
 def _titles_and_language(workspace: Path, usage: "Usage") -> tuple[dict[str, str] | None, str]:
-    """From the workspace's index. A log that was copied elsewhere is still worth a report."""
+    """The titles of the logged questions, and the site's language, from the workspace's index.
+
+    If the index cannot be opened, as for a log copied to another computer, the titles are None and
+    the language is guessed from the queries.
+    """
     from ltr.index.reader import open_index
 
     ids = sorted(set(usage.shown).union(*usage.clicked.values()))

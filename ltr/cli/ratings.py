@@ -31,8 +31,8 @@ Model = Annotated[
 
 
 @contextmanager
-def _about(path: Path | None) -> Iterator[None]:
-    """Name the file in a complaint about the table that was read from it."""
+def _errors_naming(path: Path | None) -> Iterator[None]:
+    """Put the file's name before the message of any `InputError` that is raised inside."""
     try:
         yield
     except InputError as error:
@@ -128,7 +128,7 @@ def irt(
     from ltr.report.text import print_table, to_json
 
     table = read_table(responses, encoding=encoding)
-    with _about(responses):
+    with _errors_naming(responses):
         columns = ResponseColumns(respondent, item, response)
         fit = fit_irt(table, IrtSettings(model, method, prior), columns)
     if json or (output and output.suffix == ".json"):
@@ -188,7 +188,7 @@ def hardness(
     settings = HardnessSettings(pool, model, runs, trees, folds, instances, seed)
     if table and not is_letor(table):
         rows = read_table(table, encoding=encoding)
-        with _about(table):
+        with _errors_naming(table):
             found = table_hardness(rows, label, settings)
     elif label:
         raise InputError("--label names a column of a table; pairs are labelled by their grades")

@@ -1,8 +1,8 @@
 """Position bias: how often each rank is examined, relative to the first.
 
 Click rates fall with rank for two reasons: users look less, and the results get worse. So the bias
-is somewhere between none and the whole fall, and we start from a guess between the two. Only a
-question that was shown at several ranks can tell the reasons apart; such questions move the guess.
+explains some part of the fall, and we start from a guess of how large that part is. Only a question
+that was shown at several ranks can tell the two reasons apart, so such questions correct the guess.
 """
 
 import re
@@ -26,7 +26,7 @@ PRIOR_SHARE = 0.55
 _SHARE_DEVIATION = 0.25
 _STEP_DEVIATION = 0.15
 # Each band gets this many extra clicks at the rate of the band above, which steadies small bands.
-_LENT_CLICKS = 3.0
+_PRIOR_CLICKS = 3.0
 _NEWTON_STEPS = 50
 
 
@@ -77,7 +77,7 @@ def _fall_of_click_rate(counts: ClickCounts, band: Array) -> Array:
     first = np.flatnonzero(shown)[0]
     above = (clicks[first] + 0.5) / (shown[first] + 1)
     for position in range(len(rates)):
-        above = (clicks[position] + _LENT_CLICKS) / (shown[position] + _LENT_CLICKS / above)
+        above = (clicks[position] + _PRIOR_CLICKS) / (shown[position] + _PRIOR_CLICKS / above)
         rates[position] = above
     falling: Array = isotonic_regression(rates, weights=shown + 1, increasing=False).x
     return falling / float(falling[0])

@@ -51,7 +51,7 @@ def count_clicks(log: pd.DataFrame) -> ClickCounts:
 
 
 def rank_bands(rank: Array) -> Array:
-    """Ranks 1 to 10 are bands 0 to 9. Deeper ranks share bands, each a quarter wider."""
+    """Ranks 1 to 10 are bands 0 to 9. Deeper ranks share bands, each 25% wider than the last."""
     deep = 9 + np.ceil(np.log(rank / 10) / np.log(1.25))
     return np.where(rank <= 10, rank - 1, deep).astype(np.int64)
 
@@ -59,7 +59,8 @@ def rank_bands(rank: Array) -> Array:
 def _inferred_impressions(query: Array, rank: Array, rate: Array) -> Array:
     """The fewest impressions that could have given these rates.
 
-    A rate of 0.013 needs at least 75, and the results above that one were shown as often.
+    For example, a rate of 0.013 needs at least 75 impressions, and the results ranked above that
+    one must have been shown at least as often.
     """
     rows = pd.DataFrame({"query": query, "rank": rank, "band": rank_bands(rank)})
     rows["own"] = np.where(rate > 0, _fewest_impressions(rate), np.nan)

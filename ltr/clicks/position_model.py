@@ -10,7 +10,8 @@ from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.storage import Array
 
-# Most pairs are seen only once, so each starts with this many looks at the average attraction.
+# Most pairs are seen only once, so each estimate is smoothed: the pair is treated as if it had also
+# been examined this many times with the average attraction.
 _PRIOR_LOOKS = 2.0
 _MOST_ROUNDS = 500
 _TOLERANCE = 1e-4

@@ -31,7 +31,8 @@ CASCADES: dict[tuple[str, int], tuple[list[float], list[float]]] = {
 }
 USERS = ("perfect", "navigational", "informational", "openliveq", "position", "random", "fitted")
 _RANDOM_CLICK = 0.5
-# A fitted user clicks the lowest and the highest grade at these quantiles of the log's attraction.
+# A fitted user's chances of clicking the lowest and the highest grade are these quantiles of the
+# attractions in the log.
 _FITTED_RANGE = (0.01, 0.99)
 # A pair that the click log lacks was not shown by the engine, so it is likely below average.
 _UNSEEN_QUANTILE = 0.25
@@ -109,7 +110,7 @@ class User:
         return self.name + (f" ({'; '.join(details)})" if details else "")
 
     def queries(self, qrels: pd.DataFrame | None) -> "pd.Index[str]":
-        """The queries on which this user has an opinion."""
+        """The queries that have judgments, or click rates if the user follows `attraction`."""
         queries: pd.Index[str] = pd.Index(self._opinions(qrels)["query_id"].unique())
         return queries
 
@@ -119,7 +120,7 @@ class User:
         values = pairs[PAIR].merge(opinions, how="left")["value"].to_numpy()
         known = ~np.isnan(values)
         top_grade = 2.0 if qrels is None else float(qrels["grade"].astype(np.float64).max())
-        clicks, stops = self._table(3 if top_grade <= 2 else 5)
+        clicks, stops = self._chances_by_grade(3 if top_grade <= 2 else 5)
         if self.attraction is None:
             relevance = np.nan_to_num(values) / (top_grade if top_grade > 0 else 1)
             click = np.interp(relevance, np.linspace(0, 1, len(clicks)), clicks)
@@ -135,7 +136,7 @@ class User:
             raise InputError("simulated users need --qrels FILE, or click rates with --attraction")
         return conform_qrels(qrels).drop_duplicates(PAIR).rename(columns={"grade": "value"})
 
-    def _table(self, grades: int) -> tuple[list[float], list[float]]:
+    def _chances_by_grade(self, grades: int) -> tuple[list[float], list[float]]:
         if self._model:
             return self._model.pairs["attraction"].quantile(_FITTED_RANGE).tolist(), [0, 0]
         if self.name == "random":

@@ -53,9 +53,9 @@ def date(cells: Any) -> Any:
 
 
 def _date(spelling: str) -> datetime | None:
-    if spelling.startswith("0000-00-00"):  # MySQL's "never".
+    if spelling.startswith("0000-00-00"):  # MySQL writes this for a missing date.
         return None
-    moment = _spelt(spelling) or _counted(spelling)
+    moment = _from_text(spelling) or _from_number(spelling)
     if moment is None:
         if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", spelling):
             raise ValueError(f"leaves the order of year, month and day unclear; {_REMEDY}")
@@ -65,8 +65,11 @@ def _date(spelling: str) -> datetime | None:
     return moment
 
 
-def _counted(spelling: str) -> datetime | None:
-    """Excel's days, or Unix seconds or milliseconds: their ranges do not overlap."""
+def _from_number(spelling: str) -> datetime | None:
+    """A date written as Excel's day number, or as Unix seconds or milliseconds.
+
+    The number's size shows which it is, because their ranges do not overlap.
+    """
     if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", spelling):
         return datetime(1899, 12, 30) + timedelta(seconds=round(float(spelling) * 86_400))
     if re.fullmatch(r"\d{9,10}(\.\d+)?", spelling):
@@ -76,7 +79,7 @@ def _counted(spelling: str) -> datetime | None:
     return None
 
 
-def _spelt(spelling: str) -> datetime | None:
+def _from_text(spelling: str) -> datetime | None:
     match = next(filter(None, (form.fullmatch(spelling) for form in _FORMS)), None)
     if match is None:
         return None

@@ -29,7 +29,7 @@ class Grid:
     escaped: Array | None  # By cell: whether its quotes are doubled.
     firsts: Array  # By row: its first cell.
     widths: Array  # By row: its number of cells.
-    filled: Array  # By row: its number of cells, but for empty ones at the end.
+    filled: Array  # By row: its number of cells, not counting empty ones at the end.
     lines: Array
 
     def __len__(self) -> int:
@@ -45,7 +45,7 @@ class Grid:
         )
 
     def cells(self, numbers: Array) -> Any:
-        """The cells of these numbers; -1 gives an empty one."""
+        """The cells with these numbers. The number -1 gives an empty cell."""
         cells = self.pieces.take(np.where(numbers < 0, len(self.pieces) - 1, 2 * numbers))
         if self.escaped is None or not (escaped := self.escaped[numbers]).any():
             return cells
@@ -74,7 +74,7 @@ def grid_of(rows: Sequence[Sequence[str]], first_line: int) -> Grid:
 
 
 def split_blocks(blocks: Iterable[bytes], separator: str) -> Iterator[Grid]:
-    """One grid for each block, less the empty rows. A quoted cell may cross blocks."""
+    """One grid for each block, without empty rows. A quoted cell may continue in a later block."""
     line, rest, width = 1, b"", 0
     for block in blocks:
         data = rest + block
@@ -86,7 +86,7 @@ def split_blocks(blocks: Iterable[bytes], separator: str) -> Iterator[Grid]:
 
 
 def commonest(widths: Array) -> int:
-    """The greatest of the commonest widths; 0 if there are none."""
+    """The most frequent width, or the largest such width on a tie. It is 0 if there are none."""
     counts = np.bincount(widths, minlength=1)
     return len(counts) - 1 - int(counts[::-1].argmax())
 
@@ -96,7 +96,8 @@ def _split(
 ) -> tuple[Grid, int, int]:
     """The grid of the whole rows in `data`, and how many bytes and lines they take.
 
-    `width` is that of the rows so far, if there were any.
+    `width` is the usual number of cells in the earlier rows, or 0 if there were none. `more` says
+    that more data follows. A mark is a byte that ends a cell: a separator or a line feed.
     """
     text = np.frombuffer(data, np.uint8)
     if separator == BLANKS:
@@ -110,7 +111,7 @@ def _split(
         breaks = ends[is_break]
         opens, closes, unclosed = _quoted_cells(text, is_mark)
         if separator not in ",;":
-            real = ~_are_strays(opens, closes, ends, is_break, width)
+            real = ~_are_stray_quotes(opens, closes, ends, is_break, width)
             opens, closes = opens[real], closes[real]
         outside = np.searchsorted(opens, ends) == np.searchsorted(closes, ends)
         if more and len(data) - unclosed < MAX_ROW_BYTES:
@@ -156,7 +157,11 @@ def _grid(pieces: Any, escaped: Array | None, has_text: Array, widths: Array, li
 
 
 def _quoted_cells(text: Array, is_mark: Array) -> tuple[Array, Array, int]:
-    """Where quoted cells open and close, and where one opens that `text` does not close."""
+    """The positions of the quotes that open cells, and of those that close them.
+
+    The third result is where a last cell opens that is never closed, or else `len(text)`. A run is
+    a group of quotes with nothing between them, and it is odd if their number is odd.
+    """
     quotes = np.flatnonzero(text == _QUOTE)
     firsts = quotes[np.diff(quotes, prepend=-2) > 1]  # Of each run of quotes.
     lasts = quotes[np.diff(quotes, append=len(text) + 1) > 1]
@@ -165,7 +170,8 @@ def _quoted_cells(text: Array, is_mark: Array) -> tuple[Array, Array, int]:
     is_odd = (lasts - firsts) % 2 == 0
     odd = np.flatnonzero(is_odd)
     fits = may_open[odd[:-1]] & may_close[odd[1:]]
-    # A run that closes one cell cannot open another: of a streak, every second one counts.
+    # A run that closes one cell cannot also open the next. So where several neighbouring pairs of
+    # runs fit, only the first, the third and so on are cells.
     place = np.arange(len(fits))
     fits &= (place - np.maximum.accumulate(np.where(fits, -1, place))) % 2 == 1
     opens, closes = firsts[odd[:-1][fits]], lasts[odd[1:][fits]]
@@ -181,8 +187,14 @@ def _quoted_cells(text: Array, is_mark: Array) -> tuple[Array, Array, int]:
     )
 
 
-def _are_strays(opens: Array, closes: Array, marks: Array, is_break: Array, width: int) -> Array:
-    """Whether each pair of quotes holds separators, on lines that are whole rows without it."""
+def _are_stray_quotes(
+    opens: Array, closes: Array, marks: Array, is_break: Array, width: int
+) -> Array:
+    """Whether each pair of quotes is ordinary text, and not the two ends of a quoted cell.
+
+    That is so if there are separators or line breaks between the quotes, and every line that they
+    touch already has the usual number of cells when the quotes are ignored.
+    """
     breaks, widths = marks[is_break], np.diff(np.flatnonzero(is_break), prepend=-1)
     first, last = np.searchsorted(breaks, opens), np.searchsorted(breaks, closes)
     holds_marks = np.searchsorted(marks, opens) < np.searchsorted(marks, closes)

@@ -25,13 +25,17 @@ _TOTAL = r"(?i)^((grand |sub)?totals?|sum|合計|総計|小計|計):?$"
 class Header:
     names: Sequence[str]
     line: int  # The last line above the data.
-    least: int  # The cells that a row needs.
+    least: int  # The fewest cells that a row may have.
     open_ended: bool = False  # Whether cells past the last name may be passed over.
-    is_written: bool = True  # Or known from the format.
+    is_written: bool = True  # False if the names come from the format and are not in the file.
 
 
 def separator_of(path: Path, head: Sequence[str], layout: Layout | None) -> str:
-    """The separator that reveals a header; else the commonest, the suffix's own on a tie."""
+    """The separator that gives a header with the most known column names.
+
+    Without such a header, it is the first separator that splits at least half of the lines. The one
+    that the file's suffix suggests is tried first.
+    """
     separators = [",", ";", "\t"] if suffix_of(path) == ".csv" else ["\t", ",", ";"]
     samples = {mark: sample(head, mark) for mark in [*separators, "|"]}
     if layout is not None:
@@ -67,7 +71,8 @@ def find_header(grid: Grid, layout: Layout | None) -> Header | None:
     for number in range(len(top)):
         names, line = top.row(number), int(top.lines[number])
         found = layout.positions(names)
-        # One familiar word may be data, unless its place or its spelling says otherwise.
+        # A row with only one known column name may be data that happens to hold that word. It is
+        # taken for the header only if its position or its spelling also suggests that.
         is_alone = top.filled.max() == 1
         if layout.order:
             is_sure = number == 0 and (is_alone or _starts_with_id(names, found))
@@ -87,6 +92,7 @@ def _starts_with_id(names: Sequence[str], found: dict[str, int]) -> bool:
 
 
 def first_and_all(grids: Iterable[Grid]) -> tuple[Grid | None, Iterator[Grid]]:
+    """The first grid that has rows, and an iterator over all such grids, including that one."""
     filled = (grid for grid in grids if len(grid))
     first = next(filled, None)
     return first, chain([] if first is None else [first], filled)
@@ -100,7 +106,8 @@ def rows_below(path: Path, grid: Grid, header: Header) -> Grid:
     width = len(header.names)
     is_short = grid.widths < header.least
     if header.is_written and (partial := grid.widths < width).any():
-        # Editors drop empty cells from a row's end, but two such rows may be one broken in two.
+        # A short row is allowed, because editors drop empty cells from the end of a row. But two
+        # short rows that together fit in one may be a single row split by a line break.
         is_short[:-1] |= partial[:-1] & (grid.widths[:-1] + grid.widths[1:] <= width + 1)
     for number in np.flatnonzero(is_short | ((grid.filled > width) & (not header.open_ended))):
         cells = grid.row(int(number))
@@ -115,7 +122,8 @@ def rows_below(path: Path, grid: Grid, header: Header) -> Grid:
 
 def _without_non_data(path: Path, grid: Grid, header: Header) -> Grid:
     names = [name.strip() for name in header.names]
-    # The first bytes of a comment, of blanks, of a byte-order mark and of the header.
+    # For speed, only rows that start with one of these bytes are examined. They are the first bytes
+    # of a comment, a code fence, a blank, a byte-order mark and the header.
     initials = b"#` \t\xc2\xe3\xef" + names[0].encode()[:1] * header.is_written
     is_initial = np.isin(np.arange(256), list(initials))
     suspects = np.flatnonzero(is_initial[grid.initials()])
@@ -145,7 +153,7 @@ def _rows_equal_to(cells: Sequence[str], grid: Grid, numbers: Array) -> Array:
 
 
 def _is_total(cells: Sequence[str], header: Header) -> bool:
-    """Whether the row is such a word, then only numbers and gaps."""
+    """Whether the row is a word such as "total" or 合計, then only numbers and empty cells."""
     has_gap = "" in cells or len(cells) < header.least
     has_words = not all(re.fullmatch(r"[-\d,.\s]*", cell) for cell in cells[1:])
     is_possible = (header.is_written or has_gap) and not has_words

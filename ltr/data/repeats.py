@@ -27,8 +27,9 @@ def without_repeats(source: Path | str, table: Any, key: Sequence[str]) -> Any:
         return table
     keys = np.zeros(len(table), np.int64)
     for name in key:
-        # Values need telling apart only among rows of the same key so far. Where those rows stand
-        # together, the column is numbered in parts, as small hash tables are much faster.
+        # A value needs a distinct code only among the rows that agree on the earlier key columns.
+        # If those rows are next to each other, the column is coded in parts, because small hash
+        # tables are much faster.
         is_grouped = (keys[1:] >= keys[:-1]).all()
         cuts = np.unique(np.searchsorted(keys, keys[::4096])) if is_grouped else [0]
         parts = [codes_of(table[name][a:b])[0] for a, b in pairwise([*cuts, len(table)])]
@@ -38,14 +39,14 @@ def without_repeats(source: Path | str, table: Any, key: Sequence[str]) -> Any:
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return table
-    _report(source, to_frame(table.filter(np.isin(keys, repeated))), key)
+    _warn_or_refuse(source, to_frame(table.filter(np.isin(keys, repeated))), key)
     return table.take(np.sort(np.unique(keys, return_index=True)[1]))
 
 
 def stream_without_repeats(
     source: Path | str, read: Callable[[], Iterable[Any]], key: Sequence[str]
 ) -> Iterator[Any]:
-    """The same for a file that is too large for memory: only a hash of each key is kept.
+    """`without_repeats` for a file that is too large for memory. It keeps a hash of each key.
 
     If a key was repeated, the file is read a second time to compare those rows.
     """
@@ -64,7 +65,7 @@ def stream_without_repeats(
     if repeats:
         repeated = np.concatenate(repeats)
         rows = [_digest(t.filter(np.isin(_hashes(t, key), repeated)), key) for t in read()]
-        _report(source, pd.concat(rows, ignore_index=True), key)
+        _warn_or_refuse(source, pd.concat(rows, ignore_index=True), key)
 
 
 def _hashes(table: Any, key: Sequence[str]) -> Array:
@@ -77,8 +78,11 @@ def _digest(table: Any, key: Sequence[str]) -> pd.DataFrame:
     return rows[[*key, LINE]].assign(content=content)
 
 
-def _report(source: Path | str, rows: pd.DataFrame, key: Sequence[str]) -> None:
-    """`rows` holds every row of the keys that are repeated."""
+def _warn_or_refuse(source: Path | str, rows: pd.DataFrame, key: Sequence[str]) -> None:
+    """Warn of repeated rows, or raise an error if they differ.
+
+    `rows` holds every row of the keys that are repeated.
+    """
     versions = rows.drop_duplicates([name for name in rows.columns if name != LINE])
     conflicts = versions[versions.duplicated(list(key))]
     later = conflicts if len(conflicts) else rows[rows.duplicated(list(key))]

@@ -37,7 +37,7 @@ class _RunFile:
 def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     """`query_id, question_id, rank, score`, each query's rows together and best first.
 
-    Scores decide where there are some, and the greater id wins a tie, as in trec_eval.
+    If the file has scores, they decide the order. As in trec_eval, the greater id wins a tie.
     """
     file = _read(Path(path), encoding)
     if not len(file.rows):
@@ -89,12 +89,15 @@ def _ranks(codes: Array) -> Array:
 
 def _is_trec(line: str) -> bool:
     line = line.replace('"', "").strip()
-    is_pair = line.count("\t") == 1  # Whose ids may hold spaces.
+    is_pair = line.count("\t") == 1  # The ids in an NTCIR pair may hold spaces.
     return line.split()[1:2] == ["Q0"] or (not is_pair and bool(_TREC_LINE.match(line)))
 
 
 def is_run(path: Path, encoding: str | None) -> bool:
-    """Whether the file is more than a list of pairs: it is TREC's, described, or has scores."""
+    """Whether the file is a run, and not just a list of pairs.
+
+    It is a run if it is in TREC's format, starts with a description, or has scores without ranks.
+    """
     if not path.is_file():  # A pipe cannot be read twice.
         return False
     if suffix_of(path) not in RECORD_SUFFIXES:
@@ -127,7 +130,8 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
     cells = (
         first.split() if separator == BLANKS else first.rstrip(f"{separator} \n").split(separator)
     )
-    # Two words may well be a description, unless the first is the next line's query.
+    # A first line of two cells may be a pair or a description. It is a pair if it is the only line,
+    # if the next line has the same query id, or if the separator is a tab.
     is_pair = len(cells) == 2 and (
         not later or later[0].split(separator)[0].strip() == cells[0] or separator == "\t"
     )
@@ -144,7 +148,7 @@ def write_run(
     format: str = "ntcir",
     description: str | None = None,
 ) -> None:
-    """Write the rows in their order. TREC scores are lowered where needed to fall strictly."""
+    """Write the rows in their order. A TREC score is lowered if it is not below the one before."""
     if format not in ("ntcir", "trec"):
         raise InputError(f"{format!r} is not a run format; choose ntcir or trec")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
@@ -153,7 +157,7 @@ def write_run(
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
     else:
         ranks = _ranks(codes_of(pa.chunked_array([queries]))[0])
-        scores = _falling(run["score"].to_numpy() if "score" in run else -ranks, ranks)
+        scores = _strictly_decreasing(run["score"].to_numpy() if "score" in run else -ranks, ranks)
         ids = [without_blanks(column, "a TREC run") for column in (queries, questions)]
         numbers = [pa.array(column).cast(TEXT) for column in (ranks, scores)]
         text = lines_of([ids[0], "Q0", ids[1], *numbers, "_".join(words)], " ")
@@ -161,12 +165,17 @@ def write_run(
         stream.write(text)
 
 
-def _falling(scores: Array, ranks: Array) -> Array:
-    """Single-precision scores, as trec_eval compares them, each below the one before it."""
+def _strictly_decreasing(scores: Array, ranks: Array) -> Array:
+    """The scores, each lowered just enough to be below the one before it in the same query.
+
+    They are in single precision, because trec_eval compares them that way.
+    """
     single = np.clip(np.nan_to_num(scores, nan=-1e30), -1e30, 1e30).astype(np.float32)
     bits = single.view(np.int32).astype(np.int64)
     steps = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # Neighbouring floats differ by 1.
-    shift = ranks - (np.cumsum(ranks == 1) << 33)  # Each query lies below all earlier ones.
+    # Adding the rank turns "not rising" into "falling". The large term puts each query below all
+    # earlier ones, so that the running minimum starts again at each query.
+    shift = ranks - (np.cumsum(ranks == 1) << 33)
     steps = np.minimum.accumulate(steps + shift) - shift
     return np.asarray(np.where(steps < 0, -steps | 0x80000000, steps), np.uint32).view(np.float32)
 
@@ -174,7 +183,7 @@ def _falling(scores: Array, ranks: Array) -> Array:
 def validate_run(
     path: Path | str, candidates: pd.DataFrame, *, encoding: str | None = None
 ) -> list[str]:
-    """What keeps the file from being a reordering of `candidates` that is fit to submit."""
+    """The problems that make the run unfit to submit. It must be a reordering of `candidates`."""
     file = _read(Path(path), encoding)
     problems = []
     rows, wanted = to_frame(file.rows.select([*PAIR, LINE])), candidates[PAIR].astype("str")
@@ -183,7 +192,7 @@ def validate_run(
             f"{path}: the lines are not query id<TAB>question id; write it with --format ntcir"
         )
     elif file.description is None and not rows["query_id"][:1].isin(wanted["query_id"]).any():
-        rows = rows[1:]  # A description that holds a tab.
+        rows = rows[1:]  # Line 1 is not a pair, but a description that holds a tab.
     elif not file.description:
         problems.append(f"{path}:1: the description is missing; describe the run on line 1")
 

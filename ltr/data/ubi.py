@@ -69,7 +69,8 @@ def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataF
             _add(record, searches, left_out)
         except ValueError as error:
             raise InputError(f"{path}:{line}: {error}") from error
-    # A log counts from 0 if any result has that position, as the first of each page then does.
+    # Some logs count positions from 0 and others from 1. In the first kind, the top result of every
+    # search has position 0, so any 0 in the file shows which kind it is.
     positions = (p for s in searches.values() for p in (*s.shown.values(), *s.clicked.values()))
     first_position = 0 if 0 in positions else 1
     rows = []
@@ -165,7 +166,7 @@ def _ranks(search: _Search, first_position: int) -> dict[str, int]:
 
 
 def _attribute(record: dict[str, Any], group: str, name: str) -> Any:
-    """`event_attributes.GROUP.NAME`. Some logs give the value in the place of its group."""
+    """The value of `event_attributes.GROUP.NAME`. Some logs put it directly under `GROUP`."""
     attributes = record.get("event_attributes")
     value = attributes.get(group) if isinstance(attributes, dict) else None
     return value.get(name) if isinstance(value, dict) else value
@@ -182,7 +183,7 @@ def _position(record: dict[str, Any]) -> int | None:
 
 
 def _time(record: dict[str, Any]) -> datetime | None:
-    """In UTC, which is also what a time without a zone is taken to be."""
+    """The record's time in UTC. A time without a zone is assumed to be in UTC."""
     stamp = _text(record.get("timestamp"), "timestamp")
     if not stamp:
         return None

@@ -43,7 +43,11 @@ def refuse(is_bad: Any, problem: str) -> None:
 
 
 def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
-    """`parse` once for each distinct cell, in its plain spelling. Unknown values give null."""
+    """Parse the cells, calling `parse` only once for each distinct one.
+
+    `parse` gets the cell trimmed, in lower case and normalised by NFKC. A cell that means
+    "unknown", such as N/A, gives null.
+    """
     encoded = pc.dictionary_encode(as_text(cells))
     values = []
     for code, cell in enumerate(encoded.dictionary.to_pylist()):
@@ -56,7 +60,8 @@ def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
 
 
 def as_text(cells: Any) -> Any:
-    if pa.types.is_floating(cells.type):  # An id that a missing neighbour turned into 7.0.
+    # One missing value turns a whole column of integers into floats, but the id 7 is not "7.0".
+    if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
         if pc.all(
             pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
@@ -77,7 +82,7 @@ def label(cells: Any) -> Any:
 
 
 def optional_identifier(cells: Any, *, exact: bool = False) -> Any:
-    """Opaque text. Unless `exact`, a whole column of 7.0, 8.0, ... is read as 7, 8, ..."""
+    """Ids as text, which may be empty. Unless `exact`, a column of 7.0, 8.0, ... gives 7, 8, ..."""
     ids = label(cells)
     content = content_of(ids)
     if content.min(initial=255) <= ord("\r"):
@@ -109,7 +114,10 @@ def user(cells: Any) -> Any:
 
 
 def category(cells: Any) -> Any:
-    """One spelling for names that look alike, as when macOS stores が as か and a mark."""
+    """Category names, with one spelling for those that look the same.
+
+    For example, macOS stores が as か followed by a combining mark.
+    """
     encoded = pc.dictionary_encode(label(cells))
     names = (unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist())
     return pa.array([name.replace("\xa0", " ") for name in names], TEXT).take(encoded.indices)
@@ -156,7 +164,7 @@ def optional_number(cells: Any) -> Any:
 
 
 def score(cells: Any) -> Any:
-    """A number that must be there, and in which a comma might be the decimal point."""
+    """A number that must be present. A comma is refused, because it might be a decimal point."""
     if cells.type == TEXT and (content_of(cells) == ord(",")).any():
         refuse(pc.match_substring(cells, ","), "has a comma; write it as 1234 or 0.5")
     numbers = optional_number(cells)
@@ -178,7 +186,10 @@ def grade(cells: Any) -> Any:
 
 
 def points(cells: Any) -> Any:
-    """Votes and the like, NaN where unknown. Among whole numbers, 1.234 may mean 1234."""
+    """Numbers such as votes, NaN where unknown.
+
+    If the other cells are whole numbers, one such as 1.234 is refused, because it may mean 1234.
+    """
     numbers = optional_number(cells)
     refuse(np.isinf(numbers.to_numpy()), "is not finite; write a number")
     if cells.type == TEXT and (content_of(cells) == ord(".")).any():

@@ -131,7 +131,7 @@ def compare_assessed(
 
 
 def _coverage_notes(assessed: Mapping[str, Assessment]) -> list[str]:
-    """Each note once, however many runs it is true of."""
+    """The runs' notes. A note that several runs share is given once, with their names."""
     runs_by_note: dict[str, list[str]] = {}
     for name, run in assessed.items():
         for note in run.notes():

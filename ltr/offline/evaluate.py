@@ -122,7 +122,7 @@ class Judge:
             lists[positions[code]] = order[bounds[code] : bounds[code + 1]]
         offsets = np.cumsum([0, *map(len, lists)])
         top = np.concatenate([rows[:JUDGED_DEPTH] for rows in lists])
-        # Taking rows of a text column copies all of it first, so it is filtered before that.
+        # `take` first copies a whole text column, so the column is cut down to the top rows before.
         is_top = np.zeros(len(run), bool)
         is_top[top] = True
         top_ten = run.loc[is_top, ["question_id"]].take(np.argsort(np.argsort(top)))
@@ -162,6 +162,7 @@ class Judge:
         return grades
 
     def offsets(self, sorted_queries: Integers) -> Integers:
+        """Where each judged query's rows start, followed by where the last one's rows end."""
         return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
 
     def _pair_keys(self, queries: Integers, questions: Integers) -> Integers:

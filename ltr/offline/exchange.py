@@ -1,4 +1,4 @@
-"""Runs and judgments to and from ranx, whose own `from_df` refuses pandas 3's strings."""
+"""Converting runs and judgments to and from ranx, whose `from_df` refuses pandas 3's strings."""
 
 from typing import Any
 

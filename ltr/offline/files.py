@@ -1,4 +1,4 @@
-"""The runs and judgments that a user means by some files and folders."""
+"""Finding and reading the runs and judgments that are named on the command line."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -71,7 +71,8 @@ def is_unused_pool(path: Path) -> bool:
 
 def of_queries(pairs: pd.DataFrame, queries: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """The rows of the queries in a query file or a list of ids, and their texts if it has any."""
-    # A list of ids is read as query texts, numbered from 1. Those numbers are not its ids.
+    # A file that lists only ids is read like a file of query texts, so its ids are in the `text`
+    # column, and `query_id` holds only the numbers 1, 2, 3 and so on.
     if queries["text"].isin(pairs["query_id"].unique()).mean() > 0.5:
         return pairs[pairs["query_id"].isin(queries["text"])], {}
     texts = dict(zip(queries["query_id"], queries["text"], strict=True))

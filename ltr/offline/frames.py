@@ -1,4 +1,4 @@
-"""Runs and judgments made in Python, brought to the form that the readers give."""
+"""Checking frames that were made in Python, and giving them the same form as those from files."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from ltr.errors import InputError
 
 
 def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
-    """Text ids and one finite grade for each pair."""
+    """The judgments with ids as text. Every grade must be a finite number."""
     qrels = _with_text_ids(_renamed(qrels, QRELS), "the judgments", [*PAIR, "grade"])
     grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():

@@ -150,7 +150,10 @@ def _normalised(scores: Floats, ranks: Integers, norm: str) -> Array:
 
 
 def _borda(union: RunUnion) -> Floats:
-    """A run's points go down from the number of candidates; those it omits share the rest."""
+    """Borda count. Among n candidates, a run gives n points to its first, n - 1 to the next, etc.
+
+    The candidates that a run omits share its remaining points equally.
+    """
     candidates, query = np.bincount(union.queries), union.queries[union.pair]
     if_omitted = (candidates - union.lengths + 1) / 2
     extra = candidates[query] + 1 - union.rank - if_omitted[union.run, query]

@@ -100,7 +100,7 @@ class _Blend:
         self._tried: dict[_Units, Floats] = {}
 
     def scores(self, units: _Units) -> Floats:
-        """The metric for every query; the folds try many of the same weightings."""
+        """The metric for every query. It is cached, because the folds try the same weightings."""
         if units not in self._tried:
             blended = self._union.weighted_sum(units)
             grades = self._grades[order_within(self._queries, -blended)]
@@ -115,9 +115,9 @@ class _Blend:
 
         runs = len(self._union.lengths)
         units = (0,) * runs
-        met = [(1,) * runs]
+        tried = [(1,) * runs]
         for _ in range(_UNITS):
             steps = [(*units[:run], units[run] + 1, *units[run + 1 :]) for run in range(runs)]
             units = max(steps, key=quality)
-            met.append(units)
-        return max(met, key=quality)
+            tried.append(units)
+        return max(tried, key=quality)

@@ -102,7 +102,7 @@ class Metric:
 
     name: str
     cutoff: int | None = None
-    persistence: float | None = None  # RBP's chance of reading on, if it is not the usual one.
+    persistence: float | None = None  # RBP's chance of reading the next result; None means 0.8.
 
     def __str__(self) -> str:
         name = self.name + ("" if self.persistence is None else f"{self.persistence:f}".strip("0"))
@@ -215,7 +215,10 @@ def _bpref(hits: Relevant, context: _Context) -> Floats:
 
 
 def _judged_before(grades: Floats) -> Integers:
-    """How many of the first n grades are judgments. As in trec_eval, a negative grade is not."""
+    """For each n, how many of the first n questions are judged.
+
+    As in trec_eval, a question with a negative grade counts as unjudged.
+    """
     return np.concatenate([[0], np.cumsum(grades >= 0)])
 
 

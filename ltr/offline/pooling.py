@@ -12,7 +12,8 @@ from ltr.offline.frames import conform_qrels, places_within, ranked_run
 from ltr.offline.texts import Texts
 from ltr.progress import log
 
-_LONGEST_TEXT = 2_000  # A spreadsheet's cell holds 32,767 characters, and a reader far fewer.
+# A spreadsheet's cell can hold 32,767 characters, but a judge would not read that many.
+_LONGEST_TEXT = 2_000
 
 
 def pool(

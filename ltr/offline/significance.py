@@ -1,4 +1,4 @@
-"""Intervals and tests that treat the judged queries as a sample of queries at large."""
+"""Intervals and tests that treat the judged queries as a random sample of all likely queries."""
 
 import math
 

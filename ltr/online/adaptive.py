@@ -1,9 +1,10 @@
-"""An experiment that drops runs as it goes, so that the best runs get the most telling pages.
+"""An experiment that drops runs as it goes, so that most impressions go to the best runs.
 
-It is successive halving: the impressions are split into equal rounds, and after each round the
-half of the field with less credit leaves. Meanwhile the sequential test is looked at again and
-again. A run that another one significantly beats leaves at once, and if only one run is left, it
-is the winner and the experiment stops. Differences between two runs add up over all the rounds.
+The method is successive halving: the impressions are split into equal rounds, and after each round
+the half of the runs with less credit is dropped. The sequential test is also applied at regular
+intervals, and each such time is called a look. A run that another one significantly beats is
+dropped at once. If only one run is left, it is the winner and the experiment stops. Differences
+between two runs add up over all the rounds.
 """
 
 import math
@@ -41,17 +42,17 @@ class Elimination:
 
 
 def eliminate(names: Sequence[str], visits: Visits, budget: int) -> Elimination:
-    field, all_pairs = np.array(names, object), math.comb(len(names), 2)
+    remaining, all_pairs = np.array(names, object), math.comb(len(names), 2)
     queries, counts_wins = len(visits.traffic.queries), visits.method.counts_wins
     tally = Tally(len(names), queries, counts_wins, sequential=True)
     run_tables, pair_tables = [], []
     with progress("Crediting impressions", budget) as advance:
         for stop, places in _looks(len(names), budget):
             advance(add_impressions(tally, visits.credited, stop))
-            pairs, credits = _pairs(field, tally, all_pairs), tally.totals(tally.credits)
-            beaten = _beaten(field, pairs)
+            pairs, credits = _pairs(remaining, tally, all_pairs), tally.totals(tally.credits)
+            beaten = _beaten(remaining, pairs)
             order = np.lexsort((-credits, beaten))
-            stays = np.isin(np.arange(len(field)), order[:places]) & ~beaten
+            stays = np.isin(np.arange(len(remaining)), order[:places]) & ~beaten
             outcome = np.where(beaten, "beaten", "behind").astype(object)
             is_over = stop == budget or stays.sum() == 1
             if is_over:
@@ -59,12 +60,12 @@ def eliminate(names: Sequence[str], visits: Visits, budget: int) -> Elimination:
                 stays[:] = False
             if stays.all():
                 continue
-            runs = {"run": field, "outcome": outcome, "impressions": stop, "credit": credits}
+            runs = {"run": remaining, "outcome": outcome, "impressions": stop, "credit": credits}
             run_tables.append(pd.DataFrame(runs).iloc[order[~stays[order]]])
-            pair_tables.append(pairs[~pairs[["run", "against"]].isin(field[stays]).all(axis=1)])
+            pair_tables.append(pairs[~pairs[["run", "against"]].isin(remaining[stays]).all(axis=1)])
             if is_over:
                 break
-            field, tally, visits = field[stays], tally.among(stays), visits.among(stays)
+            remaining, tally, visits = remaining[stays], tally.among(stays), visits.among(stays)
     tables = (pd.concat(parts[::-1], ignore_index=True) for parts in (run_tables, pair_tables))
     return Elimination(budget, tally.impressions, tally.clicks, tally.queries, *tables)
 
@@ -77,16 +78,16 @@ def _looks(runs: int, budget: int) -> Iterator[tuple[int, int]]:
         yield math.ceil(budget * look / _LOOKS), max(places, _FINALISTS)
 
 
-def _pairs(field: Array, tally: Tally, all_pairs: int) -> pd.DataFrame:
+def _pairs(remaining: Array, tally: Tally, all_pairs: int) -> pd.DataFrame:
     """Each pair, the preferred run first. P-values allow for every pair of the first round."""
     found = tally.estimates(tally.pairs)
-    first, second = np.triu_indices(len(field), 1)
+    first, second = np.triu_indices(len(remaining), 1)
     ahead = found.total >= 0
     p, p_at_large = np.minimum(np.multiply([found.p, found.p_at_large], all_pairs), 1)
     return pd.DataFrame(
         {
-            "run": field[np.where(ahead, first, second)],
-            "against": field[np.where(ahead, second, first)],
+            "run": remaining[np.where(ahead, first, second)],
+            "against": remaining[np.where(ahead, second, first)],
             "impressions": tally.impressions,
             "preference": np.abs(found.total),
             "p": p,
@@ -97,7 +98,8 @@ def _pairs(field: Array, tally: Tally, all_pairs: int) -> pd.DataFrame:
     )
 
 
-def _beaten(field: Array, pairs: pd.DataFrame) -> Array:
-    beaten: Array = pd.Index(field).isin(pairs["against"][pairs["significant_at_large"]])
-    # Counts of wins can go round in a circle, in which case they cannot rule out any run.
+def _beaten(remaining: Array, pairs: pd.DataFrame) -> Array:
+    beaten: Array = pd.Index(remaining).isin(pairs["against"][pairs["significant_at_large"]])
+    # Wins can form a circle (A beats B, B beats C, C beats A). If every run is beaten, none is
+    # dropped.
     return beaten if not beaten.all() else ~beaten

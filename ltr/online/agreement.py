@@ -10,7 +10,7 @@ from ltr.storage import Array
 
 
 def phase_agreement(first: Phase, second: Phase) -> dict[str, float]:
-    """Over the pairs that reached the second phase."""
+    """How far two phases agree on the pairs of runs that took part in both."""
     finalists = second.runs["run"].tolist()
 
     def among_finalists(column: str) -> Array:

@@ -1,4 +1,4 @@
-"""What to do after a look at a live experiment: keep the present model, switch, or wait."""
+"""What a live experiment's results so far advise: keep the present model, switch, or wait."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -53,10 +53,10 @@ class Decision:
 
 
 def decide(phase: Phase, baseline: str) -> Decision:
-    """From a phase with sequential tests. Only the tests at large count.
+    """Decide from a phase that has sequential tests, using only their `_at_large` results.
 
-    The same queries come again and again, and any two models differ on a fixed set of queries. A
-    model is better only if it wins across many different queries.
+    The same queries come again and again, and any two models differ on a fixed set of queries. So a
+    model counts as better only if it wins across many different queries.
     """
     rivals = [model for model in phase.runs["run"] if model != baseline]
     facts = baseline, rivals, phase.impressions
@@ -71,12 +71,13 @@ def decide(phase: Phase, baseline: str) -> Decision:
 
 
 def _searches_to_wait(phase: Phase, baseline: str, rival: str) -> int:
-    """When the interval would leave zero, if the lead per search stayed as it is now."""
+    """How many more searches would make the lead significant, if it stayed the same per search."""
     pairs = phase.pairs
     pair = pairs[pairs[["run", "against"]].isin([baseline, rival]).all(axis=1)].iloc[0]
     margin = pair["preference"] - pair["low_at_large"]
     progress = pair["preference"] / margin if margin > 0 else 0
-    # A lead under one standard error says nothing about its true size, so we plan for that much.
+    # A lead of less than one standard error says nothing about the true lead, so in that case we
+    # plan for a lead of one standard error.
     progress = max(progress, 1 / critical_score(phase.credited, ALPHA))
     growth = min(max(progress**-2, 1.25), _ENOUGH_CLICKED_SEARCHES / max(phase.credited, 1))
     more = max(phase.impressions * (growth - 1), _SHORTEST_WAIT)

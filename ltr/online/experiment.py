@@ -30,8 +30,9 @@ _TASK_PHASES = (164_478, 148_976)
 
 @dataclass(frozen=True)
 class Design:
-    """`impressions` is the whole budget. With `top_k`, it is split as OpenLiveQ-2 split its own.
+    """The plan of an experiment. `impressions` is the budget for all of its phases.
 
+    With `top_k` there are two phases, which share the budget in the same ratio as in OpenLiveQ-2.
     An `adaptive` experiment drops runs as it goes, and may stop before the budget is spent.
     """
 
@@ -109,7 +110,7 @@ def _assessed(
     judge: Judge | None,
     assessed: dict[str, Assessment | None],
 ) -> Iterator[pd.DataFrame]:
-    """Pass the runs on, and note each one's offline scores. Other threads read and score them."""
+    """Yield each run, and put its offline scores in `assessed`. Other threads read and score."""
 
     def assess(named: tuple[str, pd.DataFrame]) -> tuple[str, pd.DataFrame, Assessment | None]:
         return *named, judge.assess(named[1]) if judge else None

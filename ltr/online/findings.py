@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ltr.online.query_groups import same_spellings, similar_queries
 from ltr.online.usage import Usage
 
-# Fewer searches or showings than these without a click may well be chance.
+# A lack of clicks is reported only after this many searches or showings. With fewer, it may well be
+# chance.
 _SEARCHES_TO_JUDGE = 3
 _SHOWINGS_TO_JUDGE = 5
 
@@ -104,7 +105,11 @@ def _topic(queries: list[str], usage: Usage, successes: int) -> Topic:
 
 
 def _is_more_than_chance(times: int, followers: int, total: int, successes: int) -> bool:
-    """Whether `times` among `followers` is far above the rate of `total` among `successes`."""
+    """Whether a query followed a failed search far more often than chance would explain.
+
+    It was `times` of the `followers`, which are the successful searches just after the failure. In
+    the whole log, it was `total` of the `successes`.
+    """
     expected = followers * max(total - times, 0) / successes
     return bool(times > expected + 4 * expected**0.5 + 1)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Impression(NamedTuple):
-    """It says nothing about the visitor. docs/log.md describes each field.
+    """One search, with nothing that identifies the visitor. docs/log.md describes each field.
 
     `models` holds (name, version) pairs, sorted by name. If there are several, `rankings` holds
     their lists in the same order. Only the questions in `shown` earn credit: `pinned` ones were

@@ -25,7 +25,7 @@ LISTED_QUERIES = 50
 
 @dataclass(frozen=True)
 class LiveResults:
-    """`experiments` has the latest first."""
+    """The experiments in a log, the latest first, and the counts of its searches."""
 
     experiments: list[Experiment]
     usage: Usage

@@ -77,7 +77,8 @@ def connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         with closing(
             sqlite3.connect(address, SECONDS_TO_WAIT, isolation_level=None, uri=True)
         ) as database:
-            # A damaged row should be named by its checksum, not end the reading with an error.
+            # Text that is not valid UTF-8 must not stop the reading here. The checksum finds the
+            # damaged row later, and can say which row it is.
             database.text_factory = lambda content: content.decode(errors="replace")
             yield database
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:

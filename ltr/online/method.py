@@ -14,7 +14,11 @@ PAGE_LENGTH = 10
 
 @dataclass(frozen=True)
 class Lists:
-    """A row per impression: the pool entries shown and the run that owns each, padded with -1."""
+    """The pages that were shown, with a row for each impression.
+
+    `shown` holds the pool entry at each place, and `teams` the run that picked it. Both are padded
+    with -1.
+    """
 
     queries: Array
     shown: Array
@@ -28,7 +32,7 @@ class Method(ABC):
     # Whether clicks that ignore relevance favour no run, given runs that fill the page.
     unbiased: ClassVar[bool] = False
     fair_to_short_runs: ClassVar[bool] = False
-    # How far down a run the method may draw from, if that is below the page.
+    # The deepest rank that the method may draw from, if that is more than the length of the page.
     depth: ClassVar[int] = 0
 
     def __init__(self, rankings: Rankings, length: int) -> None:

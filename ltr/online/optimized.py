@@ -8,7 +8,8 @@ from ltr.online.team_draft import draft
 from ltr.storage import Array
 
 _SAMPLED_LISTS = 10
-# Queries share a call to the solver, whose start-up costs more than one small programme.
+# Several queries are solved in one call, because starting the solver takes longer than solving one
+# small programme.
 _CONSTRAINTS_PER_CALL = 1500
 
 
@@ -52,8 +53,9 @@ class Optimized(Method):
 def list_chances(worth: Array) -> Array:
     """How often to show each list, given the credit `worth[query, list, place, run]`.
 
-    Every run should expect the same credit from every prefix. Where no mixture achieves that,
-    each prefix has a slack, the gap between its best and worst run, which joins the objective.
+    For every k, all runs should expect the same credit from the top k places (a prefix). If no
+    mixture of the lists achieves that, each prefix is allowed a slack, which is the gap between
+    its best and its worst run. The slacks are then added to the cost that is minimised.
     """
     from scipy import sparse
     from scipy.optimize import Bounds, LinearConstraint, milp
@@ -92,6 +94,7 @@ def list_chances(worth: Array) -> Array:
 
 
 def _can_balance(advantage: Array) -> bool:
+    """Whether some mixture of the lists gives every run the same credit from every prefix."""
     from scipy.optimize import nnls
 
     equations = np.vstack([advantage, np.ones(advantage.shape[1])])

@@ -14,7 +14,8 @@ from ltr.storage import Array
 _CHECKPOINTS = 20
 _IMPRESSIONS_AT_ONCE = 8192
 
-# For the impressions from one number up to another: their queries, credits and click count.
+# A function that takes a range of impressions (first, stop), and returns their queries, their
+# credits and their number of clicks.
 Credited = Callable[[int, int], tuple[Array, Array, int]]
 
 

@@ -12,7 +12,7 @@ _SHARES = {"half of the pairs": 0.5, "90% of the pairs": 0.9, "every pair": 1.0}
 
 
 def impressions_needed(pilot: Phase) -> pd.DataFrame:
-    """For each `goal`, the `impressions` of one phase that find a pair with 80% probability.
+    """For each `goal`, the `impressions` that one phase needs to separate a pair with 80% power.
 
     `at_least` and `at_most` follow from the ends of the preferences' intervals. Infinity means
     that the pilot cannot tell the runs apart.
@@ -24,7 +24,7 @@ def impressions_needed(pilot: Phase) -> pd.DataFrame:
         ["impressions", "at_least", "at_most"], axis=1
     )
     effects = effects.where(effects > 0) / pilot.impressions
-    # The score test's variance is that of an outcome about zero, not about its mean.
+    # The score test measures variance around zero and not around the mean, which adds the 1.
     needed = np.ceil(score**2 * (1 + effects.rdiv(pairs["deviation"], axis=0) ** 2))
     table = pd.DataFrame(needed).fillna(np.inf)
 

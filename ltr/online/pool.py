@@ -134,6 +134,7 @@ def _gather(
     best: Array,
     tops: Array,
 ) -> None:
+    """Fill a `Pool`'s `starts`, `questions`, `best` and `tops`, reading the runs rank by rank."""
     entries = 0
     for query in range(tops.shape[0]):
         for place in range(tops.shape[2]):

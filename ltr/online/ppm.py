@@ -63,7 +63,7 @@ def _credit(
     credits: Array,
 ) -> None:
     for row in range(len(queries)):
-        seen = 0  # The user is taken to have read down to one place below the last click.
+        seen = 0  # We assume that the user read down to one place below the last click.
         for place in range(shown.shape[1]):
             if clicks[row, place]:
                 seen = min(place + 2, shown.shape[1])

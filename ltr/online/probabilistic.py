@@ -57,6 +57,10 @@ def _draw(
     taken_in: Array,
     shown: Array,
 ) -> None:
+    """Fill each place: pick a run at random, and draw one of its unused questions by weight.
+
+    `left` is each run's unused weight, and `taken_in` is the last row that showed each entry.
+    """
     for row in range(len(queries)):
         query, active = queries[row], False
         for run in range(len(left)):

@@ -10,7 +10,7 @@ _MOST_GROUPS = 2000
 
 
 def plain_words(query: str) -> list[str]:
-    """The query's words in order of spelling, without differences of width, case or kana."""
+    """The query's words, sorted, and without differences of width, case or kana."""
     return sorted(unicodedata.normalize("NFKC", query).casefold().translate(_TO_KATAKANA).split())
 
 
@@ -22,38 +22,43 @@ def same_spellings(queries: Iterable[str]) -> list[list[str]]:
 
 
 def similar_queries(missing_words: Mapping[str, Sequence[str]]) -> list[list[str]]:
-    """Groups of the queries, which are given most frequent first with the words not found.
+    """Group similar queries. `missing_words` maps each query to its words that no question has.
 
-    A query joins a group if it and the group's first query lack the same longest word, or share
-    over half of their pieces. Comparing only with the first keeps unrelated topics from chaining.
+    The most frequent query must come first. A query joins a group if its longest missing word is
+    the same as that of the group's first query, or if the two share over half of their character
+    n-grams. It is compared only with the first query, because otherwise a chain of small likenesses
+    could join unrelated topics.
     """
     groups: list[list[str]] = []
     sizes: list[int] = []
-    by_piece: dict[str, list[int]] = defaultdict(list)
+    by_ngram: dict[str, list[int]] = defaultdict(list)
     by_missing_word: dict[str, int] = {}
     for query, missing in missing_words.items():
-        pieces, word = _pieces(query), "".join(plain_words(max(missing, key=len, default="")))
-        shared = Counter(group for piece in pieces for group in by_piece.get(piece, ()))
-        dice = {group: 2 * n / (len(pieces) + sizes[group]) for group, n in sorted(shared.items())}
+        ngrams, word = (
+            _character_ngrams(query),
+            "".join(plain_words(max(missing, key=len, default=""))),
+        )
+        shared = Counter(group for ngram in ngrams for group in by_ngram.get(ngram, ()))
+        dice = {group: 2 * n / (len(ngrams) + sizes[group]) for group, n in sorted(shared.items())}
         if word in by_missing_word:
             groups[by_missing_word[word]].append(query)
         elif max(dice.values(), default=0) > 0.5:
             groups[max(dice, key=dice.__getitem__)].append(query)
         else:
             if len(groups) < _MOST_GROUPS:
-                for piece in pieces:
-                    by_piece[piece].append(len(groups))
+                for ngram in ngrams:
+                    by_ngram[ngram].append(len(groups))
                 if word:
                     by_missing_word[word] = len(groups)
             groups.append([query])
-            sizes.append(len(pieces))
+            sizes.append(len(ngrams))
     return groups
 
 
-def _pieces(query: str) -> set[str]:
-    """Each run of two characters in a word, or of three in Latin letters, which say less."""
-    pieces = set[str]()
+def _character_ngrams(query: str) -> set[str]:
+    """The words' character bigrams, or trigrams for Latin letters, which carry less meaning."""
+    ngrams = set[str]()
     for word in plain_words(query):
         text, size = (f" {word} ", 3) if word.isascii() else (word, 2)
-        pieces.update(text[start : start + size] for start in range(max(len(text) - size, 0) + 1))
-    return pieces
+        ngrams.update(text[start : start + size] for start in range(max(len(text) - size, 0) + 1))
+    return ngrams

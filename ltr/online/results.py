@@ -24,9 +24,10 @@ class Offline(NamedTuple):
 
 @dataclass(frozen=True)
 class Experiment:
-    """One or two `phases`, or in an adaptive experiment none and an `elimination`.
+    """The result of comparing runs by multileaving.
 
-    Real visitors have no `user`, and give a `decision`.
+    It has one or two `phases`, except that an adaptive experiment has an `elimination` instead. For
+    a live experiment, `user` is None and `decision` says what to do next.
     """
 
     method: str

@@ -36,7 +36,10 @@ class Estimates:
 
 
 class Tally:
-    """With `sequential`, its tests and intervals stay valid however often they are looked at."""
+    """The sums of every contrast over the impressions so far, in total and for each query.
+
+    With `sequential`, its tests and intervals stay valid however often they are looked at.
+    """
 
     def __init__(
         self, runs: int, queries: int, counts_wins: bool, *, sequential: bool = False
@@ -91,7 +94,7 @@ class Tally:
         return self._totals[contrasts].copy()
 
     def scores(self, contrasts: slice) -> Array:
-        """A score test's z. Student's t would call two or three equal outcomes significant."""
+        """The z of a score test. A t-test would call two or three equal outcomes significant."""
         scores: Array = self._totals[contrasts] / np.sqrt(self._squares[contrasts] + _TINY)
         return scores
 
@@ -122,8 +125,9 @@ class Tally:
     def _over_queries(self, contrasts: slice) -> tuple[Array, Array, float]:
         """The totals, their errors by a jackknife over queries, and its degrees of freedom.
 
-        If a few queries take most of the traffic, they count as few observations, and waiting does
-        not help. So a sequential test weighs a query by the square root of its impressions.
+        If queries are weighted by their impressions and a few of them take most of the traffic,
+        the test has in effect only a few observations, however long the experiment runs. So a
+        sequential test weights each query by the square root of its impressions instead.
         """
         asked = self._asked[self._asked > 0]
         share = np.sqrt(asked) if self._sequential else asked

@@ -29,7 +29,10 @@ class SampleOnlyScored(TeamDraft):
 
 
 def draft(tops: Array, lists: Lists, random: np.random.Generator, *, in_rounds: bool) -> None:
-    """Runs take random turns to add their best unused question: once each a round, or freely."""
+    """Fill the lists: runs are picked at random, and each adds its best unused question.
+
+    With `in_rounds`, every run picks once before any picks again. Otherwise any run may be next.
+    """
     shared = ((tops == tops[:, :1]).all(axis=1) & (tops[:, 0] >= 0)).cumprod(axis=1).sum(axis=1)
     taken_in = np.full(tops.max(initial=0) + 1, -1)
     order = np.arange(tops.shape[1])

@@ -35,7 +35,7 @@ _FREQUENCIES = Layout(
 
 @dataclass(frozen=True)
 class Traffic:
-    """`chances` is each query's share of the impressions."""
+    """The simulated user and the queries. `chances` is each query's share of the impressions."""
 
     user: User
     qrels: pd.DataFrame | None
@@ -51,7 +51,10 @@ class Traffic:
         qrels: pd.DataFrame | None,
         frequencies: Mapping[str, float] | None,
     ) -> "Traffic":
-        """`rankings` covers `user.queries(qrels)`; a query that no run answers is never asked."""
+        """The traffic for these runs. A query that no run answers is never asked.
+
+        `rankings` must have been built for `user.queries(qrels)`.
+        """
         queries, notes = user.queries(qrels), []
         source = "judged" if user.attraction is None else "click-rated"
         weights = rankings.lengths.any(axis=0).astype(np.float64)
@@ -84,7 +87,7 @@ class Traffic:
         return self.user.facing(rankings.pairs(pool, self.queries), self.qrels, length)
 
     def unknown_notes(self, behaviour: Behaviour, pool: Pool, length: int) -> list[str]:
-        """How much of the runs' first pages the user has no opinion of."""
+        """A note on the share of the runs' first pages that has no judgment or click rate."""
         entries = pool.tops[self.chances > 0, :, :length]
         share = 1 - behaviour.known[entries[entries >= 0]].mean()
         if share == 0:

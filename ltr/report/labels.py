@@ -55,7 +55,8 @@ def _shortened(name: str, names: list[str], width: int) -> str:
     words = Counter(_WORD.findall(name))
     others = (Counter(_WORD.findall(other)) for other in names if other != name)
     similar = [other for other in others if 2 * (words & other).total() >= words.total()]
-    # Names of the same words in another order would have nothing left to tell them apart.
+    # If another name has the same words in another order, dropping the shared words would leave
+    # nothing to tell the two apart.
     if cell_len(name) <= width or not similar or words in similar:
         return name
     shared = {word for word in words if all(other[word] >= words[word] for other in similar)}

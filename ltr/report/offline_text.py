@@ -80,7 +80,7 @@ def means_with_interval(comparison: Comparison) -> pd.DataFrame:
 
 
 def _summary(comparison: Comparison) -> Iterator[str | pd.DataFrame]:
-    """The verdict is last, where a terminal leaves it in view however many runs there are."""
+    """The parts of the summary. The verdict comes last, so that it stays in view in a terminal."""
     yield means_heading(comparison)
     if len(comparison.means) == 1:
         yield comparison.means

@@ -17,7 +17,10 @@ _OUTCOME_COLOURS = {"winner": ORANGE, "finalist": BLUE, "behind": _PALE_BLUE, "b
 
 
 def lead_plot(phase: Phase, labels: Labels, name: str, going_on: int = 0) -> Plot:
-    """It shows leads and not credits, because most of a credit's noise is common to all runs."""
+    """Each run's lead over the average run. The first `going_on` runs reached phase 2.
+
+    It shows leads and not credits, because most of a credit's noise is common to all runs.
+    """
     runs, rows = phase.runs, np.arange(len(phase.runs))
     figure, axes = new_plot(rows=len(runs))
     wide = runs["lead_low_at_large"], runs["lead_high_at_large"]

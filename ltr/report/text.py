@@ -67,7 +67,7 @@ def to_json(content: object) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with nothing that a terminal would obey."""
+    """`text` on one line, with a space in place of each control character."""
     return _CONTROLS.sub(" ", text)
 
 
@@ -84,7 +84,7 @@ def format_column(name: str, values: "pd.Series[Any]") -> list[str]:
     """Each cell as people read it. A column with the word `p` in its name holds p-values."""
     if "p" in re.split("[ _-]", name) and values.dtype.kind == "f":
         return [f"<{_SMALLEST_P}" if p < _SMALLEST_P else format_cell(p) for p in values]
-    if values.dtype.kind == "f" and (values.abs() >= 100).mean() > 0.25:  # Align the points.
+    if values.dtype.kind == "f" and (values.abs() >= 100).mean() > 0.25:  # Align decimal points.
         return ["–" if pd.isna(value) else f"{value:z,.1f}" for value in values]
     return [format_cell(value) for value in values]
 

@@ -1,4 +1,4 @@
-"""Instance hardness by IRT (Prudêncio and others): instances are items, and models respond.
+"""Instance hardness by IRT (Prudêncio and others): instances are test items, taken by models.
 
 If an instance has a negative slope, better models get it wrong more often, so its label is suspect.
 """
@@ -77,7 +77,10 @@ def table_hardness(
 
 
 def pair_hardness(pairs: pd.DataFrame, settings: HardnessSettings | None = None) -> Hardness:
-    """Of training pairs: `query_id`, `question_id`, `grade`, then features. Folds go by query."""
+    """The hardness of training pairs. All the pairs of a query go into the same fold.
+
+    `pairs` has the columns `query_id`, `question_id` and `grade`, and then the features.
+    """
     ids = pairs[["query_id", "question_id", "grade"]].reset_index(drop=True)
     queries = pd.factorize(ids["query_id"])[0]
     relevant = is_relevant(ids["grade"].to_numpy(), queries)
@@ -90,7 +93,7 @@ def pair_hardness(pairs: pd.DataFrame, settings: HardnessSettings | None = None)
 
 
 def _numbers(table: pd.DataFrame) -> Array:
-    """Numeric columns as they are, and a column for each value of the others."""
+    """The feature matrix: numeric columns as they are, and the others one-hot encoded."""
     columns = []
     for name, cells in table.items():
         cells = cells.mask(cells.isin(["", "?", "NA", "NaN", "nan"]))

@@ -62,7 +62,7 @@ class Ratings:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """How many were rated on evidence of their own."""
+        """How many users and questions were rated from their own games or responses."""
         tables = {"users": self.users, "questions": self.questions}
         rows = [
             (name, len(table), int((table["games"] > 0).sum()), int((table["responses"] > 0).sum()))
