@@ -89,11 +89,6 @@ def format_column(name: str, values: "pd.Series[Any]") -> list[str]:
     return [format_cell(value) for value in values]
 
 
-def format_p(p: float) -> str:
-    """A p-value for a sentence. It is never shown as 0, which no test can establish."""
-    return f"p < {_SMALLEST_P}" if p < _SMALLEST_P else f"p = {p:#.2g}"
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None

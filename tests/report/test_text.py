@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ltr.errors import InputError
-from ltr.report.text import format_p, print_table, render, render_paragraph, to_json
+from ltr.report.text import print_table, render, render_paragraph, to_json
 
 
 def test_japanese_aligns_by_width_on_screen(capsys):
@@ -34,7 +34,6 @@ def test_a_p_value_is_never_shown_as_zero():
     assert render(frame, "table").split()[4:] == [
         *("<0.0001", "0.0000", "<0.0001", "0.0000", "0.0300", "0.0000")
     ]
-    assert (format_p(1e-9), format_p(0.0312)) == ("p < 0.0001", "p = 0.031")
 
 
 def test_a_column_of_large_numbers_has_one_precision():
