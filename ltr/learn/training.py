@@ -30,13 +30,13 @@ def train_model(
 ) -> Training:
     """Fit a model and save it, unless a site's log would make it worse than the one in use."""
     store.check_name(name)
-    folds, labels = fold_count(folds, by), pipeline.labels
+    folds, labels, recipe = fold_count(folds, by), pipeline.labels, pipeline.recipe
     if labels is None:
-        if folds:
-            log.warning("Without labels there is nothing to cross-validate.")
+        if folds or recipe.system:
+            log.warning("Without labels, --folds, --learner and --trees have no effect.")
         log.warning("With no labels to use, the model learns from the collection itself.")
         training, model = _from_collection(pipeline)
-    elif labels.from_log:
+    elif labels.from_log and not recipe.scores:  # The safeguards' queries are in no run.
         training, model = _from_log(pipeline, store, name, folds, by)
     else:
         training, model = _from_labels(pipeline, folds, by)
