@@ -8,8 +8,8 @@ temporary file. This script shares the machine's cores with the server. A sugges
 with the first characters of a query. A server that has just started is slower, because it has yet
 to touch the index's pages; `--warm-up 0` includes that.
 
-`--updates` adds questions to the workspace, times how soon
-each can be found, and removes them again.
+`--updates` adds questions to the workspace, times how soon each can be found, and removes them
+again.
 """
 
 import argparse
