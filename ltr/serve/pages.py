@@ -9,13 +9,13 @@ from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from ltr.serve.reference import describe_api
-from ltr.serve.rendering import colours, link, render
+from ltr.serve.rendering import colours, link, path_of, render
 from ltr.serve.schemas import BadRequestError, Click, Name, QueryText, Result, Search
 from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
 _STATIC = Path(__file__).parent / "static"
-_SEARCH_TEMPLATES = {"search_page": "search", "widget_results": "results"}
+_SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
 _SECONDS_FOR_A_CLICK = 1  # A visitor waits no longer for the log.
 
 
@@ -105,7 +105,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
 def error_page(request: Request, site: Site, status: int, error: Exception) -> Response:
     """A mistake in a search is explained beside its form, which keeps what was typed."""
-    template = _SEARCH_TEMPLATES.get(getattr(request.scope.get("endpoint"), "__name__", ""))
+    template = _SEARCH_TEMPLATES.get(path_of(request))
     if template and isinstance(error, BadRequestError):
         return render(template, request, site, status, mistake=error.kind)
     if template and isinstance(error, RequestValidationError):

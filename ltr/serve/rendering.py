@@ -39,7 +39,7 @@ def render(
 ) -> Response:
     contents, settings = site.workers.contents, site.settings
     language = content.pop("language", None) or _language(request) or contents.language
-    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    path = path_of(request)
     embedded = path.startswith("/widget/")
     text = _TEMPLATES.get_template(f"{template}.html").render(
         content,
@@ -59,6 +59,11 @@ def render(
     if "remember" in request.query_params:  # Only the link that switches the language has this.
         page.set_cookie(_LANGUAGE_COOKIE, language, _COOKIE_SECONDS)
     return page
+
+
+def path_of(request: Request) -> str:
+    """The request's path, without any prefix under which the application is mounted."""
+    return str(request.scope["path"]).removeprefix(request.scope.get("root_path", ""))
 
 
 def link(request: Request, path: str, **changes: object) -> str:

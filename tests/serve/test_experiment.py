@@ -96,7 +96,8 @@ def test_no_route_gives_the_log(client_of, workspace):
         assert b"private words" not in content and b"SQLite" not in content
 
 
-def test_searches_go_on_while_the_log_is_locked_and_are_logged_later(client_of, workspace):
+def test_searches_go_on_while_the_log_is_locked(client_of, workspace, monkeypatch):
+    monkeypatch.setattr("ltr.online.log_file.SECONDS_TO_WAIT", 0.3)
     client = client_of(workspace)
     with closing(sqlite3.connect(workspace.log_path)) as database:
         database.execute("BEGIN EXCLUSIVE")

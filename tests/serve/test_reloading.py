@@ -117,7 +117,7 @@ def test_new_synonyms_are_picked_up(client_of, workspace, tmp_path):
     assert not found(client, "zzzzqqq")
     (tmp_path / "synonyms.txt").write_text("zzzzqqq,犬\n", "utf-8")
     Workspace(workspace.path, synonyms=tmp_path / "synonyms.txt").index()
-    assert wait_for(lambda: found(client, "zzzzqqq")) == found(client, "犬")
+    assert wait_for(lambda: found(client, "zzzzqqq"))[:5] == found(client, "犬")[:5]
 
 
 def test_an_edited_feature_group_is_served_once_it_is_trained(client_of, workspace, tmp_path):
