@@ -55,7 +55,7 @@ def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     pairs = rows.select(PAIR)
     if order is not None:
         pairs, codes, scores = pairs.take(order), codes[order], scores[order]
-    ranks = _ranks(codes)
+    ranks = places_within(codes)
     if not has_scores:
         scores = (np.bincount(codes)[codes] + 1 - ranks).astype(np.float64)
     run = to_frame(pairs).assign(rank=ranks, score=scores)
@@ -81,8 +81,8 @@ def _by_score(codes: Array, scores: Array, tie_breaker: Any) -> Array | None:
     return order
 
 
-def _ranks(codes: Array) -> Array:
-    """Places from 1 within each stretch of equal codes."""
+def places_within(codes: Array) -> Array:
+    """1 for the first row of each stretch of equal codes, 2 for its second, and so on."""
     starts = np.flatnonzero(np.diff(codes, prepend=-1))
     return np.arange(1, len(codes) + 1) - np.repeat(starts, np.diff(starts, append=len(codes)))
 
@@ -156,7 +156,7 @@ def write_run(
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
     else:
-        ranks = _ranks(codes_of(pa.chunked_array([queries]))[0])
+        ranks = places_within(codes_of(pa.chunked_array([queries]))[0])
         scores = _strictly_decreasing(run["score"].to_numpy() if "score" in run else -ranks, ranks)
         ids = [without_blanks(column, "a TREC run") for column in (queries, questions)]
         numbers = [pa.array(column).cast(TEXT) for column in (ranks, scores)]

@@ -63,13 +63,6 @@ def order_within(queries: NDArray[Any], keys: NDArray[Any]) -> NDArray[np.intp]:
     return np.argsort(pairs, kind="stable")
 
 
-def places_within(sorted_queries: NDArray[Any]) -> NDArray[np.intp]:
-    """1 for each query's first row, 2 for its second, and so on."""
-    starts = np.flatnonzero(np.diff(sorted_queries, prepend=-1))
-    lengths = np.diff(starts, append=len(sorted_queries))
-    return np.arange(1, len(sorted_queries) + 1) - np.repeat(starts, lengths)
-
-
 def repeated_pair(row: "pd.Series[str]", where: str) -> InputError:
     return InputError(
         f"question {row['question_id']} is repeated under query {row['query_id']} in {where}; "

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.layouts import PAIR
+from ltr.data.runs import places_within
 from ltr.errors import InputError
-from ltr.offline.frames import conform_run, order_within, places_within, repeated_pair
+from ltr.offline.frames import conform_run, order_within, repeated_pair
 from ltr.offline.gains import Floats
 from ltr.offline.metrics import Integers
 from ltr.progress import log

@@ -7,8 +7,9 @@ import pandas as pd
 
 from ltr.data.layouts import PAIR
 from ltr.data.pool_table import PAIR_KEY, pair_key
+from ltr.data.runs import places_within
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, places_within, ranked_run
+from ltr.offline.frames import conform_qrels, ranked_run
 from ltr.offline.texts import Texts
 from ltr.progress import log
 

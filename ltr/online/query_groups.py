@@ -4,14 +4,15 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-_TO_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
+from ltr.query.kana import katakana
+
 # Rarer queries can join a group but cannot start one, which keeps a large log quick.
 _MOST_GROUPS = 2000
 
 
 def plain_words(query: str) -> list[str]:
     """The query's words, sorted, and without differences of width, case or kana."""
-    return sorted(unicodedata.normalize("NFKC", query).casefold().translate(_TO_KATAKANA).split())
+    return sorted(katakana(unicodedata.normalize("NFKC", query).casefold()).split())
 
 
 def same_spellings(queries: Iterable[str]) -> list[list[str]]:
