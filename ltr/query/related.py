@@ -1,4 +1,4 @@
-"""Terms that come close to a query's words: the other sign, other spellings and longer words."""
+"""Terms that come close to a query's words: negations, other spellings and longer words."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -14,7 +14,7 @@ from ltr.text.cleaning import clean
 from ltr.text.terms import spelling_of
 
 # What each kind of match is worth, as a share of a match of the word itself.
-_OTHER_SPELLING, _OTHER_SIGN, _INSIDE = 0.8, 0.25, 0.15
+_OTHER_SPELLING, _OPPOSITE, _INSIDE = 0.8, 0.25, 0.15
 _INSIDE_IF_ABSENT = 0.5  # No question holds the word itself, so there is nothing to stay below.
 # In a sentence, other words find the question, and parts of words would only add noise.
 _MOST_KEYWORDS = 4
@@ -60,7 +60,7 @@ def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
     for word, alike in spellings.items():
         df = max(dfs[term] for term in alike)
         if word in words:
-            yield from (_Offer(term, _OTHER_SIGN, df) for term in analyser.opposites(word))
+            yield from (_Offer(term, _OPPOSITE, df) for term in analyser.opposites(word))
         if len(word) == 1 and dfs[word] and word not in typed:
             continue  # It is mostly a suffix, such as the 書 of 納付書, and 図書 is no match.
         yield from (_Offer(term, _OTHER_SPELLING, df) for term in alike if dfs[term])

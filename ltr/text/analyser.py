@@ -206,7 +206,7 @@ class Analyser(ABC):
         return self.gram_keys(word) if len(word) > self.gram_size else []
 
     def opposites(self, word: str) -> list[str]:
-        """The same word with the other sign: negated if it is not, and the reverse."""
+        """The negated form of an affirmative word, or the affirmative form of a negated one."""
         return []
 
     def alternatives(self, typed: str) -> list[str]:

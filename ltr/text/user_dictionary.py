@@ -27,7 +27,8 @@ _CONNECTION = "4786"  # How a proper noun connects to its neighbours.
 _PROPER_NOUN = ("名詞", "固有名詞", "一般", "*", "*", "*")
 # A plain word is stored with this cost, which `_cost` replaces when the dictionary is compiled.
 _COST_TO_CHOOSE = "-3000"
-# Sudachi advises 5000 to 9000 for a noun. A cheaper one is also found across other words.
+# Sudachi advises 5000 to 9000 for a noun. With a lower cost, the word would also be matched
+# across the boundaries of other words.
 _USUAL_COST, _COST_OF_KNOWN_WORD = 7000, 9000
 # What connecting a proper noun to two full stops costs, and how much neighbours may change that.
 _CONNECTION_COST, _MARGIN = 2945, 2500

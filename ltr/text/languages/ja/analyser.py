@@ -17,7 +17,8 @@ from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spell
 from ltr.text.user_dictionary import entry_words, open_dictionary
 
 _SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]"  # Compiled only when it is used, because that takes milliseconds.
-# The share is low because programmers' posts are mostly code, and Sudachi reads English words.
+# Text counts as Japanese above this share of Japanese characters. It is low because
+# programmers' posts are mostly code, and Sudachi can also read English words.
 _SCRIPT_SHARE = 0.05
 _KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
 _IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
@@ -143,7 +144,8 @@ class JapaneseAnalyser(Analyser):
         if units and self._is_noun(units[-1]):
             keys.append("n" + word)
         keys += ["k" + kanji for kanji in _KANJI.findall(word)] + self.gram_keys(word)
-        # The two signs share no key, or a short question of the wrong sign would rank first.
+        # A negated word shares no key with its affirmative form. Otherwise a short question
+        # that says the opposite would rank first.
         return list(dict.fromkeys(keys if word == term else [key + NEGATED for key in keys]))
 
     def inside_keys(self, word: str) -> list[str]:

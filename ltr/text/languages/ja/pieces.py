@@ -174,7 +174,11 @@ class Cutter:
         return pieces
 
     def _inside_word(self, codes: Array, cuts: Array) -> Array:
-        """A word may begin or end next to the cut, so each outer character is also left out."""
+        """Whether each cut may be inside a dictionary word.
+
+        Two characters on each side are compared. The word may begin or end right beside the cut,
+        so the test is repeated without each outer character.
+        """
         before = codes[cuts - 2] * np.array([[0], [0], [1], [1]], np.uint32)
         after = codes[cuts + 1] * np.array([[0], [1], [0], [1]], np.uint32)
         hashes = _hashes(before, codes[cuts - 1], codes[cuts], after)

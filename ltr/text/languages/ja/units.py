@@ -1,4 +1,8 @@
-"""Sudachi's reading of pieces of text, and the terms that each of its long units gives."""
+"""Sudachi's analysis of pieces of text, and the terms that each of its long units gives.
+
+Long units are those of Sudachi's split mode C, such as 厚生年金. Short units are those of
+mode A, such as 厚生 and 年金.
+"""
 
 import re
 import unicodedata
@@ -27,7 +31,8 @@ FULL_STOP = "。"
 WORD_WITH_FULL_STOP = "ミニモニ。"  # The only word in the dictionary that could swallow it.
 EXISTS, IS_ABSENT = "有る", "無い"
 
-_BATCH = 500  # Characters. Sudachi is slower on longer texts, and Python on shorter ones.
+# Characters in one call. Longer texts slow Sudachi down, and shorter ones need more calls.
+_BATCH = 500
 _TERM_FIELDS = {"pos", "normalized_form", "split_a"}
 _FUNCTION_WORDS = {"助詞", "助動詞", "補助記号", "空白"}
 _FUNCTION_WORDS_IN_KANA = {"連体詞", "接続詞"}  # この and しかし, but not 同じ or 大きな.
@@ -188,7 +193,8 @@ def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
 
 def _hidden_spelling(surface: str, form: str) -> str:
     """The noun as it is written, if its normal form hides letters that someone may type."""
-    # A unit is remembered by its dictionary entry, so all that Sudachi ignores is taken out.
+    # Units are cached by dictionary entry, so the result must not depend on what Sudachi
+    # ignores: width, case and repeated long marks.
     spelling = _LONG_MARKS.sub("ー", unicodedata.normalize("NFKC", surface).lower())
     if spelling.isascii() and spelling.isalpha():
         return "" if form.isascii() else spelling  # The normal form of passport is パスポート.
