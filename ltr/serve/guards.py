@@ -76,7 +76,7 @@ class Guard:
         return await app(scope, bounded_receive, send_with_headers)
 
     def _wrong_host(self, scope: Scope, headers: Headers, settings: Settings) -> str | None:
-        """Without this check, any web page could point a name of its own at a private server."""
+        """Refuse an unknown Host, or a web page could reach a private server by DNS rebinding."""
         address = (scope.get("server") or ("localhost",))[0]
         host = headers.get("host", address).lower()
         name = host[1:].partition("]")[0] if host[:1] == "[" else host.partition(":")[0].rstrip(".")
@@ -94,8 +94,9 @@ def _is_from_another_site(scope: Scope, headers: Headers) -> bool:
         return origin.partition("://")[2] != headers.get("host")
     # An image or a frame sends no origin, but would still be logged as a search or a click.
     is_part_of_a_page = headers.get("sec-fetch-dest", "document") not in ("document", "empty")
-    is_blind = is_part_of_a_page or headers.get("sec-fetch-mode") == "no-cors"
-    return fetched_by != "none" and is_blind and not scope["path"].endswith((".js", ".css"))
+    cannot_read_answer = is_part_of_a_page or headers.get("sec-fetch-mode") == "no-cors"
+    is_asset = scope["path"].endswith((".js", ".css"))
+    return fetched_by != "none" and cannot_read_answer and not is_asset
 
 
 def explain_error(error: Exception) -> tuple[int, str]:

@@ -44,7 +44,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     @pages.get("/")
     async def search_page(request: Request, asked: Annotated[PageSearch, Query()]) -> Response:
-        """A browser that reloads the page sends its ETag back, so that is not a second search."""
+        """The ETag holds the impression's id. A reload sends it back, and so is no new search."""
         cached = request.headers.get("if-none-match", "").removeprefix("W/").strip('"')
         asked.impression_id = cached or asked.impression_id
         page = await search("search", request, asked)

@@ -36,7 +36,7 @@ class Reader:
         self._loading: threading.Thread | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Sent to a worker process, a reader stands for the one that this process keeps."""
+        """Pickle as a reference, so that each worker process keeps one Reader and its snapshot."""
         return _reader_of_this_process, (self._workspace.path, self._models)
 
     def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
@@ -52,7 +52,7 @@ class Reader:
         return Status(self._snapshot.contents, self._refusal)
 
     def _is_behind(self) -> bool:
-        # What was refused is tried again, because a copy may only have been under way.
+        # A refused index or model is tried again, since it may have been only half copied.
         is_due = bool(self._refusal) and time.monotonic() > self._refused_at + self._pause
         return is_due or self._workspace.stamp(self._models) != self._stamp
 

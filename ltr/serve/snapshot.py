@@ -15,6 +15,7 @@ from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
 from ltr.query.kana import fold
+from ltr.query.operators import parse
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import same_queries
 from ltr.search.fit import Match
@@ -71,7 +72,7 @@ class Snapshot:
             {name: searcher.model.version for name, searcher in self._searchers.items()},
             str(index.settings.language),
             _largest_categories(index),
-            _telling_statuses(index),
+            _statuses_to_offer(index),
             not (np.isnan(index.created_at) & np.isnan(index.updated_at)).all(),
         )
         # One model describes all of an experiment's results, so that nothing tells which model
@@ -152,7 +153,7 @@ class Snapshot:
         """The questions pinned for the words of `texts`, if they exist and pass the filter."""
         if not pins:
             return []
-        wanted = [part for text in texts for part in text.split() if not part.startswith("-")]
+        wanted = [part.text for text in texts for part in parse(text) if part.role != "excluded"]
         held = set().union(*_words(self.index, " ".join(wanted)))
         questions = dict.fromkeys(
             question
@@ -180,8 +181,8 @@ def _words(index: Index, text: str) -> list[set[str]]:
     return [{fold(token.word), fold(token.surface)} for token in tokens if token.word]
 
 
-def _telling_statuses(index: Index) -> list[str]:
-    """A status that every question has, such as 公開, tells a visitor nothing."""
+def _statuses_to_offer(index: Index) -> list[str]:
+    """The statuses for the filter, or none if every question has the same one, such as 公開."""
     codes = index.status_codes
     return [] if codes.min(initial=0) >= 0 and (codes == codes[:1]).all() else index.statuses
 

@@ -19,7 +19,7 @@ from fastapi import HTTPException
 from ltr.parallel import start_thread, stop_pool, worker_pool
 from ltr.serve.reader import Answer, Reader, Status
 
-# It has a level of its own, so that the notes of each search can be silenced without these.
+# The server has its own logger, so that its messages show when those of each search are silenced.
 notes = logging.getLogger("ltr.serve")
 
 MAX_WAITING = 500

@@ -134,7 +134,7 @@ def test_pinned_results_go_first_and_neither_earn_nor_teach(site_of, trained, mo
     assert ids(search(client, "zzzzqqq")) == ["q001", "q116"]
     assert ids(search(client, "犬 しつけ", depth=1)) == ["q001"]
     assert "q001" not in ids(search(client, "犬 しつけ", category="ペット"))
-    for text in ("犬", "犬 -しつけ"):
+    for text in ("犬", "犬 -しつけ", "犬 －しつけ"):
         assert not any(result["pinned"] for result in search(client, text)["results"])
 
 
