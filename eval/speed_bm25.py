@@ -167,7 +167,7 @@ def main():
             make_folder(source, Path(scratch), max(options.rows // 1000, 1))
             index = build_index(open_folder(scratch), Path(scratch, "index"), AnalyserSettings())
         table = pd.DataFrame(measure(with_updates(index), source))
-    print(f"Queries per CPU second on {index.size:,} generated questions; scores equal bm25s's.")
+    print(f"Queries per CPU second on {index.size:,} questions; scores equal bm25s's.")
     print(table.to_string(index=False))
 
 

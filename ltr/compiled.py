@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.cpython.hashing  # Registers symbols that cached code with a set or a dict needs.
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -13,6 +14,8 @@ from numba.core.runtime import rtsys
 from ltr.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+unsigned = np.uint64  # In a kernel, an unsigned index saves the test for a negative one.
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]

@@ -98,7 +98,10 @@ def _fits(manifest: Manifest, data: "DataFolder | None", settings: AnalyserSetti
 
 
 def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
-    """Note where the data is now, and delete what readers have let go. Both can wait."""
+    """Record the data's new path and times, and delete the files that no reader needs.
+
+    Errors are ignored, because a later run can do both.
+    """
     with suppress(InputError, OSError), writing(paths):
         manifest = paths.read_manifest()
         if (

@@ -1,5 +1,6 @@
-"""The changes by hand, and how they meet the data files when the index is rebuilt.
+"""What happens to the changes by hand when the index is rebuilt from the data files.
 
+Those are the questions that were added or removed with `ltr index --add` and `--remove`.
 A removal lasts until the question is added again by name. A question that was added or replaced
 lasts until the text of the data's own row for its id is edited, added or deleted.
 """
@@ -36,9 +37,10 @@ class Edits:
     added: dict[str, str] = field(default_factory=dict)
 
     def applied_to(self, batches: Iterable[Batch], *, always_keep: bool) -> Iterator[Batch]:
-        """The data without the rows that edits hide. At the end, this holds the edits that last.
+        """Yield the data without the removed and replaced rows.
 
-        With `always_keep`, a row that differs from its digest does not count as edited.
+        Afterwards, `self` holds only the changes that still apply. With `always_keep`, an added
+        question is kept even if the data's row for it has changed.
         """
         changed, removed_keys = [*self.removed, *self.added], hash_strings(self.removed)
         now = dict.fromkeys(changed, "")

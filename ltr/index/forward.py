@@ -7,7 +7,7 @@ import numpy as np
 from numba import carray, types
 from numba.extending import intrinsic
 
-from ltr.compiled import kernel
+from ltr.compiled import kernel, unsigned
 from ltr.index.ragged import starts_of
 from ltr.index.segment import KINDS, Segment
 from ltr.index.words import Words
@@ -16,7 +16,6 @@ from ltr.storage import Array
 # What the kernel knows of each segment. It reads the segments' own memory through its address,
 # because a call from Python for each segment would cost more than the work itself.
 _TERMS, _TERM_BYTES, _TERM_COUNT, _STARTS, _MAP_FIRST, _MAP_END = range(6)
-_at = np.uint64  # An unsigned index spares numba's test for a negative one.
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -55,9 +54,9 @@ def _gather(
             term_maps[place[_MAP_FIRST] : place[_MAP_END]],
             place[_TERM_BYTES] == 2,
         )
-        last = _at(len(term_map) - 1)
+        last = unsigned(len(term_map) - 1)
         for position in range(len(found)):
-            term = _at(narrow[position]) if is_narrow else _at(wide[position])
+            term = unsigned(narrow[position]) if is_narrow else unsigned(wide[position])
             found[position] = term_map[min(term, last)]
     return terms, starts
 

@@ -24,7 +24,7 @@ def pair_keys(query_keys: Array, question_keys: Array) -> Array:
 
 
 def lookup_table(keys: Array) -> Array:
-    """The table that `look_up` searches: the sorted keys, above their positions in `keys`."""
+    """A table for `look_up`: row 0 has the sorted keys, and row 1 their positions in `keys`."""
     order = np.argsort(keys, kind="stable")
     return np.stack([keys[order], order.astype(np.uint64)])
 
@@ -49,7 +49,10 @@ def content_name(description: object, *contents: bytes) -> str:
 
 
 class KeySet:
-    """A set of eight bytes a key: sorted runs, which are merged when two are of similar size."""
+    """A set of keys that takes eight bytes for each.
+
+    It is kept as sorted arrays, and two of them are merged when they are of similar size.
+    """
 
     def __init__(self) -> None:
         self._runs: list[Array] = []

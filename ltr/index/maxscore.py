@@ -9,17 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import intrinsic
 
-from ltr.compiled import kernel
+from ltr.compiled import kernel, unsigned
 from ltr.storage import Array
 
 UNDECODED = -1.0  # The max impact of a term whose postings are not in memory yet.
 
 _HALVINGS = 7
 _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding.
-
-
-# Arrays are indexed by unsigned numbers, which spares numba's test for a negative index.
-_at = np.uint64
 
 
 class Postings(NamedTuple):
@@ -43,7 +39,7 @@ def _count_bits(_: Any, word: Any) -> Any:
 def fill_bitmap(bitmap: Array, docs: Array) -> None:
     """One word for every 32 questions: their bits, and above them the count of earlier postings."""
     for doc in docs:
-        bitmap[_at(doc >> 5)] |= 1 << (doc & 31)
+        bitmap[unsigned(doc >> 5)] |= 1 << (doc & 31)
     earlier = 0
     for n in range(len(bitmap)):
         bitmap[n], earlier = bitmap[n] | earlier << 32, earlier + _count_bits(bitmap[n])
@@ -66,6 +62,7 @@ def _plan(terms: Array, weights: Array, postings: Postings) -> Array:
     for n in range(len(terms)):
         term = terms[n]
         if 0 <= term < len(df) and weights[n] > 0 and max_impacts[term] > 0:
+            # This is `search.smooth_idf` again, because a kernel cannot call plain Python.
             factor = weights[n] * np.log(1 + (size - df[term] + 0.5) / (df[term] + 0.5))
             row = count
             while row and plan[row - 1, 2] < factor * max_impacts[term]:
@@ -87,17 +84,17 @@ def _add_term(
     if term < len(postings.bitmaps):
         bitmap = postings.bitmaps[term]
         for n in range(len(docs)):
-            word, bit = bitmap[_at(docs[n] >> 5)], docs[n] & 31
+            word, bit = bitmap[unsigned(docs[n] >> 5)], docs[n] & 31
             present = (word >> bit) & 1
             slot = ((word >> 32) + _count_bits(word & ((1 << bit) - 1))) * present
-            scores[n] += factor * impacts[_at(slot)] * np.float32(present)
+            scores[n] += factor * impacts[unsigned(slot)] * np.float32(present)
     else:
         posted = postings.docs[first:end]
         for n in range(len(docs)):
             slot, span = 0, len(posted)
             while span > 1:
                 half = span >> 1
-                slot += half * (posted[_at(slot + half)] <= docs[n])
+                slot += half * (posted[unsigned(slot + half)] <= docs[n])
                 span -= half
             if posted[slot] == docs[n]:
                 scores[n] += factor * impacts[slot]
@@ -138,7 +135,7 @@ def _keep(docs: Array, scores: Array, least: float) -> int:
     kept, limit = 0, np.float32(least)
     for n in range(len(docs)):
         doc, score = docs[n], scores[n]
-        docs[_at(kept)], scores[_at(kept)] = doc, score
+        docs[unsigned(kept)], scores[unsigned(kept)] = doc, score
         kept += score >= limit
     return kept
 
@@ -178,23 +175,23 @@ def find_candidates(
             break
         rest, step = rest - plan[row, 2], step + plan[row, 2]
         least = np.float32(floor - rest)
-        for slot in range(_at(first), _at(end)):
+        for slot in range(unsigned(first), unsigned(end)):
             doc = np.uint32(postings.docs[slot])
             if len(allowed) and not allowed[doc]:
                 continue
             gain, place = factor * postings.impacts[slot], np.int64(places[doc])
             if place:
-                scores[_at(place - 1)] += gain
+                scores[unsigned(place - 1)] += gain
             else:
                 is_new = gain >= least
-                docs[_at(count)], scores[_at(count)] = doc, gain
+                docs[unsigned(count)], scores[unsigned(count)] = doc, gain
                 count += is_new
                 places[doc] = count * is_new
         row += 1
         if count >= k and floor + step > rest:
             floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
     for n in range(count):
-        places[_at(docs[n])] = 0
+        places[unsigned(docs[n])] = 0
 
     for later in range(row, len(plan)):
         count = _keep(docs[:count], scores, floor - rest)

@@ -68,30 +68,30 @@ class IndexPaths:
         }
 
 
-def lock(path: Path, *, alone: bool = False) -> BinaryIO:
+def lock(path: Path, *, exclusive: bool = False) -> BinaryIO:
     """Lock a file until it is closed or the process ends. Another lock raises `OSError`."""
-    file = path.open("r+b" if alone else "rb")  # On NFS, locking alone needs a writable file.
+    file = path.open("r+b" if exclusive else "rb")  # NFS needs write access for an exclusive lock.
     if sys.platform != "win32":  # Windows does not delete files that are in use anyway.
         import fcntl
 
         try:
-            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except OSError:
             file.close()
             raise
     return file
 
 
-def sweep(paths: IndexPaths, current: Manifest, *, spare_readers: bool = True) -> None:
+def sweep(paths: IndexPaths, current: Manifest, *, keep_files_in_use: bool = True) -> None:
     """Delete what neither the current manifest nor a running reader needs.
 
-    After a removal, readers are not spared, so that the text leaves the disk at once. Those on
-    this machine carry on, because they opened all their files at the start.
+    After a removal, even the files in use are deleted, so that the text leaves the disk at once.
+    Readers on this machine carry on, because they opened all their files at the start.
     """
     needed = paths.entries_of(current)
-    for path in set(paths.spare.glob("*.json")) - needed if spare_readers else ():
+    for path in set(paths.spare.glob("*.json")) - needed if keep_files_in_use else ():
         try:
-            lock(path, alone=True).close()
+            lock(path, exclusive=True).close()
         except BlockingIOError:
             with suppress(InputError):
                 needed |= paths.entries_of(Manifest.read(path))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.compiled import kernel, unsigned
 from ltr.index.ragged import starts_of
 from ltr.index.segment import Segment
 from ltr.index.vocabulary import term_map
@@ -17,7 +17,6 @@ from ltr.index.words import FIELDS, Words
 from ltr.storage import Array, Arrays, read_only
 
 _ESCAPE = 255
-_at = np.uint64  # An unsigned index spares numba's test for a negative one.
 _wide: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 
@@ -57,7 +56,7 @@ def _put(content: Array, position: int, number: int) -> int:
     """Write `number`, and return the position after it. An empty `content` only measures."""
     while True:
         if len(content):
-            content[_at(position)] = (number & 127) | (number > 127) << 7
+            content[unsigned(position)] = (number & 127) | (number > 127) << 7
         position, number = position + 1, number >> 7
         if not number:
             return position
@@ -65,10 +64,10 @@ def _put(content: Array, position: int, number: int) -> int:
 
 @kernel
 def _get(content: Array, position: int) -> tuple[int, int]:
-    number, shift = _wide(content[_at(position)] & 127), 7
-    while content[_at(position)] > 127:
+    number, shift = _wide(content[unsigned(position)] & 127), 7
+    while content[unsigned(position)] > 127:
         position += 1
-        number |= _wide(content[_at(position)] & 127) << shift
+        number |= _wide(content[unsigned(position)] & 127) << shift
         shift += 7
     return number, position + 1
 
@@ -81,16 +80,16 @@ def _invert(words: Words, first_doc: int, last_docs: Array, ends: Array, content
     for row in range(len(starts)):
         for field in range(len(FIELDS)):
             for position in range(starts[row, field], starts[row, field + 1]):
-                counts[_at(terms[position]), field] += 1
+                counts[unsigned(terms[position]), field] += 1
         for position in range(starts[row, 0], starts[row, -1]):
-            term = _at(terms[position])
+            term = unsigned(terms[position])
             if last_docs[term] == first_doc + row:
                 continue
             end = _put(content, ends[term], first_doc + row - last_docs[term])
             title, body, answer = counts[term, 0], counts[term, 1], counts[term, 2]
             fits = title < 3 and body < 8 and answer < 8
             if len(content):
-                content[_at(end)] = title << 6 | body << 3 | answer if fits else _ESCAPE
+                content[unsigned(end)] = title << 6 | body << 3 | answer if fits else _ESCAPE
             end += 1
             for field in range(len(FIELDS)):
                 if not fits:
@@ -135,7 +134,7 @@ def decode(lists: PostingLists, term: int, scorer: Scorer, docs: Array, impacts:
     stored, skipped, count = -1, 0, 0
     while position < end:
         gap, position = _get(content, position)
-        stored, packed, position = stored + gap, _wide(content[_at(position)]), position + 1
+        stored, packed, position = stored + gap, _wide(content[unsigned(position)]), position + 1
         title, body, answer = packed >> 6, packed >> 3 & 7, packed & 7
         if packed == _ESCAPE:
             title, position = _get(content, position)
@@ -145,7 +144,7 @@ def decode(lists: PostingLists, term: int, scorer: Scorer, docs: Array, impacts:
             skipped += 1
         if skipped < len(deleted) and deleted[skipped] == stored:
             continue
-        doc = _at(lists.first_doc + stored - skipped)
+        doc = unsigned(lists.first_doc + stored - skipped)
         if doc >= len(lengths) or count == len(docs):
             raise IndexError("the index is damaged; mend it with `ltr index`")
         if by_field:
@@ -156,6 +155,6 @@ def decode(lists: PostingLists, term: int, scorer: Scorer, docs: Array, impacts:
         else:
             length = lengths[doc, 0] + lengths[doc, 1] + lengths[doc, 2]
             f = np.float32(title + body + answer) / (flat + slope * np.float32(length))
-        docs[_at(count)], impacts[_at(count)] = doc, (k1 + np.float32(1)) * f / (k1 + f)
+        docs[unsigned(count)], impacts[unsigned(count)] = doc, (k1 + np.float32(1)) * f / (k1 + f)
         count += 1
     return count

@@ -109,5 +109,5 @@ def publish(paths: IndexPaths, manifest: Manifest, *, has_removed: bool = False)
     manifest = replace(manifest, files=files, generation=generation)
     write_spares(paths, manifest)
     manifest.write(paths.manifest)
-    sweep(paths, manifest, spare_readers=not has_removed)
+    sweep(paths, manifest, keep_files_in_use=not has_removed)
     return manifest

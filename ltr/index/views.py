@@ -1,4 +1,7 @@
-"""The other views of the text (readings, n-grams and so on), derived once per distinct term."""
+"""A view is another way to match a term, such as its reading or its character n-grams.
+
+Each distinct term's view keys are computed once.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
