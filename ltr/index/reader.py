@@ -95,7 +95,8 @@ class Index:
         # The docs from here on were added since the last merge.
         self.merged_size = int(self._first_docs[manifest.merged_segments])
         self.listing_count = sum(segment.listings for segment in manifest.segments)
-        merged = ChainMap(self.stored(manifest.merged), self.stored(manifest.spellings))  # type: ignore[arg-type]
+        folders = manifest.merged, manifest.spellings
+        merged = ChainMap[str, Array](*map(self.stored, folders))  # type: ignore[arg-type]
         pending = self.stored(manifest.pending)
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
