@@ -87,7 +87,8 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
         flat["title"] = flat.pop("name")
     wordings = flat.get("questions")
     if isinstance(wordings, list) and wordings and all(isinstance(w, str) for w in wordings):
-        first, *others = flat.pop("questions")
+        first, *others = wordings
+        del flat["questions"]
         flat |= {"question": first, "phrasings": "\n".join(others)}
     return flat
 
