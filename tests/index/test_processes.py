@@ -166,7 +166,7 @@ limit = 1000
 fail()
 for segment in root.glob("warm/segments/*"):
     segment.rename(folder / "segments" / segment.name)
-for limit in (1000, 10_000):
+for limit in (1000, 4000):
     fail()
 """)
     messages = writer.communicate()[0].splitlines()
