@@ -96,8 +96,9 @@ def _trust(docs: Array, clicks: Array) -> float:
 def _doubted(docs: Array, lifting_clicks: Array) -> Array:
     """The pairs whose clicks are set aside, as a trimmed mean sets aside extreme values.
 
-    `lifting_clicks` are the clicks that would move a question up. Each question keeps the queries
-    with most of them. Of its other queries, the weakest are set aside, up to a number of clicks.
+    `lifting_clicks` are the clicks that would move a question up. For each question, the queries
+    with most such clicks are always believed. Its other queries are ignored, starting with the
+    one with fewest clicks, until `_DOUBTED_CLICKS` clicks have been ignored.
     """
     pairs = pd.DataFrame({"doc": docs, "clicks": lifting_clicks})[lifting_clicks > 0]
     clicks = pairs.sort_values("clicks", kind="stable").groupby("doc")["clicks"]
@@ -108,9 +109,9 @@ def _doubted(docs: Array, lifting_clicks: Array) -> Array:
 
 
 def _click_gains(attraction: Array, confidence: Array, batch: Batch) -> Array:
-    """How far each pair's attraction surely exceeds that of its query's ordinary pairs.
+    """How far each pair's attraction exceeds its query's ordinary pairs', less a margin for noise.
 
-    Each stray click adds little, but there are so many that a model would learn mostly from them.
+    Without the margin, a model would learn mostly from stray clicks, because there are so many.
     """
 
     def by_query(values: Array, statistic: Literal["median", "min", "max"]) -> Array:

@@ -38,7 +38,7 @@ class RankingDataset:
     places: Array  # Each pair's row in `stored` and `learned`, or -1 if it has none.
     # Each baseline's candidates for every query, and the scores that it gives them.
     baselines: Mapping[str, tuple["RankingDataset", Array]] = field(default_factory=dict)
-    trust: float = 1.0  # The share of the model that the labels decide; the rest is the blend.
+    trust: float = 1.0  # The share of the weights that labels decide. The blend gives the rest.
     all_columns: Sequence[tuple[str, Feature]] = ()  # The stored columns, then the learned ones.
     stored: Array | None = None  # The features that owe nothing to labels.
     learning_groups: FeatureSet = field(default_factory=lambda: FeatureSet([], {}))

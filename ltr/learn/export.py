@@ -53,7 +53,7 @@ def query_table(
 def _table(
     pipeline: Pipeline, batch: Batch, teachers: Labelled | None, *, is_graded: bool
 ) -> pd.DataFrame:
-    """A query that is exported with its grades must not meet them in its features."""
+    """A query that is exported with its grades gets features that were learned without them."""
     features, recipe = pipeline.features, pipeline.recipe
     if teachers and not is_graded:
         features = features.learn(teachers)

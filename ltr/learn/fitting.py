@@ -109,9 +109,8 @@ def fit_rankers(
         )
     if dataset.labelled.source == "clicks" or recipe.source == "clicks":
         held_out += f", judged by their clicks ({_CLICK_LABELS[recipe.click_labels]})"
-    if (
-        recipe.first_stage is not None and "given" in quality
-    ):  # The table's leads are over its first.
+    # The table shows leads over its first system, so the user's own run goes first.
+    if recipe.first_stage is not None and "given" in quality:
         quality = {"given": quality["given"], **quality}
     drivers = importances(next(iter(rankers.values())), rows)
     return Training(rankers, quality, held_out, selections[0].curve, drivers, run)

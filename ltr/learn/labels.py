@@ -59,6 +59,7 @@ def _candidates(
     recipe: Recipe,
     lists: CandidateLists | None,
 ) -> Batch:
+    """If there are too many queries, those with the highest `priorities` are kept."""
     ids, depth = {query.query_id for query in queries}, recipe.candidates
     batches = match_given(retrieval.index, queries, **lists._asdict()).batches if lists else []
     batch = max(batches, key=lambda batch: len(batch.queries), default=None)

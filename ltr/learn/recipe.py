@@ -69,7 +69,7 @@ class Recipe:
             raise InputError("a model needs at least 2 candidates for each query")
         if self.trees is not None and (self.trees < 1 or self.system != "lambdamart"):
             raise InputError(
-                "--trees is LambdaMART's number of trees; give 1 or more, and no other"
+                "--trees is LambdaMART's number of trees; give 1 or more, and no other --learner"
             )
         if not self.semantic and (self.prompts or self.adapt_seconds is not None):
             raise InputError("prompts and --adapt-seconds are for an encoder; add --semantic")

@@ -1,6 +1,7 @@
 """Checks that make it safe to train on a site's log every night, with nobody watching."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,21 +23,36 @@ _LABEL_OPTIONS = ("labels", "clicks", "log", "queries", "scheduler")
 
 
 def model_in_use(pipeline: Pipeline, store: ModelStore, name: str, new: Model) -> Model | None:
-    """The saved model, if only the log has changed since it was trained."""
+    """The saved model, if it was trained with the same options and still fits the index."""
     with suppress(InputError):  # There is none, or it is damaged, or it no longer fits.
         check_fit(old := store.load(name), name, pipeline.index)
         options = [
             {k: v for k, v in model.record["options"].items() if k not in _LABEL_OPTIONS}
             for model in (old, new)
         ]
-        if (
-            old.record["labels"] in ("collection", "clicks")
-            and options[0] == options[1]
-            and old.settings["generation"] == pipeline.index.generation
-            and same_files(old.settings["label_files"], pipeline.data.label_files())
-        ):
+        if old.record["labels"] in ("collection", "clicks") and options[0] == options[1]:
             return old
     return None
+
+
+def only_the_log_changed(pipeline: Pipeline, old: Model) -> bool:
+    return old.settings["generation"] == pipeline.index.generation and same_files(
+        old.settings["label_files"], pipeline.data.label_files()
+    )
+
+
+def with_better_rankers(pipeline: Pipeline, new: Model, old: Model) -> Model:
+    """The new model, with the old one's weights and trees if those fit the log better.
+
+    After the questions have changed, a model must be saved, but it need not be a worse one.
+    """
+    if old.record["labels"] != "clicks" or old.groups != new.groups:
+        return new
+    fitting = {
+        key: old.record[key] for key in ("system", "held_out", "quality") if key in old.record
+    }
+    renewed = replace(new, rankers=old.rankers, record={**new.record, **fitting})
+    return renewed if worse_on_the_log(pipeline, new, renewed) else new
 
 
 def worse_on_the_collection(pipeline: Pipeline, new: Model, reference: Model) -> str:

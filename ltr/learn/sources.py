@@ -45,10 +45,11 @@ def read_labels(
     *,
     exported: pd.DataFrame | None = None,
 ) -> Labels | None:
-    """None means that there are none, so the collection itself has to teach.
+    """The labels to train on, or None if there are none.
 
-    The server's log at `log_path` is used if there is nothing else. If queries are `exported`,
-    the recipe's qrels are their grades, and teach only if they judge other training queries.
+    The server's log at `log_path` is used only if there is nothing else. `exported` holds the
+    queries whose features are being exported. The recipe's qrels then give their grades, and are
+    used for learning only if they also judge other training queries.
     """
     choose_groups(recipe.features, recipe.without)  # A misspelt name fails before any indexing.
     retriever_name(recipe.retriever)

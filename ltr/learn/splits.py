@@ -29,7 +29,10 @@ def informative(labelled: Labelled) -> Array:
 
 
 def cross_fitted(features: FeatureSet, teachers: Labelled, batch: Batch, seed: int) -> Array:
-    """The features of `batch`, each query's learned without the labels of that query."""
+    """The features of `batch`, each query's learned without the labels of that query.
+
+    `teachers` holds the labels that the feature groups may learn from.
+    """
     matrix = np.empty((len(batch.docs), len(features.columns)), np.float32)
     groups = query_groups([*teachers.batch.queries, *batch.queries])
     known = len(teachers.batch.queries)

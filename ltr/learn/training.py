@@ -12,7 +12,13 @@ from ltr.learn.provenance import describe_origin
 from ltr.learn.rankers import LearnedRanker, Ranker
 from ltr.learn.record import record_of
 from ltr.learn.retrieval import retriever_name
-from ltr.learn.safeguards import model_in_use, worse_on_the_collection, worse_on_the_log
+from ltr.learn.safeguards import (
+    model_in_use,
+    only_the_log_changed,
+    with_better_rankers,
+    worse_on_the_collection,
+    worse_on_the_log,
+)
 from ltr.learn.scores import scores_group
 from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
 from ltr.learn.store import ModelStore
@@ -83,11 +89,22 @@ def _from_log(
     else:
         training, model = _from_labels(pipeline, folds, by, unaided.ranker)
         if not (problem := worse_on_the_collection(pipeline, model, reference)):
-            refusal = worse_on_the_log(pipeline, model, in_use) if in_use else ""
-            return replace(training, refusal=refusal), model
-    if in_use:
+            return _beside(in_use, pipeline, training, model) if in_use else (training, model)
+    if in_use and only_the_log_changed(pipeline, in_use):
         return replace(unaided, refusal=problem, quality={}), reference
     return replace(unaided, notes=[f"It has learned nothing from clicks: {problem}"]), reference
+
+
+def _beside(
+    in_use: Model, pipeline: Pipeline, training: Training, model: Model
+) -> tuple[Training, Model]:
+    """What to save, given the model that is in use."""
+    if only_the_log_changed(pipeline, in_use):
+        return replace(training, refusal=worse_on_the_log(pipeline, model, in_use)), model
+    if (chosen := with_better_rankers(pipeline, model, in_use)) is model:
+        return training, model
+    note = "It keeps the weights of the version before, which fit the clicks better than new ones."
+    return Training(chosen.rankers, notes=[note]), chosen
 
 
 def _model(pipeline: Pipeline, training: Training, features: FeatureSet) -> Model:

@@ -55,7 +55,7 @@ def verdict(training: Training, name: str) -> list[str]:
     if (
         was_chosen
         and ranker.system == "lambdamart"
-        and means["linear"] > means.get("lambdamart", 1)
+        and means.get("linear", 0) > means.get("lambdamart", 1)
     ):
         saved += " The linear ranker scores higher, but not significantly."
     return [*_comparisons(training), saved, *training.notes]

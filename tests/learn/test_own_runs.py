@@ -1,5 +1,6 @@
 """A researcher's own first stage, scores, learner and click labels."""
 
+import html
 import json
 import shutil
 
@@ -101,4 +102,6 @@ def test_the_report_opens_with_a_verdict_and_names_what_drives_the_model(space, 
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert page.index("the model ranks better than BM25") < page.index("<table")
     assert "matching words and characters" in page
-    assert ltr.list_features(["lexical"]).set_index("feature")["description"]["all_bm25f"] in page
+    assert ltr.list_features(["lexical"]).set_index("feature")["description"][
+        "all_bm25f"
+    ] in html.unescape(page)

@@ -45,7 +45,8 @@ class Linear(Learner):
         _ascend(columns, lists, random.permutation(np.flatnonzero(is_free)), weights)
         self.weights, self.centres = weights / spreads, start.centres
         self._rescaled(rows)
-        # The blend that stands in for missing evidence has no part that was learned from labels.
+        # Where labels are only partly trusted, the rest of the weight goes to the untrained blend,
+        # without its features that learn from labels.
         blend = start.weights * is_free
         self.weights = dataset.trust * self.weights + (1 - dataset.trust) * blend
         return self
