@@ -12,7 +12,7 @@ from ltr.index.search import docs_with
 from ltr.index.words import FIELDS
 from ltr.storage import Array, Arrays
 from ltr.text.cleaning import clean
-from ltr.text.terms import is_spelling
+from ltr.text.terms import is_spelling, spelling_term
 
 _DOCS_AT_ONCE = 20_000
 
@@ -41,19 +41,11 @@ def content_words(index: Index, docs: Array) -> tuple[Array, Array]:
 def _fillers(index: Index) -> Array:
     """Whether each term may stand between two words without parting them."""
 
-    def spellings(terms: Array) -> Array:
-        return np.extract(list(map(is_spelling, index.terms(terms))), terms)
-
-    def spelling_keys() -> Arrays:
-        return {"keys": index.term_keys[spellings(np.arange(index.term_count))]}
-
     def build() -> Arrays:
-        keys = index.derived("spelling_keys", spelling_keys, lasting=True)["keys"]
-        fillers = np.zeros(index.term_count + 1, bool)  # Unknown terms, -1, mark the last place.
-        fillers[index.terms_of_keys(keys)] = True
-        fillers[spellings(np.unique(index.words(index.recent_docs).terms))] = True
-        fillers[index.term_ids(sorted(index.analyser.stop_words))] = True
-        return {"fillers": fillers[:-1]}
+        fillers = index.terms_starting_with(spelling_term("")[0])
+        stop_words = index.term_ids(sorted(index.analyser.stop_words))
+        fillers[stop_words[stop_words >= 0]] = True
+        return {"fillers": fillers}
 
     return index.derived("fillers", build)["fillers"]
 

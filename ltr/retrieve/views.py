@@ -8,8 +8,9 @@ import numpy as np
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
+from ltr.index.vocabulary import WORD_DF
 from ltr.query.query import Query
-from ltr.retrieve.batch import offsets_of, ranges
+from ltr.retrieve.batch import ranges
 from ltr.retrieve.matching import Slots
 from ltr.storage import Array, Arrays
 
@@ -21,33 +22,31 @@ _MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
 
 
 def view_tables(index: Index) -> Arrays:
-    """Which terms hold each key, and idfs. Words are keys too, numbered after the index's."""
+    """Each key's view and idf. Words are keys too, numbered after the index's."""
 
     def build() -> Arrays:
-        words = np.arange(index.term_count, dtype=np.int32)
-        holders = np.append(np.repeat(words, np.diff(index.view_starts)), words)
-        keys = np.append(index.view_keys, len(index.key_views) + words)
-        views = np.append(index.key_views, np.full(len(words), WORD)).astype(np.int32)
-        short_unit = index.field_cf.sum(axis=1) > 0
-        holders, keys = holders[short_unit[holders]], keys[short_unit[holders]]
+        (holders, starts), keys = index.key_holders, len(index.key_views)
+        owners = np.repeat(np.arange(keys, dtype=np.int32), np.diff(starts))
         # A key's df, as if the terms that hold it occurred independently.
-        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9))
-        df = -index.size * np.expm1(np.bincount(keys, absence[holders], len(views)))
-        idfs = smooth_idf(df, index.size)
-        squares = [
-            idfs[len(index.key_views) :] ** 2,
-            np.bincount(holders, idfs[keys] ** 2, len(words)),
-        ]
+        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * _is_word(index)
+        absence = np.append(np.bincount(owners, absence[holders], keys), absence)
+        idfs = smooth_idf(-index.size * np.expm1(absence), index.size)
+        as_word = idfs[keys:] ** 2
+        in_views = np.bincount(holders, (idfs[:keys] ** 2)[owners], index.term_count)
+        squares = [as_word, in_views + as_word * _is_word(index)]
         return {
-            "views": views,
+            "views": np.append(index.key_views, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
-            "holder_starts": offsets_of(np.bincount(keys, minlength=len(views))),
-            "holders": np.sort(keys.astype(np.int64) << 32 | holders).astype(np.int32),
             "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
-            "rows": words,
+            "rows": np.arange(index.term_count, dtype=np.int32),
         }
 
-    return index.derived("views", build)
+    return index.derived("views", build, version=2)
+
+
+def _is_word(index: Index, terms: Array | slice = slice(None)) -> Array:
+    """False for a term that is only a long unit."""
+    return np.asarray(index.term_counts[terms, WORD_DF] > 0)
 
 
 class QueryKeys(NamedTuple):
@@ -83,15 +82,19 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
 def view_slots(index: Index, query: Query) -> Slots:
     """A slot for each of the query's keys."""
     tables, (keys, _, weights) = view_tables(index), query_keys(index, query)
-    starts = tables["holder_starts"][keys]
-    sizes = tables["holder_starts"][keys + 1] - starts
+    holders, holder_starts = index.key_holders
+    of_views = keys[keys < len(index.key_views)]  # These come first, and then the words.
+    words = (keys[len(of_views) :] - len(index.key_views)).astype(np.int32)
+    starts = holder_starts[of_views]
+    sizes, is_word = holder_starts[of_views + 1] - starts, _is_word(index, words)
+    terms = np.append(holders[ranges(starts, sizes)], words[is_word])
     return Slots(
-        tables["views"][keys],
+        tables["views"][keys].astype(np.int32),
         weights,
         tables["idfs"][keys],
-        tables["holders"][ranges(starts, sizes)],
-        np.repeat(np.arange(len(keys), dtype=np.int32), sizes),
-        np.ones(sizes.sum()),
+        terms,
+        np.repeat(np.arange(len(keys), dtype=np.int32), np.append(sizes, is_word)),
+        np.ones(len(terms)),
     )
 
 

@@ -183,7 +183,9 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run one search, which loads or builds all that searches need."""
-        self.search(" ".join(self.index.terms(range(min(self.index.term_count, 3)))))
+        # The commonest terms are avoided, because decoding their postings takes a while.
+        terms = range(self.index.term_count // 100, self.index.term_count)[:3]
+        self.search(" ".join(self.index.terms(terms)))
         self.analyser.vocabulary.warm_up()
 
     def _ranker(self, batch: Batch) -> Ranker:
