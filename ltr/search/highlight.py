@@ -25,11 +25,24 @@ _BLANKS = re.compile(r"\s+")
 
 
 def matched_words(index: Index, query: Query, docs: Array) -> list[list[str]]:
-    """The query's words, and the words related to them, that each question holds."""
-    terms, texts = query.bag[0].tolist(), index.words(docs)
+    """The query's words, and the words related to them, that each question shows."""
+    terms = query.bag[0].tolist()
     words = dict(zip(terms, map(spelling_of, index.terms(terms)), strict=True))
-    held = (set(texts.of(row).tolist()) for row in range(len(docs)))
-    return [list(dict.fromkeys(w for t, w in words.items() if t in some)) for some in held]
+    shown = _shown_terms(index, docs)
+    return [list(dict.fromkeys(w for t, w in words.items() if t in some)) for some in shown]
+
+
+def _shown_terms(index: Index, docs: Array) -> list[set[int]]:
+    """Each doc's terms, without those that only its hidden keywords hold."""
+    texts = index.words(docs)
+    if "keywords" not in index.columns:
+        return [set(texts.of(at).tolist()) for at in range(len(docs))]
+    # The index counts hidden keywords as words of the title, so the title is analysed again.
+    titles = (index.analyser.analyse(row["title"] or "").words for row in index.rows(docs))
+    return [
+        set(np.concatenate([index.term_ids(title), texts.of(at, 1), texts.of(at, 2)]).tolist())
+        for at, title in enumerate(titles)
+    ]
 
 
 def highlights(
