@@ -96,7 +96,8 @@ def _phrases(vocabulary: Vocabulary, head: str, tail: str) -> Iterator[tuple[tup
     """Phrases whose first word begins with `head` and last with `tail`, and their counts."""
     index = vocabulary.index
     firsts, lasts = (_spelled_from(vocabulary, start) for start in (head, tail))
-    whole = index.term_ids([head])[0]  # 尼崎史 shortens nothing of 尼崎.
+    # The first word must really be shortened: 尼崎史 keeps all of 尼崎, so it is no abbreviation.
+    whole = index.term_ids([head])[0]
     if not (firsts := [term for term in firsts if term != whole][:_MOST_FIRST_WORDS]) or not lasts:
         return
     docs = np.unique(np.concatenate([docs_with(index, term)[:_DOCS_A_WORD] for term in firsts]))

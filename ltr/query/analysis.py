@@ -81,7 +81,7 @@ class QueryAnalyser:
 
     def _shortened(self, query: Query) -> Query:
         """A very long query keeps only its rarest words, so that its cost is bounded."""
-        known = sorted(set(query.terms.tolist()))[-_MOST_WORDS:]  # Ids fall with frequency.
+        known = sorted(set(query.terms.tolist()))[-_MOST_WORDS:]  # Commoner terms have smaller ids.
         if len(known) < _MOST_WORDS:
             return query
         kept = np.flatnonzero(query.terms >= known[0]).tolist()

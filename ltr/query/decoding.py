@@ -13,11 +13,14 @@ from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 
 _BEAM = 8
+# The most that known word pairs are assumed to lower a path's cost. Paths further behind are
+# pruned.
 _PAIRS_MAY_SAVE = 12.0
 _WORD = 1.5  # The cost of each word, so that one long word wins over several short ones.
 _NEW_PAIR = 4.5  # The cost of two words in a row that no question has in a row.
 # Short strings match some word by chance. An edge of fewer characters than this is believed only
-# if it forms a known pair with a neighbour. The first number is for a part of the stretch.
+# if it forms a known pair with a neighbour. The first number applies to an edge that covers part
+# of the stretch, and the second to one that covers all of it.
 _FEWEST_CHARACTERS = {
     Kind.TYPED: (3, 1),  # For hiragana. Other typed words are always believed.
     Kind.READ: (3, 2),

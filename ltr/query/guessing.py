@@ -1,6 +1,7 @@
 """The best guess at what one stretch of a query means, if any guess is to be believed."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -26,6 +27,7 @@ _CHARACTERS_A_SLIP = 10
 _LONGEST_KANA_WORD = 3  # Short nouns such as たん are often written in hiragana.
 _FEWEST_LETTERS, _FEWEST_LETTERS_IN_SENTENCE = 4, 7
 _LIKE_ENOUGH = 0.7
+_REPEATED = re.compile(r"(.)\1{2,}")  # A key that was held down, as in ああああ, spells no word.
 
 
 class Guess(NamedTuple):
@@ -56,7 +58,15 @@ class Guesser:
     def is_word(self) -> bool:
         return self.vocabulary.index.analyser.is_word(self.typed)
 
+    @cached_property
+    def _is_adjective(self) -> bool:
+        """A slip hardly ever gives an adjective of the dictionary, such as うれしい."""
+        is_one_word = self.is_word and len(self.tokens) == 1
+        return is_one_word and self.typed.endswith("い") and not self.tokens[0].is_noun
+
     def guess(self) -> Guess | None:
+        if _REPEATED.fullmatch(self.typed):
+            return None
         is_kana = bool(HIRAGANA.fullmatch(self.typed))
         # Kana that the analyser cuts into pieces are no word, even if a question has them in a row.
         if (len(self.tokens) == 1 or self.is_word or not is_kana) and self._is_held():
@@ -119,9 +129,13 @@ class Guesser:
         if stretch.text.isascii():
             return self._is_believable_spelling(reading)
         if self.is_word and len(reading.terms) > 1:  # シロアリ is not 代 and 当たり.
-            is_read = HIRAGANA.fullmatch(self.typed) and not guesses
+            # Nearly every single kana is the reading of some kanji, so it proves nothing.
+            has_single_kana = any(s.end - s.start == 1 and s.kind is Kind.READ for s in steps)
+            is_read = HIRAGANA.fullmatch(self.typed) and not guesses and not has_single_kana
             return bool(is_read) or reading.terms == self.terms
         if self.is_word and self.in_sentence and guesses:
+            return False
+        if self._is_adjective and any(step.kind is Kind.SLIP for step in steps):
             return False
         # In keywords, a neighbour may show that a real word is wrong, as in ダッシュ + ボート.
         has_neighbour = len(reading.terms) > 1 and not self.in_sentence

@@ -22,10 +22,10 @@ from ltr.text.analyser import Token
 _KANJI_THEN_KANA = re.compile("([々㐀-鿿]{1,3})([ぁ-ゖ]+)$")
 _PARTICLES = re.compile("から|まで|とは|について|[のをはがにでとへもや]")
 
-_PARTICLE, _CONVERSION, _UNFINISHED, _UNKNOWN = 3.0, 3.0, 2.5, 9.0
+_PARTICLE_COST, _CONVERSION_COST, _UNFINISHED_COST, _UNKNOWN_COST = 3.0, 3.0, 2.5, 9.0
 _PENDING_IGNORED = 6.0
 _TYPED_KANA = 1.0  # The analyser often misreads a word in hiragana.
-_ALIKE, _OTHER = 4.0, 6.5
+_ALIKE_COST, _OTHER_COST = 4.0, 6.5
 # Romaji often leaves long vowels out, as in "juminhyo".
 _LONG_VOWEL, _LONG_VOWEL_IN_ROMAJI = 3.0, 1.0
 _FEWEST_KANA = 3  # Fewer are too likely to be a word by chance.
@@ -71,21 +71,23 @@ def edges_of(vocabulary: Vocabulary, stretch: Stretch, *, slips: bool) -> Edges:
 def _from_lexicon(vocabulary: Vocabulary, stretch: Stretch, text: str, slips: bool) -> Array:
     """A row (start, end, term, kind, cost) for each word that is spelled or read as in `text`."""
     long_vowel = _LONG_VOWEL_IN_ROMAJI if stretch.is_romaji else _LONG_VOWEL
-    costs = SlipCosts(long_vowel, _ALIKE, _OTHER, _OTHER + 1 if slips else _ALIKE - 0.5)
+    costs = SlipCosts(
+        long_vowel, _ALIKE_COST, _OTHER_COST, _OTHER_COST + 1 if slips else _ALIKE_COST - 0.5
+    )
     found = vocabulary.lexicon.find(text, costs)
-    are_exact = found.costs < (_ALIKE if stretch.is_romaji else _LONG_VOWEL)
+    are_exact = found.costs < (_ALIKE_COST if stretch.is_romaji else _LONG_VOWEL)
     are_unfinished = found.are_unfinished | ((found.ends == len(text)) & bool(stretch.pending))
     kinds = np.where(are_unfinished, Kind.UNFINISHED, np.where(are_exact, Kind.READ, Kind.SLIP))
     kept = ~are_unfinished | stretch.may_be_unfinished
     if not HIRAGANA.fullmatch(text) and not text.isascii():
-        kept &= _keep_the_script(vocabulary, text, found)
+        kept &= _are_believable_in_script(vocabulary, text, found)
     # A word that has been converted to kanji was most likely finished first.
-    cost = found.costs + are_unfinished * _UNFINISHED * (2 if KANJI.match(text[-1]) else 1)
+    cost = found.costs + are_unfinished * _UNFINISHED_COST * (2 if KANJI.match(text[-1]) else 1)
     rows: Array = np.column_stack([found.starts, found.ends, found.terms, kinds, cost])[kept]
     return rows
 
 
-def _keep_the_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array:
+def _are_believable_in_script(vocabulary: Vocabulary, text: str, found: Matches) -> Array:
     """Whether each match is believable, given that kanji and katakana were chosen on purpose."""
     fewest = 1 if KATAKANA.fullmatch(text) else _FEWEST_KANA
 
@@ -117,9 +119,9 @@ def _typed(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
             for ending in () if token.is_noun or token.end - token.start < 2 else tokens[at + 1 :]:
                 if ending.word:
                     break
-                yield token.start, ending.end, term, Kind.TYPED, _PARTICLE
+                yield token.start, ending.end, term, Kind.TYPED, _PARTICLE_COST
         elif token.word and (not in_kana or _is_kana_noun(vocabulary, token)):
-            cost = vocabulary.pairs.rarest_cost + _UNKNOWN
+            cost = vocabulary.pairs.rarest_cost + _UNKNOWN_COST
             yield token.start, token.end, -1, Kind.UNKNOWN, cost
 
 
@@ -130,7 +132,7 @@ def _is_kana_noun(vocabulary: Vocabulary, token: Token) -> bool:
 
 def _particles(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
     for found in _PARTICLES.finditer(stretch.text, 1):
-        yield *found.span(), -1, Kind.PARTICLE, _PARTICLE
+        yield *found.span(), -1, Kind.PARTICLE, _PARTICLE_COST
     if stretch.pending and not KATAKANA.match(stretch.text[-2]):  # ビタミンc is meant so.
         yield len(stretch.text) - 1, len(stretch.text), -1, Kind.PARTICLE, _PENDING_IGNORED
 
@@ -152,7 +154,7 @@ def _converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
     sounds = [sound for sound in sounds if len(sound[2]) > 1 or sound[2] in usual]
     homophones = vocabulary.lexicon.exactly([sound for _, _, sound in sounds])
     for (start, end, _), terms in zip(sounds, homophones, strict=True):
-        yield from ((start, end, term, Kind.CONVERTED, _CONVERSION) for term in terms)
+        yield from ((start, end, term, Kind.CONVERTED, _CONVERSION_COST) for term in terms)
 
 
 def _half_converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
@@ -165,4 +167,4 @@ def _half_converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]
         for term, word in zip(terms.tolist(), vocabulary.index.terms(terms), strict=True):
             readings = vocabulary.index.analyser.readings(word) if word != kanji else ()
             if any(kana in fold(reading)[len(kanji) :] for reading in readings):
-                yield start, len(stretch.text), term, Kind.UNFINISHED, _UNFINISHED
+                yield start, len(stretch.text), term, Kind.UNFINISHED, _UNFINISHED_COST

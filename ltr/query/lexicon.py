@@ -114,7 +114,8 @@ class Lexicon:
                 for key in _keys(word, readings(word))
             }
         )
-        ranks = np.array([term for _, term in entries], np.int32)  # Term ids fall with frequency.
+        # Commoner terms have smaller ids.
+        ranks = np.array([term for _, term in entries], np.int32)
         return {
             "codes": _codes("".join(key for key, _ in entries)),
             "starts": starts_of([len(key) for key, _ in entries]).astype(np.int32),

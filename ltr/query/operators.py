@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
 
 def parse(text: str) -> list[Part]:
-    """The parts of a query, in order. If nothing is left to search for, all of it is text."""
+    """The parts of a query, in order."""
     parts, position = [], 0
     for found, _ in zip(_OPERATOR.finditer(text), range(_MOST_OPERATORS), strict=False):
         between = text[position : found.start()]
@@ -39,10 +39,7 @@ def parse(text: str) -> list[Part]:
             Part(role, found["phrase"] or found["word"], found[0]),
         ]
         position = found.end()
-    parts.append(Part("text", text[position:], text[position:]))
-    if any(part.text.strip() for part in parts if part.role != "excluded"):
-        return parts
-    return [Part("text", text, text)]
+    return [*parts, Part("text", text[position:], text[position:])]
 
 
 def narrowed(index: Index, query: Query, only: Filter | None) -> Filter | None:

@@ -54,7 +54,7 @@ def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -
     """The docs that hold every term, in order. With `most`, only so many are tried."""
     if not terms or min(terms) < 0:
         return np.empty(0, np.int32)
-    rarest, *others = sorted(set(terms), reverse=True)  # Term ids fall with frequency.
+    rarest, *others = sorted(set(terms), reverse=True)  # Commoner terms have smaller ids.
     docs = docs_with(index, rarest)[:most]
     for term in others:
         holders = docs_with(index, term)

@@ -65,7 +65,8 @@ def find_keys(
             stack.append((first, end, depth + 2, start, at + 2, cost + other))
         if cost + long_vowel > limit:
             continue
-        # Too many keys begin with a kanji to try each, and without much left only vowels can fit.
+        # If little of the cost limit is left, only a long vowel can still fit, so only vowels are
+        # tried. At a key's first character, kanji are skipped, because there are too many.
         if cost + alike > limit:
             longer = _bound(codes, starts, longer, high, depth, _A)
             high = _bound(codes, starts, longer, high, depth, _O + 1)

@@ -89,7 +89,7 @@ def longer_words(index: Index, word: str) -> list[str]:
     holders, starts = index.key_holders
     lists = sorted((holders[starts[key] : starts[key + 1]] for key in keys), key=len)
     candidates: Array = reduce(lambda some, others: some[_among(some, others)], lists)
-    # Term ids fall with frequency.
+    # Commoner terms have smaller ids.
     terms = index.terms(candidates[: 2 * _MOST_LONGER_WORDS])
     return [term for term in terms if _holds(spelling_of(term), word)][:_MOST_LONGER_WORDS]
 

@@ -106,6 +106,7 @@ def _in_new_pairs(
         return set()
     ids, places = np.array(terms), np.array(firsts)
     new = places[vocabulary.pairs.counts(ids[places], ids[places + 1]) == 0].tolist()
-    # A noun before a verb, as in 予約する, is a new pair too often to be a sign of anything.
+    # A noun followed by a verb, as in 予約する, is often a pair that the collection lacks, so it
+    # does not suggest a mistake.
     same = (at for at in new if _script(tokens[at]) == _script(tokens[at + 1]))
     return {tokens[at + step].start for at in same for step in (0, 1)}

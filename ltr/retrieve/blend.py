@@ -29,7 +29,7 @@ class Blend:
         terms, weights = related_terms(index, query)
         if len(own := query.own_bag[0]) > _MOST_POOL_WORDS:
             # The commonest words of a long query take most of the time, and change the pool little.
-            kept = terms >= np.sort(own)[-_MOST_POOL_WORDS]  # Term ids fall with frequency.
+            kept = terms >= np.sort(own)[-_MOST_POOL_WORDS]  # Commoner terms have smaller ids.
             terms, weights = terms[kept], weights[kept]
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
         for nearest in self.neighbours if query.words else ():

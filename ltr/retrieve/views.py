@@ -103,6 +103,6 @@ def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
     terms, counts = query.bag
     slots = view_slots(index, query)
     alike = slots.terms[slots.views[slots.filled] <= VIEW_NAMES.index("reading")]
-    # Term ids fall with frequency, so these are the related terms that find the most.
+    # Commoner terms have smaller ids, so these are the related terms that find the most.
     related = np.setdiff1d(alike, terms)[:_MOST_RELATED]
     return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))

@@ -11,10 +11,10 @@ from ltr.retrieve.given import same_queries
 
 
 def rerank_by_clicks(run: pd.DataFrame, queries: pd.DataFrame, data: DataFolder) -> pd.DataFrame:
-    """Each pair's mean of its position-corrected attraction and the run's guess at it.
+    """Score each pair by a weighted mean of its position-corrected click rate and a guess.
 
-    The guess is the attraction that holds the same place among the query's shown pairs; clicks
-    count for more where there were more chances to click.
+    The guess for the run's k-th shown pair is the query's k-th highest click rate. The more often
+    a pair was examined, the more its own clicks count.
     """
     clicks, same = read_clicks(data, None), same_queries(data, queries)
     if clicks is None or not clicks["query_id"].isin(same).any():

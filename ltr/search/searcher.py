@@ -19,6 +19,7 @@ from ltr.learn.retrieval import RetrieverChoice, retrieval_for
 from ltr.learn.scores import Runs, attach_scores, read_scores
 from ltr.progress import log
 from ltr.query.analysis import QueryAnalyser
+from ltr.query.operators import narrowed
 from ltr.query.query import Query
 from ltr.query.suggestions import suggest
 from ltr.retrieve.batch import Batch, run_frame
@@ -110,8 +111,9 @@ class Searcher:
         """
         check_depth(depth)
         query = self.analyse(text, as_typed)
-        if only is not None and not text.strip():
-            return self._results(query, most_read(self.index, only, depth), explain, highlight)
+        if only is not None and not query.text.strip():
+            docs = most_read(self.index, narrowed(self.index, query, only) or only, depth)
+            return self._results(query, docs, explain, highlight)
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         return self.best_of(batch, scores, depth, explain=explain, highlight=highlight)
 

@@ -152,6 +152,25 @@ def test_hidden_keywords_are_never_shown_as_a_correction_or_a_suggestion(workspa
     assert "雨具" not in [searcher.search("あまぐ").corrected, *searcher.suggest("あま")]
 
 
+def test_hidden_keywords_are_never_shown_in_an_explanation(workspace_of):
+    keywords = "モンスター\nクレーマー\n公園"
+    hidden = {"question_id": "1", "title": "学校への相談", "keywords": keywords}
+    searcher = workspace_of([hidden, *TITLES]).searcher()
+    # Another question shows 公園, but that this one has it as a keyword must not be told.
+    for text in ("モンス", "くれーま", "クレーマー", "公園"):
+        for typed, matched in ((text, []), (f"学校 {text}", ["学校"])):
+            rows = searcher.search(typed, explain=True).rows
+            assert [row["matched"] for row in rows if row["question_id"] == "1"] == [matched]
+
+
+def test_adjectives_and_repeated_kana_are_not_read_as_other_words(workspace_of):
+    titles = ["薄い紙", "住まいの相談", "あー、困った", "各戸に居る為", "寒い日"]
+    searcher = workspace_of([*titles, *TITLES]).searcher()
+    for text in ("うれしい", "すごい", "かっこいい", "ああああ", "いいいい"):
+        assert searcher.search(text).summary["corrected"] is None
+    assert searcher.search("さむい").corrected == "寒い"
+
+
 def test_odd_text_is_answered(space, english):
     pieces = [
         "ー",

@@ -42,12 +42,19 @@ def space(workspace_of):
         ("窓口 -市バス", {"joined", "kyoto"}),
         ('児童 -"手当の申請"', {"apart", "fields"}),
         ("児童 -ペンギン", {"joined", "apart", "fields"}),
+        ("-バス", set()),
+        ('-バス -"児童手当"', set()),
         ("Wi-Fi -5度", {"cable"}),
         ('"迷子', {"fields"}),
     ],
 )
 def test_phrases_and_excluded_words(space, text, found):
     assert set(space.searcher().search(text).question_ids) == found
+
+
+def test_a_filter_with_only_an_excluded_word_lists_its_other_questions(space):
+    results = space.searcher().search("-バス", only=ltr.Filter(["くらし"]))
+    assert results.question_ids == ["joined", "fields"]
 
 
 def test_rank_reads_operators_only_when_asked(space, cli, tmp_path):
