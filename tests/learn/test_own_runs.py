@@ -14,7 +14,9 @@ import ltr
 @pytest.fixture(scope="module")
 def space(trained, tmp_path_factory):
     path = shutil.copytree(trained.path, tmp_path_factory.mktemp("own") / "space")
-    return ltr.Workspace(path, trained.data.path)
+    space = ltr.Workspace(path, trained.data.path)
+    space.current_index()  # From here on, the copy remembers where its data is.
+    return space
 
 
 @pytest.fixture(scope="module")
