@@ -28,12 +28,16 @@ class Synonyms:
     def __init__(self, groups: Iterable[Sequence[str]], analyser: Analyser) -> None:
         # A phrase's first word -> (the phrase, the words of its whole group).
         self._by_first_word: dict[str, list[tuple[list[str], list[str]]]] = defaultdict(list)
+        # A member's reading -> the member, so that a query in kana can reach it.
+        self.by_reading: dict[str, str] = {}
         for group in groups:
             phrases = [analyser.analyse_query(member).words for member in group]
             group_words = [word for phrase in phrases for word in phrase]
             for member, phrase in zip(group, phrases, strict=True):
                 if phrase:
                     self._by_first_word[phrase[0]].append((phrase, group_words))
+                    for reading in analyser.readings(member):
+                        self.by_reading.setdefault(reading, member)
                 else:
                     log.warning("The synonym %r has no searchable word and is ignored.", member)
 
