@@ -16,7 +16,7 @@ from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_fo
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
 from ltr.text.user_dictionary import entry_words, open_dictionary
 
-_SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]"  # Compiled only when it is used, because that takes milliseconds.
+_SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]+"  # Compiled only when it is used, because that takes milliseconds.
 # Text counts as Japanese above this share of Japanese characters. It is low because
 # programmers' posts are mostly code, and Sudachi can also read English words.
 _SCRIPT_SHARE = 0.05
@@ -75,7 +75,8 @@ class JapaneseAnalyser(Analyser):
 
     @staticmethod
     def fit(sample: str) -> float:
-        return len(re.findall(_SCRIPT, sample)) / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
+        japanese = sum(map(len, re.findall(_SCRIPT, sample)))
+        return japanese / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
 
     def _pieces(self, text: str) -> list[str]:
         return self._cutter.pieces(text)
