@@ -4,7 +4,6 @@ import unicodedata
 from dataclasses import dataclass, field
 from itertools import islice
 
-from ltr.index.reader import Index
 from ltr.query.guessing import Guess, Guesser
 from ltr.query.kana import from_romaji, katakana
 from ltr.query.phrases import docs_with_all
@@ -54,7 +53,7 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     stretches = islice(suspects(vocabulary, text, tokens, terms, in_sentence), _MOST_STRETCHES)
     for start, end in sorted(stretches, reverse=True):
         guesser = Guesser(vocabulary, text[start:end], not text[end:].strip(), in_sentence)
-        if synonyms and (listed := _in_synonyms(index, synonyms, guesser.typed)):
+        if synonyms and (listed := _in_synonyms(vocabulary, synonyms, guesser.typed)):
             guess: Guess | None = Guess(None if listed == guesser.typed else listed, ())
         else:
             guess = guesser.guess()
@@ -72,7 +71,15 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     return correction
 
 
-def _in_synonyms(index: Index, synonyms: Synonyms, typed: str) -> str | None:
-    """`typed`, or else its katakana, if the site lists that as a synonym."""
-    spellings = dict.fromkeys([typed, *map(katakana, [typed, *from_romaji(typed.lower())])])
-    return next((s for s in spellings if synonyms.expand(index.analyser.analyse(s).words)), None)
+def _in_synonyms(vocabulary: Vocabulary, synonyms: Synonyms, typed: str) -> str | None:
+    """The site's synonym that `typed` is: as it stands, in katakana, or by its reading."""
+    analyse = vocabulary.index.analyser.analyse
+    kana = list(map(katakana, [typed, *from_romaji(typed.lower())]))
+    for spelling in dict.fromkeys([typed, *kana]):
+        if synonyms.expand(analyse(spelling).words):
+            return spelling
+    for reading in kana:
+        # A word of the collection with the same reading comes first.
+        if reading in synonyms.by_reading and not vocabulary.lexicon.exactly([reading])[0]:
+            return synonyms.by_reading[reading]
+    return None

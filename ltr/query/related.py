@@ -36,6 +36,8 @@ def related_words(index: Index, text: str, words: Sequence[str]) -> dict[str, fl
     A weight is lowered for a term that is rarer than the word, so that it always counts for less.
     """
     offers = [offer for offer in _offers(index, text, words) if offer.term not in words]
+    if not offers:
+        return {}
     dfs = _dfs(index, [offer.term for offer in offers])
     offers = [offer for offer in offers if dfs[offer.term]]
     word_idfs = smooth_idf(np.array([offer.word_df for offer in offers]), index.size)

@@ -133,6 +133,17 @@ def test_a_word_with_a_synonym_is_neither_corrected_nor_missing(workspace_of, tm
     assert space.searcher().search("ぱーきんぐ").question_ids == ["駐車場"]
 
 
+def test_kana_and_romaji_reach_a_synonym_that_no_question_holds(workspace_of, tmp_path):
+    groups = "駐輪場,自転車置き場\n改修,リフォーム"
+    (tmp_path / "synonyms.txt").write_text(groups, encoding="utf-8")
+    titles = ["自転車置き場", "リフォームの補助", "瓶の回収"]
+    searcher = workspace_of(titles, synonyms=tmp_path / "synonyms.txt").searcher()
+    for text in ("ちゅうりんじょう", "チュウリンジョウ", "chuurinjou"):
+        results = searcher.search(text)
+        assert (results.corrected, results.question_ids) == ("駐輪場", ["自転車置き場"])
+    assert searcher.search("かいしゅう").corrected == "回収"
+
+
 def test_corrections_and_suggestions_follow_updates(workspace_of):
     space = workspace_of(TITLES)
     assert space.searcher().search("としょかん").match == "none"
