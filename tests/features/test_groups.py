@@ -95,7 +95,7 @@ def test_proximity_tells_a_phrase_from_scattered_words(tmp_path):
 
 def test_views_match_synonyms_and_kanji_without_a_shared_word(tmp_path):
     table = features_of(
-        tmp_path, ["スマートフォンの故障", "納税の期限", "猫の餌"], "スマホ 税金", ["lexical"]
+        tmp_path, ["空港の場所", "納税の期限", "猫の餌"], "エアポート 税金", ["lexical"]
     )
     assert table["word_bm25f"].tolist() == [0, 0, 0]
     assert table["synonym_bm25f"][0] > 0
