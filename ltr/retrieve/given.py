@@ -109,9 +109,10 @@ def choose_lists(
     """
     # Beside the user's lists, the data only adds snippets.
     wanted = not retrieve if candidates is None else index.listing_count
-    if data is None or not wanted or (own := data.candidates()) is None:
+    listed = same_queries(data, queries) if data is not None and wanted else set()
+    # The data's lists may have millions of lines, so they are read only if a query has one.
+    if data is None or not listed or (own := data.candidates()) is None:
         return CandidateLists(candidates, set(), False)
-    listed = same_queries(data, queries)
     own = own[own["query_id"].isin(listed)]
     if candidates is None:
         return CandidateLists(own, listed, True)
