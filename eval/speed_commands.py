@@ -1,6 +1,7 @@
 """Time and peak memory of every command, as whole processes, on a folder from `make_openliveq.py`.
 
-Memory is the highest sum of the resident sets of a command and its workers, mapped files included.
+Memory is the highest sum of the resident sets of a command and its workers. It is given with and
+without mapped files, whose pages the system takes back when it needs them.
 """
 
 import argparse
@@ -39,7 +40,7 @@ COMMANDS = {
 
 
 def measure(arguments, folder):
-    start, peak = time.perf_counter(), 0
+    start, peaks = time.perf_counter(), np.zeros(2)
     with (folder / "log.txt").open("a") as log:
         command = [sys.executable, "-m", "ltr", *arguments]
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
@@ -48,11 +49,12 @@ def measure(arguments, folder):
         while waiter.is_alive():
             with suppress(psutil.Error):
                 family = [parent, *parent.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                used = [member.memory_info() for member in family]
+                peaks = np.maximum(peaks, np.sum([(m.rss, m.rss - m.shared) for m in used], axis=0))
             waiter.join(0.2)
     if process.returncode:
         sys.exit(f"ltr {arguments[0]} failed; see {folder / 'log.txt'}")
-    return time.perf_counter() - start, peak / 1e9
+    return time.perf_counter() - start, *peaks / 1e9
 
 
 def search_milliseconds(folder, texts):
@@ -83,7 +85,7 @@ def main():
         arguments = [word.format(**places) for word in shlex.split(COMMANDS[name])]
         rows.append((name, *measure(arguments, folder)))
         print(f"{name}: {rows[-1][1]:.2f} s, {rows[-1][2]:.2f} GB", file=sys.stderr, flush=True)
-    print_table(pd.DataFrame(rows, columns=["command", "seconds", "GB"]))
+    print_table(pd.DataFrame(rows, columns=["command", "seconds", "GB", "GB unmapped"]))
     median, p99 = search_milliseconds(folder, queries["text"][:300])
     print(f"Workspace.search in a running process: median {median:.1f} ms, p99 {p99:.1f} ms")
 
