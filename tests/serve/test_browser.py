@@ -151,11 +151,14 @@ def test_more_results_a_reload_and_another_language_are_one_search(chromium, url
     expect(page.locator("#r12 a.result")).to_be_focused()
     page.get_by_role("link", name="English").click()
     expect(page.locator("html")).to_have_attribute("lang", "en")
+    page.wait_for_load_state()
     assert titles(page)[:10] == read
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#r1 a.result:focus-visible")).to_be_focused()
-    page.evaluate("document.documentElement.className = 'left'; history.back()")
+    # Going back waits a moment, or it would destroy the page before this call has returned.
+    page.evaluate("document.documentElement.className = 'left'")
+    page.evaluate("setTimeout(() => history.back(), 300)")
     expect(page.locator("html:not(.left)")).to_have_attribute("lang", "en")
     page.locator("#r15 a.result").click()
     page.wait_for_url("**/question?*")
