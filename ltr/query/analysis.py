@@ -122,13 +122,3 @@ class QueryAnalyser:
 def analyse(index: Index, queries: pd.DataFrame, synonyms: Synonyms | None = None) -> list[Query]:
     """The queries of a frame, corrected and widened as they are for any trained model."""
     return QueryAnalyser(index, synonyms).analyse_all(queries)
-
-
-def analyse_one(
-    index: Index,
-    text: str,
-    synonyms: Synonyms | None = None,
-    query_id: str = "",
-    before: np.datetime64 | None = None,
-) -> Query:
-    return replace(QueryAnalyser(index, synonyms).analyse(text), query_id=query_id, before=before)

@@ -11,7 +11,7 @@ import ltr
 from ltr.embeddings import adaptation, encoder
 from ltr.features.labelled import Labelled
 from ltr.features.semantic import SemanticGroup
-from ltr.query.analysis import analyse_one
+from ltr.query.analysis import QueryAnalyser
 from ltr.retrieve.batch import Batch
 
 pytest.importorskip("sentence_transformers", reason="no semantic extra")
@@ -46,7 +46,7 @@ def site(folder, answer):
 def columns(group, state, texts):
     index = group.index
     docs = index.docs_of(str(n) for n in range(TOPICS))
-    queries = [analyse_one(index, text) for text in texts]
+    queries = [QueryAnalyser(index).analyse(text) for text in texts]
     batch = Batch(queries, TOPICS * np.arange(len(texts) + 1), np.tile(docs, len(texts)))
     names = [feature.name for feature in group.features()]
     return batch, pd.DataFrame(group.compute(batch, state), columns=names)

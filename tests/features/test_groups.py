@@ -18,7 +18,7 @@ from ltr.features.translation import TranslationGroup
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.learn.retrieval import retrieval_for
-from ltr.query.analysis import analyse, analyse_one
+from ltr.query.analysis import QueryAnalyser, analyse
 from ltr.retrieve.batch import Batch
 
 
@@ -27,7 +27,7 @@ def setting(openliveq, tmp_path_factory):
     space = ltr.Workspace(tmp_path_factory.mktemp("groups"), openliveq)
     index, random = space.index(), np.random.default_rng(0)
     queries = analyse(index, space.data.queries()[:30])
-    queries += [analyse_one(index, text) for text in ("の", "zzzz")]
+    queries += [QueryAnalyser(index).analyse(text) for text in ("の", "zzzz")]
     found, _ = retrieval_for(index, "blend").find(queries, 25)
     gains = (random.random(len(found.docs)) < 0.2).astype(np.float32)
     shares = random.random((len(gains), 9))

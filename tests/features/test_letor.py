@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.query.analysis import analyse_one
+from ltr.query.analysis import QueryAnalyser
 from tests.features.plain_letor import all_features, analysed_listings
 
 THE_77 = ltr.Recipe(features=["letor", "question"])
@@ -14,7 +14,7 @@ def check_against_plain_python(space, queries):
         pd.concat(space.data.question_batches()), (index := space.index()).analyser
     )
     table = space.features(THE_77, queries=queries).merge(queries[["query_id", "text"]])
-    words = {text: analyse_one(index, text).words for text in queries["text"]}
+    words = {text: QueryAnalyser(index).analyse(text).words for text in queries["text"]}
     expected = [
         all_features(words[row.text], pairs[row.query_id, row.question_id], statistics)
         for row in table.itertuples()

@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
+from ltr.data.queries import conform_queries
 from ltr.features.labelled import Labelled
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.index.build import build_index, update_index
 from ltr.learn.folds import folds
 from ltr.learn.recipe import Recipe
-from ltr.query.analysis import analyse_one
+from ltr.query.analysis import analyse
 from ltr.retrieve.batch import Batch
 from ltr.text.analyser import AnalyserSettings
 from ltr.workspace import Workspace
@@ -51,7 +52,7 @@ def any_site(request, tmp_path_factory):
 
 def batch_of(index, lists):
     lists = np.atleast_2d(lists)
-    queries = [analyse_one(index, "tax beach", query_id=str(n)) for n in range(len(lists))]
+    queries = analyse(index, conform_queries(["tax beach"] * len(lists)))
     docs = index.docs_of(f"q{n}" for n in lists.ravel())
     return Batch(queries, np.arange(len(lists) + 1) * lists.shape[1], docs)
 

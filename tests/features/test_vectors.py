@@ -9,7 +9,7 @@ from ltr.embeddings.words import pretrained
 from ltr.features.vectors import VectorsGroup
 from ltr.index.keys import hash_strings, look_up
 from ltr.index.search import idf
-from ltr.query.analysis import analyse_one
+from ltr.query.analysis import QueryAnalyser
 from ltr.retrieve.batch import Batch
 from tests.features.test_groups import features_of
 
@@ -36,7 +36,7 @@ def test_a_common_word_says_less_than_a_rare_one_of_the_same_idf(tmp_path):
 def test_cosines_equal_those_of_plain_weighted_sums(trained):
     index = trained.index()
     group, docs = VectorsGroup(index), np.arange(20, dtype=np.int32)
-    state, query = group.prepare(trained.data), analyse_one(index, "年金の手続き")
+    state, query = group.prepare(trained.data), QueryAnalyser(index).analyse("年金の手続き")
 
     def vector(text):
         words = index.analyser.analyse(text).words
