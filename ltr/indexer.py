@@ -19,7 +19,7 @@ from ltr.index.reader import Index, open_index
 from ltr.index.search import top_k
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
-from ltr.workspace_options import Options
+from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice
 
 
 class Indexer:
@@ -28,16 +28,21 @@ class Indexer:
     def __init__(self, workspace: Path, given: Options) -> None:
         self.folder = workspace / "index"
         self._workspace, self._given = workspace, given
-        self.refresh()
+        self.refresh(mend=True)
 
-    def refresh(self) -> None:
-        """Read the saved options, which another process may have changed."""
+    def refresh(self, *, mend: bool = False) -> None:
+        """Read the saved options, which another process may have changed.
+
+        If they are damaged, `mend` takes their spare copy, and the next build saves them again.
+        """
         try:
             self._saved = Options.load(self._workspace)
         except DamagedError:
-            if self._given.data is None:
+            self._saved = Options()
+            with suppress(DamagedError):
+                self._saved = Options.load(self._workspace, SPARE_NAME)
+            if not mend or (self._saved.data is None and self._given.data is None):
                 raise
-            self._saved = Options()  # Naming the data again is the remedy.
         self.options = self._saved.updated(self._given)
 
     def data(self) -> DataFolder:
@@ -132,7 +137,7 @@ class Indexer:
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
         if data and (days := data.coming_changes()) is not None:
             self.options = changed(self.options, next_change=min(days, default=None))
-        if self.options != self._saved or self._saved.data is None:
+        if self.options != self._saved or not is_saved_twice(self._workspace):
             # A workspace on a read-only disk can still be searched.
             with suppress(PermissionError):
                 self.options.save(self._workspace)

@@ -89,7 +89,7 @@ class Workspace:
         Only with `replace` may another collection take the place of the one that is indexed.
         """
         self._last = None  # It would keep the old index on disk.
-        self._indexer.refresh()
+        self._indexer.refresh(mend=True)
         index = self._indexer.build(scheduler, replace)
         for name in self.models():
             with suppress(InputError):  # It is refused when someone asks for it.
@@ -318,7 +318,7 @@ class Workspace:
         from ltr.online.live import read_live_log
 
         self._last = None
-        self._indexer.refresh()
+        self._indexer.refresh(mend=True)
         recipe, data = recipe or Recipe(), self.data
         labels = read_labels(data, recipe, self.log_path, read_live_log, exported=exported)
         index = self._indexer.build(recipe.scheduler, replace)

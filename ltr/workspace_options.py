@@ -12,6 +12,7 @@ from ltr.errors import DamagedError, InputError
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
 FILE_NAME = "workspace.json"
+SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` mends the first.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Options:
     removed: Sequence[Mapping[Any, Any]] | None = None
 
     @classmethod
-    def load(cls, workspace: Path) -> Self:
-        path = workspace / FILE_NAME
+    def load(cls, workspace: Path, name: str = FILE_NAME) -> Self:
+        path = workspace / name
         if not path.exists():
             return cls()
         try:
@@ -62,8 +63,8 @@ class Options:
             return cls(**saved | words | {"data": workspace.resolve().parent / saved["data"]})
         except (DamagedError, KeyError, TypeError) as error:
             raise DamagedError(
-                f"{path}: it is damaged; run `ltr index` with --data, and with any --columns, "
-                "--encoding and --synonyms that you use"
+                f"{path}: it is damaged; mend it with `ltr index`. If that fails, add --data and "
+                "any --columns, --encoding and --synonyms that you use"
             ) from error
 
     def save(self, workspace: Path) -> None:
@@ -71,7 +72,8 @@ class Options:
         data, project = self.data_path, workspace.resolve().parent
         data = data.relative_to(project) if data.is_relative_to(project) else data
         options = asdict(self) | {"data": data.as_posix()}
-        write_manifest(workspace / FILE_NAME, FORMAT, {"options": options})
+        for name in (SPARE_NAME, FILE_NAME):
+            write_manifest(workspace / name, FORMAT, {"options": options})
 
     @property
     def data_path(self) -> Path:
@@ -107,6 +109,11 @@ class Options:
             if Path(file.path).exists()
         }
         return replace(self, **files)
+
+
+def is_saved_twice(workspace: Path) -> bool:
+    first, spare = workspace / FILE_NAME, workspace / SPARE_NAME
+    return first.exists() and spare.exists() and first.read_bytes() == spare.read_bytes()
 
 
 def remembered_paths(workspace: Path) -> tuple[Path, list[Path]]:

@@ -300,10 +300,17 @@ def test_indexing_says_when_a_model_must_be_trained_again(cli, copy):
     assert "run `ltr train` again" in cli("index", "--workspace", copy.path, "--language", "en").err
 
 
-def test_damaged_options_name_a_remedy_that_works(copy):
+def test_damaged_options_are_named_and_mended(copy):
     data = copy.data.path
     (copy.path / "workspace.json").write_text("{")
-    with pytest.raises(ltr.InputError, match="run `ltr index` with --data"):
+    with pytest.raises(ltr.InputError, match="mend it with `ltr index`"):
+        ltr.Workspace(copy.path).search("年金")
+    ltr.Workspace(copy.path).index()
+    assert not ltr.Workspace(copy.path).search("年金").empty
+
+    for path in copy.path.glob("workspace*.json"):
+        path.write_text("{")
+    with pytest.raises(ltr.InputError, match="add --data"):
         ltr.Workspace(copy.path).index()
     ltr.Workspace(copy.path, data).index()
     assert not ltr.Workspace(copy.path).search("年金").empty

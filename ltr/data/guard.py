@@ -10,7 +10,7 @@ from ltr.data.discovery import part_of, recognised_files
 from ltr.data.source import open_bytes, suffix_of
 from ltr.errors import InputError
 
-_WORKSPACE_ENTRIES = ("workspace.json", "index", "models", "clicks.sqlite")
+_WORKSPACE_ENTRIES = ("workspace.json", "workspace.spare.json", "index", "models", "clicks.sqlite")
 
 
 @dataclass(frozen=True)
