@@ -51,7 +51,7 @@ class MemoryGroup(FeatureGroup):
         ]
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
-        """Two inverted indexes of the training queries: by question served, and by key."""
+        """Index the training queries twice: by the questions that served them, and by key."""
         batch, gains = labelled.batch, labelled.gains
         best = batch.best_first(gains)[batch.places < _MOST_A_QUERY]
         best = best[gains[best] >= _LEAST_GAIN]

@@ -23,11 +23,14 @@ from ltr.storage import Array
 
 @dataclass(frozen=True)
 class Given:
-    """`batches` holds the lists with snippets and those without; neither is empty."""
+    """The given lists as up to two batches: those that have snippets, and those that have none.
+
+    They are kept apart because a model has a separate ranker for each kind.
+    """
 
     batches: list[Batch]
     unindexed: pd.DataFrame  # The candidates that the index lacks, in their order.
-    free: Sequence[Query]  # The queries that were given none.
+    free: Sequence[Query]  # The queries without a list, for which a retriever must search.
 
 
 def match_given(

@@ -32,7 +32,7 @@ LABELS, WHO_WON = "other queries' labels", "who won"
 # Every fit gets this many trees, so that no difference is the luck of early stopping.
 _TREES = 30
 
-# Whether its columns are ratings from labels splits a rating group in two blocks.
+# A group's name, and whether these of its columns are ratings that come from labels.
 Block = tuple[str, bool]
 
 
