@@ -22,10 +22,11 @@ import tantivy
 from make_openliveq import Source, make_folder
 
 from ltr.data.folder import open_folder
-from ltr.index.build import build_index, update_index
+from ltr.index.build import build_index
 from ltr.index.reader import open_index
 from ltr.index.reference import MAX_QUESTIONS, RankBm25
 from ltr.index.search import K1, B, top_k
+from ltr.index.update import update_index
 from ltr.text.analyser import AnalyserSettings
 
 QUERIES, ROUNDS, RANK_BM25_QUERIES, UPDATES = 300, 5, 3, 100

@@ -13,10 +13,11 @@ from ltr.data.edits import read_edits
 from ltr.data.folder import DataFolder, open_folder
 from ltr.data.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
-from ltr.index.build import build_index, is_current, stored_settings, update_index
+from ltr.index.build import build_index, is_current, stored_settings
 from ltr.index.mending import surviving_questions
 from ltr.index.reader import Index, open_index
 from ltr.index.search import top_k
+from ltr.index.update import update_index
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice

@@ -247,7 +247,7 @@ class Workspace:
         from ltr.learn.feature_files import train_on_table
         from ltr.learn.training import train_model
 
-        self.store.check_name(model)
+        self.store.check_name(model)  # A bad name fails before any indexing or training.
         if table is not None:
             return train_on_table(table, recipe or Recipe(), self.store, model, folds, by)
         return train_model(self.pipeline(recipe, replace=replace), self.store, model, folds, by)

@@ -128,11 +128,3 @@ def _quoted(text: Any, separator: str) -> Any:
         return text
     quoted = joined(['"', pc.replace_substring(text, '"', '""'), '"'], "")
     return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
-
-
-def refuse_to_overwrite(inputs: Sequence[str | Path | None], outputs: list[Path | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path}: this command already uses that file; write to another")
-        taken.add(path.resolve())

@@ -121,12 +121,6 @@ def read_question_batches(
     return QuestionTable(Path(path), QUESTIONS.with_names(columns), encoding).batches()
 
 
-def conform_questions(frame: pd.DataFrame) -> pd.DataFrame:
-    """A Python user's frame, checked and completed as a file would be."""
-    batches = list(QuestionTable(frame).batches())
-    return batches[0] if batches else no_questions()
-
-
 def with_blanks_filled(questions: pd.DataFrame) -> pd.DataFrame:
     """A further column may be in only some of a file's batches."""
     return questions.fillna({name: "" for name in questions if name not in QUESTIONS.parsers})

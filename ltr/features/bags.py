@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.retrieve.batch import offsets_of
 from ltr.storage import Array
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def term_counts(index: Index, docs: Array, first: int = 0, last: int = 2) -> "cs
 
     terms, sizes = index.words(docs).in_fields(first, last)
     ones = np.ones(len(terms), np.float32)
-    counts = csr_array((ones, terms, offsets_of(sizes)), (len(docs), index.term_count))
+    counts = csr_array((ones, terms, starts_of(sizes)), (len(docs), index.term_count))
     counts.sum_duplicates()
     return counts
 

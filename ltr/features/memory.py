@@ -6,8 +6,9 @@ from ltr.features.bags import find
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
 from ltr.features.relative import OF_BEST, share_of_best
+from ltr.index.ragged import starts_of
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of, ranges
+from ltr.retrieve.batch import Batch, ranges
 from ltr.retrieve.matching import BM25F, Matcher
 from ltr.retrieve.views import query_keys, view_slots, view_tables
 from ltr.storage import Array, Arrays
@@ -97,7 +98,7 @@ class MemoryGroup(FeatureGroup):
         served, gains, firsts = (
             state["served"][entries],
             state["gains"][entries],
-            offsets_of(sizes)[rows],
+            starts_of(sizes)[rows],
         )
         values[rows, 0] = np.maximum.reduceat(similarities[served] * gains, firsts)
         values[rows, 1] = np.add.reduceat(similarities[served] ** 3 * gains, firsts)

@@ -21,7 +21,6 @@ from ltr.index.reader import Index, open_index
 from ltr.index.rebuild import rebuild
 from ltr.index.segment import is_whole
 from ltr.index.source import describe_source, is_same_data, is_untouched, same_content
-from ltr.index.update import update_index as update_index
 from ltr.index.vector_store import forget_vectors
 from ltr.progress import log
 from ltr.text.analyser import AnalyserSettings

@@ -10,8 +10,9 @@ import pandas as pd
 from ltr.features.group import Feature
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, chunks_of, map_pairs
+from ltr.index.ragged import starts_of
 from ltr.offline.metrics import Ideal, Metric, parse_metric
-from ltr.retrieve.batch import Batch, offsets_of, ranges
+from ltr.retrieve.batch import Batch, ranges
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")
@@ -53,7 +54,7 @@ class RankingDataset:
         sizes = np.bincount(judged["query"], minlength=len(queries))
         best, topics = judged.drop_duplicates("query"), -1 - queries
         topics[best["query"]] = pd.factorize(best["question_id"])[0]
-        ideal = Ideal.of(judged["grade"], offsets_of(sizes))
+        ideal = Ideal.of(judged["grade"], starts_of(sizes))
         pairs = np.arange(len(grades))
         return cls(labelled, grades, ideal, topics, queries, pairs, pairs)
 
@@ -162,7 +163,7 @@ class RankingDataset:
     def sample(self, most_rows: float, random: np.random.Generator) -> "RankingDataset":
         """Random whole queries, until they hold `most_rows`."""
         queries = random.permutation(len(self.sizes))
-        queries = queries[offsets_of(self.sizes[queries])[:-1] < most_rows]
+        queries = queries[starts_of(self.sizes[queries])[:-1] < most_rows]
         return self.keep(ranges(self.offsets[queries], self.sizes[queries]))
 
     def learnable(self) -> Array:
@@ -197,7 +198,7 @@ class RankingDataset:
         batch, known = self.labelled.batch, self.weights > 0
         owners = batch.query_of_pair[self.pairs[known]]
         grades = self.grades[self.pairs[known][np.lexsort((-scores[known], owners))]]
-        offsets = offsets_of(np.bincount(owners, minlength=len(batch.queries)))
+        offsets = starts_of(np.bincount(owners, minlength=len(batch.queries)))
         values = {name: parse_metric(name).score(grades, offsets, self.ideal) for name in METRICS}
         ids = pd.Index([query.query_id for query in batch.queries], name="query_id")
         return pd.DataFrame(values, ids).iloc[self.queries]

@@ -12,6 +12,7 @@ from ltr.errors import InputError
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
 from ltr.features.labelled import Labelled
+from ltr.index.ragged import starts_of
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
 from ltr.learn.model import Model
@@ -22,7 +23,7 @@ from ltr.learn.splits import FoldsBy
 from ltr.learn.store import ModelStore
 from ltr.progress import log
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of, run_frame
+from ltr.retrieve.batch import Batch, run_frame
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]
@@ -78,7 +79,6 @@ def train_on_table(
     folds: int | None = None,
     by: FoldsBy = "query",
 ) -> Training:
-    store.check_name(name)
     dataset, ids = dataset_of(table), _grouped(table[_KEYS[:2]])[1]["question_id"]
     training = fit_rankers(dataset, recipe, folds, by, ids.take)
     record = record_of(training, recipe, "feature file", table.attrs.get("files", []))
@@ -124,5 +124,5 @@ def _grouped(table: pd.DataFrame) -> tuple[Batch, pd.DataFrame]:
         )
     owners, ids = pd.factorize(table["query_id"].astype("str"))
     queries = [Query(query_id, "", (), np.empty(0, np.int32)) for query_id in ids]
-    batch = Batch(queries, offsets_of(np.bincount(owners)), np.arange(len(table)))
+    batch = Batch(queries, starts_of(np.bincount(owners)), np.arange(len(table)))
     return batch, table.iloc[np.argsort(owners, kind="stable")].rename(columns=str)

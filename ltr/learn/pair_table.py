@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 
@@ -33,4 +34,4 @@ class PairTable:
         keys = pd.unique(keys)
         queries, docs = np.divmod(keys[np.argsort(keys // self._size, kind="stable")], self._size)
         sizes = np.bincount(queries, minlength=len(batch.queries))
-        return Batch(batch.queries, offsets_of(sizes), docs.astype(np.int32))
+        return Batch(batch.queries, starts_of(sizes), docs.astype(np.int32))

@@ -16,13 +16,13 @@ from ltr.query.analysis import QueryAnalyser
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
+from ltr.text.kana_tables import TO_HIRAGANA
 
 _FEWEST_QUESTIONS = 20
 _MOST_CHARACTERS = 120
 _DEPTH = 50
 _ALIKE = 0.3  # Answers with a higher cosine count as nearly the same.
 _FORMS = ("sentence", "keywords", "reworded", "sentence", "keywords", "reworded", "kana")
-_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 
 
 def known_items(pipeline: Pipeline, count: int) -> RankingDataset | None:
@@ -99,7 +99,7 @@ def _typed(index: Index, texts: list[str], at: int, random: np.random.Generator)
         rarity = idf(index, index.term_ids([t.word for t in tokens]).clip(0))
         chosen = np.sort(np.argsort(random.exponential(1 / rarity**2))[:count])
         if form == "kana":
-            return [(tokens[i].reading or tokens[i].surface).translate(_HIRAGANA) for i in chosen]
+            return [(tokens[i].reading or tokens[i].surface).translate(TO_HIRAGANA) for i in chosen]
         return [tokens[i].surface for i in chosen]
 
     form, stop_words = _FORMS[at % len(_FORMS)], index.analyser.stop_words

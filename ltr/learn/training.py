@@ -35,7 +35,6 @@ def train_model(
     by: FoldsBy = "query",
 ) -> Training:
     """Fit a model and save it, unless a site's log would make it worse than the one in use."""
-    store.check_name(name)
     folds, labels, recipe = fold_count(folds, by), pipeline.labels, pipeline.recipe
     if labels is None:
         if folds or recipe.system:

@@ -7,6 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from ltr.storage import Array
+from ltr.text.kana_tables import TO_KATAKANA
 
 # Each consonant's kana with the vowels a, i, u, e and o, in Hepburn and in keyboard spellings.
 _ROWS = {
@@ -51,10 +52,9 @@ _ROMAJI = re.compile(
 _MACRONS = str.maketrans("āīūēōâîûêô", "aiueoaiueo")
 _MOST_READINGS = 4
 
-_TO_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
 _SAME_SOUND = str.maketrans("ヅヂヲヴァィゥェォヶ", "ズジオブアイウエオケ")
 _VOWEL_OF = {
-    kana[-1].translate(_TO_KATAKANA): "アイウエオ"["aiueo".index(romaji[-1])]
+    kana[-1].translate(TO_KATAKANA): "アイウエオ"["aiueo".index(romaji[-1])]
     for romaji, kana in _SYLLABLES.items()
     if romaji[-1] in "aiueo" and kana != "っ"
 }
@@ -65,7 +65,7 @@ _LONG_MARK = re.compile(f"([{''.join(_VOWEL_OF)}])ー")
 
 
 def katakana(text: str) -> str:
-    return text.translate(_TO_KATAKANA)
+    return text.translate(TO_KATAKANA)
 
 
 def fold(text: str) -> str:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ltr.index.ragged import starts_of
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays
 
@@ -40,7 +41,7 @@ class Batch:
         pairs = self.pairs_of(queries)
         return Batch(
             [self.queries[position] for position in queries],
-            offsets_of(np.diff(self.offsets)[queries]),
+            starts_of(np.diff(self.offsets)[queries]),
             self.docs[pairs],
             None if self.ranks is None else self.ranks[pairs],
             None if self.listings is None else self.listings[pairs],
@@ -58,10 +59,6 @@ class Batch:
         """Each pair's place in its query's list, from 0."""
         places: Array = np.arange(len(self.docs)) - self.offsets[self.query_of_pair]
         return places
-
-
-def offsets_of(sizes: Array | Sequence[int]) -> Array:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
 def ranges(starts: Array, sizes: Array) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.search import Filter, top_k
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.batch import Batch
 from ltr.retrieve.views import related_terms
 from ltr.storage import Array
 
@@ -34,7 +35,7 @@ class Blend:
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
         for nearest in self.neighbours if query.words else ():
             docs = np.union1d(docs, nearest(query, depth, only)).astype(np.int32)
-        pool = Batch([query], offsets_of([len(docs)]), docs)
+        pool = Batch([query], starts_of([len(docs)]), docs)
         scores = sum((scorer(pool) for scorer in self.scorers), np.zeros(len(docs)))
         best = np.lexsort((index.id_order[docs], -scores))[:depth]
         return docs[best], scores[best]

@@ -11,13 +11,14 @@ from ltr.data.folder import DataFolder
 from ltr.data.limits import MAX_CANDIDATES
 from ltr.data.unknown import drop_unknown
 from ltr.errors import InputError
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.search import Filter, allowed
 from ltr.offline.frames import ranked_run
 from ltr.progress import log
 from ltr.query.operators import satisfy
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of, ranges
+from ltr.retrieve.batch import Batch, ranges
 from ltr.storage import Array
 
 
@@ -64,7 +65,7 @@ def match_given(
             own = kept & (owners[rows] == owner)
             kept[own] = satisfy(index, query, docs[own])
     sizes = np.bincount(owners[rows[kept]], minlength=len(queries))
-    whole = Batch(queries, offsets_of(sizes), docs[kept])
+    whole = Batch(queries, starts_of(sizes), docs[kept])
 
     listings = np.full(len(whole.docs), -1)
     if index.listing_count:
@@ -80,7 +81,7 @@ def match_given(
         if own is not None and listed_ranks:
             ranks = index.listing_ranks[own]
         members = [queries[position] for position in chosen]
-        return Batch(members, offsets_of(sizes[chosen]), whole.docs[pairs], ranks, own)
+        return Batch(members, starts_of(sizes[chosen]), whole.docs[pairs], ranks, own)
 
     parts = [part(np.flatnonzero((sizes > 0) & (lacking != kind)), kind) for kind in (True, False)]
     return Given(

@@ -6,13 +6,14 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.search import Filter
 from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.query.operators import hold_phrases, narrowed
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, offsets_of
+from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 _QUERIES_A_TASK = 16
@@ -55,7 +56,7 @@ class Retrieval:
         hits = [hit for task in found for hit in task]
         docs = np.concatenate([np.empty(0, np.int32), *(docs for docs, _ in hits)])
         scores = np.concatenate([np.empty(0), *(scores for _, scores in hits)])
-        return Batch(queries, offsets_of([len(docs) for docs, _ in hits]), docs), scores
+        return Batch(queries, starts_of([len(docs) for docs, _ in hits]), docs), scores
 
     def _search(self, query: Query, depth: int, only: Filter | None) -> tuple[Array, Array]:
         index, only = self.index, narrowed(self.index, query, only)

@@ -7,7 +7,7 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.data.limits import MAX_POST_CHARACTERS, MAX_ROW_BYTES
-from ltr.data.questions import conform_questions, read_question_ids
+from ltr.data.questions import QuestionTable, read_question_ids
 from ltr.data.tables import read_table
 from ltr.errors import InputError
 
@@ -48,7 +48,7 @@ def test_every_format_gives_the_frame_that_was_saved(tmp_path, write, suffix, zi
         path.unlink()
     questions = read(tmp_path)
     pd.testing.assert_frame_equal(questions[saved.columns], saved)
-    pd.testing.assert_frame_equal(questions, conform_questions(saved))
+    pd.testing.assert_frame_equal(questions, pd.concat(QuestionTable(saved).batches()))
     assert questions["category"].tolist() == ["", ""]
     assert questions[["updated_at", "answer_count"]].isna().all(axis=None)
 

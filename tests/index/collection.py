@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import open_folder
-from ltr.data.questions import conform_questions
-from ltr.index.build import build_index, update_index
+from ltr.data.questions import QuestionTable
+from ltr.index.build import build_index
 from ltr.index.search import top_k
+from ltr.index.update import update_index
 from ltr.text.analyser import AnalyserSettings
 
 ENGLISH = AnalyserSettings("en")
@@ -72,7 +73,7 @@ def rows_of(**titles):
 
 
 def update(folder, add=(), remove=()):
-    batches = [conform_questions(pd.DataFrame(add))] if add else []
+    batches = list(QuestionTable(pd.DataFrame(add)).batches()) if add else []
     return update_index(folder / "index", add=batches, remove=remove)
 
 

@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.questions import conform_questions
+from ltr.data.questions import QuestionTable
 from ltr.errors import InputError
 from ltr.index import stored
-from ltr.index.build import build_index, is_current, update_index
+from ltr.index.build import build_index, is_current
 from ltr.index.keys import hash_strings
 from ltr.index.reader import current_generation, open_index
 from ltr.index.search import top_k
+from ltr.index.update import update_index
 from ltr.storage import FORMAT, read_manifest, write_manifest
 from ltr.text.analyser import VIEWS, AnalyserSettings
 from tests.index.collection import (
@@ -132,7 +133,7 @@ def test_a_huge_vocabulary_and_a_much_repeated_word_are_stored_exactly(tmp_path)
 def test_further_columns_are_stored_and_keywords_are_found(tmp_path):
     build(tmp_path, rows_of(a="ant"))
     further = {"keywords": "rain\ngear", "担当課": '市民"課\n'}
-    frame = conform_questions(pd.DataFrame(rows_of(b="umbrella"))).assign(**further)
+    frame = next(QuestionTable(pd.DataFrame(rows_of(b="umbrella"))).batches()).assign(**further)
     index = update_index(tmp_path / "index", add=[frame])
     assert found(index, "gear") == ["b"]
     assert index.rows([1])[0].items() >= (further | {"title": "umbrella"}).items()

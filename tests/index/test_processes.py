@@ -15,9 +15,10 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import InputError
-from ltr.index.build import build_index, update_index
+from ltr.index.build import build_index
 from ltr.index.reader import open_index
 from ltr.index.search import top_k
+from ltr.index.update import update_index
 from tests.index.collection import (
     ENGLISH,
     build,

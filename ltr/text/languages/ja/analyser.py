@@ -10,6 +10,7 @@ from sudachipy import Dictionary, SplitMode
 
 from ltr.text.analyser import Analyser, Analysis, Token
 from ltr.text.codes import Kind, Segment
+from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
 from ltr.text.languages.ja import separators
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN, Cutter
 from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form
@@ -22,10 +23,6 @@ _SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]+"  # Compiled only when it is used, because t
 _SCRIPT_SHARE = 0.05
 _KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
 _IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
-_HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
-_KATAKANA = "".join(map(chr, range(ord("ァ"), ord("ヶ") + 1)))
-_TO_HIRAGANA = str.maketrans(_KATAKANA, _HIRAGANA)
-_TO_KATAKANA = str.maketrans(_HIRAGANA, _KATAKANA)
 # "Please tell me" says nothing of the topic, although 教える and 知る do elsewhere.
 _REQUEST = re.compile("教えて(?:ください|下さい|ほしい|欲しい|(?=[い頂も貰く])|$)|知りたい")
 _SHORTEST_LATIN_INSIDE, _LONGEST_STEM = 3, 3
@@ -162,7 +159,7 @@ class JapaneseAnalyser(Analyser):
     def alternatives(self, typed: str) -> list[str]:
         spellings = [typed]
         if _IS_SHORT_KANA(typed):  # ごみ and ゴミ are two words to the dictionary.
-            spellings = [typed.translate(_TO_HIRAGANA), typed.translate(_TO_KATAKANA)]
+            spellings = [typed.translate(TO_HIRAGANA), typed.translate(TO_KATAKANA)]
         # Inflected forms are left out: nobody who types ごみ means the verb 込む.
         found = self.dictionary.lookup(typed)
         entries = [e for e in found if e.part_of_speech()[5].startswith(("*", "終止形"))]
@@ -173,7 +170,7 @@ class JapaneseAnalyser(Analyser):
         may_be_stem = _KANJI.match(fragment[-1:]) or _IS_SHORT_KANA(fragment)
         if len(fragment) > _LONGEST_STEM or not may_be_stem:
             return []
-        entries = [entry for end in _HIRAGANA for entry in self.dictionary.lookup(fragment + end)]
+        entries = [entry for end in HIRAGANA for entry in self.dictionary.lookup(fragment + end)]
         forms = {entry.dictionary_form() for entry in entries}
         words = self.analyse(" ".join(sorted(forms))).words
         signed = [word + sign for word in words for sign in ("", NEGATED)]
