@@ -8,7 +8,7 @@ import numba
 import numba.cpython.hashing  # Registers symbols that cached code with a set or a dict needs.
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 
 from ltr.progress import log
@@ -18,11 +18,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned = np.uint64  # In a kernel, an unsigned index saves the test for a negative one.
 
 
+class _LeanEntries(CompileResultCacheImpl):  # type: ignore[misc]
+    """Leaves out the empty environments of numba's own functions, such as `np.zeros`.
+
+    Machine code never reads them, and loading one would import the compiler's array modules.
+    """
+
+    def reduce(self, result: Any) -> Any:
+        *parts, environments = super().reduce(result)
+        return *parts, tuple(filter(self._is_needed, environments))
+
+    @staticmethod
+    def _is_needed(environment: Any) -> bool:
+        return bool(environment.consts) or not environment.globals["__name__"].startswith("numba.")
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing numba's whole compiler, and SciPy with it.
 
     That import takes a quarter of a second in every command, and only compiling needs it.
     """
+
+    _impl_class = _LeanEntries
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

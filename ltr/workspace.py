@@ -1,42 +1,43 @@
 """A workspace: the index of a data folder, and the models trained on it.
 
-Each method is a thin call into one part of `ltr`. The parts that build and train are imported
-only when they are used, so that a search starts quickly.
+Each method is a thin call into one part of `ltr`, which is imported only when it is used. So a
+search does not wait for the code that trains, and indexing does not wait for either.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.index.reader import Index, open_index
-from ltr.index.search import Filter
 from ltr.indexer import Indexer
-from ltr.learn.model import BM25
-from ltr.learn.provenance import check_fit, check_origin
-from ltr.learn.recipe import Recipe
-from ltr.learn.retrieval import RetrieverChoice
-from ltr.learn.store import ModelStore
 from ltr.migration import migrate
 from ltr.progress import log
-from ltr.retrieve.filters import why_nothing_passes
-from ltr.search.runs import Table, rank_queries, read_lists
-from ltr.search.searcher import Searcher
 from ltr.workspace_options import FILE_NAME, Options, WordFile
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from ltr.data.folder import DataFolder
+    from ltr.index.search import Filter
     from ltr.learn.fitting import Training
+    from ltr.learn.model import Model
     from ltr.learn.pipeline import Pipeline
+    from ltr.learn.recipe import Recipe
+    from ltr.learn.retrieval import RetrieverChoice
     from ltr.learn.splits import FoldsBy
+    from ltr.learn.store import ModelStore
     from ltr.ratings.community import RatingSettings
+    from ltr.search.runs import Table
+    from ltr.search.searcher import Searcher
     from ltr.studies.site_ratings import Ratings
     from ltr.studies.tuning import Tuning
 
 DEFAULT_MODEL = "default"
+_MODELS = "models"
 
 
 class Workspace:
@@ -58,7 +59,6 @@ class Workspace:
         columns: Mapping[str, str] | None = None,
     ) -> None:
         self.path = Path(path)
-        self.store = ModelStore(self.path / "models")
         self.log_path = self.path / "clicks.sqlite"  # Where `ltr serve` logs searches and clicks.
         migrate(self.path)
         named = {"synonyms": synonyms, "user_dictionary": user_dictionary}
@@ -92,8 +92,11 @@ class Workspace:
         self._indexer.refresh(mend=True)
         index = self._indexer.build(scheduler, replace)
         for name in self.models():
-            with suppress(InputError):  # It is refused when someone asks for it.
-                self._open(index, name).warm_up()  # So that no search waits for its caches.
+            try:
+                if (model := self.store.load(name)).ranks_text:
+                    self._open(index, model, name).warm_up()  # So that no search waits for caches.
+            except InputError as refusal:
+                log.warning("Note that %s.", refusal)
         return index
 
     def current_index(self) -> Index:
@@ -121,6 +124,9 @@ class Workspace:
         self, model: str | None = None, retriever: RetrieverChoice | None = None
     ) -> Searcher:
         """The current index with a model: by default the default one, or BM25 before training."""
+        from ltr.learn.provenance import check_origin
+        from ltr.search.searcher import Searcher
+
         self._indexer.refresh()
         self._indexer.catch_up()
         (name,) = self._names([model] if model else [])
@@ -150,6 +156,8 @@ class Workspace:
         b: float | None = None,
     ) -> pd.DataFrame:
         """A run: `query_id, question_id, rank, score`. `rank_queries` has the details."""
+        from ltr.search.runs import rank_queries
+
         searcher, data = self.searcher(model, retriever), self._indexer.data_if_any()
         return rank_queries(
             searcher,
@@ -183,6 +191,8 @@ class Workspace:
         as_typed: bool = False,
     ) -> pd.DataFrame:
         """The best questions for one query, by the default model or, before training, by BM25."""
+        from ltr.retrieve.filters import why_nothing_passes
+
         searcher = self.searcher(model)
         results = searcher.search(text, depth=depth, only=only, explain=explain, as_typed=as_typed)
         if not results and only and (cause := why_nothing_passes(searcher.index, only)):
@@ -195,14 +205,19 @@ class Workspace:
         """A searcher for each model. Every checksum is verified, and nothing is built."""
         self._indexer.refresh()
         index = open_index(self._indexer.folder, verify=True)
-        return {name: self._open(index, name) for name in self._names(models)}
+        names = self._names(models)
+        return {name: self._open(index, self.store.load(name), name) for name in names}
 
-    def _open(self, index: Index, name: str) -> Searcher:
-        model = self.store.load(name)
+    def _open(self, index: Index, model: Model, name: str) -> Searcher:
+        from ltr.learn.provenance import check_fit
+        from ltr.search.searcher import Searcher
+
         check_fit(model, name, index)
         return Searcher(index, model, self._indexer.synonyms(index))
 
     def _names(self, models: Sequence[str]) -> Sequence[str]:
+        from ltr.learn.model import BM25
+
         return models or [DEFAULT_MODEL if DEFAULT_MODEL in self.models() else BM25]
 
     def versions(self, models: Sequence[str] = ()) -> dict[str, str]:
@@ -219,19 +234,14 @@ class Workspace:
 
     # Training and studies.
 
-    def models(self) -> list[str]:
-        return self.store.names()
+    @cached_property
+    def store(self) -> ModelStore:
+        from ltr.learn.store import ModelStore
 
-    def refusals(self, index: Index) -> list[str]:
-        """Why each saved model that no longer fits the index will be refused."""
-        reasons = []
-        for name in self.models():
-            try:
-                if (model := self.store.load(name)).ranks_text:
-                    check_fit(model, name, index)
-            except InputError as error:
-                reasons.append(str(error))
-        return reasons
+        return ModelStore(self.path / _MODELS)
+
+    def models(self) -> list[str]:
+        return self.store.names() if (self.path / _MODELS).exists() else []
 
     def train(
         self,
@@ -239,17 +249,17 @@ class Workspace:
         *,
         model: str = DEFAULT_MODEL,
         folds: int | None = None,
-        by: "FoldsBy" = "query",
+        by: FoldsBy = "query",
         table: pd.DataFrame | None = None,
         replace: bool = False,
-    ) -> "Training":
+    ) -> Training:
         """Index if need be, fit, and save. With `folds`, quality is cross-validated."""
         from ltr.learn.feature_files import train_on_table
         from ltr.learn.training import train_model
 
         self.store.check_name(model)  # A bad name fails before any indexing or training.
         if table is not None:
-            return train_on_table(table, recipe or Recipe(), self.store, model, folds, by)
+            return train_on_table(table, _or_default(recipe), self.store, model, folds, by)
         return train_model(self.pipeline(recipe, replace=replace), self.store, model, folds, by)
 
     def features(
@@ -264,6 +274,7 @@ class Workspace:
         The rows are the training pairs, or those that `rank` would score for `queries`.
         """
         from ltr.learn.export import query_table, training_table
+        from ltr.search.runs import read_lists
 
         if queries is None:
             if candidates is not None:
@@ -278,7 +289,7 @@ class Workspace:
         *,
         groups: Sequence[str] = (),
         folds: int | None = None,
-        by: "FoldsBy" = "query",
+        by: FoldsBy = "query",
         table: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """What each of `groups`, or every group, adds to nDCG@10, with 95% intervals."""
@@ -286,7 +297,7 @@ class Workspace:
         from ltr.studies.ablation import ablate, ablate_with_placebo
 
         if table is not None:
-            return ablate(dataset_of(table), recipe or Recipe(), folds, by, groups)
+            return ablate(dataset_of(table), _or_default(recipe), folds, by, groups)
         return ablate_with_placebo(self.pipeline(recipe), folds, by, groups)
 
     def tune(
@@ -295,15 +306,15 @@ class Workspace:
         *,
         seconds: float = 60,
         table: pd.DataFrame | None = None,
-    ) -> "Tuning":
+    ) -> Tuning:
         """Search for LambdaMART's parameters; pass the result's to `Recipe(parameters=...)`."""
         from ltr.learn.feature_files import dataset_of
         from ltr.studies.tuning import tune
 
         dataset = self.pipeline(recipe).labelled_dataset() if table is None else dataset_of(table)
-        return tune(dataset, recipe or Recipe(), seconds)
+        return tune(dataset, _or_default(recipe), seconds)
 
-    def ratings(self, settings: "RatingSettings | None" = None) -> "Ratings":
+    def ratings(self, settings: RatingSettings | None = None) -> Ratings:
         """Each question's difficulty and each user's skill, by TrueSkill and IRT."""
         from ltr.studies.site_ratings import rate_site
 
@@ -311,7 +322,7 @@ class Workspace:
 
     def pipeline(
         self, recipe: Recipe | None, *, replace: bool = False, exported: pd.DataFrame | None = None
-    ) -> "Pipeline":
+    ) -> Pipeline:
         """The steps from this data to a ranking dataset. Bad labels fail before any indexing."""
         from ltr.learn.pipeline import Pipeline
         from ltr.learn.sources import read_labels
@@ -319,7 +330,13 @@ class Workspace:
 
         self._last = None
         self._indexer.refresh(mend=True)
-        recipe, data = recipe or Recipe(), self.data
+        recipe, data = _or_default(recipe), self.data
         labels = read_labels(data, recipe, self.log_path, read_live_log, exported=exported)
         index = self._indexer.build(recipe.scheduler, replace)
         return Pipeline(index, data, recipe, labels, self._indexer.synonyms(index))
+
+
+def _or_default(recipe: Recipe | None) -> Recipe:
+    from ltr.learn.recipe import Recipe
+
+    return recipe or Recipe()

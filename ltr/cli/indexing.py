@@ -62,5 +62,3 @@ def index(
     else:
         built = space.index(scheduler=scheduler, replace=replace)
     log.info("The index in %s is up to date (questions: %s).", workspace, f"{built.size:,}")
-    for refusal in () if updating else space.refusals(built):
-        log.warning("Note that %s.", refusal)

@@ -3,10 +3,12 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from typing import Annotated
 
 import typer
+from typer.models import CommandInfo
 
 from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
@@ -15,16 +17,13 @@ from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.progress import log
 
-app = typer.Typer(
-    help="Rank questions in Japanese community Q&A, and judge the rankings.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for commands in (indexing, training, ranking, evaluation, online, ratings, serving, search_log):
-    for command in commands.app.registered_commands:
-        command.callback = command.callback and with_guard(command.callback)
-    app.add_typer(commands.app)
+_COMMANDS = [
+    command
+    for module in (indexing, training, ranking, evaluation, online, ratings, serving, search_log)
+    for command in module.app.registered_commands
+]
+for command in _COMMANDS:
+    command.callback = command.callback and with_guard(command.callback)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -33,13 +32,33 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     pass
+
+
+def _name_of(command: CommandInfo) -> str:
+    return command.name or getattr(command.callback, "__name__", "")
+
+
+def _program(name: str | None = None) -> typer.Typer:
+    """Only the command of this `name`, if there is one: Typer builds every command that it has."""
+    program = typer.Typer(
+        help="Rank questions in Japanese community Q&A, and judge the rankings.",
+        callback=_options,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    named = [each for each in _COMMANDS if name == _name_of(each)]
+    program.registered_commands = named or _COMMANDS
+    return program
+
+
+app = _program()
 
 
 class _StandardError(logging.Handler):
@@ -56,8 +75,11 @@ def main() -> None:
     # Searching pandas and numba for garbage, at import and at exit, would slow a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="ltr", standalone_mode=False))
+        sys.exit(_program(arguments[0])(arguments, prog_name="ltr", standalone_mode=False))
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "ltr")
         _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`")
