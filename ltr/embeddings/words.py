@@ -11,6 +11,7 @@ from ltr.index.keys import hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, take_lists
 from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
+from ltr.index.words import Words
 from ltr.progress import log
 from ltr.storage import Array, Arrays, read_only
 from ltr.text.terms import NEGATED
@@ -59,7 +60,11 @@ class WordVectors:
 
     def __init__(self, index: Index, table: Mapping[str, Array]) -> None:
         self.index, self.table = index, table
-        self.rows, rarities = self.look_up(index.term_keys)
+        # The table's words are looked up among the terms, as a large index has far more terms.
+        keys, ranks = table["words"][:, ::-1]  # Of two equal keys, the first is written last.
+        rank_of_term = np.full(index.term_count + 1, -1, np.int32)
+        rank_of_term[index.terms_of_keys(keys)] = ranks
+        self.rows, rarities = self._of_ranks(rank_of_term[:-1])
         self.weights = (rarities * smooth_idf(index.df, index.size)).astype(np.float32)
         # The terms of row `r` are `_terms[_starts[r] : _starts[r + 1]]`.
         known = np.flatnonzero(self.rows >= 0).astype(np.int32)
@@ -68,7 +73,9 @@ class WordVectors:
 
     def look_up(self, keys: Array) -> tuple[Array, Array]:
         """Each word's row or -1, and its rarity in general use, from 0 to 1."""
-        ranks = look_up(self.table["words"], keys)
+        return self._of_ranks(look_up(self.table["words"], keys))
+
+    def _of_ranks(self, ranks: Array) -> tuple[Array, Array]:
         rows = np.where(ranks >= 0, self.table["rows"][ranks].astype(np.int32), -1)
         return rows, np.where(ranks >= 0, (ranks + 1) / (ranks + 1 + _HALF_WEIGHT_RANK), 1.0)
 
@@ -81,18 +88,26 @@ class WordVectors:
         cosines = np.repeat(self.table["percents"][rows[owners]].ravel() / 100, sizes)
         return np.repeat(np.repeat(owners, neighbours.shape[1]), sizes), terms, cosines
 
-    def texts(self, docs: Array) -> Array:
-        """(docs, 2, dimensions): the weighted sums for title and body, and for the best answer."""
-        vectors = read_only(self.table["vectors"])
-        sums = np.zeros((len(docs), 2, vectors.shape[1]), np.float32)
-        _add_words(*self.index.words(docs), self.rows, self.weights, vectors, sums)
-        return sums
+    def texts(self, words: Words) -> Array:
+        return text_vectors(words, self.rows, self.table["vectors"], self.weights)
 
-    def cosines(self, wanted: Array, docs: Array) -> Array:
+    def cosines(self, wanted: Array, words: Words) -> Array:
         """The cosines of a unit vector with each question, its answer, and the two together."""
-        texts = unit(self.texts(docs))
+        texts = unit(self.texts(words))
         cosines = np.einsum("dfi,i->df", texts, wanted)
-        return np.column_stack([cosines, np.einsum("di,i->d", unit(texts.sum(axis=1)), wanted)])
+        together = texts[:, 0] + texts[:, 1]
+        lengths = np.sqrt(np.einsum("di,di->d", together, together))
+        return np.column_stack([cosines, cosines.sum(axis=1) / np.maximum(lengths, 1e-12)])
+
+
+def text_vectors(words: Words, rows: Array, vectors: Array, weights: Array | None = None) -> Array:
+    """(questions, 2, dimensions): sums over the title and body, and over the best answer.
+
+    A term adds `vectors[rows[term]]` times its weight, or nothing if its row is -1.
+    """
+    sums = np.zeros((len(words.starts), 2, vectors.shape[1]), np.float32)
+    _add_words(*words, rows, weights, read_only(vectors), sums)
+    return sums
 
 
 def fit_to_collection(index: Index, sample: Array) -> Arrays:
@@ -108,7 +123,7 @@ def fit_to_collection(index: Index, sample: Array) -> Arrays:
     table = pretrained(language)
     vectors = table["vectors"].astype(np.float32)
     texts = (
-        unit(WordVectors(index, table).texts(sample))
+        unit(WordVectors(index, table).texts(index.words(sample)))
         .reshape(-1, vectors.shape[1])
         .astype(np.float64)
     )
@@ -121,16 +136,30 @@ def fit_to_collection(index: Index, sample: Array) -> Arrays:
 
 @kernel
 def _add_words(
-    terms: Array, starts: Array, rows: Array, weights: Array, vectors: Array, sums: Array
+    terms: Array, starts: Array, rows: Array, weights: Array | None, vectors: Array, sums: Array
 ) -> None:
-    # Unsigned indexes spare numba its check for negative ones, so the inner loop vectorises.
+    """Most of the time is spent waiting for memory, so the loops let many reads overlap."""
     for doc in range(len(starts)):
+        size = starts[doc, 3] - starts[doc, 0] + 4
+        # Unsigned indexes spare numba its check for negative ones, so the inner loop vectorises.
+        sources, factors = np.zeros(size, np.uint32), np.zeros(size, np.float32)
         for field in range(3):
-            text = np.uint32(field // 2)
-            boost = np.float32(2 if field == 0 else 1)  # A title's word counts twice.
+            boost, count = np.float32(2 if field == 0 else 1), 0  # A title's word counts twice.
             for position in range(np.uint64(starts[doc, field]), np.uint64(starts[doc, field + 1])):
                 term = np.uint32(terms[position])
-                if rows[term] >= 0:
-                    row, weight = np.uint32(rows[term]), boost * weights[term]
-                    for column in range(vectors.shape[1]):
-                        sums[doc, text, column] += weight * np.float32(vectors[row, column])
+                sources[count] = max(rows[term], 0)
+                factors[count] = boost if weights is None else boost * weights[term]
+                count += rows[term] >= 0
+            for spare in range(count, count + 4):
+                factors[spare] = 0
+            text = np.uint32(field // 2)
+            for first in range(0, count, 4):
+                a, b, c, d = sources[first : first + 4]
+                of_a, of_b, of_c, of_d = factors[first : first + 4]
+                for column in range(vectors.shape[1]):
+                    sums[doc, text, column] += (
+                        of_a * np.float32(vectors[a, column])
+                        + of_b * np.float32(vectors[b, column])
+                        + of_c * np.float32(vectors[c, column])
+                        + of_d * np.float32(vectors[d, column])
+                    )

@@ -9,7 +9,7 @@ from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import BM25, COVERAGE, Matcher, exact_slots
+from ltr.retrieve.matching import BM25, COVERAGE, exact_slots, match
 from ltr.storage import Array
 
 LEADERS = 5
@@ -43,7 +43,7 @@ class FeedbackGroup(FeatureGroup):
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
-        index, matcher = self.index, Matcher(self.index)
+        index = self.index
         matrix = np.zeros((len(batch.docs), COVERAGE - BM25), np.float32)
         for (_, pairs), (docs, weights) in zip(batch.spans(), leaders(index, batch), strict=True):
             texts = index.words(docs)
@@ -57,7 +57,7 @@ class FeedbackGroup(FeatureGroup):
             mass, idfs = np.bincount(entries, masses), idf(index, terms)
             kept = np.argsort(-mass * idfs, kind="stable")[:FEEDBACK_TERMS]
             slots = exact_slots(terms[kept], mass[kept].astype(np.float64), idfs[kept])
-            matrix[pairs] = matcher.match(slots, batch.docs[pairs])[:, 0, BM25:COVERAGE]
+            matrix[pairs] = match(index, slots, batch.words(index, pairs))[:, 0, BM25:COVERAGE]
         return share_of_best(matrix, batch)
 
 

@@ -3,12 +3,11 @@
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.embeddings.words import unit
+from ltr.embeddings.words import text_vectors, unit
 from ltr.features.bags import sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import OF_BEST, share_of_best
 from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import sum_over_words
 from ltr.retrieve.views import view_tables
 from ltr.storage import Array, Arrays
 
@@ -63,9 +62,7 @@ class LatentGroup(FeatureGroup):
         for query, pairs in batch.spans():
             known = rows[query.bag[0]]
             wanted = unit(vectors[known[known >= 0]].sum(axis=0))
-            sums = sum_over_words(self.index, batch.docs[pairs], rows, vectors)
-            sums[:, 1] += 2 * sums[:, 0]
-            texts = sums[:, 1:]
+            texts = text_vectors(batch.words(self.index, pairs), rows, vectors)
             lengths = np.sqrt(np.einsum("dfi,dfi->df", texts, texts))
             cosines[pairs] = np.einsum("dfi,i->df", texts, wanted) / np.maximum(lengths, 1e-12)
         return np.hstack([cosines, share_of_best(np.maximum(cosines, 0), batch)])

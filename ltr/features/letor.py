@@ -62,7 +62,7 @@ class LetorGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         index = self.index
         matrix = np.empty((len(batch.docs), 4 * _WIDTH), np.float32)
-        words = index.words(batch.docs)
+        words = batch.words(index)
         snippets = None if batch.listings is None else index.snippet_words(batch.listings)
         if snippets is None:
             matrix[:, _SNIPPET] = np.nan

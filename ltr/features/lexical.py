@@ -1,24 +1,17 @@
 """Matches in several views of the text: units, synonyms, readings, kanji, character n-grams."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from ltr.compiled import kernel
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import (
-    BM25,
-    BM25F,
-    COVERAGE,
-    DOT,
-    MEASURES,
-    Matcher,
-    exact_slots,
-    sum_over_words,
-)
+from ltr.retrieve.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
 from ltr.retrieve.views import VIEW_NAMES, WORD, view_slots, view_tables
 from ltr.storage import Array
 
@@ -65,7 +58,9 @@ def _columns() -> Iterator[tuple[int, Feature]]:
             )
 
 
-_PLACES, _FEATURES = zip(*_columns(), strict=True)
+_PLACES = np.array([place for place, _ in _columns()])
+_FEATURES = [feature for _, feature in _columns()]
+_ABSOLUTE = np.flatnonzero(_PLACES % MEASURES == COVERAGE)
 
 
 class LexicalGroup(FeatureGroup):
@@ -81,28 +76,41 @@ class LexicalGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         if self.name not in batch.memo:
             batch.memo[self.name] = self._match(batch)
-        return batch.memo[self.name]
+        matrix: Array = batch.memo[self.name]
+        return matrix
 
     def _match(self, batch: Batch) -> Array:
-        index, tables, matcher = self.index, view_tables(self.index), Matcher(self.index)
+        index = self.index
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
         strengths = np.zeros(len(batch.docs), np.float32)
         for query, pairs in batch.spans():
-            slots, docs, own = view_slots(index, query), batch.docs[pairs], matches[pairs]
-            own[:] = matcher.match(slots, docs, _ALL + 1)
+            slots, words, own = view_slots(index, query), batch.words(index, pairs), matches[pairs]
+            own[:] = match(index, slots, words, _ALL + 1)
             own[:, _ALL] = np.einsum("dvm->dm", own)
             mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9
             own[:, WORD, COVERAGE] /= mass[WORD]
             own[:, _ALL, COVERAGE] /= mass.sum()
             strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
-            compounds = np.unique(index.term_ids(query.compounds))
-            if len(compounds := compounds[compounds >= 0]):
+            compounds = np.unique(index.term_ids(query.compounds)) if query.compounds else None
+            if compounds is not None and len(compounds := compounds[compounds >= 0]):
                 slots = exact_slots(compounds, np.ones(len(compounds)), idf(index, compounds))
-                own[:, _LONG] = matcher.match(slots, docs, long_units=True)[:, 0]
-        norms = np.sqrt(sum_over_words(index, batch.docs, tables["rows"], tables["squares"])) + 1e-9
-        matches[:, WORD, DOT:BM25] /= norms[:, :, 0]
-        matches[:, _ALL, DOT:BM25] /= norms[:, :, 1]
+                units = index.compound_words(batch.docs[pairs])
+                own[:, _LONG] = match(index, slots, words, units=units)[:, 0]
+        _divide_by_norms(*batch.words(index), view_tables(index)["squares"], matches)
         chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
-        shares, absolute = share_of_best(chosen, batch), np.array(_PLACES) % MEASURES == COVERAGE
-        shares[:, absolute] = chosen[:, absolute]
+        shares = share_of_best(chosen, batch)
+        shares[:, _ABSOLUTE] = chosen[:, _ABSOLUTE]
         return np.column_stack([shares, strengths])
+
+
+@kernel
+def _divide_by_norms(tokens: Array, starts: Array, squares: Array, matches: Array) -> None:
+    """Turn the dot products of words, and of all views, into cosines with each field."""
+    for row in range(len(starts)):
+        for field in range(3):
+            of_words = of_all = np.float32(0)
+            for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
+                of_words += squares[np.uint32(tokens[position]), 0]
+                of_all += squares[np.uint32(tokens[position]), 1]
+            matches[row, WORD, DOT + field] /= math.sqrt(of_words) + 1e-9
+            matches[row, _ALL, DOT + field] /= math.sqrt(of_all) + 1e-9

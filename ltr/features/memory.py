@@ -9,7 +9,7 @@ from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.ragged import starts_of
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, ranges
-from ltr.retrieve.matching import BM25F, Matcher
+from ltr.retrieve.matching import BM25F, match
 from ltr.retrieve.views import query_keys, view_slots, view_tables
 from ltr.storage import Array, Arrays
 
@@ -73,15 +73,13 @@ class MemoryGroup(FeatureGroup):
         }
 
     def compute(self, batch: Batch, state: State) -> Array:
-        matcher, matrix = Matcher(self.index), np.zeros((len(batch.docs), 6), np.float32)
+        matrix = np.zeros((len(batch.docs), 6), np.float32)
         for query, pairs in batch.spans() if state else ():
-            self._recall(query, batch.docs[pairs], state, matcher, matrix[pairs])
+            self._recall(query, batch.docs[pairs], state, matrix[pairs])
         shares = share_of_best(matrix[:, : len(_SCORES)], batch)
         return np.hstack([matrix[:, :5], shares, matrix[:, 5:]])
 
-    def _recall(
-        self, query: Query, docs: Array, state: State, matcher: Matcher, values: Array
-    ) -> None:
+    def _recall(self, query: Query, docs: Array, state: State, values: Array) -> None:
         keys, weights = self._vector(query)
         starts, counts = find(state["keys"], keys)
         postings, own_keys = ranges(starts, counts), np.arange(len(keys), dtype=np.int32)
@@ -115,7 +113,8 @@ class MemoryGroup(FeatureGroup):
         slots = view_slots(self.index, query)
         masses = slots.weights * slots.idfs
         remembered = masses * tfs / (tfs + 1)
-        own = matcher.match(slots._replace(views=own_keys), docs[rows], len(keys))[:, :, BM25F]
+        words = self.index.words(docs[rows])
+        own = match(self.index, slots._replace(views=own_keys), words, len(keys))[:, :, BM25F]
         values[rows, 2] = remembered.sum(axis=1) / masses.sum()
         values[rows, 3] = np.maximum(remembered - own, 0).sum(axis=1) / masses.sum()
 

@@ -18,6 +18,7 @@ _MEASURES = {
     "first": "1 / the position of its first match",
 }
 _WIDTH = len(_MEASURES)
+_FILTER_SIZE = 2**14
 
 
 class ProximityGroup(FeatureGroup):
@@ -32,22 +33,21 @@ class ProximityGroup(FeatureGroup):
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
-        index, words = self.index, self.index.words(batch.docs)
+        index, words = self.index, batch.words(self.index)
         matrix = np.zeros((len(batch.docs), 3 * _WIDTH), np.float32)
-        slot_of = np.zeros(index.term_count, np.int16)  # Slots count from 1; 0 is no match.
         for query, pairs in batch.spans():
             terms, _ = query.own_bag
             if not len(terms):
                 continue
-            slot_of[terms] = np.arange(1, len(terms) + 1)
+            # Slots count from 1; 0 is no match.
+            slot_of = {term: slot for slot, term in enumerate(terms.tolist(), 1)}
             shares = np.append(0, idf(index, terms))
-            slots = np.where(query.terms >= 0, slot_of[query.terms], 0)
+            slots = np.array([slot_of.get(term, 0) for term in query.terms.tolist()])
             follows = np.zeros((len(shares), len(shares)))
             follows[slots[:-1], slots[1:]] = shares[slots[:-1]] * shares[slots[1:]]
             follows /= max(follows.sum(), 1e-9)
-            wanted = (slot_of, shares / shares.sum(), follows)
+            wanted = (terms, shares / shares.sum(), follows)
             _measure(words.terms, words.starts[pairs], wanted, matrix[pairs])
-            slot_of[terms] = 0
         return matrix
 
 
@@ -55,7 +55,11 @@ class ProximityGroup(FeatureGroup):
 def _measure(
     tokens: Array, starts: Array, wanted: tuple[Array, Array, Array], matrix: Array
 ) -> None:
-    slot_of, shares, follows = wanted
+    terms, shares, follows = wanted
+    # Nearly every word is ruled out by the last bits of its id.
+    may_match = np.zeros(_FILTER_SIZE, np.bool_)
+    for term in terms:
+        may_match[term & (_FILTER_SIZE - 1)] = True
     # `now` counts words across all texts. A position before `begin` belongs to an earlier text,
     # so these arrays never need clearing.
     last_seen = np.full(len(shares), -1, np.int64)
@@ -68,7 +72,9 @@ def _measure(
             begin, previous = now, 0
             coverage = window = phrase = run = pairs = first = 0.0
             for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
-                slot = slot_of[np.uint32(tokens[position])]
+                slot = len(terms) if may_match[tokens[position] & (_FILTER_SIZE - 1)] else 0
+                while slot and terms[slot - 1] != tokens[position]:
+                    slot -= 1
                 if slot:
                     fresh = last_seen[slot] < begin
                     coverage += shares[slot] * fresh

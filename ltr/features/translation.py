@@ -9,7 +9,7 @@ from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch, ranges
-from ltr.retrieve.matching import BM25, MEASURES, Matcher, Slots
+from ltr.retrieve.matching import BM25, MEASURES, Slots, match
 from ltr.storage import Array, Arrays
 
 SAMPLE_WORD_PAIRS = 40_000_000
@@ -57,7 +57,7 @@ class TranslationGroup(FeatureGroup):
         }
 
     def compute(self, batch: Batch, state: State) -> Array:
-        index, matcher = self.index, Matcher(self.index)
+        index = self.index
         matrix = np.zeros((len(batch.docs), MEASURES - BM25), np.float32)
         for query, pairs in batch.spans():
             terms, counts = query.bag
@@ -74,5 +74,5 @@ class TranslationGroup(FeatureGroup):
                 np.append(own, np.repeat(own, sizes))[known],
                 np.append(np.ones(len(terms)), STRENGTH * state["strengths"][entries])[known],
             )
-            matrix[pairs] = matcher.match(slots, batch.docs[pairs])[:, 0, BM25:]
+            matrix[pairs] = match(index, slots, batch.words(index, pairs))[:, 0, BM25:]
         return share_of_best(matrix, batch)

@@ -14,7 +14,7 @@ from ltr.index.search import smooth_idf
 from ltr.index.words import FIELDS
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import BM25, COVERAGE, Matcher, Slots
+from ltr.retrieve.matching import BM25, COVERAGE, Slots, match
 from ltr.storage import Array, Arrays
 
 _SAMPLE = 3_000
@@ -49,16 +49,16 @@ class VectorsGroup(FeatureGroup):
         return fit_to_collection(self.index, sample_docs(self.index, _SAMPLE))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        vectors, matcher = self._vectors(state), Matcher(self.index)
+        vectors = self._vectors(state)
         cosines = np.zeros((len(batch.docs), 3), np.float32)
         matches = np.zeros((len(batch.docs), COVERAGE + 1 - BM25), np.float32)
         for query, pairs in batch.spans():
             terms, rows, weights = _weighted_words(query, vectors)
-            docs, known = batch.docs[pairs], rows >= 0
+            words, known = batch.words(self.index, pairs), rows >= 0
             wanted = unit(np.einsum("w,wi->i", weights[known], state["vectors"][rows[known]]))
-            cosines[pairs] = vectors.cosines(wanted.astype(np.float32), docs)
+            cosines[pairs] = vectors.cosines(wanted.astype(np.float32), words)
             slots = _slots(vectors, terms, rows, weights)
-            matches[pairs] = matcher.match(slots, docs)[:, 0, BM25:]
+            matches[pairs] = match(self.index, slots, words)[:, 0, BM25:]
         shares = share_of_best(np.hstack([np.maximum(cosines[:, 2:], 0), matches[:, :-1]]), batch)
         return np.hstack([cosines, shares, matches[:, -1:]])
 
@@ -88,7 +88,7 @@ def _slots(vectors: WordVectors, terms: Array, rows: Array, weights: Array) -> S
     """A slot for each word, filled by the word itself and partly by similar words."""
     filled, similar, cosines = vectors.similar_terms(rows)
     # The other sign and longer words are similar too, but they have small weights of their own.
-    is_related = np.isin(similar, terms[(rows < 0) & (terms >= 0)])
+    is_related = (similar[:, None] == terms[rows < 0]).any(axis=1)
     others = (similar != terms[filled]) & ~is_related & (cosines > _UNRELATED)
     strengths = _NEAREST_MATCH * ((cosines[others] - _UNRELATED) / (1 - _UNRELATED)) ** 2
     own = np.flatnonzero(terms >= 0).astype(np.int32)

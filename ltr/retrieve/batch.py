@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ltr.index.ragged import starts_of
+from ltr.index.reader import Index
+from ltr.index.words import Words
 from ltr.query.query import Query
-from ltr.storage import Array, Arrays
+from ltr.storage import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,7 @@ class Batch:
     docs: Array
     ranks: Array | None = None  # The present engine's, where the candidates were given.
     listings: Array | None = None  # Rows of the index's snippets, where every pair has one.
-    memo: Arrays = field(default_factory=dict, repr=False)  # Work that groups share.
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
 
     @cached_property
     def query_of_pair(self) -> Array:
@@ -30,8 +33,15 @@ class Batch:
 
     def spans(self) -> Iterator[tuple[Query, slice]]:
         """Each query with the slice of its pairs."""
-        for query, (start, end) in zip(self.queries, pairwise(self.offsets), strict=True):
+        for query, (start, end) in zip(self.queries, pairwise(self.offsets.tolist()), strict=True):
             yield query, slice(start, end)
+
+    def words(self, index: Index, pairs: slice | Array = slice(None)) -> Words:
+        """The words of these pairs' questions. They are read from the index once for all groups."""
+        if "words" not in self.memo:
+            self.memo["words"] = index.words(self.docs)
+        terms, starts = self.memo["words"]
+        return Words(terms, starts[pairs])
 
     def pairs_of(self, queries: Array) -> Array:
         """The positions of the pairs of these queries, in the order given."""
@@ -63,7 +73,7 @@ class Batch:
 
 def ranges(starts: Array, sizes: Array) -> Array:
     """The ranges of these starts and sizes, end to end."""
-    positions: Array = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    positions: Array = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
     return positions + np.arange(len(positions))
 
 

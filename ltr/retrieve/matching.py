@@ -11,10 +11,12 @@ import numpy as np
 
 from ltr.compiled import kernel
 from ltr.index.reader import Index
-from ltr.storage import Array, read_only
+from ltr.index.words import Words
+from ltr.storage import Array
 
 K1, B = 2.2, 0.8
 _BOOSTS = (2.3, 1.0, 1.0)
+_FEWEST_BUCKETS, _BUCKETS_AN_ENTRY = 4096, 8
 
 # The last axis of a match. DOT and BM25 begin three columns each: title, body, best answer.
 DOT, BM25, BM25F, COVERAGE, MEASURES = 0, 3, 6, 7, 8
@@ -37,41 +39,38 @@ def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:
     return Slots(np.zeros(count, np.int32), weights, idfs, terms, own, np.ones(count))
 
 
-class Matcher:
-    """Holds scratch space as large as the vocabulary, so each thread makes its own."""
+def match(
+    index: Index, slots: Slots, words: Words, views: int = 1, *, units: Words | None = None
+) -> Array:
+    """A (questions, views, MEASURES) array.
 
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._first_entry = np.zeros(index.term_count, np.int32)
-        self._mean_lengths = np.maximum(index.field_totals / index.size, 1e-9)
-
-    def match(
-        self, slots: Slots, docs: Array, views: int = 1, *, long_units: bool = False
-    ) -> Array:
-        """A (docs, views, MEASURES) array."""
-        index = self._index
-        words = index.compound_words(docs) if long_units else index.words(docs)
-        dampings = 1 - B + B * index.lengths[docs] / self._mean_lengths
-        matches = np.zeros((len(docs), views, MEASURES), np.float32)
-        _match(tuple(words), dampings, tuple(slots), self._first_entry, matches)
-        return matches
+    The slots are looked for among `units` if they are given. A field's length is that of `words`.
+    """
+    matches = np.zeros((len(words.starts), views, MEASURES), np.float32)
+    mean_lengths = np.maximum(index.field_totals / index.size, 1e-9)
+    _match(tuple(units or words), words.starts, mean_lengths, tuple(slots), matches)
+    return matches
 
 
 @kernel
 def _match(
-    words: tuple[Array, ...],
-    dampings: Array,
+    units: tuple[Array, ...],
+    word_starts: Array,
+    mean_lengths: Array,
     slots: tuple[Array, ...],
-    first_entry: Array,
     matches: Array,
 ) -> None:
-    tokens, starts = words
+    tokens, starts = units
     views, weights, idfs, terms, filled, strengths = slots
-    # The entries of each term form a linked list. Entries count from 1, and 0 ends a list.
-    next_entry = np.empty(len(terms) + 1, np.int32)
+    # A hash table of the entries, since an array over all terms would not fit in the processor's
+    # cache. Each bucket is a linked list. Entries count from 1, and 0 ends a list.
+    buckets = _FEWEST_BUCKETS
+    while buckets < _BUCKETS_AN_ENTRY * len(terms):
+        buckets *= 2
+    first_entry, next_entry = np.zeros(buckets, np.uint32), np.zeros(len(terms) + 1, np.uint32)
     for entry in range(len(terms)):
-        next_entry[entry + 1] = first_entry[terms[entry]]
-        first_entry[terms[entry]] = entry + 1
+        next_entry[entry + 1] = first_entry[terms[entry] & (buckets - 1)]
+        first_entry[terms[entry] & (buckets - 1)] = entry + 1
     tfs = np.zeros((len(views), 4))  # The last column marks the slots in `touched`.
     touched = np.empty(len(views), np.int32)
 
@@ -79,14 +78,16 @@ def _match(
         found = 0
         for field in range(3):
             for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
-                entry = first_entry[np.uint32(tokens[position])]
+                term = tokens[position]
+                entry = first_entry[np.uint32(term & (buckets - 1))]
                 while entry:
-                    slot = filled[entry - 1]
-                    if tfs[slot, 3] == 0:
-                        tfs[slot, 3] = 1
-                        touched[found] = slot
-                        found += 1
-                    tfs[slot, field] += strengths[entry - 1]
+                    if terms[entry - 1] == term:
+                        slot = filled[entry - 1]
+                        if tfs[slot, 3] == 0:
+                            tfs[slot, 3] = 1
+                            touched[found] = slot
+                            found += 1
+                        tfs[slot, field] += strengths[entry - 1]
                     entry = next_entry[entry]
         for slot in touched[:found]:
             view, weight = views[slot], weights[slot] * idfs[slot]
@@ -94,7 +95,8 @@ def _match(
             for field in range(3):
                 tf = tfs[slot, field]
                 if tf:
-                    damped = tf / dampings[row, field]
+                    length = word_starts[row, field + 1] - word_starts[row, field]
+                    damped = tf / (1 - B + B * length / mean_lengths[field])
                     matches[row, view, DOT + field] += weight * idfs[slot] * math.sqrt(tf)
                     matches[row, view, BM25 + field] += weight * damped / (K1 + damped)
                     pooled += _BOOSTS[field] * damped
@@ -102,25 +104,3 @@ def _match(
                     tfs[slot, field] = 0
             matches[row, view, BM25F] += weight * pooled / (K1 + pooled)
             matches[row, view, COVERAGE] += weight * min(total, 1.0)
-
-    for term in terms:
-        first_entry[term] = 0
-
-
-def sum_over_words(index: Index, docs: Array, rows: Array, table: Array) -> Array:
-    """A (docs, fields, columns) array: the sum of `table[rows[term]]` over each field's words."""
-    sums = np.zeros((len(docs), 3, table.shape[1]), np.float32)
-    rows, table = read_only(rows), read_only(table)
-    _sum_over_words(*index.words(docs), rows, table, sums)
-    return sums
-
-
-@kernel
-def _sum_over_words(tokens: Array, starts: Array, rows: Array, table: Array, sums: Array) -> None:
-    for row in range(len(starts)):
-        for field in range(3):
-            for position in range(np.uint64(starts[row, field]), np.uint64(starts[row, field + 1])):
-                source = rows[np.uint32(tokens[position])]
-                if source >= 0:
-                    for column in range(table.shape[1]):
-                        sums[row, field, column] += table[np.uint32(source), column]

@@ -38,7 +38,6 @@ def view_tables(index: Index) -> Arrays:
             "views": np.append(index.key_views, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
             "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
-            "rows": np.arange(index.term_count, dtype=np.int32),
         }
 
     return index.derived("views", build, version=2)
@@ -87,13 +86,13 @@ def view_slots(index: Index, query: Query) -> Slots:
     words = (keys[len(of_views) :] - len(index.key_views)).astype(np.int32)
     starts = holder_starts[of_views]
     sizes, is_word = holder_starts[of_views + 1] - starts, _is_word(index, words)
-    terms = np.append(holders[ranges(starts, sizes)], words[is_word])
+    terms = np.concatenate([holders[ranges(starts, sizes)], words[is_word]])
     return Slots(
         tables["views"][keys].astype(np.int32),
         weights,
         tables["idfs"][keys],
         terms,
-        np.repeat(np.arange(len(keys), dtype=np.int32), np.append(sizes, is_word)),
+        np.arange(len(keys), dtype=np.int32).repeat(np.concatenate([sizes, is_word])),
         np.ones(len(terms)),
     )
 
@@ -104,5 +103,5 @@ def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
     slots = view_slots(index, query)
     alike = slots.terms[slots.views[slots.filled] <= VIEW_NAMES.index("reading")]
     # Commoner terms have smaller ids, so these are the related terms that find the most.
-    related = np.setdiff1d(alike, terms)[:_MOST_RELATED]
+    related = np.array(sorted(set(alike.tolist()) - set(terms.tolist()))[:_MOST_RELATED], np.int32)
     return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))

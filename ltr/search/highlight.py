@@ -78,7 +78,9 @@ def find_marks(analyser: Analyser, text: str, counts: Mapping[str, int]) -> list
     spans, others = [], set()
     for word, count in counts.items():
         if text.count(word) == count and not word.isascii():
-            spans += [found.span() for found in re.finditer(re.escape(word), text)]
+            end = 0
+            while (start := text.find(word, end)) >= 0:
+                spans.append((start, end := start + len(word)))
         else:
             others.add(word)
     if others:

@@ -41,6 +41,8 @@ class SearchResults:
 
     @cached_property
     def question_ids(self) -> list[str]:
+        if self.stored is not None:
+            return [row["question_id"] for row in self.stored]
         return self.index.question_ids(self.docs).tolist()
 
     @cached_property
