@@ -24,7 +24,8 @@ from ltr.progress import log
 
 # While the log cannot be written, this many searches wait in memory. Later ones are not logged.
 _MAX_QUEUED = 20_000
-_SECONDS_BETWEEN_TRIES = 0.25
+# A transaction costs far more than a row, so on a busy site the searches of this time share one.
+_SECONDS_BETWEEN_WRITES = 0.2
 
 
 def new_impression_id() -> str:
@@ -43,7 +44,7 @@ class ExperimentLog:
         self.problem: str | None = None
         self._queue: deque[tuple[str, Impression]] = deque()
         self._lock = threading.Lock()
-        self._writer = worker_pool(1)
+        self._writer, self._closing = worker_pool(1), threading.Event()
         self._last_task: Future[None] | None = None
         self.path.parent.mkdir(parents=True, exist_ok=True)
         log_file.prepare(self.path)
@@ -115,6 +116,7 @@ class ExperimentLog:
                 pass
 
     def close(self) -> None:
+        self._closing.set()
         stop_pool(self._writer)
         try:
             self.flush()
@@ -138,8 +140,8 @@ class ExperimentLog:
         try:
             self.flush()
         except (OSError, InputError):
-            time.sleep(_SECONDS_BETWEEN_TRIES)
             self._flush_soon()
+        self._closing.wait(_SECONDS_BETWEEN_WRITES)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

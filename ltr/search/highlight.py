@@ -95,9 +95,13 @@ def find_marks(analyser: Analyser, text: str, counts: Mapping[str, int]) -> list
 
 def pieces(text: str, marks: Sequence[Mark], start: int = 0, end: int | None = None) -> list[Piece]:
     """`text[start:end]`, cut at the marks."""
-    end = len(text) if end is None else end
-    cuts = [start, *(min(max(cut, start), end) for mark in marks for cut in mark), end]
-    found = ((text[cuts[at] : cuts[at + 1]], at % 2 == 1) for at in range(len(cuts) - 1))
+    end, found = len(text) if end is None else end, []
+    for first, last in marks:
+        if start < last and first < end:
+            first, last = max(first, start), min(last, end)
+            found += [(text[start:first], False), (text[first:last], True)]
+            start = last
+    found.append((text[start:end], False))
     return [piece for piece in found if piece[0]]
 
 
@@ -108,7 +112,7 @@ def excerpt(text: str, marks: Sequence[Mark], length: int) -> list[Piece]:
         return len({text[a:b].casefold() for a, b in marks if start <= a and b <= start + length})
 
     latest = max(len(text) - length, 0)
-    starts = (min(max(mark - int(_LEAD_IN * length), 0), latest) for mark, _ in marks)
-    start = max([0, *starts], key=variety)
+    starts = {min(max(mark - int(_LEAD_IN * length), 0), latest) for mark, _ in marks} - {0}
+    start = max([0, *sorted(starts)], key=variety) if starts else 0
     shown = [(_BLANKS.sub(" ", s), mark) for s, mark in pieces(text, marks, start, start + length)]
     return [("…", False)] * (start > 0) + shown + [("…", False)] * (start < latest)

@@ -22,6 +22,7 @@ from ltr.workspace import Workspace
 
 _MOST_WORKERS = 4
 _SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
+_IMPRESSION_ID = re.compile(r"([0-9a-f]{9})[\w-]{22}[0-9a-f]{8}", re.ASCII)
 _LONG_QUERY = 300
 _LONG_LIST = 50
 _MANY_CANDIDATES = 1000
@@ -146,7 +147,8 @@ def _impression_id(asked: Search) -> str:
     filters = [*filter(None, asked.category), "", *filter(None, asked.status), asked.after]
     search = [asked.q.split(), asked.as_typed, filters, asked.before]
     checksum = f"{zlib.crc32(ascii(search).encode()):08x}"
-    quoted = re.fullmatch(rf"([0-9a-f]{{9}})[\w-]{{22}}{checksum}", asked.impression_id, re.ASCII)
-    if quoted and 0 <= time.time() - int(quoted[1], 16) < _SECONDS_OF_ONE_SEARCH:
+    quoted = _IMPRESSION_ID.fullmatch(asked.impression_id)
+    is_recent = quoted and 0 <= time.time() - int(quoted[1], 16) < _SECONDS_OF_ONE_SEARCH
+    if is_recent and asked.impression_id.endswith(checksum):
         return asked.impression_id
     return new_impression_id() + checksum
