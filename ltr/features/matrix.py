@@ -86,6 +86,8 @@ def map_pairs(
     function: Callable[[Batch], Array], batch: Batch, task: str, scheduler: str | None = None
 ) -> Array:
     """`function`'s rows for every pair of `batch`, in chunks on all cores or on a Dask cluster."""
+    if len(batch.queries) == 1 and not scheduler:  # Its memo then also serves explanations.
+        return function(batch)
     local_size = min(_PAIRS_A_CHUNK, max(len(batch.docs) // cores(), 2_000))
     chunks = chunks_of(batch, _PAIRS_A_REMOTE_CHUNK if scheduler else local_size)
     if len(chunks) == 1 and not scheduler:

@@ -13,14 +13,17 @@ _STATUSES = ("open", "voting", "solved")
 _DAY = 86_400.0
 
 
-def _either(first: Array, second: Array) -> Array:
+def _either(first: Array, second: Array | float) -> Array:
     return np.where(np.isnan(first), second, first)
 
 
 def batch_dates(batch: Batch) -> Array:
     """The date of each pair's query in Unix seconds, or NaN."""
-    dates = np.array([query.before for query in batch.queries], "M8[ms]")
-    return np.asarray((dates - np.datetime64(0, "s")) / np.timedelta64(1, "s"))[batch.query_of_pair]
+    if "dates" not in batch.memo:
+        dates = np.array([query.before for query in batch.queries], "M8[ms]")
+        seconds = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        batch.memo["dates"] = seconds[batch.query_of_pair]
+    return np.asarray(batch.memo["dates"])
 
 
 class QuestionGroup(FeatureGroup):
@@ -79,7 +82,7 @@ class PopularityGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         index, docs = self.index, batch.docs
         asked = _either(index.created_at[docs], index.updated_at[docs])
-        now = np.nan_to_num(batch_dates(batch), nan=self._newest)
+        now = _either(batch_dates(batch), self._newest)
         age = np.log1p(np.maximum(now - asked, 0) / _DAY)
         views = np.log1p(index.view_count[docs])
         view_rate = views - np.log((self._newest - asked) / _DAY + 30)

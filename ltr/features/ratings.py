@@ -77,13 +77,15 @@ class RatingGroup(FeatureGroup):
         return self._labels.save(shown.docs, self._label_columns(shown))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        site, labels = (table.load(batch.docs, state) for table in (self._site, self._labels))
+        words = batch.words(self.index)
+        site, labels = (t.load(batch.docs, state, words) for t in (self._site, self._labels))
         dates = batch_dates(batch)
         if "last_date" in state and (early := dates <= state["last_date"][0]).any():
             keys = self.index.question_keys[batch.docs[early]]
             site[early] = as_of(dates[early], keys, state, self._site_width)
         # A label rating's uncertainty is left out: it would reveal which questions were judged.
-        rating, others = labels[:, :1], np.nan_to_num(labels[:, 2:])
+        rating, others = labels[:, :1], labels[:, 2:]
+        others[np.isnan(others)] = 0
         return np.hstack([site, rating, np.where(np.isnan(rating), np.nan, others)])
 
     def difficulty(self, docs: Array, state: State) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
+from ltr.index.words import Words
 from ltr.storage import Array
 
 _WORDS = 16
@@ -20,10 +21,10 @@ class TextEstimator:
         slots = hash_strings(f"category {name}" for name in index.categories) % _SLOTS
         self._category_slots = np.append(slots.astype(np.int32), _NO_WORD)
 
-    def slots(self, docs: Array) -> Array:
+    def slots(self, docs: Array, words: Words | None = None) -> Array:
         """A row a question: its category, then the first words of its title and body."""
         index = self._index
-        terms, starts = index.words(docs)
+        terms, starts = words or index.words(docs)
         slots = np.full((len(docs), _WORDS + 1), _NO_WORD, np.int32)
         slots[:, 0] = self._category_slots[index.category_codes[docs]]
         positions = starts[:, :1] + np.arange(_WORDS)

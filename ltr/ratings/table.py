@@ -7,6 +7,7 @@ import numpy as np
 
 from ltr.index.keys import look_up, lookup_table
 from ltr.index.reader import Index
+from ltr.index.words import Words
 from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.storage import Array, Arrays
 
@@ -35,7 +36,8 @@ class RatingTable:
             f"{self.name}_text": self.estimator.fit(docs[rated], values[rated, 0])[None],
         }
 
-    def load(self, docs: Array, state: Mapping[str, Array]) -> Array:
+    def load(self, docs: Array, state: Mapping[str, Array], words: Words | None = None) -> Array:
+        """Give the docs' `words` if they have been read already."""
         matrix = np.full((len(docs), self.width), np.nan, np.float32)
         values = state.get(f"{self.name}_values")
         if values is None or len(values) == 0:
@@ -44,7 +46,8 @@ class RatingTable:
         matrix[:, : values.shape[1]] = values.take(rows, axis=0)
         matrix[rows < 0] = np.nan
         if len(unrated := np.flatnonzero(np.isnan(matrix[:, 0]))):
-            slots = self.estimator.slots(docs[unrated])
+            words = words and Words(words.terms, words.starts[unrated])
+            slots = self.estimator.slots(docs[unrated], words)
             matrix[unrated, 0] = estimate(state[f"{self.name}_text"][0], slots)
             matrix[unrated, 1] = self.prior_spread
         return matrix
