@@ -10,9 +10,9 @@ import pandas as pd
 from ltr.clicks.bias import BIAS_SHAPES
 from ltr.clicks.position_model import PositionModel, fit_position_model
 from ltr.clicks.taste import group_attraction
-from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels
+from ltr.offline.pair_lookup import PairLookup
 from ltr.storage import Array
 
 # The chances of a click and then of stopping, from the lowest grade up, on 3 and on 5 grades.
@@ -117,7 +117,11 @@ class User:
     def facing(self, pairs: pd.DataFrame, qrels: pd.DataFrame | None, length: int) -> Behaviour:
         """How the user treats these pairs on a page of `length`. Unjudged counts as grade 0."""
         opinions = self._opinions(qrels)
-        values = pairs[PAIR].merge(opinions, how="left")["value"].to_numpy()
+        queries, query_ids = pd.factorize(opinions["query_id"])
+        rows = PairLookup(queries, opinions["question_id"]).find(
+            query_ids.get_indexer(pd.Index(pairs["query_id"])), pairs["question_id"]
+        )
+        values = np.append(opinions["value"], np.nan)[rows]
         known = ~np.isnan(values)
         top_grade = 2.0 if qrels is None else float(qrels["grade"].astype(np.float64).max())
         clicks, stops = self._chances_by_grade(3 if top_grade <= 2 else 5)
@@ -134,7 +138,7 @@ class User:
             return self._taste
         if qrels is None:
             raise InputError("simulated users need --qrels FILE, or click rates with --attraction")
-        return conform_qrels(qrels).drop_duplicates(PAIR).rename(columns={"grade": "value"})
+        return conform_qrels(qrels).rename(columns={"grade": "value"})
 
     def _chances_by_grade(self, grades: int) -> tuple[list[float], list[float]]:
         if self._model:

@@ -5,17 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.offline.frames import (
-    conform_qrels,
-    ranked_run,
-    repeated_pair,
-)
+from ltr.index.ragged import starts_of, take_ranges
+from ltr.offline.frames import RankedRun, conform_qrels, ranked_run, repeated_pair
 from ltr.offline.gains import Floats, Gains
 from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
+from ltr.offline.pair_lookup import PairLookup
 from ltr.progress import log
 
 DEFAULT_METRICS = ("ndcg@10", "err@10", "q")
@@ -85,12 +81,12 @@ class Judge:
         self.condensed = condensed
         self.qrels = qrels = conform_qrels(qrels)
         queries, query_ids = pd.factorize(qrels["query_id"])
-        questions, self._question_ids = pd.factorize(qrels["question_id"])
         self.query_ids = query_ids.rename("query_id")
-        self._pairs = pd.Index(self._pair_keys(queries, questions))
-        if not self._pairs.is_unique:
-            raise repeated_pair(qrels.iloc[self._pairs.duplicated().argmax()], "the judgments")
-        self._grades = qrels["grade"].to_numpy()
+        self._pairs = PairLookup(queries, qrels["question_id"])
+        is_repeat = self._pairs.find(queries, qrels["question_id"]) != np.arange(len(qrels))
+        if is_repeat.any():
+            raise repeated_pair(qrels.iloc[is_repeat.argmax()], "the judgments")
+        self._grades = np.append(qrels["grade"], np.nan)  # The last is that of the unjudged.
         by_query = np.argsort(queries, kind="stable")
         self.ideal = Ideal.of(self._grades[by_query], self.offsets(queries[by_query]), gains)
 
@@ -103,34 +99,29 @@ class Judge:
         return f"gains {gains}" + (", condensed lists" if self.condensed else "")
 
     def cautions(self) -> list[str]:
-        if self.condensed and len(self.ideal.hits.gain) == len(self._grades):
+        if self.condensed and len(self.ideal.hits.gain) == len(self.qrels):
             return [
                 "every judgment is of a relevant question, so condensed lists hold nothing else "
                 "and their scores flatter every run"
             ]
         return []
 
-    def assess(self, run: pd.DataFrame) -> Assessment:
-        run, codes, run_queries, order = ranked_run(run)
-        positions = self.query_ids.get_indexer(run_queries)
-        queries = positions[codes]
-        grades = self.grades_of(run, queries)
-        # The run's lists are laid end to end in the order of the judged queries.
-        bounds = np.append(0, np.cumsum(np.bincount(codes)))
-        lists = [order[:0]] * len(self.query_ids)
-        for code in np.flatnonzero(positions >= 0):
-            lists[positions[code]] = order[bounds[code] : bounds[code + 1]]
-        offsets = np.cumsum([0, *map(len, lists)])
-        top = np.concatenate([rows[:JUDGED_DEPTH] for rows in lists])
+    def assess(self, run: pd.DataFrame | RankedRun) -> Assessment:
+        ranked = ranked_run(run)
+        positions = self.query_ids.get_indexer(ranked.query_ids)
+        grades = self.grades_of(ranked.frame, positions[ranked.queries])
+        rows, sizes = ranked.lists(positions, len(self.query_ids))
+        offsets = starts_of(sizes)
+        top = take_ranges(rows, offsets[:-1], np.minimum(sizes, JUDGED_DEPTH))
         # `take` first copies a whole text column, so the column is cut down to the top rows before.
-        is_top = np.zeros(len(run), bool)
+        is_top = np.zeros(len(grades), bool)
         is_top[top] = True
-        top_ten = run.loc[is_top, ["question_id"]].take(np.argsort(np.argsort(top)))
+        top_ten = ranked.frame.loc[is_top, ["question_id"]].take(np.argsort(np.argsort(top)))
         return Assessment(
-            pd.DataFrame(self.score(grades[np.concatenate(lists)], offsets), index=self.query_ids),
-            self.query_ids[np.diff(offsets) == 0].tolist(),
-            run_queries[positions < 0].tolist(),
-            top_ten.assign(query_id=run_queries[codes[top]], grade=grades[top]),
+            pd.DataFrame(self.score(grades[rows], offsets), index=self.query_ids),
+            self.query_ids[sizes == 0].tolist(),
+            ranked.query_ids[positions < 0].tolist(),
+            top_ten.assign(query_id=ranked.query_ids[ranked.queries[top]], grade=grades[top]),
         )
 
     def score(self, grades: Floats, offsets: Integers) -> dict[str, Floats]:
@@ -144,29 +135,20 @@ class Judge:
 
     def queries_of(self, pairs: pd.DataFrame) -> Integers:
         """The position in `query_ids` of each row's query, or -1."""
-        return _positions(pairs["query_id"], self.query_ids)
+        codes, query_ids = pd.factorize(pairs["query_id"])
+        return self.query_ids.get_indexer(query_ids)[codes]
 
     def grades_of(self, pairs: pd.DataFrame, queries: Integers) -> Floats:
         """The grade of each row, or NaN; `queries` is `queries_of(pairs)`."""
-        questions = _positions(pairs["question_id"], self._question_ids)
-        rows = np.flatnonzero((queries >= 0) & (questions >= 0))
-        judgments = self._pairs.get_indexer(
-            pd.Index(self._pair_keys(queries[rows], questions[rows]))
-        )
-        rows, judgments = rows[judgments >= 0], judgments[judgments >= 0]
-        listings = np.bincount(judgments)[judgments]
+        judgments = self._pairs.find(queries, pairs["question_id"])
+        listings = np.bincount(judgments + 1, minlength=1)[1:]
         if listings.max(initial=0) > 1:  # A repeated question would earn its gain twice.
-            raise repeated_pair(pairs.iloc[rows[listings.argmax()]], "the run")
-        grades = np.full(len(pairs), np.nan)
-        grades[rows] = self._grades[judgments]
-        return grades
+            raise repeated_pair(pairs.iloc[(judgments == listings.argmax()).argmax()], "the run")
+        return self._grades[judgments]
 
     def offsets(self, sorted_queries: Integers) -> Integers:
         """Where each judged query's rows start, followed by where the last one's rows end."""
         return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
-
-    def _pair_keys(self, queries: Integers, questions: Integers) -> Integers:
-        return queries.astype(np.int64) * len(self._question_ids) + questions
 
 
 def _named(metrics: Metrics) -> dict[str, Metric]:
@@ -175,9 +157,3 @@ def _named(metrics: Metrics) -> dict[str, Metric]:
     if not metrics:
         raise InputError("no metric is named; give one or more, such as --metrics ndcg@10,q")
     return {str(metric): parse_metric(str(metric)) for metric in metrics}
-
-
-def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Integers:
-    """Where each id is in `known`, or -1. Arrow looks text up without making Python strings."""
-    found = pc.index_in(pa.array(ids), value_set=pa.array(known))
-    return np.asarray(found.fill_null(-1))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ltr.data.layouts import PAIR, QRELS, RUN, Layout
 from ltr.errors import InputError
+from ltr.index.ragged import take_ranges
 
 
 def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
@@ -25,6 +26,17 @@ class RankedRun(NamedTuple):
     query_ids: "pd.Index[str]"
     order: NDArray[np.intp]  # The rows by query and then by rank.
 
+    def lists(self, positions: NDArray[np.intp], count: int) -> tuple[NDArray[np.intp], ...]:
+        """The rows of `count` queries' lists, end to end, and the length of each list.
+
+        `positions` says which of those each of `query_ids` is, or -1.
+        """
+        lengths, is_kept = np.bincount(self.queries, minlength=len(positions)), positions >= 0
+        starts, sizes = np.zeros((2, count), np.intp)
+        starts[positions[is_kept]] = (np.cumsum(lengths) - lengths)[is_kept]
+        sizes[positions[is_kept]] = lengths[is_kept]
+        return take_ranges(self.order, starts, sizes), sizes
+
 
 def conform_run(run: pd.DataFrame) -> pd.DataFrame:
     """The run with text ids and a `rank`.
@@ -34,8 +46,10 @@ def conform_run(run: pd.DataFrame) -> pd.DataFrame:
     return ranked_run(run).frame
 
 
-def ranked_run(run: pd.DataFrame) -> RankedRun:
+def ranked_run(run: pd.DataFrame | RankedRun) -> RankedRun:
     """`conform_run`, together with the order of its rows."""
+    if isinstance(run, RankedRun):
+        return run
     run = _with_text_ids(_renamed(run, RUN), "the run", PAIR)
     ordering = [name for name in ("rank", "score") if name in run and len(run)]
     for name in ordering:

@@ -10,6 +10,7 @@ from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.offline.compare import abridged
 from ltr.offline.evaluate import DEFAULT_METRICS, Assessment, Judge, Metrics
+from ltr.offline.frames import RankedRun, ranked_run
 from ltr.online.adaptive import eliminate
 from ltr.online.method import PAGE_LENGTH
 from ltr.online.multileaving import method_named
@@ -109,11 +110,12 @@ def _assessed(
     runs: Iterable[tuple[str, pd.DataFrame]],
     judge: Judge | None,
     assessed: dict[str, Assessment | None],
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[RankedRun]:
     """Yield each run, and put its offline scores in `assessed`. Other threads read and score."""
 
-    def assess(named: tuple[str, pd.DataFrame]) -> tuple[str, pd.DataFrame, Assessment | None]:
-        return *named, judge.assess(named[1]) if judge else None
+    def assess(named: tuple[str, pd.DataFrame]) -> tuple[str, RankedRun, Assessment | None]:
+        run = ranked_run(named[1])
+        return named[0], run, judge.assess(run) if judge else None
 
     for name, run, assessment in map_tasks(assess, read_ahead(runs)):
         if name in assessed:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from ltr.compiled import kernel
 from ltr.errors import InputError
-from ltr.offline.frames import conform_run, order_within
+from ltr.offline.frames import RankedRun, ranked_run
+from ltr.offline.pair_lookup import texts_at
 from ltr.storage import Array
 
 _IDS_A_BLOCK = 4096
@@ -47,30 +48,34 @@ class Rankings:
     lengths: Array
 
     @classmethod
-    def of_runs(cls, runs: Iterable[pd.DataFrame], queries: "pd.Index[str]") -> "Rankings":
+    def of_runs(
+        cls, runs: Iterable[pd.DataFrame | RankedRun], queries: "pd.Index[str]"
+    ) -> "Rankings":
         """From run frames. Only their question ids for `queries` are kept in memory."""
         known: list[Any] = []  # For each block of queries, the question ids seen so far.
         codes, sizes = [], []
         for run in runs:
-            ids, size = _listed(run, queries)
+            ids, size = _listed(ranked_run(run), queries)
             # Small hash tables are several times faster, so ids are coded block by block.
             known = known or [ids[:0]] * (len(ids) // _IDS_A_BLOCK + 1)
             blocks = np.linspace(0, len(queries), len(known) + 1).astype(int)
-            parts = []
-            for block, (start, stop) in enumerate(pairwise(np.r_[0, np.cumsum(size)][blocks])):
+            bounds, numbers = np.r_[0, np.cumsum(size)][blocks], np.empty(len(ids), np.int32)
+            for block, (start, stop) in enumerate(pairwise(bounds)):
                 coded = pa.concat_arrays([known[block], ids[start:stop]]).dictionary_encode()
-                parts.append(coded.indices.to_numpy()[len(known[block]) :].copy())
+                numbers[start:stop] = coded.indices.to_numpy()[len(known[block]) :]
                 known[block] = coded.dictionary
-            codes.append(parts)
+            codes.append((numbers, np.diff(bounds)))
             sizes.append(size)
         if not sizes:
             raise InputError("no run is given; name some run files or a folder of them")
-        firsts = list(accumulate(map(len, known), initial=0))
-        questions = [part + firsts[block] for parts in codes for block, part in enumerate(parts)]
         lengths = np.array(sizes)
         starts = np.cumsum(lengths).reshape(lengths.shape) - lengths
-        all_ids = pd.Index(pd.array(pa.concat_arrays(known), "str"))
-        return cls(all_ids, np.concatenate(questions), starts, lengths)
+        firsts = np.cumsum([0, *map(len, known[:-1])], dtype=np.int32)
+        questions = np.empty(lengths.sum(), np.int32)
+        for start in starts[::-1, 0]:  # Each run's own codes are freed as soon as they are copied.
+            numbers, block_sizes = codes.pop()
+            questions[start:][: len(numbers)] = numbers + np.repeat(firsts, block_sizes)
+        return cls(pd.Index(pd.array(pa.concat_arrays(known), "str")), questions, starts, lengths)
 
     @classmethod
     def of_lists(cls, lists: Sequence[Sequence[Sequence[str]]]) -> "Rankings":
@@ -112,15 +117,10 @@ class Rankings:
         return Pool(starts, questions[: starts[-1]], best[: starts[-1]], ranks, tops)
 
 
-def _listed(run: pd.DataFrame, queries: "pd.Index[str]") -> tuple[Any, Array]:
+def _listed(run: RankedRun, queries: "pd.Index[str]") -> tuple[Any, Array]:
     """The run's question ids by query and rank, and how many each of the `queries` has."""
-    run = conform_run(run)
-    codes, own_queries = pd.factorize(run["query_id"])
-    query = queries.get_indexer(own_queries)[codes]
-    rows = np.flatnonzero(query >= 0)
-    rows = rows[order_within(query[rows], run["rank"].to_numpy()[rows])]
-    questions = pa.chunked_array(pa.array(run["question_id"], pa.large_string())).take(rows)
-    return questions.combine_chunks(), np.bincount(query[rows], minlength=len(queries))
+    rows, sizes = run.lists(queries.get_indexer(run.query_ids), len(queries))
+    return texts_at(run.frame["question_id"], rows), sizes
 
 
 @kernel

@@ -1,7 +1,8 @@
 """What each feature group adds to a ranking, and where the ratings' gain comes from."""
 
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,16 @@ from ltr.errors import InputError
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.learn.dataset import RankingDataset
+from ltr.learn.learners.choice import BUILT_IN
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy, outer_folds, split
 from ltr.offline.significance import mean_interval
+from ltr.parallel import map_tasks
 from ltr.progress import progress
 from ltr.ratings.evidence import SiteRecord
 from ltr.retrieve.batch import Batch
+from ltr.storage import Array
 from ltr.studies.placebos import PLACEBO, SHUFFLED, STAND_INS
 
 TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent"}
@@ -31,16 +35,24 @@ LABELS, WHO_WON = "other queries' labels", "who won"
 
 # Every fit gets this many trees, so that no difference is the luck of early stopping.
 _TREES = 30
+_MOST_ROWS_SIDE_BY_SIDE = 500_000  # Fits that run together each hold a copy of their rows.
 
 # A group's name, and whether these of its columns are ratings that come from labels.
 Block = tuple[str, bool]
+System = frozenset[Block]
 
 
 class Comparison(NamedTuple):
     added: str
     to: str
-    with_it: frozenset[Block]
-    without_it: frozenset[Block]
+    with_it: System
+    without_it: System
+
+
+class _Fit(NamedTuple):
+    systems: list[System]
+    rows: RankingDataset
+    tested: RankingDataset
 
 
 def ablate(
@@ -56,26 +68,8 @@ def ablate(
     if unknown := set(groups) - set(present):
         raise InputError(f"{min(unknown)!r} is not among the groups: {', '.join(present)}")
     comparisons = _comparisons(set(blocks), [g for g in present if g in (groups or present)])
-    ndcgs: dict[frozenset[Block], list[float]] = {
-        system: [] for comparison in comparisons for system in comparison[2:]
-    }
-    # A stand-in takes the place of its real column, so that order adds no noise to a comparison.
-    places = pd.factorize(
-        pd.Series(dataset.names).str.replace(f"^({PLACEBO}|{SHUFFLED})", "", regex=True)
-    )[0]
-    parts = outer_folds(dataset, folds, by, recipe.seed)
-    with progress("Ablating", len(parts) * len(ndcgs)) as advance:
-        for training, held_out in parts:
-            rows, tested = split(dataset, training, held_out, recipe.seed)
-            usable, fitted = sorted(rows.learnable(), key=places.__getitem__), {}
-            for system, values in ndcgs.items():
-                # Systems that differ only in columns that the data cannot give share one fit.
-                columns = tuple(column for column in usable if blocks[column] in system)
-                if columns not in fitted:
-                    chosen = np.array(columns, int)
-                    fitted[columns] = _held_out_ndcg(rows.only(chosen), tested.only(chosen), recipe)
-                values += fitted[columns]
-                advance(1)
+    systems = dict.fromkeys(system for comparison in comparisons for system in comparison[2:])
+    ndcgs = _cross_validated(dataset, recipe, outer_folds(dataset, folds, by, recipe.seed), systems)
     table = []
     for added, to, with_it, without_it in comparisons:
         gains = np.subtract(ndcgs[with_it], ndcgs[without_it])
@@ -130,10 +124,10 @@ def _block(group: str, feature: Feature) -> Block:
 
 
 def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
-    def of(groups: Collection[str]) -> frozenset[Block]:
+    def of(groups: Collection[str]) -> System:
         return frozenset(block for block in blocks if block[0] in groups)
 
-    def rated(kind: str, *, from_labels: bool) -> frozenset[Block]:
+    def rated(kind: str, *, from_labels: bool) -> System:
         return frozenset({(kind + group, from_labels) for group in RATINGS} & blocks)
 
     real = frozenset(blocks - of(STAND_INS))
@@ -160,6 +154,44 @@ def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
             Comparison("ratings", "text, views and counts", text | counts | ratings, text | counts),
         ]
     return rows
+
+
+def _cross_validated(
+    dataset: RankingDataset,
+    recipe: Recipe,
+    parts: Sequence[tuple[Array, Array]],
+    systems: Collection[System],
+) -> dict[System, list[float]]:
+    """Each system's nDCG@10 on every held-out query."""
+    blocks = [_block(*column) for column in dataset.columns]
+    # A stand-in takes the place of its real column, so that order adds no noise to a comparison.
+    names = pd.Series(dataset.names).str.replace(f"^({PLACEBO}|{SHUFFLED})", "", regex=True)
+    places = pd.factorize(names)[0]
+
+    def fits() -> Iterator[_Fit]:
+        for training, held_out in parts:
+            rows, tested = split(dataset, training, held_out, recipe.seed)
+            usable = sorted(rows.learnable(), key=places.__getitem__)
+            # Systems that differ only in columns that the data cannot give share one fit.
+            sharing = defaultdict(list)
+            for system in systems:
+                sharing[tuple(c for c in usable if blocks[c] in system)].append(system)
+            for columns, alike in sharing.items():
+                chosen = np.array(columns, int)
+                yield _Fit(alike, rows.only(chosen), tested.only(chosen))
+
+    def run(fit: _Fit) -> tuple[list[System], list[float]]:
+        return fit.systems, _held_out_ndcg(fit.rows, fit.tested, recipe)
+
+    # A user's learner may not be safe on threads.
+    is_shared = recipe.system in (None, *BUILT_IN) and len(dataset.pairs) <= _MOST_ROWS_SIDE_BY_SIDE
+    ndcgs: dict[System, list[float]] = {system: [] for system in systems}
+    with progress("Ablating", len(parts) * len(systems)) as advance:
+        for alike, values in (map_tasks if is_shared else map)(run, fits()):
+            for system in alike:
+                ndcgs[system] += values
+            advance(len(alike))
+    return ndcgs
 
 
 def _held_out_ndcg(rows: RankingDataset, tested: RankingDataset, recipe: Recipe) -> list[float]:
