@@ -17,6 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 unsigned = np.uint64  # In a kernel, an unsigned index saves the test for a negative one.
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 class _LeanEntries(CompileResultCacheImpl):  # type: ignore[misc]
     """Leaves out the empty environments of numba's own functions, such as `np.zeros`.
@@ -47,12 +49,25 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` on first use. numba's cache sees changes to that one file only."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # Neither the installation nor the home folder is writable.
         compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array, and calls only `inner_kernel`s.
+
+    It does not count references to its arrays, which can take longer than a short loop.
+    """
+    return kernel(function, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A lean kernel that only other kernels call. It is cached as a part of them."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
