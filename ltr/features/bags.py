@@ -1,4 +1,4 @@
-"""Questions as sparse bags of terms, and saved terms found again in today's index."""
+"""Questions as sparse bags of terms."""
 
 from typing import TYPE_CHECKING
 
@@ -26,9 +26,3 @@ def term_counts(index: Index, docs: Array, first: int = 0, last: int = 2) -> "cs
     counts = csr_array((ones, terms, starts_of(sizes)), (len(docs), index.term_count))
     counts.sum_duplicates()
     return counts
-
-
-def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
-    """Where the entries of each key start among `sorted_keys`, and how many there are."""
-    starts = np.searchsorted(sorted_keys, keys)
-    return starts, np.searchsorted(sorted_keys, keys, "right") - starts

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ltr.features.bags import find
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
 from ltr.features.relative import OF_BEST, share_of_best
+from ltr.index.probing import find
 from ltr.index.ragged import starts_of
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, ranges

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.features.bags import find, sample_docs, term_counts
+from ltr.features.bags import sample_docs, term_counts
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import OF_BEST, share_of_best
+from ltr.index.probing import find
 from ltr.index.search import idf
 from ltr.index.words import FIELDS
 from ltr.retrieve.batch import Batch, ranges

@@ -36,7 +36,8 @@ class QueryAnalyser:
         """The typed words and the site's synonyms, and nothing else."""
         analysis = self.index.analyser.analyse_query(text)
         words = [*analysis.words, *(self.synonyms.expand(analysis.words) if self.synonyms else ())]
-        return Query("", text, words, self.index.term_ids(words), analysis.compounds)
+        terms = np.array(self.vocabulary.term_ids(words), np.int32)
+        return Query("", text, words, terms, analysis.compounds)
 
     def analyse(
         self, text: str, *, operators: bool = False, widen: bool = True, corrections: bool = True
@@ -90,7 +91,7 @@ class QueryAnalyser:
 
     def _widened(self, query: Query, typed: str, read: list[Correction]) -> Query:
         """The query with the weights of its guesses, and with the terms that are related to it."""
-        index = self.index
+        index, vocabulary = self.index, self.vocabulary
         guesses = {term: weight for part in read for term, weight in part.guesses.items()}
         others = {term: weight for part in read for term, weight in part.others.items()}
         if others and len(own := query.terms[query.terms >= 0]):
@@ -98,23 +99,18 @@ class QueryAnalyser:
             limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
             others = dict(zip(others, (limits * list(others.values())).tolist(), strict=True))
         related = long_forms(index, query.words, query.terms)
-        near = related_words(index, query.text, query.words)
-        if (
-            query.corrected
-        ):  # What was replaced may have been the start of a word: 間違 of 間違える.
+        near = related_words(vocabulary, query.text, query.words)
+        # What was replaced may have been the start of a word: 間違 of 間違える.
+        if query.corrected:
             near = dict.fromkeys(index.analyser.completions(typed), _STEM_WEIGHT) | near
-        if near:
-            related |= zip(index.term_ids(near).tolist(), near.values(), strict=True)
+        related |= zip(vocabulary.term_ids(near), near.values(), strict=True)
         related |= others | guesses
-        related.pop(-1, None)
         words = index.terms(list(guesses)) if guesses else []
         return replace(
             query,
             guesses=dict(zip(words, guesses.values(), strict=True)),
             # A long unit is a term too, but no question is found by one.
-            related={
-                term: weight for term, weight in related.items() if index.field_cf[term].any()
-            },
+            related={term: weight for term, weight in related.items() if vocabulary.word_df(term)},
             doubtful={term: word for part in read for term, word in part.doubtful.items()},
         )
 

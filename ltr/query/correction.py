@@ -48,7 +48,7 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     index, correction = vocabulary.index, Correction(typed)
     text = unicodedata.normalize("NFKC", clean(typed))
     tokens = plain_tokens(vocabulary.tokens(text))
-    terms = index.term_ids([token.word for token in tokens]).tolist()
+    terms = vocabulary.term_ids([token.word for token in tokens])
     in_sentence, corrected = is_sentence(text, tokens), text
     stretches = islice(suspects(vocabulary, text, tokens, terms, in_sentence), _MOST_STRETCHES)
     for start, end in sorted(stretches, reverse=True):
@@ -62,7 +62,7 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
         if not guess.is_sure and guesser.is_word:
             # 気体 sounds like 期待. That guess is taken only if it fits the other keywords.
             rest = index.analyser.analyse_query(f"{corrected[:start]} {corrected[end:]}").words
-            together = [*guess.terms, *index.term_ids(rest).tolist()]
+            together = [*guess.terms, *vocabulary.term_ids(rest)]
             if not len(docs_with_all(index, together, _DOCS_TRIED)):
                 continue
         correction.add(guesser, guess)

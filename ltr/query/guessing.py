@@ -8,8 +8,6 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from ltr.query import abbreviations
 from ltr.query.decoding import Reading, Step, readings_of, written
 from ltr.query.kana import fold, from_romaji
@@ -52,7 +50,7 @@ class Guesser:
 
     @cached_property
     def terms(self) -> tuple[int, ...]:
-        return tuple(self.vocabulary.index.term_ids(t.word for t in self.tokens if t.word).tolist())
+        return tuple(self.vocabulary.term_ids([t.word for t in self.tokens if t.word]))
 
     @cached_property
     def is_word(self) -> bool:
@@ -99,7 +97,7 @@ class Guesser:
         """Whether some question has the stretch as it is typed, if only inside a longer word."""
         index, typed = self.vocabulary.index, self.typed.lower()
         words = [spelling_term(typed), *index.analyser.alternatives(typed)]
-        marked, *spellings = index.term_ids(words).tolist()
+        marked, *spellings = self.vocabulary.term_ids(words)
         sequences = {self.terms, *((term,) for term in spellings if term >= 0)}
         if marked >= 0 or any(self.vocabulary.is_written(typed, terms) for terms in sequences):
             return True
@@ -152,10 +150,12 @@ class Guesser:
 
     def _is_believable_spelling(self, reading: Reading) -> bool:
         """For Latin letters. A short unknown word, such as "modem", is often no slip."""
-        steps, typed, terms = reading.steps, self.typed.lower(), np.array(reading.terms)
+        steps, typed, terms = reading.steps, self.typed.lower(), reading.terms
         if len(steps) > 1:  # Two words without the space between them.
-            is_pair = len(steps) == 2 and self.vocabulary.pairs.counts(terms[:1], terms[1:]).any()
-            return bool(is_pair) and not reading.guesses and all(s.end - s.start > 2 for s in steps)
+            is_pair = len(steps) == len(terms) == 2 and any(
+                self.vocabulary.pairs.are_seen(terms[:1], terms[1:])
+            )
+            return is_pair and not reading.guesses and all(s.end - s.start > 2 for s in steps)
         if steps[0].kind is not Kind.SLIP:
             return True
         fewest = _FEWEST_LETTERS_IN_SENTENCE if self.in_sentence else _FEWEST_LETTERS + self.is_word

@@ -63,9 +63,11 @@ def edges_of(vocabulary: Vocabulary, stretch: Stretch, *, slips: bool) -> Edges:
     rows = np.concatenate([np.array(listed, float).reshape(-1, 5), *found])
     # Of the edges that read the same characters as the same term, the cheapest is kept.
     rows = rows[np.lexsort(rows[:, [3, 4, 2, 1, 0]].T)]
-    rows = rows[np.diff(rows[:, :3], axis=0, prepend=-2).any(axis=1)]
-    starts, ends, terms, kinds = rows[:, :4].T.astype(np.int64)
-    return Edges(starts, ends, terms, kinds, rows[:, 4])
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = (rows[1:, :3] != rows[:-1, :3]).any(axis=1)
+    rows = rows[is_first]
+    starts, ends, terms, kinds = rows[:, :4].T.astype(np.int64, order="C")
+    return Edges(starts, ends, terms, kinds, rows[:, 4].copy())
 
 
 def _from_lexicon(vocabulary: Vocabulary, stretch: Stretch, text: str, slips: bool) -> Array:
@@ -108,7 +110,7 @@ _Edge = tuple[int, int, int, Kind, float]
 
 def _typed(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
     tokens = stretch.tokens
-    terms = vocabulary.index.term_ids([token.word for token in tokens]).tolist()
+    terms = vocabulary.term_ids([token.word for token in tokens])
     for at, (token, term) in enumerate(zip(tokens, terms, strict=True)):
         in_kana = bool(HIRAGANA.fullmatch(token.surface))
         if term >= 0:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
+from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.cleaning import clean
 from ltr.text.terms import spelling_of
@@ -30,26 +31,26 @@ class _Offer(NamedTuple):
     word_df: int  # That of the word which the term stands in for.
 
 
-def related_words(index: Index, text: str, words: Sequence[str]) -> dict[str, float]:
+def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> dict[str, float]:
     """Terms of the collection to add to the query `text`, whose words are `words`, with weights.
 
     A weight is lowered for a term that is rarer than the word, so that it always counts for less.
     """
-    offers = [offer for offer in _offers(index, text, words) if offer.term not in words]
+    offers = [offer for offer in _offers(vocabulary, text, words) if offer.term not in words]
+    dfs = _dfs(vocabulary, [offer.term for offer in offers])
+    offers = [offer for offer in offers if dfs[offer.term]]
     if not offers:
         return {}
-    dfs = _dfs(index, [offer.term for offer in offers])
-    offers = [offer for offer in offers if dfs[offer.term]]
-    word_idfs = smooth_idf(np.array([offer.word_df for offer in offers]), index.size)
-    term_idfs = smooth_idf(np.array([dfs[offer.term] for offer in offers]), index.size)
+    both = np.array([(offer.word_df, dfs[offer.term]) for offer in offers])
+    word_idfs, term_idfs = smooth_idf(both, vocabulary.index.size).T
     related: dict[str, float] = {}
     for offer, limit in zip(offers, np.minimum(word_idfs / term_idfs, 1).tolist(), strict=True):
         related[offer.term] = min(offer.share * limit, related.get(offer.term, 1))
     return related
 
 
-def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
-    analyser = index.analyser
+def _offers(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> Iterator[_Offer]:
+    index, analyser = vocabulary.index, vocabulary.index.analyser
     # What stands between spaces may be one word that was split or changed for want of context.
     typed = [word for word in clean(text).lower().split() if word not in analyser.stop_words]
     is_short = max(len(typed), len(words)) <= _MOST_KEYWORDS
@@ -58,7 +59,7 @@ def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
         for word in [*words, *(typed if is_short else ())]
         if len(word) <= _LONGEST_WORD
     }
-    dfs = _dfs(index, list(chain.from_iterable(spellings.values())))
+    dfs = _dfs(vocabulary, list(chain.from_iterable(spellings.values())))
     for word, alike in spellings.items():
         df = max(dfs[term] for term in alike)
         if word in words:
@@ -74,13 +75,8 @@ def _offers(index: Index, text: str, words: Sequence[str]) -> Iterator[_Offer]:
             yield from (_Offer(term, share, df) for term in longer if term not in alike)
 
 
-def _dfs(index: Index, terms: list[str]) -> dict[str, int]:
-    """How many questions hold each term as a word. A compound is no word, so it has none."""
-    ids = index.term_ids(terms)
-    dfs = np.zeros(len(ids), np.int64)
-    held = ids[ids >= 0]
-    dfs[ids >= 0] = index.df[held] * (index.field_cf[held].sum(axis=1) > 0)
-    return dict(zip(terms, dfs.tolist(), strict=True))
+def _dfs(vocabulary: Vocabulary, words: list[str]) -> dict[str, int]:
+    return dict(zip(words, map(vocabulary.word_df, vocabulary.term_ids(words)), strict=True))
 
 
 def longer_words(index: Index, word: str) -> list[str]:

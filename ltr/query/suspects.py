@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import numpy as np
-
 from ltr.query.stretch import HIRAGANA, KANJI, LATIN_WORD, PENDING_KEYS, is_nominal
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
@@ -104,8 +102,8 @@ def _in_new_pairs(
     ]
     if not firsts:
         return set()
-    ids, places = np.array(terms), np.array(firsts)
-    new = places[vocabulary.pairs.counts(ids[places], ids[places + 1]) == 0].tolist()
+    seen = vocabulary.pairs.are_seen([terms[at] for at in firsts], [terms[at + 1] for at in firsts])
+    new = [at for at, is_seen in zip(firsts, seen, strict=True) if not is_seen]
     # A noun followed by a verb, as in 予約する, is often a pair that the collection lacks, so it
     # does not suggest a mistake.
     same = (at for at in new if _script(tokens[at]) == _script(tokens[at + 1]))

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import docs_with
+from ltr.index.vocabulary import WORD_DF
 from ltr.query.lexicon import VERB, Lexicon
 from ltr.query.phrases import docs_with_all, plain, searched_text, with_phrase
 from ltr.query.word_pairs import WordPairs
@@ -17,6 +18,7 @@ from ltr.text.terms import spelling_of
 
 _DOCS_TRIED, _DOCS_SCANNED, _DOCS_READ = 2_000, 100, 8
 _CHARACTERS_READ = 5_000
+_WORDS_REMEMBERED = 2_000
 _KANA_AFTER_KANJI = re.compile("[ァ-ー㐀-鿿][ぁ-ゖ]+$")
 
 
@@ -28,6 +30,7 @@ class Vocabulary:
         # One search needs the tokens of its query at several steps.
         self.tokens = lru_cache(maxsize=8)(index.analyser.tokens)
         self._spellings: dict[int, str | None] = {}
+        self._term_ids: dict[str, int] = {}
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -41,14 +44,25 @@ class Vocabulary:
         """Build or load the tables, so that no query waits for them."""
         _ = self.pairs, self.lexicon.beginning_with("あ")
 
+    def term_ids(self, words: Collection[str]) -> list[int]:
+        """As the index gives them. One query asks for the same few words at many steps."""
+        # A full table is replaced and not emptied, because another thread may be reading it.
+        if len(known := self._term_ids) > _WORDS_REMEMBERED:
+            known = self._term_ids = {}
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self.index.term_ids(new).tolist(), strict=True))
+        return [known[word] for word in words]
+
+    def word_df(self, term: int) -> int:
+        """How many questions hold the term as a word. A compound is no word, so it has none."""
+        return int(self.index.term_counts.item(term, WORD_DF)) if term >= 0 else 0
+
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""
         docs = docs_with_all(self.index, terms, _DOCS_TRIED)[:_DOCS_SCANNED]
         docs = with_phrase(self.index, docs, terms)[:_DOCS_READ]
-        # 納付し is not written in 納付して.
-        pattern = re.escape(text) + "(?![ぁ-ゖ])" * bool(_KANA_AFTER_KANJI.search(text))
         texts = (searched_text(self.index.rows(doc[None])[0]) for doc in docs)
-        return any(re.search(pattern, text) or re.search(pattern, plain(text)) for text in texts)
+        return any(_has(some, text) or _has(plain(some), text) for some in texts)
 
     def are_topics(self, terms: Array, *, verbs: bool) -> Array:
         """Whether each term is worth searching for: not so a stop word or a single character."""
@@ -88,3 +102,13 @@ class Vocabulary:
         for find_docs in (self.pairs.example, partial(docs_with, self.index)):
             for doc in find_docs(term)[:_DOCS_READ]:
                 yield searched_text(self.index.rows(doc[None])[0])[:_CHARACTERS_READ]
+
+
+def _has(text: str, part: str) -> bool:
+    """Whether `text` has `part` with no more of its ending: 納付し is not in 納付して."""
+    if not _KANA_AFTER_KANJI.search(part):
+        return part in text
+    at = text.find(part)
+    while at >= 0 and "ぁ" <= text[at + len(part) : at + len(part) + 1] <= "ゖ":
+        at = text.find(part, at + 1)
+    return at >= 0

@@ -1,14 +1,18 @@
 """A language model of the collection: how likely each word is, alone and after another."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ltr.compiled import kernel
 from ltr.index.keys import pair_keys
+from ltr.index.probing import probe
 from ltr.index.reader import Index
 from ltr.index.words import FIELDS
 from ltr.query.phrases import content_words
-from ltr.storage import Array, Arrays
+from ltr.storage import Array, Arrays, read_only
 
 _SAMPLED_WORDS = 3_000_000
 _TITLE_WEIGHT = 3  # People search for what titles say more than for what answers mention.
@@ -16,10 +20,14 @@ _PAIR_WEIGHT = 0.7
 _LINKED_SHARE = 0.01  # Of the uses of the rarer word.
 
 
-class Transitions(NamedTuple):
-    costs: Array  # The negative log probability of the second word after the first.
-    are_seen: Array
-    are_linked: Array  # Whether the pair is more than a chance meeting of two common words.
+class Described(NamedTuple):
+    """What the model needs to know of some terms."""
+
+    terms: Array
+    keys_as_first: Array  # A pair's key is the upper half of this plus its second word's key.
+    keys: Array
+    uses: Array  # In the sample.
+    probabilities: Array  # Whatever comes before the term.
 
 
 class WordPairs:
@@ -28,48 +36,37 @@ class WordPairs:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._share = min(1.0, _SAMPLED_WORDS / max(int(index.field_totals.sum()), 1))
-        self._tables = [index.derived("word_pairs", self._count_sample, version=2, lasting=True)]
-        if len(recent := index.recent_docs):
-            self._tables.append(
-                index.derived("recent_pairs", lambda: self._count(recent), version=2)
-            )
+        self._sample = index.derived("word_pairs", self._count_sample, version=2, lasting=True)
+        recent: Arrays = {"keys": np.empty(0, np.uint32), "counts": np.empty(0, np.uint16)}
+        if len(docs := index.recent_docs):
+            recent = index.derived("recent_pairs", lambda: self._count(docs), version=2)
+        self.tables = tuple(
+            (read_only(table["keys"]), read_only(table["counts"]))
+            for table in (self._sample, recent)
+        )
         self._total = float(index.field_totals.sum()) + 1
         self.rarest_cost = float(np.log(self._total))
 
-    def counts(self, firsts: Array, seconds: Array) -> Array:
-        """How often each of `seconds` follows its counterpart in `firsts`. Term -1 never does."""
-        keys = self._keys(firsts, seconds)
-        counts = np.zeros(keys.shape)
-        for table in self._tables if firsts.max(initial=-1) >= 0 else ():
-            if len(table["keys"]):
-                places = np.minimum(table["keys"].searchsorted(keys), len(table["keys"]) - 1)
-                counts += (table["keys"][places] == keys) * table["counts"][places]
-        return np.where((firsts >= 0) & (seconds >= 0), counts, 0)
+    def are_seen(self, firsts: Sequence[int], seconds: Sequence[int]) -> list[bool]:
+        """Whether each of `seconds` ever follows its counterpart in `firsts`."""
+        counts = _counts(self.tables, self._keys(np.array(firsts), np.array(seconds))).tolist()
+        pairs = zip(counts, firsts, seconds, strict=True)
+        return [count > 0 and first >= 0 and second >= 0 for count, first, second in pairs]
 
-    def judge(self, firsts: Array, seconds: Array) -> Transitions:
-        """What the model says of each of `seconds` after its counterpart in `firsts`."""
-        index, counts = self._index, self.counts(firsts, seconds)
-        uses = [index.field_cf[terms].sum(axis=-1) * self._share for terms in (firsts, seconds)]
-        alone = self._probabilities(seconds)
-        likelihood = _PAIR_WEIGHT * counts / (uses[0] + 1) + (1 - _PAIR_WEIGHT) * alone
-        costs = -np.log(np.minimum(likelihood, 1))
-        return Transitions(costs, counts > 0, counts > _LINKED_SHARE * np.minimum(*uses))
-
-    def costs_alone(self, terms: Array) -> Array:
-        """The negative log probability of each term, whatever comes before it."""
-        costs: Array = -np.log(self._probabilities(terms))
-        return costs
-
-    def _probabilities(self, terms: Array) -> Array:
-        counts: Array = self._index.df[terms] + _TITLE_WEIGHT * self._index.field_df[terms, 0] + 0.5
-        return counts / self._total
+    def describe(self, terms: Array) -> Described:
+        index, keys = self._index, self._index.term_keys[terms]
+        counts = index.df[terms] + _TITLE_WEIGHT * index.field_df[terms, 0] + 0.5
+        uses = index.field_cf[terms].sum(axis=1) * self._share
+        as_first = pair_keys(keys, np.zeros_like(keys))
+        return Described(terms, as_first, keys, uses, counts / self._total)
 
     def example(self, term: int) -> Array:
         """One short doc of the sample that holds the term, or none. It spares reading postings."""
-        table, index = self._tables[0], self._index
+        table, index = self._sample, self._index
         keys, key = table["example_terms"], index.term_keys[term]
         found = table["examples"][keys.searchsorted(key) : keys.searchsorted(key, "right")]
-        return np.setdiff1d(index.docs_of_keys(found), [-1])
+        docs = index.docs_of_keys(found)
+        return np.asarray(docs[docs >= 0])
 
     def _count_sample(self) -> Arrays:
         index = self._index
@@ -95,3 +92,38 @@ class WordPairs:
     def _keys(self, firsts: Array, seconds: Array) -> Array:
         term_keys = self._index.term_keys
         return (pair_keys(term_keys[firsts], term_keys[seconds]) >> 32).astype(np.uint32)
+
+
+@kernel
+def judge_pairs(
+    tables: tuple[tuple[Array, Array], ...], words: tuple[Array, ...], first: int, seconds: Array
+) -> tuple[Array, Array, Array]:
+    """For each of `seconds` after `first`, which are positions in the `Described` words:
+
+    its negative log probability, whether the pair was seen, and whether it is more than a chance
+    meeting of two common words.
+    """
+    terms, keys_as_first, keys, uses, probabilities = words
+    wanted = np.zeros(len(seconds) if terms[first] >= 0 else 0, np.uint32)
+    for n in range(len(wanted)):
+        wanted[n] = (keys_as_first[first] + keys[seconds[n]]) >> np.uint64(32)
+    counts, costs = _counts(tables, wanted), np.zeros(len(seconds))
+    are_seen, are_linked = np.zeros(len(seconds), np.bool_), np.zeros(len(seconds), np.bool_)
+    for n, second in enumerate(seconds):
+        count = counts[n] if min(terms[first], terms[second]) >= 0 else 0
+        likelihood = _PAIR_WEIGHT * count / (uses[first] + 1)
+        costs[n] = -math.log(min(likelihood + (1 - _PAIR_WEIGHT) * probabilities[second], 1.0))
+        are_seen[n] = count > 0
+        are_linked[n] = count > _LINKED_SHARE * min(uses[first], uses[second])
+    return costs, are_seen, are_linked
+
+
+@kernel
+def _counts(tables: tuple[tuple[Array, Array], ...], wanted: Array) -> Array:
+    sums = np.zeros(len(wanted), np.int64)
+    for keys, counts in tables:
+        places, are_found = probe(keys, wanted)
+        for n in range(len(wanted)):
+            if are_found[n]:
+                sums[n] += counts[places[n]]
+    return sums

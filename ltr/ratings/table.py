@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ltr.index.keys import look_up, lookup_table
+from ltr.index.keys import lookup_table
+from ltr.index.probing import find
 from ltr.index.reader import Index
 from ltr.index.words import Words
 from ltr.ratings.estimate import TextEstimator, estimate
@@ -42,9 +43,10 @@ class RatingTable:
         values = state.get(f"{self.name}_values")
         if values is None or len(values) == 0:
             return matrix
-        rows = look_up(state[f"{self.name}_keys"], self.index.question_keys[docs])
-        matrix[:, : values.shape[1]] = values.take(rows, axis=0)
-        matrix[rows < 0] = np.nan
+        keys, rows = state[f"{self.name}_keys"]
+        places, counts = find(keys, self.index.question_keys[docs])
+        found = np.flatnonzero(counts)
+        matrix[found, : values.shape[1]] = values.take(rows[places[found]].astype(int), axis=0)
         if len(unrated := np.flatnonzero(np.isnan(matrix[:, 0]))):
             words = words and Words(words.terms, words.starts[unrated])
             slots = self.estimator.slots(docs[unrated], words)

@@ -39,7 +39,7 @@ def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synon
     searched = dict(zip(query.words, query.terms.tolist(), strict=True))
     words = {token.word: token for token in tokens if token.word in searched}
     words = {word: token for word, token in words.items() if is_nominal(token)} or words
-    stand_ins = _stand_ins(index, words, searched, synonyms)
+    stand_ins = _stand_ins(vocabulary, words, searched, synonyms)
     missing = list(query.doubtful.values())
     missing += _joined([token for word, token in words.items() if not stand_ins[word]], text)
     missing = list(dict.fromkeys(missing))[:_MOST_MISSING_WORDS]
@@ -70,7 +70,10 @@ def _holds(index: Index, docs: Array, term_lists: list[list[int]]) -> Array:
 
 
 def _stand_ins(
-    index: Index, words: Mapping[str, Token], terms: Mapping[str, int], synonyms: Synonyms | None
+    vocabulary: Vocabulary,
+    words: Mapping[str, Token],
+    terms: Mapping[str, int],
+    synonyms: Synonyms | None,
 ) -> dict[str, list[int]]:
     """The terms that count as holding each word: itself, its synonyms, or else words like it."""
     found = {}
@@ -79,8 +82,8 @@ def _stand_ins(
     for word, token in words.items():
         others = synonyms.expand([word]) if synonyms else []
         if terms[word] < 0:
-            others = [*related_words(index, token.surface, [word]), *(others or of_phrases)]
-        ids = [terms[word], *(index.term_ids(others).tolist() if others else ())]
+            others = [*related_words(vocabulary, token.surface, [word]), *(others or of_phrases)]
+        ids = [terms[word], *vocabulary.term_ids(others)]
         found[word] = [term for term in ids if term >= 0]
     return found
 
