@@ -5,7 +5,7 @@
 Queries are analysed beforehand for all. The peers get their fastest settings: bm25s its numba
 backend and the whole batch in one call, tantivy one segment, no positions and no count of hits.
 `ltr` has 100 updates pending, while the peers index the same questions afresh. "ltr, first use"
-is one pass over a newly opened index, in which the postings of every term must first be decoded.
+is one pass over a newly opened index, so that nothing of it is in the processor's caches.
 """
 
 import argparse
@@ -135,12 +135,14 @@ def measure(index, source):
                 few = queries[:RANK_BM25_QUERIES]
                 spent = sum(seconds(partial(reference.top_k, q, np.ones(len(q)), k)) for q in few)
                 rates["rank-bm25"] = round(len(few) / spent, 1)
+            peer = max(rates["bm25s"], rates["tantivy"])
             yield {
                 "queries": f"{style}, {np.mean([len(terms) for terms in queries]):.1f} terms",
                 "top": k,
                 **rates,
-                "ratio": round(rates["ltr"] / max(rates["bm25s"], rates["tantivy"]), 1),
+                "ratio": round(rates["ltr"] / peer, 1),
                 "ltr, first use": first_use,
+                "first use ratio": round(first_use / peer, 1),
                 "shared with tantivy": f"{shared:.1%}",
             }
 

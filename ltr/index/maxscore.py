@@ -2,118 +2,28 @@
 
 Terms come in order of the most that they can add. Once the terms still to come cannot lift an
 unseen question to the k-th best score so far, they are only looked up for the candidates left.
+
+Throughout, `floor` is a score that k questions are known to reach, and `rest` is the most that
+the terms still to come can add.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numba.extending import intrinsic
 
-from ltr.compiled import kernel, unsigned
+from ltr.compiled import inner_kernel, lean_kernel, unsigned
+from ltr.index.impacts import BLOCK, Part, Parts, Plan, add_term, fill_gains, fill_plan
+from ltr.index.postings import PostingLists, count_ones
 from ltr.storage import Array
 
-UNDECODED = -1.0  # The max impact of a term whose postings are not in memory yet.
+SWEEP = 64  # Totals are compared so many at a time, so the working arrays need that much to spare.
 
 _HALVINGS = 7
 _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding.
+_LEAST_SCORE = 1e-30
+# What other steps cost, in postings read: a look-up in a bitmap, a binary search, a doc in a sweep.
+_BITMAP_COST, _SEARCH_COST, _SWEEP_COST = 2.0, 12.0, 1 / 8
 
 
-class Postings(NamedTuple):
-    """Term t has the `docs` and `impacts` from `ranges[t, 0]` up to `ranges[t, 1]`."""
-
-    size: int
-    df: Array
-    max_impacts: Array
-    ranges: Array
-    docs: Array
-    impacts: Array
-    bitmaps: Array  # A row for each of the most frequent terms.
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(_: Any, word: Any) -> Any:
-    return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
-
-
-@kernel
-def fill_bitmap(bitmap: Array, docs: Array) -> None:
-    """One word for every 32 questions: their bits, and above them the count of earlier postings."""
-    for doc in docs:
-        bitmap[unsigned(doc >> 5)] |= 1 << (doc & 31)
-    earlier = 0
-    for n in range(len(bitmap)):
-        bitmap[n], earlier = bitmap[n] | earlier << 32, earlier + _count_bits(bitmap[n])
-
-
-@kernel
-def _are_decoded(terms: Array, postings: Postings) -> bool:
-    for term in terms:
-        if 0 <= term < len(postings.df) and postings.max_impacts[term] == UNDECODED:
-            return False
-    return True
-
-
-@kernel
-def _plan(terms: Array, weights: Array, postings: Postings) -> Array:
-    """A row per usable term: its id, its weight times idf, and the most that it can add."""
-    size, df, max_impacts = postings.size, postings.df, postings.max_impacts
-    plan = np.empty((len(terms), 3))
-    count = 0
-    for n in range(len(terms)):
-        term = terms[n]
-        if 0 <= term < len(df) and weights[n] > 0 and max_impacts[term] > 0:
-            # This is `search.smooth_idf` again, because a kernel cannot call plain Python.
-            factor = weights[n] * np.log(1 + (size - df[term] + 0.5) / (df[term] + 0.5))
-            row = count
-            while row and plan[row - 1, 2] < factor * max_impacts[term]:
-                for column in range(3):
-                    plan[row, column] = plan[row - 1, column]
-                row -= 1
-            plan[row, 0], plan[row, 1], plan[row, 2] = term, factor, factor * max_impacts[term]
-            count += 1
-    return plan[:count]
-
-
-@kernel
-def _add_term(
-    term: int, factor: np.float32, docs: Array, scores: Array, postings: Postings
-) -> None:
-    """Add one term to the `scores` of `docs`."""
-    first, end = postings.ranges[term, 0], postings.ranges[term, 1]
-    impacts = postings.impacts[first:end]
-    if term < len(postings.bitmaps):
-        bitmap = postings.bitmaps[term]
-        for n in range(len(docs)):
-            word, bit = bitmap[unsigned(docs[n] >> 5)], docs[n] & 31
-            present = (word >> bit) & 1
-            slot = ((word >> 32) + _count_bits(word & ((1 << bit) - 1))) * present
-            scores[n] += factor * impacts[unsigned(slot)] * np.float32(present)
-    else:
-        posted = postings.docs[first:end]
-        for n in range(len(docs)):
-            slot, span = 0, len(posted)
-            while span > 1:
-                half = span >> 1
-                slot += half * (posted[unsigned(slot + half)] <= docs[n])
-                span -= half
-            if posted[slot] == docs[n]:
-                scores[n] += factor * impacts[slot]
-
-
-@kernel
-def score_docs(terms: Array, weights: Array, docs: Array, postings: Postings) -> Array | None:
-    """None if some of the terms must be decoded first."""
-    if not _are_decoded(terms, postings):
-        return None
-    plan = _plan(terms, weights, postings)
-    scores = np.zeros(len(docs), np.float32)
-    for row in range(len(plan)):
-        term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
-        _add_term(term, factor, docs, scores, postings)
-    return scores
-
-
-@kernel
+@inner_kernel
 def _raised(floor: float, step: float, scores: Array, k: int) -> float:
     """About the highest score up to `floor + step` that `k` of `scores` reach, or else `floor`.
 
@@ -129,7 +39,7 @@ def _raised(floor: float, step: float, scores: Array, k: int) -> float:
     return floor
 
 
-@kernel
+@inner_kernel
 def _keep(docs: Array, scores: Array, least: float) -> int:
     """Move the candidates that reach `least` to the front, and count them."""
     kept, limit = 0, np.float32(least)
@@ -140,68 +50,157 @@ def _keep(docs: Array, scores: Array, least: float) -> int:
     return kept
 
 
-@kernel
+@inner_kernel
+def _keep_allowed(part: Part, allowed: Array, docs: Array, scores: Array) -> int:
+    if not len(allowed):
+        return len(docs)
+    for n in range(len(docs)):
+        scores[n] *= allowed[part.lists.docs[unsigned(docs[n])]]
+    return _keep(docs, scores, _LEAST_SCORE)
+
+
+@inner_kernel
+def _length(part: Part, term: int) -> int:
+    return int(part.lists.starts[term + 1] - part.lists.starts[term])
+
+
+@inner_kernel
+def _read(part: Part, plan: Plan, row: int, floor: float, totals: Array, leaders: Array) -> int:
+    """Add a term's whole list to `totals`. Write and count the docs that it lifts to `floor`."""
+    lists, term, limit, count = part.lists, plan.terms[row], np.float32(floor), 0
+    postings = lists.postings[lists.starts[term] : lists.starts[term + 1]]
+    for first in range(0, len(postings), BLOCK):
+        block = postings[first : first + BLOCK]
+        fill_gains(part, plan, row, block)
+        for n in range(len(block)):
+            doc = unsigned(block[n] >> lists.count_bits)
+            before = totals[doc]
+            totals[doc] = after = before + plan.gains[n]
+            leaders[unsigned(count)] = doc
+            count += (before < limit) & (after >= limit)
+    return count
+
+
+@inner_kernel
+def _is_worth_reading(part: Part, plan: Plan, row: int, least: float, leaders: int) -> bool:
+    """Whether reading a list is quicker than looking up the docs that have reached `least`."""
+    candidates = float(leaders)
+    for earlier in range(row):  # This guesses that a term's gains are spread evenly.
+        share = max(1 - least / plan.bounds[earlier], 0.0)
+        candidates += share * _length(part, plan.terms[earlier])
+    cost = _BITMAP_COST if plan.terms[row] < len(part.lists.bitmaps) else _SEARCH_COST
+    return bool(_length(part, plan.terms[row]) <= cost * candidates)
+
+
+@inner_kernel
+def _collect(
+    part: Part, terms: Array, least: float, totals: Array, docs: Array, scores: Array
+) -> int:
+    """Write and count the docs whose totals reach `least`, and clear what `terms` have added."""
+    lists, limit, count, read = part.lists, np.float32(least), 0, 0
+    for term in terms:
+        read += _length(part, term)
+    if read > _SWEEP_COST * len(lists.docs):
+        return _sweep(totals, len(lists.docs), limit, docs, scores)
+    for term in terms:
+        for position in range(lists.starts[term], lists.starts[term + 1]):
+            doc = unsigned(lists.postings[unsigned(position)] >> lists.count_bits)
+            total, totals[doc] = totals[doc], 0
+            docs[unsigned(count)], scores[unsigned(count)] = doc, total
+            count += total >= limit
+    return count
+
+
+@inner_kernel
+def _sweep(totals: Array, size: int, limit: np.float32, docs: Array, scores: Array) -> int:
+    """The same by one pass over all totals. It also leaves the docs in order for the look-ups."""
+    count = 0
+    for first in range(0, size, SWEEP):
+        reaching = np.int64(0)
+        for n in range(SWEEP):
+            reaching |= np.int64(totals[unsigned(first + n)] >= limit) << n
+        end = count + count_ones(reaching)
+        for place in range(count, end, 8):  # Eight at a time spares the processor's guesses.
+            for n in range(8):
+                docs[unsigned(place + n)] = first + count_ones(~reaching & reaching - 1)
+                reaching &= reaching - 1
+        count = end
+    for n in range(count):
+        scores[n] = totals[unsigned(docs[n])]
+    for doc in range(size):
+        totals[doc] = 0
+    return count
+
+
+@inner_kernel
+def _search(
+    part: Part,
+    plan: Plan,
+    rows: int,
+    k: int,
+    floor: float,
+    allowed: Array,
+    totals: Array,
+    docs: Array,
+    scores: Array,
+) -> tuple[int, float]:
+    """Write the part's docs that reach the new floor. Returns their number and that floor."""
+    rest = step = 0.0  # The k-th best score so far is at most about `step` above the floor.
+    for bound in plan.bounds[:rows]:
+        rest += bound * (1 + _SLACK)
+
+    count = row = 0  # While whole lists are read, `docs` holds only those that reach the floor.
+    while row < rows:
+        if rest < floor and not _is_worth_reading(part, plan, row, floor - rest, count):
+            break
+        count += _read(part, plan, row, floor, totals, docs[count:])
+        rest, step, row = rest - plan.bounds[row], step + plan.bounds[row], row + 1
+        if count >= k:
+            for n in range(count):
+                scores[n] = totals[unsigned(docs[n])]
+            count = _keep_allowed(part, allowed, docs[:count], scores)
+            floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
+            count = _keep(docs[:count], scores, floor)
+
+    least = max(floor - rest, _LEAST_SCORE)
+    count = _collect(part, plan.terms[:row], least, totals, docs, scores)
+    count = _keep_allowed(part, allowed, docs[:count], scores)
+    for later in range(row, rows):
+        add_term(part, plan, later, docs[:count], scores)
+        rest, step = rest - plan.bounds[later], step + plan.bounds[later]
+        floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
+        count = _keep(docs[:count], scores, floor - rest)
+    return count, floor
+
+
+@lean_kernel
 def find_candidates(
     terms: Array,
     weights: Array,
     k: int,
     allowed: Array,
-    places: Array,
-    docs: Array,
-    scores: Array,
+    df: Array,
     id_order: Array,
-    postings: Postings,
-) -> Array | None:
-    """Leave the best `k` and a few more at the front of `docs` and `scores`; return sort keys.
+    parts: Parts,
+    room: tuple[Array, ...],
+    work: tuple[Array, ...],
+) -> int:
+    """Count the best `k` and a few more, and leave their docs, scores and sort keys in `work`.
 
-    `allowed` is empty without a filter. `places` holds each candidate's position in `docs`
-    plus one, and is all zero before and after. None if some of the terms must be decoded first.
+    `allowed` is empty without a filter. `room` is for the `Plan`. The totals of `work`, one for
+    each doc, are all zero before and after.
     """
-    if not _are_decoded(terms, postings):
-        return None
-    plan = _plan(terms, weights, postings)
-    highest = 0.0
-    for row in range(len(plan)):
-        highest += plan[row, 2]
-    rest = highest * (1 + _SLACK)  # The most that the terms still to come can add.
-    floor = step = 0.0  # The k-th best score so far is at least `floor`, and about `step` more.
-    count = row = 0
-
-    # Read whole lists while they can bring new candidates, or are shorter than looking up.
-    while row < len(plan):
-        term, factor = int(plan[row, 0]), np.float32(plan[row, 1])
-        first, end = postings.ranges[term, 0], postings.ranges[term, 1]
-        if rest < floor and (term < len(postings.bitmaps) or end - first > 8 * count):
-            break
-        rest, step = rest - plan[row, 2], step + plan[row, 2]
-        least = np.float32(floor - rest)
-        for slot in range(unsigned(first), unsigned(end)):
-            doc = np.uint32(postings.docs[slot])
-            if len(allowed) and not allowed[doc]:
-                continue
-            gain, place = factor * postings.impacts[slot], np.int64(places[doc])
-            if place:
-                scores[unsigned(place - 1)] += gain
-            else:
-                is_new = gain >= least
-                docs[unsigned(count)], scores[unsigned(count)] = doc, gain
-                count += is_new
-                places[doc] = count * is_new
-        row += 1
-        if count >= k and floor + step > rest:
-            floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
-    for n in range(count):
-        places[unsigned(docs[n])] = 0
-
-    for later in range(row, len(plan)):
-        count = _keep(docs[:count], scores, floor - rest)
-        term, factor = int(plan[later, 0]), np.float32(plan[later, 1])
-        _add_term(term, factor, docs[:count], scores, postings)
-        rest, step = rest - plan[later, 2], step + plan[later, 2]
-        floor, step = _raised(floor, step, scores[:count], k), step / 2**_HALVINGS
-
+    (docs, scores, keys, totals), plan = work, Plan(*room)
+    count, floor = 0, _LEAST_SCORE
+    for lists, scales, k1 in parts:
+        part = Part(PostingLists(*lists), scales, k1)
+        rows = fill_plan(part, plan, terms, weights, df, len(id_order))
+        free = docs[count:], scores[count:]
+        found, floor = _search(part, plan, rows, k, floor, allowed, totals, *free)
+        for n in range(count, count + found):
+            docs[n] = part.lists.docs[docs[n]]
+        count += found
     count = _keep(docs[:count], scores, floor)
-    keys, bits = np.empty(count, np.int64), scores.view(np.int32)
     for n in range(count):  # Positive floats are ordered as their bits are.
-        keys[n] = id_order[docs[n]] - (np.int64(bits[n]) << 32)
-    return keys
+        keys[n] = id_order[docs[n]] - (np.int64(np.float32(scores[n]).view(np.int32)) << 32)
+    return count

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.index.deletions import NO_DELETIONS
 from ltr.index.keys import look_up
 from ltr.index.merge import LABELS, label_arrays
 from ltr.index.postings import PostingLists
@@ -49,10 +48,7 @@ class MergedArrays:
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         """The postings of the last merge, and those of the recent questions."""
-        own_ids = np.arange(len(self._merged["df"]), dtype=np.int32)
-        return _with_no_recent(
-            _posting_lists(self._merged, own_ids, NO_DELETIONS["deleted_docs"], 0)
-        )
+        return unchanged_lists(self._merged, len(self["df"]), len(self["question_keys"]))
 
 
 class UpdatedArrays(MergedArrays):
@@ -80,13 +76,13 @@ class UpdatedArrays(MergedArrays):
             runs = _runs_between(self._merged[name], deleted)
             return {name: np.concatenate([*runs, *(part[name] for part in self._parts[1:])])}
         if name == "question_table":
-            return {name: self._table(name, self._numbers("question_keys", "deleted_docs"))}
+            return {name: self._table(name, self._doc_numbers)}
         if name == "listing_table":
             return {name: self._table(name, self._numbers("listing_ranks", "deleted_listings"))}
         if name == "id_order":
             return {name: self._id_order()}
         if subject == "id":
-            is_kept = self._numbers("question_keys", "deleted_docs") >= 0
+            is_kept = self._doc_numbers >= 0
             content, starts = pack_strings(self._strings("id").filter(is_kept))
             return {"id_bytes": content, "id_starts": starts}
         if subject in LABELS:
@@ -102,6 +98,10 @@ class UpdatedArrays(MergedArrays):
         is_kept = np.ones(sum(len(part[counted_by]) for part in self._parts), np.bool_)
         is_kept[self._pending[deleted]] = False
         return np.where(is_kept, np.cumsum(is_kept, dtype=np.int32) - 1, -1)
+
+    @cached_property
+    def _doc_numbers(self) -> Array:
+        return self._numbers("question_keys", "deleted_docs")
 
     def _strings(self, subject: str) -> pa.Array:
         return pa.concat_arrays([_strings_of(part, subject) for part in self._parts])
@@ -123,7 +123,7 @@ class UpdatedArrays(MergedArrays):
             ids = _strings_of(part, "id").take(recent)
             slots = _bisect(_strings_of(self._merged, "id"), by_id, ids)
             by_id = np.insert(by_id, slots, recent + len(by_id))
-        docs = self._numbers("question_keys", "deleted_docs")[by_id]
+        docs = self._doc_numbers[by_id]
         return _inverse(docs[docs >= 0])
 
     def _labels(self, label: str) -> Arrays:
@@ -180,23 +180,22 @@ class UpdatedArrays(MergedArrays):
         return {"term_maps": np.concatenate(maps), "term_map_starts": starts_of(sizes)}
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
-        deleted, own_ids = self._pending["deleted_docs"], self._terms.own_ids
-        merged = _posting_lists(self._merged, own_ids[0], deleted, 0)
-        if not has_recent(self._pending):
-            return _with_no_recent(merged)
-        first_doc = len(self._merged["question_keys"]) - len(deleted)
-        return merged, _posting_lists(self._pending, own_ids[1], deleted[:0], first_doc)
+        docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])
+        merged, *recent = map(PostingLists.of, self._parts, self._terms.own_ids, docs)
+        return (merged, recent[0]) if recent else _with_no_recent(merged)
 
 
-def _posting_lists(
-    part: NamedArrays, own_ids: Array, deleted: Array, first_doc: int
-) -> PostingLists:
-    stored = part["posting_docs"], part["posting_starts"]
-    return PostingLists(own_ids, *stored, read_only(deleted), first_doc)
+def unchanged_lists(
+    arrays: NamedArrays, terms: int, docs: int
+) -> tuple[PostingLists, PostingLists]:
+    """Postings that number the terms and the docs just as the index does."""
+    numbers = np.arange(max(terms, docs), dtype=np.int32)
+    return _with_no_recent(PostingLists.of(arrays, numbers[:terms], numbers[:docs]))
 
 
 def _with_no_recent(merged: PostingLists) -> tuple[PostingLists, PostingLists]:
-    return merged, merged._replace(own_ids=np.full_like(merged.own_ids, -1))
+    no_terms = read_only(np.full_like(merged.own_terms, -1))
+    return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
 
 
 def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:

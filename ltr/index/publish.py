@@ -40,9 +40,10 @@ def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
     files = [file for file in manifest.segments if file.questions or file.listings]
     if not files:  # `publish` refuses this.
         return manifest
-    name = content_name([FORMAT, files])
     with progress("Merging", total=1):
         arrays = merge_files(paths, files, views)
+    # A merge that an earlier version wrote has other arrays, and so is not taken for this one.
+    name = content_name([FORMAT, files, sorted(arrays)])
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
     return replace(

@@ -20,8 +20,8 @@ from ltr.index.forward import ForwardIndex, locate
 from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.manifest import Manifest
 from ltr.index.paths import IndexPaths, lock
-from ltr.index.pending import MergedArrays, UpdatedArrays
-from ltr.index.postings import PostingLists
+from ltr.index.pending import MergedArrays, UpdatedArrays, unchanged_lists
+from ltr.index.postings import PostingLists, posting_arrays
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import KINDS, Segment
 from ltr.index.stored import frame_of, row_of
@@ -119,6 +119,9 @@ class Index:
             self._segments[number] = Segment.parse(self._files[name])
         return self._segments[number]
 
+    def _all_segments(self) -> list[Segment]:
+        return list(map(self.segment, range(len(self.manifest.segments))))
+
     @cached_property
     def analyser(self) -> Analyser:
         return analyser_for(self.settings, self._paths.dictionaries)
@@ -143,7 +146,26 @@ class Index:
 
     @cached_property
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
-        return self.arrays.posting_lists()
+        """Those of the last merge, and those of the questions added since."""
+        if self.manifest.has_postings:
+            return self.arrays.posting_lists()
+
+        def build() -> Arrays:
+            names = "term_counts", "df", "term_maps", "term_map_starts"
+            return posting_arrays(self._all_segments(), {name: self.arrays[name] for name in names})
+
+        return unchanged_lists(self.derived("postings", build), self.term_count, self.size)
+
+    @cached_property
+    def stored_size(self) -> int:
+        """The number of docs in both `posting_lists`, with those that have left."""
+        return sum(len(lists.docs) for lists in self.posting_lists)
+
+    @cached_property
+    def stored_docs(self) -> Array:
+        """Each doc's number among the docs of both `posting_lists`, taken end to end."""
+        is_kept = np.concatenate([lists.docs >= 0 for lists in self.posting_lists])
+        return np.arange(self.stored_size, dtype=np.int32)[is_kept]
 
     @cached_property
     def key_holders(self) -> tuple[Array, Array]:
@@ -204,7 +226,7 @@ class Index:
         return pd.Series(self._strings("id").take(np.asarray(docs, np.int64)), dtype="str")
 
     def asker_ids(self) -> "pd.Series[str]":
-        facts = (self.segment(number).facts() for number in range(len(self.manifest.segments)))
+        facts = (segment.facts() for segment in self._all_segments())
         return pd.Series(pa.concat_arrays([some["asker_id"] for some in facts]), dtype="str")
 
     def listings_of(self, query_id: str, docs: Array) -> Array:
@@ -234,7 +256,7 @@ class Index:
 
     @cached_property
     def _forward(self) -> dict[str, ForwardIndex]:
-        segments = list(map(self.segment, range(len(self.manifest.segments))))
+        segments = self._all_segments()
         maps = self.arrays["term_maps"], self.arrays["term_map_starts"]
         return {kind: ForwardIndex(kind, segments, *maps) for kind in KINDS}
 

@@ -1,7 +1,7 @@
 """BM25 and BM25F over an index. `weights` are the query's own, such as counts; idf is added."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.index.impacts import DecodedPostings
-from ltr.index.maxscore import find_candidates, score_docs
-from ltr.index.postings import Bm25
+from ltr.index.impacts import Bm25, Parts, Plan, parts_of, score_docs
+from ltr.index.maxscore import SWEEP, find_candidates
 from ltr.index.reader import Index
-from ltr.storage import Array, read_only
+from ltr.storage import Array
 
 Scoring = Literal["bm25", "bm25f"]
 Moment = np.datetime64 | date | str
@@ -24,6 +23,7 @@ K1, B = Bm25().k1, Bm25().b
 
 _LARGEST_K1 = 1_000
 _MOST_SCORINGS = 4
+_USUAL_TERMS = 256
 
 
 @dataclass(frozen=True)
@@ -94,17 +94,20 @@ def smooth_idf(df: Array, size: int) -> Array:
 class _Scratch(threading.local):
     """Each thread's working arrays, kept between queries so that none pays for the index's size."""
 
-    size = -1
+    docs = terms = -1
 
-    def arrays_for(self, size: int) -> tuple[Array, ...]:
-        if size > self.size:
-            self.size = size
-            self.arrays = tuple(np.zeros(size + 1, t) for t in (np.int32, np.int32, np.float32))
+    def arrays_for(self, docs: int, terms: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+        """The `room` and the `work` of `find_candidates`."""
+        if docs > self.docs or terms > self.terms:
+            self.docs, self.terms = max(docs, self.docs), max(2 * terms, self.terms, _USUAL_TERMS)
+            dtypes = np.int32, np.float32, np.int64, np.float32
+            work = tuple(np.zeros(self.docs + SWEEP, dtype) for dtype in dtypes)
+            self.arrays = tuple(Plan.empty(self.terms)), work
         return self.arrays
 
 
 _scratch = _Scratch()
-_decoded_postings = WeakKeyDictionary[Index, dict[tuple[str, float, float], DecodedPostings]]()
+_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], Parts]]()
 _NO_FILTER = np.empty(0, np.bool_)
 
 
@@ -115,9 +118,9 @@ def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
     return np.array(terms, np.int32), np.array(weights, np.float64)
 
 
-def _decoded(index: Index, scoring: Scoring, k1: float, b: float) -> DecodedPostings:
-    recent = _decoded_postings.get(index) or _decoded_postings.setdefault(index, {})
-    if (decoded := recent.get((scoring, k1, b))) is None:
+def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> Parts:
+    recent = _scorings.get(index) or _scorings.setdefault(index, {})
+    if (parts := recent.get((scoring, k1, b))) is None:
         if scoring not in get_args(Scoring):
             raise InputError(f"the scorings are bm25 and bm25f, not {scoring!r}")
         if not (0 <= k1 <= _LARGEST_K1 and 0 <= b <= 1):
@@ -126,27 +129,16 @@ def _decoded(index: Index, scoring: Scoring, k1: float, b: float) -> DecodedPost
             )
         if len(recent) >= _MOST_SCORINGS:  # A search over many values must not fill the memory.
             recent.clear()
-        decoded = DecodedPostings(index, Bm25(float(k1), float(b)), scoring == "bm25f")
-        recent[scoring, k1, b] = decoded
-    return decoded
-
-
-def _run(
-    kernel: Callable[..., Array | None], decoded: DecodedPostings, terms: Array, *others: object
-) -> Array:
-    """Call a kernel, and call it again if it finds that some terms must be decoded first."""
-    postings = decoded.postings
-    while (result := kernel(terms, *others, postings)) is None:
-        postings = decoded.including(terms)
-    return result
+        parts = parts_of(index, Bm25(float(k1), float(b)), scoring == "bm25f")
+        recent[scoring, k1, b] = parts
+    return parts
 
 
 def docs_with(index: Index, term: int) -> Array:
     """The docs that hold `term` as a word, in rising order."""
     if term < 0:
         return np.empty(0, np.int32)
-    postings = _decoded(index, "bm25f", K1, B).including(np.array([term], np.int32))
-    return read_only(postings.docs[slice(*postings.ranges[term])])
+    return np.concatenate([lists.docs_with(term) for lists in index.posting_lists])
 
 
 def score(
@@ -163,7 +155,9 @@ def score(
     docs = np.array(docs, np.int32)
     if len(docs) and not 0 <= docs.min() <= docs.max() < index.size:
         raise IndexError("a doc is not in the index")
-    return _run(score_docs, _decoded(index, scoring, k1, b), *_query(terms, weights), docs)
+    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
+    room, _ = _scratch.arrays_for(0, len(terms))
+    return score_docs(terms, weights, index.stored_docs[docs], index.df, index.size, parts, room)
 
 
 def top_k(
@@ -179,8 +173,16 @@ def top_k(
 ) -> tuple[Array, Array]:
     """The best `k` docs that hold a term, and their scores. Ties go to the smaller id."""
     passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
-    depth = min(max(int(k), 0), index.size)
-    places, docs, scores = _scratch.arrays_for(index.size)
-    arguments = *_query(terms, weights), depth, passes, places, docs, scores, index.id_order
-    best = _run(find_candidates, _decoded(index, scoring, k1, b), *arguments).argsort()[:depth]
+    depth = min(int(k), index.size) if k > 0 else 0
+    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
+    room, work = _scratch.arrays_for(index.stored_size, len(terms))
+    docs, scores, keys, totals = work
+    try:
+        count = find_candidates(
+            terms, weights, depth, passes, index.df, index.id_order, parts, room, work
+        )
+    except IndexError:
+        totals.fill(0)  # A damaged index must not spoil the searches of another.
+        raise
+    best = keys[:count].argsort()[:depth]
     return docs[best], scores[best]

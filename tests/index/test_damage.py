@@ -65,15 +65,15 @@ def test_a_large_index_is_verified_on_request_or_when_a_file_was_modified(edited
     folder, _, expected = edited
     monkeypatch.setattr("ltr.storage.ALWAYS_VERIFIED_BYTES", 0)
     assert answers(open_index(folder)) == expected
-    path = next(folder.glob("generations/*/posting_docs.npy"))
+    path = next(folder.glob("generations/*/postings.npy"))
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     moved = shutil.copytree(folder.with_name("data"), folder.with_name("moved"))
     assert is_current(open_folder(moved), folder, ENGLISH)  # This writes the manifest again.
-    with pytest.raises(DamagedError, match="posting_docs"):
+    with pytest.raises(DamagedError, match="postings"):
         open_index(folder)
     os.utime(path, (0, 0))
     assert open_index(folder).is_mapped
-    with pytest.raises(DamagedError, match="posting_docs"):
+    with pytest.raises(DamagedError, match="postings"):
         open_index(folder, verify=True)
 
 

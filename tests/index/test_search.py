@@ -80,13 +80,12 @@ def test_pruning_changes_nothing_and_ties_go_by_id(index, scoring, only):
             assert np.array_equal(best, scores[docs])
 
 
-def test_threads_agree_even_when_the_decoded_postings_keep_being_dropped(index, monkeypatch):
+def test_threads_agree(index):
     def search(reader, query):
         return top_k(reader, *query, 50)[0].tolist()
 
     queries = list(random_queries(index, 300))
     expected = [search(index, query) for query in queries]
-    monkeypatch.setattr("ltr.index.impacts._MOST_POSTINGS", 5000)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(partial(search, open_index(index.folder)), queries)) == expected
 
