@@ -21,6 +21,8 @@ Piece = tuple[str, bool]  # Some text, and whether it is a match.
 SEARCHED_CHARACTERS = 3_000
 _COMMON_SHARE, _MOST_MARKS = 0.4, 200
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
+_SENTENCE_ENDS = "。？！\n"
+_SLACK = 10  # How many characters a word may stand from where the index suggests.
 _BLANKS = re.compile(r"\s+")
 
 
@@ -54,43 +56,61 @@ def highlights(
     if (are_telling := index.df[terms] < _COMMON_SHARE * index.size).any():
         terms = terms[are_telling]
     words = dict(zip(terms.tolist(), index.terms(terms), strict=True))
-    # The index says how often each field holds each word.
-    places = np.flatnonzero(np.isin(texts.terms, terms))
-    numbers = texts.starts[:, 1:].reshape(-1).searchsorted(places, "right")
-    counts = defaultdict[int, Counter[str]](Counter)
-    for number, term in zip(numbers.tolist(), texts.terms[places].tolist(), strict=True):
-        counts[number][words[term]] += 1
+    # The index says how often each field holds each word, and how far along.
+    places = np.nonzero(texts.terms == terms[:, None])[1]
+    firsts, ends = texts.starts[:, :-1].reshape(-1), texts.starts[:, 1:].reshape(-1)
+    numbers = ends.searchsorted(places, "right")
+    along = (places - firsts[numbers]) / (ends - firsts)[numbers]
+    shares = defaultdict[int, dict[str, list[float]]](dict)
+    for number, term, share in zip(
+        numbers.tolist(), texts.terms[places].tolist(), along.tolist(), strict=True
+    ):
+        shares[number].setdefault(words[term], []).append(share)
     return [
         {
-            name: find_marks(analyser, row[name] or "", counts[at * len(FIELDS) + field])
+            name: find_marks(analyser, row[name] or "", shares[at * len(FIELDS) + field])
             for field, name in enumerate(FIELDS)
         }
         for at, row in enumerate(rows)
     ]
 
 
-def find_marks(analyser: Analyser, text: str, counts: Mapping[str, int]) -> list[Mark]:
-    """The stretches of `text` that spell a word of `counts` in any way, in order and apart.
+def find_marks(analyser: Analyser, text: str, shares: Mapping[str, list[float]]) -> list[Mark]:
+    """The stretches of `text` that spell a word of `shares` in any way, in order and apart.
 
+    For each use of a word, `shares` has the share of the text's words that come before it.
     Analysis would be most of a page's cost. It is not needed for a word whose own spelling stands
     in the text exactly as often as the word does.
     """
-    spans, others = [], set()
-    for word, count in counts.items():
-        if text.count(word) == count and not word.isascii():
+    spans, others = [], {}
+    for word, uses in shares.items():
+        if text.count(word) == len(uses) and not word.isascii():
             end = 0
             while (start := text.find(word, end)) >= 0:
                 spans.append((start, end := start + len(word)))
         else:
-            others.add(word)
+            others[word] = uses
     if others:
-        spans += [span[:2] for span in analyser.spans(text[:SEARCHED_CHARACTERS], others)]
+        spans += _analysed_marks(analyser, text, others)
     marks: list[Mark] = []
     for start, end in sorted(spans)[:_MOST_MARKS]:
         if marks and start <= marks[-1][1]:
             start, end = marks[-1][0], max(end, marks.pop()[1])
         marks.append((start, end))
     return marks
+
+
+def _analysed_marks(analyser: Analyser, text: str, shares: Mapping[str, list[float]]) -> list[Mark]:
+    """The sentences where the words should be are read first, and the rest only if need be."""
+    offsets = [int(share * len(text)) for uses in shares.values() for share in uses]
+    text, low, high = text[:SEARCHED_CHARACTERS], min(offsets) - _SLACK, max(offsets) + _SLACK
+    first = max(text.rfind(stop, 0, max(low, 0)) for stop in _SENTENCE_ENDS) + 1
+    last = min(text.find(stop, high) + 1 or len(text) for stop in _SENTENCE_ENDS)
+    found = analyser.spans(text[first:last], shares)
+    counts = Counter(word for _, _, word in found)
+    if any(counts[word] != len(uses) for word, uses in shares.items()) and last - first < len(text):
+        first, found = 0, analyser.spans(text, shares)
+    return [(first + start, first + end) for start, end, _ in found]
 
 
 def pieces(text: str, marks: Sequence[Mark], start: int = 0, end: int | None = None) -> list[Piece]:

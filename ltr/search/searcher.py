@@ -185,7 +185,6 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run one search, which loads or builds all that searches need."""
-        # The commonest terms are avoided, because decoding their postings takes a while.
         terms = range(self.index.term_count // 100, self.index.term_count)[:3]
         self.search(" ".join(self.index.terms(terms)))
         self.analyser.vocabulary.warm_up()
