@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import orjson
+
 from ltr.errors import DamagedError, InputError
 from ltr.online.impression import Impression
 
@@ -141,7 +143,7 @@ def storable(text: str) -> str:
 def _decoded(content: bytes | None, id_length: int, checksum: int | None) -> Impression | None:
     if content is None or zlib.crc32(content) != checksum:
         return None
-    fields = json.loads(content[id_length:].decode())
+    fields = orjson.loads(content[id_length:])  # Reading a log is mostly this line.
     fields["models"] = tuple(map(tuple, fields["models"]))
     return Impression(**fields)
 
