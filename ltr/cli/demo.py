@@ -2,11 +2,11 @@
 
 import shlex
 import shutil
+import sys
+from collections.abc import Callable
 from contextlib import chdir
 from importlib.resources import as_file, files
 from pathlib import Path
-
-import typer
 
 from ltr.data.output import write_delimited
 from ltr.data.qrels import read_qrels, write_qrels
@@ -14,6 +14,8 @@ from ltr.data.queries import read_queries
 from ltr.data.runs import read_run
 from ltr.errors import InputError
 from ltr.progress import log
+
+Runner = Callable[[list[str]], int | None]
 
 _MARK = ".ltr-demo"
 _RUNS = "runs/bm25.tsv runs/ltr.tsv"
@@ -33,7 +35,7 @@ _AFTER_CANDIDATES = (
 )
 
 
-def run_demo(folder: Path, app: typer.Typer) -> None:
+def run_demo(folder: Path, run: Runner) -> None:
     if folder.is_dir() and any(folder.iterdir()) and not (folder / _MARK).exists():
         raise InputError(f"{folder}: this folder holds other files; name a new one for the demo")
     folder.mkdir(parents=True, exist_ok=True)
@@ -41,11 +43,11 @@ def run_demo(folder: Path, app: typer.Typer) -> None:
     log.info("The sample is model-written, and its users are simulated. Working in %s.", folder)
     with chdir(folder):
         _lay_out_sample()
-        _type(app, _BEFORE_CANDIDATES)
+        _type(run, _BEFORE_CANDIDATES)
         # BM25 plays the present engine, whose candidates a submission must reorder.
         pairs = read_run("runs/bm25.tsv")[["query_id", "question_id"]]
         write_delimited(pairs, "candidates.tsv", header=False)
-        _type(app, _AFTER_CANDIDATES)
+        _type(run, _AFTER_CANDIDATES)
     log.info("\nDone. Open %s in a browser.", folder / "report.html")
 
 
@@ -66,8 +68,8 @@ def _lay_out_sample() -> None:
         write_qrels(qrels[qrels["query_id"].isin(queries["query_id"][chosen])], names[1])
 
 
-def _type(app: typer.Typer, commands: tuple[str, ...]) -> None:
+def _type(run: Runner, commands: tuple[str, ...]) -> None:
     for command in commands:
         print(f"\n$ ltr {command}", flush=True)
-        if status := app(shlex.split(command), standalone_mode=False):
-            raise typer.Exit(status)
+        if status := run(shlex.split(command)):
+            sys.exit(status)

@@ -1,10 +1,10 @@
 """`ltr eval`, `ltr pool`, `ltr validate` and `ltr fuse`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.options import (
     DEFAULT_WORKSPACE,
     Data,
@@ -25,17 +25,15 @@ if TYPE_CHECKING:
     from ltr.offline.fusion_weights import FittedWeights
     from ltr.offline.texts import Texts
 
-app = typer.Typer()
+app = Commands()
 
 Runs = Annotated[
-    list[str], typer.Argument(metavar="RUN...", help="NTCIR or TREC runs, or folders of them.")
+    list[str], Argument(metavar="RUN...", help="NTCIR or TREC runs, or folders of them.")
 ]
-Gains = Annotated[
-    str, typer.Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")
-]
+Gains = Annotated[str, Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")]
 TextSource = Annotated[
     Path | None,
-    typer.Option(help="Where to find the questions' text: by default ./.ltr, if it exists."),
+    Option(help="Where to find the questions' text: by default ./.ltr, if it exists."),
 ]
 _QRELS = "The judgments. Repeat it to add a table that `ltr pool` wrote and you filled in."
 
@@ -43,10 +41,10 @@ _QRELS = "The judgments. Repeat it to add a table that `ltr pool` wrote and you 
 @app.command("eval")
 def evaluate(
     runs: Runs,
-    qrels: Annotated[list[Path], typer.Option(help=_QRELS)],
+    qrels: Annotated[list[Path], Option(help=_QRELS)],
     metrics: Annotated[
         str,
-        typer.Option(
+        Option(
             help="Of ndcg, ndcg_original, dcg, dcg_original, err, nerr, q, map, mrr, precision, "
             "recall, success, bpref and rbp, each with an optional @cutoff. "
             "The first orders the runs."
@@ -54,26 +52,24 @@ def evaluate(
     ] = "ndcg@10,err@10,q",
     gains: Gains = "linear",
     condensed: Annotated[
-        bool, typer.Option("--condensed", help="First remove unjudged questions from the runs.")
+        bool, Option(help="First remove unjudged questions from the runs.")
     ] = False,
     queries: Annotated[
         Path | None,
-        typer.Option(help="Count only these queries or ids; the report shows their text."),
+        Option(help="Count only these queries or ids; the report shows their text."),
     ] = None,
     baseline: Annotated[
-        str | None, typer.Option(help="The run to compare with; by default the first.")
+        str | None, Option(help="The run to compare with; by default the first.")
     ] = None,
-    alpha: Annotated[float, typer.Option(help="The significance level.")] = 0.05,
-    trials: Annotated[
-        int, typer.Option(min=1, max=1_000_000, help="Shuffles for Tukey's test.")
-    ] = 5000,
+    alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
+    trials: Annotated[int, Option(min=1, max=1_000_000, help="Shuffles for Tukey's test.")] = 5000,
     seed: Seed = 0,
     format: Annotated[
-        Literal["table", "tsv", "markdown", "latex", "json"], typer.Option(help="How to write it.")
+        Literal["table", "tsv", "markdown", "latex", "json"], Option(help="How to write it.")
     ] = "table",
     table: Annotated[
         Literal["means", "intervals", "baseline", "pairs", "queries"] | None,
-        typer.Option(help="Write this table, for every metric, instead of the summary."),
+        Option(help="Write this table, for every metric, instead of the summary."),
     ] = None,
     json: Json = False,
     output: Output = None,
@@ -136,16 +132,14 @@ def evaluate(
 @app.command()
 def pool(
     runs: Runs,
-    qrels: Annotated[list[Path] | None, typer.Option(help=_QRELS)] = None,
-    depth: Annotated[
-        int, typer.Option(min=1, help="Take this many from the top of each run.")
-    ] = 10,
+    qrels: Annotated[list[Path] | None, Option(help=_QRELS)] = None,
+    depth: Annotated[int, Option(min=1, help="Take this many from the top of each run.")] = 10,
     queries: Annotated[
-        Path | None, typer.Option(help="Pool only these queries or ids, and show their text.")
+        Path | None, Option(help="Pool only these queries or ids, and show their text.")
     ] = None,
     keep_judged: Annotated[
         bool,
-        typer.Option("--keep-judged", help="Add the judgments, so the table can replace them."),
+        Option("--keep-judged", help="Add the judgments, so the table can replace them."),
     ] = False,
     output: Output = None,
     workspace: TextSource = None,
@@ -177,8 +171,8 @@ def pool(
 
 @app.command()
 def validate(
-    run: Annotated[Path, typer.Argument(help="An NTCIR run.")],
-    candidates: Annotated[Path, typer.Option(help="The pairs that it must reorder.")],
+    run: Annotated[Path, Argument(help="An NTCIR run.")],
+    candidates: Annotated[Path, Option(help="The pairs that it must reorder.")],
     encoding: Encoding = None,
 ) -> None:
     """Check that a run is fit to submit. Exits 1, listing the problems, if it is not."""
@@ -189,7 +183,7 @@ def validate(
     pairs = read_candidates(candidates, encoding=encoding)
     if problems := validate_run(run, pairs, encoding=encoding):
         print(f"{run} is not fit to submit:", *map(printable, problems), sep="\n- ")
-        raise typer.Exit(1)
+        sys.exit(1)
     queries = pairs["query_id"].nunique()
     print(f"{run} is fit to submit (pairs: {len(pairs):,}; queries: {queries:,}).")
 
@@ -199,24 +193,24 @@ def fuse(
     runs: Runs,
     method: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="By rank: rrf (the default), isr, bordafuse. By score: wsum (the default with "
             "--weights or --qrels), sum, mnz, max, med."
         ),
     ] = None,
     norm: Annotated[
-        str, typer.Option(help="How scores are scaled first: min-max, zmuv, sum or rank.")
+        str, Option(help="How scores are scaled first: min-max, zmuv, sum or rank.")
     ] = "min-max",
-    weights: Annotated[str | None, typer.Option(help="One for each run: 0.7,0.3.")] = None,
-    qrels: Annotated[Path | None, typer.Option(help="Fit the weights to these judgments.")] = None,
-    metric: Annotated[str, typer.Option(help="What the fit maximises.")] = "ndcg@10",
+    weights: Annotated[str | None, Option(help="One for each run: 0.7,0.3.")] = None,
+    qrels: Annotated[Path | None, Option(help="Fit the weights to these judgments.")] = None,
+    metric: Annotated[str, Option(help="What the fit maximises.")] = "ndcg@10",
     gains: Gains = "linear",
     seed: Seed = 0,
     depth: Annotated[
-        int | None, typer.Option(min=1, help="Keep this many questions a query; by default all.")
+        int | None, Option(min=1, help="Keep this many questions a query; by default all.")
     ] = None,
-    format: Annotated[Literal["ntcir", "trec"], typer.Option(help="The run's format.")] = "ntcir",
-    description: Annotated[str | None, typer.Option(help="The run's first line or tag.")] = None,
+    format: Annotated[Literal["ntcir", "trec"], Option(help="The run's format.")] = "ntcir",
+    description: Annotated[str | None, Option(help="The run's first line or tag.")] = None,
     output: Output = None,
     encoding: Encoding = None,
 ) -> None:

@@ -3,23 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ltr.cli import options
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.options import DEFAULT_WORKSPACE
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Argument(help="Where its files go.")] = Path("ltr-demo"),
+    folder: Annotated[Path, Argument(help="Where its files go.")] = Path("ltr-demo"),
 ) -> None:
     """Do the whole job on the bundled sample: index, train, rank, validate, evaluate."""
     from ltr.cli import main
     from ltr.cli.demo import run_demo
 
-    run_demo(folder, main.app)
+    run_demo(folder, main.run)
 
 
 @app.command()
@@ -27,8 +26,8 @@ def index(
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
     language: options.Language = None,
-    add: Annotated[Path | None, typer.Option(help="Add or replace this table's questions.")] = None,
-    remove: Annotated[Path | None, typer.Option(help="Remove the ids in this file.")] = None,
+    add: Annotated[Path | None, Option(help="Add or replace this table's questions.")] = None,
+    remove: Annotated[Path | None, Option(help="Remove the ids in this file.")] = None,
     user_dictionary: options.UserDictionary = None,
     synonyms: options.Synonyms = None,
     columns: options.Columns = None,

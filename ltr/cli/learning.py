@@ -8,10 +8,8 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-from typer.core import TyperCommand
-
 from ltr.cli import options
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,61 +29,64 @@ _OF_TEXT = (
 class Learning:
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="LETOR files, in place of a data folder."),
+        Argument(metavar="[FILE]...", help="LETOR files, in place of a data folder."),
     ] = None
     data: options.Data = None
     workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE
     language: options.Language = None
     features: Annotated[
-        str, typer.Option(help="Groups (see `ltr features`), FILE.toml or FILE.py:Class.")
+        str, Option(help="Groups (see `ltr features`), FILE.toml or FILE.py:Class.")
     ] = "default"
-    without: Annotated[str | None, typer.Option(help="Groups to leave out.")] = None
+    without: Annotated[str | None, Option(help="Groups to leave out.")] = None
     labels: Annotated[
         Literal["qrels", "clicks", "collection"] | None,
-        typer.Option(help="By default the first of these that there is."),
+        Option(help="By default the first of these that there is."),
     ] = None
-    qrels: Annotated[Path | None, typer.Option(help="Judgments, in place of the data's.")] = None
-    clicks: Annotated[Path | None, typer.Option(help="A click log, or clickthrough.")] = None
-    log: Annotated[Path | None, typer.Option(help="The log of `ltr serve`, or a UBI log.")] = None
+    qrels: Annotated[Path | None, Option(help="Judgments, in place of the data's.")] = None
+    clicks: Annotated[Path | None, Option(help="A click log, or clickthrough.")] = None
+    log: Annotated[Path | None, Option(help="The log of `ltr serve`, or a UBI log.")] = None
     semantic: Annotated[
         str | None,
-        typer.Option(metavar="[MODEL]", help="Use embeddings: a Hugging Face name or a folder."),
+        Option(
+            is_flag=False,
+            flag_value="",
+            metavar="[MODEL]",
+            help="Use embeddings: a Hugging Face name or a folder.",
+        ),
     ] = None
-    query_prompt: Annotated[str | None, typer.Option(help="Its prefix for a query.")] = None
-    document_prompt: Annotated[str | None, typer.Option(help="Its prefix for a question.")] = None
+    query_prompt: Annotated[str | None, Option(help="Its prefix for a query.")] = None
+    document_prompt: Annotated[str | None, Option(help="Its prefix for a question.")] = None
     adapt_seconds: Annotated[
         float | None,
-        typer.Option(help="The time budget for adapting the encoder: 240 by default, 0 for none."),
+        Option(help="The time budget for adapting the encoder: 240 by default, 0 for none."),
     ] = None
     retriever: Annotated[
-        str, typer.Option(help="What finds candidates: blend, bm25, bm25f or FILE.py:Class.")
+        str, Option(help="What finds candidates: blend, bm25, bm25f or FILE.py:Class.")
     ] = "blend"
-    depth: Annotated[int, typer.Option(min=2, help="How many candidates it finds.")] = 200
+    depth: Annotated[int, Option(min=2, help="How many candidates it finds.")] = 200
     learner: Annotated[
-        str | None, typer.Option(help="lambdamart, linear or FILE.py:Class; by default, the best.")
+        str | None, Option(help="lambdamart, linear or FILE.py:Class; by default, the best.")
     ] = None
     trees: Annotated[
-        int | None, typer.Option(min=1, help="LambdaMART's number of trees; by default, the best.")
+        int | None, Option(min=1, help="LambdaMART's number of trees; by default, the best.")
     ] = None
-    candidates: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="Reorder this run's lists.")
-    ] = None
+    candidates: Annotated[Path | None, Option(metavar="RUN", help="Reorder this run's lists.")] = (
+        None
+    )
     scores: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=RUN", help="Use a run as a feature.")
+        list[str] | None, Option(metavar="NAME=RUN", help="Use a run as a feature.")
     ] = None
-    k1: Annotated[float | None, typer.Option("--k1", min=0, help="BM25's k1.")] = None
-    b: Annotated[float | None, typer.Option("--b", min=0, max=1, help="BM25's b.")] = None
+    k1: Annotated[float | None, Option(min=0, help="BM25's k1.")] = None
+    b: Annotated[float | None, Option(min=0, max=1, help="BM25's b.")] = None
     click_labels: Annotated[
         Literal["corrected", "raw", "organisers"],
-        typer.Option(help="Clicks corrected for position, raw rates, or OpenLiveQ's grades."),
+        Option(help="Clicks corrected for position, raw rates, or OpenLiveQ's grades."),
     ] = "corrected"
     bias: Annotated[
-        str | None, typer.Option(help="Assume this position bias: none, power, power:0.5, ...")
+        str | None, Option(help="Assume this position bias: none, power, power:0.5, ...")
     ] = None
-    parameters: Annotated[Path | None, typer.Option(help="JSON from `ltr tune`.")] = None
-    denoise: Annotated[
-        bool, typer.Option("--denoise", help="Down-weight pairs that look mislabelled.")
-    ] = False
+    parameters: Annotated[Path | None, Option(help="JSON from `ltr tune`.")] = None
+    denoise: Annotated[bool, Option(help="Down-weight pairs that look mislabelled.")] = False
     seed: options.Seed = 0
     user_dictionary: options.UserDictionary = None
     synonyms: options.Synonyms = None
@@ -169,18 +170,7 @@ def _read_parameters(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not a JSON object as `ltr tune` writes it ({error})") from error
 
 
-class _BareSemantic(TyperCommand):
-    """Typer has no option whose value is optional."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelt = [
-            "--semantic=" if word == "--semantic" and after.startswith("-") else word
-            for word, after in zip(args, [*args[1:], "-"], strict=False)
-        ]
-        return super().parse_args(ctx, spelt)
-
-
-def learning_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
+def learning_command(app: Commands) -> Callable[[Callable[..., None]], None]:
     """Register a function whose first parameter is a `Learning`, spread into its options."""
 
     def register(command: Callable[..., None]) -> None:
@@ -192,6 +182,6 @@ def learning_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
             command(Learning(**{name: values.pop(name) for name in shared}), **values)
 
         spread.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-        app.command(cls=_BareSemantic)(spread)
+        app.command()(spread)
 
     return register

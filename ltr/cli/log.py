@@ -4,8 +4,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
+from ltr.cli.commands import Commands, Option
 from ltr.cli.options import DEFAULT_WORKSPACE, Json, Output, Report, WorkspaceFolder
 from ltr.errors import InputError
 from ltr.progress import log
@@ -13,11 +12,11 @@ from ltr.progress import log
 if TYPE_CHECKING:
     from ltr.online.usage import Usage
 
-app = typer.Typer()
+app = Commands()
 
 
 def _day_option(help: str) -> Any:
-    return typer.Option(metavar="DATE", formats=["%Y-%m-%d", "%Y/%m/%d"], help=help)
+    return Option(metavar="DATE", help=help)
 
 
 @app.command("log")
@@ -27,20 +26,16 @@ def show_log(
     until: Annotated[datetime | None, _day_option("The last day to count.")] = None,
     language: Annotated[
         Literal["ja", "en"] | None,
-        typer.Option(help="By default, the report is in the questions' language."),
+        Option(help="By default, the report is in the questions' language."),
     ] = None,
     backup: Annotated[
-        Path | None, typer.Option(help="Copy the log here; the server may be running.")
+        Path | None, Option(help="Copy the log here; the server may be running.")
     ] = None,
     purge_before: Annotated[
         datetime | None, _day_option("Erase the searches before this day, for good.")
     ] = None,
-    drop_damaged: Annotated[
-        bool, typer.Option("--drop-damaged", help="Erase damaged rows, and keep the rest.")
-    ] = False,
-    log_file: Annotated[
-        Path | None, typer.Option("--log", help="This log, not the workspace's.")
-    ] = None,
+    drop_damaged: Annotated[bool, Option(help="Erase damaged rows, and keep the rest.")] = False,
+    log_file: Annotated[Path | None, Option("--log", help="This log, not the workspace's.")] = None,
     workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
     json: Json = False,
     output: Output = None,

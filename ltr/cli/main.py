@@ -5,60 +5,38 @@ import gc
 import logging
 import os
 import sys
-from typing import Annotated
 
-import typer
-from typer.models import CommandInfo
+import click
 
 from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
 from ltr.cli import log as search_log
+from ltr.cli.commands import click_command
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.progress import log
 
-_COMMANDS = [
-    command
-    for module in (indexing, training, ranking, evaluation, online, ratings, serving, search_log)
-    for command in module.app.registered_commands
-]
-for command in _COMMANDS:
-    command.callback = command.callback and with_guard(command.callback)
+_MODULES = indexing, training, ranking, evaluation, online, ratings, serving, search_log
+COMMANDS = {name: command for module in _MODULES for name, command in module.app.items()}
 
 
-def _print_version(is_asked: bool) -> None:
-    if is_asked:
-        print("ltr", __version__)
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-def _name_of(command: CommandInfo) -> str:
-    return command.name or getattr(command.callback, "__name__", "")
-
-
-def _program(name: str | None = None) -> typer.Typer:
-    """Only the command of this `name`, if there is one: Typer builds every command that it has."""
-    program = typer.Typer(
-        help="Rank questions in Japanese community Q&A, and judge the rankings.",
-        callback=_options,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
+def program(name: str | None = None) -> click.Group:
+    """With all of its commands, or only with the one of this `name`, which is quicker to build."""
+    group = click.Group(
+        "ltr", help="Rank questions in Japanese community Q&A, and judge the rankings."
     )
-    named = [each for each in _COMMANDS if name == _name_of(each)]
-    program.registered_commands = named or _COMMANDS
-    return program
+    for chosen in [name] if name and name in COMMANDS else COMMANDS:
+        function, settings = COMMANDS[chosen]
+        group.add_command(click_command(chosen, with_guard(function), settings))
+    return click.version_option(__version__, message="ltr %(version)s", help="Print the version.")(
+        group
+    )
 
 
-app = _program()
+def run(arguments: list[str]) -> int | None:
+    """Run one command line, and return its exit status unless that is 0."""
+    status: int | None = program(arguments[0])(arguments, "ltr", standalone_mode=False)
+    return status
 
 
 class _StandardError(logging.Handler):
@@ -77,10 +55,11 @@ def main() -> None:
     atexit.register(gc.freeze)
     # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(_program(arguments[0])(arguments, prog_name="ltr", standalone_mode=False))
-    except typer.TyperException as error:
+        sys.exit(run(sys.argv[1:] or ["--help"]))
+    except click.Abort:  # Ctrl-C
+        sys.exit(130)
+    except click.ClickException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "ltr")
         _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`")
     except InputError as error:

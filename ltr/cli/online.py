@@ -4,8 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+import click
 
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed
 from ltr.errors import InputError
 from ltr.progress import log
@@ -14,32 +15,30 @@ if TYPE_CHECKING:
     from ltr.clicks.users import User
     from ltr.online.results import Experiment
 
-app = typer.Typer()
+app = Commands()
 
-Qrels = Annotated[Path | None, typer.Option(help="The judgments that simulated users follow.")]
+Qrels = Annotated[Path | None, Option(help="The judgments that simulated users follow.")]
 UserName = Annotated[
     str,
-    typer.Option(
-        help="perfect, navigational, informational, openliveq, position, random, or fitted."
-    ),
+    Option(help="perfect, navigational, informational, openliveq, position, random, or fitted."),
 ]
 Bias = Annotated[
     str | None,
-    typer.Option(help="How attention falls with rank: power, exponential or logarithmic."),
+    Option(help="How attention falls with rank: power, exponential or logarithmic."),
 ]
 BiasStrength = Annotated[
-    float | None, typer.Option(help="The power to which that fall is raised: 0 is no bias.")
+    float | None, Option(help="The power to which that fall is raised: 0 is no bias.")
 ]
-FitTo = Annotated[Path | None, typer.Option(help="The click log that `--user fitted` imitates.")]
+FitTo = Annotated[Path | None, Option(help="The click log that `--user fitted` imitates.")]
 Attraction = Annotated[
     Path | None,
-    typer.Option(help="A click log: users like what its users liked, not what was judged."),
+    Option(help="A click log: users like what its users liked, not what was judged."),
 ]
 Group = Annotated[
-    str | None, typer.Option(help="Only these users of --attraction: male, female, age_20, ...")
+    str | None, Option(help="Only these users of --attraction: male, female, age_20, ...")
 ]
 Frequencies = Annotated[
-    Path | None, typer.Option(help="Lines of query id and count; by default all are equal.")
+    Path | None, Option(help="Lines of query id and count; by default all are equal.")
 ]
 
 _FOR_A_LOG = {"log_file", "baseline", "estimate", "json", "output", "report", "latex", "figures"}
@@ -47,39 +46,39 @@ _FOR_A_LOG = {"log_file", "baseline", "estimate", "json", "output", "report", "l
 
 @app.command()
 def multileave(
-    context: typer.Context,
+    context: click.Context,
     runs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="RUN...", help="NTCIR or TREC runs, or folders of them."),
+        Argument(metavar="[RUN]...", help="NTCIR or TREC runs, or folders of them."),
     ] = None,
     qrels: Qrels = None,
     log_file: Annotated[
-        Path | None, typer.Option("--log", help="Report on this log of `ltr serve` instead.")
+        Path | None, Option("--log", help="Report on this log of `ltr serve` instead.")
     ] = None,
     method: Annotated[
-        str, typer.Option(help="ppm, team-draft, probabilistic, sample-only or optimized.")
+        str, Option(help="ppm, team-draft, probabilistic, sample-only or optimized.")
     ] = "ppm",
     user: UserName = "navigational",
     impressions: Annotated[
-        int | None, typer.Option(min=1, max=10**9, help="In all; by default 100,000.")
+        int | None, Option(min=1, max=10**9, help="In all; by default 100,000.")
     ] = None,
     top_k: Annotated[
-        int | None, typer.Option(help="Spend a second phase on this many of the best runs.")
+        int | None, Option(help="Spend a second phase on this many of the best runs.")
     ] = None,
     preset: Annotated[
         Literal["openliveq2"] | None,
-        typer.Option(help="164,478 impressions to find the top 30, then 148,976 among them."),
+        Option(help="164,478 impressions to find the top 30, then 148,976 among them."),
     ] = None,
     adaptive: Annotated[
         bool,
-        typer.Option("--adaptive", help="Drop beaten runs, and stop when the winner is clear."),
+        Option("--adaptive", help="Drop beaten runs, and stop when the winner is clear."),
     ] = False,
     baseline: Annotated[
-        str | None, typer.Option(help="The run, or the model in use, to compare the others with.")
+        str | None, Option(help="The run, or the model in use, to compare the others with.")
     ] = None,
-    length: Annotated[int, typer.Option(help="Results on a page.")] = 10,
+    length: Annotated[int, Option(help="Results on a page.")] = 10,
     estimate: Annotated[
-        bool, typer.Option("--estimate", help="Say how many impressions would separate the runs.")
+        bool, Option(help="Say how many impressions would separate the runs.")
     ] = False,
     bias: Bias = None,
     bias_strength: BiasStrength = None,
@@ -88,7 +87,7 @@ def multileave(
     group: Group = None,
     frequencies: Frequencies = None,
     metrics: Annotated[
-        str, typer.Option(help="The offline metrics to compare with, as in `ltr eval`.")
+        str, Option(help="The offline metrics to compare with, as in `ltr eval`.")
     ] = "ndcg@10,err@10,q",
     seed: Seed = 0,
     json: Json = False,
@@ -129,7 +128,7 @@ def multileave(
         file.write(to_json(content) if json else summary)
 
 
-def _simulated_experiment(context: typer.Context) -> "Experiment":
+def _simulated_experiment(context: click.Context) -> "Experiment":
     from ltr.data.qrels import read_qrels
     from ltr.offline.files import read_runs, run_files, with_baseline
     from ltr.online import experiment as online
@@ -167,21 +166,21 @@ def _simulated_experiment(context: typer.Context) -> "Experiment":
 
 @app.command()
 def simulate(
-    context: typer.Context,
-    run: Annotated[Path, typer.Argument(help="The NTCIR or TREC run that users are shown.")],
+    context: click.Context,
+    run: Annotated[Path, Argument(help="The NTCIR or TREC run that users are shown.")],
     qrels: Qrels = None,
     user: UserName = "position",
     impressions: Annotated[
-        int | None, typer.Option(min=1, help="In all; by default 100 for each query.")
+        int | None, Option(min=1, help="In all; by default 100 for each query.")
     ] = None,
-    depth: Annotated[int, typer.Option(min=1, help="Results on a page.")] = 10,
+    depth: Annotated[int, Option(min=1, help="Results on a page.")] = 10,
     shuffle: Annotated[
         float,
-        typer.Option(help="The share of pages in random order, from which bias can be measured."),
+        Option(help="The share of pages in random order, from which bias can be measured."),
     ] = 0.0,
     format: Annotated[
         Literal["clicks", "clickthrough"],
-        typer.Option(help="A row for each result shown, or OpenLiveQ's rates."),
+        Option(help="A row for each result shown, or OpenLiveQ's rates."),
     ] = "clicks",
     bias: Bias = None,
     bias_strength: BiasStrength = None,
@@ -220,7 +219,7 @@ def simulate(
     log.info("%s", f"Simulated {pages:,} impressions and {clicked:,} clicks; user: {visitor}.")
 
 
-def _user(context: typer.Context) -> "User":
+def _user(context: click.Context) -> "User":
     """The user that the options common to both commands describe."""
     from ltr.clicks.users import User
     from ltr.data.clicklogs import read_click_file
@@ -240,7 +239,7 @@ def _user(context: typer.Context) -> "User":
     )
 
 
-def _refuse_simulation_options(context: typer.Context) -> None:
+def _refuse_simulation_options(context: click.Context) -> None:
     for option in context.command.params:
         given = context.params[str(option.name)]
         if option.name not in _FOR_A_LOG and given not in (option.default, (), [], None):

@@ -3,47 +3,42 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from ltr.cli.commands import Option
 from ltr.errors import InputError
 
 DEFAULT_WORKSPACE = Path(".ltr")
 
 Data = Annotated[
-    Path | None, typer.Option(help="The data folder: the one last used here, or else ./data.")
+    Path | None, Option(help="The data folder: the one last used here, or else ./data.")
 ]
-WorkspaceFolder = Annotated[Path, typer.Option(help="Where the index and models are kept.")]
+WorkspaceFolder = Annotated[Path, Option(help="Where the index and models are kept.")]
 Encoding = Annotated[
-    str | None, typer.Option(help="The input files' encoding if not UTF-8: cp932, utf-16.")
+    str | None, Option(help="The input files' encoding if not UTF-8: cp932, utf-16.")
 ]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Write here instead of standard output.")
+    Path | None, Option("--output", "-o", help="Write here instead of standard output.")
 ]
-Report = Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report.")]
+Report = Annotated[Path | None, Option(help="Also write a self-contained HTML report.")]
 Figures = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="Also save each plot there as PDF and SVG.")
+    Path | None, Option(metavar="FOLDER", help="Also save each plot there as PDF and SVG.")
 ]
-Latex = Annotated[Path | None, typer.Option(help="Also write one LaTeX table for a paper.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Seed = Annotated[
-    int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
-]
+Latex = Annotated[Path | None, Option(help="Also write one LaTeX table for a paper.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 Language = Annotated[
-    str | None, typer.Option(metavar="ja|en", help="By default, that of the questions' script.")
+    str | None, Option(metavar="ja|en", help="By default, that of the questions' script.")
 ]
 UserDictionary = Annotated[
-    Path | None, typer.Option(help="Words for Sudachi to keep whole: word[,reading] a line.")
+    Path | None, Option(help="Words for Sudachi to keep whole: word[,reading] a line.")
 ]
-Synonyms = Annotated[Path | None, typer.Option(help="The site's synonyms: a group a line.")]
+Synonyms = Annotated[Path | None, Option(help="The site's synonyms: a group a line.")]
 Columns = Annotated[
-    str | None, typer.Option(help="Your column names and ours: 件名=title,対応=best_answer.")
+    str | None, Option(help="Your column names and ours: 件名=title,対応=best_answer.")
 ]
 Replace = Annotated[
-    bool, typer.Option("--replace", help="Put another collection in place of the workspace's.")
+    bool, Option("--replace", help="Put another collection in place of the workspace's.")
 ]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
-]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 
 
 def names(listed: str | None) -> list[str]:

@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from ltr.cli import options
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.learning import named_files
 from ltr.cli.options import DEFAULT_WORKSPACE
 from ltr.errors import InputError
@@ -17,47 +16,41 @@ if TYPE_CHECKING:
     from ltr.index.search import Filter
     from ltr.workspace import Workspace
 
-app = typer.Typer()
+app = Commands()
 
-Category = Annotated[
-    list[str] | None, typer.Option(help="Only this category or below; repeatable.")
-]
-Status = Annotated[list[str] | None, typer.Option(help="Only this status; repeatable.")]
-After = Annotated[str | None, typer.Option(metavar="DATE", help="Only asked on or after this.")]
-Before = Annotated[str | None, typer.Option(metavar="DATE", help="Only asked before this.")]
+Category = Annotated[list[str] | None, Option(help="Only this category or below; repeatable.")]
+Status = Annotated[list[str] | None, Option(help="Only this status; repeatable.")]
+After = Annotated[str | None, Option(metavar="DATE", help="Only asked on or after this.")]
+Before = Annotated[str | None, Option(metavar="DATE", help="Only asked before this.")]
 Scores = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=RUN", help="A run that the model was trained to use; repeatable."),
+    Option(metavar="NAME=RUN", help="A run that the model was trained to use; repeatable."),
 ]
 
 
 @app.command()
 def rank(
-    queries: Annotated[
-        Path, typer.Option(help="id<TAB>text lines, one query a line, or a LETOR file.")
-    ],
+    queries: Annotated[Path, Option(help="id<TAB>text lines, one query a line, or a LETOR file.")],
     candidates: Annotated[
-        Path | None, typer.Option(help="Reorder these: a run, or query id<TAB>question id lines.")
+        Path | None, Option(help="Reorder these: a run, or query id<TAB>question id lines.")
     ] = None,
-    model: Annotated[str, typer.Option(help="A trained model's name, or bm25.")] = "default",
+    model: Annotated[str, Option(help="A trained model's name, or bm25.")] = "default",
     depth: Annotated[
-        int | None, typer.Option(min=1, help="Results a query: all given, or 100 retrieved.")
+        int | None, Option(min=1, help="Results a query: all given, or 100 retrieved.")
     ] = None,
-    format: Annotated[Literal["ntcir", "trec"], typer.Option(help="The run's format.")] = "ntcir",
-    description: Annotated[str | None, typer.Option(help="The run's first line or tag.")] = None,
+    format: Annotated[Literal["ntcir", "trec"], Option(help="The run's format.")] = "ntcir",
+    description: Annotated[str | None, Option(help="The run's first line or tag.")] = None,
     output: options.Output = None,
     retriever: Annotated[
-        str | None, typer.Option(help="blend, bm25, bm25f, rank-bm25, or FILE.py:Class.")
+        str | None, Option(help="blend, bm25, bm25f, rank-bm25, or FILE.py:Class.")
     ] = None,
     use_clicks: Annotated[
-        bool, typer.Option("--use-clicks", help="Also use the data's clicks on these queries.")
+        bool, Option(help="Also use the data's clicks on these queries.")
     ] = False,
-    operators: Annotated[
-        bool, typer.Option("--operators", help='Read "phrase" and -word in the queries.')
-    ] = False,
+    operators: Annotated[bool, Option(help='Read "phrase" and -word in the queries.')] = False,
     scores: Scores = None,
-    k1: Annotated[float | None, typer.Option("--k1", help="BM25's k1, for --model bm25.")] = None,
-    b: Annotated[float | None, typer.Option("--b", help="BM25's b, for --model bm25.")] = None,
+    k1: Annotated[float | None, Option(help="BM25's k1, for --model bm25.")] = None,
+    b: Annotated[float | None, Option(help="BM25's b, for --model bm25.")] = None,
     category: Category = None,
     status: Status = None,
     after: After = None,
@@ -100,23 +93,19 @@ def rank(
 # Unknown options are passed on as words, so that -word needs no quotes.
 @app.command(context_settings={"ignore_unknown_options": True})
 def search(
-    text: Annotated[
-        list[str] | None, typer.Argument(metavar="TEXT", help='The query; "phrase" and -word work.')
-    ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Show matched words and each group's part.")
-    ] = False,
-    as_typed: Annotated[bool, typer.Option("--as-typed", help="Correct nothing.")] = False,
+    text: Annotated[list[str] | None, Argument(help='The query; "phrase" and -word work.')] = None,
+    explain: Annotated[bool, Option(help="Show matched words and each group's part.")] = False,
+    as_typed: Annotated[bool, Option(help="Correct nothing.")] = False,
     query_id: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Explain the list that `rank` gives this query."),
+        Option(metavar="ID", help="Explain the list that `rank` gives this query."),
     ] = None,
-    candidates: Annotated[Path | None, typer.Option(help="With --query-id: as for `rank`.")] = None,
+    candidates: Annotated[Path | None, Option(help="With --query-id: as for `rank`.")] = None,
     scores: Scores = None,
     model: Annotated[
-        str | None, typer.Option(help="By default the default model, or bm25 before training.")
+        str | None, Option(help="By default the default model, or bm25 before training.")
     ] = None,
-    depth: Annotated[int, typer.Option(min=1, help="How many results.")] = 10,
+    depth: Annotated[int, Option(min=1, help="How many results.")] = 10,
     category: Category = None,
     status: Status = None,
     after: After = None,

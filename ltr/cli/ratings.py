@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.options import (
     DEFAULT_WORKSPACE,
     Columns,
@@ -22,11 +21,11 @@ from ltr.cli.options import (
 from ltr.errors import InputError
 from ltr.progress import log
 
-app = typer.Typer()
+app = Commands()
 
 Model = Annotated[
     Literal["1pl", "2pl", "3pl"],
-    typer.Option(case_sensitive=False, help="One common slope; a slope an item; also guessing."),
+    Option(help="One common slope; a slope an item; also guessing."),
 ]
 
 
@@ -43,21 +42,21 @@ def _errors_naming(path: Path | None) -> Iterator[None]:
 def ratings(
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The folder for users.tsv and questions.tsv."),
+        Option("--output", "-o", help="The folder for users.tsv and questions.tsv."),
     ] = None,
     report: Report = None,
     figures: Figures = None,
-    mu: Annotated[float, typer.Option(help="A new player's mean skill.")] = 25.0,
-    sigma: Annotated[float | None, typer.Option(help="Its uncertainty. [default: 25/3]")] = None,
-    beta: Annotated[float | None, typer.Option(help="Luck in a game. [default: sigma/2]")] = None,
-    tau: Annotated[float, typer.Option(help="The drift of skill before each game.")] = 0.0,
-    draw_probability: Annotated[float, typer.Option(help="Sets the winning margin.")] = 0.0,
+    mu: Annotated[float, Option(help="A new player's mean skill.")] = 25.0,
+    sigma: Annotated[float | None, Option(help="Its uncertainty. [default: 25/3]")] = None,
+    beta: Annotated[float | None, Option(help="Luck in a game. [default: sigma/2]")] = None,
+    tau: Annotated[float, Option(help="The drift of skill before each game.")] = 0.0,
+    draw_probability: Annotated[float, Option(help="Sets the winning margin.")] = 0.0,
     vote_threshold: Annotated[
         float | None,
-        typer.Option(help="IRT: an answer voted above this is right. [default: the top tenth]"),
+        Option(help="IRT: an answer voted above this is right. [default: the top tenth]"),
     ] = None,
     half_life: Annotated[
-        float, typer.Option(help="IRT: an answer's weight halves over this share of the threads.")
+        float, Option(help="IRT: an answer's weight halves over this share of the threads.")
     ] = 0.25,
     data: Data = None,
     workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
@@ -100,20 +99,20 @@ def ratings(
 def irt(
     responses: Annotated[
         Path,
-        typer.Argument(help="Wide (a column an item) or long (a row a response): 1, 0, blank."),
+        Argument(help="Wide (a column an item) or long (a row a response): 1, 0, blank."),
     ],
     model: Model = "2pl",
     method: Annotated[
         Literal["marginal", "birnbaum"],
-        typer.Option(help="Marginal maximum likelihood, or Birnbaum's alternation."),
+        Option(help="Marginal maximum likelihood, or Birnbaum's alternation."),
     ] = "marginal",
-    prior: Annotated[Literal["weak", "none"], typer.Option(help="The items' prior.")] = "weak",
-    respondent: Annotated[str | None, typer.Option(help="The column of respondents' ids.")] = None,
-    item: Annotated[str | None, typer.Option(help="A long table's column of items.")] = None,
-    response: Annotated[str | None, typer.Option(help="A long table's column of 1 and 0.")] = None,
-    abilities: Annotated[Path | None, typer.Option(help="Also write abilities here.")] = None,
+    prior: Annotated[Literal["weak", "none"], Option(help="The items' prior.")] = "weak",
+    respondent: Annotated[str | None, Option(help="The column of respondents' ids.")] = None,
+    item: Annotated[str | None, Option(help="A long table's column of items.")] = None,
+    response: Annotated[str | None, Option(help="A long table's column of 1 and 0.")] = None,
+    abilities: Annotated[Path | None, Option(help="Also write abilities here.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the items here (TSV, CSV or JSON).")
+        Path | None, Option("--output", "-o", help="Write the items here (TSV, CSV or JSON).")
     ] = None,
     report: Report = None,
     figures: Figures = None,
@@ -154,21 +153,19 @@ def irt(
 def hardness(
     table: Annotated[
         Path | None,
-        typer.Argument(help="A labelled table or LETOR file. [default: the training pairs]"),
+        Argument(help="A labelled table or LETOR file. [default: the training pairs]"),
     ] = None,
-    label: Annotated[str | None, typer.Option(help="The class column. [default: the last]")] = None,
+    label: Annotated[str | None, Option(help="The class column. [default: the last]")] = None,
     pool: Annotated[
-        Literal["mixed", "forests"], typer.Option(help="Many families of model, or forests alone.")
+        Literal["mixed", "forests"], Option(help="Many families of model, or forests alone.")
     ] = "mixed",
     model: Model = "2pl",
-    runs: Annotated[int, typer.Option(min=1, max=1000, help="Forests of each size.")] = 10,
-    trees: Annotated[int, typer.Option(min=1, help="Trees a fold to draw forests from.")] = 300,
-    folds: Annotated[int, typer.Option(min=2, help="Models respond out of fold.")] = 5,
-    instances: Annotated[
-        int, typer.Option(min=10, help="Study a sample of at most this many.")
-    ] = 3000,
+    runs: Annotated[int, Option(min=1, max=1000, help="Forests of each size.")] = 10,
+    trees: Annotated[int, Option(min=1, help="Trees a fold to draw forests from.")] = 300,
+    folds: Annotated[int, Option(min=2, help="Models respond out of fold.")] = 5,
+    instances: Annotated[int, Option(min=10, help="Study a sample of at most this many.")] = 3000,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write every instance here (TSV or CSV).")
+        Path | None, Option("--output", "-o", help="Write every instance here (TSV or CSV).")
     ] = None,
     report: Report = None,
     figures: Figures = None,

@@ -4,24 +4,23 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ltr.cli import options
+from ltr.cli.commands import Commands, Option
 from ltr.cli.options import DEFAULT_WORKSPACE
 from ltr.errors import InputError
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[
-        str, typer.Option(help="The address to listen on; 0.0.0.0 admits other machines.")
+        str, Option(help="The address to listen on; 0.0.0.0 admits other machines.")
     ] = "127.0.0.1",
     model: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="A,B",
             help="Several make a live experiment. By default the default model, "
             "or bm25 until there is one.",
@@ -29,20 +28,18 @@ def serve(
     ] = None,
     log_file: Annotated[
         Path | None,
-        typer.Option("--log", help="Log searches and clicks here, not in the workspace."),
+        Option("--log", help="Log searches and clicks here, not in the workspace."),
     ] = None,
-    no_log: Annotated[bool, typer.Option("--no-log", help="Log nothing.")] = False,
+    no_log: Annotated[bool, Option(help="Log nothing.")] = False,
     workers: Annotated[
         int | None,
-        typer.Option(
+        Option(
             min=0, max=64, help="Search in this many processes; by default, if the index is large."
         ),
     ] = None,
     site_file: Annotated[
         Path | None,
-        typer.Option(
-            "--site", help="The site's name, colour, origins and pins; by default site.toml."
-        ),
+        Option("--site", help="The site's name, colour, origins and pins; by default site.toml."),
     ] = None,
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,

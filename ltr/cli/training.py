@@ -5,32 +5,31 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
 from ltr.cli import options
+from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.learning import Learning, learning_command
 from ltr.errors import InputError
 from ltr.progress import log
 
-app = typer.Typer()
+app = Commands()
 
-Folds = Annotated[int | None, typer.Option(min=2, help="Cross-validate in this many folds.")]
+Folds = Annotated[int | None, Option(min=2, help="Cross-validate in this many folds.")]
 FoldsBy = Annotated[
     Literal["query", "topic"],
-    typer.Option(help="topic keeps queries with the same best question in one fold."),
+    Option(help="topic keeps queries with the same best question in one fold."),
 ]
 
 
 @learning_command(app)
 def train(
     learning: Learning,
-    model: Annotated[str, typer.Option(help="The name to save it under.")] = "default",
+    model: Annotated[str, Option(help="The name to save it under.")] = "default",
     folds: Folds = None,
     folds_by: FoldsBy = "query",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="With --folds, write the out-of-fold run.")
+        Path | None, Option("--output", "-o", help="With --folds, write the out-of-fold run.")
     ] = None,
-    format: Annotated[Literal["ntcir", "trec"], typer.Option(help="That run's format.")] = "trec",
+    format: Annotated[Literal["ntcir", "trec"], Option(help="That run's format.")] = "trec",
     replace: options.Replace = False,
     report: options.Report = None,
     figures: options.Figures = None,
@@ -64,9 +63,9 @@ def train(
 
 @app.command()
 def models(
-    name: Annotated[str | None, typer.Argument(help="Show how this model was made.")] = None,
+    name: Annotated[str | None, Argument(help="Show how this model was made.")] = None,
     restore: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Go back to this model's previous version.")
+        str | None, Option(metavar="NAME", help="Go back to this model's previous version.")
     ] = None,
     json: options.Json = False,
     workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
@@ -99,10 +98,10 @@ def models(
 def features(
     learning: Learning,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Export the pairs as a LETOR file.")
+        Path | None, Option("--output", "-o", help="Export the pairs as a LETOR file.")
     ] = None,
     queries: Annotated[
-        Path | None, typer.Option(help="Export these queries, not the training ones.")
+        Path | None, Option(help="Export these queries, not the training ones.")
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -125,7 +124,7 @@ def features(
 @learning_command(app)
 def ablate(
     learning: Learning,
-    groups: Annotated[str | None, typer.Option(help="Study only these groups.")] = None,
+    groups: Annotated[str | None, Option(help="Study only these groups.")] = None,
     folds: Folds = None,
     folds_by: FoldsBy = "query",
     json: options.Json = False,
@@ -146,7 +145,7 @@ def ablate(
 @learning_command(app)
 def tune(
     learning: Learning,
-    seconds: Annotated[float, typer.Option(min=0, help="The search's time budget.")] = 60,
+    seconds: Annotated[float, Option(min=0, help="The search's time budget.")] = 60,
     output: options.Output = None,
 ) -> None:
     """Search for LambdaMART's parameters, and write them for `ltr train --parameters`."""

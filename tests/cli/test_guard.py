@@ -5,12 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-import typer
 
 import ltr
-from ltr.cli.main import app
+from ltr.cli.main import program
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = program().commands
 # Every command that has an output, with every option that names an input.
 LINES = [
     "rank --queries q.tsv --candidates a.tsv --scores neural=b.tsv",

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 
 import ltr
-from ltr.cli.main import app
+from ltr.cli.main import program
 from ltr.online.live import ExperimentLog
 
 BLOCKS = re.findall(
@@ -91,7 +90,7 @@ def test_a_block_runs(language, code, files, openliveq, cli, tmp_path, monkeypat
         _, command, *words = shlex.split(line.replace("--seconds 300", "--seconds 0"), True)
         words = [str(p) for w in words for p in (sorted(Path().glob(w)) if "[" in w else [w])]
         if ONLY_PARSED.search(line):
-            typer.main.get_command(app).commands[command].make_context(command, words)
+            program().commands[command].make_context(command, words)
         else:
             done = cli(command, *words)
             assert done.code == 0, (line, done.err)

@@ -1,0 +1,96 @@
+"""Commands are plain functions. Their annotated parameters become Click's options and arguments.
+
+Typer does the same, but checks values with pydantic, whose import slows every command by 50 ms.
+"""
+
+import inspect
+import math
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import click
+
+Function = Callable[..., None]
+
+
+class Option:
+    """The parameter `query_id` is `--query-id`, unless it has `names`. A `bool` is a flag.
+
+    `min` and `max` bound a number, and the other settings are those of `click.Option`.
+    """
+
+    def __init__(
+        self, *names: str, min: float | None = None, max: float | None = None, **settings: Any
+    ) -> None:
+        self.names, self.min, self.max, self.settings = names, min, max, settings
+
+
+class Argument(Option):
+    """A positional parameter."""
+
+
+class Commands(dict[str, tuple[Function, dict[str, Any]]]):
+    """A module's commands by name, each with its settings for `click.Command`."""
+
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[Function], Function]:
+        def register(function: Function) -> Function:
+            self[name or function.__name__] = function, settings
+            return function
+
+        return register
+
+
+def click_command(name: str, function: Function, settings: dict[str, Any]) -> click.Command:
+    """A parameter called `context` is given Click's context."""
+    parameters = inspect.signature(function).parameters
+
+    def run(**values: Any) -> None:
+        lists = {key: list(value) or None for key, value in values.items() if type(value) is tuple}
+        context = {"context": click.get_current_context()} if "context" in parameters else {}
+        function(**values | lists | context)
+
+    params = [_click_parameter(each) for each in parameters.values() if each.name != "context"]
+    return click.Command(name, callback=run, params=params, help=function.__doc__, **settings)
+
+
+def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
+    kind, option = get_args(parameter.annotation)
+    if get_origin(kind) in (Union, UnionType):
+        kind, _ = get_args(kind)  # The other is None.
+    if is_list := get_origin(kind) is list:
+        (kind,) = get_args(kind)
+    settings = {"type": _click_type(kind, option), "required": parameter.default is parameter.empty}
+    if parameter.default not in (None, parameter.empty):
+        settings["default"] = parameter.default
+    if isinstance(option, Argument):
+        settings["nargs"] = -1 if is_list else 1
+        return click.Argument([parameter.name], **settings | option.settings)
+    names = option.names or ["--" + parameter.name.replace("_", "-")]
+    settings |= {"is_flag": kind is bool, "multiple": is_list, "show_default": True}
+    return click.Option([*names, parameter.name], **settings | option.settings)
+
+
+def _click_type(kind: Any, option: Any) -> Any:
+    if get_origin(kind) is Literal:
+        return click.Choice(get_args(kind), case_sensitive=False)
+    if (option.min, option.max) != (None, None):
+        return (_WholeNumber if kind is int else _Number)(option.min, option.max)
+    if kind is datetime:
+        return click.DateTime(["%Y-%m-%d", "%Y/%m/%d"])
+    return click.Path(path_type=Path) if kind is Path else kind
+
+
+class _WholeNumber(click.IntRange):
+    name = "integer"
+
+
+class _Number(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):  # NaN would pass any bound.
+            self.fail(f"{value!r} is not a valid number.", param, ctx)
+        return number
