@@ -26,7 +26,7 @@ class PairLookup:
         self._first_queries = np.append(np.unique(queries[::_PAIRS_A_BLOCK]), queries[-1] + 1)
         self._blocks = []
         for start, stop in pairwise(np.searchsorted(queries, self._first_queries)):
-            coded = ids[start:stop].dictionary_encode()
+            coded = ids[start:stop].combine_chunks().dictionary_encode()
             keys = _keys(queries[start:stop], coded.indices)
             self._blocks.append((np.append(order[start:stop], -1), coded.dictionary, keys))
 
@@ -36,15 +36,17 @@ class PairLookup:
         queries, ids = queries[order], texts_at(question_ids, order)
         bounds = pairwise(np.searchsorted(queries, self._first_queries))
         for (start, stop), (rows, known_ids, known_keys) in zip(bounds, self._blocks, strict=True):
-            codes = pc.index_in(ids[start:stop], known_ids)
+            codes = pc.index_in(ids[start:stop].combine_chunks(), known_ids)
             places = pc.index_in(_keys(queries[start:stop], codes), known_keys)
             found[order[start:stop]] = rows[places.fill_null(-1).to_numpy()]
         return found
 
 
 def texts_at(texts: "pd.Series[str]", rows: Integers) -> Any:
-    """Those rows as one Arrow array, which is searched without making Python strings."""
-    return pa.chunked_array(pa.array(texts, pa.large_string())).take(rows).combine_chunks()
+    """Those rows in Arrow's form, which is searched without making Python strings."""
+    chunks = pa.chunked_array(pa.array(texts, pa.large_string()))
+    is_all = len(rows) == len(texts) and (rows[1:] > rows[:-1]).all()
+    return chunks if is_all else chunks.take(rows)
 
 
 def _keys(queries: Integers, codes: Any) -> Any:

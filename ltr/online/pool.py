@@ -57,11 +57,13 @@ class Rankings:
         for run in runs:
             ids, size = _listed(ranked_run(run), queries)
             # Small hash tables are several times faster, so ids are coded block by block.
-            known = known or [ids[:0]] * (len(ids) // _IDS_A_BLOCK + 1)
+            known = known or [ids[:0].combine_chunks()] * (len(ids) // _IDS_A_BLOCK + 1)
             blocks = np.linspace(0, len(queries), len(known) + 1).astype(int)
             bounds, numbers = np.r_[0, np.cumsum(size)][blocks], np.empty(len(ids), np.int32)
             for block, (start, stop) in enumerate(pairwise(bounds)):
-                coded = pa.concat_arrays([known[block], ids[start:stop]]).dictionary_encode()
+                coded = pa.concat_arrays(
+                    [known[block], *ids[start:stop].chunks]
+                ).dictionary_encode()
                 numbers[start:stop] = coded.indices.to_numpy()[len(known[block]) :]
                 known[block] = coded.dictionary
             codes.append((numbers, np.diff(bounds)))
