@@ -8,7 +8,7 @@ raise `ANALYSIS_VERSION`. A test fails until the table is current.
 
 from sudachipy import Dictionary
 
-from ltr.text.languages.ja.pieces import write_word_joints
+from ltr.text.languages.ja.cutter import write_word_joints
 
 if __name__ == "__main__":
     write_word_joints(entry.surface() for entry in Dictionary().entries())

@@ -16,7 +16,7 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -49,6 +49,7 @@ def worker_pool(
     processes: bool = False,
     environment: Mapping[str, str] | None = None,
     idle_seconds: float | None = None,
+    collects_garbage: bool = True,
 ) -> Executor:
     """`count` threads, or processes with these `environment` variables.
 
@@ -65,7 +66,7 @@ def worker_pool(
         count,
         timeout=idle_seconds,
         initializer=_prepare_worker,
-        initargs=(os.getpid(),),
+        initargs=(os.getpid(), collects_garbage),
         env=variables,
     )
     return pool
@@ -107,19 +108,17 @@ def map_tasks(
     tasks: Iterable[Task],
     *,
     scheduler: str | None = None,
-    processes: bool = False,
 ) -> Iterator[Result]:
-    """`map`, in order, on the Dask `scheduler` if there is one, else on all local cores.
+    """`map`, in order, on the Dask `scheduler` if there is one, else on threads.
 
-    Only a few tasks are drawn ahead, so `tasks` may be a stream larger than memory. A task may
-    run twice if its Dask worker dies.
+    Only a few tasks are drawn ahead, so `tasks` may be a stream larger than memory.
     """
-    with _cluster(scheduler) if scheduler else _local(processes) as (executor, slots):
+    with task_pool(scheduler) as (executor, slots):
         running: deque[Future[Result]] = deque()
         try:
             for task in tasks:
                 running.append(executor.submit(function, task))
-                if len(running) > 2 * slots:
+                while running and (running[0].done() or len(running) > 2 * slots):
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
@@ -128,9 +127,20 @@ def map_tasks(
             raise
 
 
+def task_pool(
+    scheduler: str | None, *, processes: bool = False
+) -> AbstractContextManager[tuple[Executor, int]]:
+    """The Dask `scheduler`'s workers if there is one, else local ones, and how many there are.
+
+    A task may run twice if its Dask worker dies.
+    """
+    return _cluster(scheduler) if scheduler else _local(processes)
+
+
 @contextmanager
 def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
-    pool = worker_pool(cores(), processes=processes and cores() > 1)
+    # Analysis makes many small objects, and no cycles among them.
+    pool = worker_pool(cores(), processes=processes and cores() > 1, collects_garbage=False)
     try:
         yield pool, cores()
     except BrokenExecutor as error:
@@ -139,13 +149,13 @@ def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
         stop_pool(pool)
 
 
-def _prepare_worker(parent: int) -> None:
+def _prepare_worker(parent: int, collects_garbage: bool) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
     from loky import process_executor
 
     # loky would take our caches for a leak and restart the worker, which loses them.
     process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
-    gc.set_threshold(50_000)  # Analysis makes many small objects, and hardly any cycles.
+    gc.set_threshold(50_000 if collects_garbage else 0)
 
     def watch() -> None:
         while os.getppid() == parent:

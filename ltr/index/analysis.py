@@ -1,51 +1,75 @@
-"""A stream of question batches to segments, on all workers, skipping those already written."""
+"""A stream of question batches to segments, skipping those already written.
 
+This process cuts the text into pieces and writes the segments, on threads. Workers analyse only
+the pieces that no earlier batch had, and derive the view keys of new terms.
+"""
+
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from concurrent.futures import Executor, Future
+from dataclasses import asdict
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ltr.errors import InputError
 from ltr.index.batches import Batch
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.paths import IndexPaths
-from ltr.index.ragged import starts_of
+from ltr.index.piece_terms import PieceTerms
 from ltr.index.segment import Segment, SegmentFile, is_whole
 from ltr.index.stored import table_of
+from ltr.index.views import Views
 from ltr.index.words import FIELDS, Words
-from ltr.parallel import map_tasks
+from ltr.parallel import map_tasks, task_pool
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
-from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version
-from ltr.text.terms import COMPOUND_MARK
+from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
+from ltr.text.jobs import Jobs
 
-if TYPE_CHECKING:  # Workers import this module, and need none of the compiled code.
-    from ltr.index.views import Views
+# Whole pieces that take a worker about a tenth of a second.
+_SHARE = re.compile("(?s).{1,100000}[^ ]* ?")
+_MOST_BATCHES_AHEAD = 32
 
-_BATCHES_FOR_THREADS = 2  # Up to this, starting processes would cost more than it saves.
 
-
-@dataclass(frozen=True)
-class _Job:
-    """All that a worker needs to write a segment, in this process or on another machine."""
-
-    paths: IndexPaths
+class _Tables(NamedTuple):
     name: str
-    settings: AnalyserSettings
-    dictionary: str
     questions: pa.RecordBatch
     listings: pa.RecordBatch
+
+    def texts(self) -> list[str]:
+        """The fields of each question in turn, and then the snippets."""
+        fields = [self.questions[name].to_pylist() for name in FIELDS]
+        if "keywords" in self.questions.schema.names:  # They count as words of the title.
+            titles = zip(fields[0], self.questions["keywords"].to_pylist(), strict=True)
+            fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
+        return [
+            *chain.from_iterable(zip(*fields, strict=True)),
+            *self.listings["snippet"].to_pylist(),
+        ]
+
+
+class _Waiting(NamedTuple):
+    """A batch whose new pieces are with the workers."""
+
+    tables: _Tables
+    known: PieceTerms
+    pieces: Array
+    terms: list[Future[str]]
+
+
+class _Analysed(NamedTuple):
+    tables: _Tables
+    terms: pa.Array
+    words: dict[str, Words]
 
 
 def write_segments(
     paths: IndexPaths,
     settings: AnalyserSettings,
     batches: Iterable[Batch],
-    views: "Views",
+    views: Views,
     scheduler: str | None = None,
 ) -> list[SegmentFile]:
     """A segment for each batch that is not empty. `views` gets their terms meanwhile."""
@@ -54,7 +78,7 @@ def write_segments(
     names: list[str] = []
     files: dict[str, SegmentFile] = {}
 
-    def unwritten() -> Iterator[_Job]:
+    def unwritten() -> Iterator[_Tables]:
         for batch in filter(lambda batch: len(batch.questions) + len(batch.listings), batches):
             tables = table_of(batch.questions), batch.listings
             description = [FORMAT, asdict(settings), dictionary, tables[0].schema.names]
@@ -62,63 +86,57 @@ def write_segments(
             if name in existing and is_whole(existing[name]):
                 files[name] = SegmentFile(existing[name].name, len(tables[0]), len(tables[1]))
             else:
-                yield _Job(paths, name, settings, dictionary, *tables)
+                yield _Tables(name, *tables)
 
-    jobs, analysed = unwritten(), 0
-    first = list(islice(jobs, _BATCHES_FOR_THREADS + 1))
-    processes = len(first) > _BATCHES_FOR_THREADS
-    with progress("Questions analysed") as advance:
-        for name, file in map_tasks(
-            _write_segment, chain(first, jobs), scheduler=scheduler, processes=processes
-        ):
-            files[name], analysed = file, analysed + file.questions
-            if not (paths.segments / file.name).exists():
-                raise InputError(
-                    f"{paths.folder}: the Dask workers wrote to another disk; put the workspace "
-                    "in a folder that every machine has under the same path"
-                )
-            terms = Segment.read(paths.segments / file.name).terms()
-            views.add(terms, hash_strings(terms))
-            advance(file.questions)
-    if analysed and (reused := sum(file.questions for file in files.values()) - analysed):
+    def write(batch: _Analysed) -> tuple[str, SegmentFile]:
+        name, questions, listings = batch.tables
+        segment = Segment.of(questions, listings, batch.terms, **batch.words)
+        return name, segment.write(paths.segments, name)
+
+    remaining, count = unwritten(), 0
+    if first := list(islice(remaining, 2)):
+        jobs = Jobs(settings, dictionary, None if scheduler else paths.dictionaries)
+        # For one batch, starting processes would cost more than it saves.
+        pool = task_pool(scheduler, processes=len(first) > 1)
+        with pool as (workers, slots), progress("Questions analysed") as advance:
+            workers.submit(jobs.terms, "")  # They start while the first batch is cut.
+            analyser = analyser_for(settings, paths.dictionaries)
+            waiting = _sent(chain(first, remaining), analyser, workers, jobs, slots)
+            for name, file in map_tasks(write, _received(waiting, views, workers, jobs)):
+                files[name], count = file, count + file.questions
+                advance(file.questions)
+    if count and (reused := sum(file.questions for file in files.values()) - count):
         log.info("%s questions were already analysed.", f"{reused:,}")
     return [files[name] for name in names]
 
 
-def _write_segment(job: _Job) -> tuple[str, SegmentFile]:
-    if (installed := dictionary_version(str(job.settings.language))) != job.dictionary:
-        raise InputError(
-            f"a worker has {installed}, not {job.dictionary}; install the same ltr on every machine"
-        )
-    fields = [job.questions[name].to_pylist() for name in FIELDS]
-    if "keywords" in job.questions.schema.names:  # They count as words of the title.
-        titles = zip(fields[0], job.questions["keywords"].to_pylist(), strict=True)
-        fields[0] = [f"{title}\n{keywords}" if keywords else title for title, keywords in titles]
-    texts = [*chain.from_iterable(zip(*fields, strict=True))]
-    analyser = analyser_for(job.settings, job.paths.dictionaries)
-    lines = analyser.term_lines(texts + job.listings["snippet"].to_pylist())
-    terms, words = _numbered(lines, len(texts))
-    segment = Segment.of(job.questions, job.listings, terms, **words)
-    return job.name, segment.write(job.paths.segments, job.name)
+def _sent(
+    batches: Iterable[_Tables], analyser: Analyser, workers: Executor, jobs: Jobs, slots: int
+) -> Iterator[_Waiting]:
+    """Send each batch's new pieces to the workers, a few batches before they are waited for."""
+    known, waiting = PieceTerms(), deque[_Waiting]()
+    for tables, text in map_tasks(lambda tables: (tables, analyser.cut(tables.texts())), batches):
+        known = PieceTerms() if known.is_full else known
+        pieces, new = known.number(text)
+        terms = [workers.submit(jobs.terms, share) for share in _SHARE.findall(new)]
+        waiting.append(_Waiting(tables, known, pieces, terms))
+        if len(waiting) > min(slots + 2, _MOST_BATCHES_AHEAD):
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
 
 
-def _numbered(lines: list[str], texts: int) -> tuple[pa.Array, dict[str, Words]]:
-    """The distinct terms, and each kind's numbers. Snippets follow the first `texts` lines."""
-    ends = starts_of([line.count(" ") for line in lines])
-    marked = pc.split_pattern(pa.array(["".join(lines)], pa.large_string()), " ").values[:-1]
-    codes = marked.dictionary_encode()
-    terms = pc.utf8_ltrim(codes.dictionary, COMPOUND_MARK).dictionary_encode()
-    tokens = terms.indices.to_numpy()[codes.indices.to_numpy()]
-    is_marked = pc.starts_with(codes.dictionary, COMPOUND_MARK).to_numpy(zero_copy_only=False)
-    is_compound = is_marked[codes.indices.to_numpy()]
-
-    def chosen(is_wanted: Array, lists: slice, fields: int) -> Words:
-        starts = starts_of(is_wanted)[ends[lists]]
-        lengths = np.diff(starts).reshape(-1, fields)
-        return Words.of_lengths(tokens[is_wanted][starts[0] : starts[-1]], lengths)
-
-    return terms.dictionary, {
-        "words": chosen(~is_compound, slice(texts + 1), len(FIELDS)),
-        "compounds": chosen(is_compound, slice(texts + 1), len(FIELDS)),
-        "snippets": chosen(~is_compound, slice(texts, None), 1),
-    }
+def _received(
+    batches: Iterable[_Waiting], views: Views, workers: Executor, jobs: Jobs
+) -> Iterator[_Analysed]:
+    view_keys = deque[tuple[Array, Future[str]]]()
+    for tables, known, pieces, terms in batches:
+        new = pa.array(known.learn("".join(job.result() for job in terms)), pa.large_string())
+        for keys, lines in views.unknown(new, hash_strings(new)):
+            view_keys.append((keys, workers.submit(jobs.view_keys, lines)))
+        yield _Analysed(tables, *known.words(pieces, len(tables.questions)))
+        while view_keys and view_keys[0][1].done():
+            keys, job = view_keys.popleft()
+            views.add(keys, job.result())
+    for keys, job in view_keys:
+        views.add(keys, job.result())

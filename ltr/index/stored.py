@@ -1,12 +1,12 @@
 """The stored questions: a line of JSON each, compressed in blocks that are quick to read alone."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import pandas as pd
 import pyarrow as pa
 
@@ -23,7 +23,6 @@ _BLOCK_BYTES = 24_000
 _JSON_BYTES_AT_ONCE = 1 << 24
 _ZSTD = pa.Codec("zstd", 3)
 _EPOCH = datetime(1970, 1, 1)
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def compressed(content: bytes) -> Array:
@@ -60,15 +59,18 @@ def table_of(questions: pd.DataFrame) -> pa.RecordBatch:
 
 
 def lines_of(table: pa.RecordBatch) -> list[bytes]:
+    names, columns = table.schema.names, [column.to_pylist() for column in table.columns]
     return [
-        _encode({name: value for name, value in row.items() if value not in ("", None)}).encode()
-        for row in table.to_pylist()
+        orjson.dumps(
+            {name: cell for name, cell in zip(names, row, strict=True) if cell not in ("", None)}
+        )
+        for row in zip(*columns, strict=True)
     ]
 
 
 def row_of(line: bytes, columns: Sequence[str]) -> dict[str, Any]:
     """Missing text is "", and a missing date or count is None."""
-    stored = json.loads(line)
+    stored = orjson.loads(line)
     row: dict[str, Any] = dict.fromkeys(columns, "") | stored
     for name in DATES:
         row[name] = _EPOCH + timedelta(microseconds=stored[name]) if name in stored else None

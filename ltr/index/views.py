@@ -3,51 +3,62 @@
 Each distinct term's view keys are computed once.
 """
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.compiled import kernel
 from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.storage import Array, Arrays, NamedArrays
 from ltr.text.analyser import VIEWS, Analyser
+from ltr.text.jobs import view_key_lines
 
-_TERMS_AT_ONCE = 50_000
+_TERMS_AT_ONCE = 8_000
 
 
 class Views:
     """Collects the view keys of terms. It does not derive those that an `earlier` merge has."""
 
     def __init__(self, analyser: Analyser, earlier: Sequence[NamedArrays] = ()) -> None:
-        self._analyser, self._sources, self._seen = analyser, list(earlier), KeySet()
+        self._analyser, self._seen = analyser, KeySet()
+        self._sources = list(earlier) or [_source(np.empty(0, np.uint64), [])]
         for source in earlier:
             self._seen.add(source["term_keys"])
 
-    def add(self, terms: pa.Array, keys: Array) -> None:
+    def unknown(self, terms: pa.Array, keys: Array) -> Iterator[tuple[Array, str]]:
+        """The terms that have not come before, some at a time: their keys, and a line for each."""
         new = np.flatnonzero(self._seen.add(keys))
-        for some in np.array_split(new, len(new) // _TERMS_AT_ONCE + 1):
-            lists = list(map(self._analyser.view_keys, terms.take(some).to_pylist()))
-            view_keys = list(chain.from_iterable(lists))
-            views = np.array([VIEWS.index(key[0]) for key in view_keys], np.uint8)
-            # In this source each key has an id of its own, even if it repeats another.
-            self._sources.append(
-                {
-                    "term_keys": keys[some],
-                    "view_starts": starts_of(list(map(len, lists))),
-                    "view_keys": np.arange(len(view_keys), dtype=np.int32),
-                    "key_views": views,
-                    "key_table": lookup_table(hash_strings(view_keys)),
-                }
-            )
+        for first in range(0, len(new), _TERMS_AT_ONCE):
+            some = new[first : first + _TERMS_AT_ONCE]
+            yield keys[some], "\n".join(terms.take(some).to_pylist())
+
+    def add(self, keys: Array, lines: str) -> None:
+        """Take what `view_key_lines` gave for the terms with these keys."""
+        self._sources.append(_source(keys, lines.split("\n")))
 
     def arrays(self, vocabulary: Arrays) -> Arrays:
         keys = vocabulary["term_keys"]
-        self.add(unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"]), keys)
+        terms = unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"])
+        for some, lines in self.unknown(terms, keys):
+            self.add(some, view_key_lines(self._analyser, lines))
         known = lookup_table(np.concatenate([source["term_keys"] for source in self._sources]))
         return gather_views(look_up(known, keys), self._sources)
+
+
+def _source(term_keys: Array, lines: list[str]) -> NamedArrays:
+    lists = pc.split_pattern(pa.array(lines, pa.string()), "\t")
+    encoded = lists.values.dictionary_encode()
+    letters = pc.utf8_slice_codeunits(encoded.dictionary, 0, 1)
+    return {
+        "term_keys": term_keys,
+        "view_starts": lists.offsets.to_numpy(),
+        "view_keys": encoded.indices.to_numpy(),
+        "key_views": pc.index_in(letters, pa.array(list(VIEWS))).to_numpy().astype(np.uint8),
+        "key_table": lookup_table(hash_strings(encoded.dictionary)),
+    }
 
 
 def gather_views(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:

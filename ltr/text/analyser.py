@@ -24,7 +24,7 @@ VIEWS = "srkgn"
 # A piece that stands between two texts. No text holds it, because `clean` removes it.
 END_OF_TEXT = "\x00"
 
-_REMEMBERED_PIECES = 800_000  # They take about 170 MB.
+_REMEMBERED_PIECES = 200_000  # They take about 40 MB.
 _REMEMBERED_TOKEN_PIECES = 50_000
 
 Span = tuple[int, int, str]
@@ -84,8 +84,7 @@ class _PieceCache(Generic[Result]):
         if len(self._known) > self._size:
             self._known = dict(self._fixed)
         known = self._known
-        # In sorted order, neighbours use the same part of a dictionary, which is faster.
-        if new := sorted(set(pieces).difference(known)):
+        if new := list(set(pieces).difference(known)):
             known.update(zip(new, self._analyse(new), strict=True))
         return map(known.__getitem__, pieces)
 
@@ -101,13 +100,13 @@ class Analyser(ABC):
     packages: ClassVar[tuple[str, ...]]  # Those whose versions decide the terms.
     takes_user_dictionary: ClassVar[bool] = False
     gram_size: ClassVar[int] = 3
-    # `_pieces` may put this before a piece, to record something about the piece's neighbours.
+    # `_cut` may put this before a piece, to record something about the piece's neighbours.
     context_mark: ClassVar[str] = ""
     # These words are indexed, but a query uses them only if it has no others.
     stop_words: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
-        self._lines = _PieceCache(self._piece_lines, _REMEMBERED_PIECES, {END_OF_TEXT: "\n"})
+        self._lines = _PieceCache(self.piece_lines, _REMEMBERED_PIECES, {END_OF_TEXT: "\n"})
         self._tokens = _PieceCache(self._piece_tokens, _REMEMBERED_TOKEN_PIECES, {})
 
     @staticmethod
@@ -116,22 +115,25 @@ class Analyser(ABC):
         """How much `sample` looks like this language. Above 1, it is preferred to English."""
 
     @abstractmethod
-    def _pieces(self, text: str) -> list[str]:
-        """The pieces of a cleaned text, in order."""
+    def _cut(self, text: str) -> str:
+        """The pieces of a cleaned text, each followed by one space."""
 
     @abstractmethod
     def _piece_tokens(self, pieces: Sequence[str]) -> Iterable[list[Token]]:
         """Each piece's tokens, with offsets into the piece."""
 
-    def _piece_lines(self, pieces: Sequence[str]) -> Iterable[str]:
+    def piece_lines(self, pieces: Sequence[str]) -> Iterable[str]:
         """Each piece's terms, as in `term_lines`."""
         for tokens in self._piece_tokens(pieces):
             yield "".join(token.word + " " for token in tokens if token.word)
 
+    def cut(self, texts: Iterable[str]) -> str:
+        """The pieces of each text and then `END_OF_TEXT`, all followed by spaces."""
+        return self._cut("".join([f"{clean(text)} {END_OF_TEXT} " for text in texts]))
+
     def term_lines(self, texts: Iterable[str]) -> list[str]:
         """Each text's terms, with a space after each term and `COMPOUND_MARK` before a compound."""
-        pieces = self._pieces("".join(f"{clean(text)} {END_OF_TEXT} " for text in texts))
-        return "".join(self._lines.of(pieces)).split("\n")[:-1]
+        return "".join(self._lines.of(self.cut(texts).split())).split("\n")[:-1]
 
     def analyse(self, text: str) -> Analysis:
         """The terms under which a question's text is indexed."""
@@ -154,7 +156,7 @@ class Analyser(ABC):
         """
         cleaned = clean(text)
         offsets = range(len(text) + 1) if cleaned == text else original_offsets(text)
-        pieces, origins, end = self._pieces(cleaned), [], 0
+        pieces, origins, end = self._cut(cleaned).split(), [], 0
         for piece in pieces:
             written = piece.removeprefix(self.context_mark)
             end = cleaned.index(written, end) + len(written)

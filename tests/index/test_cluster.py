@@ -59,7 +59,7 @@ def test_an_interrupted_cluster_build_resumes_and_equals_one_machines(
         raise KeyboardInterrupt
 
     folder, address = tmp_path / "index", cluster.scheduler_address
-    interrupt(data, 12, stop)
+    interrupt(data, 22, stop)
     with pytest.raises(KeyboardInterrupt):
         build_index(data, folder, JAPANESE, scheduler=address)
     finished = {path: path.stat().st_ino for path in folder.glob("segments/*.arrow")}
@@ -82,7 +82,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, data, single_machine, t
         os.kill(pid, signal.SIGKILL)
 
     os.kill(pid, signal.SIGSTOP)  # So that it dies with unfinished work.
-    interrupt(data, 4, kill)
+    interrupt(data, 5, kill)
     build_index(data, tmp_path / "index", JAPANESE, scheduler=cluster.scheduler_address)
     assert lost
     assert files_of(tmp_path / "index") == single_machine

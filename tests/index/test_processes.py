@@ -106,12 +106,12 @@ for line in sys.stdin:
 
 
 def test_a_killed_build_takes_its_workers_along_and_resumes(tmp_path, start, caplog, monkeypatch):
-    data = in_batches(write_questions(tmp_path / "data", random_questions(200)), 10)
+    data = in_batches(write_questions(tmp_path / "data", random_questions(300)), 10)
     writer = start("""
 batches = in_batches(data, 10).question_batches
 def stalling():
     for number, batch in enumerate(batches()):
-        if number == 12:
+        if number == 22:
             print("stalled", flush=True)
             time.sleep(600)
         yield batch
@@ -140,9 +140,10 @@ build_index(data, folder, ENGLISH)
 def test_a_killed_worker_is_named(tmp_path, start):
     write_questions(tmp_path / "data", random_questions(1))
     writer = start("""
-from ltr.parallel import map_tasks
+from ltr.parallel import task_pool
 try:
-    list(map_tasks(os._exit, [1], processes=True))
+    with task_pool(None, processes=True) as (workers, _):
+        workers.submit(os._exit, 1).result()
 except OSError as error:
     print(error)
 """)

@@ -64,8 +64,8 @@ def test_any_history_of_changes_equals_a_fresh_build(tmp_path, either_way):
 
 def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
     analyser = build(tmp_path, rows_of(a="cat", b="dog")).analyser
-    seen, analyse = [], analyser.term_lines
-    monkeypatch.setattr(analyser, "term_lines", lambda texts: seen.extend(texts) or analyse(texts))
+    seen, analyse = [], analyser.cut
+    monkeypatch.setattr(analyser, "cut", lambda texts: seen.extend(texts) or analyse(texts))
     update(tmp_path, rows_of(c="owl"), ["a"])
     assert set(seen) == {"owl", ""}
 

@@ -21,8 +21,8 @@ class Greek(Analyser):
     def fit(sample):
         return 2.0 * ("α" in sample)
 
-    def _pieces(self, text):
-        return text.split()
+    def _cut(self, text):
+        return "".join(piece + " " for piece in text.split())
 
     def _piece_tokens(self, pieces):
         return [[Token(0, len(piece), piece, piece.lower(), piece, True)] for piece in pieces]

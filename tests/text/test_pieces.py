@@ -8,14 +8,14 @@ from sudachipy import Dictionary
 from ltr.text import analyser as analysers
 from ltr.text.analyser import AnalyserSettings, analyser_for
 from ltr.text.cleaning import clean
-from ltr.text.languages.ja import JapaneseAnalyser, pieces, units
+from ltr.text.languages.ja import JapaneseAnalyser, cutter, pieces, units
 from ltr.text.terms import affirmative
 
 analyser = analyser_for(AnalyserSettings())
 
 
 def cut(text, *user_words):
-    return "|".join(pieces.Cutter(user_words).pieces(text)).replace(pieces.STAND_IN_NOUN, "")
+    return "|".join(cutter.Cutter(user_words).cut(text).split()).replace(pieces.STAND_IN_NOUN, "")
 
 
 def test_text_is_cut_between_phrases_but_never_inside_a_word():
@@ -25,12 +25,27 @@ def test_text_is_cut_between_phrases_but_never_inside_a_word():
     assert cut("ぴよ鮪", "ぴよ鮪") == "ぴよ鮪"
 
 
+def test_common_endings_are_cut_off_but_a_negation_stays_with_its_verb():
+    assert cut("読めるのですが") == "読める|の|ですが"
+    assert cut("燃えないことがあるから") == "燃えないこと|がある|から"
+    assert cut("払わなければならないんです") == "払わなければならない|んです"
+    assert cut("届いていませんか") == "届いていませんか"
+    assert cut("たのもしい") == "たのもしい"
+    assert analyser.analyse("届かないのですが").words == analyser.analyse("届かない").words
+
+
+def test_no_piece_is_too_long_for_sudachi():
+    parts = cutter.Cutter().cut("猫が" + "あ" * 5000).split()
+    assert max(map(len, parts)) == pieces.LONGEST_PIECE
+    assert "".join(parts) == f"猫{pieces.STAND_IN_NOUN}が" + "あ" * 5000
+
+
 def test_the_stored_joints_are_those_of_the_installed_dictionary():
     words = [entry.surface() for entry in Dictionary().entries()]
     with_stop = {word for word in words if "。" in word and word.replace("。", "").isalnum()}
     assert with_stop == {units.WORD_WITH_FULL_STOP}
-    joints = pieces.word_joints(words)
-    assert np.array_equal(joints, pieces.stored_word_joints()), "run eval/make_word_joints.py"
+    joints = cutter.word_joints(words)
+    assert np.array_equal(joints, cutter.stored_word_joints()), "run eval/make_word_joints.py"
 
 
 def test_terms_do_not_depend_on_what_else_was_analysed(monkeypatch):

@@ -65,15 +65,17 @@ class EnglishAnalyser(Analyser):
             kept or [run for run in map(str.lower, runs) if run in _STOP_WORDS] or words, []
         )
 
-    def _pieces(self, text: str) -> list[str]:
+    def _cut(self, text: str) -> str:
         pieces = [END_OF_TEXT, *text.split(), END_OF_TEXT]
-        return [
-            _AS_NAME + piece
-            if piece.strip(_PUNCTUATION).lower() in _STOP_WORDS
-            and _may_be_name(before, piece, after)
-            else piece
-            for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False)
-        ]
+        return "".join(
+            [
+                f"{_AS_NAME}{piece} "
+                if piece.strip(_PUNCTUATION).lower() in _STOP_WORDS
+                and _may_be_name(before, piece, after)
+                else f"{piece} "
+                for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False)
+            ]
+        )
 
     def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
         return (list(self._tokens_of(piece)) for piece in pieces)

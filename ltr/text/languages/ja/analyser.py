@@ -3,8 +3,10 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse
+from functools import cached_property
+from itertools import compress, count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sudachipy import Dictionary, SplitMode
 
@@ -12,10 +14,13 @@ from ltr.text.analyser import Analyser, Analysis, Token
 from ltr.text.codes import Kind, Segment
 from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
 from ltr.text.languages.ja import separators
-from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN, Cutter
+from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
 from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
 from ltr.text.user_dictionary import entry_words, open_dictionary
+
+if TYPE_CHECKING:
+    from ltr.text.languages.ja.cutter import Cutter
 
 _SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]+"  # Compiled only when it is used, because that takes milliseconds.
 # Text counts as Japanese above this share of Japanese characters. It is low because
@@ -65,7 +70,7 @@ class JapaneseAnalyser(Analyser):
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
         super().__init__()
         self.dictionary = open_dictionary(user_dictionary, cache)
-        self._cutter = Cutter(entry_words(user_dictionary or ""))
+        self._user_dictionary = user_dictionary
         self._units = UnitReader(self.dictionary)
         self._for_terms = _PerThread(self.dictionary)
         self._is_noun = self.dictionary.pos_matcher(lambda pos: pos[0] == "名詞")
@@ -75,23 +80,32 @@ class JapaneseAnalyser(Analyser):
         japanese = sum(map(len, re.findall(_SCRIPT, sample)))
         return japanese / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
 
-    def _pieces(self, text: str) -> list[str]:
-        return self._cutter.pieces(text)
+    @cached_property
+    def _cutter(self) -> "Cutter":
+        # A worker that only reads pieces starts sooner without numba.
+        from ltr.text.languages.ja.cutter import Cutter
+
+        return Cutter(entry_words(self._user_dictionary or ""))
+
+    def _cut(self, text: str) -> str:
+        return self._cutter.cut(text)
 
     def _segments(self, piece: str) -> list[Segment]:
         return list(separators.segments(piece, self.is_word))
 
-    def _piece_lines(self, pieces: Sequence[str]) -> list[str]:
+    def piece_lines(self, pieces: Sequence[str]) -> list[str]:
         """The words of `_piece_tokens` and the compounds, without the cost of making tokens."""
-        divided = {p: self._segments(p) for p in filter(separators.MAY_BE_DIVIDED, pieces)}
-        whole = list(filterfalse(divided.__contains__, pieces))
+        numbers = compress(count(), map(separators.MAY_BE_DIVIDED, pieces))
+        divided = {number: self._segments(pieces[number]) for number in numbers}
+        whole = list(pieces)
+        for number in divided:
+            whole[number] = ""
         parts = _texts_to_read(divided.values())
-        whole_lines = iter(self._units.lines(whole))
-        part_lines = dict(zip(parts, self._units.lines(parts), strict=True))
-        return [
-            _joined_line(divided[piece], part_lines) if piece in divided else next(whole_lines)
-            for piece in pieces
-        ]
+        lines = self._units.lines(whole + parts)
+        part_lines = dict(zip(parts, lines[len(whole) :], strict=True))
+        for number, segments in divided.items():
+            lines[number] = _joined_line(segments, part_lines)
+        return lines[: len(whole)]
 
     def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
         divided = [
@@ -136,12 +150,18 @@ class JapaneseAnalyser(Analyser):
         word = spelling_of(term)
         if is_spelling(term):
             return super().view_keys(word)
-        units = list(self._for_terms.tokenizer.tokenize(word[:LONGEST_PIECE]))
-        keys = [f"s{group}" for group in units[0].synonym_group_ids()] if len(units) == 1 else []
-        keys.append("r" + "".join([unit.reading_form() or unit.surface() for unit in units]))
+        units = [*self._for_terms.tokenizer.tokenize(word[:LONGEST_PIECE])]
+        keys: list[str] = []
+        reading = "r"
+        if len(units) == 1:
+            keys += map("s{}".format, units[0].synonym_group_ids())
+        for unit in units:
+            reading += unit.reading_form() or unit.surface()
+        keys.append(reading)
         if units and self._is_noun(units[-1]):
             keys.append("n" + word)
-        keys += ["k" + kanji for kanji in _KANJI.findall(word)] + self.gram_keys(word)
+        keys += map("k".__add__, _KANJI.findall(word))
+        keys += self.gram_keys(word)
         # A negated word shares no key with its affirmative form. Otherwise a short question
         # that says the opposite would rank first.
         return list(dict.fromkeys(keys if word == term else [key + NEGATED for key in keys]))
@@ -170,8 +190,9 @@ class JapaneseAnalyser(Analyser):
         may_be_stem = _KANJI.match(fragment[-1:]) or _IS_SHORT_KANA(fragment)
         if len(fragment) > _LONGEST_STEM or not may_be_stem:
             return []
-        entries = [entry for end in HIRAGANA for entry in self.dictionary.lookup(fragment + end)]
-        forms = {entry.dictionary_form() for entry in entries}
-        words = self.analyse(" ".join(sorted(forms))).words
+        # Most of these are no word, and a list is quicker to test than to loop over.
+        found = filter(len, map(self.dictionary.lookup, map(fragment.__add__, HIRAGANA)))
+        forms = {entry.dictionary_form() for entries in found for entry in entries}
+        words = self.analyse(" ".join(sorted(forms))).words if forms else []
         signed = [word + sign for word in words for sign in ("", NEGATED)]
         return signed + self.analyse("5" + fragment).words[1:]

@@ -54,11 +54,13 @@ _AT_PHRASE_START = re.compile("(?<=[oc])[xmNthbfklc]")
 _ENDS_NOUN = frozenset("のがをはとでにもや。")
 
 
-def role_of(part_of_speech: tuple[str, ...], word: str) -> str:
-    major, minor = part_of_speech[:2]
+def role_of(major: str, minor: str, word: str) -> str:
+    """The role of a word whose part of speech begins with `major` and `minor`."""
     for name in (minor, major):
-        if role := _BY_WORD.get(name, {}).get(word) or _BY_PART_OF_SPEECH.get(name):
-            return role
+        if name in _BY_WORD and word in _BY_WORD[name]:
+            return _BY_WORD[name][word]
+        if name in _BY_PART_OF_SPEECH:
+            return _BY_PART_OF_SPEECH[name]
     return "-"
 
 

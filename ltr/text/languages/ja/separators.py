@@ -19,8 +19,12 @@ _DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:[・＝][ァ-�
 _LONGEST_NAME = 40
 
 # Most pieces hold nothing that `segments` would change, and this finds the others quickly.
+# One leading character class lets the regular expression engine skip ordinary text.
+_DIVIDING = f"-._&+#・＝—〜{codes.EMOJI}"
 MAY_BE_DIVIDED = re.compile(
-    f"[-._&+#・＝—〜{codes.EMOJI}]|[0-9][ー(（)）A-Za-z]|[A-Za-z][0-9]|[ァ-ー]一|^[{_NOT_INITIAL}]"
+    f"[{_DIVIDING}0-9一{_NOT_INITIAL}]"
+    f"(?:(?<=[{_DIVIDING}])|(?<=[0-9])[ー(（)）A-Za-z]|(?<=[A-Za-z][0-9])|(?<=[ァ-ー]一)"
+    f"|(?<=^[{_NOT_INITIAL}]))"
 ).search
 
 

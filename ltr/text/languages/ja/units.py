@@ -7,9 +7,10 @@ mode A, such as 厚生 and 年金.
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
 
@@ -49,7 +50,8 @@ _KANA_SPELLING = re.compile(
 )
 
 
-class Unit(NamedTuple):
+@dataclass(slots=True)
+class Unit:
     """The terms of one long unit."""
 
     line: str  # All the terms below, as `Analyser.term_lines` gives them.
@@ -62,8 +64,8 @@ class Unit(NamedTuple):
         return Unit(_line(words + others) + ends, self.role, words, others)
 
 
-def _line(terms: tuple[str, ...]) -> str:
-    return "".join([term + " " for term in terms if term])
+def _line(terms: Sequence[str]) -> str:
+    return " ".join([*filter(None, terms), ""])
 
 
 def normal_form(morpheme: Morpheme) -> str:
@@ -171,24 +173,26 @@ class UnitReader:
 
 
 def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
-    if morpheme.surface() == STAND_IN_NOUN:
+    whole = morpheme.surface()
+    if whole == STAND_IN_NOUN:
         return Unit("", "n", ("",), ())
-    words, others, roles = [], [], ""
+    words, others, role = [], [], ""
     for part in parts:
-        form, surface, part_of_speech = normal_form(part), part.surface(), part.part_of_speech()
-        major, minor = part_of_speech[:2]
-        form = _DIGITS.get(form, form) if minor == "数詞" else form
-        is_function_word = major in _FUNCTION_WORDS or (
-            major in _FUNCTION_WORDS_IN_KANA and _IS_HIRAGANA(surface)
-        )
-        roles += grammar.role_of(part_of_speech, form)
-        words.append("" if is_function_word else _negated(form) if roles[-2:] == "Pn" else form)
-        if major == "名詞" and surface != form and (spelling := _hidden_spelling(surface, form)):
+        form, surface = normal_form(part), part.surface()
+        major, minor = part.part_of_speech()[:2]
+        if minor == "数詞":
+            form = _DIGITS.get(form, form)
+        follows_prefix, role = role == "P", grammar.role_of(major, minor, form)
+        if major in _FUNCTION_WORDS or (major in _FUNCTION_WORDS_IN_KANA and _IS_HIRAGANA(surface)):
+            words.append("")
+        else:
+            words.append(_negated(form) if follows_prefix and role == "n" else form)
+        if surface != form and major == "名詞" and (spelling := _hidden_spelling(surface, form)):
             others.append(spelling_term(spelling))
     if len(parts) > 1 and any(words) and (compound := normal_form(morpheme)):
         others.append(COMPOUND_MARK + compound)
-    line = _line((*words, *others)) + "\n" * morpheme.surface().count(FULL_STOP)
-    return Unit(line, roles[-1], tuple(words), tuple(others))
+    line = _line(words + others) + "\n" * whole.count(FULL_STOP)
+    return Unit(line, role, tuple(words), tuple(others))
 
 
 def _hidden_spelling(surface: str, form: str) -> str:

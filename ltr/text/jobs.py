@@ -1,0 +1,41 @@
+"""What a worker does for an index. It needs neither pandas nor numba, so it starts quickly.
+
+Jobs and results are long strings, which pass between processes far quicker than lists.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ltr.errors import InputError
+from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
+
+END_OF_PIECE = "\n"
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Each method is a job. It may run in this process or on another machine."""
+
+    settings: AnalyserSettings
+    dictionary: str  # The `dictionary_version` that a worker must have.
+    cache: Path | None
+
+    def _analyser(self) -> Analyser:
+        if (installed := dictionary_version(str(self.settings.language))) != self.dictionary:
+            raise InputError(
+                f"a worker has {installed}, not {self.dictionary}; install the same ltr on every "
+                "machine"
+            )
+        return analyser_for(self.settings, self.cache)
+
+    def terms(self, pieces: str) -> str:
+        """The terms of each piece and then `END_OF_PIECE`, all followed by spaces."""
+        return f"{END_OF_PIECE} ".join([*self._analyser().piece_lines(pieces.split()), ""])
+
+    def view_keys(self, terms: str) -> str:
+        return view_key_lines(self._analyser(), terms)
+
+
+def view_key_lines(analyser: Analyser, terms: str) -> str:
+    """For each line of `terms`, a line with that term's view keys between tabs."""
+    return "\n".join(map("\t".join, map(analyser.view_keys, terms.split("\n"))))
