@@ -10,7 +10,7 @@ import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -37,6 +37,11 @@ class _Worker:
         self.waiting = 0
         # With two threads, quick searches can pass a slow one.
         self.pool = _start_process() if is_process else worker_pool(2)
+        self._is_process = is_process
+
+    def poll(self, reader: Reader) -> Future[Status]:
+        is_new_process = self._is_process and not self.status
+        return self.pool.submit(_load_and_freeze if is_new_process else Reader.poll, reader)
 
 
 class Workers:
@@ -48,12 +53,10 @@ class Workers:
         self._refusal: str | None = None
         self._slow_lane, self._slow_waiting = asyncio.Lock(), 0
         try:
-            loads = [worker.pool.submit(reader.poll) for worker in self._all]
+            loads = [worker.poll(reader) for worker in self._all]
             for worker, load in zip(self._all, loads, strict=True):
                 worker.status = load.result()
                 self.contents = worker.status.contents
-                if count:  # A full garbage collection would keep visitors waiting.
-                    worker.pool.submit(gc.freeze)
         except BaseException:
             self.close()
             raise
@@ -109,7 +112,7 @@ class Workers:
     def _watch(self, worker: _Worker) -> None:
         while not self._closed.wait(_SECONDS_BETWEEN_POLLS if worker.status else 0.5):
             try:
-                worker.status = worker.pool.submit(self._reader.poll).result()
+                worker.status = worker.poll(self._reader).result()
                 self._announce()
             except BrokenExecutor:
                 with self._lock, suppress(OSError):
@@ -132,6 +135,13 @@ class Workers:
                 if refusal and refusal != self._refusal:
                     notes.warning("Still serving %s, because: %s", contents, refusal)
                 self.contents, self._refusal = contents, refusal
+
+
+def _load_and_freeze(reader: Reader) -> Status:
+    """A full garbage collection, as loky makes after a first task, would keep visitors waiting."""
+    status = reader.poll()
+    gc.freeze()
+    return status
 
 
 def _refuse_if_full(waiting: int) -> None:
