@@ -18,6 +18,7 @@ from ltr.query.word_pairs import WordPairs
 from ltr.report.text import print_table
 
 TO_HIRAGANA = {code + 0x60: code for code in range(ord("ぁ"), ord("ゖ") + 1)}
+FIRST_TIME = "a correct query, the first time"  # The rows after it are first times too.
 
 
 def milliseconds(work, text):
@@ -74,10 +75,10 @@ def main():
         "with highlights": partial(search, highlight=True),
         "with explanations": partial(search, explain=True),
     }
-    # Each query runs once first, as the index decodes a term's postings on its first use.
-    times = {name: [] for name in works}
+    # Each query runs once first, or whichever way came first would pay for cold memory.
+    times = {name: [] for name in [*works, FIRST_TIME]}
     for text in texts:
-        search(text, highlight=False, explain=True)
+        times[FIRST_TIME].append(milliseconds(search, text))
         for name in choose.sample(list(works), len(works)):
             times[name].append(milliseconds(works[name], text))
     forms = mistyped(searcher, texts, choose)

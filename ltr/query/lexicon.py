@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.index.ragged import starts_of, take_ranges
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.kana import fold, sound_table, verb_stem
 from ltr.query.prefix_search import SlipCosts, find_keys
@@ -49,24 +49,31 @@ class Lexicon:
 
     def find(self, typed: str, costs: SlipCosts) -> Matches:
         """The words that stand anywhere in `typed`, and those that its end may be the start of."""
-        codes, keys, rows = _codes(fold(typed)).astype(np.int64), [], []
+        codes, terms, rows = _codes(fold(typed)).astype(np.int64), [], []
         for table in self._tables:
             arrays = read_only(table["codes"]), read_only(table["starts"])
-            found = find_keys(*arrays, codes, _SOUNDS, tuple(costs))
-            for match in np.flatnonzero(found[:, 3] - found[:, 2] > _MOST_COMPLETIONS):
-                first, end = found[match, 2:4].astype(np.int64)
-                best = np.argpartition(table["ranks"][first:end], _MOST_COMPLETIONS)
-                keys.append(table["term_keys"][first + best[:_MOST_COMPLETIONS]])
-                rows.append(np.repeat(found[[match]], _MOST_COMPLETIONS, axis=0))
-                found[match, 3] = first
-            firsts, ends = found[:, 2:4].T.astype(np.int64)
-            keys.append(take_ranges(table["term_keys"], firsts, ends - firsts))
-            rows.append(np.repeat(found, ends - firsts, axis=0))
-        terms = self._index.terms_of_keys(np.concatenate(keys))
-        starts, ends, _, _, is_prefix, slips = np.concatenate(rows)[terms >= 0].T
-        return Matches(
-            starts.astype(int), ends.astype(int), terms[terms >= 0], slips, is_prefix > 0
-        )
+            if len(found := find_keys(*arrays, codes, _SOUNDS, tuple(costs))):
+                firsts, ends = found[:, 2:4].T.astype(np.int64)
+                sizes = np.minimum(ends - firsts, _MOST_COMPLETIONS)
+                starts = sizes.cumsum() - sizes
+                entries = (firsts - starts).repeat(sizes) + np.arange(sizes.sum())
+                for match in np.flatnonzero(ends - firsts > sizes).tolist():
+                    ranks = table["ranks"][firsts[match] : ends[match]]
+                    best = ranks.argpartition(_MOST_COMPLETIONS)[:_MOST_COMPLETIONS]
+                    entries[starts[match] :][:_MOST_COMPLETIONS] = firsts[match] + best
+                terms.append(self._terms_of(table, entries))
+                rows.append(found.repeat(sizes, axis=0))
+        ids = np.concatenate([np.empty(0, np.int32), *terms])
+        starts, ends, _, _, is_prefix, slips = np.concatenate([np.empty((0, 6)), *rows])[ids >= 0].T
+        return Matches(starts.astype(int), ends.astype(int), ids[ids >= 0], slips, is_prefix > 0)
+
+    def _terms_of(self, table: Arrays, entries: Array) -> Array:
+        """An entry's rank was its term's id, and still is unless an update has moved the term."""
+        terms: Array = np.minimum(table["ranks"][entries], self._index.term_count - 1)
+        keys = table["term_keys"][entries]
+        if len(moved := np.flatnonzero(self._index.term_keys[terms] != keys)):
+            terms[moved] = self._index.terms_of_keys(keys[moved])
+        return terms
 
     def exactly(self, texts: Sequence[str]) -> list[list[int]]:
         """For each text, the terms that are spelled or read just so."""

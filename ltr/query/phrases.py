@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.search import docs_with
+from ltr.index.search import docs_with, score
 from ltr.index.words import FIELDS
 from ltr.storage import Array, Arrays
 from ltr.text.cleaning import clean
 from ltr.text.terms import is_spelling, spelling_term
 
 _DOCS_AT_ONCE = 20_000
+_UNUSUAL = "[^\0-~、。「」ぁ-ゖァ-ヺー一-鿿]+"  # Only these may have a compatibility form.
 
 
 def plain(text: str) -> str:
     """`text` without differences of width or case."""
-    return unicodedata.normalize("NFKC", clean(text)).lower()
+    # This equals NFKC of the whole text, which takes six times as long.
+    text = re.sub(_UNUSUAL, lambda run: unicodedata.normalize("NFKC", run[0]), clean(text))
+    return unicodedata.normalize("NFC", text).lower()
 
 
 def searched_text(row: dict[str, Any]) -> str:
@@ -57,8 +60,7 @@ def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -
     rarest, *others = sorted(set(terms), reverse=True)  # Commoner terms have smaller ids.
     docs = docs_with(index, rarest)[:most]
     for term in others:
-        holders = docs_with(index, term)
-        docs = docs[holders.take(holders.searchsorted(docs), mode="clip") == docs]
+        docs = docs[score(index, np.array([term]), np.ones(1), docs) > 0]
     return docs
 
 

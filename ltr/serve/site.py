@@ -13,6 +13,7 @@ from fastapi import Request
 from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
+from ltr.query.operators import parse
 from ltr.serve.reader import Reader
 from ltr.serve.schemas import Click, Health, Rerank, Reranked, Result, Results, Search
 from ltr.serve.settings import Settings, SettingsFile
@@ -69,7 +70,9 @@ class Site:
         if not (has_words or asked.is_filtered):
             return Results(results=[], match="none")
         asked.impression_id = _impression_id(asked)
-        is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST
+        # A phrase is checked in the text of every candidate.
+        has_phrase = any(part.role == "phrase" for part in parse(asked.q))
+        is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST or has_phrase
         async with self.workers.slow_lane() if is_slow else nullcontext():
             found = await self.workers.ask(Snapshot.search, asked, self.settings.pinned)
         answer = Results(

@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ import pytest
 
 from ltr.index.ragged import starts_of
 from ltr.query.kana import fold, from_romaji, sound_table
+from ltr.query.phrases import plain
 from ltr.query.prefix_search import SlipCosts, find_keys
+from ltr.text.cleaning import clean
 
 TITLES = [
     "住民票の写しを取る",
@@ -265,3 +268,11 @@ def test_the_search_for_slips_finds_what_comparing_every_key_does():
         assert {keys[int(at)] for at in whole[:, 2]} == {
             k for k in keys if within_one_slip(typed, k)
         }
+
+
+def test_plain_text_is_its_compatibility_form_in_lower_case():
+    choose = random.Random(0)
+    odd = "か\u3099ハ\u309a゛ｶﾞ？！…①㌔ﬁＡe\u0301\u0323Å\u1100\u1161\uf900ヿゟ〜「」ー \u3000漢あアZ"
+    for _ in range(2_000):
+        text = "".join(choose.choices(odd, k=choose.randrange(8)))
+        assert plain(text) == unicodedata.normalize("NFKC", clean(text)).lower()

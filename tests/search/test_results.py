@@ -1,6 +1,7 @@
 """Operators, suggestions, `match`, and the columns and marks of results."""
 
 import json
+import random
 
 import pandas as pd
 import pytest
@@ -150,3 +151,22 @@ def test_a_filter_reads_statuses_and_dates_as_a_table_does():
     ]
     with pytest.raises(ltr.InputError, match="'soon' is not a date"):
         parse_filter(after="soon")
+
+
+def test_marks_are_those_that_analysing_the_whole_text_gives(workspace_of):
+    choose = random.Random(0)
+    sentences = ["子どもと京都へ行く。", "東京都の子供です！", "引越しは明日\n", "ＰＣとpcを買う？"]
+    sentences += [
+        "窓口は朝から混んでいますので、時間に余裕を持ってお越しください。",
+        "……（略）……",
+    ] * 4
+    texts = ["".join(choose.choices(sentences, k=choose.randint(1, 12))) for _ in range(150)]
+    rows = [{"question_id": str(n), "title": "案内", "body": text} for n, text in enumerate(texts)]
+    searcher = workspace_of(rows).searcher()
+    analyser, ids = searcher.index.analyser, [row["question_id"] for row in rows]
+    for typed in ("子供", "京都", "引っ越し", "pc"):
+        (word,) = analyser.analyse_query(typed).words
+        found = searcher.describe(typed, ids, highlight=True, as_typed=True).rows
+        expected = [[span[:2] for span in analyser.spans(text, [word])] for text in texts]
+        assert any(expected)
+        assert [row["highlights"]["body"] for row in found] == expected
