@@ -7,7 +7,8 @@ import ltr
 
 ROOT = Path(ltr.__file__).parent
 LAYERS = [
-    *("errors", "progress", "storage", "parallel", "compiled", "plugins", "data", "text", "index"),
+    *("errors", "progress", "storage", "parallel", "precompile", "compiled", "plugins"),
+    *("data", "text", "index"),
     *("embeddings", "offline", "clicks", "ratings", "query", "retrieve", "features", "learn"),
     *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
     *("pyterrier", "report", "serve", "cli", "__main__"),

@@ -14,6 +14,7 @@ from ltr.cli import log as search_log
 from ltr.cli.commands import click_command
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
+from ltr.precompile import compiling_ahead
 from ltr.progress import log
 
 _MODULES = indexing, training, ranking, evaluation, online, ratings, serving, search_log
@@ -56,7 +57,8 @@ def main() -> None:
     # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
-        sys.exit(run(sys.argv[1:] or ["--help"]))
+        with compiling_ahead():
+            sys.exit(run(sys.argv[1:] or ["--help"]))
     except click.Abort:  # Ctrl-C
         sys.exit(130)
     except click.ClickException as error:
