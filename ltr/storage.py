@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from ltr.errors import DamagedError, InputError
+from ltr.mapping import mapped
 from ltr.progress import log
 
 Array = NDArray[Any]
@@ -152,14 +153,6 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
     return content
 
 
-def mapped(path: Path) -> Array:
-    """The bytes of a file, memory-mapped."""
-    import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
-
-    with pa.memory_map(str(path)) as file:
-        return read_only(np.frombuffer(file.read_buffer(), np.uint8))
-
-
 def checksum_of(path: Path) -> list[Any]:
     content = mapped(path)
     return [len(content), xxh3_64_hexdigest(content.data)]
@@ -179,15 +172,21 @@ def is_small(checksums: Checksums) -> bool:
 
 
 def read_files(
-    folder: Path, checksums: Checksums, listed_in: Path, *, verify: bool | None = None
+    folder: Path,
+    checksums: Checksums,
+    listed_in: Path,
+    *,
+    verify: bool | None = None,
+    always_mapped: bool = False,
 ) -> Arrays:
     """The bytes of each file, read-only. `listed_in` is the manifest that holds `checksums`.
 
     Up to 200 MB in all, the files are copied into memory and verified there, so whatever happens
     to them later cannot reach the reader. Beyond that they are memory-mapped, and `verify`
     decides: by default only a file that was modified after its manifest is read through.
+    Small files that are `always_mapped` are spared the copy, but are still verified.
     """
-    is_copied = is_small(checksums)
+    is_copied, verify = is_small(checksums) and not always_mapped, is_small(checksums) or verify
     listed_at, contents = listed_in.stat().st_mtime_ns, {}
     for name, (size, checksum) in checksums.items():
         path = folder / name
@@ -294,25 +293,30 @@ def load_arrays(folder: Path) -> Arrays:
     return arrays
 
 
-def read_arrays(folder: Path, *, verify: bool | None = None) -> Arrays:
+def read_arrays(folder: Path, *, verify: bool | None = None, always_mapped: bool = False) -> Arrays:
     """The arrays of a staged folder, verified as `read_files` does."""
-    files = read_files(folder, checksums_in(folder), folder / _CHECKSUMS, verify=verify)
+    listed = checksums_in(folder), folder / _CHECKSUMS
+    files = read_files(folder, *listed, verify=verify, always_mapped=always_mapped)
     return dict(StoredArrays(folder, files))
 
 
 def cached_arrays(
-    folder: Path, build: Callable[[], Arrays], *, verify: bool | None = None
+    folder: Path,
+    build: Callable[[], Arrays],
+    *,
+    verify: bool | None = None,
+    always_mapped: bool = False,
 ) -> Arrays:
     """The arrays in `folder`, which are built first if they are absent or damaged."""
     with suppress(InputError, OSError):
-        return read_arrays(folder, verify=verify)
+        return read_arrays(folder, verify=verify, always_mapped=always_mapped)
     is_damaged = folder.exists()
     arrays = build()
     try:
         if is_damaged:
             discard(folder)
         with staged_folder(folder, is_cache=True) as staging:
-            save_arrays(staging, arrays, compress=True)
+            save_arrays(staging, arrays, compress=not always_mapped)
     except (OSError, NoRoomError):
         log.info("Cannot write the cache %s, so it is computed in each run.", folder)
     return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}

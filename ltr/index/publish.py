@@ -29,6 +29,7 @@ from ltr.storage import (
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
 _SPELLINGS = ("term_bytes", "term_starts")
+_MOST_COMPRESSED_BYTES = 100_000_000
 
 
 def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], views: Views) -> Arrays:
@@ -44,14 +45,16 @@ def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
         arrays = merge_files(paths, files, views)
     # A merge that an earlier version wrote has other arrays, and so is not taken for this one.
     name = content_name([FORMAT, files, sorted(arrays)])
+    # Every command would wait for a large index's arrays to be expanded.
+    compress = sum(array.nbytes for array in arrays.values()) < _MOST_COMPRESSED_BYTES
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
     return replace(
         manifest,
         segments=files,
-        merged=store(paths, name, arrays),
+        merged=store(paths, name, arrays, compress=compress),
         merged_segments=len(files),
-        spellings=store(paths, f"{name}-spellings", spellings),
+        spellings=store(paths, f"{name}-spellings", spellings, compress=compress),
         pending="",
     )
 
@@ -65,7 +68,7 @@ def known_views(paths: IndexPaths, settings: AnalyserSettings, previous: Manifes
     return Views(analyser_for(settings, paths.dictionaries), earlier)
 
 
-def store(paths: IndexPaths, name: str, arrays: Arrays) -> str:
+def store(paths: IndexPaths, name: str, arrays: Arrays, *, compress: bool) -> str:
     """Write the folder `name`, unless it is there and whole. A name stands for one content."""
     folder = paths.generations / name
     try:
@@ -73,7 +76,7 @@ def store(paths: IndexPaths, name: str, arrays: Arrays) -> str:
     except InputError:
         discard(folder)
         with staged_folder(folder) as staging:
-            save_arrays(staging, arrays, compress=True)
+            save_arrays(staging, arrays, compress=compress)
     return name
 
 

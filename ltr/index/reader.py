@@ -100,6 +100,7 @@ class Index:
         pending = self.stored(manifest.pending)
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
+        self._unpacked: dict[str, pa.Array] = {}
         self._derived: dict[str, Arrays] = {}
         self._derived_locks: dict[str, threading.Lock] = {}
 
@@ -200,7 +201,10 @@ class Index:
         return look_up(self.arrays["key_table"], hash_strings(keys))
 
     def _strings(self, subject: str) -> pa.Array:
-        return unpack_strings(self.arrays[f"{subject}_bytes"], self.arrays[f"{subject}_starts"])
+        if subject not in self._unpacked:
+            packed = self.arrays[f"{subject}_bytes"], self.arrays[f"{subject}_starts"]
+            self._unpacked[subject] = unpack_strings(*packed)
+        return self._unpacked[subject]
 
     # Questions
 
@@ -289,7 +293,9 @@ class Index:
             if name not in self._derived:
                 owner = self.manifest.merged if lasting else self.manifest.state
                 folder = self._paths.derived / owner / name
-                self._derived[name] = cached_arrays(folder, build, verify=self._verify)
+                self._derived[name] = cached_arrays(
+                    folder, build, verify=self._verify, always_mapped=self.is_mapped
+                )
             return self._derived[name]
 
 

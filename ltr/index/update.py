@@ -138,7 +138,7 @@ class _Update:
             arrays |= merge_files(self._paths, recent, self._views)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, segments])
-        pending = store(self._paths, f"{name}-pending", arrays)
+        pending = store(self._paths, f"{name}-pending", arrays, compress=True)
         return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
 
     def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
@@ -162,4 +162,5 @@ class _Update:
         is_gone = np.zeros(len(starts) - 1, np.bool_)
         is_gone[gone] = True
         spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
-        return store(self._paths, f"{name}-spellings", spelling_arrays(spelled))
+        arrays, compress = spelling_arrays(spelled), not self._index.is_mapped
+        return store(self._paths, f"{name}-spellings", arrays, compress=compress)

@@ -19,6 +19,7 @@ from ltr.storage import Array, Arrays
 from ltr.text.analyser import package_versions
 
 _SAMPLE = 200
+_FIRST_CHECKED = 20  # If none of these has changed, the rest of the sample need not be read.
 
 
 def describe_origin(
@@ -60,12 +61,21 @@ def check_fit(model: Model, name: str, index: Index) -> None:
             raise InputError(
                 f"{source} has changed or gone since the model {name!r} was trained; {remedy}"
             )
-    if settings["generation"] != index.generation:
-        docs = index.docs_of_keys(model.fingerprints["questions"])
-        then = model.fingerprints["contents"][docs >= 0]
-        # Removed questions do not count, so that withdrawing many never stops a search.
-        if not len(then) or (content_fingerprints(index, docs[docs >= 0]) == then).mean() < 0.5:
-            raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
+    if settings["generation"] != index.generation and not _has_same_questions(model, index):
+        raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
+
+
+def _has_same_questions(model: Model, index: Index) -> bool:
+    """Removed questions do not count, so that withdrawing many never stops a search."""
+    docs = index.docs_of_keys(model.fingerprints["questions"])
+    docs, then = docs[docs >= 0], model.fingerprints["contents"][docs >= 0]
+
+    def share_unchanged(most: int) -> float:
+        return float((content_fingerprints(index, docs[:most]) == then[:most]).mean())
+
+    return len(docs) > 0 and (
+        share_unchanged(_FIRST_CHECKED) == 1 or share_unchanged(_SAMPLE) >= 0.5
+    )
 
 
 def check_origin(model: Model, name: str, index: Index, data: DataFolder | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -70,7 +71,7 @@ class LearnedRanker(Ranker):
     required: Sequence[str] = ()  # The columns that had a value in nearly every training query.
 
     def score(self, index: Index, features: FeatureSet, batch: Batch) -> Array:
-        places, required = self._places(features), np.isin(self.columns, self.required)
+        places, required = self._places(features), self._is_required
 
         def score_and_gaps(part: Batch) -> Array:
             matrix = features.compute(part).take(places, axis=1)
@@ -90,6 +91,10 @@ class LearnedRanker(Ranker):
         parts = self.learner.contributions(features.compute(batch)[rows].take(places, axis=1))
         groups = np.array([features.columns[place][0] for place in places])
         return {g: parts[:, groups == g].sum(axis=1) for g in dict.fromkeys(groups.tolist())}
+
+    @cached_property
+    def _is_required(self) -> Array:
+        return np.isin(self.columns, self.required)
 
     def _places(self, features: FeatureSet) -> Array:
         places = {feature.name: place for place, (_, feature) in enumerate(features.columns)}
