@@ -9,6 +9,7 @@ and a snippet that are excerpts of it. Lucene is Debian's liblucene8-java, and n
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -88,6 +89,7 @@ def run_ltr(folder, count):
     _, figures = measured([program, "index", "--data", folder, "--workspace", workspace], workspace)
     if open_index(workspace / "index").size != count:
         raise SystemExit("ltr did not index every post")
+    shutil.rmtree(workspace)
     return figures
 
 
@@ -108,6 +110,7 @@ def run_lucene(class_path, count, rows, *columns):
     printed, figures = measured(command, output)
     if int(printed) != count:
         raise SystemExit("Lucene did not index every post")
+    shutil.rmtree(output)
     return figures
 
 
@@ -122,26 +125,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("text", type=Path, help="a table of questions: body, best_answer")
     parser.add_argument("--posts", type=int, default=50_000)
+    parser.add_argument("--repeats", type=int, default=3, help="report the median of so many runs")
     parser.add_argument("--jars", type=Path, default=Path("/usr/share/java"))
     options = parser.parse_args()
     posts = distinct_posts(options.text, options.posts)
-    half, results = posts[: len(posts) // 2], {}
+    half, runs = posts[: len(posts) // 2], []
+    inputs = {
+        "table": (write_table, posts),
+        "OpenLiveQ": (write_openliveq, posts),
+        "OpenLiveQ, first half": (write_openliveq, half),
+    }
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         class_path = compile_lucene(options.jars, root)
         write_openliveq(posts[:10], root / "first")
         run_ltr(root / "first", 10)  # The first run after installing compiles the kernels.
-        for shape, write in (("table", write_table), ("OpenLiveQ", write_openliveq)):
-            for_lucene = write(posts, root / shape)
-            results[shape, "ltr"] = run_ltr(root / shape, len(posts))
-            results[shape, "Lucene"] = run_lucene(class_path, len(posts), *for_lucene)
-        for_lucene = write_openliveq(half, root / "half")
-        seconds_for_half = {
-            "ltr": run_ltr(root / "half", len(half))[0],
-            "Lucene": run_lucene(class_path, len(half), *for_lucene)[0],
-        }
+        for number, (shape, (write, some)) in enumerate(inputs.items()):
+            for_lucene = write(some, folder := root / str(number))
+            for _ in range(options.repeats):  # In turns, because a machine's speed drifts.
+                runs.append((shape, "ltr", *run_ltr(folder, len(some))))
+                runs.append((shape, "Lucene", *run_lucene(class_path, len(some), *for_lucene)))
 
-    table = pd.DataFrame(results, ["seconds", "CPU seconds", "MB on disk"]).T
+    table = pd.DataFrame(runs, columns=["shape", "tool", "seconds", "CPU seconds", "MB on disk"])
+    table = table.groupby(["shape", "tool"], sort=False).median()
     megabytes = sum(len((body + answer).encode()) for body, answer, _ in posts) / 1e6
     print(f"{len(posts):,} distinct posts, {megabytes:.0f} MB of text, {cores()} cores")
     print(table.round(1).to_string())
@@ -150,8 +156,9 @@ def main():
         print(
             f"{shape}: {1 / time_share:.2f} times Lucene's speed, {size_share:.2f} times its size"
         )
-    for tool, seconds in seconds_for_half.items():
-        minutes = full_size_minutes(posts, seconds, results["OpenLiveQ", tool][0])
+    for tool in ("ltr", "Lucene"):
+        seconds = table["seconds"].xs(tool, level="tool")
+        minutes = full_size_minutes(posts, seconds["OpenLiveQ, first half"], seconds["OpenLiveQ"])
         print(f"{tool} would take about {minutes:.1f} minutes for OpenLiveQ's {FULL_ROWS:,} rows.")
 
 
