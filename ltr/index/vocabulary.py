@@ -10,6 +10,7 @@ from ltr.index.keys import hash_strings
 from ltr.index.ragged import pack_strings, starts_of
 from ltr.index.segment import KINDS, Segment
 from ltr.index.words import FIELDS, Words
+from ltr.parallel import map_tasks, map_threads
 from ltr.storage import Array, Arrays, NamedArrays
 
 # The columns of a term's counts. A df counts questions or listings, and a cf counts occurrences.
@@ -73,14 +74,16 @@ def spelling_arrays(terms: pa.Array) -> Arrays:
 
 def vocabulary_arrays(segments: Sequence[Segment]) -> Arrays:
     """`term_maps` holds, for each segment in turn, the common number of each of its terms."""
-    spelled = [segment.terms() for segment in segments]
+    spelled = map_threads(Segment.terms, segments)
     map_starts = starts_of([len(terms) for terms in spelled])
     encoded = pa.concat_arrays(spelled).dictionary_encode()
     keys, slots = hash_strings(encoded.dictionary), encoded.indices.to_numpy()
     counts = np.zeros((len(keys), SNIPPET_DF + 1), np.int32)
     distinct = []
-    for segment, own_slots in zip(segments, np.split(slots, map_starts[1:-1]), strict=True):
-        own_counts, in_fields = count_terms(segment, len(own_slots))
+    counted = map_tasks(lambda n: count_terms(segments[n], len(spelled[n])), range(len(segments)))
+    for own_slots, (own_counts, in_fields) in zip(
+        np.split(slots, map_starts[1:-1]), counted, strict=True
+    ):
         counts[own_slots] += own_counts
         distinct.append(in_fields)
 
