@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -78,13 +79,14 @@ def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> 
 
 def _as_written(vocabulary: Vocabulary, readings: Iterable[Reading]) -> Iterator[_Word]:
     """The readings that are nouns or verbs, or phrases that some question has in just that form."""
+    is_written = cache(vocabulary.is_written)  # Several readings may come to the same words.
     for place, reading in enumerate(readings):
         if len(reading.terms) > 1 and place >= _PHRASES_CHECKED:
             continue
         if -1 in reading.terms or not (spelling := written(vocabulary, reading)):
             continue
         if len(reading.terms) > 1:
-            is_real = vocabulary.is_written(plain(spelling), reading.terms)
+            is_real = is_written(plain(spelling), reading.terms)
         else:
             tokens = vocabulary.index.analyser.tokens(spelling)
             is_real = any(map(is_nominal, tokens)) or bool(VERB.fullmatch(spelling))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -60,8 +61,10 @@ class Vocabulary:
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""
         docs = docs_with_all(self.index, terms, _DOCS_TRIED)[:_DOCS_SCANNED]
-        docs = with_phrase(self.index, docs, terms)[:_DOCS_READ]
-        texts = (searched_text(self.index.rows(doc[None])[0]) for doc in docs)
+        # One of the first few questions usually settles it, and the others need not be scanned.
+        parts = docs[:_DOCS_READ], docs[_DOCS_READ:]
+        found = (doc for some in parts for doc in with_phrase(self.index, some, terms))
+        texts = (searched_text(self.index.rows(doc[None])[0]) for doc in islice(found, _DOCS_READ))
         return any(_has(some, text) or _has(plain(some), text) for some in texts)
 
     def are_topics(self, terms: Array, *, verbs: bool) -> Array:

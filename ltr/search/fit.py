@@ -1,11 +1,11 @@
 """How well the best results fit a query, judged without labels."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ltr.index.reader import Index
 from ltr.index.search import idf
 from ltr.query.query import Query
 from ltr.query.related import related_words
@@ -49,24 +49,22 @@ def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synon
         return Fit("good", missing)
 
     terms = [searched[word] for word in words]
-    weights = idf(index, np.array(terms))
-    credits = [_DOUBTFUL_CREDIT if term in query.doubtful else 1 for term in terms]
-    holds = _holds(index, docs[:_JUDGED_RESULTS], list(stand_ins.values()))
-    best_share = (holds @ (weights * credits)).max() / weights.sum()
+    weights = idf(index, np.array(terms)).tolist()
+    credits = [
+        weight * (_DOUBTFUL_CREDIT if term in query.doubtful else 1)
+        for term, weight in zip(terms, weights, strict=True)
+    ]
     has_particles = any(not token.word and token.surface.isalpha() for token in tokens)
     needed = _KEYWORD_SHARE
     if has_particles or is_sentence(text, tokens):
         needed = float(np.interp(len(words), _SENTENCE_NOUNS, _SENTENCE_SHARES))
-    return Fit("good" if best_share >= needed else "weak", missing)
-
-
-def _holds(index: Index, docs: Array, term_lists: list[list[int]]) -> Array:
-    """A (docs, lists) matrix: whether each doc holds any term of each list."""
-    words, holds = index.words(docs), np.zeros((len(docs), len(term_lists)), bool)
-    for column, terms in enumerate(term_lists):
-        places = np.nonzero(words.terms == np.array(terms)[:, None])[1]
-        holds[words.starts[:, -1].searchsorted(places, "right"), column] = True
-    return holds
+    texts = index.words(docs[:_JUDGED_RESULTS])
+    for row in range(len(texts.starts)):
+        lacks_all = set(texts.of(row).tolist()).isdisjoint
+        held = compress(credits, [not lacks_all(some) for some in stand_ins.values()])
+        if sum(held) / sum(weights) >= needed:
+            return Fit("good", missing)
+    return Fit("weak", missing)
 
 
 def _stand_ins(
