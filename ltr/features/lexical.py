@@ -27,12 +27,7 @@ _VIEWS = {
     "long": "compound words",
     "all": "all views",
 }
-_PRIORS = {
-    "all_bm25f": 1.0,
-    "all_title_cosine": 0.1,
-    "all_body_cosine": 0.1,
-    "all_best_answer_cosine": 0.1,
-}
+_PRIORS = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all views.
 
 
 def _columns() -> Iterator[tuple[int, Feature]]:
@@ -51,7 +46,7 @@ def _columns() -> Iterator[tuple[int, Feature]]:
     for place, view in enumerate((*VIEW_NAMES, "long", "all")):
         for column, measure, meaning in bm25s + others * (view in ("word", "all")):
             name = f"{view}_{measure}"
-            prior = _PRIORS.get(name, 0.0)
+            prior = _PRIORS.get(column, 0.0) if view == "all" else 0.0
             yield (
                 place * MEASURES + column,
                 Feature(name, f"{_VIEWS[view]}: {meaning}", None, 1, prior),
@@ -74,33 +69,45 @@ class LexicalGroup(FeatureGroup):
         return [*_FEATURES, absolute]
 
     def compute(self, batch: Batch, state: State) -> Array:
+        index, (matches, strengths) = self.index, self._matches(batch)
+        for query, pairs in batch.spans():
+            units = np.unique(index.term_ids(query.compounds)) if query.compounds else np.empty(0)
+            if len(units := units[units >= 0]):
+                slots = exact_slots(units, np.ones(len(units)), idf(index, units))
+                words = batch.words(index, pairs)
+                compounds = index.compound_words(batch.docs[pairs])
+                matches[pairs, _LONG] = match(index, slots, words, units=compounds)[:, 0]
+        chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
+        shares = share_of_best(chosen, batch)
+        shares[:, _ABSOLUTE] = chosen[:, _ABSOLUTE]
+        return np.column_stack([shares, strengths])
+
+    def blend(self, batch: Batch, state: State) -> Array:
+        """A retriever asks this of a wide pool, so the columns without a prior are left out."""
+        shares = share_of_best(self._matches(batch)[0][:, _ALL, list(_PRIORS)], batch)
+        return sum((shares * np.array(list(_PRIORS.values()), np.float32)).T, np.zeros(len(shares)))
+
+    def _matches(self, batch: Batch) -> tuple[Array, Array]:
+        """The (pairs, views, measures) matches of all but long units, and each pair's strength."""
         if self.name not in batch.memo:
             batch.memo[self.name] = self._match(batch)
-        matrix: Array = batch.memo[self.name]
-        return matrix
+        found: tuple[Array, Array] = batch.memo[self.name]
+        return found
 
-    def _match(self, batch: Batch) -> Array:
+    def _match(self, batch: Batch) -> tuple[Array, Array]:
         index = self.index
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
         strengths = np.zeros(len(batch.docs), np.float32)
         for query, pairs in batch.spans():
-            slots, words, own = view_slots(index, query), batch.words(index, pairs), matches[pairs]
-            own[:] = match(index, slots, words, _ALL + 1)
+            slots, own = view_slots(index, query), matches[pairs]
+            own[:] = match(index, slots, batch.words(index, pairs), _ALL + 1)
             own[:, _ALL] = np.einsum("dvm->dm", own)
             mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9
             own[:, WORD, COVERAGE] /= mass[WORD]
             own[:, _ALL, COVERAGE] /= mass.sum()
             strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
-            compounds = np.unique(index.term_ids(query.compounds)) if query.compounds else None
-            if compounds is not None and len(compounds := compounds[compounds >= 0]):
-                slots = exact_slots(compounds, np.ones(len(compounds)), idf(index, compounds))
-                units = index.compound_words(batch.docs[pairs])
-                own[:, _LONG] = match(index, slots, words, units=units)[:, 0]
         _divide_by_norms(*batch.words(index), view_tables(index)["squares"], matches)
-        chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
-        shares = share_of_best(chosen, batch)
-        shares[:, _ABSOLUTE] = chosen[:, _ABSOLUTE]
-        return np.column_stack([shares, strengths])
+        return matches, strengths
 
 
 @kernel
