@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.learners.lambdamart import LambdaMart
+from ltr.learn.learners.lambdamart import BinnedRows, Boosting, LambdaMart, Parameters
 from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
+from ltr.learn.learners.trees import Trees
 from ltr.learn.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
 from ltr.offline.significance import mean_interval
@@ -57,26 +59,87 @@ def select(splits: Splits, columns: Array, recipe: Recipe, rivals: Sequence[str]
     """
     if not splits:
         return Selection(recipe.system or "untrained", _TREES_A_STEP)
-    splits = [(training.only(columns), held_out.only(columns)) for training, held_out in splits]
-    parts = [held_out for _, held_out in splits]
-    queries = np.sort(np.concatenate([part.queries for part in parts]))
-    joined = replace(parts[0], queries=queries, pairs=np.concatenate([p.pairs for p in parts]))
-    blends = [UntrainedBlend().fit(training).score(part.matrix) for training, part in splits]
-    scores, trees, curve = {"untrained": np.concatenate(blends)}, 0, pd.DataFrame()
-    if recipe.system in (None, "lambdamart") and not recipe.trees:
-        scores["linear"], scores["lambdamart"], trees, curve = _boost(splits, joined, recipe)
-    for system in ("linear", recipe.system or "linear"):
-        if system not in scores:
-            scores[system] = np.concatenate([_fit_and_score(system, recipe, *s) for s in splits])
-    share = 0.0
-    if recipe.system in (None, "linear", "lambdamart"):
-        blend = np.concatenate([text_blend(rows).score(part.matrix) for rows, part in splits])
-        share = _blend_share(joined, scores[recipe.system or "lambdamart"], blend)
-        scores |= {name: scores[name] + share * blend for name in scores if name != "untrained"}
-    quality = joined.baseline_quality()
-    quality |= {name: joined.quality(values) for name, values in scores.items()}
-    system = recipe.system or _choose(quality, rivals, joined.labelled.source == "clicks")
-    return Selection(system, trees, quality, curve, 0.0 if system == "untrained" else share)
+    return Validation(splits, columns, recipe).select(recipe.parameters, rivals)
+
+
+class Validation:
+    """Splits on which to try LambdaMART's parameters. What those do not affect is done once."""
+
+    def __init__(self, splits: Splits, columns: Array, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.splits = [(rows.only(columns), held_out.only(columns)) for rows, held_out in splits]
+        self.parts = [held_out for _, held_out in self.splits]
+        queries = np.sort(np.concatenate([part.queries for part in self.parts]))
+        pairs = np.concatenate([part.pairs for part in self.parts])
+        self.joined = replace(self.parts[0], queries=queries, pairs=pairs)
+        blends = [UntrainedBlend().fit(rows) for rows, _ in self.splits]
+        self._untrained = _joined_scores(blends, self.parts)
+        self._baselines = self.joined.baseline_quality()
+
+    def select(self, parameters: Parameters, rivals: Sequence[str] = ()) -> Selection:
+        recipe, joined = replace(self.recipe, parameters=parameters), self.joined
+        scores, trees, curve = {"untrained": self._untrained}, 0, pd.DataFrame()
+        if recipe.system in (None, "lambdamart") and not recipe.trees:
+            scores["linear"], scores["lambdamart"], trees, curve = self._boost(parameters)
+        for system in ("linear", recipe.system or "linear"):
+            if system not in scores:
+                by_split = [_fit_and_score(system, recipe, *split) for split in self.splits]
+                scores[system] = np.concatenate(by_split)
+        share = 0.0
+        if recipe.system in (None, "linear", "lambdamart"):
+            blend = self._text_blend
+            share = _blend_share(joined, scores[recipe.system or "lambdamart"], blend)
+            scores |= {name: scores[name] + share * blend for name in scores if name != "untrained"}
+        quality = self._baselines | {name: joined.quality(one) for name, one in scores.items()}
+        system = recipe.system or _choose(quality, rivals, joined.labelled.source == "clicks")
+        return Selection(system, trees, quality, curve, 0.0 if system == "untrained" else share)
+
+    @cached_property
+    def _text_blend(self) -> Array:
+        return _joined_scores([text_blend(rows) for rows, _ in self.splits], self.parts)
+
+    @cached_property
+    def _begun(self) -> list[tuple[Linear, BinnedRows]]:
+        def begin(rows: RankingDataset) -> tuple[Linear, BinnedRows]:
+            learner = LambdaMart(seed=self.recipe.seed, denoise=self.recipe.denoise)
+            binned = learner.begin(rows)
+            return learner.linear, binned
+
+        return map_threads(begin, [rows for rows, _ in self.splits])
+
+    def _boost(self, parameters: Parameters) -> tuple[Array, Array, int, pd.DataFrame]:
+        """The held-out scores without and with trees, the best number of trees, and the curves."""
+        joined, parts, begun = self.joined, self.parts, self._begun
+        watched = self.splits[0][0].sample(20_000, np.random.default_rng(0))
+        with progress("Trees grown") as advance:
+            boostings = [Boosting(rows, parameters) for _, rows in begun]
+            steps = [_joined_scores([linear for linear, _ in begun], parts)]
+            watched_scores = begun[0][0].score(watched.matrix)
+            values, in_training = [joined.ndcg(steps[0])], [watched.ndcg(watched_scores).mean()]
+            while len(steps) <= min(_MOST_STEPS, _best_step(np.array(values)) + _PATIENCE):
+                grown = map_threads(lambda boosting: boosting.grow(_TREES_A_STEP), boostings)
+                steps.append(steps[-1] + _joined_scores(grown, parts))
+                values.append(joined.ndcg(steps[-1]))
+                watched_scores += grown[0].score(watched.matrix)
+                in_training.append(watched.ndcg(watched_scores).mean())
+                advance(_TREES_A_STEP)
+        ndcg = np.array(values)
+        # Each half of the queries is scored with the number of trees that suits the other half,
+        # so that choosing the number does not flatter the result.
+        half = np.arange(ndcg.shape[1]) % 2
+        step = np.array([_best_step(ndcg[:, half != own]) for own in (0, 1)])[half]
+        scores = np.array(steps)[step[joined.query_of_row], np.arange(len(joined.pairs))]
+        trees = np.arange(len(steps)) * _TREES_A_STEP
+        curve = pd.DataFrame(
+            {"trees": trees, "training": in_training, "held_out": ndcg.mean(axis=1)}
+        )
+        return steps[0], scores, _best_step(ndcg) * _TREES_A_STEP, curve
+
+
+def _joined_scores(scorers: Sequence[Linear | Trees], parts: Sequence[RankingDataset]) -> Array:
+    """Each part as its own scorer scores it, end to end."""
+    pairs = zip(scorers, parts, strict=True)
+    return np.concatenate([scorer.score(part.matrix) for scorer, part in pairs])
 
 
 def _blend_share(held_out: RankingDataset, scores: Array, blend: Array) -> float:
@@ -94,37 +157,6 @@ def _fit_and_score(
     if scores.shape != held_out.pairs.shape or not np.isfinite(scores).all():
         raise InputError(f"{system}.score must return one finite number for each row of the matrix")
     return scores
-
-
-def _boost(
-    splits: Splits, joined: RankingDataset, recipe: Recipe
-) -> tuple[Array, Array, int, pd.DataFrame]:
-    """The held-out scores without and with trees, the best number of trees, and the curves."""
-    watched = splits[0][0].sample(20_000, np.random.default_rng(0))
-    learners = [LambdaMart(recipe.parameters, 0, recipe.seed, recipe.denoise) for _ in splits]
-    fits = [(learner, *split) for learner, split in zip(learners, splits, strict=True)]
-    with progress("Trees grown") as advance:
-        boostings = map_threads(lambda fit: fit[0].begin(fit[1]), fits)
-        steps = [np.concatenate([learner.linear.score(part.matrix) for learner, _, part in fits])]
-        watched_scores = learners[0].linear.score(watched.matrix)
-        values, in_training = [joined.ndcg(steps[0])], [watched.ndcg(watched_scores).mean()]
-        while len(steps) <= min(_MOST_STEPS, _best_step(np.array(values)) + _PATIENCE):
-            grown = map_threads(lambda boosting: boosting.grow(_TREES_A_STEP), boostings)
-            added = [new.score(part.matrix) for new, (_, part) in zip(grown, splits, strict=True)]
-            steps.append(steps[-1] + np.concatenate(added))
-            values.append(joined.ndcg(steps[-1]))
-            watched_scores += grown[0].score(watched.matrix)
-            in_training.append(watched.ndcg(watched_scores).mean())
-            advance(_TREES_A_STEP)
-    ndcg = np.array(values)
-    # Each half of the queries is scored with the number of trees that suits the other half, so
-    # that choosing the number does not flatter the result.
-    half = np.arange(ndcg.shape[1]) % 2
-    step = np.array([_best_step(ndcg[:, half != own]) for own in (0, 1)])[half]
-    scores = np.array(steps)[step[joined.query_of_row], np.arange(len(joined.pairs))]
-    trees = np.arange(len(steps)) * _TREES_A_STEP
-    curve = pd.DataFrame({"trees": trees, "training": in_training, "held_out": ndcg.mean(axis=1)})
-    return steps[0], scores, _best_step(ndcg) * _TREES_A_STEP, curve
 
 
 def _best_step(ndcg: Array) -> int:

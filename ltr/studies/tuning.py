@@ -12,9 +12,10 @@ from ltr.learn.fitting import quality_of
 from ltr.learn.learners.lambdamart import Parameters, default_parameters
 from ltr.learn.learners.trees import MOST_LEAVES
 from ltr.learn.recipe import Recipe
-from ltr.learn.selection import select
+from ltr.learn.selection import Validation
 from ltr.learn.splits import outer_folds, split, validation_splits
 from ltr.offline.significance import mean_interval
+from ltr.parallel import map_threads
 from ltr.progress import progress
 
 _RANGES = {
@@ -54,7 +55,8 @@ def tune(dataset: RankingDataset, recipe: Recipe, seconds: float) -> Tuning:
     columns, splits = rows.learnable(), validation_splits(dataset, searched, recipe.seed)
     if not splits:
         raise InputError("there are too few labelled queries to tune on; use the defaults")
-    outcomes = []
+    recipe = replace(recipe, learner="lambdamart")
+    validation, outcomes = Validation(splits, columns, recipe), []
 
     def objective(point: optuna.Trial) -> float:
         parameters: dict[str, Any] = {
@@ -64,8 +66,7 @@ def tune(dataset: RankingDataset, recipe: Recipe, seconds: float) -> Tuning:
             for name, (low, high) in _RANGES.items()
         }
         parameters["extra_trees"] = point.suggest_categorical("extra_trees", [True, False])
-        tried = replace(recipe, parameters=parameters, learner="lambdamart")
-        outcomes.append((tried, select(splits, columns, tried)))
+        outcomes.append((replace(recipe, parameters=parameters), validation.select(parameters)))
         advance(1)
         return float(outcomes[-1][1].quality["lambdamart"]["ndcg@10"].mean())
 
@@ -77,10 +78,12 @@ def tune(dataset: RankingDataset, recipe: Recipe, seconds: float) -> Tuning:
         study.optimize(objective, n_trials=1)
         study.optimize(objective, timeout=seconds - study.trials[0].duration.total_seconds())  # type: ignore[union-attr]
 
-    default, tuned = (
-        quality_of(selection.fit(rows.only(columns), tried), tested.only(columns))["ndcg@10"]
-        for tried, selection in (outcomes[0], outcomes[study.best_trial.number])
-    )
+    def checked(trial: int) -> "pd.Series[float]":
+        tried, selection = outcomes[trial]
+        return quality_of(selection.fit(rows.only(columns), tried), tested.only(columns))["ndcg@10"]
+
+    checks = map_threads(checked, sorted({0, study.best_trial.number}))
+    default, tuned = checks[0], checks[-1]
     gains = np.asarray(tuned - default)
     values = (default.mean(), tuned.mean(), gains.mean(), *mean_interval(gains))
     check = dict(zip(("default", "tuned", "gain", "low", "high"), map(float, values), strict=True))

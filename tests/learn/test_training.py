@@ -5,7 +5,7 @@ import pytest
 import ltr
 from ltr.learn.feature_files import dataset_of
 from ltr.learn.folds import by_date, folds
-from ltr.learn.learners.lambdamart import Boosting
+from ltr.learn.learners.lambdamart import BinnedRows, Boosting
 
 
 def made_up(queries=60, size=20, seed=0, grade=lambda x: (x[:, 0] + x[:, 1] > 1) * 1.0):
@@ -50,7 +50,7 @@ def test_rows_need_not_be_grouped_and_their_order_is_no_clue(tmp_path):
 
 def test_a_query_of_over_ten_thousand_rows_is_learned():
     rows = dataset_of(made_up(2, 10_500))
-    trees = Boosting(rows, np.zeros(len(rows.gains)), rows.weights, {}, 0).grow(20)
+    trees = Boosting(BinnedRows(rows, np.zeros(len(rows.gains)), rows.weights, 0), {}).grow(20)
     assert np.corrcoef(trees.score(rows.matrix), rows.gains)[0, 1] > 0.3
 
 

@@ -37,11 +37,11 @@ class LambdaMart(Learner):
     forest: Trees = field(init=False, repr=False)
 
     def fit(self, dataset: RankingDataset) -> Self:
-        self.forest = self.begin(dataset).grow(self.trees)
+        self.forest = Boosting(self.begin(dataset), self.parameters).grow(self.trees)
         return self
 
-    def begin(self, dataset: RankingDataset) -> "Boosting":
-        """Fit the linear ranker, and return what grows trees on top of it."""
+    def begin(self, dataset: RankingDataset) -> "BinnedRows":
+        """Fit the linear ranker, and return the rows on which to grow trees that correct it."""
         self.linear, weights = Linear(seed=self.seed).fit(dataset), dataset.weights
         if self.denoise:
             from ltr.learn.noise import noise_weights
@@ -49,7 +49,7 @@ class LambdaMart(Learner):
             noisy = noise_weights(dataset.matrix, dataset.gains, dataset.query_of_row, self.seed)
             weights = weights * noisy
         start = self.linear.score(dataset.matrix)
-        return Boosting(dataset, start, weights, self.parameters, self.seed)
+        return BinnedRows(dataset, start, weights, self.seed)
 
     def score(self, matrix: Array) -> Array:
         return np.asarray(self.linear.score(matrix) + self.forest.score(matrix))
@@ -108,13 +108,10 @@ def import_lightgbm() -> Any:
     return lightgbm
 
 
-class Boosting:
-    """Grows a few trees at a time, so that held-out quality can be measured as it goes."""
+class BinnedRows:
+    """LightGBM's form of the rows and of their scores at the `start`. It suits any parameters."""
 
-    def __init__(
-        self, rows: RankingDataset, start: Array, weights: Array, parameters: Parameters, seed: int
-    ) -> None:
-        lightgbm = import_lightgbm()
+    def __init__(self, rows: RankingDataset, start: Array, weights: Array, seed: int) -> None:
         # Only the top of a list decides its quality, and trees grow much faster without the rest.
         depth = _DEPTH if len(start) > _FEW_ROWS else _MOST_ROWS_A_QUERY
         places = np.empty(len(start), int)
@@ -122,7 +119,8 @@ class Boosting:
         kept = np.flatnonzero(places - rows.offsets[rows.query_of_row] < depth)
         rows, start, weights = rows.keep(kept), start[kept], weights[kept]
         best = np.maximum.reduceat(rows.gains, rows.offsets[:-1])[rows.query_of_row]
-        settings: dict[str, Any] = {
+        self.trust = rows.trust
+        self.settings: dict[str, Any] = {
             "objective": "lambdarank",
             "label_gain": list(range(_LEVELS + 1)),
             "metric": "none",
@@ -136,19 +134,29 @@ class Boosting:
             "num_threads": cores() if len(start) > _ROWS_WORTH_THREADS else 1,
             "verbosity": -1,
             **default_parameters(len(rows.sizes)),
-            **parameters,
         }
-        settings["learning_rate"] *= max(rows.trust, 1e-3) ** 2
-        data = lightgbm.Dataset(
-            rows.matrix,
-            np.round(rows.gains / np.maximum(best, 1e-12) * _LEVELS),
-            group=rows.sizes,
-            weight=weights,
-            init_score=start,
-            params=settings,
+        self.data = (
+            import_lightgbm()
+            .Dataset(
+                rows.matrix,
+                np.round(rows.gains / np.maximum(best, 1e-12) * _LEVELS),
+                group=rows.sizes,
+                weight=weights,
+                init_score=start,
+                params=self.settings,
+            )
+            .construct()
         )
+
+
+class Boosting:
+    """Grows a few trees at a time, so that held-out quality can be measured as it goes."""
+
+    def __init__(self, rows: BinnedRows, parameters: Parameters) -> None:
+        lightgbm, settings = import_lightgbm(), {**rows.settings, **parameters}
+        settings["learning_rate"] *= max(rows.trust, 1e-3) ** 2
         try:
-            self._booster = lightgbm.Booster(settings, data)
+            self._booster = lightgbm.Booster(settings, rows.data)
         except lightgbm.basic.LightGBMError as error:
             raise InputError(f"LightGBM refuses these parameters: {error}") from error
 
