@@ -8,6 +8,7 @@ from numba import carray, types
 from numba.extending import intrinsic
 
 from ltr.compiled import kernel, unsigned
+from ltr.index.postings import last_up_to
 from ltr.index.ragged import starts_of
 from ltr.index.segment import KINDS, Segment
 from ltr.index.words import Words
@@ -15,7 +16,7 @@ from ltr.storage import Array
 
 # What the kernel knows of each segment. It reads the segments' own memory through its address,
 # because a call from Python for each segment would cost more than the work itself.
-_TERMS, _TERM_BYTES, _TERM_COUNT, _STARTS, _MAP_FIRST, _MAP_END = range(6)
+_TERMS, _TERM_BYTES, _TERM_COUNT, _STARTS, _MAP_FIRST = range(5)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -28,13 +29,18 @@ def _pointer(_: Any, address: Any) -> Any:
 
 @kernel
 def _gather(
-    places: Array, numbers: Array, rows: Array, fields: int, term_maps: Array
+    places: Array, first_rows: Array, docs: Array, fields: int, term_maps: Array
 ) -> tuple[Array, Array]:
-    """The terms and starts of row `rows[n]` of segment `numbers[n]`, for each n."""
-    starts, firsts = np.empty((len(rows), fields + 1), np.int64), np.empty(len(rows), np.int64)
-    total = 0
-    for n in range(len(rows)):
-        text = fields * rows[n]
+    """The terms and starts of these docs. Short loops let their waits for memory overlap."""
+    numbers, firsts = np.empty(len(docs), np.int64), np.empty(len(docs), np.int64)
+    for n in range(len(docs)):
+        if not 0 <= docs[n] < first_rows[-1]:
+            raise IndexError("a doc is not in the index")
+        numbers[n] = last_up_to(first_rows, docs[n])
+
+    starts, total = np.empty((len(docs), fields + 1), np.int64), 0
+    for n in range(len(docs)):
+        text = fields * (docs[n] - first_rows[numbers[n]])
         own = carray(_pointer(places[numbers[n], _STARTS]), text + fields + 1, np.int32)
         if not 0 <= own[text] <= own[text + fields] <= places[numbers[n], _TERM_COUNT]:
             raise IndexError("the index is damaged; mend it with `ltr index`")
@@ -42,22 +48,22 @@ def _gather(
             starts[n, field] = total + own[text + field] - own[text]
         firsts[n], total = own[text], starts[n, fields]
 
-    terms = np.empty(total, np.int32)
-    for n in range(len(rows)):
-        place, found = places[numbers[n]], terms[starts[n, 0] : starts[n, fields]]
-        address = _pointer(place[_TERMS] + firsts[n] * place[_TERM_BYTES])
-        narrow, wide = (
-            carray(address, len(found), np.uint16),
-            carray(address, len(found), np.uint32),
-        )
-        term_map, is_narrow = (
-            term_maps[place[_MAP_FIRST] : place[_MAP_END]],
-            place[_TERM_BYTES] == 2,
-        )
-        last = unsigned(len(term_map) - 1)
-        for position in range(len(found)):
-            term = unsigned(narrow[position]) if is_narrow else unsigned(wide[position])
-            found[position] = term_map[min(term, last)]
+    terms = np.empty(total, np.int32)  # At first these are places in `term_maps`.
+    for n in range(len(docs)):
+        number, first, count = numbers[n], starts[n, 0], starts[n, fields] - starts[n, 0]
+        address = _pointer(places[number, _TERMS] + firsts[n] * places[number, _TERM_BYTES])
+        offset = np.uint32(places[number, _MAP_FIRST])
+        if places[number, _TERM_BYTES] == 2:
+            narrow = carray(address, count, np.uint16)
+            for position in range(count):
+                terms[unsigned(first + position)] = offset + narrow[position]
+        else:
+            wide = carray(address, count, np.uint32)
+            for position in range(count):
+                terms[unsigned(first + position)] = offset + wide[position]
+    last = unsigned(len(term_maps) - 1)
+    for position in range(total):
+        terms[position] = term_maps[min(unsigned(np.uint32(terms[position])), last)]
     return terms, starts
 
 
@@ -73,13 +79,7 @@ class ForwardIndex:
         self._first_rows = starts_of([(len(s) - 1) // self._fields for _, s in self._arrays])
         self._places = np.array(
             [
-                (
-                    terms.ctypes.data,
-                    terms.itemsize,
-                    len(terms),
-                    starts.ctypes.data,
-                    *map_starts[n : n + 2],
-                )
+                (terms.ctypes.data, terms.itemsize, len(terms), starts.ctypes.data, map_starts[n])
                 for n, (terms, starts) in enumerate(self._arrays)
             ],
             np.int64,
@@ -87,8 +87,8 @@ class ForwardIndex:
         self.total = int(self._places[:, _TERM_COUNT].sum())
 
     def words(self, docs: Array) -> Words:
-        numbers, rows = locate(self._first_rows, docs)
-        return Words(*_gather(self._places, numbers, rows, self._fields, self._term_maps))
+        docs = np.array(docs, np.int64)
+        return Words(*_gather(self._places, self._first_rows, docs, self._fields, self._term_maps))
 
 
 def locate(first_rows: Array, docs: Array) -> tuple[Array, Array]:

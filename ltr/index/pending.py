@@ -24,6 +24,7 @@ from ltr.storage import Array, Arrays, NamedArrays, read_only
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
 _OF_LISTINGS = ("listing_ranks", "snippet_distinct")
 _OF_VIEWS = ("view_starts", "view_keys", "key_views", "key_table")
+_TERMS_AT_ONCE = 1 << 16  # NumPy copies the positions that it is given, so they come in pieces.
 
 
 class _Terms(NamedTuple):
@@ -171,13 +172,15 @@ class UpdatedArrays(MergedArrays):
         return positions
 
     def _term_maps(self) -> Arrays:
-        renumbered = zip(self._terms.new_ids, self._parts, strict=True)
-        maps = [
-            np.append(numbers, -1).astype(np.int32)[part["term_maps"]]
-            for numbers, part in renumbered
-        ]
+        maps = np.empty(sum(len(part["term_maps"]) for part in self._parts), np.int32)
+        shares = np.split(maps, [len(self._merged["term_maps"])])
+        for numbers, part, share in zip(self._terms.new_ids, self._parts, shares, strict=False):
+            numbers = np.append(numbers, np.int32(-1))
+            for first in range(0, len(share), _TERMS_AT_ONCE):
+                some = slice(first, first + _TERMS_AT_ONCE)
+                numbers.take(part["term_maps"][some], out=share[some], mode="wrap")
         sizes = np.concatenate([np.diff(part["term_map_starts"]) for part in self._parts])
-        return {"term_maps": np.concatenate(maps), "term_map_starts": starts_of(sizes)}
+        return {"term_maps": maps, "term_map_starts": starts_of(sizes)}
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])

@@ -45,13 +45,6 @@ class PostingLists(NamedTuple):
         numbers = read_only(own_terms), read_only(docs)
         return cls(postings, starts, bitmaps, large, _count_bits(len(docs)), *numbers)
 
-    def docs_with(self, term: int) -> Array:
-        if (own := self.own_terms[term]) < 0:
-            return self.docs[:0]
-        postings = self.postings[self.starts[own] : self.starts[own + 1]]
-        docs = self.docs.take(postings >> self.count_bits, mode="clip")
-        return docs if docs.min(initial=0) >= 0 else docs[docs >= 0]
-
 
 def _count_bits(size: int) -> int:
     return 32 - max(size, 1).bit_length()
@@ -127,7 +120,7 @@ def _fill_bitmaps(postings: Array, starts: Array, count_bits: int, bitmaps: Arra
 
 
 @inner_kernel
-def _last_up_to(values: Array, limit: int) -> int:
+def last_up_to(values: Array, limit: int) -> int:
     """The place of the last of these rising values that does not pass `limit`, or else 0."""
     place, span = 0, len(values)
     while span > 1:
@@ -150,7 +143,7 @@ def large_counts(lists: PostingLists, term: int, doc: int) -> tuple[int, int, in
     large = lists.large_counts
     if not large.shape[1]:
         raise IndexError("the index is damaged; mend it with `ltr index`")
-    place = _last_up_to(large[0], term << 32 | doc)
+    place = last_up_to(large[0], term << 32 | doc)
     return large[1, place], large[2, place], large[1, place] + large[2, place] + large[3, place]
 
 
@@ -171,7 +164,7 @@ def find_postings(lists: PostingLists, term: int, docs: Array, places: Array, fo
             found[n] = postings[min(unsigned(found[n]), unsigned(len(postings) - 1))]
     else:
         for n in range(len(docs)):
-            posting = postings[unsigned(_last_up_to(postings, (docs[n] + 1 << count_bits) - 1))]
+            posting = postings[unsigned(last_up_to(postings, (docs[n] + 1 << count_bits) - 1))]
             places[unsigned(count)], found[unsigned(count)] = n, posting
             count += posting >> count_bits == docs[n]
     return count

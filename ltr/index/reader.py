@@ -1,9 +1,8 @@
 """An index as one manifest describes it. Its questions are `docs`, numbered from 0."""
 
-import threading
 import weakref
 from collections import ChainMap
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -16,27 +15,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.errors import InputError
+from ltr.index.derived import DerivedArrays
 from ltr.index.forward import ForwardIndex, locate
-from ltr.index.keys import hash_strings, look_up, pair_keys
+from ltr.index.keys import hash_strings, pair_keys
 from ltr.index.manifest import Manifest
 from ltr.index.paths import IndexPaths, lock
 from ltr.index.pending import MergedArrays, UpdatedArrays, unchanged_lists
 from ltr.index.postings import PostingLists, posting_arrays
+from ltr.index.probing import find
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import KINDS, Segment
 from ltr.index.stored import frame_of, row_of
 from ltr.index.views import invert_views
 from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.words import Words
-from ltr.storage import (
-    Array,
-    Arrays,
-    StoredArrays,
-    cached_arrays,
-    is_small,
-    read_files,
-)
+from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
+
+# After an update, the new index shares the mapped files of the old one, and so these too.
+_parsed_segments = weakref.WeakValueDictionary[int, Segment]()
 
 
 class _StoredArray:
@@ -88,7 +85,6 @@ class Index:
         with suppress(OSError):  # Without the lock, the reader still keeps the files it has opened.
             weakref.finalize(self, lock(self._paths.spare_manifest(manifest)).close)
         self._files = read_files(folder, manifest.files, self._paths.manifest, verify=verify)
-        self._verify = verify
 
         self._first_docs = starts_of([segment.questions for segment in manifest.segments])
         self.size = int(self._first_docs[-1])
@@ -101,8 +97,7 @@ class Index:
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
         self._unpacked: dict[str, pa.Array] = {}
-        self._derived: dict[str, Arrays] = {}
-        self._derived_locks: dict[str, threading.Lock] = {}
+        self.derived = DerivedArrays(self._paths, manifest, verify)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.folder, self.manifest)
@@ -117,7 +112,9 @@ class Index:
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
             name = f"{self._paths.segments.name}/{self.manifest.segments[number].name}"
-            self._segments[number] = Segment.parse(self._files[name])
+            content = self._files[name]  # The segment keeps it alive, so its id stays its own.
+            segment = _parsed_segments.get(id(content)) or Segment.parse(content)
+            self._segments[number] = _parsed_segments[id(content)] = segment
         return self._segments[number]
 
     def _all_segments(self) -> list[Segment]:
@@ -180,14 +177,14 @@ class Index:
             found = invert_views(self.view_starts, self.view_keys, is_word, len(self.key_views))
             return dict(zip(("terms", "starts"), found, strict=True))
 
-        holders = self.derived("key-holders", build)
+        holders = self.derived("key-holders", build, is_quick=True)
         return holders["terms"], holders["starts"]
 
     def term_ids(self, words: Iterable[str]) -> Array:
         return self.terms_of_keys(hash_strings(words))
 
     def terms_of_keys(self, keys: Array) -> Array:
-        return look_up(self.arrays["term_table"], np.asarray(keys, np.uint64))
+        return self._look_up("term", keys)
 
     def terms(self, ids: Array | Iterable[int]) -> list[str]:
         terms: list[str] = self._strings("term").take(np.asarray(ids, np.int64)).to_pylist()
@@ -198,7 +195,14 @@ class Index:
         return np.array(pc.starts_with(self._strings("term"), prefix), np.bool_)
 
     def key_ids(self, keys: Iterable[str]) -> Array:
-        return look_up(self.arrays["key_table"], hash_strings(keys))
+        return self._look_up("key", hash_strings(keys))
+
+    def _look_up(self, subject: str, keys: Array) -> Array:
+        sorted_keys, numbers = self.arrays[f"{subject}_table"]
+        places, counts = find(sorted_keys, keys)
+        found = np.full(len(places), -1, np.int32)
+        found[counts > 0] = numbers[places[counts > 0]]
+        return found
 
     def _strings(self, subject: str) -> pa.Array:
         if subject not in self._unpacked:
@@ -224,7 +228,7 @@ class Index:
         return self.docs_of_keys(hash_strings(question_ids))
 
     def docs_of_keys(self, keys: Array) -> Array:
-        return look_up(self.arrays["question_table"], np.asarray(keys, np.uint64))
+        return self._look_up("question", keys)
 
     def question_ids(self, docs: Array) -> "pd.Series[str]":
         return pd.Series(self._strings("id").take(np.asarray(docs, np.int64)), dtype="str")
@@ -235,7 +239,7 @@ class Index:
 
     def listings_of(self, query_id: str, docs: Array) -> Array:
         keys = pair_keys(hash_strings([query_id]), self.question_keys[docs])
-        listings = look_up(self.arrays["listing_table"], keys).astype(np.int64)
+        listings = self._look_up("listing", keys).astype(np.int64)
         return np.where(np.asarray(docs) < 0, -1, listings)
 
     def questions(self, docs: Array) -> pd.DataFrame:
@@ -278,25 +282,6 @@ class Index:
     @property
     def snippet_total(self) -> int:
         return self._forward["snippets"].total
-
-    def derived(
-        self, name: str, build: Callable[[], Arrays], *, version: int = 1, lasting: bool = False
-    ) -> Arrays:
-        """Read-only arrays that `build` computes from the index once, and that are kept on disk.
-
-        Raise `version` when their meaning changes. They are built again after each update, unless
-        they are `lasting`. Those are kept until the next merge, so they must name terms and
-        questions by their keys, and must hold no text that a removal should take off the disk.
-        """
-        name = f"{name}-v{version}"
-        with self._derived_locks.setdefault(name, threading.Lock()):
-            if name not in self._derived:
-                owner = self.manifest.merged if lasting else self.manifest.state
-                folder = self._paths.derived / owner / name
-                self._derived[name] = cached_arrays(
-                    folder, build, verify=self._verify, always_mapped=self.is_mapped
-                )
-            return self._derived[name]
 
 
 def current_generation(folder: Path | str) -> str | None:

@@ -27,7 +27,8 @@ from ltr.index.stored import (
     schema_of,
 )
 from ltr.index.words import FIELDS, Words
-from ltr.storage import Array, checksum_of, damaged, mapped, staged_file
+from ltr.mapping import mapped
+from ltr.storage import Array, checksum_of, damaged, staged_file
 
 # The three kinds of term sequence, and how many fields each has. A snippet belongs to a listing,
 # which is a (query, question) row of OpenLiveQ. The others belong to a question.

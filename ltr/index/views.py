@@ -3,13 +3,13 @@
 Each distinct term's view keys are computed once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.compiled import kernel
+from ltr.compiled import kernel, unsigned
 from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.storage import Array, Arrays, NamedArrays
@@ -66,47 +66,72 @@ def gather_views(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:
 
     Keys are numbered in the order in which those terms first give them.
     """
-    first_ids = starts_of([len(source["key_views"]) for source in sources])[:-1]
-    shifted = list(zip(sources, first_ids.tolist(), strict=True))
-    hashes = np.concatenate([source["key_table"][0] for source in sources])
-    ids = np.concatenate([source["key_table"][1].view(np.int64) + n for source, n in shifted])
-    order = np.argsort(hashes, kind="stable")  # This is quick, because each source is sorted.
-    hashes, ids = hashes[order], ids[order]
-    # A key's slot is the place of its hash among the distinct hashes.
-    is_first = np.append(np.ones(len(hashes[:1]), np.bool_), hashes[1:] != hashes[:-1])
-    slots = np.empty(len(ids), np.int32)
-    slots[ids] = np.cumsum(is_first, dtype=np.int32) - 1
 
-    lists = slots[np.concatenate([source["view_keys"] + n for source, n in shifted])]
+    def joined(arrays: Iterable[Array], firsts: Array) -> Array:
+        """The arrays end to end, each with its source's first number added."""
+        arrays = list(arrays)
+        whole = np.concatenate(arrays, dtype=np.int32, casting="unsafe")
+        ends = starts_of(list(map(len, arrays)))[1:-1]
+        for part, first in zip(np.split(whole, ends)[1:], firsts[1:-1].tolist(), strict=True):
+            part += first
+        return whole
+
+    first_ids = starts_of([len(source["key_views"]) for source in sources])
+    hashes = np.concatenate([source["key_table"][0] for source in sources])
     starts = starts_of(np.concatenate([np.diff(source["view_starts"]) for source in sources]))
     view_starts = starts_of(np.diff(starts)[positions])
-    view_keys = np.empty(view_starts[-1], np.int32)
-    numbers = np.full(np.count_nonzero(is_first), -1, np.int32)
-    _renumber(lists, starts, positions.astype(np.int64), numbers, view_keys)
-
-    used = np.flatnonzero(is_first)[numbers >= 0]
-    numbers = numbers[numbers >= 0]
-    key_views = np.empty(len(numbers), np.uint8)
-    key_views[numbers] = np.concatenate([source["key_views"] for source in sources])[ids[used]]
+    view_keys, key_views, key_table = _renumber(
+        joined((source["view_keys"] for source in sources), first_ids),
+        starts,
+        positions.astype(np.int64),
+        view_starts[-1],
+        np.concatenate([source["key_views"] for source in sources]),
+        hashes,
+        joined((source["key_table"][1] for source in sources), first_ids),
+        np.argsort(hashes, kind="stable"),  # This is quick, because each source is sorted.
+    )
     return {
         "view_starts": view_starts,
         "view_keys": view_keys,
         "key_views": key_views,
-        "key_table": np.stack([hashes[used], numbers.astype(np.uint64)]),
+        "key_table": key_table,
     }
 
 
 @kernel
-def _renumber(lists: Array, starts: Array, chosen: Array, numbers: Array, taken: Array) -> None:
-    """Fill `taken` with the chosen lists, and give each slot a number when it first comes."""
+def _renumber(
+    lists: Array,
+    starts: Array,
+    chosen: Array,
+    total: int,
+    views: Array,
+    hashes: Array,
+    ids: Array,
+    order: Array,
+) -> tuple[Array, Array, Array]:
+    """The chosen lists with their keys numbered, each key's view, and the table of the keys."""
+    same = np.empty(len(ids), np.int32)  # For each id, the first id that has its hash.
+    for n in range(len(order)):
+        is_repeat = n > 0 and hashes[order[n]] == hashes[order[n - 1]]
+        same[ids[order[n]]] = same[ids[order[n - 1]]] if is_repeat else ids[order[n]]
+
+    numbers = np.zeros(len(ids), np.int32)  # One more than each id's number, once it has come.
+    taken, key_views = np.empty(total, np.int32), np.empty(len(ids) + 1, np.uint8)
     count = filled = 0
     for position in chosen:
         for entry in range(starts[position], starts[position + 1]):
-            if numbers[lists[entry]] < 0:
-                numbers[lists[entry]] = count
-                count += 1
-            taken[filled] = numbers[lists[entry]]
-            filled += 1
+            key = unsigned(same[unsigned(lists[entry])])
+            is_new = numbers[key] == 0
+            key_views[unsigned(count)], count = views[key], count + is_new
+            numbers[key] += count * is_new
+            taken[unsigned(filled)], filled = numbers[key] - 1, filled + 1
+
+    table, filled = np.empty((2, count), np.uint64), 0
+    for place in order:
+        number = numbers[ids[place]]
+        if number:
+            table[0, filled], table[1, filled], filled = hashes[place], number - 1, filled + 1
+    return taken, key_views[:count], table
 
 
 @kernel
@@ -117,7 +142,7 @@ def invert_views(
     starts = np.zeros(keys + 2, np.int32)
     for term in range(len(is_word)):
         for entry in range(view_starts[term], view_starts[term + 1]):
-            starts[view_keys[entry] + 2] += is_word[term]
+            starts[unsigned(view_keys[entry] + 2)] += is_word[term]
     for key in range(keys):
         starts[key + 2] += starts[key + 1]
     # While its list is filled, `starts[key + 1]` moves from that key's start to its end.
@@ -125,6 +150,7 @@ def invert_views(
     for term in range(len(is_word)):
         if is_word[term]:
             for entry in range(view_starts[term], view_starts[term + 1]):
-                holders[starts[view_keys[entry] + 1]] = term
-                starts[view_keys[entry] + 1] += 1
+                end = unsigned(view_keys[entry] + 1)
+                holders[unsigned(starts[end])] = term
+                starts[end] += 1
     return holders, starts[:-1]

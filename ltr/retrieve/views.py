@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ltr.compiled import kernel, unsigned
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.index.search import smooth_idf
@@ -12,35 +13,56 @@ from ltr.index.vocabulary import WORD_DF
 from ltr.query.query import Query
 from ltr.retrieve.batch import ranges
 from ltr.retrieve.matching import Slots
-from ltr.storage import Array, Arrays
+from ltr.storage import Array, Arrays, read_only
 
 # The index's five views in their order, then the short units themselves.
 VIEW_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
 WORD = len(VIEW_NAMES) - 1
 
 _MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
+_KEYS_AT_ONCE = 1 << 14  # Their intermediate values stay in the processor's cache.
 
 
 def view_tables(index: Index) -> Arrays:
     """Each key's view and idf. Words are keys too, numbered after the index's."""
 
     def build() -> Arrays:
-        (holders, starts), keys = index.key_holders, len(index.key_views)
-        owners = np.repeat(np.arange(keys, dtype=np.int32), np.diff(starts))
+        keys, is_word = len(index.key_views), _is_word(index)
+        lists = read_only(index.view_starts), read_only(index.view_keys)
         # A key's df, as if the terms that hold it occurred independently.
-        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * _is_word(index)
-        absence = np.append(np.bincount(owners, absence[holders], keys), absence)
-        idfs = smooth_idf(-index.size * np.expm1(absence), index.size)
-        as_word = idfs[keys:] ** 2
-        in_views = np.bincount(holders, (idfs[:keys] ** 2)[owners], index.term_count)
-        squares = [as_word, in_views + as_word * _is_word(index)]
+        absence = np.zeros(keys + index.term_count)
+        absence[keys:] = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
+        _add_to_keys(*lists, absence[keys:], absence)
+        idfs = np.empty(len(absence))
+        for first in range(0, len(idfs), _KEYS_AT_ONCE):
+            some = slice(first, first + _KEYS_AT_ONCE)
+            idfs[some] = smooth_idf(-index.size * np.expm1(absence[some]), index.size)
         return {
             "views": np.append(index.key_views, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
-            "squares": np.stack(squares, axis=1, dtype=np.float32),  # As a word; in all views.
+            "squares": _squares(*lists, is_word, idfs),
         }
 
-    return index.derived("views", build, version=2)
+    return index.derived("views", build, version=2, is_quick=True)
+
+
+@kernel
+def _add_to_keys(starts: Array, keys: Array, of_terms: Array, of_keys: Array) -> None:
+    for term in range(len(of_terms)):
+        for entry in range(starts[term], starts[term + 1]):
+            of_keys[unsigned(keys[entry])] += of_terms[term]
+
+
+@kernel
+def _squares(starts: Array, keys: Array, is_word: Array, idfs: Array) -> Array:
+    """Each term's squared idf as a word, and the sum of those in all its views."""
+    squares = np.empty((len(is_word), 2), np.float32)
+    for term in range(len(is_word)):
+        in_all = as_word = idfs[len(idfs) - len(is_word) + term] ** 2
+        for entry in range(starts[term], starts[term + 1]):
+            in_all += idfs[unsigned(keys[entry])] ** 2
+        squares[term, 0], squares[term, 1] = as_word, in_all * is_word[term]
+    return squares
 
 
 def _is_word(index: Index, terms: Array | slice = slice(None)) -> Array:
