@@ -2,21 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numba
-import numba.cpython.hashing  # Registers symbols that cached code with a set or a dict needs.
 import numpy as np
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
 
+from ltr.kernel_cache import KernelCache
 from ltr.precompile import note_compilation
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,70 +20,23 @@ unsigned = np.uint64  # In a kernel, an unsigned index saves the test for a nega
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _LeanEntries(CompileResultCacheImpl):  # type: ignore[misc]
-    """Leaves out the empty environments of numba's own functions, such as `np.zeros`.
+class _InnerKernel(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as other kernels call it. It is compiled into them."""
 
-    Machine code never reads them, and loading one would import the compiler's array modules.
-    """
-
-    def reduce(self, result: Any) -> Any:
-        *parts, environments = super().reduce(result)
-        return *parts, tuple(filter(self._is_needed, environments))
-
-    @staticmethod
-    def _is_needed(environment: Any) -> bool:
-        return bool(environment.consts) or not environment.globals["__name__"].startswith("numba.")
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing numba's whole compiler, and SciPy with it.
-
-    That import takes a quarter of a second in every command, and only compiling needs it.
-    """
-
-    _impl_class = _LeanEntries
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        # numba lists a file before it writes it. If the process were killed in between, the code
-        # of an older source would be taken for the new one.
-        if not self._cache_file._load_index():
-            for stale in Path(self.cache_path).glob(f"{self._impl.filename_base}.*.nbc"):
-                stale.unlink(missing_ok=True)
-        super().save_overload(signature, result)
-
-    def holds(self, signature: Any, context: Any) -> bool:
-        return self._index_key(signature, context.codegen()) in self._cache_file._load_index()
-
-    def lock(self) -> "BaseFileLock":
-        from filelock import FileLock
-
-        return FileLock(Path(self.cache_path, f"{self._impl.filename_base}.lock"))
-
-
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | options)
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options | {"no_cpython_wrapper": True})
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        """numba would compile a kernel again for each constant that another kernel passes it."""
+        """numba would compile it again for each constant that it is passed."""
         return super().get_call_template(tuple(map(numba.types.unliteral, arguments)), keywords)
 
 
-class _CachedKernel(_Kernel):
-    """Only one process compiles it at a time. The others wait, and then load the result."""
-
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        super().__init__(function, **options)
-        self._cache = _QuickCache(function)
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as Python calls it. While one process compiles it, the others wait to load it."""
 
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock, ExitStack() as stack:
-            if not self._cache.holds(signature, self.targetctx):
+            if self._is_missing(signature):
                 note_compilation()
                 with suppress(OSError):  # Some file systems have no locks.
                     stack.enter_context(self._cache.lock())
@@ -96,19 +44,36 @@ class _CachedKernel(_Kernel):
 
     def compile_ahead(self, signature: Any) -> None:
         """Put it in the cache, unless it is there or another process is busy with it."""
-        if not self._cache.holds(signature, self.targetctx):
+        if self._is_missing(signature):
             with suppress(TimeoutError), self._cache.lock().acquire(blocking=False):
                 super().compile(signature)
+
+    def _is_missing(self, signature: Any) -> bool:
+        """Whether there is a cache, and it lacks this signature."""
+        try:
+            self._cache = KernelCache(self.py_func)
+        except RuntimeError:  # Neither the installation nor the home folder is writable.
+            return False
+        return not self._cache.holds(signature, self.targetctx)
+
+    @cached_property
+    def _inner(self) -> _InnerKernel:
+        return _InnerKernel(self.py_func, self.targetoptions)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel calls, because cached code cannot be linked into it."""
+        return self._inner._numba_type_
+
+    def _compilation_chain_init_hook(self) -> None:
+        """No kernel uses an extension of numba, so the installed packages are not searched."""
 
 
 def kernel(function: Function, **options: bool) -> Function:
     """Compile `function` on first use. numba's cache sees changes to that one file only."""
     if numba.config.DISABLE_JIT:
         return function
-    try:
-        return cast(Function, _CachedKernel(function, **options))
-    except RuntimeError:  # Neither the installation nor the home folder is writable.
-        return cast(Function, _Kernel(function, **options))
+    return cast(Function, _Kernel(function, targetoptions=_OPTIONS | options))
 
 
 def lean_kernel(function: Function) -> Function:
@@ -123,4 +88,4 @@ def inner_kernel(function: Function) -> Function:
     """A lean kernel that only other kernels call. It is cached as a part of them."""
     if numba.config.DISABLE_JIT:
         return function
-    return cast(Function, _Kernel(function, _nrt=False, no_cpython_wrapper=True))
+    return cast(Function, _InnerKernel(function, _OPTIONS | {"_nrt": False}))

@@ -23,6 +23,10 @@ def squares(count):
     for number in range(count):
         values[number] = max(number, 1) ** 2
     return values
+
+@kernel
+def total(count):
+    return squares(count)[-1] + squares(2)[-1]
 """
 
 
@@ -34,6 +38,20 @@ def test_a_cached_kernel_loads_without_the_compiler(tmp_path):
         for _ in range(2)
     ]
     assert printed == ["[1 1 4 9] True\n", "[1 1 4 9] False\n"]
+
+
+def test_a_kernel_calls_one_that_was_loaded_from_the_cache(tmp_path):
+    (tmp_path / "mine.py").write_text(KERNELS)
+    for calls, expected in (
+        ("", "9\n"),
+        (", mine.total(4)", "9 10\n"),
+        (", mine.total(3)", "9 5\n"),
+    ):
+        code = f"import mine; print(mine.squares(4)[-1]{calls})"
+        assert (
+            subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+            == expected
+        )
 
 
 def test_listed_kernels_are_compiled_ahead_and_stale_lines_are_passed_over(tmp_path):

@@ -7,7 +7,17 @@ import ltr
 
 ROOT = Path(ltr.__file__).parent
 LAYERS = [
-    *("errors", "progress", "mapping", "storage", "parallel", "precompile", "compiled", "plugins"),
+    *(
+        "errors",
+        "progress",
+        "mapping",
+        "storage",
+        "parallel",
+        "precompile",
+        "kernel_cache",
+        "compiled",
+    ),
+    "plugins",
     *("data", "text", "index"),
     *("embeddings", "offline", "clicks", "ratings", "query", "retrieve", "features", "learn"),
     *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
