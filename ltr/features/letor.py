@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.compiled import inner_kernel, lean_kernel
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
@@ -106,13 +106,13 @@ class LetorGroup(FeatureGroup):
         return terms, np.array(rows, np.float64).reshape(-1, 7)
 
 
-@kernel
+@inner_kernel
 def _log(whole: float) -> float:
     """The logarithm of a whole number. Most are small enough to look up in a table."""
     return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)
 
 
-@kernel
+@lean_kernel
 def _measure_fields(
     texts: tuple[Array, Array, Array],
     query: tuple[Array, Array],

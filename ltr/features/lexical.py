@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.compiled import lean_kernel
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import OF_BEST, share_of_best
 from ltr.index.search import idf
@@ -110,7 +110,7 @@ class LexicalGroup(FeatureGroup):
         return matches, strengths
 
 
-@kernel
+@lean_kernel
 def _divide_by_norms(tokens: Array, starts: Array, squares: Array, matches: Array) -> None:
     """Turn the dot products of words, and of all views, into cosines with each field."""
     for row in range(len(starts)):

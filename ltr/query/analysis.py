@@ -52,13 +52,14 @@ class QueryAnalyser:
             if part.role != "excluded" and correction.text.strip():
                 searched.append(correction.text)
         query = self.plain(" ".join(searched))
-        query = replace(
-            query,
-            uncorrected=None if shown == text else self.plain(text),
-            corrected=None if shown == text else shown,
-            phrases=[part.text for part in parts if part.role == "phrase"],
-            excluded=[part.text for part in parts if part.role == "excluded"],
-        )
+        if shown != text:
+            query = replace(query, uncorrected=self.plain(text), corrected=shown)
+        if len(parts) > 1:
+            query = replace(
+                query,
+                phrases=[part.text for part in parts if part.role == "phrase"],
+                excluded=[part.text for part in parts if part.role == "excluded"],
+            )
         return self._widened(self._shortened(query), text, read) if widen else query
 
     def analyse_all(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.compiled import inner_kernel, kernel
 from ltr.query.lattice import Edges, Kind
 from ltr.query.word_pairs import WordPairs, judge_pairs
 from ltr.storage import Array
@@ -105,7 +105,7 @@ def _search(
     return paths
 
 
-@kernel
+@inner_kernel
 def _offer(paths: Array, first: int, path: tuple[float, ...]) -> None:
     """Put `path` into the beam that starts at `first`, behind any that cost no more."""
     for place in range(first + _BEAM - 1, first - 1, -1):

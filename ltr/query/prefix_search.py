@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.compiled import inner_kernel, kernel
 from ltr.storage import Array
 
 _KATAKANA, _KANJI = 0x30A0, 0x3100  # Where the block of katakana begins and ends.
@@ -86,7 +86,7 @@ def find_keys(
     return matches[:count]
 
 
-@kernel
+@inner_kernel
 def _bound(codes: Array, starts: Array, low: int, high: int, depth: int, code: int) -> int:
     """The first key in the range whose character at `depth` is at least `code`."""
     while low < high:
@@ -99,7 +99,7 @@ def _bound(codes: Array, starts: Array, low: int, high: int, depth: int, code: i
     return low
 
 
-@kernel
+@inner_kernel
 def _child(
     codes: Array, starts: Array, low: int, high: int, depth: int, code: int
 ) -> tuple[int, int]:
@@ -107,14 +107,14 @@ def _child(
     return first, _bound(codes, starts, first, high, depth, code + 1)
 
 
-@kernel
+@inner_kernel
 def _lengthens(sounds: Array, last: int, code: int) -> bool:
     """Whether the kana `code` only makes the vowel of `last` long, as in コウ and ケイ."""
     vowel = sounds[1, last - _KATAKANA] if _KATAKANA <= last < _KANJI else 0
     return bool(code == vowel or (vowel == _O and code == _U) or (vowel == _E and code == _I))
 
 
-@kernel
+@inner_kernel
 def _are_alike(sounds: Array, one: int, other: int) -> bool:
     are_kana = min(one, other) >= _KATAKANA and max(one, other) < _KANJI
     return bool(are_kana and sounds[0, one - _KATAKANA] == sounds[0, other - _KATAKANA])
