@@ -100,7 +100,7 @@ def _phrases(vocabulary: Vocabulary, head: str, tail: str) -> Iterator[tuple[tup
     whole = index.term_ids([head])[0]
     if not (firsts := [term for term in firsts if term != whole][:_MOST_FIRST_WORDS]) or not lasts:
         return
-    docs = np.unique(np.concatenate([docs_with(index, term)[:_DOCS_A_WORD] for term in firsts]))
+    docs = np.unique(np.concatenate([docs_with(index, term, _DOCS_A_WORD) for term in firsts]))
     terms, _ = content_words(index, docs)
     starts = np.flatnonzero(np.isin(terms, firsts))
     uses = Counter(terms[starts].tolist())

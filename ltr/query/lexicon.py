@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ltr.index.probing import find
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.kana import fold, sound_table, verb_stem
@@ -61,19 +62,11 @@ class Lexicon:
                     ranks = table["ranks"][firsts[match] : ends[match]]
                     best = ranks.argpartition(_MOST_COMPLETIONS)[:_MOST_COMPLETIONS]
                     entries[starts[match] :][:_MOST_COMPLETIONS] = firsts[match] + best
-                terms.append(self._terms_of(table, entries))
+                terms.append(self._index.terms_of_keys(table["term_keys"][entries]))
                 rows.append(found.repeat(sizes, axis=0))
         ids = np.concatenate([np.empty(0, np.int32), *terms])
         starts, ends, _, _, is_prefix, slips = np.concatenate([np.empty((0, 6)), *rows])[ids >= 0].T
         return Matches(starts.astype(int), ends.astype(int), ids[ids >= 0], slips, is_prefix > 0)
-
-    def _terms_of(self, table: Arrays, entries: Array) -> Array:
-        """An entry's rank was its term's id, and still is unless an update has moved the term."""
-        terms: Array = np.minimum(table["ranks"][entries], self._index.term_count - 1)
-        keys = table["term_keys"][entries]
-        if len(moved := np.flatnonzero(self._index.term_keys[terms] != keys)):
-            terms[moved] = self._index.terms_of_keys(keys[moved])
-        return terms
 
     def exactly(self, texts: Sequence[str]) -> list[list[int]]:
         """For each text, the terms that are spelled or read just so."""
@@ -97,7 +90,7 @@ class Lexicon:
         index, covered = self._index, self._tables[0]["covered"]
 
         def uncovered(terms: Array) -> Array:
-            return terms[np.isin(index.term_keys[terms], covered, invert=True)]
+            return terms[find(covered, index.term_keys[terms])[1] == 0]
 
         recent = uncovered(np.unique(index.words(index.recent_docs).terms))[:_MOST_OTHER_WORDS]
         room = min(_MOST_OTHER_WORDS, _MOST_WORDS - len(covered))

@@ -58,7 +58,7 @@ def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -
     if not terms or min(terms) < 0:
         return np.empty(0, np.int32)
     rarest, *others = sorted(set(terms), reverse=True)  # Commoner terms have smaller ids.
-    docs = docs_with(index, rarest)[:most]
+    docs = docs_with(index, rarest, most)
     for term in others:
         docs = docs[score(index, np.array([term]), np.ones(1), docs) > 0]
     return docs

@@ -102,8 +102,8 @@ class Vocabulary:
 
     def _texts_with(self, term: int) -> Iterator[str]:
         """Texts that are likely to hold the term. The first one nearly always does."""
-        for find_docs in (self.pairs.example, partial(docs_with, self.index)):
-            for doc in find_docs(term)[:_DOCS_READ]:
+        for find_docs in (self.pairs.example, partial(docs_with, self.index, most=_DOCS_READ)):
+            for doc in find_docs(term):
                 yield searched_text(self.index.rows(doc[None])[0])[:_CHARACTERS_READ]
 
 
