@@ -9,15 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.data.edits import read_edits
 from ltr.data.folder import DataFolder, open_folder
 from ltr.data.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, is_current, stored_settings
 from ltr.index.mending import surviving_questions
 from ltr.index.reader import Index, open_index
-from ltr.index.search import top_k
-from ltr.index.update import update_index
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice
@@ -83,6 +80,9 @@ class Indexer:
         encoding: str | None,
         columns: Mapping[str, str] | None,
     ) -> Index:
+        from ltr.data.edits import read_edits
+        from ltr.index.update import update_index
+
         columns = self.options.columns_with(columns)
 
         def attempt() -> Index:
@@ -107,6 +107,8 @@ class Indexer:
         if like is None:
             frames = list(surviving_questions(self.folder))
         else:
+            from ltr.index.search import top_k
+
             index = open_index(self.folder)
             texts = like["title"] + "\n" + like["body"]
             queries = (index.term_ids(index.analyser.analyse(text).words) for text in texts)

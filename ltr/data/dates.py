@@ -26,7 +26,7 @@ _TIME = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _FORMS = [
-    re.compile(day + _TIME)
+    day + _TIME
     for day in (
         rf"(?:(?P<era>{'|'.join(_ERAS)})\s*(?P<era_year>\d\d?|元)|(?P<year>\d{{4}}))"
         r"\s*[-/.年]\s*(?P<month>\d\d?)\s*[-/.月]\s*(?P<day>\d\d?)(?!\d)",
@@ -80,7 +80,7 @@ def _from_number(spelling: str) -> datetime | None:
 
 
 def _from_text(spelling: str) -> datetime | None:
-    match = next(filter(None, (form.fullmatch(spelling) for form in _FORMS)), None)
+    match = next(filter(None, (re.fullmatch(form, spelling) for form in _FORMS)), None)
     if match is None:
         return None
     part = match.groupdict("")

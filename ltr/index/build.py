@@ -18,7 +18,6 @@ from ltr.index.mending import (
 from ltr.index.paths import IndexPaths, sweep, writing
 from ltr.index.publish import known_views, merge_all, publish, write_spares
 from ltr.index.reader import Index, open_index
-from ltr.index.rebuild import rebuild
 from ltr.index.segment import is_whole
 from ltr.index.source import describe_source, is_same_data, is_untouched, same_content
 from ltr.index.vector_store import forget_vectors
@@ -51,6 +50,8 @@ def build_index(
         with suppress(OSError):
             os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.
         return open_index(paths.folder)
+
+    from ltr.index.rebuild import rebuild  # A search imports this module too, and starts sooner.
 
     with writing(paths):
         previous = surviving_manifest(paths)
@@ -138,6 +139,8 @@ def _brought_up_to_date(
     previous: Manifest | None,
 ) -> Manifest:
     """The same collection, whole and merged, as `data` and `settings` now make it."""
+    from ltr.index.rebuild import rebuild
+
     added = recover_added(paths, previous)
     if previous:
         source = describe_source(data, paths.folder) if data else previous.source
