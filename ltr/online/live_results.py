@@ -21,6 +21,7 @@ from ltr.online.usage import Usage
 from ltr.storage import Array
 
 LISTED_QUERIES = 50
+_CREDITED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -63,19 +64,37 @@ class LiveResults:
 
 @dataclass
 class _Searches:
-    """The searches that mixed one set of models. Only the clicked ones are kept whole."""
+    """The searches that mixed one set of models. Clicked ones are credited a batch at a time."""
 
     first: Impression
     baseline: str
     last_time: int = 0
     queries: list[str] = field(default_factory=list)
-    clicked: dict[int, Impression] = field(default_factory=dict)
+    clicks: list[int] = field(default_factory=list)
+    _waiting: list[tuple[Impression, list[int]]] = field(default_factory=list)
+    _credited: list[Array] = field(default_factory=list)
 
     def add(self, search: Impression) -> None:
-        if search.clicked_ranks:
-            self.clicked[len(self.queries)] = search
+        ranks = search.clicked_ranks if search.clicked else []
         self.queries.append(search.query)
+        self.clicks.append(len(ranks))
         self.last_time = search.time
+        if ranks:
+            self._waiting.append((search, ranks))
+            if len(self._waiting) == _CREDITED_AT_ONCE:
+                self._credit_waiting()
+
+    def credits(self) -> Array:
+        """A row for each search, and a column for each model."""
+        self._credit_waiting()
+        credits = np.zeros((len(self.clicks), len(self.first.models)))
+        credits[np.flatnonzero(self.clicks)] = np.concatenate([credits[:0], *self._credited])
+        return credits
+
+    def _credit_waiting(self) -> None:
+        if self._waiting:
+            self._credited.append(_credits(self._waiting))
+            self._waiting.clear()
 
 
 def analyse_live_log(path: Path | str, *, baseline: str | None = None) -> LiveResults:
@@ -120,14 +139,10 @@ def analyse_period(
 def _experiment(searches: _Searches) -> Experiment:
     names = [name for name, _ in searches.first.models]
     queries, texts = pd.factorize(pd.Index(searches.queries))
+    credits = searches.credits()
 
     def credited(first: int, stop: int) -> tuple[Array, Array, int]:
-        rows = [row for row in range(first, stop) if row in searches.clicked]
-        pages = [searches.clicked[row] for row in rows]
-        credits = np.zeros((stop - first, len(names)))
-        if rows:
-            credits[np.subtract(rows, first)] = _credits(pages)
-        return queries[first:stop], credits, sum(len(page.clicked_ranks) for page in pages)
+        return queries[first:stop], credits[first:stop], sum(searches.clicks[first:stop])
 
     tally = Tally(len(names), len(texts), counts_wins=False, sequential=True)
     phase = run_phase(names, tally, len(queries), credited)
@@ -152,15 +167,23 @@ def _experiment(searches: _Searches) -> Experiment:
     )
 
 
-def _credits(pages: list[Impression]) -> Array:
-    """Rankings can change between searches, so each search is credited as a query of its own."""
-    rankings = Rankings.of_lists([page.rankings for page in pages])
-    method = PairwisePreference(rankings, max(len(page.shown) for page in pages))
+def _credits(pages: list[tuple[Impression, list[int]]]) -> Array:
+    """The credits of searches with these clicked ranks.
+
+    Rankings can change between searches, so each search is credited as a query of its own.
+    """
+    rankings = Rankings.of_lists([page.rankings for page, _ in pages])
+    lengths = np.array([len(page.shown) for page, _ in pages])
+    method = PairwisePreference(rankings, int(lengths.max()))
     lists, pool = method.blank_lists(np.arange(len(pages))), method.pool
-    ids = rankings.ids[pool.questions].tolist()
+    ids = np.array(rankings.ids.tolist(), object)[pool.questions].tolist()
+    lists.shown[np.arange(lengths.max()) < lengths[:, None]] = [
+        ids.index(question, start)
+        for (page, _), start in zip(pages, pool.starts.tolist(), strict=False)
+        for question in page.shown
+    ]
     clicks = np.zeros(lists.shown.shape, bool)
-    for row, page in enumerate(pages):
-        entries = [ids.index(question, pool.starts[row]) for question in page.shown]
-        lists.shown[row, : len(entries)] = entries
-        clicks[row, np.array(page.clicked_ranks) - 1] = True
+    for row, (_, ranks) in enumerate(pages):
+        for rank in ranks:
+            clicks[row, rank - 1] = True
     return method.credit(lists, clicks)
