@@ -10,17 +10,13 @@ from fastapi.staticfiles import StaticFiles
 
 from ltr.serve.reference import describe_api
 from ltr.serve.rendering import colours, link, path_of, render
-from ltr.serve.schemas import BadRequestError, Click, Name, QueryText, Result, Search
+from ltr.serve.schemas import BadRequestError, Click, Name, PageSearch, QueryText, Result, Search
 from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
 _STATIC = Path(__file__).parent / "static"
 _SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
 _SECONDS_FOR_A_CLICK = 1  # A visitor waits no longer for the log.
-
-
-class PageSearch(Search):
-    q: QueryText = ""
 
 
 def add_pages(app: FastAPI, site: Site) -> None:

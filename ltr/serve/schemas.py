@@ -70,6 +70,11 @@ class Search(Filters):
     )
 
 
+# It is sent to the search processes, which would load every template if `pages` defined it.
+class PageSearch(Search):
+    q: QueryText = ""
+
+
 class Suggest(BaseModel):
     q: QueryText = Field(examples=["しつ"])
     limit: int = Field(default=8, ge=1, le=MAX_SUGGESTIONS, description="How many suggestions.")
