@@ -29,9 +29,8 @@ def program(name: str | None = None) -> click.Group:
     for chosen in [name] if name and name in COMMANDS else COMMANDS:
         function, settings = COMMANDS[chosen]
         group.add_command(click_command(chosen, with_guard(function), settings))
-    return click.version_option(__version__, message="ltr %(version)s", help="Print the version.")(
-        group
-    )
+    option = click.version_option(__version__, message="ltr %(version)s", help="Print the version.")
+    return option(group)
 
 
 def run(arguments: list[str]) -> int | None:

@@ -64,10 +64,13 @@ class WordVectors:
         keys, ranks = table["words"][:, ::-1]  # Of two equal keys, the first is written last.
         rank_of_term = np.full(index.term_count + 1, -1, np.int32)
         rank_of_term[index.terms_of_keys(keys)] = ranks
-        self.rows, rarities = self._of_ranks(rank_of_term[:-1])
-        self.weights = (rarities * smooth_idf(index.df, index.size)).astype(np.float32)
+        known = np.flatnonzero(rank_of_term[:-1] >= 0).astype(np.int32)
+        self.rows = np.full(index.term_count, -1, np.int32)
+        self.rows[known], rarities = self._of_ranks(rank_of_term[known])
+        weights = smooth_idf(index.df, index.size)
+        weights[known] *= rarities
+        self.weights = weights.astype(np.float32)
         # The terms of row `r` are `_terms[_starts[r] : _starts[r + 1]]`.
-        known = np.flatnonzero(self.rows >= 0).astype(np.int32)
         self._terms = known[np.argsort(self.rows[known], kind="stable")]
         self._starts = starts_of(np.bincount(self.rows[known], minlength=len(table["vectors"])))
 

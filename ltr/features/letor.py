@@ -85,8 +85,8 @@ class LetorGroup(FeatureGroup):
     @cached_property
     def _smoothing_mass(self) -> int:
         """T + V. Both count the short units of title, body and best answer, and nothing else."""
-        index = self.index
-        return int(index.field_totals.sum() + np.count_nonzero(index.field_cf.any(axis=1)))
+        titles, bodies, answers = self.index.field_cf.T
+        return int(self.index.field_totals.sum() + np.count_nonzero(titles | bodies | answers))
 
     def _query_table(self, query: Query) -> tuple[Array, Array]:
         index, size, mass = self.index, self.index.size, self._smoothing_mass

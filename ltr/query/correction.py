@@ -3,8 +3,8 @@
 import unicodedata
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from ltr.query.guessing import Guess, Guesser
 from ltr.query.kana import from_romaji, katakana
 from ltr.query.phrases import docs_with_all
 from ltr.query.stretch import HIRAGANA, plain_tokens
@@ -12,6 +12,9 @@ from ltr.query.suspects import is_sentence, suspects
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 from ltr.text.synonyms import Synonyms
+
+if TYPE_CHECKING:
+    from ltr.query.guessing import Guess, Guesser
 
 # A typed word weighs 1, so that an exact match outranks a guess.
 _GUESS = 0.8
@@ -28,7 +31,7 @@ class Correction:
     others: dict[int, float] = field(default_factory=dict)  # Rival guesses, and replaced terms.
     doubtful: dict[int, str] = field(default_factory=dict)  # Unsure guesses, and what was typed.
 
-    def add(self, guesser: Guesser, guess: Guess) -> None:
+    def add(self, guesser: "Guesser", guess: "Guess") -> None:
         if guess.text is None:
             self.others |= {t: _GUESS_BESIDE_TYPED * share for t, share in guess.rivals.items()}
             return
@@ -52,6 +55,8 @@ def correct(vocabulary: Vocabulary, typed: str, synonyms: Synonyms | None) -> Co
     in_sentence, corrected = is_sentence(text, tokens), text
     stretches = islice(suspects(vocabulary, text, tokens, terms, in_sentence), _MOST_STRETCHES)
     for start, end in sorted(stretches, reverse=True):
+        from ltr.query.guessing import Guess, Guesser  # Most queries never come this far.
+
         guesser = Guesser(vocabulary, text[start:end], not text[end:].strip(), in_sentence)
         if synonyms and (listed := _in_synonyms(vocabulary, synonyms, guesser.typed)):
             guess: Guess | None = Guess(None if listed == guesser.typed else listed, ())

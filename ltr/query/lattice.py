@@ -19,7 +19,7 @@ from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
 
-_KANJI_THEN_KANA = re.compile("([々㐀-鿿]{1,3})([ぁ-ゖ]+)$")
+_KANJI_THEN_KANA = "([々㐀-鿿]{1,3})([ぁ-ゖ]+)$"
 _PARTICLES = re.compile("から|まで|とは|について|[のをはがにでとへもや]")
 
 _PARTICLE_COST, _CONVERSION_COST, _UNFINISHED_COST, _UNKNOWN_COST = 3.0, 3.0, 2.5, 9.0
@@ -161,7 +161,7 @@ def _converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
 
 def _half_converted(vocabulary: Vocabulary, stretch: Stretch) -> Iterator[_Edge]:
     """The words that begin with the last kanji and go on with the kana after them: 給付き."""
-    if not stretch.may_be_unfinished or not (found := _KANJI_THEN_KANA.search(stretch.text)):
+    if not stretch.may_be_unfinished or not (found := re.search(_KANJI_THEN_KANA, stretch.text)):
         return
     for start in range(*found.span(1)):
         kanji, kana = stretch.text[start:].removesuffix(found[2]), fold(found[2])

@@ -20,7 +20,7 @@ from ltr.text.terms import spelling_of
 _DOCS_TRIED, _DOCS_SCANNED, _DOCS_READ = 2_000, 100, 8
 _CHARACTERS_READ = 5_000
 _WORDS_REMEMBERED = 2_000
-_KANA_AFTER_KANJI = re.compile("[ァ-ー㐀-鿿][ぁ-ゖ]+$")
+_KANA_AFTER_KANJI = "[ァ-ー㐀-鿿][ぁ-ゖ]+$"
 
 
 class Vocabulary:
@@ -109,7 +109,7 @@ class Vocabulary:
 
 def _has(text: str, part: str) -> bool:
     """Whether `text` has `part` with no more of its ending: 納付し is not in 納付して."""
-    if not _KANA_AFTER_KANJI.search(part):
+    if not re.search(_KANA_AFTER_KANJI, part):
         return part in text
     at = text.find(part)
     while at >= 0 and "ぁ" <= text[at + len(part) : at + len(part) + 1] <= "ゖ":

@@ -141,6 +141,15 @@ def test_help_imports_nothing_heavy():
     assert "train" in python(code).stdout
 
 
+def test_a_process_ends_with_its_status_and_all_of_its_output(cli, here):
+    def process(*words):
+        done = subprocess.run([sys.executable, "-m", "ltr", *words], capture_output=True)
+        return done.returncode, done.stdout.decode()
+
+    assert process("search", "年金") == (0, cli("search", "年金").out)
+    assert process("search", "年金", "--model", "absent") == (2, "")
+
+
 def test_without_openmp_ranking_works_and_training_prints_the_remedy(cli, here, tmp_path):
     (tmp_path / "lightgbm.py").write_text("raise OSError('Library not loaded: libomp.dylib')")
     run = "import sys, ltr.cli.main as m; sys.argv[1:] = {}; m.main()".format
