@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -65,6 +65,7 @@ def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> 
     """The words that `typed` is or begins, and that some question holds with the earlier ones."""
     index, after = vocabulary.index, earlier[-1] if earlier else -1
     stretches = stretches_of(index, typed, may_be_unfinished=True)
+    is_written = cache(vocabulary.is_written)  # The pass with slips meets the same phrases again.
     for slips in (False, True):
         readings = readings_of(vocabulary, stretches, slips=slips, completing=True, after=after)
         fitting = (
@@ -72,14 +73,17 @@ def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> 
             for reading in readings[:_READINGS_TRIED]
             if not earlier or len(docs_with_all(index, [*earlier, *reading.terms], _DOCS_TRIED))
         )
-        if words := list(islice(_as_written(vocabulary, fitting), _MOST_WORDS)):
+        if words := list(islice(_as_written(vocabulary, fitting, is_written), _MOST_WORDS)):
             return words
     return []
 
 
-def _as_written(vocabulary: Vocabulary, readings: Iterable[Reading]) -> Iterator[_Word]:
+def _as_written(
+    vocabulary: Vocabulary,
+    readings: Iterable[Reading],
+    is_written: Callable[[str, tuple[int, ...]], bool],
+) -> Iterator[_Word]:
     """The readings that are nouns or verbs, or phrases that some question has in just that form."""
-    is_written = cache(vocabulary.is_written)  # Several readings may come to the same words.
     for place, reading in enumerate(readings):
         if len(reading.terms) > 1 and place >= _PHRASES_CHECKED:
             continue
