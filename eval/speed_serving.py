@@ -8,8 +8,8 @@ temporary file. This script shares the machine's cores with the server. A sugges
 with the first characters of a query. A server that has just started is slower, because it has yet
 to touch the index's pages; `--warm-up 0` includes that.
 
-`--updates` adds questions to the workspace, times how soon each can be found, and removes them
-again.
+`--updates` adds so many questions to the workspace during one more round of searches, times how
+soon each can be found, and removes them again.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from served import Served, wait_for, workers_of
 
 from ltr.data.queries import read_queries
 from ltr.online.live import read_impressions
-from ltr.parallel import cores
+from ltr.parallel import cores, worker_pool
 from ltr.report.text import print_table
 from ltr.workspace import Workspace
 
@@ -92,19 +92,34 @@ def check_against_search(workspace, model, answers):
     print(f"The results of {len(texts)} queries equal those of `ltr search`.")
 
 
-def time_updates(server, workspace, count):
+def time_updates(server, workspace, count, interval):
     """The seconds from the end of each update until a search finds its question."""
-    space, delays = Workspace(workspace), []
+    delays, start = [], time.perf_counter()
     ids = [f"speedtest{'x' * number}" for number in range(count)]
-    try:
-        for added in ids:
-            space.update(add=pd.DataFrame({"question_id": [added], "title": [added]}))
-            start = time.perf_counter()
-            wait_for(lambda added=added: added in found_ids(server, added))
-            delays.append(time.perf_counter() - start)
-    finally:
-        space.update(remove=ids[: len(delays) + 1])
+    with worker_pool(1, processes=True) as writer:  # In this process it would hold up the visitors.
+        try:
+            for number, added in enumerate(ids):
+                time.sleep(max(start + number * interval - time.perf_counter(), 0))
+                table = pd.DataFrame({"question_id": [added], "title": [added]})
+                writer.submit(update, workspace, add=table).result()
+                ended = time.perf_counter()
+                wait_for(lambda added=added: added in found_ids(server, added))
+                delays.append(time.perf_counter() - ended)
+        finally:
+            writer.submit(update, workspace, remove=ids[: len(delays) + 1]).result()
     return delays
+
+
+def update(workspace, **changes):
+    Workspace(workspace).update(**changes)
+
+
+def measure_updates(server, workspace, count, texts, arrivals):
+    """A row of the table for searches that arrive meanwhile, and the delay of each update."""
+    with ThreadPoolExecutor(1) as background:
+        delays = background.submit(time_updates, server, workspace, count, arrivals[-1] / count)
+        row, _ = measure(server, "api", texts, arrivals)
+        return row | {"route": "api, during updates"}, delays.result()
 
 
 def found_ids(server, text):
@@ -143,7 +158,12 @@ def main():
             for route in given.routes:
                 row, answers[route] = measure(server, route, texts, arrivals)
                 rows.append(row)
-            delays = time_updates(server, given.workspace, given.updates) if given.updates else []
+            delays = []
+            if given.updates:
+                row, delays = measure_updates(
+                    server, given.workspace, given.updates, texts, arrivals
+                )
+                rows.append(row)
         logged = sum(1 for _ in read_impressions(log))
 
     print_table(

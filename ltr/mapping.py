@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import threading
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -13,7 +14,7 @@ _in_use = WeakValueDictionary[tuple[object, ...], NDArray[np.uint8]]()
 _lock = threading.Lock()
 
 
-def mapped(path: Path) -> NDArray[np.uint8]:
+def mapped(path: Path, stat: os.stat_result | None = None) -> NDArray[np.uint8]:
     """The bytes of a file, read-only.
 
     A file that is mapped already is not mapped again. A server that opens the index after an
@@ -21,7 +22,7 @@ def mapped(path: Path) -> NDArray[np.uint8]:
     """
     import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
 
-    stat = path.stat()
+    stat = stat or path.stat()
     key = str(path), stat.st_ino, stat.st_size, stat.st_ctime_ns
     if (content := _in_use.get(key)) is None:
         with pa.memory_map(key[0]) as file:

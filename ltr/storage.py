@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.lib import format as npy
@@ -34,6 +35,8 @@ ALWAYS_VERIFIED_BYTES = 200_000_000
 _CHECKSUMS = "checksums.json"
 _COMPRESSED_SIZES = range(8_000, 5_000_000)  # The largest takes about 5 ms to expand.
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+_copies = WeakValueDictionary[tuple[Path, tuple[int, ...]], Array]()
 
 
 class NoRoomError(InputError):
@@ -167,6 +170,14 @@ def _checksum_while_unchanged(path: Path, *_stamp: int) -> list[Any]:
     return checksum_of(path)
 
 
+def _copied(path: Path, *stamp: int) -> Array:
+    """The bytes of a file. A server's next index and model share the copies that it still holds."""
+    if (content := _copies.get((path, stamp))) is None:
+        content = _copies[path, stamp] = np.fromfile(path, np.uint8)
+        content.flags.writeable = False
+    return content
+
+
 def is_small(checksums: Checksums) -> bool:
     return bool(sum(size for size, _ in checksums.values()) < ALWAYS_VERIFIED_BYTES)
 
@@ -192,14 +203,15 @@ def read_files(
         path = folder / name
         try:
             stat = path.stat()
-            content = read_only(np.fromfile(path, np.uint8)) if is_copied else mapped(path)
+            stamp = stat.st_ino, stat.st_ctime_ns
+            content = _copied(path, *stamp) if is_copied else mapped(path, stat)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise damaged(path) from error
         found = checksum
         if is_copied:
             found = xxh3_64_hexdigest(content.data)
         elif verify or (verify is None and stat.st_mtime_ns > listed_at):
-            _, found = _checksum_while_unchanged(path, stat.st_ino, stat.st_ctime_ns)
+            _, found = _checksum_while_unchanged(path, *stamp)
         if (len(content), found) != (size, checksum):
             raise damaged(path)
         contents[name] = content

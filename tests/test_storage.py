@@ -82,3 +82,15 @@ def test_reading_ahead_keeps_order_empty_items_and_errors():
     assert list(read_ahead([0, None, [], 3])) == [0, None, [], 3]
     with pytest.raises(ZeroDivisionError):
         list(read_ahead(1 / number for number in (1, 0)))
+
+
+def test_a_copy_is_shared_only_while_its_file_is_unchanged(tmp_path):
+    with staged_folder(tmp_path / "arrays") as staging:
+        save_arrays(staging, {"values": np.arange(9)})
+    held = read_arrays(tmp_path / "arrays")["values"]
+    assert np.shares_memory(held, read_arrays(tmp_path / "arrays")["values"])
+    (tmp_path / "other").write_bytes(b"?")
+    (tmp_path / "other").replace(tmp_path / "arrays" / "values.npy")
+    with pytest.raises(InputError, match="damaged"):
+        read_arrays(tmp_path / "arrays")
+    assert held.tolist() == list(range(9))

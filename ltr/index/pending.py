@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.index.forward import TermMaps
 from ltr.index.keys import look_up
 from ltr.index.merge import LABELS, label_arrays
 from ltr.index.postings import PostingLists
-from ltr.index.ragged import pack_strings, starts_of, unpack_strings
+from ltr.index.ragged import pack_strings, unpack_strings
 from ltr.index.stored import COUNTS, DATES
 from ltr.index.views import gather_views
 from ltr.index.vocabulary import number_terms, spelling_arrays
@@ -24,12 +25,12 @@ from ltr.storage import Array, Arrays, NamedArrays, read_only
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
 _OF_LISTINGS = ("listing_ranks", "snippet_distinct")
 _OF_VIEWS = ("view_starts", "view_keys", "key_views", "key_table")
-_TERMS_AT_ONCE = 1 << 16  # NumPy copies the positions that it is given, so they come in pieces.
 
 
 class _Terms(NamedTuple):
-    new_ids: list[Array]  # For each part, the id that each of its terms has now, or -1.
-    own_ids: Array  # The reverse: for each part, its own id of each term of the index, or -1.
+    slots: list[Array]  # For each part, the slot of each of its terms.
+    numbers: Array  # The id that the term of each slot has now, or -1.
+    own_ids: Array  # For each part, its own id of each term of the index, or -1.
     arrays: Arrays
 
 
@@ -46,6 +47,10 @@ class MergedArrays:
 
     def __getitem__(self, name: str) -> Array:
         return self._merged[name]
+
+    def term_maps(self) -> TermMaps:
+        maps = self._merged["term_maps"]
+        return TermMaps(maps, maps[:0], self._merged["term_map_starts"], maps[:0])
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         """The postings of the last merge, and those of the recent questions."""
@@ -92,7 +97,7 @@ class UpdatedArrays(MergedArrays):
             return gather_views(self._term_positions, self._parts)
         if name in ("term_bytes", "term_starts"):
             return spelling_arrays(self._strings("term").take(self._term_positions))
-        return self._term_maps() if name.startswith("term_map") else self._terms.arrays
+        return self._terms.arrays
 
     def _numbers(self, counted_by: str, deleted: str) -> Array:
         """The new number of each question or listing of the parts, taken end to end, or -1."""
@@ -139,7 +144,7 @@ class UpdatedArrays(MergedArrays):
         # A term's slot is its merged id, or a number after those if only recent questions have it.
         merged, pending = self._merged, self._pending
         keys, (sorted_keys, by_key) = merged["term_keys"], merged["term_table"]
-        by_key, slots = by_key.view(np.int64), [np.arange(len(keys))]
+        by_key, slots = by_key.view(np.int64), [np.arange(len(keys), dtype=np.int32)]
         for part in self._parts[1:]:
             slots.append(look_up(merged["term_table"], part["term_keys"]))
             new = np.flatnonzero(slots[1] < 0)
@@ -158,7 +163,7 @@ class UpdatedArrays(MergedArrays):
         own_ids = np.full((len(slots), len(order) + 1), -1, np.int32)
         for ids, own_slots in zip(own_ids, slots, strict=True):
             ids[numbers[own_slots]] = np.arange(len(own_slots))
-        return _Terms([numbers[own_slots] for own_slots in slots], own_ids[:, :-1], arrays)
+        return _Terms(slots, numbers, own_ids[:, :-1], arrays)
 
     @cached_property
     def _term_positions(self) -> Array:
@@ -171,16 +176,15 @@ class UpdatedArrays(MergedArrays):
             positions = np.where(own_ids >= 0, len(self._merged["df"]) + own_ids, positions)
         return positions
 
-    def _term_maps(self) -> Arrays:
-        maps = np.empty(sum(len(part["term_maps"]) for part in self._parts), np.int32)
-        shares = np.split(maps, [len(self._merged["term_maps"])])
-        for numbers, part, share in zip(self._terms.new_ids, self._parts, shares, strict=False):
-            numbers = np.append(numbers, np.int32(-1))
-            for first in range(0, len(share), _TERMS_AT_ONCE):
-                some = slice(first, first + _TERMS_AT_ONCE)
-                numbers.take(part["term_maps"][some], out=share[some], mode="wrap")
-        sizes = np.concatenate([np.diff(part["term_map_starts"]) for part in self._parts])
-        return {"term_maps": maps, "term_map_starts": starts_of(sizes)}
+    def term_maps(self) -> TermMaps:
+        merged = super().term_maps()._replace(numbers=self._terms.numbers)
+        if not has_recent(self._pending):
+            return merged
+        recent = np.append(self._terms.slots[1], np.int32(-1))[self._pending["term_maps"]]
+        starts = np.append(
+            merged.starts[:-1], len(merged.merged) + self._pending["term_map_starts"]
+        )
+        return merged._replace(recent=recent, starts=starts)
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])

@@ -27,7 +27,7 @@ from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import KINDS, Segment
 from ltr.index.stored import frame_of, row_of
 from ltr.index.views import invert_views
-from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
+from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF, vocabulary_arrays
 from ltr.index.words import Words
 from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
@@ -147,12 +147,11 @@ class Index:
         """Those of the last merge, and those of the questions added since."""
         if self.manifest.has_postings:
             return self.arrays.posting_lists()
-
-        def build() -> Arrays:
-            names = "term_counts", "df", "term_maps", "term_map_starts"
-            return posting_arrays(self._all_segments(), {name: self.arrays[name] for name in names})
-
-        return unchanged_lists(self.derived("postings", build), self.term_count, self.size)
+        segments = self._all_segments()
+        arrays = self.derived(
+            "postings", lambda: posting_arrays(segments, vocabulary_arrays(segments))
+        )
+        return unchanged_lists(arrays, self.term_count, self.size)
 
     @cached_property
     def stored_size(self) -> int:
@@ -264,9 +263,8 @@ class Index:
 
     @cached_property
     def _forward(self) -> dict[str, ForwardIndex]:
-        segments = self._all_segments()
-        maps = self.arrays["term_maps"], self.arrays["term_map_starts"]
-        return {kind: ForwardIndex(kind, segments, *maps) for kind in KINDS}
+        segments, maps = self._all_segments(), self.arrays.term_maps()
+        return {kind: ForwardIndex(kind, segments, maps) for kind in KINDS}
 
     def words(self, docs: Array) -> Words:
         """The short units of each field. Hidden keywords follow the words of the title."""

@@ -23,6 +23,8 @@ _LONGEST_PAUSE_SECONDS = 30
 class Status(NamedTuple):
     contents: Contents
     refusal: str | None  # Why what the workspace now holds is not being served.
+    is_behind: bool  # The workspace holds something newer, or something to try again.
+    is_loading: bool
 
 
 class Reader:
@@ -43,13 +45,15 @@ class Reader:
         """Call a method of `Snapshot` on the current one."""
         return method(self._snapshot, *arguments)
 
-    def poll(self) -> Status:
+    def poll(self, may_reload: bool = True) -> Status:
         """Load the first snapshot, or start loading a newer one while searches go on."""
         if self._stamp is None:
             self._load()
-        elif not (self._loading and self._loading.is_alive()) and self._is_behind():
-            self._loading = start_thread(self._reload)
-        return Status(self._snapshot.contents, self._refusal)
+        is_loading = bool(self._loading and self._loading.is_alive())
+        is_behind = is_loading or self._is_behind()
+        if is_behind and may_reload and not is_loading:
+            self._loading, is_loading = start_thread(self._reload), True
+        return Status(self._snapshot.contents, self._refusal, is_behind, is_loading)
 
     def _is_behind(self) -> bool:
         # A refused index or model is tried again, since it may have been only half copied.

@@ -2,6 +2,9 @@
 
 A large index is mapped from disk. Overwriting a mapped file, as restoring a backup with `cp` does,
 kills the process that reads it. So only worker processes read one, and a dead one is replaced.
+
+Only half of the workers load a new index or model at a time. Loading takes a whole core, so all
+would end late if they started together, and none would be free to answer meanwhile.
 """
 
 import asyncio
@@ -24,7 +27,10 @@ notes = logging.getLogger("ltr.serve")
 
 MAX_WAITING = 500
 _SECONDS_BETWEEN_POLLS = 0.1
+_SECONDS_WHILE_LOADING = 0.02
 _SECONDS_TO_RESTART = 10
+# A request avoids a worker that is loading, or out of date, unless so many more wait elsewhere.
+_LOADING_HANDICAP, _OUTDATED_HANDICAP = 3, 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "LTR_THREADS"), "1")
 _start_process = partial(worker_pool, 1, processes=True, environment=_ONE_THREAD)
 
@@ -39,9 +45,10 @@ class _Worker:
         self.pool = _start_process() if is_process else worker_pool(2)
         self._is_process = is_process
 
-    def poll(self, reader: Reader) -> Future[Status]:
-        is_new_process = self._is_process and not self.status
-        return self.pool.submit(_load_and_freeze if is_new_process else Reader.poll, reader)
+    def poll(self, reader: Reader, *, may_reload: bool = False) -> Future[Status]:
+        if self._is_process and not self.status:
+            return self.pool.submit(_load_and_freeze, reader)
+        return self.pool.submit(Reader.poll, reader, may_reload)
 
 
 class Workers:
@@ -51,12 +58,13 @@ class Workers:
         self._reader, self._closed, self._lock = reader, threading.Event(), threading.Lock()
         self._all = [_Worker(is_process=count > 0) for _ in range(count or 1)]
         self._refusal: str | None = None
+        self._turns_to_load = threading.Semaphore(max(count // 2, 1))
         self._slow_lane, self._slow_waiting = asyncio.Lock(), 0
         try:
             loads = [worker.poll(reader) for worker in self._all]
             for worker, load in zip(self._all, loads, strict=True):
                 worker.status = load.result()
-                self.contents = worker.status.contents
+                self.contents = self._newest = worker.status.contents
         except BaseException:
             self.close()
             raise
@@ -107,12 +115,24 @@ class Workers:
                 raise HTTPException(503, "the workspace cannot be read; try again later")
             await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
         _refuse_if_full(sum(worker.waiting for worker in ready))
-        return min(ready, key=lambda worker: worker.waiting)
+        return min(ready, key=lambda worker: worker.waiting + self._handicap(worker.status))
+
+    def _handicap(self, status: Status | None) -> int:
+        is_outdated = not status or status.contents != self._newest
+        return (
+            is_outdated * _OUTDATED_HANDICAP
+            + bool(status and status.is_loading) * _LOADING_HANDICAP
+        )
 
     def _watch(self, worker: _Worker) -> None:
         while not self._closed.wait(_SECONDS_BETWEEN_POLLS if worker.status else 0.5):
             try:
-                worker.status = worker.poll(self._reader).result()
+                worker.status = status = worker.poll(self._reader).result()
+                if status.is_behind and self._turns_to_load.acquire(timeout=_SECONDS_BETWEEN_POLLS):
+                    try:
+                        self._reload(worker)
+                    finally:
+                        self._turns_to_load.release()
                 self._announce()
             except BrokenExecutor:
                 with self._lock, suppress(OSError):
@@ -124,10 +144,16 @@ class Workers:
                     notes.warning("The workspace cannot be served: %s", error)
                 self._refusal = str(error)
 
+    def _reload(self, worker: _Worker) -> None:
+        worker.status = status = worker.poll(self._reader, may_reload=True).result()
+        while status.is_loading and not self._closed.wait(_SECONDS_WHILE_LOADING):
+            worker.status = status = worker.poll(self._reader).result()
+        self._newest = status.contents
+
     def _announce(self) -> None:
         """A change is told once, when every worker that can answer has made it."""
         with self._lock:
-            statuses = [status for worker in self._all if (status := worker.status)]
+            statuses = [status[:2] for worker in self._all if (status := worker.status)]
             if statuses and all(status == statuses[0] for status in statuses):
                 contents, refusal = statuses[0]
                 if contents != self.contents:
@@ -139,7 +165,7 @@ class Workers:
 
 def _load_and_freeze(reader: Reader) -> Status:
     """A full garbage collection, as loky makes after a first task, would keep visitors waiting."""
-    status = reader.poll()
+    status = reader.poll(may_reload=False)
     gc.freeze()
     return status
 

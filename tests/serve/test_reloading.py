@@ -148,3 +148,20 @@ def test_the_old_index_is_let_go_without_the_garbage_collector(workspace):
         assert old() is None
     finally:
         gc.unfreeze()
+
+
+def test_a_reader_waits_for_its_turn_to_reload(workspace):
+    reader = Reader(workspace.path, ())
+    old = reader.poll().contents
+    workspace.update(add=NEW)
+    assert reader.poll(may_reload=False) == (old, None, True, False)
+    assert reader.poll().is_loading
+    wait_for(lambda: not reader.poll(may_reload=False).is_behind)
+    assert reader.poll().contents.questions == old.questions + 1
+
+
+def test_every_worker_gets_its_turn_to_reload(workspace, client_of):
+    client = client_of(workspace, workers=2)
+    size = workspace.update(add=NEW).size
+    wait_for(lambda: health(client)["questions"] == size)  # Both have loaded it.
+    assert all("new" in found(client, "麒麟") for _ in range(10))
