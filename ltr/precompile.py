@@ -47,7 +47,7 @@ def _start_process(stack: ExitStack) -> None:
 
     if cores() > 1:
         with suppress(OSError):  # The command can do without it.
-            pool = worker_pool(1, processes=True, idle_seconds=1)
+            pool = worker_pool(1, processes=True, idle_seconds=1, collects_garbage=False)
             stack.callback(stop_pool, pool)
             pool.submit(_compile_listed, set(sys.modules))
 

@@ -90,7 +90,7 @@ class Lexicon:
         index, covered = self._index, self._tables[0]["covered"]
 
         def uncovered(terms: Array) -> Array:
-            return terms[find(covered, index.term_keys[terms])[1] == 0]
+            return terms[np.flatnonzero(find(covered, index.term_keys[terms])[1] == 0)]
 
         recent = uncovered(np.unique(index.words(index.recent_docs).terms))[:_MOST_OTHER_WORDS]
         room = min(_MOST_OTHER_WORDS, _MOST_WORDS - len(covered))
