@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from ltr.cli.main import main
+from ltr.plugins import has_loaded_any
 
 
 def run_process() -> None:
@@ -20,6 +21,8 @@ def run_process() -> None:
 
 def _skip_teardown() -> None:
     """End with success now. Freeing every module would add a twentieth to a short command."""
+    if has_loaded_any():  # A user's class may leave a file for Python to close.
+        return
     with suppress(OSError, ValueError, AttributeError):  # Python then reports the broken stream.
         sys.stdout.flush()
         sys.stderr.flush()

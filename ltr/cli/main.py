@@ -14,6 +14,7 @@ from ltr.cli import log as search_log
 from ltr.cli.commands import click_command
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
+from ltr.plugins import has_loaded_any
 from ltr.precompile import compiling_ahead
 from ltr.progress import log
 
@@ -52,7 +53,7 @@ def main() -> None:
     log.propagate = False
     # Searching pandas and numba for garbage, at import and at exit, would slow a short command.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
@@ -72,6 +73,11 @@ def main() -> None:
         )
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _skip_last_collection() -> None:
+    if not has_loaded_any():  # It closes a file that a user's class has left open.
+        gc.freeze()
 
 
 def _fail(message: str) -> None:

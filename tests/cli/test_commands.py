@@ -148,6 +148,15 @@ def test_a_process_ends_with_its_status_and_all_of_its_output(cli, here):
 
     assert process("search", "年金") == (0, cli("search", "年金").out)
     assert process("search", "年金", "--model", "absent") == (2, "")
+    (here / "mine.py").write_text(
+        "notes = open('notes.txt', 'w')\nnotes.write('never closed')\nimport ltr\n"
+        "class Mine(ltr.FeatureGroup):\n"
+        "    name = 'mine'\n"
+        "    features = classmethod(lambda cls: [ltr.Feature('doc', 'its number')])\n"
+        "    def compute(self, batch, state): return batch.docs[:, None] * 1.0\n"
+    )
+    assert process("features", "--features", "mine.py:Mine", "--output", "mine.txt")[0] == 0
+    assert (here / "notes.txt").read_text() == "never closed"
 
 
 def test_without_openmp_ranking_works_and_training_prints_the_remedy(cli, here, tmp_path):
