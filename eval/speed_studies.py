@@ -27,7 +27,7 @@ COMMANDS = {
     "irt, a million responses in rows, 5,000 items": "irt long.csv",
     "hardness, 300 rows × 13 features": "hardness few.csv",
     "hardness, 100,000 rows × 50 features": "hardness many.csv",
-    "ablate, 2,000 queries × 100 rows × 40 features": "ablate features.txt",
+    "ablate, 2,000 queries × 100 rows × 20 features": "ablate features.txt",
     "tune, the same": "tune features.txt --seconds 15",
 }
 
@@ -50,9 +50,9 @@ def write_tables(folder):
         table = pd.DataFrame(random.normal(size=shape).round(3)).add_prefix("x")
         table["label"] = table.iloc[:, :5].sum(axis=1) + random.normal(size=len(table)) > 0
         table.to_csv(folder / f"{name}.csv", index=False)
-    features = random.normal(size=(200_000, 40))
+    features = random.normal(size=(200_000, 20))
     grades = np.digitize(features[:, :5].sum(axis=1) + 2 * random.normal(size=200_000), [3, 5])
-    line = " ".join(["%d qid:%d", *(f"{number}:%.3f" for number in range(1, 41))])
+    line = " ".join(["%d qid:%d", *(f"{number}:%.3f" for number in range(1, 21))])
     rows = np.column_stack([grades, np.arange(200_000) // 100, features])
     np.savetxt(folder / "features.txt", rows, line)
 
