@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -120,6 +121,7 @@ def test_sets_of_models_are_never_pooled(log):
 def test_acknowledged_clicks_survive_a_kill(tmp_path):
     program = """
 import sys
+import time
 from ltr.online.live import ExperimentLog
 log = ExperimentLog(sys.argv[1])
 while True:
@@ -157,3 +159,16 @@ def test_other_files_and_newer_logs_are_refused_and_left_alone(tmp_path, log):
         assert path.read_bytes() == before
     with pytest.raises(InputError, match="no such log"):
         read_live_log(tmp_path / "absent")
+
+
+def test_a_burst_of_searches_shares_writes_and_none_is_left_waiting(log, monkeypatch):
+    writes, flush = [], log.flush
+    monkeypatch.setattr(log, "flush", lambda: writes.append(flush()))
+    ids = [log.record_impression(f"q{n}", {"a": ["x"]}, ["x"], wait=False) for n in range(200)]
+    deadline = time.monotonic() + 30
+    while len(list(read_impressions(log.path))) < len(ids) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(list(read_impressions(log.path))) == len(ids)
+    assert len(writes) < len(ids) / 4
+    waiting = log.record_impression("last", {"a": ["x"]}, ["x"], wait=False)
+    assert log.record_click(waiting, "x")

@@ -129,18 +129,19 @@ def test_a_connection_that_asks_nothing_is_closed(faq, monkeypatch):
             runner.should_exit = True
 
 
-def test_slow_searches_take_turns_and_let_others_pass(faq, monkeypatch):
+@pytest.mark.parametrize("query", ["傘 " * 600, '"傘 の"'], ids=["long", "phrase"])
+def test_slow_searches_take_turns_and_let_others_pass(faq, monkeypatch, query):
     search, entered, release = Snapshot.search, [], threading.Event()
 
     def held(snapshot, request, *pins):
-        if len(request.q) > 1000:
+        if request.q != "傘":
             entered.append(request)
             release.wait(30)
         return search(snapshot, request, *pins)
 
     monkeypatch.setattr(Snapshot, "search", held)
     with TestClient(create_app(faq, log=False)) as client, ThreadPoolExecutor(4) as visitors:
-        slow = [visitors.submit(client.get, f"/?q={'傘 ' * 600}") for _ in range(4)]
+        slow = [visitors.submit(client.get, f"/?q={query}") for _ in range(4)]
         wait_for(lambda: entered)
         assert all(client.get("/api/search?q=傘").json()["results"] for _ in range(5))
         assert len(entered) == 1
