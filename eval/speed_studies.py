@@ -28,7 +28,7 @@ COMMANDS = {
     "hardness, 300 rows × 13 features": "hardness few.csv",
     "hardness, 100,000 rows × 50 features": "hardness many.csv",
     "ablate, 2,000 queries × 100 rows × 20 features": "ablate features.txt",
-    "tune, the same": "tune features.txt --seconds 15",
+    "tune, 2,000 queries × 100 rows × 20 features": "tune features.txt --seconds 15",
 }
 
 

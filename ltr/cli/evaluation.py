@@ -1,5 +1,6 @@
 """`ltr eval`, `ltr pool`, `ltr validate` and `ltr fuse`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -81,6 +82,8 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
+    # Arrow's own allocator starts with huge pages, and clearing those can take a third of the time.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from ltr.data.output import open_output
     from ltr.data.queries import read_queries
     from ltr.offline import files
