@@ -21,7 +21,7 @@ from ltr.storage import Array
 
 # Postings are scored so many at a time. Each step is then a short loop that the compiler can
 # vectorise, or in which the processor can wait for many reads from memory at once.
-BLOCK = 256
+BLOCK = 1024
 
 
 class Bm25(NamedTuple):
