@@ -120,8 +120,9 @@ def _sweep(totals: Array, size: int, limit: np.float32, docs: Array, scores: Arr
         for n in range(SWEEP):
             reaching |= np.int64(totals[unsigned(first + n)] >= limit) << n
         end = count + count_ones(reaching)
-        for place in range(count, end, 8):  # Eight at a time spares the processor's guesses.
-            for n in range(8):
+        # Writing four at a time, even if there are fewer, spares the processor wrong guesses.
+        for place in range(count, max(end, count + 1), 4):
+            for n in range(4):
                 docs[unsigned(place + n)] = first + count_ones(~reaching & reaching - 1)
                 reaching &= reaching - 1
         count = end
