@@ -134,7 +134,7 @@ def test_slow_searches_take_turns_and_let_others_pass(faq, monkeypatch, query):
     search, entered, release = Snapshot.search, [], threading.Event()
 
     def held(snapshot, request, *pins):
-        if request.q != "傘":
+        if request.q.strip() == query.strip():
             entered.append(request)
             release.wait(30)
         return search(snapshot, request, *pins)
