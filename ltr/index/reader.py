@@ -24,7 +24,7 @@ from ltr.index.pending import MergedArrays, UpdatedArrays, unchanged_lists
 from ltr.index.postings import PostingLists, posting_arrays
 from ltr.index.probing import find
 from ltr.index.ragged import starts_of, unpack_strings
-from ltr.index.segment import KINDS, Segment
+from ltr.index.segment import Segment
 from ltr.index.stored import frame_of, row_of
 from ltr.index.views import invert_views
 from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF, vocabulary_arrays
@@ -96,6 +96,7 @@ class Index:
         pending = self.stored(manifest.pending)
         self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
         self._segments: dict[int, Segment] = {}
+        self._forwards: dict[str, ForwardIndex] = {}
         self._unpacked: dict[str, pa.Array] = {}
         self.derived = DerivedArrays(self._paths, manifest, verify)
 
@@ -261,25 +262,25 @@ class Index:
 
     # The forward index
 
-    @cached_property
-    def _forward(self) -> dict[str, ForwardIndex]:
-        segments, maps = self._all_segments(), self.arrays.term_maps()
-        return {kind: ForwardIndex(kind, segments, maps) for kind in KINDS}
+    def _forward(self, kind: str) -> ForwardIndex:
+        if kind not in self._forwards:
+            self._forwards[kind] = ForwardIndex(kind, self._all_segments(), self.arrays.term_maps())
+        return self._forwards[kind]
 
     def words(self, docs: Array) -> Words:
         """The short units of each field. Hidden keywords follow the words of the title."""
-        return self._forward["words"].words(docs)
+        return self._forward("words").words(docs)
 
     def compound_words(self, docs: Array) -> Words:
         """The long units that were split into short ones."""
-        return self._forward["compounds"].words(docs)
+        return self._forward("compounds").words(docs)
 
     def snippet_words(self, listings: Array) -> Words:
-        return self._forward["snippets"].words(listings)
+        return self._forward("snippets").words(listings)
 
     @property
     def snippet_total(self) -> int:
-        return self._forward["snippets"].total
+        return self._forward("snippets").total
 
 
 def current_generation(folder: Path | str) -> str | None:

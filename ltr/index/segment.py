@@ -4,7 +4,7 @@ The file is called `NAME-CHECKSUM.arrow`. NAME follows from the questions and th
 later build finds the batches that it need not analyse again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,12 +51,36 @@ def is_whole(path: Path) -> bool:
     return path.is_file() and path.stem.endswith(f"-{checksum_of(path)[1]}")
 
 
+class _FileColumns(Mapping[str, Array]):
+    """A search opens every segment, but needs few of its columns."""
+
+    def __init__(self, row: pa.RecordBatch) -> None:
+        self._row = row
+
+    def __getitem__(self, name: str) -> Array:
+        values: Array = self._row.column(name).values.to_numpy()
+        return values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._row.schema.names)
+
+    def __len__(self) -> int:
+        return int(self._row.num_columns)
+
+
 class Segment:
     """Terms are numbered within the segment, so that a number nearly always fits in two bytes."""
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
-        self._columns = dict(columns)
-        self.size, self.listing_count = len(self["question_keys"]), len(self["listing_keys"])
+        self._columns = columns
+
+    @property
+    def size(self) -> int:
+        return len(self["question_keys"])
+
+    @property
+    def listing_count(self) -> int:
+        return len(self["listing_keys"])
 
     @classmethod
     def of(
@@ -80,9 +104,7 @@ class Segment:
 
     @classmethod
     def parse(cls, content: Array) -> "Segment":
-        row = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
-        names = row.schema.names
-        return cls({name: row[n].values.to_numpy() for n, name in enumerate(names)})
+        return cls(_FileColumns(pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)))
 
     @classmethod
     def read(cls, path: Path) -> "Segment":
@@ -136,7 +158,7 @@ class Segment:
 
         Terms keep their numbers. One that is no longer used keeps its place, but not its spelling.
         """
-        columns = self._columns | {name: self[name][listings] for name in LISTING_COLUMNS}
+        columns = dict(self._columns) | {name: self[name][listings] for name in LISTING_COLUMNS}
         terms = self.terms()
         is_used = np.zeros(len(terms), np.bool_)
         for kind, fields in KINDS.items():
