@@ -44,8 +44,8 @@ def build_index(
     paths = IndexPaths(Path(folder).resolve())
     discard_damaged_caches(paths)
     found = surviving_manifest(paths)
-    is_merged = found and found.has_postings and not found.pending
-    if found and is_merged and _fits(found, data, settings) and not damaged_files(paths, found):
+    is_finished = found and not found.pending and _fits(found, data, settings)
+    if found and is_finished and not damaged_files(paths, found):
         _tidy(paths, data)
         with suppress(OSError):
             os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.

@@ -45,11 +45,6 @@ class Manifest:
     def added_segments(self) -> list[SegmentFile]:
         return [segment for segment in self.segments if segment.is_added]
 
-    @property
-    def has_postings(self) -> bool:
-        """False if the last merge stored them in an earlier form. The next merge replaces them."""
-        return any(f"/{self.merged}/postings." in name for name in self.files)
-
     def has_analyser(self, settings: AnalyserSettings) -> bool:
         """Whether these settings, with the installed analyser, would give the same terms."""
         installed = dictionary_version(str(settings.language))

@@ -54,7 +54,9 @@ class MergedArrays:
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         """The postings of the last merge, and those of the recent questions."""
-        return unchanged_lists(self._merged, len(self["df"]), len(self["question_keys"]))
+        terms, docs = len(self["df"]), len(self["question_keys"])
+        numbers = np.arange(max(terms, docs), dtype=np.int32)
+        return _with_no_recent(PostingLists.of(self._merged, numbers[:terms], numbers[:docs]))
 
 
 class UpdatedArrays(MergedArrays):
@@ -190,14 +192,6 @@ class UpdatedArrays(MergedArrays):
         docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])
         merged, *recent = map(PostingLists.of, self._parts, self._terms.own_ids, docs)
         return (merged, recent[0]) if recent else _with_no_recent(merged)
-
-
-def unchanged_lists(
-    arrays: NamedArrays, terms: int, docs: int
-) -> tuple[PostingLists, PostingLists]:
-    """Postings that number the terms and the docs just as the index does."""
-    numbers = np.arange(max(terms, docs), dtype=np.int32)
-    return _with_no_recent(PostingLists.of(arrays, numbers[:terms], numbers[:docs]))
 
 
 def _with_no_recent(merged: PostingLists) -> tuple[PostingLists, PostingLists]:

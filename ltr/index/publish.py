@@ -43,8 +43,7 @@ def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
         return manifest
     with progress("Merging", total=1):
         arrays = merge_files(paths, files, views)
-    # A merge that an earlier version wrote has other arrays, and so is not taken for this one.
-    name = content_name([FORMAT, files, sorted(arrays)])
+    name = content_name([FORMAT, files])
     # Every command would wait for a large index's arrays to be expanded.
     compress = sum(array.nbytes for array in arrays.values()) < _MOST_COMPRESSED_BYTES
     # Spellings have a folder of their own, which a removal can write again by itself.

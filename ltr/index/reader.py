@@ -20,14 +20,14 @@ from ltr.index.forward import ForwardIndex, locate
 from ltr.index.keys import hash_strings, pair_keys
 from ltr.index.manifest import Manifest
 from ltr.index.paths import IndexPaths, lock
-from ltr.index.pending import MergedArrays, UpdatedArrays, unchanged_lists
-from ltr.index.postings import PostingLists, posting_arrays
+from ltr.index.pending import MergedArrays, UpdatedArrays
+from ltr.index.postings import PostingLists
 from ltr.index.probing import find
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.index.segment import Segment
 from ltr.index.stored import frame_of, row_of
 from ltr.index.views import invert_views
-from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF, vocabulary_arrays
+from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.words import Words
 from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
@@ -146,13 +146,7 @@ class Index:
     @cached_property
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
         """Those of the last merge, and those of the questions added since."""
-        if self.manifest.has_postings:
-            return self.arrays.posting_lists()
-        segments = self._all_segments()
-        arrays = self.derived(
-            "postings", lambda: posting_arrays(segments, vocabulary_arrays(segments))
-        )
-        return unchanged_lists(arrays, self.term_count, self.size)
+        return self.arrays.posting_lists()
 
     @cached_property
     def stored_size(self) -> int:

@@ -129,7 +129,7 @@ class _Update:
 
         recent = [file for file in self._segments[old.merged_segments :] if file.questions]
         changes = self._deletions.count + sum(file.questions for file in recent)
-        if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING or not old.has_postings:
+        if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
             new = replace(new, segments=self._folded(self._segments))
             return merge_all(self._paths, new, known_views(self._paths, old.settings, old))
 

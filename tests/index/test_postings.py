@@ -1,12 +1,11 @@
-"""Stored postings give the counts of the text, whatever its size, history or layout."""
+"""Stored postings give the counts of the text, whatever its size or history."""
 
 import numpy as np
 import pytest
 
-from ltr.index import merge
 from ltr.index.reader import open_index
 from ltr.index.search import Filter, docs_with, score, top_k
-from tests.index.collection import assert_same_index, build, random_questions, update, word
+from tests.index.collection import build, random_questions, update, word
 
 FIELDS = ("title", "body", "best_answer")
 REPEATS = [0, 0, 0, 1, 1, 2, 3, 4, 15, 16, 31, 32, 300]
@@ -66,20 +65,6 @@ def test_a_query_may_have_more_terms_than_the_index_has_questions(tmp_path):
     rows = [{"question_id": "a", "title": words[0]}, {"question_id": "b", "body": " ".join(words)}]
     index = build(tmp_path, rows)
     assert top_k(index, index.term_ids(words), np.ones(len(words)), 5)[0].tolist() == [1, 0]
-
-
-def test_postings_in_the_earlier_layout_are_made_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
-    rows = random_questions(50)
-    with monkeypatch.context() as earlier:
-        earlier.setattr(merge, "posting_arrays", lambda *_: {"posting_docs": np.zeros(9, np.uint8)})
-        earlier.setattr("ltr.index.manifest.Manifest.has_postings", True)
-        build(tmp_path, rows[:40])
-        update(tmp_path, rows[40:], [rows[0]["question_id"]])
-    assert_same_index(open_index(tmp_path / "index"), build(tmp_path / "fresh", rows[1:]))
-    index = update(tmp_path, rows[:1])
-    assert index.manifest.has_postings
-    assert_same_index(index, build(tmp_path / "whole", rows))
 
 
 def test_a_damaged_posting_is_reported_and_spoils_no_later_search(tmp_path):
