@@ -7,18 +7,20 @@ import re
 import tempfile
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from sudachipy import Config, Dictionary, SplitMode, Tokenizer
 from sudachipy.errors import SudachiError
 from sudachipy.sudachipy import build_user_dic
 
 from ltr.errors import InputError
 from ltr.progress import log
-from ltr.storage import Arrays, cached_arrays
 from ltr.text.analyser import dictionary_version
 from ltr.text.cleaning import clean
 from ltr.text.word_lists import read_word_lists
+
+if TYPE_CHECKING:  # Without a user dictionary, a worker starts sooner for not importing NumPy.
+    from ltr.storage import Arrays
 
 _SUDACHI_COLUMNS = 18
 _IS_KANA = re.compile("[ぁ-ヿｦ-ﾟ ]+").fullmatch
@@ -95,6 +97,8 @@ def open_dictionary(entries: str | None, cache: Path | None) -> Dictionary:
     """The system dictionary with `entries`. Compiling takes seconds, so `cache` keeps it."""
     if not entries:
         return Dictionary()
+    from ltr.storage import cached_arrays
+
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # Sudachi maps the file into memory, so it gets a copy that nobody else can overwrite.
         path = Path(scratch) / "user.dic"
@@ -132,7 +136,7 @@ def _sources(entries: str) -> list[bytes]:
     return sources
 
 
-def _compile(entries: str, path: Path) -> Arrays:
+def _compile(entries: str, path: Path) -> "Arrays":
     system = files("sudachidict_core") / "resources" / "system.dic"
     log.info("Compiling the user dictionary.")
     try:
@@ -142,4 +146,6 @@ def _compile(entries: str, path: Path) -> Arrays:
         raise InputError(
             f"Sudachi refuses the user dictionary (entry {cause}); mend that entry"
         ) from error
+    import numpy as np
+
     return {"dictionary": np.fromfile(path, np.uint8)}
