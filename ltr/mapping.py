@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+_PAIRS_A_RELEASE = 50_000
+
 _in_use = WeakValueDictionary[tuple[object, ...], NDArray[np.uint8]]()
 _lock = threading.Lock()
 
@@ -47,3 +49,9 @@ def release_mapped_pages() -> None:
     for content in filter(len, contents):
         address, size = ctypes.c_void_p(content.ctypes.data), ctypes.c_size_t(len(content))
         advise(address, size, mmap.MADV_DONTNEED)
+
+
+def release_now_and_then(start: int, stop: int) -> None:
+    """For a long pass over (query, question) pairs, which has just done those of this range."""
+    if start // _PAIRS_A_RELEASE < stop // _PAIRS_A_RELEASE:
+        release_mapped_pages()

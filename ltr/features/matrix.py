@@ -11,7 +11,7 @@ from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.labelled import Labelled
-from ltr.mapping import release_mapped_pages
+from ltr.mapping import release_now_and_then
 from ltr.parallel import cores, map_tasks
 from ltr.progress import progress
 from ltr.retrieve.batch import Batch
@@ -19,7 +19,6 @@ from ltr.storage import Array
 
 _PAIRS_A_CHUNK = 8_000  # A matrix of this many rows fits in the processor's cache.
 _PAIRS_A_REMOTE_CHUNK = 50_000  # Larger, as each chunk is sent with the groups' states.
-_PAIRS_A_RELEASE = 50_000  # After so many, the pages of a mapped index are let go.
 _BYTES_OF_A_CHUNK = 16 << 20
 
 
@@ -104,8 +103,7 @@ def map_pairs(
     with progress(task, len(rows)) as advance:
         for part in map_tasks(function, map(batch.take, chunks), scheduler=scheduler):
             rows[filled : filled + len(part)] = part
+            release_now_and_then(filled, filled + len(part))
             filled += len(part)
-            if filled % _PAIRS_A_RELEASE < len(part):
-                release_mapped_pages()
             advance(len(part))
     return rows

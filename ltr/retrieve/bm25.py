@@ -6,6 +6,7 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.search import K1, B, Filter, Scoring, score, top_k
+from ltr.mapping import release_now_and_then
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
@@ -27,4 +28,5 @@ class Bm25:
         scores = np.zeros(len(batch.docs))
         for query, pairs in batch.spans():
             scores[pairs] = score(index, *query.bag, batch.docs[pairs], **vars(self))
+            release_now_and_then(pairs.start, pairs.stop)
         return scores
