@@ -19,7 +19,7 @@ from ltr.storage import Array, Arrays
 from ltr.text.analyser import package_versions
 
 _SAMPLE = 200
-_FIRST_CHECKED = 20  # If none of these has changed, the rest of the sample need not be read.
+_FIRST_STEP = 10  # If every tenth of them is unchanged, the rest need not be read.
 
 
 def describe_origin(
@@ -70,12 +70,10 @@ def _has_same_questions(model: Model, index: Index) -> bool:
     docs = index.docs_of_keys(model.fingerprints["questions"])
     docs, then = docs[docs >= 0], model.fingerprints["contents"][docs >= 0]
 
-    def share_unchanged(most: int) -> float:
-        return float((content_fingerprints(index, docs[:most]) == then[:most]).mean())
+    def share_unchanged(step: int) -> float:
+        return float((content_fingerprints(index, docs[::step]) == then[::step]).mean())
 
-    return len(docs) > 0 and (
-        share_unchanged(_FIRST_CHECKED) == 1 or share_unchanged(_SAMPLE) >= 0.5
-    )
+    return len(docs) > 0 and (share_unchanged(_FIRST_STEP) == 1 or share_unchanged(1) >= 0.5)
 
 
 def check_origin(model: Model, name: str, index: Index, data: DataFolder | None) -> None:
