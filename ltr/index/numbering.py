@@ -34,6 +34,7 @@ class Numbering:
             _copy_rows(self._table, larger)
             self._table = larger
         rows, starts, new = _insert(codes, words, self._seed, self._table)
+        # Three characters of 21 bits each make one number to sort by.
         beginnings = codes.take(starts[new, None] + np.arange(3), mode="clip")
         new = new[np.argsort(beginnings @ [1 << 42, 1 << 21, 1])]
         self._table[rows[new], _NUMBER] = self.size + np.arange(len(new))

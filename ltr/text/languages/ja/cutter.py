@@ -19,7 +19,8 @@ from ltr.text.languages.ja.cut_rules import CUT_AFTER_NOUN, DROP, JOIN, MARGIN, 
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
 
 _SPACE, _STAND_IN = ord(" "), ord(STAND_IN_NOUN)
-_FILTER_BYTES = 1 << 20
+# A hash's lowest bits choose a byte of the filter, and its highest three choose a bit there.
+_FILTER_BYTES, _BIT_SHIFT = 1 << 20, 29
 _JOINTS_FILE = files(__package__) / "word_joints.npy"
 _rules = cache(cut_rules.rules)
 
@@ -29,7 +30,7 @@ def _with_margins(text: str) -> Array:
 
 
 @inner_kernel
-def _hash_term(code: int, factor: int) -> int:
+def _weighted(code: int, factor: int) -> int:
     if code == _SPACE:
         return 0
     return (code | 0x20 if ord("A") <= code <= ord("Z") else code) * factor
@@ -41,8 +42,8 @@ def _hashes(codes: Array, cut: int) -> tuple[int, int, int, int]:
 
     A word may begin or end right beside the cut, so the last three leave out outer characters.
     """
-    before, after = _hash_term(codes[cut - 2], 0x9E3779B1), _hash_term(codes[cut + 1], 0x27D4EB2F)
-    inner = _hash_term(codes[cut - 1], 0x85EBCA6B) + _hash_term(codes[cut], 0xC2B2AE35)
+    before, after = _weighted(codes[cut - 2], 0x9E3779B1), _weighted(codes[cut + 1], 0x27D4EB2F)
+    inner = _weighted(codes[cut - 1], 0x85EBCA6B) + _weighted(codes[cut], 0xC2B2AE35)
     return (
         _mixed(before + inner + after),
         _mixed(before + inner),
@@ -81,7 +82,7 @@ def stored_word_joints() -> Array:
 def _is_joint(codes: Array, cut: int, joints: Array, bits: Array) -> bool:
     is_joint = False
     for key in _hashes(codes, cut):
-        if bits[unsigned(key % _FILTER_BYTES)] >> (key >> 29) & 1:
+        if bits[unsigned(key % _FILTER_BYTES)] >> (key >> _BIT_SHIFT) & 1:
             is_joint |= joints[np.searchsorted(joints[:-1], key)] == key
     return is_joint
 
@@ -106,12 +107,11 @@ def _cut(codes: Array, rules: Rules, joints: Array, bits: Array) -> Array:
 
 class Cutter:
     def __init__(self, user_words: Iterable[str] = ()) -> None:
-        self._joints = np.sort(
-            np.append(stored_word_joints(), word_joints(user_words)), kind="stable"
-        )
+        joints = np.append(stored_word_joints(), word_joints(user_words))
+        self._joints = np.sort(joints, kind="stable")  # This is quick, as both parts are sorted.
         # One bit for each joint rules out most places, which spares a search for them.
         self._bits = np.zeros(_FILTER_BYTES, np.uint8)
-        masks = (1 << (self._joints >> 29)).astype(np.uint8)
+        masks = (1 << (self._joints >> _BIT_SHIFT)).astype(np.uint8)
         np.bitwise_or.at(self._bits, self._joints % _FILTER_BYTES, masks)
 
     def cut(self, text: str) -> str:
