@@ -62,7 +62,7 @@ class _FileColumns(Mapping[str, Array]):
         return values
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._row.schema.names)
+        yield from self._row.schema.names
 
     def __len__(self) -> int:
         return int(self._row.num_columns)
