@@ -75,15 +75,16 @@ def test_a_worker_killed_midway_changes_nothing(cluster, data, single_machine, t
     lost = []
 
     def kill():
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + 60
         while not state.processing and time.monotonic() < deadline:
             time.sleep(0.01)
         lost.extend(state.processing)
         os.kill(pid, signal.SIGKILL)
 
     os.kill(pid, signal.SIGSTOP)  # So that it dies with unfinished work.
-    interrupt(data, 5, kill)
+    killer = parallel.start_thread(kill)  # The build may wait for that work at any point.
     build_index(data, tmp_path / "index", JAPANESE, scheduler=cluster.scheduler_address)
+    killer.join()
     assert lost
     assert files_of(tmp_path / "index") == single_machine
 
