@@ -24,6 +24,9 @@ _SUSPECT = re.compile(
     f"[&{''.join(map(re.escape, _VARIANTS))}{_INVISIBLE}{_UNREADABLE}{_OTHER_WIDTH}]"
     "(?:(?<=&)#?[0-9A-Za-z]{1,10};|(?<=[ｦ-ﾝ])[ﾞﾟ])?"
 )
+# macOS may store が as か and a voicing mark. Few texts need this slower pattern.
+_VOICING_MARKS = "\u3099", "\u309a"
+_SUSPECT_OR_VOICED = f"{_SUSPECT.pattern}|[ぁ-ヾ][{''.join(_VOICING_MARKS)}]"
 _IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").fullmatch
 _IS_UNREADABLE = re.compile(f"[{_UNREADABLE}]").fullmatch
 _HAS_OTHER_WIDTH = re.compile(f"[{_OTHER_WIDTH}]").match
@@ -34,21 +37,26 @@ def _mended(suspect: str) -> str:
     found = html.unescape(suspect)
     if _IS_INVISIBLE(found):
         return ""
-    if _HAS_OTHER_WIDTH(found):
+    if _HAS_OTHER_WIDTH(found) or found.endswith(_VOICING_MARKS):
         return unicodedata.normalize("NFKC", found)
     return " " if _IS_UNREADABLE(found) else _VARIANTS.get(found, found)
 
 
+def _suspects_in(text: str) -> re.Pattern[str]:
+    has_marks = _VOICING_MARKS[0] in text or _VOICING_MARKS[1] in text
+    return re.compile(_SUSPECT_OR_VOICED) if has_marks else _SUSPECT
+
+
 def clean(text: str) -> str:
     """`text` with HTML entities resolved, variant characters joined and invisible ones gone."""
-    return _SUSPECT.sub(lambda suspect: _mended(suspect[0]), text)
+    return _suspects_in(text).sub(lambda suspect: _mended(suspect[0]), text)
 
 
 def original_offsets(text: str) -> list[int]:
     """For each offset into `clean(text)`, its end included, the offset into `text`."""
     offsets: list[int] = []
     position = 0
-    for suspect in _SUSPECT.finditer(text):
+    for suspect in _suspects_in(text).finditer(text):
         offsets += range(position, suspect.start())
         offsets += [suspect.start()] * len(_mended(suspect[0]))
         position = suspect.end()

@@ -1,5 +1,6 @@
 import json
 import random
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -32,6 +33,17 @@ def test_common_endings_are_cut_off_but_a_negation_stays_with_its_verb():
     assert cut("届いていませんか") == "届いていませんか"
     assert cut("たのもしい") == "たのもしい"
     assert analyser.analyse("届かないのですが").words == analyser.analyse("届かない").words
+
+
+def test_kana_with_separate_voicing_marks_give_the_same_words_in_the_same_places():
+    text = "おやすみは月曜日です。パンがすぐに届かないのですが、ｶﾞｲﾄﾞブックはどこですか"
+    decomposed = unicodedata.normalize("NFD", text)
+    assert len(decomposed) > len(text)
+    assert analyser.analyse(decomposed) == analyser.analyse(text)
+    assert [
+        (unicodedata.normalize("NFC", decomposed[start:end]), word)
+        for start, end, word in analyser.spans(decomposed)
+    ] == [(text[start:end], word) for start, end, word in analyser.spans(text)]
 
 
 def test_no_piece_is_too_long_for_sudachi():
