@@ -109,7 +109,7 @@ def test_one_search_and_one_click_reach_the_report(page, site, cli):
     page.get_by_role("link", name="粗大ごみの出し方").click()
     expect(page.locator("h1")).to_have_text("Our own page")
     assert page.url == f"{site.origin}/faq/bulky.html"
-    page.evaluate("history.back()")
+    page.evaluate("setTimeout(() => history.back(), 50)")  # The call must return before it leaves.
     expect(page.locator("a.result")).to_have_count(2)
     page.reload()
     expect(page.locator("a.result")).to_have_count(2)
