@@ -20,7 +20,7 @@ _END_OF_TEXT, _END_OF_PIECE = range(2)  # Their numbers among the terms.
 
 
 class PieceTerms:
-    """`number` may run ahead in another thread. `learn` must follow it in the same order."""
+    """`number` may run some batches ahead. `learn` must follow it in the same order."""
 
     def __init__(self) -> None:
         self._pieces, self._terms = Numbering(), Numbering()

@@ -13,6 +13,7 @@ from ltr.index.reader import Index
 from ltr.query.kana import fold, sound_table, verb_stem
 from ltr.query.prefix_search import SlipCosts, find_keys
 from ltr.storage import Array, Arrays, read_only
+from ltr.text.code_points import code_points
 from ltr.text.terms import is_spelling, spelling_of
 
 VERB = re.compile("[一-鿿].*[うくぐすつぬぶむる]")
@@ -136,4 +137,4 @@ def _unmarked(term: str) -> str:
 
 def _codes(text: str) -> Array:
     """A 16-bit code for each character. The few characters beyond that range share one."""
-    return np.minimum(np.frombuffer(text.encode("utf-32-le"), np.uint32), 0xFFFE).astype(np.uint16)
+    return np.minimum(code_points(text), 0xFFFE).astype(np.uint16)
