@@ -26,7 +26,7 @@ def write_log(path, space, queries, qrels):
     with ExperimentLog(path) as log:
         for query in queries.itertuples():
             rankings = {model: ids.get(query.query_id, []) for model, ids in lists.items()}
-            page = ltr.MultileavedList(rankings).question_ids
+            page = ltr.MultileavedList(rankings, seed=query.query_id).question_ids
             impression = log.record_impression(query.text, rankings, page)
             relevant = qrels[(qrels["query_id"] == query.query_id) & (qrels["grade"] > 0)]
             for question_id in relevant["question_id"]:

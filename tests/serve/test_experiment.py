@@ -2,6 +2,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from itertools import count
 
 import pytest
 
@@ -10,6 +11,12 @@ from ltr.errors import InputError
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
 from ltr.online.live_results import analyse_live_log
+
+
+@pytest.fixture
+def seeded_pages(monkeypatch):
+    """A mixed page is drawn from its impression's id, which is otherwise new in every run."""
+    monkeypatch.setattr("ltr.serve.site.new_impression_id", map("{:031}".format, count()).__next__)
 
 
 def search(client, text, **options):
@@ -120,6 +127,7 @@ def test_a_deleted_log_is_started_again(client_of, workspace):
     assert [one.clicked_ranks for one in logged(client)] == [[1]]
 
 
+@pytest.mark.usefixtures("seeded_pages")
 def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, workspace, queries):
     models = ["bm25", "small", "default"]
     client, text = client_of(workspace, *models), queries[0]
@@ -142,11 +150,12 @@ def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, work
     assert not any(model in words for model in models) and "<progress" not in page
 
 
+@pytest.mark.usefixtures("seeded_pages")
 def test_the_model_that_visitors_follow_wins(client_of, workspace, queries, cli):
     client = client_of(workspace, "bm25", "default")
     for text in queries:
         liked = workspace.rank([text], depth=3)["question_id"].tolist()
-        for page in (search(client, text) for _ in range(5)):
+        for page in (search(client, text) for _ in range(15)):
             for question in liked:
                 click(client, page["impression_id"], question)
     report = json.loads(cli("multileave", "--log", workspace.log_path, "--json").out)
