@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import asdict
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -38,29 +39,26 @@ class _Tables(NamedTuple):
     questions: pa.RecordBatch
     listings: pa.RecordBatch
 
-    def texts(self) -> list[str]:
-        """The fields of each question in turn, and then the snippets."""
-        fields = [self.questions[name].to_pylist() for name in FIELDS]
-        if "keywords" in self.questions.schema.names:  # They count as words of the title.
-            titles = zip(fields[0], self.questions["keywords"].to_pylist(), strict=True)
-            fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
-        return [
-            *chain.from_iterable(zip(*fields, strict=True)),
-            *self.listings["snippet"].to_pylist(),
-        ]
+
+class _Cut(NamedTuple):
+    name: str
+    segment: Segment  # It has no terms yet.
+    pieces: str
 
 
 class _Waiting(NamedTuple):
     """A batch whose new pieces are with the workers."""
 
-    tables: _Tables
+    name: str
+    segment: Segment
     known: PieceTerms
     pieces: Array
     terms: list[Future[str]]
 
 
 class _Analysed(NamedTuple):
-    tables: _Tables
+    name: str
+    segment: Segment
     terms: pa.Array
     words: dict[str, Words]
 
@@ -89,9 +87,8 @@ def write_segments(
                 yield _Tables(name, *tables)
 
     def write(batch: _Analysed) -> tuple[str, SegmentFile]:
-        name, questions, listings = batch.tables
-        segment = Segment.of(questions, listings, batch.terms, **batch.words)
-        return name, segment.write(paths.segments, name)
+        segment = batch.segment.with_terms(batch.terms, batch.words)
+        return batch.name, segment.write(paths.segments, batch.name)
 
     remaining, count = unwritten(), 0
     if first := list(islice(remaining, 2)):
@@ -110,16 +107,28 @@ def write_segments(
     return [files[name] for name in names]
 
 
+def _cut(analyser: Analyser, tables: _Tables) -> _Cut:
+    """The pieces are those of each question's fields in turn, and then those of the snippets."""
+    name, questions, listings = tables
+    cells = questions.to_pydict()
+    fields = [cells[field] for field in FIELDS]
+    if "keywords" in cells:  # They count as words of the title.
+        titles = zip(fields[0], cells["keywords"], strict=True)
+        fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
+    texts = [*chain.from_iterable(zip(*fields, strict=True)), *listings["snippet"].to_pylist()]
+    return _Cut(name, Segment.without_terms(questions, cells, listings), analyser.cut(texts))
+
+
 def _sent(
     batches: Iterable[_Tables], analyser: Analyser, workers: Executor, jobs: Jobs, slots: int
 ) -> Iterator[_Waiting]:
     """Send each batch's new pieces to the workers, a few batches before they are waited for."""
     known, waiting = PieceTerms(), deque[_Waiting]()
-    for tables, text in map_tasks(lambda tables: (tables, analyser.cut(tables.texts())), batches):
+    for name, segment, cut in map_tasks(partial(_cut, analyser), batches):
         known = PieceTerms() if known.is_full else known
-        pieces, new = known.number(text)
+        pieces, new = known.number(cut)
         terms = [workers.submit(jobs.terms, share) for share in _SHARE.findall(new)]
-        waiting.append(_Waiting(tables, known, pieces, terms))
+        waiting.append(_Waiting(name, segment, known, pieces, terms))
         if len(waiting) > min(slots + 2, _MOST_BATCHES_AHEAD):
             yield waiting.popleft()
     while waiting:
@@ -130,11 +139,11 @@ def _received(
     batches: Iterable[_Waiting], views: Views, workers: Executor, jobs: Jobs
 ) -> Iterator[_Analysed]:
     view_keys = deque[tuple[Array, Future[str]]]()
-    for tables, known, pieces, terms in batches:
+    for name, segment, known, pieces, terms in batches:
         new = pa.array(known.learn("".join(job.result() for job in terms)), pa.large_string())
         for keys, lines in views.unknown(new, hash_strings(new)):
             view_keys.append((keys, workers.submit(jobs.view_keys, lines)))
-        yield _Analysed(tables, *known.words(pieces, len(tables.questions)))
+        yield _Analysed(name, segment, *known.words(pieces, segment.size))
         while view_keys and view_keys[0][1].done():
             keys, job = view_keys.popleft()
             views.add(keys, job.result())

@@ -83,24 +83,27 @@ class Segment:
         return len(self["listing_keys"])
 
     @classmethod
-    def of(
-        cls, questions: pa.RecordBatch, listings: pa.RecordBatch, terms: Any, **words: Words
+    def without_terms(
+        cls, questions: pa.RecordBatch, cells: Mapping[str, list[Any]], listings: pa.RecordBatch
     ) -> "Segment":
+        """All that needs no analysis. `cells` holds the columns of `questions` as lists."""
+        return cls(
+            {name: listings[name].to_numpy() for name in LISTING_COLUMNS}
+            | Blocks.of(lines_of(cells))._asdict()
+            | {
+                "question_keys": hash_strings(cells["question_id"]),
+                "facts": _packed_facts(questions.select(_FACTS.names)),
+            }
+        )
+
+    def with_terms(self, terms: pa.Array, words: Mapping[str, Words]) -> "Segment":
         """`words` holds each of the `KINDS`, as positions in `terms`."""
         term_type = np.uint16 if len(terms) <= 1 << 16 else np.uint32
-        columns = {name: listings[name].to_numpy() for name in LISTING_COLUMNS}
+        columns = dict(self._columns, terms=_packed_terms(terms))
         for kind, sequences in words.items():
             columns[kind] = sequences.terms.astype(term_type)
             columns[f"{kind}_starts"] = starts_of(sequences.lengths.reshape(-1)).astype(np.int32)
-        return cls(
-            columns
-            | Blocks.of(lines_of(questions))._asdict()
-            | {
-                "question_keys": hash_strings(questions["question_id"]),
-                "facts": _packed_facts(questions.select(_FACTS.names)),
-                "terms": _packed_terms(terms),
-            }
-        )
+        return Segment(columns)
 
     @classmethod
     def parse(cls, content: Array) -> "Segment":

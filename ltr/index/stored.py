@@ -1,6 +1,6 @@
 """The stored questions: a line of JSON each, compressed in blocks that are quick to read alone."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
@@ -58,13 +58,13 @@ def table_of(questions: pd.DataFrame) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=schema)
 
 
-def lines_of(table: pa.RecordBatch) -> list[bytes]:
-    names, columns = table.schema.names, [column.to_pylist() for column in table.columns]
+def lines_of(cells: Mapping[str, list[Any]]) -> list[bytes]:
+    """A line for each row of these columns. Empty cells are left out."""
     return [
         orjson.dumps(
-            {name: cell for name, cell in zip(names, row, strict=True) if cell not in ("", None)}
+            {name: cell for name, cell in zip(cells, row, strict=True) if cell not in ("", None)}
         )
-        for row in zip(*columns, strict=True)
+        for row in zip(*cells.values(), strict=True)
     ]
 
 

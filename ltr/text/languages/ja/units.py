@@ -50,7 +50,7 @@ _KANA_SPELLING = re.compile(
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)  # With `eq`, a search in a list would call Python for each unit.
 class Unit:
     """The terms of one long unit."""
 
