@@ -2,8 +2,8 @@
 
     python eval/make_word_joints.py
 
-Run it after changing Sudachi's dictionary or the rules in `ltr/text/languages/ja/pieces.py`, and
-raise `ANALYSIS_VERSION`. A test fails until the table is current.
+Run it after changing Sudachi's dictionary or the rules in `ltr/text/languages/ja/cut_rules.py`,
+and raise `ANALYSIS_VERSION`. A test fails until the table is current.
 """
 
 from sudachipy import Dictionary

@@ -18,7 +18,7 @@ from ltr.text.cleaning import clean, original_offsets
 from ltr.text.terms import COMPOUND_MARK, is_spelling
 
 # Raise this whenever a change gives some text other terms or view keys. Indexes are then rebuilt.
-ANALYSIS_VERSION = 7
+ANALYSIS_VERSION = 8
 # The first letters of view keys: synonym group, reading, single kanji, character n-gram, noun.
 VIEWS = "srkgn"
 # A piece that stands between two texts. No text holds it, because `clean` removes it.

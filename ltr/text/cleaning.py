@@ -7,7 +7,8 @@ from functools import lru_cache
 
 # Characters that people use for one another, and that Unicode's normal forms keep apart.
 _VARIANTS = {
-    **{"～": "〜", "~": "〜", "髙": "高", "﨑": "崎", "𠮷": "吉", "’": "'", "♯": "#", "℃": "度"},
+    **{"～": "〜", "~": "〜", "髙": "高", "﨑": "崎", "𠮷": "吉", "𠮟": "叱"},
+    **{"’": "'", "♯": "#", "℃": "度"},
     **dict.fromkeys("\u2010\u2011\u2012\u2212", "-"),
     **dict.fromkeys("\u2013\u2015\u2500\u2501", "—"),
     **dict.fromkeys("\u00b7\u30a0", "・"),
@@ -16,18 +17,23 @@ _VARIANTS = {
 _INVISIBLE = (
     "\u00ad\u200b\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef\U0001f3fb-\U0001f3ff"
 )
-_UNREADABLE = "\x00-\x08\x0e-\x1f\x7f\ud800-\udfff"
+# Control characters, lone surrogates, and the Hangul filler, which people use as a blank.
+_UNREADABLE = "\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\u3164"
+# People leave accents out when they type: Pokemon for Pokémon.
+LATIN_BEYOND_ASCII, _ACCENTS = "À-ÖØ-öø-ɏḀ-ỿ", "\u0300-\u036f"
 # Full-width letters, digits and the symbols found in words; half-width katakana; ㈱, ㍿ and ㎝.
 _OTHER_WIDTH = "０-９Ａ-Ｚａ-ｚ＃％＆＇＋－．＿･-ﾟ\u3200-\u33ff"
 # One leading character class lets the regular expression engine skip ordinary text quickly.
 _SUSPECT = re.compile(
-    f"[&{''.join(map(re.escape, _VARIANTS))}{_INVISIBLE}{_UNREADABLE}{_OTHER_WIDTH}]"
+    f"[&{''.join(map(re.escape, _VARIANTS))}{_INVISIBLE}{_UNREADABLE}{_OTHER_WIDTH}"
+    f"{LATIN_BEYOND_ASCII}{_ACCENTS}]"
     "(?:(?<=&)#?[0-9A-Za-z]{1,10};|(?<=[ｦ-ﾝ])[ﾞﾟ])?"
 )
 # macOS may store が as か and a voicing mark. Few texts need this slower pattern.
 _VOICING_MARKS = "\u3099", "\u309a"
 _SUSPECT_OR_VOICED = f"{_SUSPECT.pattern}|[ぁ-ヾ][{''.join(_VOICING_MARKS)}]"
-_IS_INVISIBLE = re.compile(f"[{_INVISIBLE}]").fullmatch
+_IS_DROPPED = re.compile(f"[{_INVISIBLE}{_ACCENTS}]").fullmatch
+_IS_LATIN = re.compile(f"[{LATIN_BEYOND_ASCII}]").fullmatch
 _IS_UNREADABLE = re.compile(f"[{_UNREADABLE}]").fullmatch
 _HAS_OTHER_WIDTH = re.compile(f"[{_OTHER_WIDTH}]").match
 
@@ -35,8 +41,10 @@ _HAS_OTHER_WIDTH = re.compile(f"[{_OTHER_WIDTH}]").match
 @lru_cache(maxsize=4096)
 def _mended(suspect: str) -> str:
     found = html.unescape(suspect)
-    if _IS_INVISIBLE(found):
+    if _IS_DROPPED(found):
         return ""
+    if _IS_LATIN(found):
+        return unicodedata.normalize("NFD", found)[0]
     if _HAS_OTHER_WIDTH(found) or found.endswith(_VOICING_MARKS):
         return unicodedata.normalize("NFKC", found)
     return " " if _IS_UNREADABLE(found) else _VARIANTS.get(found, found)
@@ -48,7 +56,7 @@ def _suspects_in(text: str) -> re.Pattern[str]:
 
 
 def clean(text: str) -> str:
-    """`text` with HTML entities resolved, variant characters joined and invisible ones gone."""
+    """`text` with HTML entities resolved, variants joined, and no accent or invisible mark."""
     return _suspects_in(text).sub(lambda suspect: _mended(suspect[0]), text)
 
 

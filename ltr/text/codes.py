@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ltr.text.cleaning import LATIN_BEYOND_ASCII
+
 # Stars and musical notes are left out, because they mostly decorate a text.
 EMOJI = (
     "\u231a\u231b\u23e9-\u23fa\u2600-\u2604\u2607-\u2668\u2670-\u27bf\u2b50\u2b55"
     "\U0001f000-\U0001faff"
 )
 _FLAG = "[\U0001f1e6-\U0001f1ff]{2}"
-_LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
+_LETTER = f"A-Za-z{LATIN_BEYOND_ASCII}"
 # A part is a run of letters with any ++ or #, a number with its thousands, or a version.
 _PART = re.compile(
     rf"[{_LETTER}]++(?:\+\+(?![+{_LETTER}])|(?<![{_LETTER}]{{2}})#(?![#{_LETTER}]))?"

@@ -27,6 +27,10 @@ def words(text):
         ("引越", "引っ越し"),
         ("髙島屋", "高島屋"),
         ("山﨑", "山崎"),
+        ("𠮟らない", "叱らない"),
+        ("Pokémonの本", "pokemonの本"),
+        ("Poke\u0301mon Vie\u0323\u0302t", "Pok&eacute;mon Việt"),
+        ("ＣＡＦÉ", "cafe"),
         ("すご〜い 10〜20", "すご～い 10～20"),
         ("A&gt;B AT&amp;T &#x732b;", "A>B AT&T 猫"),
         ("払った", "払う"),
@@ -54,10 +58,18 @@ def test_long_units_are_split_and_remembered():
     assert analyser.analyse("厚生年金を払う") == (["厚生", "年金", "払う"], ["厚生年金"])
 
 
-@pytest.mark.parametrize("text", ["", "…", "ーー", "\0", " 　\n", "の", "\ud800", "&gt;", "\x01"])
+@pytest.mark.parametrize(
+    "text", ["", "…", "ーー", "\u3164", "\0", " 　\n", "の", "\ud800", "&gt;", "\x01"]
+)
 def test_text_without_words_has_no_terms(text):
     assert analyser.analyse(text) == ([], [])
     assert analyser.spans(text) == []
+
+
+@pytest.mark.parametrize("word", ["straße", "søren", "привет", "한국어", "مرحبا", "ไทย", "𩸽"])
+def test_a_word_of_any_script_is_kept_whole(word):
+    assert words(f"この{word}の意味") == [word, "意味"]
+    assert analyser.spans(f"この{word}")[0] == (2, 2 + len(word), word)
 
 
 def test_kana_and_words_beside_odd_characters_are_kept():

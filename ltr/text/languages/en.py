@@ -11,8 +11,8 @@ import Stemmer
 from ltr.text.analyser import END_OF_TEXT, Analyser, Analysis, Token
 from ltr.text.codes import Kind, segments
 
-# Combining accents stay with their letter, and "don't" and "2,000" stay whole.
-_WORD = re.compile(r"[^\W_]+(?:(?:['\u0300-\u036f]+|(?<=\d),(?=\d{3}))[^\W_]+)*")
+# "Don't" and "2,000" stay whole.
+_WORD = re.compile(r"[^\W_]+(?:(?:'+|(?<=\d),(?=\d{3}))[^\W_]+)*")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _IS_NEGATION = re.compile(r"[a-z]+n't|cannot").fullmatch
 # Question words and negations tell questions apart, and "us" is a country, so none is here.

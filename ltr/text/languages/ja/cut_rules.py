@@ -8,6 +8,7 @@ import numpy as np
 from ltr.compiled import inner_kernel, kernel, unsigned
 from ltr.storage import Array
 from ltr.text.analyser import END_OF_TEXT
+from ltr.text.cleaning import LATIN_BEYOND_ASCII
 from ltr.text.codes import EMOJI
 
 # What may happen at a character: nothing, a cut before it, a cut after which the piece needs a
@@ -37,9 +38,9 @@ MARGIN = 2  # The rules look this far to each side, so a text needs this many sp
 _MEMBERS = {
     _KANJI: f"{EMOJI}{END_OF_TEXT}",
     _KATAKANA: "ァ-ヺ",
-    _LATIN: "A-Za-z",
+    _LATIN: f"A-Za-z{LATIN_BEYOND_ASCII}",
     _NUMERAL: "0-9〇一二三四五六七八九十百千万数何",
-    _MARK: "ーヽヾゝゞ々\u3099\u309a\u0300-\u036f",
+    _MARK: "ーヽヾゝゞ々\u3099\u309a",
     _DOT: ".,，_&'・＝",
     _BRACKET: "()（）",
     _DASH: "-+#—〜",

@@ -7,7 +7,7 @@ from ltr.text import codes
 from ltr.text.codes import Kind, Segment
 
 # Sudachi lets no word begin with one of these, so it would join them to what stands before.
-_NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u0300-\u036f\u3099\u309a"
+_NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u3099\u309a"
 _SYMBOLS = "-.,，_&'+#・＝—〜()（）"
 _SKIPPED = re.compile(f"[{_SYMBOLS}{_NOT_INITIAL}]*")
 _DASHED = re.compile(

@@ -180,6 +180,8 @@ def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
     for part in parts:
         form, surface = normal_form(part), part.surface()
         major, minor = part.part_of_speech()[:2]
+        if major == "補助記号" and part.is_oov() and _has_letters(form):
+            major = "名詞"  # Sudachi takes Hangul, Thai and rare kanji such as 𩸽 for symbols.
         if minor == "数詞":
             form = _DIGITS.get(form, form)
         follows_prefix, role = role == "P", grammar.role_of(major, minor, form)
@@ -193,6 +195,11 @@ def _new_unit(morpheme: Morpheme, parts: list[Morpheme]) -> Unit:
         others.append(COMPOUND_MARK + compound)
     line = _line(words + others) + "\n" * whole.count(FULL_STOP)
     return Unit(line, role, tuple(words), tuple(others))
+
+
+def _has_letters(form: str) -> bool:
+    """Marks such as ー and 々 do not count."""
+    return any(unicodedata.category(character) in ("Lo", "Ll") for character in form)
 
 
 def _hidden_spelling(surface: str, form: str) -> str:
