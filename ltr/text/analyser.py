@@ -73,16 +73,14 @@ class Token(NamedTuple):
 class _PieceCache(Generic[Result]):
     """Remembers what `analyse` gave for each piece, and asks it about all new pieces at once."""
 
-    def __init__(
-        self, analyse: Callable[[list[str]], Iterable[Result]], size: int, fixed: dict[str, Result]
-    ) -> None:
-        self._analyse, self._size, self._fixed = analyse, size, fixed
-        self._known = dict(fixed)
+    def __init__(self, analyse: Callable[[list[str]], Iterable[Result]], size: int) -> None:
+        self._analyse, self._size = analyse, size
+        self._known: dict[str, Result] = {}
 
     def of(self, pieces: list[str]) -> Iterable[Result]:
         # A full cache is replaced and not emptied, because another thread may be reading it.
         if len(self._known) > self._size:
-            self._known = dict(self._fixed)
+            self._known = {}
         known = self._known
         if new := list(set(pieces).difference(known)):
             known.update(zip(new, self._analyse(new), strict=True))
@@ -106,8 +104,8 @@ class Analyser(ABC):
     stop_words: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
-        self._lines = _PieceCache(self.piece_lines, _REMEMBERED_PIECES, {END_OF_TEXT: "\n"})
-        self._tokens = _PieceCache(self._piece_tokens, _REMEMBERED_TOKEN_PIECES, {})
+        self._lines = _PieceCache(self.piece_lines, _REMEMBERED_PIECES)
+        self._tokens = _PieceCache(self._piece_tokens, _REMEMBERED_TOKEN_PIECES)
 
     @staticmethod
     @abstractmethod
@@ -123,7 +121,7 @@ class Analyser(ABC):
         """Each piece's tokens, with offsets into the piece."""
 
     def piece_lines(self, pieces: Sequence[str]) -> Iterable[str]:
-        """Each piece's terms, as in `term_lines`."""
+        """Each piece's terms, with a space after each and `COMPOUND_MARK` before a compound."""
         for tokens in self._piece_tokens(pieces):
             yield "".join(token.word + " " for token in tokens if token.word)
 
@@ -131,13 +129,9 @@ class Analyser(ABC):
         """The pieces of each text and then `END_OF_TEXT`, all followed by spaces."""
         return self._cut("".join([f"{clean(text)} {END_OF_TEXT} " for text in texts]))
 
-    def term_lines(self, texts: Iterable[str]) -> list[str]:
-        """Each text's terms, with a space after each term and `COMPOUND_MARK` before a compound."""
-        return "".join(self._lines.of(self.cut(texts).split())).split("\n")[:-1]
-
     def analyse(self, text: str) -> Analysis:
         """The terms under which a question's text is indexed."""
-        terms = self.term_lines([text])[0].split()
+        terms = "".join(self._lines.of(self._cut(clean(text)).split())).split()
         return Analysis(
             [term for term in terms if term[0] != COMPOUND_MARK],
             [term[1:] for term in terms if term[0] == COMPOUND_MARK],

@@ -93,10 +93,10 @@ def entry_words(entries: str) -> list[str]:
     return [row[0] for row in older] + [row[column] for row in current[1:]]
 
 
-def open_dictionary(entries: str | None, cache: Path | None) -> Dictionary:
+def open_dictionary(config: Config, entries: str | None, cache: Path | None) -> Dictionary:
     """The system dictionary with `entries`. Compiling takes seconds, so `cache` keeps it."""
     if not entries:
-        return Dictionary()
+        return Dictionary(config=config)
     from ltr.storage import cached_arrays
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -108,7 +108,7 @@ def open_dictionary(entries: str | None, cache: Path | None) -> Dictionary:
             name = hashlib.sha256((dictionary_version("ja") + entries).encode()).hexdigest()[:24]
             stored = cached_arrays(cache / name, lambda: _compile(entries, path))
             path.write_bytes(stored["dictionary"].tobytes())
-        return Dictionary(config=Config(user=[str(path)]))
+        return Dictionary(config=config.update(user=[str(path)]))
 
 
 def _cost(word: str, tokenizer: Tokenizer) -> int:

@@ -1,7 +1,9 @@
 import json
 import random
+import re
 import unicodedata
 from collections import Counter
+from importlib.resources import files
 
 import numpy as np
 from sudachipy import Dictionary
@@ -60,21 +62,29 @@ def test_the_stored_joints_are_those_of_the_installed_dictionary():
     assert np.array_equal(joints, cutter.stored_word_joints()), "run eval/make_word_joints.py"
 
 
-def test_terms_do_not_depend_on_what_else_was_analysed(monkeypatch):
-    generator = random.Random(0)
-    parts = [
-        *"ーァ々っ%℃,，、。'・-.〜#+1aの猫㍿😀\u0301\u3099 ",
-        "ミニモニ",
-        "払わ",
-        "ない",
-        "非",
-        "サーバ",
-    ]
-    texts = ["".join(generator.choices(parts, k=generator.randrange(9))) for _ in range(1500)]
-    together = JapaneseAnalyser().term_lines(texts)
+def test_a_pieces_terms_do_not_depend_on_the_pieces_read_with_it():
+    generator, analyser = random.Random(0), JapaneseAnalyser()
+    parts = [*"ーァ々〆〇⓵っ%℃,，、。'・-.〜#+1aの猫㍿😀\u0301\u3099 "]
+    parts += ["ミニモニ", "払わ", "ない", "非", "サーバ", "한국"]
+    texts = ["".join(generator.choices(parts, k=generator.randrange(9))) for _ in range(3000)]
+    some = analyser.cut([" ".join(texts)]).split()[:-1]
+    assert analyser.piece_lines(some) == [analyser.piece_lines([piece])[0] for piece in some]
+
+
+def test_forgetting_the_remembered_pieces_changes_no_term(monkeypatch):
+    texts = ["厚生年金を払う", "猫", "年金を払わない", "厚生年金を払う"]
+    remembered = list(map(JapaneseAnalyser().analyse, texts))
     monkeypatch.setattr(analysers, "_REMEMBERED_PIECES", 0)
-    forgetful = JapaneseAnalyser()
-    assert [forgetful.term_lines([text])[0] for text in texts] == together
+    assert list(map(JapaneseAnalyser().analyse, texts)) == remembered
+
+
+def test_unknown_words_are_guessed_as_sudachi_does_except_for_symbols():
+    def settings(path):
+        return {*re.findall(r"(?m)^([A-Z]+) +(\d \d \d)", path.read_text("utf-8"))}
+
+    ours = settings(files(units.__package__) / "unknown_words.def")
+    theirs = settings(files("sudachipy") / "resources" / "char.def")
+    assert {name for name, _ in ours ^ theirs} == {"SYMBOL"}
 
 
 def test_pieces_keep_the_words_that_sudachi_finds_in_the_whole_text(public_data):

@@ -15,7 +15,7 @@ from ltr.text.codes import Kind, Segment
 from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
 from ltr.text.languages.ja import separators
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
-from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form
+from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form, sudachi_config
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
 from ltr.text.user_dictionary import entry_words, open_dictionary
 
@@ -69,7 +69,7 @@ class JapaneseAnalyser(Analyser):
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
         super().__init__()
-        self.dictionary = open_dictionary(user_dictionary, cache)
+        self.dictionary = open_dictionary(sudachi_config(), user_dictionary, cache)
         self._user_dictionary = user_dictionary
         self._units = UnitReader(self.dictionary)
         self._for_terms = _PerThread(self.dictionary)

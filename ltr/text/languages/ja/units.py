@@ -4,15 +4,17 @@ Long units are those of Sudachi's split mode C, such as 厚生年金. Short unit
 mode A, such as 厚生 and 年金.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.resources import files
 from operator import attrgetter
 from typing import Any
 
-from sudachipy import Dictionary, Morpheme, MorphemeList, SplitMode
+from sudachipy import Config, Dictionary, Morpheme, MorphemeList, SplitMode
 
 from ltr.text.analyser import Token
 from ltr.text.languages.ja import grammar
@@ -54,7 +56,7 @@ _KANA_SPELLING = re.compile(
 class Unit:
     """The terms of one long unit."""
 
-    line: str  # All the terms below, as `Analyser.term_lines` gives them.
+    line: str  # All the terms below, as `Analyser.piece_lines` gives them.
     role: str  # See `grammar`.
     words: tuple[str, ...]  # One for each short unit; empty where that is not indexed.
     others: tuple[str, ...]  # Spellings, and the compound behind its mark.
@@ -66,6 +68,14 @@ class Unit:
 
 def _line(terms: Sequence[str]) -> str:
     return " ".join([*filter(None, terms), ""])
+
+
+def sudachi_config() -> Config:
+    """Sudachi's own settings, with guesses at unknown words that never run across a full stop."""
+    settings = json.loads((files("sudachipy") / "resources" / "sudachi.json").read_bytes())
+    by_class, last_resort = settings["oovProviderPlugin"]
+    by_class["charDef"] = str(files(__package__) / "unknown_words.def")
+    return Config(oovProviderPlugin=[by_class, last_resort])
 
 
 def normal_form(morpheme: Morpheme) -> str:
