@@ -58,7 +58,7 @@ def test_the_stored_joints_are_those_of_the_installed_dictionary():
     words = [entry.surface() for entry in Dictionary().entries()]
     with_stop = {word for word in words if "。" in word and word.replace("。", "").isalnum()}
     assert with_stop == {units.WORD_WITH_FULL_STOP}
-    joints = cutter.word_joints(words)
+    joints = cutter.joints_to_store(words)
     assert np.array_equal(joints, cutter.stored_word_joints()), "run eval/make_word_joints.py"
 
 

@@ -23,6 +23,8 @@ _SPACE, _STAND_IN = ord(" "), ord(STAND_IN_NOUN)
 _FILTER_BYTES, _BIT_SHIFT = 1 << 20, 29
 _JOINTS_FILE = files(__package__) / "word_joints.npy"
 _rules = cache(cut_rules.rules)
+# These are not cut either. Only after を is 行って read as a form of 行う, and not of 行く.
+_PHRASES = ["を行っ"]
 
 
 def _with_margins(text: str) -> Array:
@@ -68,9 +70,13 @@ def word_joints(words: Iterable[str]) -> Array:
     return np.unique(np.array([_hashes(codes, cut)[0] for cut in cuts.tolist()], np.uint32))
 
 
+def joints_to_store(words: Iterable[str]) -> Array:
+    return word_joints([*words, *_PHRASES])
+
+
 def write_word_joints(words: Iterable[str]) -> None:
     """Store the joints of the system dictionary's words, which take seconds to list."""
-    np.save(str(_JOINTS_FILE), word_joints(words))
+    np.save(str(_JOINTS_FILE), joints_to_store(words))
 
 
 def stored_word_joints() -> Array:
