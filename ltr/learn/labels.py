@@ -1,6 +1,5 @@
 """From labels to a dataset: the candidates of each training query, and their gains."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,6 @@ from ltr.learn.recipe import Recipe
 from ltr.learn.sources import Labels
 from ltr.progress import log
 from ltr.query.analysis import analyse
-from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.given import CandidateLists, match_given
 from ltr.retrieve.retrieval import Retrieval
@@ -39,48 +37,54 @@ def label_candidates(
     index, table = retrieval.index, labels.table
     is_indexed = index.docs_of(table["question_id"]) >= 0
     indexed = drop_unknown(table, "question_id", is_indexed, labels.name)
-    queries = analyse(index, labels.queries, synonyms)
-    if labels.source == "qrels":  # A judged question that is absent still counts in the ideal.
-        batch = _candidates(queries, np.arange(len(queries)), retrieval, recipe, lists)
-        return _from_qrels(index, batch, table, recipe)
-    totals = indexed.groupby("query_id")["ctr" if "ctr" in table else "clicked"].sum()
-    counts = totals.reindex([query.query_id for query in queries], fill_value=0).to_numpy()
-    if not counts.any():
-        raise InputError("nobody clicked on any training query, so there is nothing to learn")
-    queries = [queries[position] for position in np.flatnonzero(counts).tolist()]
-    batch = _candidates(queries, counts[counts > 0], retrieval, recipe, lists)
-    return from_clicks(index, batch, indexed, recipe)
-
-
-def _candidates(
-    queries: Sequence[Query],
-    priorities: Array,
-    retrieval: Retrieval,
-    recipe: Recipe,
-    lists: CandidateLists | None,
-) -> Batch:
-    """If there are too many queries, those with the highest `priorities` are kept."""
-    ids, depth = {query.query_id for query in queries}, recipe.candidates
-    batches = match_given(retrieval.index, queries, **lists._asdict()).batches if lists else []
-    batch = max(batches, key=lambda batch: len(batch.queries), default=None)
-    if batch and 2 * len(batch.queries) >= len(queries):
-        if left_out := ids - {query.query_id for query in batch.queries}:
-            log.warning(
-                "%s labelled queries lack the candidates that the others have, and are "
-                "left out (for example %s)",
-                *(f"{len(left_out):,}", min(left_out)),
-            )
-        return batch
-    if recipe.first_stage is not None:
+    queries, priorities = labels.queries, np.arange(len(labels.queries))
+    if labels.source != "qrels":
+        totals = indexed.groupby("query_id")["ctr" if "ctr" in table else "clicked"].sum()
+        counts = totals.reindex(queries["query_id"], fill_value=0).to_numpy()
+        if not counts.any():
+            raise InputError("nobody clicked on any training query, so there is nothing to learn")
+        queries, priorities = queries[counts > 0], counts[counts > 0]
+    batch = _listed(index, queries, lists, synonyms) if lists else None
+    if batch is None and recipe.first_stage is not None:
         raise InputError(
             f"--candidates lists indexed questions for under half of the {len(queries):,} labelled "
             "queries; give a run of the training queries"
         )
-    if len(queries) > (most := max(_MOST_RETRIEVED_PAIRS // depth, 1)):
-        log.warning("Training on %d of the %d queries, to bound memory.", most, len(queries))
-        kept = np.sort(np.argsort(priorities, kind="stable")[-most:])
-        queries = [queries[position] for position in kept.tolist()]
-    return retrieval.find(queries, depth)[0]
+    if batch is None:
+        # A log has many more queries than are kept, so they are chosen before they are analysed.
+        queries = _within_memory(queries, priorities, recipe.candidates)
+        batch = retrieval.find(analyse(index, queries, synonyms), recipe.candidates)[0]
+    if labels.source == "qrels":  # A judged question that is absent still counts in the ideal.
+        return _from_qrels(index, batch, table, recipe)
+    return from_clicks(index, batch, indexed, recipe)
+
+
+def _listed(
+    index: Index, queries: pd.DataFrame, lists: CandidateLists, synonyms: Synonyms | None
+) -> Batch | None:
+    """The given candidates, or None if under half of the queries have them."""
+    if lists.candidates is None:
+        return None
+    listed = queries[queries["query_id"].isin(lists.candidates["query_id"].unique())]
+    batches = match_given(index, analyse(index, listed, synonyms), **lists._asdict()).batches
+    batch = max(batches, key=lambda batch: len(batch.queries), default=None)
+    if batch is None or 2 * len(batch.queries) < len(queries):
+        return None
+    if left_out := set(queries["query_id"]) - {query.query_id for query in batch.queries}:
+        log.warning(
+            "%s labelled queries lack the candidates that the others have, and are "
+            "left out (for example %s)",
+            *(f"{len(left_out):,}", min(left_out)),
+        )
+    return batch
+
+
+def _within_memory(queries: pd.DataFrame, priorities: Array, depth: int) -> pd.DataFrame:
+    """If there are too many queries, those with the highest `priorities` are kept."""
+    if len(queries) <= (most := max(_MOST_RETRIEVED_PAIRS // depth, 1)):
+        return queries
+    log.warning("Training on %d of the %d queries, to bound memory.", most, len(queries))
+    return queries.iloc[np.sort(np.argsort(priorities, kind="stable")[-most:])]
 
 
 def _from_qrels(index: Index, batch: Batch, qrels: pd.DataFrame, recipe: Recipe) -> RankingDataset:
