@@ -13,10 +13,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ltr.data.source import text_blocks
@@ -26,9 +28,11 @@ from ltr.progress import log
 _BULK_ACTIONS = ({"index"}, {"create"}, {"delete"})
 _CLICKS = ("click", "click_through")
 _HIT_LISTS = ("query_response_hit_ids", "query_response_object_ids")
+# An id such as 1.10 must keep its spelling, so such numbers stay text.
+_DECODER = json.JSONDecoder(parse_float=str)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Search:
     """`shown` and `clicked` give each object's position as the log wrote it, if it did."""
 
@@ -73,7 +77,7 @@ def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataF
     # search has position 0, so any 0 in the file shows which kind it is.
     positions = (p for s in searches.values() for p in (*s.shown.values(), *s.clicked.values()))
     first_position = 0 if 0 in positions else 1
-    rows = []
+    pages, shown, places, clicked = [], list[str](), list[int](), list[bool]()
     texts: dict[str, str] = {}
     for number, search in enumerate(searches.values(), 1):
         ranks = _ranks(search, first_position)
@@ -81,25 +85,32 @@ def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataF
             left_out["searches without their text or results"] += bool(search.clicked or ranks)
             continue
         left_out["results without a position"] += len({*search.shown, *search.clicked} - {*ranks})
-        query_id = texts.setdefault(search.text, logged_query_id(search.text))
-        rows += [
-            (str(number), query_id, question, rank, question in search.clicked, search.time)
-            for question, rank in sorted(ranks.items(), key=lambda item: item[1])
-        ]
-    if not rows:
+        if search.text not in texts:
+            texts[search.text] = logged_query_id(search.text)
+        pages.append((str(number), texts[search.text], search.time, len(ranks)))
+        page = sorted(ranks, key=ranks.__getitem__)
+        shown += page
+        places += map(ranks.__getitem__, page)
+        clicked += map(search.clicked.__contains__, page)
+    if not pages:
         raise InputError(
             f"{path}: no search here has both its text and its results; log user_query, and "
             "impression events with positions or query_response_hit_ids"
         )
     if counts := [f"{what} ({count:,})" for what, count in (+left_out).most_common(8)]:
         log.warning("%s: left out: %s.", path, "; ".join(counts))
-    types = dict.fromkeys(["impression_id", "query_id", "question_id"], "str")
-    types |= {"rank": "int64", "clicked": "bool", "time": "datetime64[ns]"}
+    numbers, query_ids, times, lengths = zip(*pages, strict=True)
+    owners = np.repeat(np.arange(len(pages)), lengths)
+    clicks = {
+        "impression_id": pd.array(numbers, "str").take(owners),
+        "query_id": pd.array(query_ids, "str").take(owners),
+        "question_id": pd.array(shown, "str"),
+        "rank": np.array(places, np.int64),
+        "clicked": np.array(clicked),
+        "time": pd.array(times, "datetime64[ns]").take(owners),
+    }
     queries = pd.DataFrame({"query_id": list(texts.values()), "text": list(texts)}, dtype="str")
-    return (
-        queries.assign(before=pd.Series(dtype="datetime64[ns]")),
-        pd.DataFrame(rows, columns=list(types)).astype(types),
-    )
+    return queries.assign(before=pd.Series(dtype="datetime64[ns]")), pd.DataFrame(clicks)
 
 
 def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -108,8 +119,8 @@ def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, 
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        try:  # An id such as 1.10 must keep its spelling, so such numbers stay text.
-            record = json.loads(line, parse_float=str)
+        try:  # Where files were joined, a later line may start with a byte-order mark.
+            record = _DECODER.decode(line.decode().removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             record = None
         if isinstance(record, dict):
@@ -118,7 +129,7 @@ def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, 
             raise InputError(
                 f"{path}:{number}: this is not a JSON object; write one whole {{...}} a line"
             )
-        if set(record) not in _BULK_ACTIONS:
+        if len(record) != 1 or set(record) not in _BULK_ACTIONS:
             yield number, record
 
 
@@ -134,15 +145,16 @@ def _add(record: dict[str, Any], searches: dict[str, _Search], left_out: Counter
         left_out[f"{action[:30]!r} events{'' if search_id else ' without a query_id'}"] += 1
         return
     search = searches[search_id]
-    text, time = plain_query(_text(record.get("user_query"), "user_query")), _time(record)
+    text = _text(record.get("user_query"), "user_query")
+    time = _time(_text(record.get("timestamp"), "timestamp"))
     if not action:
         hits: Any = next((record[name] for name in _HIT_LISTS if record.get(name)), [])
         if not isinstance(hits, list):
             raise ValueError("query_response_hit_ids is not a list; write [id, id, ...]")
-        search.text, search.time = text or search.text, time or search.time
+        search.text, search.time = plain_query(text) or search.text, time or search.time
         search.hits = [_text(hit, "a hit's id") for hit in hits]
     else:
-        search.text, search.time = search.text or text, search.time or time
+        search.text, search.time = search.text or plain_query(text), search.time or time
         question = _text(_attribute(record, "object", "object_id"), "object_id")
         if not question:
             raise ValueError(f"this {action} names no result; give its object.object_id")
@@ -182,9 +194,9 @@ def _position(record: dict[str, Any]) -> int | None:
     return int(digits) if digits else None
 
 
-def _time(record: dict[str, Any]) -> datetime | None:
-    """The record's time in UTC. A time without a zone is assumed to be in UTC."""
-    stamp = _text(record.get("timestamp"), "timestamp")
+@lru_cache(maxsize=64)  # The events of one page often share their timestamp.
+def _time(stamp: str) -> datetime | None:
+    """The time in UTC. A time without a zone is assumed to be in UTC."""
     if not stamp:
         return None
     with suppress(ValueError, OverflowError, OSError):
@@ -200,6 +212,8 @@ def _time(record: dict[str, Any]) -> datetime | None:
 
 
 def _text(value: Any, name: str) -> str:
-    if isinstance(value, bool | list | dict):
+    if type(value) is str:  # JSON can hold a lone surrogate, and UTF-8 cannot.
+        return (value if value.isascii() else value.encode(errors="replace").decode()).strip()
+    if type(value) is bool or isinstance(value, (list, dict)):
         raise ValueError(f"{name} is neither text nor a number; give one value")
-    return "" if value is None else str(value).encode(errors="replace").decode().strip()
+    return "" if value is None else str(value)
