@@ -1,6 +1,6 @@
 """Labelled (query, candidate) pairs with their features: what a learner is fitted on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from ltr.retrieve.batch import Batch, ranges
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")
-_ROWS_A_COPY = 4_096
+_ROWS_A_COPY = 1_024  # This many rows fit in the processor's cache.
 _PAIRS_A_BLOCK = 100_000
 
 
@@ -113,10 +113,22 @@ class RankingDataset:
     def matrix(self) -> Array:
         """(rows, features), in single precision. NaN is unknown."""
         matrix = np.empty((len(self.pairs), len(self._chosen)), np.float32)
-        for first in range(0, len(matrix), _ROWS_A_COPY):
-            rows = slice(first, first + _ROWS_A_COPY)
-            matrix[rows] = self._gather(self.pairs[rows])
+        for rows, part in self.blocks():
+            matrix[rows] = part
         return matrix
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """`matrix` a few rows at a time, for work that need not hold all of it."""
+        parts = [part for part in (self.stored, self.learned) if part is not None]
+        for first in range(0, len(self.pairs), _ROWS_A_COPY):
+            rows = slice(first, first + _ROWS_A_COPY)
+            places = self.places[self.pairs[rows]]
+            block = np.hstack([part.take(places, axis=0) for part in parts])
+            yield rows, block if self.chosen is None else block.take(self.chosen, axis=1)
+
+    def scored_by(self, score: Callable[[Array], Array]) -> Array:
+        """`score(matrix)` without making the matrix. A row's score must depend on it alone."""
+        return np.concatenate([np.empty(0), *(score(part) for _, part in self.blocks())])
 
     @cached_property
     def gains(self) -> Array:
@@ -173,8 +185,7 @@ class RankingDataset:
         """
         lowest = highest = np.full(len(self._chosen), np.nan)
         has_gaps = np.zeros(len(lowest), bool)
-        for first in range(0, len(self.pairs), _ROWS_A_COPY):
-            part = self._gather(self.pairs[first : first + _ROWS_A_COPY])
+        for _, part in self.blocks():
             lowest = np.fmin(lowest, np.fmin.reduce(part))
             highest = np.fmax(highest, np.fmax.reduce(part))
             has_gaps |= np.isnan(part).any(axis=0)
@@ -186,7 +197,7 @@ class RankingDataset:
     def centred(self, values: Array) -> Array:
         """Each row's values less their mean over its query."""
         means = (np.add.reduceat(values, self.offsets[:-1], dtype=np.float64).T / self.sizes).T
-        return np.asarray(values - means[self.query_of_row])
+        return np.asarray(values - means.repeat(self.sizes, axis=0))
 
     def ndcg(self, scores: Array) -> Array:
         """nDCG@10 by query, with the best order of these rows as the ideal."""
@@ -210,9 +221,3 @@ class RankingDataset:
     @property
     def _chosen(self) -> Array:
         return np.arange(len(self.all_columns)) if self.chosen is None else self.chosen
-
-    def _gather(self, pairs: Array) -> Array:
-        parts = [
-            part[self.places[pairs]] for part in (self.stored, self.learned) if part is not None
-        ]
-        return np.hstack(parts).take(self._chosen, axis=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -83,8 +83,10 @@ class Validation:
             scores["linear"], scores["lambdamart"], trees, curve = self._boost(parameters)
         for system in ("linear", recipe.system or "linear"):
             if system not in scores:
-                by_split = [_fit_and_score(system, recipe, *split) for split in self.splits]
-                scores[system] = np.concatenate(by_split)
+                # A user's learner may not be safe on threads.
+                each = map_threads if system == "linear" else map
+                by_split = each(partial(_fit_and_score, system, recipe), self.splits)
+                scores[system] = np.concatenate(list(by_split))
         share = 0.0
         if recipe.system in (None, "linear", "lambdamart"):
             blend = self._text_blend
@@ -149,9 +151,9 @@ def _blend_share(held_out: RankingDataset, scores: Array, blend: Array) -> float
 
 
 def _fit_and_score(
-    system: str, recipe: Recipe, training: RankingDataset, held_out: RankingDataset
+    system: str, recipe: Recipe, split: tuple[RankingDataset, RankingDataset]
 ) -> Array:
-    learner = recipe.make_learner(system)
+    learner, (training, held_out) = recipe.make_learner(system), split
     learner.fit(training)
     scores = np.asarray(learner.score(held_out.matrix))
     if scores.shape != held_out.pairs.shape or not np.isfinite(scores).all():

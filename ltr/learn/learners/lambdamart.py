@@ -48,7 +48,7 @@ class LambdaMart(Learner):
 
             noisy = noise_weights(dataset.matrix, dataset.gains, dataset.query_of_row, self.seed)
             weights = weights * noisy
-        start = self.linear.score(dataset.matrix)
+        start = dataset.scored_by(self.linear.score)
         return BinnedRows(dataset, start, weights, self.seed)
 
     def score(self, matrix: Array) -> Array:

@@ -70,7 +70,7 @@ class Linear(Learner):
 
     def _rescaled(self, rows: RankingDataset) -> Self:
         """Scale the weights so that scores have a standard deviation of 1 within queries."""
-        self.scale = 1 / (rows.centred(self.score(rows.matrix)).std() or 1.0)
+        self.scale = 1 / (rows.centred(rows.scored_by(self.score)).std() or 1.0)
         self.weights = self.weights * self.scale
         return self
 
@@ -102,13 +102,16 @@ def text_blend(dataset: RankingDataset) -> Linear:
 
 def _standardised(rows: RankingDataset, centres: Array) -> tuple[Array, Array]:
     """The matrix by column, centred within each query and scaled to 1; and each column's scale."""
-    columns, spreads = rows.matrix.T.copy(), np.ones(len(centres))
+    columns, spreads = np.empty((len(centres), len(rows.pairs)), np.float32), np.ones(len(centres))
+    for span, block in rows.blocks():
+        columns[:, span] = block.T
     for place, column in enumerate(columns):
         column[~np.isfinite(column)] = centres[place]
         centred = rows.centred(column)
+        spread = centred.std()
         # A column that varies only between queries, or only by rounding, orders nothing.
-        varies = centred.std() > 1e-5 * np.abs(column).mean()
-        spreads[place] = centred.std() if varies else 1
+        varies = spread > 1e-5 * np.abs(column).mean()
+        spreads[place] = spread if varies else 1
         column[:] = centred / spreads[place] if varies else 0
     return columns, spreads
 
