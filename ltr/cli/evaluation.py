@@ -89,6 +89,7 @@ def evaluate(
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.pairs import Significance
+    from ltr.parallel import read_ahead
     from ltr.report.latex import write_latex
     from ltr.report.offline_text import paper_table, render_comparison
 
@@ -110,7 +111,7 @@ def evaluate(
                 f"{queries}: none of these queries is judged in {sources}; check the ids"
             )
     comparison = compare(
-        files.read_runs(names, encoding=encoding),
+        read_ahead(files.read_runs(names, encoding=encoding)),
         judgments,
         metrics,
         gains=gains,
@@ -153,6 +154,7 @@ def pool(
     from ltr.data.output import write_table
     from ltr.data.queries import read_queries
     from ltr.offline import files, pooling
+    from ltr.parallel import read_ahead
 
     if output and output.is_file() and output.stat().st_size and not files.is_unused_pool(output):
         raise InputError(
@@ -160,7 +162,8 @@ def pool(
         )
     names = files.run_files(runs, besides=[*(qrels or []), queries, output])
     judgments = files.read_judgments(qrels, encoding=encoding) if qrels else None
-    pairs = pooling.top_pairs((run for _, run in files.read_runs(names, encoding=encoding)), depth)
+    frames = (run for _, run in files.read_runs(names, encoding=encoding))
+    pairs = pooling.top_pairs(read_ahead(frames), depth)
     query_texts: dict[str, str] = {}
     if queries:
         pairs, query_texts = files.of_queries(pairs, read_queries(queries, encoding=encoding))
