@@ -57,12 +57,13 @@ def match_given(
     rows = rows[np.argsort(owners[rows], kind="stable")]
     docs = index.docs_of(candidates["question_id"].iloc[rows])
     unindexed = candidates.iloc[rows[docs < 0]]
-    free = np.flatnonzero(np.bincount(owners[rows], minlength=len(queries)) == 0)
+    starts = starts_of(np.bincount(owners[rows], minlength=len(queries)))
+    free = np.flatnonzero(np.diff(starts) == 0)
     own_docs = np.array([query.own_doc for query in queries], np.int32)
     kept = (docs >= 0) & (docs != own_docs[owners[rows]]) & allowed(index, only, docs)
     for owner, query in enumerate(queries):
         if query.phrases or query.excluded:
-            own = kept & (owners[rows] == owner)
+            own = starts[owner] + np.flatnonzero(kept[starts[owner] : starts[owner + 1]])
             kept[own] = satisfy(index, query, docs[own])
     sizes = np.bincount(owners[rows[kept]], minlength=len(queries))
     whole = Batch(queries, starts_of(sizes), docs[kept])
