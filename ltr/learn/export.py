@@ -28,7 +28,8 @@ def training_table(pipeline: Pipeline) -> pd.DataFrame:
         best = pd.Series(grades).groupby(labelled.batch.query_of_pair).transform("max")
         grades = np.round(4 * grades / np.maximum(best.to_numpy(), 1e-9))
     table = _table(pipeline, labelled.batch, labelled, is_graded=True).assign(grade=grades)
-    return table[labelled.weights > 0].reset_index(drop=True)
+    is_known = labelled.weights > 0
+    return table if is_known.all() else table[is_known].reset_index(drop=True)
 
 
 def query_table(
