@@ -6,12 +6,13 @@ Queries follow Zipf's law, one search in seven finds nothing, and half of them m
 """
 
 import argparse
+import json
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import numpy as np
@@ -25,14 +26,19 @@ from ltr.report.text import print_table
 MONTH, WRITES = 30 * 86_400, 500
 
 
-def generate(path, searches):
+def generate(path, searches, page_of=None):
+    """`page_of(topic)` gives a query and its results. By default both are made up."""
     random, start = np.random.default_rng(0), int(time.time()) - MONTH
     words = ["".join(map(chr, random.integers(0x4E00, 0x5200, 3))) for _ in range(5000)]
+
+    def made_up(topic):
+        query = f"{words[topic % 5000]} {words[topic // 7 % 5000]}"
+        return query, [f"q{(topic * 31 + place) % 20_000}" for place in range(10)]
+
     with log_file.writing(path) as database:
         for number, topic in enumerate(random.zipf(1.2, searches) % 10**6):
             when = start + MONTH * number // searches
-            query = f"{words[topic % 5000]} {words[topic // 7 % 5000]}"
-            shown = [f"q{(topic * 31 + place) % 20_000}" for place in range(10)]
+            query, shown = (page_of or made_up)(topic)
             search = Impression(when, query, (("default", "1"),), shown)
             if topic % 7 == 3:
                 search = search._replace(shown=[], match="none", missing_words=query.split()[:1])
@@ -40,8 +46,24 @@ def generate(path, searches):
                 models = (("bm25", ""), ("default", "1"))
                 search = search._replace(models=models, rankings=[shown[::-1], shown])
             if search.shown and random.random() < 0.6:
-                search = search._replace(clicked=[shown[min(random.geometric(0.5), 10) - 1]])
+                rank = min(random.geometric(0.5), len(shown))
+                search = search._replace(clicked=[shown[rank - 1]])
             log_file.store(database, f"{when:09x}{number:022}", search)
+
+
+def write_ubi(path, searches):
+    """The searches as another engine logs them: a line for each query, result and click."""
+    with path.open("w", encoding="utf-8") as file:
+        for number, search in enumerate(searches):
+            stamp = datetime.fromtimestamp(search.time, UTC).isoformat()
+            about = {"query_id": f"{number:032x}", "user_query": search.query, "timestamp": stamp}
+            records = [{"query_response_hit_ids": search.shown}]
+            for action, questions in (("impression", search.shown), ("click", search.clicked)):
+                for question in questions:
+                    position = {"ordinal": search.shown.index(question) + 1}
+                    attributes = {"object": {"object_id": question}, "position": position}
+                    records.append({"action_name": action, "event_attributes": attributes})
+            file.writelines(json.dumps(about | one, ensure_ascii=False) + "\n" for one in records)
 
 
 def time_command(*arguments):
