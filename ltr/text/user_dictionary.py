@@ -25,6 +25,8 @@ if TYPE_CHECKING:  # Without a user dictionary, a worker starts sooner for not i
 _SUDACHI_COLUMNS = 18
 _IS_KANA = re.compile("[ぁ-ヿｦ-ﾟ ]+").fullmatch
 _SEPARATOR = re.compile("(?<=[a-zァ-ー])[-._&・](?=[a-zァ-ー])")
+# Sudachi is given such a word without its separators. In a mix of scripts they only divide.
+_IS_JOINED = re.compile("[a-z]+(?:[-._&・][a-z]+)+|[ァ-ー]+(?:[-・][ァ-ー]+)+").fullmatch
 _CONNECTION = "4786"  # How a proper noun connects to its neighbours.
 _PROPER_NOUN = ("名詞", "固有名詞", "一般", "*", "*", "*")
 # A plain word is stored with this cost, which `_cost` replaces when the dictionary is compiled.
@@ -58,7 +60,7 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
             word, reading = normaliser.normalize(clean(cells[0])).strip(), cells[-1]
             if not word:
                 raise InputError(f"{path}:{line}: the first column is empty; write the word there")
-            if not _SEPARATOR.sub("", word).isalnum():
+            if not (word.isalnum() or _IS_JOINED(word)):
                 log.warning("%s:%d: %r is still split at its spaces or symbols.", path, line, word)
             cells = [word, _CONNECTION, _CONNECTION, _COST_TO_CHOOSE, word]
             cells += [*_PROPER_NOUN, reading, word, *"*****"]

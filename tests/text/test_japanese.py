@@ -74,6 +74,10 @@ def test_a_word_of_any_script_is_kept_whole(word):
     assert analyser.spans(f"この{word}")[0] == (2, 2 + len(word), word)
 
 
+def test_vowel_marks_do_not_divide_a_word():
+    assert [span[:2] for span in analyser.spans("फोहोर कसरी、สวัสดี")] == [(0, 5), (6, 10), (11, 17)]
+
+
 def test_kana_and_words_beside_odd_characters_are_kept():
     assert words("ありがとう") == ["有り難う"]
     assert words("猫\0犬😀鳥\x01魚") == ["猫", "犬", "😀", "鳥", "魚"]
@@ -204,7 +208,8 @@ def test_one_analyser_serves_many_threads():
 
 
 def test_settings_can_be_sent_to_another_process():
-    assert analyser_for(pickle.loads(pickle.dumps(AnalyserSettings()))) is analyser
+    sent = pickle.loads(pickle.dumps(settings := AnalyserSettings()))
+    assert analyser_for(sent) is analyser_for(settings)
 
 
 def test_views():

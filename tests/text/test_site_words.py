@@ -64,9 +64,10 @@ def test_a_damaged_copy_of_the_compiled_dictionary_is_mended(site, tmp_path):
 
 
 def test_a_word_that_cannot_be_kept_whole_is_named(tmp_path, caplog):
-    read_user_dictionary(written(tmp_path, "アマ・ネット\nつどい 広場\n"))
-    assert [record.levelname for record in caplog.records].count("WARNING") == 1
+    read_user_dictionary(written(tmp_path, "アマ・ネット\nつどい 広場\nAB-Net\nWi-Fiスポット\n"))
+    assert [record.levelname for record in caplog.records].count("WARNING") == 2
     assert "words.csv:2: 'つどい 広場' is still split" in caplog.text
+    assert "words.csv:4: 'wi-fiスポット' is still split" in caplog.text
 
 
 def test_a_bad_user_dictionary_is_refused(tmp_path):

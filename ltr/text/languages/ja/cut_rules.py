@@ -35,8 +35,10 @@ MARGIN = 2  # The rules look this far to each side, so a text needs this many sp
     _WO,  # を is always a particle.
 ) = range(16)
 
+# Python counts the vowel marks of Hebrew, Arabic, Indic scripts, Thai and Lao as no letters.
+_WITH_VOWEL_MARKS = "\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3\u0e01-\u0edf"
 _MEMBERS = {
-    _KANJI: f"{EMOJI}{END_OF_TEXT}",
+    _KANJI: f"{EMOJI}{END_OF_TEXT}{_WITH_VOWEL_MARKS}",
     _KATAKANA: "ァ-ヺ",
     _LATIN: f"A-Za-z{LATIN_BEYOND_ASCII}",
     _NUMERAL: "0-9〇一二三四五六七八九十百千万数何",
