@@ -125,8 +125,10 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
         return _RunFile(rows, "trec", first.strip() if described else first.split()[-1])
 
     separator = separator_of(path, later or [first], None)
-    if len(RUN.positions(first.split(separator))) > 2:
-        return _RunFile(gather(text_cells(path, text, RUN, separator), RUN), "table")
+    for mark in (separator_of(path, text.head, RUN), separator):
+        written = find_header(sample(text.head, mark), RUN)
+        if written and written.is_written and len(RUN.positions(written.names)) > 2:
+            return _RunFile(gather(text_cells(path, text, RUN, mark), RUN), "table")
     cells = (
         first.split() if separator == BLANKS else first.rstrip(f"{separator} \n").split(separator)
     )

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
@@ -43,7 +44,7 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
             chunk = chunk.removeprefix(_BYTE_ORDER_MARK)
             if b"\0" in chunk[:4]:
                 raise InputError(f"{path}:1: this is not UTF-8 text; {_NAME_THE_ENCODING}")
-            mac = b"\n" not in chunk and b"\r" in chunk  # Elsewhere a lone CR is part of a post.
+            mac = _ends_lines_with_cr(chunk)  # Elsewhere a lone CR is part of a post.
         if mac:
             chunk = chunk.replace(b"\r", b"\n")
         if not more and not chunk.endswith(b"\n"):
@@ -58,6 +59,12 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
                 f"{path}:{line}: a line is over the limit of {MAX_ROW_BYTES >> 20} MB; "
                 "write one record a line"
             )
+
+
+def _ends_lines_with_cr(text: bytes) -> bool:
+    """As Excel's "CSV (Macintosh)" does, which has line feeds only inside quoted cells."""
+    has_lone_cr = b"\r" in text and b"\r\n" not in text
+    return has_lone_cr and b"\n" not in re.sub(b'"[^"]*"', b"", text)
 
 
 def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:

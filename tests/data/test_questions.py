@@ -75,6 +75,13 @@ def test_a_table_as_people_save_it(write, text):
     assert is_clean(read(write("questions.tsv", text)))
 
 
+def test_a_macintosh_csv_may_have_line_feeds_inside_cells(write):
+    questions = read(
+        write("q.csv", 'id,title,answer\r1,傘,"あります。\n受付へ。"\r2,杖,ありません')
+    )
+    assert questions["best_answer"].tolist() == ["あります。\n受付へ。", "ありません"]
+
+
 def test_odd_separators_inside_a_post_do_not_end_the_row(write):
     title = "a\u2028b\x0bc\x85d\re\0f"
     assert read(write("q.tsv", f"id\ttitle\n1\t{title}\n"))["title"].tolist() == [title]

@@ -28,6 +28,10 @@ LINES = "1\tb\n1\t007\n2\tc\n"
         ("1 Q0 007 1 -1 tag\n2\tQ0\tc\t1\t  5\ttag and more\n1 Q0 b 2 1e1 tag\n", "tag"),
         ("<SYSDESC>x</SYSDESC>\n1 0 b 1 2 t\n1 0 007 2 1 t\n2 0 c 1 1 t\n", "<SYSDESC>x</SYSDESC>"),
         ("qid,docno,score\n1,007,1\n1,b,2\n2,c,1\n", ""),
+        ('"","qid","docno","score"\n"1","1","007",1\n"2","1","b",2\n"3","2","c",1\n', ""),
+        ("My run\n\nqid,docno,score\n1,007,1\n1,b,2\n2,c,1\n", ""),
+        ("qid;docno;score\n1;007;1\n1;b;2\n2;c;1\n", ""),
+        ("qid docno score\n1 007 1\n1 b 2\n2 c 1\n", ""),
         ("qid\tdocno\trank\n1\t007\t1\n1\tb\t0\n2\tc\t0\n", ""),
     ],
 )
