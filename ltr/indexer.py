@@ -64,7 +64,7 @@ class Indexer:
 
     def build(self, scheduler: str | None = None, replace: bool = False) -> Index:
         """Check and mend every file, and follow any change to the data or the word files."""
-        self.options = self._saved.with_word_files_read_again().updated(self._given)
+        self.options = self._saved.with_word_files_read_again(self._given).updated(self._given)
         return self._build(scheduler, replace)
 
     def catch_up(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from ltr.data import dates
 from ltr.errors import DamagedError, InputError
+from ltr.progress import log
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
 FILE_NAME = "workspace.json"
@@ -102,12 +103,19 @@ class Options:
         kept = {a: b for a, b in (self.columns or {}).items() if a not in given}
         return {**given, **kept} or None
 
-    def with_word_files_read_again(self) -> "Options":
-        files: dict[str, Any] = {
-            kind: WordFile.read(kind, file.path, file.encoding)
-            for kind, file in self.word_files.items()
-            if Path(file.path).exists()
-        }
+    def with_word_files_read_again(self, given: "Options") -> "Options":
+        """The word files that are not `given` anew are read as they are now."""
+        files: dict[str, Any] = {}
+        for kind, file in self.word_files.items():
+            if kind in given.word_files:
+                continue
+            if Path(file.path).exists():
+                files[kind] = WordFile.read(kind, file.path, file.encoding)
+            else:
+                option = kind.replace("_", "-")
+                log.info(
+                    "%s is gone, so its words are kept; --%s names another.", file.path, option
+                )
         return replace(self, **files)
 
 

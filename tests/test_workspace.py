@@ -296,6 +296,15 @@ def test_indexing_reads_an_edited_synonym_file_again(cli, copy, tmp_path):
     assert not ltr.Workspace(copy.path).search("ぴよぴよ", model="bm25").empty
 
 
+def test_indexing_names_a_word_file_that_is_gone_and_keeps_its_words(cli, copy, tmp_path):
+    (file := tmp_path / "synonyms.txt").write_text("にゃんこ,猫\n", encoding="utf-8")
+    cli("index", "--workspace", copy.path, "--synonyms", file)
+    moved = file.rename(tmp_path / "moved.txt")
+    assert "synonyms.txt is gone" in cli("index", "--workspace", copy.path).err
+    assert not ltr.Workspace(copy.path).search("にゃんこ", model="bm25").empty
+    assert "is gone" not in cli("index", "--workspace", copy.path, "--synonyms", moved).err
+
+
 def test_indexing_says_when_a_model_must_be_trained_again(cli, copy):
     assert "run `ltr train` again" in cli("index", "--workspace", copy.path, "--language", "en").err
 
