@@ -4,26 +4,39 @@ import atexit
 import os
 import sys
 from contextlib import suppress
+from io import RawIOBase
+from pathlib import Path
+from typing import TextIO
 
 from ltr.cli.main import main
 from ltr.plugins import has_loaded_any
 
 
 def run_process() -> None:
+    sys.stdout, sys.stderr = _dependable(sys.stdout), _dependable(sys.stderr)
     atexit.register(_skip_teardown)  # The first to be registered is the last to run.
     try:
         main()
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
             atexit.unregister(_skip_teardown)
+            with suppress(OSError):  # `main` has reported output that cannot be written.
+                sys.stdout.close()
         raise
+
+
+def _dependable(stream: TextIO | None) -> TextIO:
+    """A stream that writes all that it is given, or raises an error."""
+    if stream is None:  # The shell has closed it.
+        return Path(os.devnull).open("w", encoding="utf-8")
+    if isinstance(stream.buffer, RawIOBase):  # With PYTHONUNBUFFERED, a short write goes unnoticed.
+        return os.fdopen(stream.fileno(), "w", 1, stream.encoding, stream.errors, closefd=False)
+    return stream
 
 
 def _skip_teardown() -> None:
     """End with success now. Freeing every module would add a twentieth to a short command."""
-    if has_loaded_any():  # A user's class may leave a file for Python to close.
-        return
-    with suppress(OSError, ValueError, AttributeError):  # Python then reports the broken stream.
+    if not has_loaded_any():  # A user's class may leave a file for Python to close.
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(0)

@@ -69,7 +69,21 @@ def worker_pool(
         initargs=(os.getpid(), collects_garbage),
         env=variables,
     )
+    with _ctrl_c_held():  # The first task starts the processes, and they inherit the hold.
+        pool.submit(int)
     return pool
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    if os.name != "posix":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def stop_pool(pool: Executor) -> None:

@@ -69,8 +69,19 @@ def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
         settings["nargs"] = -1 if is_list else 1
         return click.Argument([parameter.name], **settings | option.settings)
     names = option.names or ["--" + parameter.name.replace("_", "-")]
-    settings |= {"is_flag": kind is bool, "multiple": is_list, "show_default": True}
+    settings |= {"is_flag": kind is bool, "multiple": kind is not bool, "show_default": True}
+    if not is_list and kind is not bool:
+        settings["callback"] = _only_value
+        if "default" in settings:
+            settings["default"] = [settings["default"]]
     return click.Option([*names, parameter.name], **settings | option.settings)
+
+
+def _only_value(_context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """Click would keep the last value in silence, and `--remove A --remove B` would leave A's."""
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one value, but was given {len(values)}")
+    return values[0] if values else None
 
 
 def _click_type(kind: Any, option: Any) -> Any:
@@ -80,7 +91,14 @@ def _click_type(kind: Any, option: Any) -> Any:
         return (_WholeNumber if kind is int else _Number)(option.min, option.max)
     if kind is datetime:
         return click.DateTime(["%Y-%m-%d", "%Y/%m/%d"])
-    return click.Path(path_type=Path) if kind is Path else kind
+    return _Path(path_type=Path) if kind is Path else kind
+
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "-":
+            self.fail("write /dev/stdin or /dev/stdout for a stream, not '-'.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 class _WholeNumber(click.IntRange):

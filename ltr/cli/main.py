@@ -25,7 +25,9 @@ COMMANDS = {name: command for module in _MODULES for name, command in module.app
 def program(name: str | None = None) -> click.Group:
     """With all of its commands, or only with the one of this `name`, which is quicker to build."""
     group = click.Group(
-        "ltr", help="Rank questions in Japanese community Q&A, and judge the rankings."
+        "ltr",
+        help="Rank questions in Japanese community Q&A, and judge the rankings.",
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     for chosen in [name] if name and name in COMMANDS else COMMANDS:
         function, settings = COMMANDS[chosen]
@@ -58,12 +60,21 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         with compiling_ahead():
-            sys.exit(run(sys.argv[1:] or ["--help"]))
-    except click.Abort:  # Ctrl-C
+            status = run(sys.argv[1:] or ["--help"])
+        sys.stdout.flush()  # A full disk may show only now.
+        sys.exit(status)
+    except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
+    except SystemError as error:  # This is what Ctrl-C becomes while a kernel returns.
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        sys.exit(130)
+    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        sys.exit(1)
     except click.ClickException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "ltr")
-        _fail(f"{error.format_message().rstrip('.')}; see `{command} --help`")
+        message = error.format_message().rstrip(".")
+        _fail(f"{message}{' See' if message.endswith('?') else '; see'} `{command} --help`")
     except InputError as error:
         _fail(str(error))
     except UnicodeEncodeError as error:  # A file in a folder may have a name that is not UTF-8.

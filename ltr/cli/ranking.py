@@ -91,7 +91,7 @@ def rank(
 
 
 # Unknown options are passed on as words, so that -word needs no quotes.
-@app.command(context_settings={"ignore_unknown_options": True})
+@app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 def search(
     text: Annotated[list[str] | None, Argument(help='The query; "phrase" and -word work.')] = None,
     explain: Annotated[bool, Option(help="Show matched words and each group's part.")] = False,

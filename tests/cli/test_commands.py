@@ -159,6 +159,36 @@ def test_a_process_ends_with_its_status_and_all_of_its_output(cli, here):
     assert (here / "notes.txt").read_text() == "never closed"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full and a POSIX shell")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_cannot_be_written_is_never_a_success(here, unbuffered):
+    def shell(line):
+        command = line.replace("ltr", f"PYTHONUNBUFFERED={unbuffered} {sys.executable} -m ltr")
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        return done.returncode, done.stderr.splitlines()[-1:]
+
+    full = 2, ["ltr: [Errno 28] No space left on device"]
+    assert shell("ltr models > /dev/full") == full
+    assert shell("ltr search 年金 --model bm25 --depth 12 > /dev/full") == full
+    rank = "ltr rank --queries data/queries.tsv --model bm25"
+    assert shell(f"{rank} > run.tsv")[0] == 0
+    assert shell(f"ulimit -f 8; {rank} > run.tsv") == (2, ["ltr: [Errno 27] File too large"])
+    assert shell("ltr models | true") == shell("ltr models >&-") == (0, [])
+
+
+def test_ctrl_c_inside_a_kernel_ends_quietly(cli, monkeypatch):
+    def interrupted(_):
+        raise SystemError("a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("ltr.cli.main.run", interrupted)
+    assert cli("index").code == 130
+
+
+def test_h_asks_for_help_except_in_a_query(cli, here):
+    assert cli("train", "-h").out == cli("train", "--help").out != ""
+    assert cli("search", "年金", "-hotel").out == cli("search", "年金").out
+
+
 def test_without_openmp_ranking_works_and_training_prints_the_remedy(cli, here, tmp_path):
     (tmp_path / "lightgbm.py").write_text("raise OSError('Library not loaded: libomp.dylib')")
     run = "import sys, ltr.cli.main as m; sys.argv[1:] = {}; m.main()".format

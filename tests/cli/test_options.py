@@ -31,12 +31,17 @@ def parse(line):
 def test_values_arrive_in_their_annotated_types():
     assert parse("a") == [Path("a"), None, 10, None, "2pl", None, None, False]
     line = "a x y --top-k 3 --b .5 --form 1PL --qrels j --qrels k --since 2024/4/1 --as-typed"
+    line += " --as-typed --top-k 3"
     files, day = [Path("j"), Path("k")], datetime(2024, 4, 1)
     assert parse(line) == [Path("a"), ["x", "y"], 3, 0.5, "1pl", files, day, True]
 
 
 @pytest.mark.parametrize(
-    "line", ["", "a --top-k 0", "a --top-k 1.5", "a --b 2", "a --b nan", "a --form 3pl"]
+    "line",
+    [
+        *["", "a --top-k 0", "a --top-k 1.5", "a --b 2", "a --b nan", "a --form 3pl"],
+        *["a --top-k 1 --top-k 2", "a --qrels -"],
+    ],
 )
 def test_other_values_are_refused(line):
     with pytest.raises(click.UsageError):
