@@ -20,7 +20,6 @@ COUNTS = ("answer_count", "view_count")
 COLUMNS = ("question_id", *FIELDS, "category", "status", "asker_id", *DATES, *COUNTS)
 
 _BLOCK_BYTES = 24_000
-_JSON_BYTES_AT_ONCE = 1 << 24
 _ZSTD = pa.Codec("zstd", 3)
 _EPOCH = datetime(1970, 1, 1)
 
@@ -80,17 +79,7 @@ def row_of(line: bytes, columns: Sequence[str]) -> dict[str, Any]:
 
 
 def frame_of(lines: Sequence[bytes], columns: Sequence[str]) -> pd.DataFrame:
-    from pyarrow import json as arrow_json
-
-    schema = schema_of(columns)
-    table = schema.empty_table()
-    if lines:
-        block_size = max(_JSON_BYTES_AT_ONCE, 2 * max(map(len, lines)))
-        table = arrow_json.read_json(
-            pa.BufferReader(b"\n".join(lines)),
-            arrow_json.ReadOptions(use_threads=False, block_size=block_size),
-            arrow_json.ParseOptions(schema, unexpected_field_behavior="ignore"),
-        )
+    table = pa.Table.from_pylist(list(map(orjson.loads, lines)), schema_of(columns))
     values = {
         name: table[name] if name in COUNTS + DATES else table[name].fill_null("")
         for name in columns
