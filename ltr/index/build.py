@@ -62,7 +62,8 @@ def build_index(
             if previous and previous.files and (damaged := damaged_files(paths, previous)):
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
             manifest = _brought_up_to_date(paths, data, settings, scheduler, previous)
-        publish(paths, manifest)
+        # Only an index of other text lacks a generation, and the old text may be withdrawn.
+        publish(paths, manifest, has_removed=not manifest.generation)
     index = open_index(paths.folder)
     forget_vectors(paths.folder, lambda keys: index.docs_of_keys(keys) >= 0)
     return index

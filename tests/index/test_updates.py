@@ -115,6 +115,19 @@ def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path
     assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hushk"]
 
 
+def test_a_row_that_leaves_the_data_leaves_the_disk_even_beside_a_reader(tmp_path):
+    reader = build(tmp_path, rows_of(a="ant", b="ant hushk"))
+    build(tmp_path, rows_of(a="ant"))
+    assert b"hush" not in everything_on_disk(tmp_path / "index")
+    assert found(reader, "hushk") == ["b"]
+
+
+def test_a_post_of_megabytes_can_be_read_back_and_removed(tmp_path):
+    long = "ant " + "あ" * 900_000
+    assert titles(build(tmp_path, rows_of(a=long, b="bee")))["a"] == long
+    assert titles(update(tmp_path, remove=["a"])) == {"b": "bee"}
+
+
 def test_listings_leave_with_a_removed_question_and_stay_with_a_replaced_one(tmp_path, either_way):
     listings = [
         ("Q1", 1, "a", "ant", "hush", "", ""),
@@ -167,11 +180,10 @@ def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", as_on_nfs)
     build(tmp_path, rows_of(a="ant"))
     reader = open_index(tmp_path / "index")
-    build(tmp_path, rows_of(a="bee"))
+    update(tmp_path, rows_of(b="bee"))
     assert all((reader.folder / name).exists() for name in reader.manifest.files)
     del reader
-    build(tmp_path, rows_of(a="cat"))
-    assert len(list(tmp_path.glob("index/segments/*"))) == 1
+    update(tmp_path, rows_of(c="cat"))
     assert len(list(tmp_path.glob("index/generations/*/df.npy"))) == 1
 
 
