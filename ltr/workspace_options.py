@@ -47,7 +47,7 @@ class Options:
     columns: Mapping[str, str] | None = None
     synonyms: WordFile | None = None
     user_dictionary: WordFile | None = None
-    # Where rows have periods of publication: the last and the next day on which one changed.
+    # Where rows have periods of publication: the last and the next time that one changed.
     last_change: str | None = None
     next_change: str | None = None
     # Hashes of the removed questions that had no id, by which their edited rows are known.
@@ -91,7 +91,7 @@ class Options:
         kept = self if is_same_data else replace(self, language=None, encoding=None, columns=None)
         merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
         merged = replace(merged, columns=kept.columns_with(given.columns))
-        if self.next_change and self.next_change <= dates.today().isoformat():
+        if self.next_change and self.next_change <= dates.now().isoformat():
             merged = replace(merged, last_change=self.next_change, next_change=None)
         # Naming the default encoding must not make the data look changed.
         is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")

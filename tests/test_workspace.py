@@ -1,6 +1,6 @@
 import json
 import shutil
-from datetime import date, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -366,10 +366,37 @@ def test_further_columns_reach_results_and_a_draft_leaves_the_index(cli, tmp_pat
 
 
 def test_periods_of_publication_start_and_end_without_an_edit(tmp_path, monkeypatch):
-    today = date.today()
-    rows = f"1,傘の特売,,{today}\n2,傘の新作,{today + timedelta(1)},\n3,傘の修理,,\n"
+    rows = "1,傘の特売,,2030/4/1\n2,傘の新作,2030/4/2,\n3,傘の修理,,\n"
+    rows += "4,傘の当選者,2030/4/2 10:00,2030/4/2 17:00\n"
     (tmp_path / "faq.csv").write_text(f"id,質問,公開開始日,公開終了日\n{rows}", encoding="utf-8")
+
+    def found_at(*time):
+        monkeypatch.setattr("ltr.data.dates.now", lambda: datetime(2030, 4, *time))
+        space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+        return "".join(sorted(space.search("傘")["question_id"]))
+
+    times = (1, 23, 59), (2, 0), (2, 9, 59), (2, 10), (2, 17)
+    assert [found_at(*time) for time in times] == ["13", "23", "23", "234", "23"]
+
+
+@pytest.mark.parametrize(
+    ("column", "published", "draft"), [("公開", "○", ""), ("ステータス", "公開", "確認中")]
+)
+def test_adding_a_row_withholds_it_as_the_collection_would(tmp_path, column, published, draft):
+    (tmp_path / "faq.csv").write_text(f"id,質問,{column}\n1,傘の貸出,{published}\n", "utf-8")
+    (tmp_path / "new.csv").write_text(f"id,質問,{column}\n2,傘の値上げ,{draft}\n", "utf-8")
     space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
-    assert set(space.search("傘")["question_id"]) == {"1", "3"}
-    monkeypatch.setattr("ltr.data.dates.today", lambda: today + timedelta(1))
-    assert set(space.search("傘")["question_id"]) == {"2", "3"}
+    space.update(add=tmp_path / "new.csv")
+    assert space.search("傘")["question_id"].tolist() == ["1"]
+
+
+def test_a_row_whose_period_will_change_cannot_be_added_but_can_be_withdrawn(tmp_path):
+    (tmp_path / "faq.csv").write_text("id,質問\n1,傘の貸出\n2,傘の修理\n", "utf-8")
+    space, new = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv"), tmp_path / "new.csv"
+    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,○,2199/1/1\n", "utf-8")
+    with pytest.raises(ltr.InputError, match=r"new.csv:2: .* at 2199-01-02"):
+        space.update(add=new)
+    assert len(space.search("傘")) == 2
+    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,×,2199/1/1\n", "utf-8")
+    space.update(add=new)
+    assert space.search("傘")["question_id"].tolist() == ["1"]

@@ -96,6 +96,6 @@ def _from_text(spelling: str) -> datetime | None:
         return None
 
 
-def today() -> Any:
-    """The local day, by which periods of publication start and end."""
-    return datetime.now().date()
+def now() -> datetime:
+    """The local time, by which periods of publication start and end."""
+    return datetime.now()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ltr.data.layouts import QUESTIONS
 from ltr.data.questions import Earlier, QuestionTable, with_lasting_ids
+from ltr.errors import InputError
 
 
 def read_edits(
@@ -16,6 +17,7 @@ def read_edits(
     columns: Mapping[str, str] | None,
     indexed_ids: Callable[[], "pd.Series[str]"],
     earlier: Earlier,
+    collection: QuestionTable | None,
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """Batches of questions, and ids. The index is asked only if an id is unclear or absent."""
 
@@ -30,8 +32,15 @@ def read_edits(
     if add is None:
         return [], meant(remove).tolist()
     source = add if isinstance(add, pd.DataFrame) else Path(add)
-    table = QuestionTable(source, QUESTIONS.with_exact_ids().with_names(columns), encoding)
+    layout = QUESTIONS.with_exact_ids().with_names(columns)
+    table = QuestionTable(source, layout, encoding, collection=collection)
     batches = with_lasting_ids(table, earlier, is_whole=False)
     added = [batch.assign(question_id=meant(batch["question_id"])) for batch in batches]
+    if table.coming_changes:
+        moment, line = min(table.coming_changes.items())
+        raise InputError(
+            f"{table.name}:{line}: this row's period of publication starts or ends at {moment}, "
+            "which --add cannot wait for; put the row in the data and run `ltr index`"
+        )
     # A row that comes marked as unpublished takes its published version out of the index.
     return added, [*meant(remove), *meant(list(filter(None, table.unpublished_ids)))]

@@ -1,6 +1,6 @@
 """A data folder: a collection of questions, and whatever is known about it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from ltr.data.tables import complete, read_cells, read_rows, rows_frame
 from ltr.errors import InputError
 
 # Raise this whenever the same files give other rows, so that indexes are built again.
-READER_VERSION = 3
+READER_VERSION = 4
 
 
 def open_folder(
@@ -67,7 +67,7 @@ class DataFolder:
         path = self._files["questions"]
         if self.kind == "openliveq":
             return read_listing_batches(path, self.encoding)
-        batches = with_lasting_ids(self._question_table, self.earlier, is_whole=True)
+        batches = with_lasting_ids(self.question_table, self.earlier, is_whole=True)
         if not self._answers_have_text:
             return batches
         cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
@@ -135,9 +135,9 @@ class DataFolder:
     def clickthrough(self) -> pd.DataFrame | None:
         return self._read(read_clickthrough, "clickthrough")
 
-    def coming_changes(self) -> set[str] | None:
-        """The days on which a period of publication starts or is over; None before any reading."""
-        return self._question_table.coming_changes if self.kind == "tables" else None
+    def coming_changes(self) -> Collection[str] | None:
+        """The times when a period of publication starts or is over; None before any reading."""
+        return self.question_table.coming_changes if self.kind == "tables" else None
 
     def collection_files(self) -> list[Path]:
         """The files that `question_batches` reads."""
@@ -149,7 +149,7 @@ class DataFolder:
         return sorted(set(self._files.values()) - set(self.collection_files()))
 
     @cached_property
-    def _question_table(self) -> QuestionTable:
+    def question_table(self) -> QuestionTable:
         needs_answers = self.kind == "tables" and not self._answers_have_text
         layout = QUESTIONS.with_names(self.columns)
         return QuestionTable(self._files["questions"], layout, self.encoding, needs_answers)

@@ -1,6 +1,7 @@
 """Which rows of a site's table are not published, and so must never be indexed."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -43,41 +44,78 @@ _SAYS_UNPUBLISHED = re.compile(
 )
 _STATUS = re.compile("ステータス|状態|状況|status|state")
 _REMARKS = re.compile("備考|メモ|注記|区分|notes?|memo|remarks?")
-_FIRST_DAY = re.compile(f"{_SHOWING}(?:開始|予定)日時?|publish(?:from|start)")
-_LAST_DAY = re.compile(f"{_SHOWING}(?:終了|期限)(?:日時?)?|publish(?:until|end)")
+_START = re.compile(f"{_SHOWING}(?:開始|予定)日時?|publish(?:from|start)")
+_END = re.compile(f"{_SHOWING}(?:終了|期限)(?:日時?)?|publish(?:until|end)")
 
 
-def find_unpublished(cells: Cells, layout: Layout) -> tuple[Cells, Array, set[str]]:
-    """`cells` without the columns that only say so, and whether each row is withheld.
+class Publication:
+    """Finds the withheld rows of a table, a batch at a time.
 
-    The last result has the coming days on which a row's period of publication starts or is over.
+    In a column that marks some rows as published, a row without the mark is withheld. The marks
+    may all be in other batches, so `all_marking` is asked for such columns when a batch has none.
     """
-    today, changes = np.datetime64(dates.today()), set[str]()
-    withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
-    if "status" in cells.columns:
-        withheld |= _by_status(cells.columns["status"])
-    if "title" in cells.columns:
-        titles = cells.parse("title", cells.columns["title"], values.label)
-        withheld |= np.asarray(pc.match_substring_regex(titles, _MARKED_TITLE))
-    for name, column in cells.others.items():
-        wish, key = layout.wish_for(name), bare_name(name)
-        if wish not in (None, PUBLISHED):
-            continue
-        if wish == PUBLISHED or _SAYS_PUBLISHED.fullmatch(key):
-            withheld |= _by_flag(cells, name, others.pop(name), yes_publishes=True)
-        elif _SAYS_UNPUBLISHED.fullmatch(key):
-            withheld |= _by_flag(cells, name, others.pop(name), yes_publishes=False)
-        elif _STATUS.fullmatch(key):
-            withheld |= _by_status(column)
-        elif _REMARKS.fullmatch(key):
-            withheld |= _cells_like(column, UNPUBLISHED_NAME.fullmatch)
-        elif _FIRST_DAY.fullmatch(key) or _LAST_DAY.fullmatch(key):
-            days = cells.parse(name, others.pop(name), _day_or_never).astype("M8[D]")
-            is_first = bool(_FIRST_DAY.fullmatch(key))
-            days = days if is_first else days + 1
-            withheld |= days > today if is_first else days <= today
-            changes.update(days[days > today].astype(str).tolist())
-    return replace(cells, others=others), withheld, changes
+
+    def __init__(self, layout: Layout, all_marking: Callable[[], set[str]] = set) -> None:
+        self._layout, self._all_marking = layout, all_marking
+        self.marking: set[str] = set()  # The columns in which a mark has been seen.
+        # When a period of publication starts or is over, and the line of a row that has it.
+        self.coming_changes: dict[str, int] = {}
+
+    def withheld(self, cells: Cells) -> tuple[Cells, Array]:
+        """`cells` without the columns that only say so, and whether each row is withheld."""
+        withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
+        periods: list[tuple[Array, bool]] = []
+        if "status" in cells.columns:
+            withheld |= self._by_status("status", cells.columns["status"])
+        if "title" in cells.columns:
+            titles = cells.parse("title", cells.columns["title"], values.label)
+            withheld |= np.asarray(pc.match_substring_regex(titles, _MARKED_TITLE))
+        for name, column in cells.others.items():
+            wish, key = self._layout.wish_for(name), bare_name(name)
+            if wish not in (None, PUBLISHED):
+                continue
+            if wish == PUBLISHED or _SAYS_PUBLISHED.fullmatch(key):
+                marks = _flags(cells, name, others.pop(name), yes_publishes=True)
+                is_blank = np.asarray(marks.is_null())
+                has_marks = wish == PUBLISHED or not is_blank.all()
+                withheld |= ~np.asarray(marks.fill_null(True))
+                withheld |= self._unmarked(key, is_blank, has_marks)
+            elif _SAYS_UNPUBLISHED.fullmatch(key):
+                marks = _flags(cells, name, others.pop(name), yes_publishes=False)
+                withheld |= ~np.asarray(marks.fill_null(True))
+            elif _STATUS.fullmatch(key):
+                withheld |= self._by_status(key, column)
+            elif _REMARKS.fullmatch(key):
+                withheld |= _cells_like(column, UNPUBLISHED_NAME.fullmatch)
+            elif _START.fullmatch(key) or _END.fullmatch(key):
+                moments = cells.parse(name, others.pop(name), _moment_or_never)
+                periods.append((moments, bool(_START.fullmatch(key))))
+        rest = np.flatnonzero(~withheld)  # No time will publish the others.
+        for moments, is_start in periods:
+            withheld[rest] |= self._by_period(moments[rest], cells.lines[rest], is_start)
+        return replace(cells, others=others), withheld
+
+    def _by_status(self, key: str, column: Any) -> Array:
+        is_unknown = _cells_like(column, lambda word: not _IN_USE.match(word))
+        has_marks = bool(_cells_like(column, _PUBLISHED.fullmatch).any())
+        is_withheld = _cells_like(column, says_unpublished)
+        return is_withheld | self._unmarked(key, is_unknown & ~is_withheld, has_marks)
+
+    def _unmarked(self, key: str, is_unclear: Array, has_marks: bool) -> Array:
+        """The unclear rows, if any row of the table is marked in this column."""
+        if has_marks:
+            self.marking.add(key)
+        is_marking = key in self.marking or (is_unclear.any() and key in self._all_marking())
+        return is_unclear & is_marking
+
+    def _by_period(self, moments: Array, lines: Array, is_start: bool) -> Array:
+        if not is_start:  # An end without a time of day includes that day.
+            moments = moments + (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
+        now = np.datetime64(dates.now())
+        is_coming = moments > now
+        coming = moments[is_coming].astype(str).tolist()
+        self.coming_changes.update(zip(coming, lines[is_coming].tolist(), strict=True))
+        return is_coming if is_start else moments <= now
 
 
 def _cells_like(column: Any, is_like: Any) -> Array:
@@ -89,15 +127,9 @@ def says_unpublished(status: str) -> bool:
     return bool(_UNPUBLISHED.search(status.lower()))
 
 
-def _by_status(column: Any) -> Array:
-    """Where the status says that some rows are published, an unknown word says that one is not."""
-    withheld = _cells_like(column, says_unpublished)
-    if _cells_like(column, _PUBLISHED.fullmatch).any():
-        withheld = withheld | _cells_like(column, lambda word: not _IN_USE.match(word))
-    return withheld
+def _flags(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Any:
+    """Whether each cell says that its row is published. It is null for an empty cell."""
 
-
-def _by_flag(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Array:
     def is_published(word: str) -> bool:
         if _UNPUBLISHED.search(word):
             return False
@@ -113,13 +145,10 @@ def _by_flag(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Ar
             ) from error
         return is_yes == yes_publishes
 
-    marks = cells.parse(name, column, lambda c: values.each_distinct(c, is_published, pa.bool_()))
-    # Where some rows are marked as published, a row without the mark is not.
-    blank_is_published = not yes_publishes or marks.null_count == len(marks)
-    return ~np.asarray(marks.fill_null(blank_is_published))
+    return cells.parse(name, column, lambda c: values.each_distinct(c, is_published, pa.bool_()))
 
 
-def _day_or_never(column: Any) -> Array:
+def _moment_or_never(column: Any) -> Array:
     """Databases write the year 9999 for a period that has no end."""
     texts = [re.sub(r"^(9999|無期限).*", "", text) for text in values.label(column).to_pylist()]
-    return np.asarray(dates.date(pa.array(texts, values.TEXT)).to_numpy(zero_copy_only=False))
+    return np.asarray(dates.date(pa.array(texts, values.TEXT)), "M8[s]")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ltr.data.faq import (
 from ltr.data.lasting_ids import derived_ids, with_earlier_ids
 from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
 from ltr.data.phrasings import with_phrasings_merged
-from ltr.data.publication import find_unpublished
+from ltr.data.publication import Publication
 from ltr.data.repeats import stream_without_repeats
 from ltr.data.tables import Cells, complete, frame_cells, gather, read_cells, read_rows, rows_frame
 from ltr.progress import log
@@ -36,10 +37,12 @@ class QuestionTable:
     layout: Layout = QUESTIONS
     encoding: str | None = None
     needs_answers: bool = True  # False where the answers are in another table.
+    collection: "QuestionTable | None" = None  # The table that these rows are added to.
     has_ids: bool = True
     unpublished_ids: list[str] = field(default_factory=list)
-    coming_changes: set[str] | None = None  # Days on which other rows will be published.
+    coming_changes: dict[str, int] | None = None  # See `Publication`.
     _notes: set[str] = field(default_factory=set)
+    _piped: list[Cells] | None = None
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """Frames of about 4 MB of text, each published question once."""
@@ -47,24 +50,24 @@ class QuestionTable:
         def tables() -> Iterator[Any]:
             return map(self._with_ids, with_phrasings_merged(self._tables(), self._note))
 
-        for table in filter(len, stream_without_repeats(self._name, tables, ["question_id"])):
+        for table in filter(len, stream_without_repeats(self.name, tables, ["question_id"])):
             yield with_blanks_filled(rows_frame(with_answers_as_text(table)))
 
     @property
-    def _name(self) -> Path | str:
+    def name(self) -> Path | str:
         return "the questions frame, row" if isinstance(self.source, pd.DataFrame) else self.source
 
     def _note(self, text: str) -> None:
         if text not in self._notes:  # A table may be read several times.
             self._notes.add(text)
-            log.info("%s: %s", self._name, text)
+            log.info("%s: %s", self.name, text)
 
     def _tables(self) -> Iterator[Any]:
         layout, left_out = self.layout, list[int]()
+        publication = Publication(layout, lambda: self._marking_columns)
         for cells in self._cells():
             self.has_ids = "question_id" in cells.columns
-            cells, is_unpublished, changes = find_unpublished(cells, layout)
-            self.coming_changes = changes | (self.coming_changes or set())
+            cells, is_unpublished = publication.withheld(cells)
             if is_unpublished.any():
                 left_out += cells.lines[is_unpublished].tolist()
                 ids = cells.where(is_unpublished).columns.get("question_id", pa.nulls(0))
@@ -83,14 +86,29 @@ class QuestionTable:
                 )
             table = complete(cells.parsed(layout), layout)
             yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
+        self.coming_changes = publication.coming_changes
         if left_out:
             lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
             self._note(f"left out {len(left_out):,} row(s) as not published (line {lines})")
 
+    @cached_property
+    def _marking_columns(self) -> set[str]:
+        """The columns that mark any row as published, here or in the collection."""
+        publication = Publication(self.layout)
+        for cells in self._cells():
+            publication.withheld(cells)
+        return publication.marking | (
+            self.collection._marking_columns if self.collection else set()
+        )
+
     def _cells(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):
             return [frame_cells(self.source, self.layout)]
-        return read_cells(self.source, self.layout, self.encoding)
+        if self.source.is_file():
+            return read_cells(self.source, self.layout, self.encoding)
+        if self._piped is None:  # A pipe cannot be read twice.
+            self._piped = list(read_cells(self.source, self.layout, self.encoding))
+        return self._piped
 
     def _with_ids(self, table: Any) -> Any:
         if table["question_id"][0].as_py():

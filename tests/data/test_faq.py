@@ -61,6 +61,24 @@ def test_an_unpublished_row_is_left_out(read, column, published, withheld):
     assert pairs(read(*rows)) == [UMBRELLA]
 
 
+@pytest.mark.parametrize("drafts_first", [False, True])
+@pytest.mark.parametrize(
+    ("column", "published", "draft"), [("公開", "○", ""), ("ステータス", "公開", "確認中")]
+)
+def test_a_mark_in_one_batch_withholds_the_unmarked_rows_of_all(
+    read, monkeypatch, column, published, draft, drafts_first
+):
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    header, drafts = ["質問", "回答", column], [[f"案{n}", "未定", draft] for n in range(60)]
+    rows = [[*UMBRELLA, published], *drafts]
+    assert pairs(read(header, *rows[:: -1 if drafts_first else 1])) == [UMBRELLA]
+    assert len(read(header, *drafts)) == 60  # A column that marks nothing is not in use.
+
+
+def test_a_column_that_is_named_as_the_mark_withholds_every_empty_row(read):
+    assert read(["質問", "回答", "承認"], [*UMBRELLA, ""], columns={"承認": "published"}).empty
+
+
 def test_an_unclear_mark_of_publication_is_refused_and_any_column_can_be_one(read):
     with pytest.raises(InputError, match=r"faq.tsv:2: 公開 '来月'.*--columns 公開=ignore"):
         read(["質問", "回答", "公開"], [*UMBRELLA, "来月"])
