@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any
@@ -48,9 +48,9 @@ def text_array(cells: list[Any]) -> Any:
 
 
 def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]]:
-    """Tables of text, with the line of each row."""
+    """Tables of text, with the line of each row. Each has all the columns of the earlier ones."""
     decode = json.JSONDecoder(strict=False).decode
-    line = 0
+    line, names = 0, list[str]()
     for block in text_blocks(path, encoding):
         records, lines = [], []
         for text in block.decode().split("\n")[:-1]:
@@ -68,12 +68,14 @@ def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]
             records.append(record)
             lines.append(line)
         if any(records):
-            yield _table_of(records), np.array(lines)
+            table = _table_of(records, names)
+            names = table.column_names
+            yield table, np.array(lines)
 
 
-def _table_of(records: list[dict[str, Any]]) -> Any:
+def _table_of(records: list[dict[str, Any]], known: Sequence[str] = ()) -> Any:
     records = list(map(_flattened, records))
-    names = dict.fromkeys(name for record in records for name in record)
+    names = dict.fromkeys(name for record in [known, *records] for name in record)
     return pa.table({name: text_array([row.get(name) for row in records]) for name in names})
 
 

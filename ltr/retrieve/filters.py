@@ -57,5 +57,5 @@ def _moment(text: str) -> Moment:
     try:
         moment: Moment = date(pa.array([text])).to_numpy(zero_copy_only=False)[0]
     except BadCellError as error:
-        raise InputError(f"{text!r} is not a date; write it as 2016-06-10") from error
+        raise InputError(f"{text!r} {error.problem}") from error
     return moment

@@ -75,6 +75,13 @@ def test_a_mark_in_one_batch_withholds_the_unmarked_rows_of_all(
     assert len(read(header, *drafts)) == 60  # A column that marks nothing is not in use.
 
 
+def test_a_json_row_without_the_mark_is_withheld_in_a_later_batch_too(write, monkeypatch):
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    rows = [OBJECTS[0] | {"published": True}, *({"question": f"案{n}"} for n in range(60))]
+    path = write("faq.jsonl", "\n".join(map(json.dumps, rows)))
+    assert pairs(open_folder(path).questions()) == [UMBRELLA]
+
+
 def test_a_column_that_is_named_as_the_mark_withholds_every_empty_row(read):
     assert read(["質問", "回答", "承認"], [*UMBRELLA, ""], columns={"承認": "published"}).empty
 
