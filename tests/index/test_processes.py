@@ -204,3 +204,15 @@ for path in folder.rglob("*.*"):
 print(len(found(index, "wc")), len(titles(index)), len(index.words([39]).starts))
 """)
     assert reader.communicate()[0] == "10 40 1\n"
+
+
+def test_workers_are_deaf_to_ctrl_c_from_their_start(tmp_path, start):
+    write_questions(tmp_path / "data", random_questions(1))
+    process = start("""
+from ltr.parallel import stop_pool, worker_pool
+pool = worker_pool(2, processes=True)
+print(signal.SIGINT in pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result())
+print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []))
+stop_pool(pool)
+""")
+    assert process.communicate(timeout=60)[0].split() == ["True", "False"]
