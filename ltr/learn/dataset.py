@@ -82,18 +82,26 @@ class RankingDataset:
         learning = features.where(lambda group: group.learns_from_labels)
         batch, is_stored = self.labelled.batch, (self.labelled.weights > 0) | (not known_only)
         places = np.where(is_stored, np.cumsum(is_stored) - 1, -1)
-        stored = np.empty((is_stored.sum(), len(fixed.columns)), np.float32)
-        for queries in chunks_of(batch, _PAIRS_A_BLOCK):
-            block = map_pairs(fixed.compute, batch.take(queries), "Extracting features", scheduler)
-            rows = places[batch.pairs_of(queries)]
-            stored[rows[rows >= 0]] = block[rows >= 0]
         return replace(
             self,
             pairs=np.flatnonzero(is_stored),
             all_columns=[*fixed.columns, *learning.columns],
             places=places,
-            stored=stored,
+            stored=_extracted(fixed, batch, places, scheduler),
             learning_groups=learning,
+        )
+
+    def with_recomputed(self, features: FeatureSet, names: Sequence[str]) -> "RankingDataset":
+        """The columns of these `names`: computed by `features` if it has them, else as stored."""
+        stored = self.all_columns[: len(self.all_columns) - len(self.learning_groups.columns)]
+        columns = [*stored, *features.columns]
+        latest = {feature.name: column for column, (_, feature) in enumerate(columns)}
+        return replace(
+            self,
+            all_columns=columns,
+            learning_groups=features,
+            learned=_extracted(features, self.labelled.batch, self.places),
+            chosen=np.array([latest[name] for name in names]),
         )
 
     @property
@@ -221,3 +229,15 @@ class RankingDataset:
     @property
     def _chosen(self) -> Array:
         return np.arange(len(self.all_columns)) if self.chosen is None else self.chosen
+
+
+def _extracted(
+    features: FeatureSet, batch: Batch, places: Array, scheduler: str | None = None
+) -> Array:
+    """Each pair's features in the row that `places` gives it. A pair at -1 is left out."""
+    matrix = np.empty((np.count_nonzero(places >= 0), len(features.columns)), np.float32)
+    for queries in chunks_of(batch, _PAIRS_A_BLOCK):
+        block = map_pairs(features.compute, batch.take(queries), "Extracting features", scheduler)
+        rows = places[batch.pairs_of(queries)]
+        matrix[rows[rows >= 0]] = block[rows >= 0]
+    return matrix

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.group import State
 from ltr.index.source import same_files
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.model import Model
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.provenance import check_fit
 from ltr.learn.pseudo_queries import known_items
+from ltr.learn.rankers import LearnedRanker
 from ltr.learn.store import ModelStore
 from ltr.offline.significance import mean_interval
 
@@ -41,7 +43,9 @@ def only_the_log_changed(pipeline: Pipeline, old: Model) -> bool:
     )
 
 
-def with_better_rankers(pipeline: Pipeline, new: Model, old: Model) -> Model:
+def with_better_rankers(
+    pipeline: Pipeline, logged: RankingDataset, new: Model, old: Model
+) -> Model:
     """The new model, with the old one's weights and trees if those fit the log better.
 
     After the questions have changed, a model must be saved, but it need not be a worse one.
@@ -52,7 +56,7 @@ def with_better_rankers(pipeline: Pipeline, new: Model, old: Model) -> Model:
         key: old.record[key] for key in ("system", "held_out", "quality") if key in old.record
     }
     renewed = replace(new, rankers=old.rankers, record={**new.record, **fitting})
-    return renewed if worse_on_the_log(pipeline, new, renewed) else new
+    return renewed if worse_on_the_log(pipeline, logged, new, renewed) else new
 
 
 def worse_on_the_collection(pipeline: Pipeline, new: Model, reference: Model) -> str:
@@ -72,9 +76,9 @@ def worse_on_the_collection(pipeline: Pipeline, new: Model, reference: Model) ->
     )
 
 
-def worse_on_the_log(pipeline: Pipeline, new: Model, old: Model) -> str:
+def worse_on_the_log(pipeline: Pipeline, logged: RankingDataset, new: Model, old: Model) -> str:
     """A sentence if the new model loses even on the clicks that it was trained on."""
-    ours, theirs = (_ndcg(pipeline, model, pipeline.candidates) for model in (new, old))
+    ours, theirs = (_ndcg_on_the_log(pipeline, model, logged) for model in (new, old))
     if ours.mean() >= theirs.mean():
         return ""
     return (
@@ -87,3 +91,29 @@ def _ndcg(pipeline: Pipeline, model: Model, dataset: RankingDataset) -> "pd.Seri
     index, batch = pipeline.index, dataset.labelled.batch
     scores = model.ranker_for(batch).score(index, model.features(index), batch)
     return dataset.quality(np.asarray(scores))["ndcg@10"]
+
+
+def _ndcg_on_the_log(
+    pipeline: Pipeline, model: Model, logged: RankingDataset
+) -> "pd.Series[float]":
+    """`_ndcg`, without computing again the features that training has stored in `logged`."""
+    ranker, prepared = model.ranker_for(logged.labelled.batch), pipeline.features.states
+    if isinstance(ranker, LearnedRanker):
+        features = model.features(pipeline.index)
+        own = features.where(
+            lambda group: (
+                group.learns_from_labels
+                or not _is_same(features.states[group.name], prepared.get(group.name))
+            )
+        )
+        rows = logged.keep(logged.weights > 0).with_recomputed(own, ranker.columns)
+        # If a required feature is missing, the ranker itself decides whether it can go on.
+        if not np.isnan(rows.named(ranker.required).matrix).all(axis=0).any():
+            return rows.quality(np.asarray(ranker.learner.score(rows.matrix)))["ndcg@10"]
+    return _ndcg(pipeline, model, pipeline.candidates)
+
+
+def _is_same(state: State, other: State | None) -> bool:
+    if other is None or state.keys() != other.keys():
+        return False
+    return all(state[name].tobytes() == other[name].tobytes() for name in state)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ltr.features.matrix import FeatureSet
+from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
 from ltr.learn.learners.linear import Linear
 from ltr.learn.model import Model
@@ -44,7 +45,7 @@ def train_model(
     elif labels.from_log and not recipe.scores:  # The safeguards' queries are in no run.
         training, model = _from_log(pipeline, store, name, folds, by)
     else:
-        training, model = _from_labels(pipeline, folds, by)
+        training, model = _from_labels(pipeline, _dataset(pipeline, folds), folds, by)
     if not training.refusal:
         store.save(model, name)
     return replace(training, record=model.record)
@@ -55,11 +56,18 @@ def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
     return training, _model(replace(pipeline, labels=None), training, pipeline.features)
 
 
+def _dataset(pipeline: Pipeline, folds: int | None) -> RankingDataset:
+    return pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
+
+
 def _from_labels(
-    pipeline: Pipeline, folds: int | None, by: FoldsBy, start: Ranker | None = None
+    pipeline: Pipeline,
+    dataset: RankingDataset,
+    folds: int | None,
+    by: FoldsBy,
+    start: Ranker | None = None,
 ) -> tuple[Training, Model]:
     """The weights of a linear `start` take the place of the untrained blend's."""
-    dataset = pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
     if isinstance(start, LearnedRanker) and isinstance(start.learner, Linear):
         priors = dict(zip(start.columns, start.learner.weights.tolist(), strict=True))
         columns = [(g, replace(f, prior=priors.get(f.name, f.prior))) for g, f in dataset.columns]
@@ -86,21 +94,24 @@ def _from_log(
     if not may_teach or informative(pipeline.candidates.labelled).sum() < FEWEST_QUERIES:
         problem = "too few queries have clicks that can be believed, so the log is not used."
     else:
-        training, model = _from_labels(pipeline, folds, by, unaided.ranker)
+        logged = _dataset(pipeline, folds)
+        training, model = _from_labels(pipeline, logged, folds, by, unaided.ranker)
         if not (problem := worse_on_the_collection(pipeline, model, reference)):
-            return _beside(in_use, pipeline, training, model) if in_use else (training, model)
+            if in_use:
+                return _beside(in_use, pipeline, logged, training, model)
+            return training, model
     if in_use and only_the_log_changed(pipeline, in_use):
         return replace(unaided, refusal=problem, quality={}), reference
     return replace(unaided, notes=[f"It has learned nothing from clicks: {problem}"]), reference
 
 
 def _beside(
-    in_use: Model, pipeline: Pipeline, training: Training, model: Model
+    in_use: Model, pipeline: Pipeline, logged: RankingDataset, training: Training, model: Model
 ) -> tuple[Training, Model]:
     """What to save, given the model that is in use."""
     if only_the_log_changed(pipeline, in_use):
-        return replace(training, refusal=worse_on_the_log(pipeline, model, in_use)), model
-    if (chosen := with_better_rankers(pipeline, model, in_use)) is model:
+        return replace(training, refusal=worse_on_the_log(pipeline, logged, model, in_use)), model
+    if (chosen := with_better_rankers(pipeline, logged, model, in_use)) is model:
         return training, model
     note = "It keeps the weights of the version before, which fit the clicks better than new ones."
     return Training(chosen.rankers, notes=[note]), chosen
