@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
     from ltr.index.reader import Index
 
 _FIELDS = ["title", "body", "best_answer"]
+_QUESTIONS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,15 @@ class Texts:
         if self.index is None or ids.empty:
             return pd.DataFrame("", ids, _FIELDS)
         docs = self.index.docs_of(ids)
-        found = self.index.questions(docs[docs >= 0])[_FIELDS].set_axis(ids[docs >= 0])
-        return found.reindex(ids).fillna("").map(lambda text: _one_line(str(text), length))
+        # Neighbouring docs are stored together. Whole questions are held a few at a time.
+        order = np.argsort(docs)[np.count_nonzero(docs < 0) :]
+        parts = [
+            self.index.questions(docs[some])[_FIELDS]
+            .map(lambda text: _one_line(str(text), length))
+            .set_axis(ids[some])
+            for some in np.array_split(order, len(order) // _QUESTIONS_AT_ONCE + 1)
+        ]
+        return pd.concat(parts).reindex(ids).fillna("")
 
 
 def _one_line(text: str, length: int) -> str:
