@@ -47,6 +47,8 @@ COMMANDS = {
 WITH_TEXT = "runs --qrels judged.tsv --queries queries.tsv"
 OWN_RUNS = "--candidates first.trec --scores other=other.trec"
 LEARNING = f"--qrels judged.tsv {OWN_RUNS}"
+# The generated clicks follow BM25's order, so BM25 would be chosen, and it costs less to check.
+FROM_A_LOG = "train --learner lambdamart --log"
 RUNS_AND_LOGS = {
     "pool": f"pool {WITH_TEXT} --output pool.tsv",
     "eval --report": f"eval {WITH_TEXT} --report report.html --latex table.tex",
@@ -57,9 +59,9 @@ RUNS_AND_LOGS = {
     "features --scores": f"features {LEARNING} --output features.txt",
     "train --folds": f"train {LEARNING} --folds 5 --model folds --output folds.trec",
     "ablate --scores": f"ablate {LEARNING} --groups scores_other",
-    "train --log": "train --log live.sqlite --model live",
-    "train --log, again": "train --log live.sqlite --model live",  # It meets the model in use.
-    "train --log, UBI": "train --log ubi.jsonl --model ubi",
+    "train --log": f"{FROM_A_LOG} live.sqlite --model live",
+    "train --log, again": f"{FROM_A_LOG} live.sqlite --model live",  # It meets the model in use.
+    "train --log, UBI": f"{FROM_A_LOG} ubi.jsonl --model ubi",
 }
 RUNS, DEPTH = 61, 1000
 
