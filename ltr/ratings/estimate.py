@@ -47,15 +47,11 @@ class TextEstimator:
             )
             slots = self.slots(docs[chosen])
             rows, columns = np.nonzero(slots != _NO_WORD)
-            # Few questions fill few slots, and each of the solver's steps passes over every column.
-            used = np.flatnonzero(np.bincount(filled := slots[rows, columns]))
-            places = np.empty(_SLOTS, np.int32)
-            places[used] = np.arange(len(used))
             counts = csr_array(
-                (np.ones(len(rows)), (rows, places[filled])), (len(slots), len(used))
+                (np.ones(len(rows)), (rows, slots[rows, columns])), (len(slots), _SLOTS)
             )
             targets = ratings[chosen] - weights[_CONSTANT]
-            weights[used] = lsqr(counts, targets, damp=_RIDGE**0.5, iter_lim=20)[0]
+            weights[:_SLOTS] = lsqr(counts, targets, damp=_RIDGE**0.5, iter_lim=20)[0]
         return weights
 
 
