@@ -1,5 +1,6 @@
 import pickle
 import random
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -30,6 +31,8 @@ def words(text):
         ("𠮟らない", "叱らない"),
         ("Pokémonの本", "pokemonの本"),
         ("Poke\u0301mon Vie\u0323\u0302t", "Pok&eacute;mon Việt"),
+        ("Søren đổ Ελλάδα", "soren do ελλαδα"),
+        (unicodedata.normalize("NFD", "쓰레기 한국 Ελλάδα новый"), "쓰레기 한국 Ελλάδα новый"),
         ("ＣＡＦÉ", "cafe"),
         ("すご〜い 10〜20", "すご～い 10～20"),
         ("A&gt;B AT&amp;T &#x732b;", "A>B AT&T 猫"),
@@ -68,7 +71,7 @@ def test_text_without_words_has_no_terms(text):
     assert analyser.spans(text) == []
 
 
-@pytest.mark.parametrize("word", ["straße", "søren", "привет", "한국어", "مرحبا", "ไทย", "𩸽"])
+@pytest.mark.parametrize("word", ["straße", "привет", "한국어", "مرحبا", "ไทย", "𩸽"])
 def test_a_word_of_any_script_is_kept_whole(word):
     assert words(f"この{word}の意味") == [word, "意味"]
     assert analyser.spans(f"この{word}")[0] == (2, 2 + len(word), word)

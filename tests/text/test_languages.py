@@ -48,8 +48,8 @@ def test_a_new_language_is_one_file(tmp_path, monkeypatch):
     (tmp_path / "el.py").write_text(GREEK, encoding="utf-8")
     monkeypatch.setattr(languages, "__path__", [*languages.__path__, str(tmp_path)])
     greek = analyser_for(choose_language("Καλή μέρα", AnalyserSettings(None)))
-    assert greek.analyse("Καλή μέρα").words == ["καλή", "μέρα"]
-    assert greek.spans("Καλή μέρα")[1] == (5, 9, "μέρα")
+    assert greek.analyse("Καλή μέρα").words == ["καλη", "μερα"]
+    assert greek.spans("Καλή μέρα")[1] == (5, 9, "μερα")
 
 
 def test_an_index_follows_the_rules_and_a_model_only_the_packages():
