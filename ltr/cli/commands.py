@@ -69,11 +69,14 @@ def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
         settings["nargs"] = -1 if is_list else 1
         return click.Argument([parameter.name], **settings | option.settings)
     names = option.names or ["--" + parameter.name.replace("_", "-")]
-    settings |= {"is_flag": kind is bool, "multiple": kind is not bool, "show_default": True}
-    if not is_list and kind is not bool:
+    # Of two numbers or choices the last counts, as usual. Of two files or names, both are meant.
+    refuses_repeats = kind in (Path, str) and not is_list
+    settings |= {"is_flag": kind is bool, "multiple": is_list or refuses_repeats}
+    if refuses_repeats:
         settings["callback"] = _only_value
         if "default" in settings:
             settings["default"] = [settings["default"]]
+    settings["show_default"] = True
     return click.Option([*names, parameter.name], **settings | option.settings)
 
 
@@ -97,7 +100,7 @@ def _click_type(kind: Any, option: Any) -> Any:
 class _Path(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "-":
-            self.fail("write /dev/stdin or /dev/stdout for a stream, not '-'.", param, ctx)
+            self.fail("'-' is no file; read /dev/stdin, or leave out --output.", param, ctx)
         return super().convert(value, param, ctx)
 
 

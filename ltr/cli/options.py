@@ -33,7 +33,7 @@ UserDictionary = Annotated[
 ]
 Synonyms = Annotated[Path | None, Option(help="The site's synonyms: a group a line.")]
 Columns = Annotated[
-    str | None, Option(help="Your column names and ours: 件名=title,対応=best_answer.")
+    list[str] | None, Option(help="Your column names and ours: 件名=title,対応=best_answer.")
 ]
 Replace = Annotated[
     bool, Option("--replace", help="Put another collection in place of the workspace's.")
@@ -45,7 +45,8 @@ def names(listed: str | None) -> list[str]:
     return [name.strip() for name in (listed or "").split(",") if name.strip()]
 
 
-def column_mapping(listed: str | None) -> dict[str, str] | None:
+def column_mapping(options: list[str] | None) -> dict[str, str] | None:
+    listed = ",".join(options or ())
     pairs = [pair.rpartition("=") for pair in names(listed)]
     if not all(theirs and ours for theirs, _, ours in pairs):
         raise InputError(f"--columns {listed}: write each as YOURS=OURS, such as 件名=title")

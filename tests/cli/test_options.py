@@ -20,6 +20,7 @@ def parse(line):
         qrels: Annotated[list[Path] | None, Option()] = None,
         since: Annotated[datetime | None, Option()] = None,
         as_typed: Annotated[bool, Option()] = False,
+        remove: Annotated[Path | None, Option()] = None,
     ):
         found.extend([run, words, top_k, share, form, qrels, since, as_typed])
 
@@ -30,8 +31,8 @@ def parse(line):
 
 def test_values_arrive_in_their_annotated_types():
     assert parse("a") == [Path("a"), None, 10, None, "2pl", None, None, False]
-    line = "a x y --top-k 3 --b .5 --form 1PL --qrels j --qrels k --since 2024/4/1 --as-typed"
-    line += " --as-typed --top-k 3"
+    line = "a x y --top-k 9 --b .5 --form 1PL --qrels j --qrels k --since 2024/4/1 --as-typed"
+    line += " --as-typed --top-k 3 --remove x --remove x"
     files, day = [Path("j"), Path("k")], datetime(2024, 4, 1)
     assert parse(line) == [Path("a"), ["x", "y"], 3, 0.5, "1pl", files, day, True]
 
@@ -40,7 +41,7 @@ def test_values_arrive_in_their_annotated_types():
     "line",
     [
         *["", "a --top-k 0", "a --top-k 1.5", "a --b 2", "a --b nan", "a --form 3pl"],
-        *["a --top-k 1 --top-k 2", "a --qrels -"],
+        *["a --remove x --remove y", "a --qrels -"],
     ],
 )
 def test_other_values_are_refused(line):
