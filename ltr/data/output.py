@@ -20,7 +20,7 @@ from ltr.data.tables import SHEET_SUFFIXES
 from ltr.errors import InputError
 from ltr.storage import staged_file
 
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 20_000
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def output_file(path: Path | str) -> Iterator[Path]:
 @contextmanager
 def open_output(path: Path | str | None) -> Iterator[TextIO]:
     """Standard output for None. A name that ends in .gz is compressed."""
-    if path is None:
+    if path is None or str(path) == "/dev/stdout":  # Opening that again would undo the shell's >>.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="\n")
         yield sys.stdout

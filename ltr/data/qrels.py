@@ -19,7 +19,14 @@ from ltr.data.output import (
 from ltr.data.pool_table import QRELS_OR_POOL, graded_rows
 from ltr.data.repeats import without_repeats
 from ltr.data.source import TextFile, suffix_of
-from ltr.data.tables import RECORD_SUFFIXES, gather, read_cells, rows_frame, text_cells
+from ltr.data.tables import (
+    RECORD_SUFFIXES,
+    gather,
+    read_cells,
+    rows_frame,
+    text_cells,
+    with_our_names,
+)
 from ltr.errors import InputError
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
@@ -51,7 +58,7 @@ def _is_trec(head: list[str]) -> bool:
 
 def write_qrels(qrels: pd.DataFrame, path: Path | str | None, *, format: str = "tsv") -> None:
     """`tsv`: query, question, grade. `ntcir`: the same with L0, L1, ... `trec`: TREC's columns."""
-    qrels = qrels[list(QRELS.parsers)]
+    qrels = with_our_names(qrels, QRELS)[list(QRELS.parsers)]
     if format == "tsv":
         write_delimited(qrels, path, header=False)
         return

@@ -1,6 +1,7 @@
 """Run files: NTCIR's (a description, then pairs, best first) and TREC's (with scores)."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,15 @@ from ltr.data.layouts import PAIR, RUN
 from ltr.data.output import column_text, lines_of, open_output, without_blanks
 from ltr.data.repeats import codes_of, without_repeats
 from ltr.data.source import TextFile, suffix_of
-from ltr.data.tables import LINE, RECORD_SUFFIXES, gather, read_cells, text_cells, to_frame
+from ltr.data.tables import (
+    LINE,
+    RECORD_SUFFIXES,
+    gather,
+    read_cells,
+    text_cells,
+    to_frame,
+    with_our_names,
+)
 from ltr.data.values import TEXT
 from ltr.errors import InputError
 from ltr.progress import log
@@ -100,8 +109,9 @@ def is_run(path: Path, encoding: str | None) -> bool:
     """
     if not path.is_file():  # A pipe cannot be read twice.
         return False
-    if suffix_of(path) not in RECORD_SUFFIXES:
-        first, *others = TextFile(path, encoding).head or [""]
+    head = [] if suffix_of(path) in RECORD_SUFFIXES else TextFile(path, encoding).head
+    if head and not _table_separator(path, head):
+        first, *others = head
         later = [line for line in others if line.strip() and not line.startswith("#")]
         if _is_trec(later[0] if later else first):
             return True
@@ -112,12 +122,23 @@ def is_run(path: Path, encoding: str | None) -> bool:
     return cells is not None and "score" in cells.columns and "rank" not in cells.columns
 
 
+def _table_separator(path: Path, head: Sequence[str]) -> str | None:
+    """The separator, if a header names the columns of a pair and its rank or score."""
+    for separator in (separator_of(path, head, RUN), BLANKS):
+        header = find_header(sample(head, separator), RUN)
+        if header and header.is_written and len(RUN.positions(header.names)) > 2:
+            return separator
+    return None
+
+
 def _read(path: Path, encoding: str | None) -> _RunFile:
     if suffix_of(path) in RECORD_SUFFIXES:
         return _RunFile(gather(read_cells(path, RUN, encoding), RUN), "table")
     text = TextFile(path, encoding)
     first, *others = text.head or [""]
     later = [line for line in others if line.strip() and not line.startswith("#")]
+    if separator := _table_separator(path, text.head):
+        return _RunFile(gather(text_cells(path, text, RUN, separator), RUN), "table")
     if _is_trec(later[0] if later else first):
         described = not _is_trec(first)
         header = Header(_TREC_COLUMNS, int(described), least=5, open_ended=True, is_written=False)
@@ -125,10 +146,6 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
         return _RunFile(rows, "trec", first.strip() if described else first.split()[-1])
 
     separator = separator_of(path, later or [first], None)
-    for mark in (separator_of(path, text.head, RUN), separator):
-        written = find_header(sample(text.head, mark), RUN)
-        if written and written.is_written and len(RUN.positions(written.names)) > 2:
-            return _RunFile(gather(text_cells(path, text, RUN, mark), RUN), "table")
     cells = (
         first.split() if separator == BLANKS else first.rstrip(f"{separator} \n").split(separator)
     )
@@ -154,6 +171,7 @@ def write_run(
     if format not in ("ntcir", "trec"):
         raise InputError(f"{format!r} is not a run format; choose ntcir or trec")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
+    run = _in_order(with_our_names(run, RUN))
     queries, questions = (column_text(run[name]) for name in PAIR)
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
@@ -165,6 +183,21 @@ def write_run(
         text = lines_of([ids[0], "Q0", ids[1], *numbers, "_".join(words)], " ")
     with open_output(path) as stream:
         stream.write(text)
+
+
+def _in_order(run: pd.DataFrame) -> pd.DataFrame:
+    """Each query's rows together. Their order must be that of their ranks, or else their scores."""
+    queries = pd.factorize(run["query_id"])[0]
+    if (np.diff(queries) < 0).any():
+        run, queries = run.take(np.argsort(queries, kind="stable")), np.sort(queries)
+    for name in [name for name in ("rank", "score") if name in run][:1]:
+        keys = run[name].to_numpy(np.float64, na_value=np.nan) * (1 if name == "rank" else -1)
+        for row in np.flatnonzero((keys[1:] < keys[:-1]) & (np.diff(queries) == 0))[:1]:
+            raise InputError(
+                f"the rows of query {run['query_id'].iloc[row]} are not in the order of their "
+                f"{name}; sort them by it, or drop that column to write them as they stand"
+            )
+    return run
 
 
 def _strictly_decreasing(scores: Array, ranks: Array) -> Array:

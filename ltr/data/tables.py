@@ -153,6 +153,16 @@ def frame_cells(frame: pd.DataFrame, layout: Layout) -> Cells:
     )
 
 
+def with_our_names(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Our names for columns that have other tools' names, such as `qid`, `docno` and `label`."""
+    names = [str(name) for name in frame.columns]
+    ours = {frame.columns[place]: name for name, place in layout.positions(names).items()}
+    # A file may call its grades scores, but a frame with scores is a run passed by mistake.
+    return frame.rename(
+        columns={theirs: name for theirs, name in ours.items() if theirs != "score"}
+    )
+
+
 def _plain(column: Any) -> Any:
     array = column.combine_chunks()
     if pa.types.is_dictionary(array.type):

@@ -58,12 +58,15 @@ class Assessment:
             "judged {} missing from the run, scored 0": self.missing_queries,
             "{} of the run without judgments, left out": self.unjudged_queries,
         }
-        return [
+        notes = [
             f"{len(ids):,} {case.format('query' if len(ids) == 1 else 'queries')} "
             f"(for example {ids[0]})"
             for case, ids in cases.items()
             if ids
         ]
+        if len(self.top_ten) and not self.judged_share:
+            notes.append("no question in any top ten is judged; check that the ids are the same")
+        return notes
 
 
 class Judge:

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ltr.data.layouts import PAIR, QRELS, RUN, Layout
+from ltr.data.layouts import PAIR, QRELS, RUN
+from ltr.data.tables import with_our_names
 from ltr.errors import InputError
 from ltr.index.ragged import take_ranges
 
 
 def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
     """The judgments with ids as text. Every grade must be a finite number."""
-    qrels = _with_text_ids(_renamed(qrels, QRELS), "the judgments", [*PAIR, "grade"])
+    qrels = _with_text_ids(with_our_names(qrels, QRELS), "the judgments", [*PAIR, "grade"])
     grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():
         raise InputError("the judgments are empty or lack a grade; give each pair a number")
@@ -50,7 +51,7 @@ def ranked_run(run: pd.DataFrame | RankedRun) -> RankedRun:
     """`conform_run`, together with the order of its rows."""
     if isinstance(run, RankedRun):
         return run
-    run = _with_text_ids(_renamed(run, RUN), "the run", PAIR)
+    run = _with_text_ids(with_our_names(run, RUN), "the run", PAIR)
     ordering = [name for name in ("rank", "score") if name in run and len(run)]
     for name in ordering:
         if run[name].dtype.kind not in "iuf" or (name == ordering[0] and run[name].hasnans):
@@ -94,16 +95,6 @@ def _check_scores_follow_ranks(run: RankedRun) -> None:
             f"rank and score disagree for query {run.query_ids[queries[0]]}: a lower place has a "
             "higher score; drop the column that is out of date, as in run.drop(columns='rank')"
         )
-
-
-def _renamed(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Our names for columns that have other tools' names, such as `qid`, `docno` and `label`."""
-    names = [str(name) for name in frame.columns]
-    ours = {frame.columns[place]: name for name, place in layout.positions(names).items()}
-    # A file may call its grades scores, but a frame with scores is a run passed by mistake.
-    return frame.rename(
-        columns={theirs: name for theirs, name in ours.items() if theirs != "score"}
-    )
 
 
 def _with_text_ids(frame: pd.DataFrame, what: str, columns: list[str]) -> pd.DataFrame:

@@ -32,6 +32,9 @@ LINES = "1\tb\n1\t007\n2\tc\n"
         ("My run\n\nqid,docno,score\n1,007,1\n1,b,2\n2,c,1\n", ""),
         ("qid;docno;score\n1;007;1\n1;b;2\n2;c;1\n", ""),
         ("qid docno score\n1 007 1\n1 b 2\n2 c 1\n", ""),
+        ("qid\tdocno\trank\tscore\tbm25\n1\t007\t2\t1\t9\n1\tb\t1\t2\t8\n2\tc\t1\t1\t7\n", ""),
+        ("qid Q0 docno rank score tag\n1 Q0 007 2 1 t\n1 Q0 b 1 2 t\n2 Q0 c 1 1 t\n", ""),
+        ("qid,docno,score,query\n1,007,1,top 10 of 2019 2020\n1,b,2,a\n2,c,1,b\n", ""),
         ("qid\tdocno\trank\n1\t007\t1\n1\tb\t0\n2\tc\t0\n", ""),
     ],
 )
@@ -69,6 +72,15 @@ def test_a_written_run_keeps_its_order_whatever_the_scores(tmp_path, form, name)
     assert (np.diff(again["score"].to_numpy(np.float32).reshape(2, 10)) < 0).all()
     assert again.attrs["description"] == {"ntcir": "two lines here", "trec": "two_lines_here"}[form]
     assert form == "ntcir" or again["score"][11] == 3
+
+
+@pytest.mark.parametrize("order", [{"rank": [1, 1, 2]}, {"score": [2.0, 5.0, 1.0]}])
+def test_rows_are_written_by_query_and_only_in_the_order_that_they_state(tmp_path, order):
+    run = pd.DataFrame({"qid": ["1", "2", "1"], "docno": ["b", "c", "007"], **order})
+    write_run(run, tmp_path / "run")
+    assert (tmp_path / "run").read_text() == "ltr\n" + LINES
+    with pytest.raises(InputError, match="query 1 are not in the order"):
+        write_run(run[::-1], tmp_path / "run")
 
 
 def test_an_id_with_a_space_fits_only_a_tab_separated_run(tmp_path):

@@ -24,6 +24,11 @@ def test_missing_queries_score_zero_and_unjudged_ones_are_left_out(caplog):
     ]
 
 
+def test_a_run_of_other_question_ids_is_named(caplog):
+    assert evaluate(run_of(("a", "doc-7")), qrels_of(("a", "7", 1)), ["map"])["map"].tolist() == [0]
+    assert "check that the ids are the same" in caplog.text
+
+
 def test_an_empty_run_scores_zero():
     assert evaluate(run_of(), qrels_of(("a", "x", 1))).to_numpy().tolist() == [[0, 0, 0]]
 
