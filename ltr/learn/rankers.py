@@ -88,7 +88,10 @@ class LearnedRanker(Ranker):
         self, index: Index, features: FeatureSet, batch: Batch, rows: Array
     ) -> dict[str, Array]:
         places = self._places(features)
-        parts = self.learner.contributions(features.compute(batch)[rows].take(places, axis=1))
+        matrix, explain = features.compute(batch).take(places, axis=1), self.learner.contributions
+        # The default compares the rows that it is given, so it needs all the candidates.
+        is_default = type(self.learner).contributions is Learner.contributions
+        parts = explain(matrix)[rows] if is_default else explain(matrix[rows])
         groups = np.array([features.columns[place][0] for place in places])
         return {g: parts[:, groups == g].sum(axis=1) for g in dict.fromkeys(groups.tolist())}
 

@@ -93,9 +93,10 @@ def test_a_new_learner_is_one_file(space, split_sample, cli, tmp_path):
         for model in ("forest", "bm25")
     }
     assert ndcg["forest"] > ndcg["bm25"] + 0.02
-    assert (
-        space.search("年金 免除", model="forest", explain=True)["contributions"][0]["lexical"] > 0
-    )
+    best, *_ = space.search("年金 免除", model="forest", explain=True)["contributions"]
+    assert best["lexical"] > 0
+    alone = space.search("年金 免除", model="forest", explain=True, depth=1)
+    assert alone["contributions"].tolist() == [best]
     file.write_text(file.read_text().replace("50", "60"))
     with pytest.raises(ltr.InputError, match="has changed"):
         ltr.Workspace(space.path).rank(["年金"], model="forest")
