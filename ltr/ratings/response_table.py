@@ -12,7 +12,11 @@ from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
 from ltr.ratings.responses import Responses
 from ltr.storage import Array
 
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", ".", "na", "n/a", "nan", "null"], np.nan)
+_WORDS = {
+    **dict.fromkeys(["true", "○", "〇"], 1.0),
+    **dict.fromkeys(["false", "×", "✕"], 0.0),
+    **dict.fromkeys(["", ".", "na", "n/a", "nan", "null"], np.nan),
+}
 _NOT_A_RESPONSE = -1.0
 _PEOPLE = {"respondent", "user", "person", "subject", "student", "examinee", "model", "classifier"}
 _ITEMS = {"item", "question", "instance", "task"}

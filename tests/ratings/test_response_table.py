@@ -25,6 +25,7 @@ def expected():
         NAMED,
         WIDE.assign(id=np.arange(40)),
         WIDE.map({1: "TRUE", 0: "false"}.get).fillna("NA"),
+        WIDE.map({1: "○", 0: "×"}.get).fillna(""),
         WIDE.astype(str).fillna(""),
         LONG,
         LONG.dropna(),
