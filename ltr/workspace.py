@@ -93,7 +93,8 @@ class Workspace:
         index = self._indexer.build(scheduler, replace)
         for name in self.models():
             try:
-                if (model := self.store.load(name)).ranks_text:
+                model = self.store.load(name)
+                if model.ranks_text and not model.settings.get("scores"):
                     self._open(index, model, name).warm_up()  # So that no search waits for caches.
             except InputError as refusal:
                 log.warning("Note that %s.", refusal)

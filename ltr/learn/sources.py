@@ -106,7 +106,7 @@ def _clicks(
     queries, clicks = read_log(path)
     clicked = clicks.loc[clicks["clicked"], "query_id"].nunique()
     if recipe.source is None and clicked < _FEWEST_CLICKED_QUERIES:
-        log.info("The server's log has clicks for only %d queries, so it is not used.", clicked)
+        log.info("The server's log has clicks for %d queries, which is too few to use.", clicked)
         return None
     log.info("Reading the clicks in %s.", path)
     if filed and "ctr" in filed.table:
