@@ -87,11 +87,8 @@ class Indexer:
 
         def attempt() -> Index:
             self.catch_up()
-            data = self.data_if_any()
-            table = data.question_table if data and data.kind == "tables" else None
-            added, removed = read_edits(
-                add, remove, encoding, columns, self._indexed_ids, self._earlier_questions, table
-            )
+            known = self._indexed_ids, self._earlier_questions, self.options.conventions
+            added, removed = read_edits(add, remove, encoding, columns, *known)
             self._remember_removed(removed)
             return update_index(self.folder, add=added, remove=removed)
 
@@ -140,8 +137,11 @@ class Indexer:
     def _build(self, scheduler: str | None = None, replace: bool = False) -> Index:
         data, settings = self.data_if_any(), self._settings()
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
-        if data and (times := data.coming_changes()) is not None:
-            self.options = changed(self.options, next_change=min(times, default=None))
+        if data and (table := data.question_table).conventions:  # It was read to its end.
+            next_change = min(table.coming_changes, default=None)
+            self.options = changed(
+                self.options, next_change=next_change, conventions=table.conventions
+            )
         if self.options != self._saved or not is_saved_twice(self._workspace):
             # A workspace on a read-only disk can still be searched.
             with suppress(PermissionError):

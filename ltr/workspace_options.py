@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ltr.data import dates
 from ltr.errors import DamagedError, InputError
 from ltr.progress import log
 from ltr.storage import FORMAT, read_manifest, write_manifest
+
+if TYPE_CHECKING:
+    from ltr.data.questions import Conventions
 
 FILE_NAME = "workspace.json"
 SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` mends the first.
@@ -50,6 +53,7 @@ class Options:
     # Where rows have periods of publication: the last and the next time that one changed.
     last_change: str | None = None
     next_change: str | None = None
+    conventions: "Conventions | None" = None  # Added rows are read by them too.
     # Hashes of the removed questions that had no id, by which their edited rows are known.
     removed: Sequence[Mapping[Any, Any]] | None = None
 

@@ -393,10 +393,40 @@ def test_adding_a_row_withholds_it_as_the_collection_would(tmp_path, column, pub
 def test_a_row_whose_period_will_change_cannot_be_added_but_can_be_withdrawn(tmp_path):
     (tmp_path / "faq.csv").write_text("id,質問\n1,傘の貸出\n2,傘の修理\n", "utf-8")
     space, new = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv"), tmp_path / "new.csv"
-    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,○,2199/1/1\n", "utf-8")
-    with pytest.raises(ltr.InputError, match=r"new.csv:2: .* at 2199-01-02"):
+    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,○,2090/1/1\n", "utf-8")
+    with pytest.raises(ltr.InputError, match=r"new.csv:2: .* ends later"):
         space.update(add=new)
     assert len(space.search("傘")) == 2
-    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,×,2199/1/1\n", "utf-8")
+    new.write_text("id,質問,公開,公開終了日\n2,傘の特売,×,2090/1/1\n", "utf-8")
     space.update(add=new)
     assert space.search("傘")["question_id"].tolist() == ["1"]
+
+
+@pytest.mark.parametrize("ids", [("id,", "1,", "2,"), ("", "", "")])
+@pytest.mark.parametrize("file", ["faq.csv", "new.csv"])
+def test_an_added_question_is_withdrawn_by_a_row_in_either_table(tmp_path, ids, file):
+    header, kept = f"{ids[0]}質問,回答,公開\n", f"{ids[1]}傘の貸出,受付,○\n"
+    added = f"{ids[2]}傘の特売"
+    (tmp_path / "faq.csv").write_text(header + kept, "utf-8")
+    (tmp_path / "new.csv").write_text(f"{header}{added},今日,○\n", "utf-8")
+    space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+    assert space.update(add=tmp_path / "new.csv").size == 2
+    (tmp_path / file).write_text(f"{header}{kept}{added},終了,×\n", "utf-8")
+    if file == "new.csv":
+        space.update(add=tmp_path / file)
+    assert space.search("傘")["title"].tolist() == ["傘の貸出"]
+
+
+def test_a_corrected_question_still_expires(tmp_path, monkeypatch):
+    (tmp_path / "faq.csv").write_text("id,質問,公開終了日\n1,傘,\n2,傘の特売,2090/1/1\n", "utf-8")
+    space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+    space.update(add=pd.DataFrame({"id": ["2"], "質問": ["傘の大特売"]}))
+    monkeypatch.setattr("ltr.data.dates.now", lambda: datetime(2090, 1, 2))
+    assert space.search("傘")["question_id"].tolist() == ["1"]
+
+
+def test_a_plain_article_that_is_added_to_html_ones_is_an_answer_too(tmp_path):
+    (tmp_path / "faq.csv").write_text("id,title,body\n1,傘,<p>受付です。</p>\n", "utf-8")
+    space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
+    space.update(add=pd.DataFrame({"id": ["2"], "title": ["杖"], "body": ["ありません。"]}))
+    assert space.search("杖")["best_answer"].tolist() == ["ありません。"]

@@ -2,7 +2,9 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,11 +14,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data import values
+from ltr.data.layouts import ANSWERS, IGNORE, PUBLISHED
 from ltr.data.limits import MAX_POST_CHARACTERS
-from ltr.data.tables import to_frame
+from ltr.data.publication import Publication, marking_columns
+from ltr.data.tables import complete, read_cells, to_frame
 from ltr.progress import log
 
 _ANSWERS_WITHOUT_A_WINNER = 3
+
+
+def published_answers(
+    path: Path, columns: Mapping[str, str], encoding: str | None
+) -> Iterator[Any]:
+    """Arrow tables of the answers, without those that are marked as unpublished."""
+    layout = replace(ANSWERS, extras=(IGNORE, PUBLISHED)).with_names(columns)
+    read = partial(read_cells, path, layout, encoding)
+    publication, left_out = Publication(layout, cache(lambda: marking_columns(read(), layout))), 0
+    for cells in read():
+        cells, is_withheld = publication.withheld(cells)
+        if is_withheld.any():
+            cells, left_out = cells.where(~is_withheld), left_out + int(is_withheld.sum())
+        yield complete(cells.parsed(layout), layout)
+    if left_out:
+        log.info("%s: left out %s answer(s) as not published", path, f"{left_out:,}")
 
 
 def with_best_answers(

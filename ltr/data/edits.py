@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ltr.data.layouts import QUESTIONS
-from ltr.data.questions import Earlier, QuestionTable, with_lasting_ids
+from ltr.data.questions import Conventions, Earlier, QuestionTable, with_lasting_ids, withheld_ids
 from ltr.errors import InputError
 
 
@@ -17,7 +17,7 @@ def read_edits(
     columns: Mapping[str, str] | None,
     indexed_ids: Callable[[], "pd.Series[str]"],
     earlier: Earlier,
-    collection: QuestionTable | None,
+    conventions: Conventions | None,
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """Batches of questions, and ids. The index is asked only if an id is unclear or absent."""
 
@@ -33,14 +33,15 @@ def read_edits(
         return [], meant(remove).tolist()
     source = add if isinstance(add, pd.DataFrame) else Path(add)
     layout = QUESTIONS.with_exact_ids().with_names(columns)
-    table = QuestionTable(source, layout, encoding, collection=collection)
+    conventions = conventions or Conventions(marking_columns=[], has_articles=False)
+    table = QuestionTable(source, layout, encoding, added_to=conventions)
     batches = with_lasting_ids(table, earlier, is_whole=False)
     added = [batch.assign(question_id=meant(batch["question_id"])) for batch in batches]
     if table.coming_changes:
-        moment, line = min(table.coming_changes.items())
+        line = min(table.coming_changes.values())
         raise InputError(
-            f"{table.name}:{line}: this row's period of publication starts or ends at {moment}, "
+            f"{table.name}:{line}: this row's period of publication starts or ends later, "
             "which --add cannot wait for; put the row in the data and run `ltr index`"
         )
     # A row that comes marked as unpublished takes its published version out of the index.
-    return added, [*meant(remove), *meant(list(filter(None, table.unpublished_ids)))]
+    return added, [*meant(remove), *meant(withheld_ids(table, earlier))]

@@ -102,14 +102,20 @@ def _safe_urls(links: Any, cells: Cells) -> Any:
     return pa.array(safe, values.TEXT)
 
 
-def with_article_as_answer(cells: Cells) -> Cells:
+def may_hold_articles(cells: Cells) -> bool:
+    return "best_answer" not in cells.columns and {"title", "body"} <= cells.columns.keys()
+
+
+def holds_articles(cells: Cells) -> bool:
     """A help centre exports each answer as an article: a title, and a body in HTML."""
+    if not may_hold_articles(cells):
+        return False
+    bodies = cells.parse("body", cells.columns["body"][:200], values.label).to_pylist()
+    return 2 * sum(map(is_html, bodies)) > len(bodies)
+
+
+def with_article_as_answer(cells: Cells) -> Cells:
     columns = dict(cells.columns)
-    if "best_answer" in columns or not {"title", "body"} <= columns.keys():
-        return cells
-    bodies = cells.parse("body", columns["body"][:200], values.label).to_pylist()
-    if 2 * sum(map(is_html, bodies)) <= len(bodies):
-        return cells
     columns["best_answer"] = columns.pop("body")
     return replace(cells, columns=columns)
 

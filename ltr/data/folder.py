@@ -1,6 +1,6 @@
 """A data folder: a collection of questions, and whatever is known about it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ltr.data import layouts, stackexchange
-from ltr.data.answers import with_best_answers
+from ltr.data.answers import published_answers, with_best_answers
 from ltr.data.clicklogs import read_clicks, read_clickthrough
 from ltr.data.discovery import Files, discover
 from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS
@@ -23,10 +23,11 @@ from ltr.data.questions import (
     read_listing_batches,
     with_blanks_filled,
     with_lasting_ids,
+    withheld_ids,
 )
 from ltr.data.repeats import without_repeats
 from ltr.data.source import suffix_of
-from ltr.data.tables import complete, read_cells, read_rows, rows_frame
+from ltr.data.tables import read_cells, read_rows, rows_frame
 from ltr.errors import InputError
 
 # Raise this whenever the same files give other rows, so that indexes are built again.
@@ -70,8 +71,7 @@ class DataFolder:
         batches = with_lasting_ids(self.question_table, self.earlier, is_whole=True)
         if not self._answers_have_text:
             return batches
-        cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
-        answers = (complete(some.parsed(ANSWERS), ANSWERS) for some in cells)
+        answers = published_answers(self._files["answers"], self.columns, self.encoding)
         return with_best_answers(batches, answers, self._files["answers"], plain_text)
 
     def questions(self) -> pd.DataFrame:
@@ -135,9 +135,10 @@ class DataFolder:
     def clickthrough(self) -> pd.DataFrame | None:
         return self._read(read_clickthrough, "clickthrough")
 
-    def coming_changes(self) -> Collection[str] | None:
-        """The times when a period of publication starts or is over; None before any reading."""
-        return self.question_table.coming_changes if self.kind == "tables" else None
+    def withheld_ids(self) -> list[str]:
+        """The ids of the rows that `question_batches` has left out as not published."""
+        earlier = self.earlier  # All are compared, as the index may be unfit to search just now.
+        return withheld_ids(self.question_table, earlier and (lambda _: earlier(None)))
 
     def collection_files(self) -> list[Path]:
         """The files that `question_batches` reads."""

@@ -1,8 +1,9 @@
 """Which rows of a site's table are not published, and so must never be indexed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ import pyarrow.compute as pc
 from ltr.data import dates, values
 from ltr.data.layouts import IGNORE, PUBLISHED, UNPUBLISHED_NAME, Layout, bare_name
 from ltr.data.tables import Cells
+from ltr.errors import InputError
 from ltr.storage import Array
 
 # What the cells say.
 _UNPUBLISHED = re.compile(
-    r"[非未不](?:公開|掲載|表示)|(?:公開|掲載|表示)(?:前|終了|中止|不可|待ち|予定|予約|準備|しない)"
+    r"[非未不](?:公開|掲載|表示)|(?:公開|掲載|表示)\(?(?:前|終了|中止|不可|待ち|予定|予約|準備"
+    r"|しない|申請|承認中|保留|取り?下|見送)"
     r"|下書|ドラフト|草稿|作成中|編集中|承認待|未承認|レビュー[中待]|削除|廃止|停止|アーカイブ"
     r"|ゴミ箱|無効|限定公開|会員限定|社内|庁内|内部|職員|draft|private|hidden|archived|deleted"
     r"|trash|internal|disabled|inactive|unlisted|scheduled|(?:un|non|not)[- _]?(?:publish|public)"
@@ -26,7 +29,8 @@ _PUBLISHED = re.compile(
     r"(?:一般|全体|外部)?(?:公開|掲載|表示)(?:中|済み?|する|可)?|publish(?:ed)?|public|live|visible"
 )
 _IN_USE = re.compile(
-    f"{_PUBLISHED.pattern}|回答済|更新|新着|new|updated|{'|'.join(values.STATUSES)}"
+    f"(?:{_PUBLISHED.pattern}|回答済み?|更新(?:済み?|あり)?|新着|new|updated"
+    rf"|{'|'.join(values.STATUSES)})\s*(?:\(.*\))?"
 )
 _MARKED_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
 _YES = ("する", "可", "有効", "一般", "外部", "全体", "on", "ok", "active", "enabled", "show")
@@ -46,6 +50,7 @@ _STATUS = re.compile("ステータス|状態|状況|status|state")
 _REMARKS = re.compile("備考|メモ|注記|区分|notes?|memo|remarks?")
 _START = re.compile(f"{_SHOWING}(?:開始|予定)日時?|publish(?:from|start)")
 _END = re.compile(f"{_SHOWING}(?:終了|期限)(?:日時?)?|publish(?:until|end)")
+_NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
 
 
 class Publication:
@@ -58,6 +63,7 @@ class Publication:
     def __init__(self, layout: Layout, all_marking: Callable[[], set[str]] = set) -> None:
         self._layout, self._all_marking = layout, all_marking
         self.marking: set[str] = set()  # The columns in which a mark has been seen.
+        self._first_columns: dict[Path | str, set[str]] = {}  # Of each file, sheet or list.
         # When a period of publication starts or is over, and the line of a row that has it.
         self.coming_changes: dict[str, int] = {}
 
@@ -65,6 +71,7 @@ class Publication:
         """`cells` without the columns that only say so, and whether each row is withheld."""
         withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
         periods: list[tuple[Array, bool]] = []
+        first_columns = self._first_columns.setdefault(cells.source, set(others))
         if "status" in cells.columns:
             withheld |= self._by_status("status", cells.columns["status"])
         if "title" in cells.columns:
@@ -75,6 +82,11 @@ class Publication:
             if wish not in (None, PUBLISHED):
                 continue
             if wish == PUBLISHED or _SAYS_PUBLISHED.fullmatch(key):
+                if name not in first_columns:  # The earlier rows have gone on as published.
+                    raise InputError(
+                        f"{cells.source}:{cells.lines[0]}: no row before this line has {name!r}, "
+                        "but later ones do; give it to the first row too, as true or false"
+                    )
                 marks = _flags(cells, name, others.pop(name), yes_publishes=True)
                 is_blank = np.asarray(marks.is_null())
                 has_marks = wish == PUBLISHED or not is_blank.all()
@@ -89,6 +101,8 @@ class Publication:
                 withheld |= _cells_like(column, UNPUBLISHED_NAME.fullmatch)
             elif _START.fullmatch(key) or _END.fullmatch(key):
                 moments = cells.parse(name, others.pop(name), _moment_or_never)
+                if _END.fullmatch(key) and not key.endswith("日時"):  # The whole last day counts.
+                    moments += (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
                 periods.append((moments, bool(_START.fullmatch(key))))
         rest = np.flatnonzero(~withheld)  # No time will publish the others.
         for moments, is_start in periods:
@@ -96,7 +110,7 @@ class Publication:
         return replace(cells, others=others), withheld
 
     def _by_status(self, key: str, column: Any) -> Array:
-        is_unknown = _cells_like(column, lambda word: not _IN_USE.match(word))
+        is_unknown = _cells_like(column, lambda word: not _IN_USE.fullmatch(word))
         has_marks = bool(_cells_like(column, _PUBLISHED.fullmatch).any())
         is_withheld = _cells_like(column, says_unpublished)
         return is_withheld | self._unmarked(key, is_unknown & ~is_withheld, has_marks)
@@ -109,13 +123,29 @@ class Publication:
         return is_unclear & is_marking
 
     def _by_period(self, moments: Array, lines: Array, is_start: bool) -> Array:
-        if not is_start:  # An end without a time of day includes that day.
-            moments = moments + (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
         now = np.datetime64(dates.now())
-        is_coming = moments > now
+        is_coming = (moments > now) & (moments < _NEVER)
         coming = moments[is_coming].astype(str).tolist()
         self.coming_changes.update(zip(coming, lines[is_coming].tolist(), strict=True))
-        return is_coming if is_start else moments <= now
+        return moments > now if is_start else moments <= now
+
+
+def marking_columns(batches: Iterable[Cells], layout: Layout) -> set[str]:
+    """The columns that mark any row of a table as published."""
+    publication = Publication(layout)
+    for cells in batches:
+        publication.withheld(cells)
+    return publication.marking
+
+
+def require_named_mark(cells: Cells, layout: Layout) -> None:
+    """Without the column that the owner has named as the mark, every row would be published."""
+    named = [theirs for theirs, ours in layout.renamed.items() if ours == PUBLISHED]
+    if named and not any(layout.wish_for(name) == PUBLISHED for name in cells.others):
+        raise InputError(
+            f"{cells.source}: there is no column {named[0]} to say which rows are published; name "
+            f"it with --columns NAME={PUBLISHED}, or publish all with --columns {named[0]}={IGNORE}"
+        )
 
 
 def _cells_like(column: Any, is_like: Any) -> Array:
@@ -149,6 +179,8 @@ def _flags(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Any:
 
 
 def _moment_or_never(column: Any) -> Array:
-    """Databases write the year 9999 for a period that has no end."""
-    texts = [re.sub(r"^(9999|無期限).*", "", text) for text in values.label(column).to_pylist()]
-    return np.asarray(dates.date(pa.array(texts, values.TEXT)), "M8[s]")
+    """Databases write the year 9999 for never, and people write 24:00 for the end of a day."""
+    texts = values.label(column)
+    for written, meant in (("^9999.*", "2200-01-01"), ("^無期限.*", ""), (" 24:00.*", " 23:59:59")):
+        texts = pc.replace_substring_regex(texts, written, meant)
+    return np.array(dates.date(texts), "M8[s]")

@@ -1,17 +1,19 @@
 """A site's own table of questions, and OpenLiveQ's listings."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 import pyarrow as pa
 
 from ltr.data import values
 from ltr.data.faq import (
+    holds_articles,
+    may_hold_articles,
     require_evident_answer,
     with_answers_as_text,
     with_article_as_answer,
@@ -20,13 +22,22 @@ from ltr.data.faq import (
 from ltr.data.lasting_ids import derived_ids, with_earlier_ids
 from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
 from ltr.data.phrasings import with_phrasings_merged
-from ltr.data.publication import Publication
+from ltr.data.publication import Publication, marking_columns, require_named_mark
 from ltr.data.repeats import stream_without_repeats
 from ltr.data.tables import Cells, complete, frame_cells, gather, read_cells, read_rows, rows_frame
 from ltr.progress import log
 
 # Gives the indexed questions as `with_earlier_ids` takes them: all, or those like the given rows.
 Earlier = Callable[[pd.DataFrame | None], pd.DataFrame | None]
+
+_TEXTS = ("title", "body", "best_answer", "category")
+
+
+class Conventions(TypedDict):
+    """What a collection's table has shown of itself, and a file of a few added rows may not."""
+
+    marking_columns: list[str]  # See `Publication`.
+    has_articles: bool
 
 
 @dataclass
@@ -37,10 +48,12 @@ class QuestionTable:
     layout: Layout = QUESTIONS
     encoding: str | None = None
     needs_answers: bool = True  # False where the answers are in another table.
-    collection: "QuestionTable | None" = None  # The table that these rows are added to.
+    added_to: Conventions | None = None  # Given for a table of rows to add to a collection.
+    gives_withheld: bool = False  # The text of the unpublished rows is read, and not the others.
     has_ids: bool = True
-    unpublished_ids: list[str] = field(default_factory=list)
-    coming_changes: dict[str, int] | None = None  # See `Publication`.
+    unpublished_ids: list[str] = field(default_factory=list)  # Each is "" in a table without ids.
+    coming_changes: dict[str, int] = field(default_factory=dict)  # See `Publication`.
+    conventions: Conventions | None = None
     _notes: set[str] = field(default_factory=set)
     _piped: list[Cells] | None = None
 
@@ -65,17 +78,26 @@ class QuestionTable:
     def _tables(self) -> Iterator[Any]:
         layout, left_out = self.layout, list[int]()
         publication = Publication(layout, lambda: self._marking_columns)
+        of_articles: dict[Path | str, bool] = {}  # The first rows of a file or sheet decide.
         for cells in self._cells():
             self.has_ids = "question_id" in cells.columns
+            if self.added_to is None:
+                require_named_mark(cells, layout)
+            if cells.source not in of_articles:
+                of_articles[cells.source] = self._holds_articles(cells)
             cells, is_unpublished = publication.withheld(cells)
-            if is_unpublished.any():
+            if self.gives_withheld:
+                texts = {name: cells.columns[name] for name in _TEXTS if name in cells.columns}
+                cells = replace(cells, columns=texts, others={}).where(is_unpublished)
+            elif is_unpublished.any():
                 left_out += cells.lines[is_unpublished].tolist()
-                ids = cells.where(is_unpublished).columns.get("question_id", pa.nulls(0))
-                self.unpublished_ids += values.label(ids).to_pylist()
+                ids = cells.columns.get("question_id", pa.nulls(len(cells.lines)))
+                self.unpublished_ids += values.label(ids.filter(is_unpublished)).to_pylist()
                 cells = cells.where(~is_unpublished)
             cells, further = with_owner_columns(cells, layout)
-            if self.needs_answers:
+            if of_articles[cells.source] and may_hold_articles(cells):
                 cells = with_article_as_answer(cells)
+            if self.needs_answers:
                 require_evident_answer(cells)
             if not self.has_ids:
                 self._note("there is no id column, so each question is known by its text")
@@ -87,19 +109,21 @@ class QuestionTable:
             table = complete(cells.parsed(layout), layout)
             yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
         self.coming_changes = publication.coming_changes
+        self.conventions = Conventions(
+            marking_columns=sorted(publication.marking), has_articles=any(of_articles.values())
+        )
         if left_out:
             lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
             self._note(f"left out {len(left_out):,} row(s) as not published (line {lines})")
 
+    def _holds_articles(self, cells: Cells) -> bool:
+        is_known = self.added_to is not None and self.added_to["has_articles"]
+        return is_known or (self.needs_answers and holds_articles(cells))
+
     @cached_property
     def _marking_columns(self) -> set[str]:
-        """The columns that mark any row as published, here or in the collection."""
-        publication = Publication(self.layout)
-        for cells in self._cells():
-            publication.withheld(cells)
-        return publication.marking | (
-            self.collection._marking_columns if self.collection else set()
-        )
+        known = self.added_to["marking_columns"] if self.added_to else ()
+        return marking_columns(self._cells(), self.layout).union(known)
 
     def _cells(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):
@@ -131,6 +155,14 @@ def with_lasting_ids(
         added = [*first, *batches]
         known = earlier(pd.concat(added))
         yield from added if known is None else with_earlier_ids(added, known, is_whole=False)
+
+
+def withheld_ids(table: QuestionTable, earlier: Earlier | None) -> list[str]:
+    """The ids of the unpublished rows, once `table` has been read. Without ids, wording decides."""
+    if table.has_ids or not table.unpublished_ids:
+        return list(filter(None, table.unpublished_ids))
+    batches = with_lasting_ids(replace(table, gives_withheld=True), earlier, is_whole=False)
+    return [name for batch in batches for name in batch["question_id"]]
 
 
 def read_question_batches(

@@ -74,7 +74,11 @@ def _hashes(table: Any, key: Sequence[str]) -> Array:
 
 def _digest(table: Any, key: Sequence[str]) -> pd.DataFrame:
     rows = to_frame(table)
-    content = pd.util.hash_pandas_object(rows.drop(columns=LINE), index=False)
+    content = np.zeros(len(rows), np.uint64)
+    # Empty cells do not count, because another batch may lack their column.
+    for name, cells in rows.drop(columns=LINE).items():
+        hashes = pd.util.hash_array((f"{name}=" + cells.astype("str")).to_numpy(object))
+        content += np.where(cells.isna() | (cells == ""), np.uint64(0), hashes)
     return rows[[*key, LINE]].assign(content=content)
 
 

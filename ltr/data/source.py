@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
@@ -63,8 +62,10 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
 
 def _ends_lines_with_cr(text: bytes) -> bool:
     """As Excel's "CSV (Macintosh)" does, which has line feeds only inside quoted cells."""
-    has_lone_cr = b"\r" in text and b"\r\n" not in text
-    return has_lone_cr and b"\n" not in re.sub(b'"[^"]*"', b"", text)
+    if b"\r" not in text or b"\r\n" in text:
+        return False
+    unquoted = b"".join(text.split(b'"')[::2])
+    return b"\r" in unquoted and b"\n" not in unquoted
 
 
 def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:

@@ -2,10 +2,11 @@
 
 Those are the questions that were added or removed with `ltr index --add` and `--remove`.
 A removal lasts until the question is added again by name. A question that was added or replaced
-lasts until the text of the data's own row for its id is edited, added or deleted.
+lasts until the text of the data's own row for its id is edited, added or deleted, or that row is
+found to be unpublished.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
@@ -36,11 +37,17 @@ class Edits:
     removed: dict[str, str] = field(default_factory=dict)
     added: dict[str, str] = field(default_factory=dict)
 
-    def applied_to(self, batches: Iterable[Batch], *, always_keep: bool) -> Iterator[Batch]:
+    def applied_to(
+        self,
+        batches: Iterable[Batch],
+        *,
+        always_keep: bool,
+        withheld: Callable[[], list[str]] = list,
+    ) -> Iterator[Batch]:
         """Yield the data without the removed and replaced rows.
 
         Afterwards, `self` holds only the changes that still apply. With `always_keep`, an added
-        question is kept even if the data's row for it has changed.
+        question is kept even if the data's row for it has changed, unless that row is `withheld`.
         """
         changed, removed_keys = [*self.removed, *self.added], hash_strings(self.removed)
         now = dict.fromkeys(changed, "")
@@ -59,6 +66,9 @@ class Edits:
         lasting = {
             key: now[key] for key in self.added if always_keep or self.added[key] == now[key]
         }
+        for key in withheld() if lasting else ():
+            if lasting.get(key) == "":  # Otherwise the data has a published row with this id too.
+                del lasting[key]
         if overtaken := [key for key in self.added if key not in lasting]:
             log.warning(
                 "Changed in the data files since --add, so the files now decide: %s.",

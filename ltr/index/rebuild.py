@@ -43,7 +43,9 @@ def rebuild(
         source = describe_source(data, paths.folder)
         # A row that differs only because the files are read in another way has not been edited.
         always_keep = not previous or previous.source["reading"] != source["reading"]
-        batches = edits.applied_to(batches_of(_frames(data)), always_keep=always_keep)
+        batches = edits.applied_to(
+            batches_of(_frames(data)), always_keep=always_keep, withheld=data.withheld_ids
+        )
     elif previous:
         source, batches = previous.source, _stored_batches(paths, previous)
     else:
@@ -68,7 +70,10 @@ def _holds_the_same(old: Manifest, new: Manifest) -> bool:
 def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
     frames = (frame for frame in data.question_batches() if len(frame))
     if (first := next(frames, None)) is None:
-        raise InputError(f"{data.path}: there are no questions to index; check the files")
+        raise InputError(
+            f"{data.path}: there are no questions to index, so any earlier ones stay in use; "
+            "check the files, or stop the server to withdraw them all"
+        )
     return chain([first], frames)
 
 

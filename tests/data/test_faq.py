@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -50,10 +51,16 @@ def pairs(questions):
         ("状態(公開・非公開)", "公開", "非公開"),
         ("ステータス", "公開（更新あり）", "非公開"),
         ("Status", "Published", "Review"),
+        ("Status", "Published", "Publish later"),
+        ("ステータス", "公開", "更新中"),
+        ("ステータス", "", "公開申請中"),
+        ("ステータス", "回答済み", "掲載（見送り）"),
         ("備考", "下書きを直した", "下書き"),
         ("公開区分", "外部", "内部"),
         ("公開開始日", "2020/1/1", "2199/1/1"),
         ("掲載終了日", "9999-12-31", "2020/1/1"),
+        ("公開開始日", "", "9999-12-31"),
+        ("公開終了日時", "2090/3/31 24:00", f"{date.today()} 00:00"),
     ],
 )
 def test_an_unpublished_row_is_left_out(read, column, published, withheld):
@@ -80,6 +87,35 @@ def test_a_json_row_without_the_mark_is_withheld_in_a_later_batch_too(write, mon
     rows = [OBJECTS[0] | {"published": True}, *({"question": f"案{n}"} for n in range(60))]
     path = write("faq.jsonl", "\n".join(map(json.dumps, rows)))
     assert pairs(open_folder(path).questions()) == [UMBRELLA]
+
+
+def test_a_mark_that_only_late_json_rows_have_is_refused(write, monkeypatch):
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    rows = [*({"question": f"案{n}"} for n in range(60)), OBJECTS[0] | {"published": True}]
+    with pytest.raises(InputError, match=r"faq.jsonl:\d+: no row before this line has 'published'"):
+        open_folder(write("faq.jsonl", "\n".join(map(json.dumps, rows)))).questions()
+
+
+def test_data_that_lacks_the_column_named_as_the_mark_is_refused(read):
+    with pytest.raises(InputError, match="no column 承認 to say"):
+        read(["質問", "回答", "承認済"], [*UMBRELLA, ""], columns={"承認": "published"})
+
+
+def test_a_table_gives_the_same_rows_in_one_batch_and_in_many(read, monkeypatch):
+    hidden = '<p>月曜日。<span style="display:none">内部メモ</span></p>'
+    rows = [["id", "title", "body"], ["0", "傘", "<p>受付</p>"], ["0", "かさ", "<p>受付</p>"]]
+    rows += [[str(n), "休館日", hidden if n < 30 or n % 3 == 0 else "月曜"] for n in range(1, 60)]
+    whole = read(*rows, rows[3])
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 400)
+    pd.testing.assert_frame_equal(read(*rows, rows[3]), whole, check_like=True)
+    assert len(whole) == 60 and not whole["best_answer"].str.contains("内部").any()
+
+
+def test_an_unpublished_answer_is_left_out(write):
+    write("questions.csv", "id,質問\n1,傘\n")
+    path = write("answers.csv", "question_id,回答,公開\n1,下書きです,0\n1,受付です,1\n1,未確認,\n")
+    (row,) = open_folder(path.parent).questions().itertuples()
+    assert (row.best_answer, row.other_answers) == ("受付です", "")
 
 
 def test_a_column_that_is_named_as_the_mark_withholds_every_empty_row(read):
@@ -138,7 +174,7 @@ def test_json_lines_may_be_named_json_and_broken_json_names_its_line(write):
 def test_a_file_without_a_header_is_refused_with_the_columns_that_load_it(read, rows, mapping):
     with pytest.raises(InputError, match=f"no header.* --columns {mapping}$"):
         read(*rows)
-    assert pairs(read(*rows, columns=column_mapping(mapping))) == PAIRS
+    assert pairs(read(*rows, columns=column_mapping(mapping.split(",")))) == PAIRS
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,8 @@ def test_a_table_as_people_save_it(write, text):
     assert is_clean(read(write("questions.tsv", text)))
 
 
-def test_a_macintosh_csv_may_have_line_feeds_inside_cells(write):
+def test_a_macintosh_csv_may_have_line_feeds_inside_cells(write, monkeypatch):
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 42)  # The first block ends inside the cell.
     questions = read(
         write("q.csv", 'id,title,answer\r1,傘,"あります。\n受付へ。"\r2,杖,ありません')
     )
