@@ -186,17 +186,21 @@ def write_run(
 
 
 def _in_order(run: pd.DataFrame) -> pd.DataFrame:
-    """Each query's rows together. Their order must be that of their ranks, or else their scores."""
+    """Each query's rows together. They must follow the ranks or the scores that they have."""
     queries = pd.factorize(run["query_id"])[0]
     if (np.diff(queries) < 0).any():
         run, queries = run.take(np.argsort(queries, kind="stable")), np.sort(queries)
-    for name in [name for name in ("rank", "score") if name in run][:1]:
-        keys = run[name].to_numpy(np.float64, na_value=np.nan) * (1 if name == "rank" else -1)
-        for row in np.flatnonzero((keys[1:] < keys[:-1]) & (np.diff(queries) == 0))[:1]:
-            raise InputError(
-                f"the rows of query {run['query_id'].iloc[row]} are not in the order of their "
-                f"{name}; sort them by it, or drop that column to write them as they stand"
-            )
+    misplaced = {}
+    for name, sign in (("rank", 1), ("score", -1)):
+        if name in run:
+            keys = sign * run[name].to_numpy(np.float64, na_value=np.nan)
+            misplaced[name] = np.flatnonzero((keys[1:] < keys[:-1]) & (np.diff(queries) == 0))
+    if misplaced and all(map(len, misplaced.values())):
+        row = next(iter(misplaced.values()))[0]
+        raise InputError(
+            f"the rows of query {run['query_id'].iloc[row]} are not in the order of their "
+            f"{' or '.join(misplaced)}; sort them, or pass only the ids to write them as they stand"
+        )
     return run
 
 

@@ -74,6 +74,11 @@ def test_a_written_run_keeps_its_order_whatever_the_scores(tmp_path, form, name)
     assert form == "ntcir" or again["score"][11] == 3
 
 
+def test_rows_that_were_sorted_by_new_scores_are_written_despite_their_old_ranks(tmp_path):
+    write_run(CANDIDATES.assign(rank=[2, 1, 1], score=[2.0, 1.0, 1.0]), tmp_path / "run")
+    assert (tmp_path / "run").read_text() == "ltr\n" + LINES
+
+
 @pytest.mark.parametrize("order", [{"rank": [1, 1, 2]}, {"score": [2.0, 5.0, 1.0]}])
 def test_rows_are_written_by_query_and_only_in_the_order_that_they_state(tmp_path, order):
     run = pd.DataFrame({"qid": ["1", "2", "1"], "docno": ["b", "c", "007"], **order})
