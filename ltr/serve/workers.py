@@ -13,7 +13,7 @@ import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -46,9 +46,14 @@ class _Worker:
         self._is_process = is_process
 
     def poll(self, reader: Reader, *, may_reload: bool = False) -> Future[Status]:
-        if self._is_process and not self.status:
-            return self.pool.submit(_load_and_freeze, reader)
-        return self.pool.submit(Reader.poll, reader, may_reload)
+        try:
+            if self._is_process and not self.status:
+                return self.pool.submit(_load_and_freeze, reader)
+            return self.pool.submit(Reader.poll, reader, may_reload)
+        except BrokenExecutor:
+            raise
+        except RuntimeError as error:  # Python shuts every pool down when the program ends.
+            raise CancelledError from error
 
 
 class Workers:
@@ -134,6 +139,8 @@ class Workers:
                     finally:
                         self._turns_to_load.release()
                 self._announce()
+            except CancelledError:
+                return
             except BrokenExecutor:
                 with self._lock, suppress(OSError):
                     if not self._closed.is_set():

@@ -129,6 +129,15 @@ def test_a_connection_that_asks_nothing_is_closed(faq, monkeypatch):
             runner.should_exit = True
 
 
+def test_a_program_that_never_closes_its_app_ends_quietly(faq):
+    program = (
+        "import atexit, sys, time, ltr; from ltr.serve.app import create_app;"
+        "app = create_app(ltr.Workspace(sys.argv[1]), log=False); atexit.register(time.sleep, 0.5)"
+    )
+    done = subprocess.run([sys.executable, "-c", program, faq.path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("query", ["傘 " * 600, '"傘 の"'], ids=["long", "phrase"])
 def test_slow_searches_take_turns_and_let_others_pass(faq, monkeypatch, query):
     search, entered, release = Snapshot.search, [], threading.Event()
