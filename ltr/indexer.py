@@ -138,9 +138,8 @@ class Indexer:
         data, settings = self.data_if_any(), self._settings()
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
         if data and (table := data.question_table).conventions:  # It was read to its end.
-            next_change = min(table.coming_changes, default=None)
             self.options = changed(
-                self.options, next_change=next_change, conventions=table.conventions
+                self.options, next_change=data.next_change(), conventions=table.conventions
             )
         if self.options != self._saved or not is_saved_twice(self._workspace):
             # A workspace on a read-only disk can still be searched.

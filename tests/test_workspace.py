@@ -379,6 +379,19 @@ def test_periods_of_publication_start_and_end_without_an_edit(tmp_path, monkeypa
     assert [found_at(*time) for time in times] == ["13", "23", "23", "234", "23"]
 
 
+def test_an_answer_is_found_only_within_its_period(tmp_path, monkeypatch):
+    (data := tmp_path / "data").mkdir()
+    (data / "questions.csv").write_text("id,質問\n1,傘の特売\n", "utf-8")
+    rows = "question_id,user_id,body,公開開始日,公開終了日\n1,u,半額です。,2030/4/2,2030/4/3\n"
+    (data / "answers.csv").write_text(rows, "utf-8")
+
+    def answer_on(day):
+        monkeypatch.setattr("ltr.data.dates.now", lambda: datetime(2030, 4, day))
+        return ltr.Workspace(tmp_path / "space", data).search("傘")["best_answer"].item()
+
+    assert [answer_on(day) for day in (1, 2, 3, 4)] == ["", "半額です。", "半額です。", ""]
+
+
 @pytest.mark.parametrize(
     ("column", "published", "draft"), [("公開", "○", ""), ("ステータス", "公開", "確認中")]
 )

@@ -24,9 +24,12 @@ _ANSWERS_WITHOUT_A_WINNER = 3
 
 
 def published_answers(
-    path: Path, columns: Mapping[str, str], encoding: str | None
+    path: Path, columns: Mapping[str, str], encoding: str | None, coming_changes: set[str]
 ) -> Iterator[Any]:
-    """Arrow tables of the answers, without those that are marked as unpublished."""
+    """Arrow tables of the answers, without those that are marked as unpublished.
+
+    `coming_changes` gets the times at which an answer's period of publication starts or ends.
+    """
     layout = replace(ANSWERS, extras=(IGNORE, PUBLISHED)).with_names(columns)
     read = partial(read_cells, path, layout, encoding)
     publication, left_out = Publication(layout, cache(lambda: marking_columns(read(), layout))), 0
@@ -35,6 +38,7 @@ def published_answers(
         if is_withheld.any():
             cells, left_out = cells.where(~is_withheld), left_out + int(is_withheld.sum())
         yield complete(cells.parsed(layout), layout)
+    coming_changes.update(publication.coming_changes)
     if left_out:
         log.info("%s: left out %s answer(s) as not published", path, f"{left_out:,}")
 

@@ -35,6 +35,7 @@ _FORMS = [
         rf"{_WEEKDAY}{_MONTH_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
     )
 ]
+_ISO_ZONE = r"(:\d\d(?:\.\d+)?)(Z|[+-][\d:]+)$"
 _REMEDY = "write the year first, as in 2016-06-10 or 2016-06-10 09:30"
 
 
@@ -45,7 +46,7 @@ def date(cells: Any) -> Any:
     else:
         cells = label(cells)
         plain = pc.replace_substring(cells, "/", "-")
-        plain = pc.replace_substring_regex(plain, r"(:\d\d(?:\.\d+)?)(Z|[+-][\d:]+)$", r"\1")
+        plain = pc.replace_substring_regex(plain, _ISO_ZONE, r"\1")
         plain = pc.if_else(pc.equal(plain, ""), pa.scalar(None, TEXT), plain)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return plain.cast(_STAMP)  # Arrow reads ISO 8601 far faster than `_date` does.
@@ -94,6 +95,19 @@ def _from_text(spelling: str) -> datetime | None:
         return datetime(year, month, int(part["day"]), hour, int(part["minute"] or 0)) + seconds
     except (ValueError, OverflowError):
         return None
+
+
+def shifts_to_local_time(texts: Any) -> Any:
+    """What to add to each `date` before comparing it with `now`. It is 0 without an ISO zone."""
+
+    def shift(spelling: str) -> timedelta | None:
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(spelling.upper().replace("/", "-"))
+            return moment.astimezone().replace(tzinfo=moment.tzinfo) - moment
+        return None
+
+    with_zones = pc.if_else(pc.match_substring_regex(texts, _ISO_ZONE), texts, "")
+    return each_distinct(with_zones, shift, pa.duration("s")).fill_null(0)
 
 
 def now() -> datetime:

@@ -31,7 +31,7 @@ from ltr.data.tables import read_cells, read_rows, rows_frame
 from ltr.errors import InputError
 
 # Raise this whenever the same files give other rows, so that indexes are built again.
-READER_VERSION = 4
+READER_VERSION = 5
 
 
 def open_folder(
@@ -62,6 +62,7 @@ class DataFolder:
         self.version: int | str = READER_VERSION
         # A workspace sets this, so that questions without ids keep those that they were given.
         self.earlier: Earlier | None = None
+        self._answers_changes: set[str] = set()
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
         """The collection in frames of about 4 MB of text, the same for the same files."""
@@ -71,8 +72,9 @@ class DataFolder:
         batches = with_lasting_ids(self.question_table, self.earlier, is_whole=True)
         if not self._answers_have_text:
             return batches
-        answers = published_answers(self._files["answers"], self.columns, self.encoding)
-        return with_best_answers(batches, answers, self._files["answers"], plain_text)
+        path = self._files["answers"]
+        answers = published_answers(path, self.columns, self.encoding, self._answers_changes)
+        return with_best_answers(batches, answers, path, plain_text)
 
     def questions(self) -> pd.DataFrame:
         """The whole collection, each question once."""
@@ -139,6 +141,10 @@ class DataFolder:
         """The ids of the rows that `question_batches` has left out as not published."""
         earlier = self.earlier  # All are compared, as the index may be unfit to search just now.
         return withheld_ids(self.question_table, earlier and (lambda _: earlier(None)))
+
+    def next_change(self) -> str | None:
+        """When a period of publication next starts or ends, once `question_batches` is read."""
+        return min([*self.question_table.coming_changes, *self._answers_changes], default=None)
 
     def collection_files(self) -> list[Path]:
         """The files that `question_batches` reads."""

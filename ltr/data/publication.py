@@ -48,9 +48,15 @@ _SAYS_UNPUBLISHED = re.compile(
 )
 _STATUS = re.compile("ステータス|状態|状況|status|state")
 _REMARKS = re.compile("備考|メモ|注記|区分|notes?|memo|remarks?")
-_START = re.compile(f"{_SHOWING}(?:開始|予定)日時?|publish(?:from|start)")
+_START = re.compile(
+    f"{_SHOWING}(?:開始|予定|予約)?(?:日時?|年月日)|{_SHOWING}開始|publish(?:from|start)"
+    "|(?:publish(?:ed)?|publication)(?:at|on|date|time)|datepublished"
+)
 _END = re.compile(f"{_SHOWING}(?:終了|期限)(?:日時?)?|publish(?:until|end)")
+_PROSE = ("title", "body", "best_answer")  # Under any name, these hold no marks.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
+# Databases write the year 9999 for never, and people write 24:00 for the end of a day.
+_TIMES_AS_MEANT = {"^9999.*": "2200-01-01", "^無期限.*": "", " 24:00.*": " 23:59:59"}
 
 
 class Publication:
@@ -68,18 +74,26 @@ class Publication:
         self.coming_changes: dict[str, int] = {}
 
     def withheld(self, cells: Cells) -> tuple[Cells, Array]:
-        """`cells` without the columns that only say so, and whether each row is withheld."""
-        withheld, others = np.zeros(len(cells.lines), bool), dict(cells.others)
+        """`cells` without the columns that only say so, and whether each row is withheld.
+
+        A column counts under the owner's name for it, even if it is also shown or mapped.
+        """
+        withheld, only_marks = np.zeros(len(cells.lines), bool), set[str]()
         periods: list[tuple[Array, bool]] = []
-        first_columns = self._first_columns.setdefault(cells.source, set(others))
+        mapped = {
+            theirs: cells.columns[ours]
+            for ours, theirs in cells.their_names.items()
+            if ours not in _PROSE
+        }
+        first_columns = self._first_columns.setdefault(cells.source, {*cells.others, *mapped})
         if "status" in cells.columns:
             withheld |= self._by_status("status", cells.columns["status"])
         if "title" in cells.columns:
             titles = cells.parse("title", cells.columns["title"], values.label)
             withheld |= np.asarray(pc.match_substring_regex(titles, _MARKED_TITLE))
-        for name, column in cells.others.items():
+        for name, column in {**cells.others, **mapped}.items():
             wish, key = self._layout.wish_for(name), bare_name(name)
-            if wish not in (None, PUBLISHED):
+            if wish == IGNORE:
                 continue
             if wish == PUBLISHED or _SAYS_PUBLISHED.fullmatch(key):
                 if name not in first_columns:  # The earlier rows have gone on as published.
@@ -87,27 +101,37 @@ class Publication:
                         f"{cells.source}:{cells.lines[0]}: no row before this line has {name!r}, "
                         "but later ones do; give it to the first row too, as true or false"
                     )
-                marks = _flags(cells, name, others.pop(name), yes_publishes=True)
+                marks = _flags(cells, name, column, yes_publishes=True)
                 is_blank = np.asarray(marks.is_null())
                 has_marks = wish == PUBLISHED or not is_blank.all()
                 withheld |= ~np.asarray(marks.fill_null(True))
                 withheld |= self._unmarked(key, is_blank, has_marks)
+                periods.append((_moments(cells, name, _only_dates(column)), True))
             elif _SAYS_UNPUBLISHED.fullmatch(key):
-                marks = _flags(cells, name, others.pop(name), yes_publishes=False)
+                marks = _flags(cells, name, column, yes_publishes=False)
                 withheld |= ~np.asarray(marks.fill_null(True))
-            elif _STATUS.fullmatch(key):
-                withheld |= self._by_status(key, column)
-            elif _REMARKS.fullmatch(key):
-                withheld |= _cells_like(column, UNPUBLISHED_NAME.fullmatch)
-            elif _START.fullmatch(key) or _END.fullmatch(key):
-                moments = cells.parse(name, others.pop(name), _moment_or_never)
-                if _END.fullmatch(key) and not key.endswith("日時"):  # The whole last day counts.
-                    moments += (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
-                periods.append((moments, bool(_START.fullmatch(key))))
+            elif _START.fullmatch(key):
+                periods.append((_moments(cells, name, column), True))
+            elif _END.fullmatch(key):
+                is_last_day = not key.endswith("日時")
+                periods.append((_moments(cells, name, column, is_last_day=is_last_day), False))
+            else:
+                withheld |= self._by_words(key, column)
+                continue
+            if wish in (None, PUBLISHED):
+                only_marks.add(name)
         rest = np.flatnonzero(~withheld)  # No time will publish the others.
         for moments, is_start in periods:
             withheld[rest] |= self._by_period(moments[rest], cells.lines[rest], is_start)
+        others = {name: column for name, column in cells.others.items() if name not in only_marks}
         return replace(cells, others=others), withheld
+
+    def _by_words(self, key: str, column: Any) -> Array:
+        if _STATUS.fullmatch(key):
+            return self._by_status(key, column)
+        if _REMARKS.fullmatch(key):
+            return _cells_like(column, UNPUBLISHED_NAME.fullmatch)
+        return np.zeros(len(column), bool)
 
     def _by_status(self, key: str, column: Any) -> Array:
         is_unknown = _cells_like(column, lambda word: not _IN_USE.fullmatch(word))
@@ -178,9 +202,26 @@ def _flags(cells: Cells, name: str, column: Any, *, yes_publishes: bool) -> Any:
     return cells.parse(name, column, lambda c: values.each_distinct(c, is_published, pa.bool_()))
 
 
-def _moment_or_never(column: Any) -> Array:
-    """Databases write the year 9999 for never, and people write 24:00 for the end of a day."""
-    texts = values.label(column)
-    for written, meant in (("^9999.*", "2200-01-01"), ("^無期限.*", ""), (" 24:00.*", " 23:59:59")):
-        texts = pc.replace_substring_regex(texts, written, meant)
-    return np.array(dates.date(texts), "M8[s]")
+def _only_dates(marks: Any) -> Any:
+    """The marks that give the day of publication instead of a yes. The others are empty."""
+    texts = values.label(marks)
+    return pc.if_else(pc.match_substring_regex(texts, r"^\d{4}\D\d+\D\d"), texts, "")
+
+
+def _moments(cells: Cells, name: str, column: Any, *, is_last_day: bool = False) -> Array:
+    """When periods start or end, by this machine's clock. A last day counts whole."""
+
+    def parse(column: Any) -> Array:
+        texts = values.label(column)
+        for written, meant in _TIMES_AS_MEANT.items():
+            texts = pc.replace_substring_regex(texts, written, meant)
+        moments = np.array(dates.date(texts), "M8[s]")
+        if is_last_day:
+            moments += (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
+        moments += np.array(dates.shifts_to_local_time(texts))
+        return moments
+
+    try:
+        return np.asarray(cells.parse(name, column, parse))
+    except InputError as error:
+        raise InputError(f"{error}. To leave it out, add --columns {name}={IGNORE}") from error

@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import date
+from datetime import date, datetime, timedelta, timezone
 
 import pandas as pd
 import pytest
@@ -61,11 +61,54 @@ def pairs(questions):
         ("掲載終了日", "9999-12-31", "2020/1/1"),
         ("公開開始日", "", "9999-12-31"),
         ("公開終了日時", "2090/3/31 24:00", f"{date.today()} 00:00"),
+        ("公開日", "2020/1/1", "2090/1/1"),
+        ("掲載日時", "", "2090年1月1日 10時"),
+        ("published_at", "2020-01-01T10:00:00.123Z", "2090-01-01T10:00:00+09:00"),
+        ("公開", "2020/1/1", "2090/1/1"),
     ],
 )
 def test_an_unpublished_row_is_left_out(read, column, published, withheld):
     rows = ["質問", "回答", column], [*UMBRELLA, published], [*HOLIDAY, withheld]
     assert pairs(read(*rows)) == [UMBRELLA]
+
+
+@pytest.mark.parametrize(
+    ("column", "published", "withheld", "use"),
+    [
+        ("ステータス", "公開", "下書き", "show"),
+        ("ステータス", "公開", "下書き", "category"),
+        ("公開範囲", "一般", "社内", "show"),
+        ("公開範囲", "一般", "社内", "keywords"),
+        ("公開", "○", "×", "status"),
+        ("区分", "手続き", "非公開", "category"),
+        ("公開終了日", "2090/1/1", "2020/1/1", "show"),
+        ("公開開始日", "2020/1/1", "2090/1/1", "created_at"),
+    ],
+)
+def test_only_ignoring_a_column_switches_its_marks_off(read, column, published, withheld, use):
+    rows = ["質問", "回答", column], [*UMBRELLA, published], [*HOLIDAY, withheld]
+    questions = read(*rows, columns={column: use})
+    assert pairs(questions) == [UMBRELLA]
+    expected = pd.Timestamp(published) if use == "created_at" else published
+    assert questions[column if use == "show" else use].tolist() == [expected]
+    assert pairs(read(*rows, columns={column: "ignore"})) == PAIRS
+
+
+def test_prose_under_the_name_of_a_status_withholds_nothing(read):
+    rows = ["状況", "回答"], ["印刷が停止した", "電源を入れ直します。"]
+    assert pairs(read(*rows, columns={"状況": "title"})) == [rows[1]]
+
+
+@pytest.mark.parametrize("hours", [-11, 0, 14])
+def test_a_period_with_a_time_zone_starts_at_the_same_moment_everywhere(read, hours):
+    now, hour = datetime.now(timezone(timedelta(hours=hours))), timedelta(hours=1)
+    rows = [*UMBRELLA, (now - hour).isoformat()], [*HOLIDAY, (now + hour).isoformat()]
+    assert pairs(read(["質問", "回答", "published_at"], *rows)) == [UMBRELLA]
+
+
+def test_an_unclear_day_of_publication_is_refused_with_a_way_out(read):
+    with pytest.raises(InputError, match=r"faq.tsv:2: 掲載日 '来月' .* --columns 掲載日=ignore"):
+        read(["質問", "回答", "掲載日"], [*UMBRELLA, "来月"])
 
 
 @pytest.mark.parametrize("drafts_first", [False, True])
