@@ -40,6 +40,8 @@ def site(faq, tmp_path_factory):
         options = "--workspace", faq.path, "--site", folder / "site.toml", "--log", log
         with Served(*options) as server:
             (folder / "index.html").write_text(PAGE.format(server=server.url), "utf-8")
+            second = f'<script src="{server.url}/widget.js"></script>'
+            (folder / "two.html").write_text(PAGE.format(server=server.url) + second, "utf-8")
             (folder / "faq").mkdir()
             for name in ("bulky", "fee"):
                 (folder / "faq" / f"{name}.html").write_text("<h1>Our own page</h1>")
@@ -179,6 +181,21 @@ def test_more_results_follow_what_was_read(page, site):
     assert results.all_inner_texts()[:10] == read
 
 
+def test_two_boxes_each_remember_their_own_search(page, site):
+    page.goto(f"{site.origin}/two.html")
+    boxes, queries = page.get_by_role("combobox"), ["傘", "駐車場"]
+    expect(boxes).to_have_count(2)
+    for box, widget, query in zip(
+        boxes.all(), page.locator("ltr-search").all(), queries, strict=True
+    ):
+        box.fill(query)
+        page.keyboard.press("Enter")
+        expect(widget.locator("a.result").first).to_contain_text(query)
+    page.reload()
+    for number, query in enumerate(queries):
+        expect(boxes.nth(number)).to_have_value(query)
+
+
 def test_nothing_in_an_answer_or_an_address_runs(page, site):
     """The owner's page has no content security policy, so the sanitiser alone is on trial."""
     page.goto(site.origin)
@@ -188,6 +205,8 @@ def test_nothing_in_an_answer_or_an_address_runs(page, site):
     for text in ("駐車場は二つあります。", "料金"):
         page.locator(".whole").get_by_text(text, exact=True).click()
     assert page.evaluate("window.ran") is None and page.url == f"{site.origin}/"
+    dead_link = page.locator(".whole").get_by_text("料金", exact=True)
+    expect(dead_link).to_have_css("text-decoration-line", "none")
     assert page.locator(".whole :is(script, img)").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -36,7 +36,9 @@
 
   const form = root.querySelector("form");
   const output = root.querySelector(".output");
-  const storageKey = `ltr ${location.pathname} ${tag.dataset.target ?? ""}`;
+  // A page may hold several boxes, and each remembers its own search.
+  const place = [...document.scripts].filter((script) => script.src === tag.src).indexOf(tag);
+  const storageKey = `ltr ${location.pathname} ${place} ${tag.dataset.target ?? ""}`;
   let request;
 
   async function show(parameters, keepWhatWasRead = false) {
