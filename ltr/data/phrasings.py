@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.lasting_ids import STOCK_ANSWER
-from ltr.data.tables import LINE, to_frame
-from ltr.data.values import TEXT
+from ltr.data.tables import LINE, Cells, to_frame
+from ltr.data.values import TEXT, label
+from ltr.storage import Array
 
 # Without ids, a shorter answer such as はい。 may well be shared by different questions.
 _SHORTEST_SHARED_ANSWER = 10
@@ -39,6 +40,41 @@ def with_phrasings_merged(tables: Iterable[Any], note: Callable[[str], None]) ->
         yield waiting if is_uniform and not _has_ids(waiting) else _merged(waiting, note)
 
 
+class Phrasings:
+    """Owners often mark only the first row of a question, and leave the cells below it empty."""
+
+    def __init__(self) -> None:
+        self._last_question: list[str] = []
+        self._last_values: dict[str, bool] = {}
+        self._continues = np.zeros(0, bool)  # Whether each row rephrases the one above it.
+
+    def start_batch(self, cells: Cells) -> None:
+        self._continues = np.zeros(len(cells.lines), bool)
+        if "best_answer" not in cells.columns or not len(cells.lines):
+            return
+        names = [name for name in ("best_answer", "question_id") if name in cells.columns]
+        rows = to_frame(pa.table({n: cells.parse(n, cells.columns[n], label) for n in names}))
+        continues = (rows == rows.shift()).all(axis="columns")
+        continues.iloc[0] = rows.iloc[0].tolist() == self._last_question
+        answers = rows["best_answer"][continues]
+        self._continues[answers.index] = _may_be_shared(answers, "question_id" in names)
+        self._last_question = rows.iloc[-1].tolist()
+
+    def inherited(self, name: str, values: Array, is_blank: Array) -> Array:
+        """`values`, where a further phrasing whose cell is blank has that of the row above."""
+        rows = np.where(self._continues & is_blank, 0, np.arange(len(values)) + 1)
+        filled = np.append(self._last_values.get(name, False), values)[np.maximum.accumulate(rows)]
+        self._last_values[name] = bool(filled[-1:].any())
+        return filled
+
+
+def _may_be_shared(answers: "pd.Series[str]", has_ids: bool) -> "pd.Series[bool]":
+    """Whether rows that have this answer in common are one question."""
+    if has_ids:
+        return answers != ""
+    return (answers.str.len() >= _SHORTEST_SHARED_ANSWER) & ~answers.str.fullmatch(STOCK_ANSWER)
+
+
 def _has_ids(table: Any) -> bool:
     return bool(table["question_id"][0].as_py())
 
@@ -59,9 +95,7 @@ def _merged(table: Any, note: Callable[[str], None]) -> Any:
     groups = pd.util.hash_pandas_object(shared, index=False).to_numpy()
     if not has_ids:
         groups = np.cumsum(np.append(True, groups[1:] != groups[:-1]))
-    shortest = 1 if has_ids else _SHORTEST_SHARED_ANSWER
-    is_phrasing = (rows["best_answer"].str.len() >= shortest) & (rows["title"] != "")
-    is_phrasing &= has_ids | ~rows["best_answer"].str.fullmatch(STOCK_ANSWER)
+    is_phrasing = _may_be_shared(rows["best_answer"], has_ids) & (rows["title"] != "")
     firsts = pd.Series(np.arange(len(rows))).groupby(groups).transform("first").to_numpy()
     is_varied = rows["title"].groupby(groups).transform("nunique") > 1
     is_later = is_phrasing & is_varied & (firsts != np.arange(len(rows)))

@@ -64,7 +64,20 @@ def pairs(questions):
         ("公開日", "2020/1/1", "2090/1/1"),
         ("掲載日時", "", "2090年1月1日 10時"),
         ("published_at", "2020-01-01T10:00:00.123Z", "2090-01-01T10:00:00+09:00"),
-        ("公開", "2020/1/1", "2090/1/1"),
+        ("公開", "2020/1/1～", "2090/1/1"),
+        ("publishedAt", "2020-01-01T00:00:00.000Z", ""),
+        ("掲載日", "2024年4月", "2090年4月"),
+        ("Web公開日", "即時", "未定"),
+        ("公開終了年月日", "未定", "2021/3/31"),
+        ("公開期間（終了）", "2090/1/1", "2021/3/31"),
+        ("公開期間（開始）", "2020/1/1", "2090/3/31"),
+        ("掲載期間", f"2020/4/1 〜 {date.today()}", "2020/4/1～2021/3/31"),
+        ("掲載期間", "通年", "2090/4/1～"),
+        ("publish_end_date", "0", "2021-03-31"),
+        ("deleted_at", "NULL", "2021-03-31 10:00:00"),
+        ("削除日", "", f"{date.today()}"),
+        ("status", "active", "expired"),
+        ("ステータス", "承認済", "確認中"),
     ],
 )
 def test_an_unpublished_row_is_left_out(read, column, published, withheld):
@@ -92,6 +105,45 @@ def test_only_ignoring_a_column_switches_its_marks_off(read, column, published, 
     expected = pd.Timestamp(published) if use == "created_at" else published
     assert questions[column if use == "show" else use].tolist() == [expected]
     assert pairs(read(*rows, columns={column: "ignore"})) == PAIRS
+
+
+def test_a_mapped_column_may_hold_words_that_are_no_marks(read):
+    rows = ["質問", "回答", "掲載区分"], [*UMBRELLA, "市民向け"], [*HOLIDAY, "事業者向け"]
+    staff = ["鍵はどこですか", "金庫です。", "職員向け"]
+    questions = read(*rows, staff, columns={"掲載区分": "category"})
+    assert questions["category"].tolist() == ["市民向け", "事業者向け"]
+
+
+def test_the_date_of_a_draft_is_not_read(read):
+    rows = [*UMBRELLA, "公開", "2020/4/1"], [*HOLIDAY, "下書き", "春ごろ"]
+    assert pairs(read(["質問", "回答", "ステータス", "公開日"], *rows)) == [UMBRELLA]
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize(
+    ("column", "published", "withheld"),
+    [("ステータス", "", "下書き"), ("公開終了日", "2090/1/1", "2020/1/1"), ("公開", "○", "×")],
+)
+def test_the_mark_on_a_questions_first_row_holds_for_its_other_phrasings(
+    read, monkeypatch, column, published, withheld, has_ids
+):
+    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    secret = "一人五万円を郵送で申請できます。"
+    rows = [
+        ["id", "質問", "回答", column],
+        *(["1", f"給付金{n}", secret, "" if n else withheld] for n in range(30)),
+        ["2", *UMBRELLA, published],
+        ["2", "雨具はありますか", UMBRELLA[1], published],
+        ["3", *HOLIDAY, published],
+    ]
+    questions = read(*(row[not has_ids :] for row in rows))
+    assert pairs(questions) == PAIRS
+    assert questions["keywords"].tolist() == ["雨具はありますか", ""]
+
+
+def test_a_phrasing_with_a_mark_of_its_own_keeps_it(read):
+    rows = ["傘の案", UMBRELLA[1], "下書き"], [*UMBRELLA, "公開"]
+    assert pairs(read(["質問", "回答", "ステータス"], *rows)) == [UMBRELLA]
 
 
 def test_prose_under_the_name_of_a_status_withholds_nothing(read):
