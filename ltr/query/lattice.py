@@ -96,7 +96,10 @@ def _are_believable_in_script(vocabulary: Vocabulary, text: str, found: Matches)
     def is_believable(start: int, end: int, cost: float, word: str) -> bool:
         typed = text[start:end]
         if KANJI.search(typed):  # A kanji may be missing or wrong, but hardly one too many.
-            return len(word) >= len(typed)
+            loses_suffix = KANJI.match(typed[-1]) and not KANJI.search(
+                word
+            )  # アメリカ用, アメリカン.
+            return len(word) >= len(typed) and not loses_suffix
         return bool(KATAKANA.fullmatch(word)) or (not cost and len(typed) >= fewest)
 
     kept: Array = np.array([bool(HIRAGANA.match(character)) for character in text])[found.starts]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ltr.query.stretch import HIRAGANA, KANJI, LATIN_WORD, PENDING_KEYS, is_nominal
 from ltr.query.vocabulary import Vocabulary
@@ -18,6 +18,8 @@ _ENDING = re.compile(
 )
 _PARTICLE_IN_CLAUSE = re.compile(r"(?<=[ァ-ー㐀-鿿])[をはがにでも]\S{3}")
 _LONG_ENDING = re.compile("[ァ-ー㐀-鿿](?:[ぁ-ゖ]{7}|[ぁ-ゖ]+[、。?!])")
+# These may follow any noun, so a collection that lacks such a compound is no sign of a mistake.
+_FREE_SUFFIXES = frozenset("用代費型内外屋中別前後時等化的式系側済製名数率先元感")
 _LONGEST_TAIL, _LONGEST_STRETCH = 6, 40
 _FEWEST_KANA, _FEWEST_KANA_IN_SENTENCE = 3, 5
 _MOST_KEYWORDS = 5
@@ -40,7 +42,10 @@ def suspects(
     in_sentence: bool,
 ) -> Iterator[tuple[int, int]]:
     """(start, end) of each suspect stretch. `terms` has the id of each token's word."""
+    suffixes = _free_suffixes(tokens)
+    terms = [-1 if t.start in suffixes else term for t, term in zip(tokens, terms, strict=True)]
     unknown = {t.start for t, term in zip(tokens, terms, strict=True) if t.word and term < 0}
+    unknown -= suffixes
     if not in_sentence and (found := _ENDS_WITH_KEYS.search(text[-_LONGEST_STRETCH:])):
         text = text[: -len(found[0])]
         yield len(text), len(text) + len(found[0])
@@ -53,6 +58,18 @@ def suspects(
         for start, end in _in_run(run, inside, odd, in_sentence) if inside else ():
             if end - start <= _LONGEST_STRETCH:
                 yield start, end
+
+
+def _free_suffixes(tokens: Sequence[Token]) -> set[int]:
+    """The starts of suffixes such as the 用 of タブレット用."""
+    return {
+        token.start
+        for before, token in pairwise(tokens)
+        if token.surface in _FREE_SUFFIXES
+        and before.is_noun
+        and before.end == token.start
+        and len(before.surface) > 1
+    }
 
 
 def _in_run(

@@ -125,6 +125,19 @@ def test_an_abbreviation_is_expanded_although_its_pieces_are_words(workspace_of)
     assert results.question_ids[0] == "マイナンバーカードの更新"
 
 
+@pytest.mark.parametrize("typed", ["タブレット用", "タブレット班", "エアコン内", "アメリカ型"])
+def test_a_known_noun_with_a_suffix_stays_as_typed(workspace_of, typed):
+    titles = [
+        "タブレットの設定",
+        "tabletの充電",
+        "エアコンが無い",
+        "アメリカの旅",
+        "アメリカンの味",
+    ]
+    titles += ["業務用の箱", "市内の店", "新しい型", "班の仕事"]
+    assert workspace_of(titles).searcher().search(typed).corrected is None
+
+
 def test_a_word_with_a_synonym_is_neither_corrected_nor_missing(workspace_of, tmp_path):
     (tmp_path / "synonyms.txt").write_text("改修,リフォーム\n駐車場,パーキング", encoding="utf-8")
     space = workspace_of(
