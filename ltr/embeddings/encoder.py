@@ -163,7 +163,8 @@ def _load(pin: Pin) -> Any:
     folder = Path(pin.model)
     if folder.is_absolute() and _folder_checksum(folder) != pin.revision:
         raise InputError(
-            f"{folder}: this embedding model has changed or gone since training; run `ltr train`"
+            f"{folder}: this embedding model has changed or gone since training; train again "
+            "with `ltr train --semantic FOLDER`, naming where it is now"
         )
     log.info("Loading the embedding model %s", pin.model)
     disable_progress_bar()
