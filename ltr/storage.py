@@ -318,6 +318,7 @@ def cached_arrays(
     *,
     verify: bool | None = None,
     always_mapped: bool = False,
+    may_store: Callable[[], bool] = lambda: True,
 ) -> Arrays:
     """The arrays in `folder`, which are built first if they are absent or damaged."""
     with suppress(InputError, OSError):
@@ -327,8 +328,9 @@ def cached_arrays(
     try:
         if is_damaged:
             discard(folder)
-        with staged_folder(folder, is_cache=True) as staging:
-            save_arrays(staging, arrays, compress=not always_mapped)
+        if may_store():
+            with staged_folder(folder, is_cache=True) as staging:
+                save_arrays(staging, arrays, compress=not always_mapped)
     except (OSError, NoRoomError):
         log.info("Cannot write the cache %s, so it is computed in each run.", folder)
     return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}

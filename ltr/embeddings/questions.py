@@ -55,7 +55,8 @@ def _vectors_of(texts: pd.Series, owners: Array, index: Index, encoder: Encoder)
             rows = missing[start : start + _TEXTS_A_PART]
             encoded = encoder.documents(texts.iloc[rows].tolist())
             parts.append({"questions": owners[rows], "texts": keys[rows], "vectors": encoded})
-            store.add(parts[-1])
+            if index.derived.may_store():
+                store.add(parts[-1])
             advance(len(rows))
     rows = look_up(lookup_table(np.concatenate([part["texts"] for part in parts])), keys)
     vectors: Array = np.concatenate([part["vectors"] for part in parts])[rows]

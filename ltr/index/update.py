@@ -50,12 +50,14 @@ def update_index(
             manifest = update.finish(added, dropped)
             del update  # Its index would keep the old files on disk.
             publish(paths, manifest, has_removed=bool(dropped))
+    index = open_index(paths.folder)
     if dropped:
+        index.derived.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
         forget_vectors(paths.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
     replaced = len(dropped.keys() & added)
     counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
     log.info("Added %d, replaced %d, removed %d.", *counts)
-    return open_index(paths.folder)
+    return index
 
 
 class _Update:

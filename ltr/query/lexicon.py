@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ltr.index.derived import SPELLED_TERMS
 from ltr.index.probing import find
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
@@ -19,7 +20,7 @@ from ltr.text.terms import is_spelling, spelling_of
 VERB = re.compile("[一-鿿].*[うくぐすつぬぶむる]")
 NO_SLIPS = SlipCosts(1.0, 1.0, 1.0, 0.0)
 
-_COMMON = 3  # A word that this many questions hold is not the text of any one of them.
+_COMMON = 3  # A word that this many questions hold seldom leaves the collection.
 _MOST_WORDS, _MOST_OTHER_WORDS = 100_000, 12_000
 _LONGEST_WORD = 24
 _MOST_COMPLETIONS = 200
@@ -39,14 +40,14 @@ class Matches(NamedTuple):
 class Lexicon:
     """Two tables, so that an update to the index never costs the readings of all its words.
 
-    The table of common words outlasts updates. The other is small, and is made again when a query
-    first needs it. It has the words of new questions and the rare words, which may be the text of
-    one question and so must leave the disk with it.
+    The table of common words outlasts updates, unless one of its words leaves the collection. The
+    other is small, and is made again when a query first needs it. It has the words of new questions
+    and the rare words, which often must leave the disk with a removed question.
     """
 
     def __init__(self, index: Index) -> None:
         self._index, self._tables = index, list[Arrays]()
-        self._tables.append(index.derived("common_words", self._common, version=4, lasting=True))
+        self._tables.append(index.derived("common_words", self._common, version=5, lasting=True))
         self._tables.append(index.derived("other_words", self._others, version=4))
 
     def find(self, typed: str, costs: SlipCosts) -> Matches:
@@ -85,10 +86,10 @@ class Lexicon:
 
     def _common(self) -> Arrays:
         terms = self._words(np.flatnonzero(self._index.df >= _COMMON))[:_MOST_WORDS]
-        return self._table(terms) | {"covered": np.sort(self._index.term_keys[terms])}
+        return self._table(terms) | {SPELLED_TERMS: np.sort(self._index.term_keys[terms])}
 
     def _others(self) -> Arrays:
-        index, covered = self._index, self._tables[0]["covered"]
+        index, covered = self._index, self._tables[0][SPELLED_TERMS]
 
         def uncovered(terms: Array) -> Array:
             return terms[np.flatnonzero(find(covered, index.term_keys[terms])[1] == 0)]

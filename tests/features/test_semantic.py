@@ -104,7 +104,9 @@ def test_damaged_vectors_are_encoded_again(small_space):
 
 
 def test_the_vectors_of_a_removed_question_leave_the_disk(small_space):
+    reader = ltr.Workspace(small_space.path).searcher()
     small_space.update(remove=["a"])
+    reader.search("犬")  # It still has the question, and must not store its vectors again.
     kept = hash_strings("bcd")
     (part,) = small_space.path.rglob("part-*")
     assert sorted(read_arrays(part)["questions"]) == sorted(kept)

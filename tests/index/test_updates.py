@@ -9,6 +9,7 @@ from ltr.index.build import build_index
 from ltr.index.reader import open_index
 from ltr.index.segment import Segment
 from ltr.index.stored import decompressed
+from ltr.query.lexicon import Lexicon
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import (
     ENGLISH,
@@ -113,6 +114,19 @@ def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path
     assert b"hush" not in everything_on_disk(tmp_path / "index")
     index = update(tmp_path, rows_of(g="hushk"))
     assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hushk"]
+
+
+def test_no_table_of_words_keeps_or_brings_back_those_of_removed_questions(tmp_path, either_way):
+    def spelled_on_disk():
+        return "hush".encode("utf-16-le") in everything_on_disk(tmp_path / "index")
+
+    Lexicon(build(tmp_path, rows_of(a="ant", b="hushk", c="hushk", d="hushk", e="hushm")))
+    assert spelled_on_disk()
+    reader = update(tmp_path, rows_of(f="fox"))
+    update(tmp_path, remove=["b", "c", "d", "e"])
+    assert not spelled_on_disk()
+    assert Lexicon(reader).exactly(["hushm"])[0]
+    assert not spelled_on_disk()
 
 
 def test_a_row_that_leaves_the_data_leaves_the_disk_even_beside_a_reader(tmp_path):
