@@ -14,6 +14,7 @@ from ltr.data.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.build import build_index, is_current, stored_settings
 from ltr.index.mending import surviving_questions
+from ltr.index.paths import IndexPaths
 from ltr.index.reader import Index, open_index
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
@@ -90,7 +91,14 @@ class Indexer:
             known = self._indexed_ids, self._earlier_questions, self.options.conventions
             added, removed = read_edits(add, remove, encoding, columns, *known)
             self._remember_removed(removed)
-            return update_index(self.folder, add=added, remove=removed)
+            was_removed = IndexPaths(self.folder).read_manifest().removed.keys()
+            index = update_index(self.folder, add=added, remove=removed)
+            # OpenLiveQ's listings left with a removed question, and only the data has them now.
+            if index.source_kind == "openliveq" and was_removed - index.manifest.removed.keys():
+                return build_index(
+                    self.data_if_any(), self.folder, self._settings(), read_again=True
+                )
+            return index
 
         try:
             return attempt()

@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import pickle
 import signal
 import threading
 import time
@@ -17,7 +18,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from ltr.errors import InputError
@@ -130,10 +131,12 @@ def map_tasks(
 
     Only a few tasks are drawn ahead, so `tasks` may be a stream larger than memory.
     """
-    with task_pool(scheduler) as (executor, slots):
+    remaining = iter(tasks)
+    first = list(islice(remaining, 1)) if scheduler else []
+    with task_pool(scheduler, example=(function, first)) as (executor, slots):
         running: deque[Future[Result]] = deque()
         try:
-            for task in tasks:
+            for task in chain(first, remaining):
                 running.append(executor.submit(function, task))
                 while running and (running[0].done() or len(running) > 2 * slots):
                     yield running.popleft().result()
@@ -145,13 +148,13 @@ def map_tasks(
 
 
 def task_pool(
-    scheduler: str | None, *, processes: bool = False
+    scheduler: str | None, *, processes: bool = False, example: object = None
 ) -> AbstractContextManager[tuple[Executor, int]]:
     """The Dask `scheduler`'s workers if there is one, else local ones, and how many there are.
 
-    A task may run twice if its Dask worker dies.
+    A task may run twice if its Dask worker dies. Each such worker must be able to load `example`.
     """
-    return _cluster(scheduler) if scheduler else _local(processes)
+    return _cluster(scheduler, example) if scheduler else _local(processes)
 
 
 @contextmanager
@@ -184,10 +187,19 @@ def _prepare_worker(parent: int, collects_garbage: bool) -> None:
         start_thread(watch)
 
 
+def _problem_in_loading(pickled: bytes) -> str | None:
+    try:
+        pickle.loads(pickled)
+    except Exception as error:
+        return str(error)
+    return None
+
+
 @contextmanager
-def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
+def _cluster(scheduler: str, example: object) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.protocol.pickle import dumps
     except ImportError as error:
         raise InputError("--scheduler needs Dask; pip install 'cqa-ltr[cluster]'") from error
     try:
@@ -201,6 +213,14 @@ def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
         if not client.nthreads():
             log.warning("Waiting for a worker; start one with `dask worker %s`.", scheduler)
             client.wait_for_workers(1)
+        # A Dask worker that cannot load a task shuts down, and the task then waits for ever.
+        for worker, problem in client.run(_problem_in_loading, dumps(example)).items():
+            if problem:
+                raise InputError(
+                    f"the worker {worker} cannot load the work ({problem}). Every worker needs the "
+                    "same ltr and, for features, your own modules and the workspace under the same "
+                    "path; or drop --scheduler"
+                )
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except (CancelledError, KilledWorker) as error:

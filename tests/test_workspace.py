@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.parallel import map_tasks
 
 
 def ndcg(run, qrels):
@@ -202,6 +203,28 @@ def test_features_from_a_dask_cluster_give_the_same_run(trained, copy, split_sam
         assert cluster.scheduler.n_tasks > 0
     queries = split_sample.test_queries
     pd.testing.assert_frame_equal(trained.rank(queries), copy.rank(queries), check_exact=True)
+
+
+def test_a_cluster_that_cannot_see_the_index_is_refused(copy):
+    distributed = pytest.importorskip("distributed")
+    index = copy.index()
+    copy.path.rename(copy.path.with_name("elsewhere"))
+    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with (
+        distributed.LocalCluster(**settings, protocol="tcp://") as cluster,
+        pytest.raises(ltr.InputError, match="cannot load the work .* under the same path"),
+    ):
+        list(map_tasks(repr, [index], scheduler=cluster.scheduler_address))
+
+
+def test_an_openliveq_question_that_is_added_back_has_its_snippets_again(openliveq, tmp_path):
+    space, recipe = ltr.Workspace(tmp_path, openliveq), ltr.Recipe(features=["letor"])
+    before = space.features(recipe)
+    questions = space.data.questions()
+    question = questions[questions["question_id"] == before["question_id"].iloc[0]]
+    space.update(remove=question["question_id"].tolist())
+    space.update(add=question)
+    pd.testing.assert_frame_equal(space.features(recipe), before)
 
 
 def test_every_public_name_exists():

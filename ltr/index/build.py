@@ -35,17 +35,19 @@ def build_index(
     *,
     scheduler: str | None = None,
     replace: bool = False,
+    read_again: bool = False,
 ) -> Index:
     """Make the index whole, merged and true to `data`, doing only the work that this needs.
 
     Changes by hand are kept. Another collection is refused, unless it is to `replace` the index.
     Without `data`, the stored questions are used. A language of None keeps the index's language.
+    With `read_again`, the data is read even if it has not changed.
     """
     paths = IndexPaths(Path(folder).resolve())
     discard_damaged_caches(paths)
     found = surviving_manifest(paths)
     is_finished = found and not found.pending and _fits(found, data, settings)
-    if found and is_finished and not damaged_files(paths, found):
+    if found and is_finished and not read_again and not damaged_files(paths, found):
         _tidy(paths, data)
         with suppress(OSError):
             os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.
@@ -61,7 +63,7 @@ def build_index(
         else:
             if previous and previous.files and (damaged := damaged_files(paths, previous)):
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
-            manifest = _brought_up_to_date(paths, data, settings, scheduler, previous)
+            manifest = _brought_up_to_date(paths, data, settings, scheduler, previous, read_again)
         # Only an index of other text lacks a generation, and the old text may be withdrawn.
         publish(paths, manifest, has_removed=not manifest.generation)
     index = open_index(paths.folder)
@@ -138,12 +140,13 @@ def _brought_up_to_date(
     settings: AnalyserSettings,
     scheduler: str | None,
     previous: Manifest | None,
+    read_again: bool,
 ) -> Manifest:
     """The same collection, whole and merged, as `data` and `settings` now make it."""
     from ltr.index.rebuild import rebuild
 
     added = recover_added(paths, previous)
-    if previous:
+    if previous and not read_again:
         source = describe_source(data, paths.folder) if data else previous.source
         if not is_same_data(previous.source, source):
             log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
