@@ -19,7 +19,7 @@ from concurrent.futures import (
 )
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ltr.errors import InputError
 from ltr.progress import log
@@ -187,6 +187,20 @@ def _prepare_worker(parent: int, collects_garbage: bool) -> None:
         start_thread(watch)
 
 
+def _require_loadable(client: Any, example: object) -> None:
+    """A Dask worker that cannot load a task shuts down, and the task then waits for ever."""
+    from distributed.protocol.pickle import dumps
+
+    problems = client.run(_problem_in_loading, dumps(example), on_error="ignore")
+    for worker, problem in problems.items():
+        if problem:
+            raise InputError(
+                f"the worker {worker} cannot load the work ({problem}). Every worker needs the "
+                "same ltr, your own modules, and the workspace under the same path; or drop "
+                "--scheduler"
+            )
+
+
 def _problem_in_loading(pickled: bytes) -> str | None:
     try:
         pickle.loads(pickled)
@@ -199,7 +213,6 @@ def _problem_in_loading(pickled: bytes) -> str | None:
 def _cluster(scheduler: str, example: object) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client, KilledWorker
-        from distributed.protocol.pickle import dumps
     except ImportError as error:
         raise InputError("--scheduler needs Dask; pip install 'cqa-ltr[cluster]'") from error
     try:
@@ -213,14 +226,8 @@ def _cluster(scheduler: str, example: object) -> Iterator[tuple[Executor, int]]:
         if not client.nthreads():
             log.warning("Waiting for a worker; start one with `dask worker %s`.", scheduler)
             client.wait_for_workers(1)
-        # A Dask worker that cannot load a task shuts down, and the task then waits for ever.
-        for worker, problem in client.run(_problem_in_loading, dumps(example)).items():
-            if problem:
-                raise InputError(
-                    f"the worker {worker} cannot load the work ({problem}). Every worker needs the "
-                    "same ltr and, for features, your own modules and the workspace under the same "
-                    "path; or drop --scheduler"
-                )
+        if example is not None:
+            _require_loadable(client, example)
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except (CancelledError, KilledWorker) as error:

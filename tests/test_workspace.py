@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.parallel import map_tasks
 
 
 def ndcg(run, qrels):
@@ -198,23 +197,12 @@ def test_synonyms_are_remembered(copy, tmp_path):
 def test_features_from_a_dask_cluster_give_the_same_run(trained, copy, split_sample):
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**settings) as cluster:
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**settings, scheduler_kwargs=scheduler) as cluster:
         copy.train(ltr.Recipe(scheduler=cluster.scheduler_address))
         assert cluster.scheduler.n_tasks > 0
     queries = split_sample.test_queries
     pd.testing.assert_frame_equal(trained.rank(queries), copy.rank(queries), check_exact=True)
-
-
-def test_a_cluster_that_cannot_see_the_index_is_refused(copy):
-    distributed = pytest.importorskip("distributed")
-    index = copy.index()
-    copy.path.rename(copy.path.with_name("elsewhere"))
-    settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None, "processes": False}
-    with (
-        distributed.LocalCluster(**settings, protocol="tcp://") as cluster,
-        pytest.raises(ltr.InputError, match="cannot load the work .* under the same path"),
-    ):
-        list(map_tasks(repr, [index], scheduler=cluster.scheduler_address))
 
 
 def test_an_openliveq_question_that_is_added_back_has_its_snippets_again(openliveq, tmp_path):

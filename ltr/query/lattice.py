@@ -96,9 +96,8 @@ def _are_believable_in_script(vocabulary: Vocabulary, text: str, found: Matches)
     def is_believable(start: int, end: int, cost: float, word: str) -> bool:
         typed = text[start:end]
         if KANJI.search(typed):  # A kanji may be missing or wrong, but hardly one too many.
-            loses_suffix = KANJI.match(typed[-1]) and not KANJI.search(
-                word
-            )  # アメリカ用, アメリカン.
+            # Nor is a last kanji a slip for a letter: アメリカ産 is not アメリカン.
+            loses_suffix = KANJI.match(typed[-1]) and not KANJI.search(word)
             return len(word) >= len(typed) and not loses_suffix
         return bool(KATAKANA.fullmatch(word)) or (not cost and len(typed) >= fewest)
 

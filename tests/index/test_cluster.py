@@ -69,6 +69,13 @@ def test_an_interrupted_cluster_build_resumes_and_equals_one_machines(
     assert files_of(folder) == single_machine
 
 
+def test_workers_that_cannot_see_the_index_are_refused(cluster, data, tmp_path):
+    index = build_index(data, tmp_path / "index", ENGLISH)
+    index.folder.rename(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"cannot load the work .* under the same path"):
+        list(parallel.map_tasks(repr, [index], scheduler=cluster.scheduler_address))
+
+
 def test_a_worker_killed_midway_changes_nothing(cluster, data, single_machine, tmp_path):
     victim = next(iter(cluster.workers.values()))
     state, pid = cluster.scheduler.workers[victim.worker_address], victim.pid

@@ -127,14 +127,8 @@ def test_an_abbreviation_is_expanded_although_its_pieces_are_words(workspace_of)
 
 @pytest.mark.parametrize("typed", ["タブレット用", "タブレット班", "エアコン内", "アメリカ型"])
 def test_a_known_noun_with_a_suffix_stays_as_typed(workspace_of, typed):
-    titles = [
-        "タブレットの設定",
-        "tabletの充電",
-        "エアコンが無い",
-        "アメリカの旅",
-        "アメリカンの味",
-    ]
-    titles += ["業務用の箱", "市内の店", "新しい型", "班の仕事"]
+    titles = ["タブレットの設定", "tabletの充電", "エアコンが無い", "アメリカの旅"]
+    titles += ["アメリカンの味", "業務用の箱", "市内の店", "新しい型", "班の仕事"]
     assert workspace_of(titles).searcher().search(typed).corrected is None
 
 
