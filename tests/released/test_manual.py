@@ -80,14 +80,15 @@ def test_a_block_runs(language, code, files, openliveq, cli, tmp_path, monkeypat
         shutil.rmtree("data")
         shutil.rmtree(".ltr/index")
         shutil.copytree(openliveq, "data")
+    # The manual's five minutes of tuning are cut to one trial, and its five folds to two.
+    code = re.sub("(folds[ =])5", r"\g<1>2", code).replace("--seconds 300", "--seconds 0")
     if language == "python":
         old, new = ltr.read_run("a.tsv"), ltr.read_run("b.tsv")
         runs = {"run": new, "old": old, "new": new, "bm25_run": old, "new_run": new}
         exec(code, {**runs, "qrels": ltr.read_qrels("qrels.tsv")})
         return
     for line in re.findall("(?m)^ltr .*", code.replace("\\\n", " ")):
-        # The manual's five minutes of tuning are cut to one trial.
-        _, command, *words = shlex.split(line.replace("--seconds 300", "--seconds 0"), True)
+        _, command, *words = shlex.split(line, True)
         words = [str(p) for w in words for p in (sorted(Path().glob(w)) if "[" in w else [w])]
         if ONLY_PARSED.search(line):
             program().commands[command].make_context(command, words)

@@ -152,12 +152,12 @@ def test_an_experiment_mixes_its_models_and_hides_which_is_which(client_of, work
 
 @pytest.mark.usefixtures("seeded_pages")
 def test_the_model_that_visitors_follow_wins(client_of, workspace, queries, cli):
-    client = client_of(workspace, "bm25", "default")
-    for text in queries:
-        liked = workspace.rank([text], depth=3)["question_id"].tolist()
-        for page in (search(client, text) for _ in range(15)):
-            for question in liked:
-                click(client, page["impression_id"], question)
+    with client_of(workspace, "bm25", "default") as client:  # One event loop serves all requests.
+        for text in queries:
+            liked = workspace.rank([text], depth=3)["question_id"].tolist()
+            for page in (search(client, text) for _ in range(15)):
+                for question in liked:
+                    click(client, page["impression_id"], question)
     report = json.loads(cli("multileave", "--log", workspace.log_path, "--json").out)
     assert report["ranking"] == ["default", "bm25"]
     assert report["phases"][0]["pairs"][0]["significant"]
