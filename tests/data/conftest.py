@@ -1,5 +1,7 @@
 import pytest
 
+from ltr import open_folder
+
 
 @pytest.fixture
 def write(tmp_path):
@@ -18,3 +20,12 @@ def write(tmp_path):
 def small_blocks(monkeypatch):
     """Makes a file of a few lines cross many blocks."""
     monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 64)
+
+
+@pytest.fixture
+def read(write):
+    def table(*rows, name="faq.tsv", **options):
+        text = "".join("\t".join(row) + "\n" for row in rows)
+        return open_folder(write(name, text), **options).questions()
+
+    return table
