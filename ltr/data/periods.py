@@ -39,12 +39,12 @@ def is_period(name: str) -> bool:
     return bool(re.fullmatch(f"{_START}|{_END}|{_WITHDRAWAL}", _key(name)))
 
 
-def starts_and_ends(cells: Cells, name: str, column: Any) -> tuple[Array, Array]:
+def starts_and_ends(cells: Cells, name: str, texts: Any) -> tuple[Array, Array]:
     """Each row's times by this machine's clock, or NaT. A cell may give both: 2030/4/1～2030/5/1.
 
-    Dates under any other name, such as 公開, are starts.
+    `texts` are the column's trimmed cells. Dates under any other name, such as 公開, are starts.
     """
-    key, texts = _key(name), values.label(column)
+    key = _key(name)
     is_end = bool(re.fullmatch(f"{_END}|{_WITHDRAWAL}", key))
     has_end = pc.or_(pc.match_substring_regex(texts, _TO), is_end)
     is_last_day = not (key.endswith("日時") or re.fullmatch(_WITHDRAWAL, key))

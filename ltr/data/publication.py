@@ -156,9 +156,9 @@ class Publication:
         is_marking = key in self.marking or (is_unclear.any() and key in self._all_marking())
         return is_unclear & is_marking
 
-    def _by_period(self, cells: Cells, name: str, column: Any) -> Array:
+    def _by_period(self, cells: Cells, name: str, texts: Any) -> Array:
         now = np.datetime64(dates.now())
-        starts, ends = periods.starts_and_ends(cells, name, column)
+        starts, ends = periods.starts_and_ends(cells, name, texts)
         for moments in (starts, ends):
             is_coming = (moments > now) & (moments < _NEVER)
             coming = moments[is_coming].astype(str).tolist()
