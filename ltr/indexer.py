@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder, open_folder
-from ltr.data.lasting_ids import DERIVED_ID, fingerprints
+from ltr.data.questions.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
-from ltr.index.build import build_index, is_current, stored_settings
-from ltr.index.mending import surviving_questions
-from ltr.index.paths import IndexPaths
+from ltr.index.format.paths import IndexPaths
 from ltr.index.reader import Index, open_index
+from ltr.index.writing.build import build_index, is_current, stored_settings
+from ltr.index.writing.repair import surviving_questions
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice
@@ -81,8 +81,8 @@ class Indexer:
         encoding: str | None,
         columns: Mapping[str, str] | None,
     ) -> Index:
-        from ltr.data.edits import read_edits
-        from ltr.index.update import update_index
+        from ltr.data.questions.edits import read_edits
+        from ltr.index.writing.update import update_index
 
         columns = self.options.columns_with(columns)
 
@@ -114,7 +114,7 @@ class Indexer:
         if like is None:
             frames = list(surviving_questions(self.folder))
         else:
-            from ltr.index.search import top_k
+            from ltr.index.scoring.search import top_k
 
             index = open_index(self.folder)
             texts = like["title"] + "\n" + like["body"]

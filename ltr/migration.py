@@ -17,7 +17,7 @@ from ltr.progress import log
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ltr.index.batches import Batch
+    from ltr.index.writing.batches import Batch
 
 
 def migrate(workspace: Path) -> None:
@@ -34,7 +34,7 @@ def migrate(workspace: Path) -> None:
     from filelock import FileLock
 
     from ltr.index.reader import open_index
-    from ltr.learn.upgrade import upgrade_models
+    from ltr.learn.models.upgrade import upgrade_models
     from ltr.storage import FORMAT, discard, write_manifest
 
     try:
@@ -69,11 +69,11 @@ def _format_1(manifest: Path) -> dict[str, Any] | None:
 
 def _migrate_index(old: Path, folder: Path) -> None:
     """Analyse the stored text again, so that this works even if the data files are gone."""
-    from ltr.index.edits import Edits
-    from ltr.index.paths import IndexPaths, writing
-    from ltr.index.publish import publish, write_spares
-    from ltr.index.rebuild import index_batches
-    from ltr.index.source import describe_place
+    from ltr.index.format.paths import IndexPaths, writing
+    from ltr.index.writing.edits import Edits
+    from ltr.index.writing.publish import publish, write_spares
+    from ltr.index.writing.rebuild import index_batches
+    from ltr.index.writing.source import describe_place
     from ltr.text.analyser import AnalyserSettings
 
     paths, manifest = IndexPaths(folder.resolve()), _format_1(old / "manifest.json") or {}
@@ -111,7 +111,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
 
 def _published(questions: "pd.DataFrame") -> "pd.DataFrame":
     """The first release also indexed the rows whose status marks them as drafts."""
-    from ltr.data.publication import says_unpublished
+    from ltr.data.questions.publication import says_unpublished
 
     statuses = questions["status"]
     return questions[~statuses.isin(list(filter(says_unpublished, statuses.unique())))]
@@ -126,10 +126,10 @@ def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.Data
 def _read_segment(old: Path, name: str) -> "Batch | None":
     import pyarrow as pa
 
-    from ltr.index.batches import Batch, stored_listings
+    from ltr.index.format.segment import LISTING_COLUMNS
+    from ltr.index.format.stored import COLUMNS
     from ltr.index.ragged import starts_of
-    from ltr.index.segment import LISTING_COLUMNS
-    from ltr.index.stored import COLUMNS
+    from ltr.index.writing.batches import Batch, stored_listings
 
     path = old / "segments" / f"{name}.arrow"
     try:

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ltr.data.folder import DataFolder
-    from ltr.index.search import Filter
+    from ltr.index.scoring.search import Filter
     from ltr.learn.fitting import Training
-    from ltr.learn.model import Model
+    from ltr.learn.models.model import Model
+    from ltr.learn.models.store import ModelStore
     from ltr.learn.pipeline import Pipeline
     from ltr.learn.recipe import Recipe
     from ltr.learn.retrieval import RetrieverChoice
     from ltr.learn.splits import FoldsBy
-    from ltr.learn.store import ModelStore
     from ltr.ratings.community import RatingSettings
     from ltr.search.runs import Table
     from ltr.search.searcher import Searcher
@@ -125,7 +125,7 @@ class Workspace:
         self, model: str | None = None, retriever: RetrieverChoice | None = None
     ) -> Searcher:
         """The current index with a model: by default the default one, or BM25 before training."""
-        from ltr.learn.provenance import check_origin
+        from ltr.learn.models.provenance import check_origin
         from ltr.search.searcher import Searcher
 
         self._indexer.refresh()
@@ -210,14 +210,14 @@ class Workspace:
         return {name: self._open(index, self.store.load(name), name) for name in names}
 
     def _open(self, index: Index, model: Model, name: str) -> Searcher:
-        from ltr.learn.provenance import check_fit
+        from ltr.learn.models.provenance import check_fit
         from ltr.search.searcher import Searcher
 
         check_fit(model, name, index)
         return Searcher(index, model, self._indexer.synonyms(index))
 
     def _names(self, models: Sequence[str]) -> Sequence[str]:
-        from ltr.learn.model import BM25
+        from ltr.learn.models.model import BM25
 
         return models or [DEFAULT_MODEL if DEFAULT_MODEL in self.models() else BM25]
 
@@ -237,7 +237,7 @@ class Workspace:
 
     @cached_property
     def store(self) -> ModelStore:
-        from ltr.learn.store import ModelStore
+        from ltr.learn.models.store import ModelStore
 
         return ModelStore(self.path / _MODELS)
 
@@ -325,8 +325,8 @@ class Workspace:
         self, recipe: Recipe | None, *, replace: bool = False, exported: pd.DataFrame | None = None
     ) -> Pipeline:
         """The steps from this data to a ranking dataset. Bad labels fail before any indexing."""
+        from ltr.learn.labels.sources import read_labels
         from ltr.learn.pipeline import Pipeline
-        from ltr.learn.sources import read_labels
         from ltr.online.live import read_live_log
 
         self._last = None

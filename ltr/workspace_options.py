@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ltr.data import dates
+from ltr.data.tables import dates
 from ltr.errors import DamagedError, InputError
 from ltr.progress import log
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
 if TYPE_CHECKING:
-    from ltr.data.questions import Conventions
+    from ltr.data.questions.table import Conventions
 
 FILE_NAME = "workspace.json"
 SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` mends the first.

@@ -8,7 +8,7 @@ import ltr
 ROOT = Path(ltr.__file__).parent
 LAYERS = [
     *("errors", "progress", "mapping", "storage", "parallel", "plugins"),
-    *("precompile", "kernel_cache", "compiled", "data", "text", "index"),
+    *("jit", "data", "text", "index"),
     *("embeddings", "offline", "clicks", "ratings", "query", "retrieve", "features", "learn"),
     *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
     *("pyterrier", "report", "serve", "cli", "__main__"),

@@ -173,7 +173,7 @@ def test_a_failed_save_leaves_the_last_model(copy, monkeypatch):
         raise OSError(28, "No space left on device")
 
     expected = copy.rank(["年金"])
-    monkeypatch.setattr("ltr.learn.store.write_manifest", full_disk)
+    monkeypatch.setattr("ltr.learn.models.store.write_manifest", full_disk)
     with pytest.raises(ltr.InputError, match="No space"):
         copy.train(ltr.Recipe(features=["bm25"]))
     pd.testing.assert_frame_equal(ltr.Workspace(copy.path).rank(["年金"]), expected)

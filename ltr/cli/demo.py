@@ -8,10 +8,10 @@ from contextlib import chdir
 from importlib.resources import as_file, files
 from pathlib import Path
 
+from ltr.data.formats.qrels import read_qrels, write_qrels
+from ltr.data.formats.queries import read_queries
+from ltr.data.formats.runs import read_run
 from ltr.data.output import write_delimited
-from ltr.data.qrels import read_qrels, write_qrels
-from ltr.data.queries import read_queries
-from ltr.data.runs import read_run
 from ltr.errors import InputError
 from ltr.progress import log
 

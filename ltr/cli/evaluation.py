@@ -84,14 +84,14 @@ def evaluate(
     """Score runs against judgments: which is best, and how sure that is."""
     # Arrow's own allocator starts with huge pages, and clearing those can take a third of the time.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    from ltr.data.formats.queries import read_queries
     from ltr.data.output import open_output
-    from ltr.data.queries import read_queries
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.pairs import Significance
     from ltr.parallel import read_ahead
-    from ltr.report.latex import write_latex
-    from ltr.report.offline_text import paper_table, render_comparison
+    from ltr.report.offline.text import paper_table, render_comparison
+    from ltr.report.render.latex import write_latex
 
     if json and format not in ("table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
@@ -120,7 +120,7 @@ def evaluate(
         significance=Significance(alpha, trials, seed),
     )
     if report or figures:
-        from ltr.report.offline import offline_report
+        from ltr.report.offline.page import offline_report
 
         shown = comparison.top_ten["question_id"]
         texts, origin = _texts(workspace, data, query_texts, shown) if report else (None, "")
@@ -151,8 +151,8 @@ def pool(
     encoding: Encoding = None,
 ) -> None:
     """List the runs' unjudged pairs with their text. Fill in the grades, and use it as --qrels."""
+    from ltr.data.formats.queries import read_queries
     from ltr.data.output import write_table
-    from ltr.data.queries import read_queries
     from ltr.offline import files, pooling
     from ltr.parallel import read_ahead
 
@@ -182,9 +182,9 @@ def validate(
     encoding: Encoding = None,
 ) -> None:
     """Check that a run is fit to submit. Exits 1, listing the problems, if it is not."""
-    from ltr.data.queries import read_candidates
-    from ltr.data.runs import validate_run
-    from ltr.report.text import printable
+    from ltr.data.formats.queries import read_candidates
+    from ltr.data.formats.runs import validate_run
+    from ltr.report.render.text import printable
 
     pairs = read_candidates(candidates, encoding=encoding)
     if problems := validate_run(run, pairs, encoding=encoding):
@@ -221,8 +221,8 @@ def fuse(
     encoding: Encoding = None,
 ) -> None:
     """Combine runs into one, with given or fitted weights if wanted."""
-    from ltr.data.qrels import read_qrels
-    from ltr.data.runs import write_run
+    from ltr.data.formats.qrels import read_qrels
+    from ltr.data.formats.runs import write_run
     from ltr.offline import fusion
     from ltr.offline.files import read_runs, run_files
     from ltr.offline.fusion_weights import fit_weights
@@ -285,7 +285,7 @@ def _tell_fit(fit: "FittedWeights", names: list[str], metric: str) -> None:
     import pandas as pd
 
     from ltr.offline.fusion_weights import FOLDS
-    from ltr.report.text import render
+    from ltr.report.render.text import render
 
     table = pd.DataFrame({"run": names, metric: fit.run_scores, "weight": fit.weights})
     log.info("%s", render(table, "table"))

@@ -10,7 +10,7 @@ from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
-    from ltr.online.usage import Usage
+    from ltr.online.log.usage import Usage
 
 app = Commands()
 
@@ -42,10 +42,10 @@ def show_log(
 ) -> None:
     """Say what visitors searched for and what to add; back the log up, or erase old searches."""
     from ltr.data.output import open_output
-    from ltr.online import log_upkeep
-    from ltr.online.live_results import analyse_period
-    from ltr.report.online_usage import UsageReport
-    from ltr.report.text import to_json
+    from ltr.online.log import upkeep as log_upkeep
+    from ltr.online.log.live_results import analyse_period
+    from ltr.report.render.text import to_json
+    from ltr.report.usage.page import UsageReport
     from ltr.workspace import Workspace
 
     first, last = since.date() if since else date.min, until.date() if until else date.max

@@ -15,7 +15,6 @@ from ltr.cli.commands import click_command
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.plugins import has_loaded_any
-from ltr.precompile import compiling_ahead
 from ltr.progress import log
 
 _MODULES = indexing, training, ranking, evaluation, online, ratings, serving, search_log
@@ -59,8 +58,7 @@ def main() -> None:
     # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
-        with compiling_ahead():
-            status = run(sys.argv[1:] or ["--help"])
+        status = run(sys.argv[1:] or ["--help"])
         sys.stdout.flush()  # A full disk may show only now.
         sys.exit(status)
     except (click.Abort, KeyboardInterrupt):

@@ -13,7 +13,7 @@ from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.clicks.users import User
-    from ltr.online.results import Experiment
+    from ltr.online.statistics.results import Experiment
 
 app = Commands()
 
@@ -99,10 +99,10 @@ def multileave(
 ) -> None:
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
     from ltr.data.output import open_output
-    from ltr.online.live_results import analyse_live_log
-    from ltr.report import online_text as text
-    from ltr.report.online import live_report, online_report, write_online_latex
-    from ltr.report.text import to_json
+    from ltr.online.log.live_results import analyse_live_log
+    from ltr.report.online import text
+    from ltr.report.online.page import live_report, online_report, write_online_latex
+    from ltr.report.render.text import to_json
 
     if log_file:
         _refuse_simulation_options(context)
@@ -129,10 +129,10 @@ def multileave(
 
 
 def _simulated_experiment(context: click.Context) -> "Experiment":
-    from ltr.data.qrels import read_qrels
+    from ltr.data.formats.qrels import read_qrels
     from ltr.offline.files import read_runs, run_files, with_baseline
     from ltr.online import experiment as online
-    from ltr.online.traffic import read_frequencies
+    from ltr.online.simulation.traffic import read_frequencies
 
     options = SimpleNamespace(**context.params)
     if not options.runs:
@@ -194,11 +194,11 @@ def simulate(
 ) -> None:
     """Write the clicks of simulated users on a run, as a log that `ltr train` reads."""
     from ltr.clicks.rates import to_clickthrough
-    from ltr.data.clicklogs import write_clicks, write_clickthrough
-    from ltr.data.qrels import read_qrels
-    from ltr.data.runs import read_run
-    from ltr.online.simulated_log import simulate_clicks
-    from ltr.online.traffic import read_frequencies
+    from ltr.data.formats.clicklogs import write_clicks, write_clickthrough
+    from ltr.data.formats.qrels import read_qrels
+    from ltr.data.formats.runs import read_run
+    from ltr.online.simulation.simulated_log import simulate_clicks
+    from ltr.online.simulation.traffic import read_frequencies
 
     visitor = _user(context)
     clicks = simulate_clicks(
@@ -222,7 +222,7 @@ def simulate(
 def _user(context: click.Context) -> "User":
     """The user that the options common to both commands describe."""
     from ltr.clicks.users import User
-    from ltr.data.clicklogs import read_click_file
+    from ltr.data.formats.clicklogs import read_click_file
 
     options = context.params
     fitted_to, attraction = (

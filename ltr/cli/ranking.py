@@ -13,7 +13,7 @@ from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
-    from ltr.index.search import Filter
+    from ltr.index.scoring.search import Filter
     from ltr.workspace import Workspace
 
 app = Commands()
@@ -60,9 +60,9 @@ def rank(
     encoding: options.Encoding = None,
 ) -> None:
     """Write a run: rank the questions for each query."""
-    from ltr.data.letor import is_letor
-    from ltr.data.queries import read_candidates, read_queries
-    from ltr.data.runs import write_run
+    from ltr.data.formats.letor import is_letor
+    from ltr.data.formats.queries import read_candidates, read_queries
+    from ltr.data.formats.runs import write_run
     from ltr.learn.feature_files import read_feature_files
     from ltr.search.runs import rank_queries
 
@@ -116,9 +116,9 @@ def search(
     encoding: options.Encoding = None,
 ) -> None:
     """Search for one query, and show the results."""
-    from ltr.data.queries import read_candidates
+    from ltr.data.formats.queries import read_candidates
     from ltr.report.hits import notes, render
-    from ltr.report.text import to_json
+    from ltr.report.render.text import to_json
     from ltr.search.runs import explain_list
 
     query, only = " ".join(text or ()).strip(), _filter(category, status, after, before)

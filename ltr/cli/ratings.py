@@ -66,7 +66,7 @@ def ratings(
     """Rate question difficulty and user skill, by TrueSkill and IRT."""
     from ltr.ratings.community import RatingSettings
     from ltr.ratings.trueskill import TrueSkillSettings
-    from ltr.report.text import print_table, render_paragraph
+    from ltr.report.render.text import print_table, render_paragraph
     from ltr.studies.site_ratings import rate_site
     from ltr.workspace import Workspace
 
@@ -121,10 +121,10 @@ def irt(
 ) -> None:
     """Fit an item response model to a table of right and wrong responses."""
     from ltr.data.output import open_output, write_table
-    from ltr.data.tables import read_table
+    from ltr.data.tables.reader import read_table
     from ltr.ratings.irt import IrtSettings
     from ltr.ratings.response_table import ResponseColumns, fit_irt
-    from ltr.report.text import print_table, to_json
+    from ltr.report.render.text import print_table, to_json
 
     table = read_table(responses, encoding=encoding)
     with _errors_naming(responses):
@@ -176,10 +176,10 @@ def hardness(
     encoding: Encoding = None,
 ) -> None:
     """Find the hard and the noisy labelled instances, by IRT over a pool of models."""
-    from ltr.data.letor import is_letor, read_letor
+    from ltr.data.formats.letor import is_letor, read_letor
     from ltr.data.output import write_table
-    from ltr.data.tables import read_table
-    from ltr.report.text import print_table, to_json
+    from ltr.data.tables.reader import read_table
+    from ltr.report.render.text import print_table, to_json
     from ltr.studies.hardness import HardnessSettings, pair_hardness, table_hardness
 
     settings = HardnessSettings(pool, model, runs, trees, folds, instances, seed)

@@ -36,8 +36,8 @@ def train(
     json: options.Json = False,
 ) -> None:
     """Index if need be, fit a ranker, save it, and print its held-out quality beside BM25."""
-    from ltr.data.runs import write_run
-    from ltr.report.text import print_table, to_json
+    from ltr.data.formats.runs import write_run
+    from ltr.report.render.text import print_table, to_json
     from ltr.report.training import training_report, verdict
 
     if output and not folds and folds_by != "topic":
@@ -72,7 +72,7 @@ def models(
 ) -> None:
     """List the models, show how one was made, or restore its previous version."""
     from ltr.report.models import render_model, render_models
-    from ltr.report.text import to_json
+    from ltr.report.render.text import to_json
     from ltr.workspace import Workspace
 
     store = Workspace(workspace).store
@@ -106,9 +106,9 @@ def features(
     json: options.Json = False,
 ) -> None:
     """List the features, or export them for RankLib and its kin."""
-    from ltr.data.letor import write_letor
+    from ltr.data.formats.letor import write_letor
     from ltr.features.catalogue import list_features
-    from ltr.report.text import render
+    from ltr.report.render.text import render
 
     recipe = learning.recipe()
     if output or queries:
@@ -130,7 +130,7 @@ def ablate(
     json: options.Json = False,
 ) -> None:
     """Print what each feature group adds to nDCG@10, and what a placebo for the ratings adds."""
-    from ltr.report.text import render
+    from ltr.report.render.text import render
     from ltr.studies.ablation import verdict
 
     recipe, table = learning.recipe(), learning.table()
@@ -150,7 +150,7 @@ def tune(
 ) -> None:
     """Search for LambdaMART's parameters, and write them for `ltr train --parameters`."""
     from ltr.data.output import open_output
-    from ltr.report.text import to_json
+    from ltr.report.render.text import to_json
 
     recipe, table = learning.recipe(), learning.table()
     tuning = learning.open().tune(recipe, seconds=seconds, table=table)

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from ltr.data.source import suffix_of
-from ltr.data.tables import SUFFIXES
+from ltr.data.tables.reader import SUFFIXES
+from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 
 Files = dict[str, Path]

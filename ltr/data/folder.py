@@ -8,15 +8,16 @@ from typing import Any
 import pandas as pd
 import pyarrow.compute as pc
 
-from ltr.data import layouts, stackexchange
-from ltr.data.answers import published_answers, with_best_answers
-from ltr.data.clicklogs import read_clicks, read_clickthrough
+from ltr.data import layouts
 from ltr.data.discovery import Files, discover
+from ltr.data.formats import stackexchange
+from ltr.data.formats.clicklogs import read_clicks, read_clickthrough
+from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.queries import read_candidates, read_queries
 from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS
 from ltr.data.markup import plain_text
-from ltr.data.qrels import read_qrels
-from ltr.data.queries import read_candidates, read_queries
-from ltr.data.questions import (
+from ltr.data.questions.answers import published_answers, with_best_answers
+from ltr.data.questions.table import (
     Earlier,
     QuestionTable,
     no_questions,
@@ -25,9 +26,9 @@ from ltr.data.questions import (
     with_lasting_ids,
     withheld_ids,
 )
-from ltr.data.repeats import without_repeats
-from ltr.data.source import suffix_of
-from ltr.data.tables import read_cells, read_rows, rows_frame
+from ltr.data.tables.reader import read_cells, read_rows, rows_frame
+from ltr.data.tables.repeats import without_repeats
+from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 
 # Raise this whenever the same files give other rows, so that indexes are built again.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ltr.data.discovery import part_of, recognised_files
-from ltr.data.source import open_bytes, suffix_of
+from ltr.data.tables.source import open_bytes, suffix_of
 from ltr.errors import InputError
 
 _WORKSPACE_ENTRIES = ("workspace.json", "workspace.spare.json", "index", "models", "clicks.sqlite")

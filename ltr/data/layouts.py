@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
-from ltr.data import values
-from ltr.data.dates import date
-from ltr.data.values import Parser
+from ltr.data.tables import values
+from ltr.data.tables.dates import date
+from ltr.data.tables.values import Parser
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data import values
 from ltr.data.guard import claim_output
-from ltr.data.records import text_array
-from ltr.data.source import suffix_of
-from ltr.data.tables import SHEET_SUFFIXES
+from ltr.data.tables import values
+from ltr.data.tables.reader import SHEET_SUFFIXES
+from ltr.data.tables.records import text_array
+from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 from ltr.storage import staged_file
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from ltr.embeddings.encoder import Encoder
 from ltr.embeddings.passages import passages_of
+from ltr.index.format.vector_store import VectorStore
 from ltr.index.keys import hash_strings, look_up, lookup_table, pair_keys
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.vector_store import VectorStore
 from ltr.progress import progress
 from ltr.storage import Array, Arrays
 

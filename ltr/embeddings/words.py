@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, take_lists
 from ltr.index.reader import Index
-from ltr.index.search import smooth_idf
-from ltr.index.words import Words
+from ltr.index.scoring.search import smooth_idf
+from ltr.jit import kernel
 from ltr.progress import log
 from ltr.storage import Array, Arrays, read_only
 from ltr.text.terms import NEGATED

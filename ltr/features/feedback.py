@@ -5,9 +5,9 @@ import numpy as np
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
 from ltr.features.relative import OF_BEST, share_of_best
+from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
-from ltr.index.search import idf
-from ltr.index.words import FIELDS
+from ltr.index.scoring.search import idf
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import BM25, COVERAGE, exact_slots, match
 from ltr.storage import Array

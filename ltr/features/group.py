@@ -11,7 +11,7 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.features.labelled import Labelled
 from ltr.index.reader import Index
-from ltr.index.search import Filter
+from ltr.index.scoring.search import Filter
 from ltr.plugins import is_loaded, load_class, source_of
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ltr.compiled import inner_kernel, lean_kernel
 from ltr.features.group import Feature, FeatureGroup, State
+from ltr.jit import kernel
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
@@ -106,13 +106,13 @@ class LetorGroup(FeatureGroup):
         return terms, np.array(rows, np.float64).reshape(-1, 7)
 
 
-@inner_kernel
+@kernel
 def _log(whole: float) -> float:
     """The logarithm of a whole number. Most are small enough to look up in a table."""
     return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)
 
 
-@lean_kernel
+@kernel
 def _measure_fields(
     texts: tuple[Array, Array, Array],
     query: tuple[Array, Array],

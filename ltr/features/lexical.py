@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ltr.compiled import lean_kernel
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.relative import OF_BEST, share_of_best
-from ltr.index.search import idf
-from ltr.index.words import FIELDS
+from ltr.index.format.words import FIELDS
+from ltr.index.scoring.search import idf
+from ltr.jit import kernel
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
 from ltr.retrieve.views import VIEW_NAMES, WORD, view_slots, view_tables
@@ -110,7 +110,7 @@ class LexicalGroup(FeatureGroup):
         return matches, strengths
 
 
-@lean_kernel
+@kernel
 def _divide_by_norms(tokens: Array, starts: Array, squares: Array, matches: Array) -> None:
     """Turn the dot products of words, and of all views, into cosines with each field."""
     for row in range(len(starts)):

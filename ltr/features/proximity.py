@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ltr.compiled import kernel
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.index.search import idf
-from ltr.index.words import FIELDS
+from ltr.index.format.words import FIELDS
+from ltr.index.scoring.search import idf
+from ltr.jit import kernel
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 

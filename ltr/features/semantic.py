@@ -16,7 +16,7 @@ from ltr.features.labelled import Labelled
 from ltr.index.keys import content_name
 from ltr.index.ragged import take_lists
 from ltr.index.reader import Index
-from ltr.index.search import Filter, allowed
+from ltr.index.scoring.search import Filter, allowed
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays

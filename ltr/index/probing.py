@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.jit import kernel
 from ltr.storage import Array, read_only
 
 _GUESSES = 3

@@ -15,20 +15,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.index.derived import DerivedArrays
-from ltr.index.forward import ForwardIndex, locate
+from ltr.index.format.caches import DerivedArrays
+from ltr.index.format.forward import ForwardIndex, locate
+from ltr.index.format.manifest import Manifest
+from ltr.index.format.paths import IndexPaths, lock
+from ltr.index.format.pending import MergedArrays, UpdatedArrays
+from ltr.index.format.postings import PostingLists
+from ltr.index.format.segment import Segment
+from ltr.index.format.stored import frame_of, row_of
+from ltr.index.format.subfields import invert_views
+from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
+from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, pair_keys
-from ltr.index.manifest import Manifest
-from ltr.index.paths import IndexPaths, lock
-from ltr.index.pending import MergedArrays, UpdatedArrays
-from ltr.index.postings import PostingLists
 from ltr.index.probing import find
 from ltr.index.ragged import starts_of, unpack_strings
-from ltr.index.segment import Segment
-from ltr.index.stored import frame_of, row_of
-from ltr.index.views import invert_views
-from ltr.index.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
-from ltr.index.words import Words
 from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
@@ -55,7 +55,7 @@ class Index:
 
     # For each term. Terms are numbered by falling df, then by key.
     term_keys = _StoredArray()
-    term_counts = _StoredArray()  # Its columns are named in `ltr.index.vocabulary`.
+    term_counts = _StoredArray()  # Its columns are named in `ltr.index.format.vocabulary`.
     df = _StoredArray()  # The questions that hold it as a word or, if none does, as a compound.
     view_starts = _StoredArray()  # Term t has `view_keys[view_starts[t] : view_starts[t + 1]]`.
     view_keys = _StoredArray()

@@ -7,9 +7,9 @@ from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.features.labelled import Labelled
 from ltr.features.matrix import map_pairs
+from ltr.learn.labels.pseudo_queries import known_items
+from ltr.learn.labels.sources import given_qrels
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.pseudo_queries import known_items
-from ltr.learn.sources import given_qrels
 from ltr.learn.splits import cross_fitted
 from ltr.query.analysis import analyse
 from ltr.retrieve.batch import Batch, run_frame

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.data.letor import is_letor, read_letor
+from ltr.data.formats.letor import is_letor, read_letor
 from ltr.errors import InputError
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
@@ -15,12 +15,12 @@ from ltr.features.labelled import Labelled
 from ltr.index.ragged import starts_of
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
-from ltr.learn.model import Model
-from ltr.learn.rankers import LearnedRanker, missing_feature
+from ltr.learn.models.model import Model
+from ltr.learn.models.rankers import LearnedRanker, missing_feature
+from ltr.learn.models.record import record_of
+from ltr.learn.models.store import ModelStore
 from ltr.learn.recipe import Recipe
-from ltr.learn.record import record_of
 from ltr.learn.splits import FoldsBy
-from ltr.learn.store import ModelStore
 from ltr.progress import log
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch, run_frame

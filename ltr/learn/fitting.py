@@ -11,7 +11,7 @@ from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
-from ltr.learn.rankers import LearnedRanker, Ranker
+from ltr.learn.models.rankers import LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
 from ltr.learn.selection import select
 from ltr.learn.splits import (

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
+from ltr.data.formats.queries import read_candidates
 from ltr.data.layouts import PAIR
-from ltr.data.queries import read_candidates
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups, make_groups
 from ltr.features.matrix import FeatureSet
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.labels import label_candidates
+from ltr.learn.labels.pairs import label_candidates
+from ltr.learn.labels.sources import Labels
 from ltr.learn.recipe import Recipe
 from ltr.learn.retrieval import retrieval_for
 from ltr.learn.scores import attach_scores, read_scores, scores_group
-from ltr.learn.sources import Labels
 from ltr.mapping import release_mapped_pages
 from ltr.offline.frames import conform_run
 from ltr.query.query import Query

@@ -10,7 +10,7 @@ import pandas as pd
 from ltr.errors import InputError
 from ltr.features.catalogue import GroupChoice
 from ltr.features.labelled import LabelSource
-from ltr.index.search import K1, B
+from ltr.index.scoring.search import K1, B
 from ltr.learn.learners.choice import BUILT_IN, LearnerChoice, learner_class, learner_name
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
 from ltr.learn.learners.learner import Learner

@@ -8,14 +8,14 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.group import State
-from ltr.index.source import same_files
+from ltr.index.writing.source import same_files
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.model import Model
+from ltr.learn.labels.pseudo_queries import known_items
+from ltr.learn.models.model import Model
+from ltr.learn.models.provenance import check_fit
+from ltr.learn.models.rankers import LearnedRanker
+from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.provenance import check_fit
-from ltr.learn.pseudo_queries import known_items
-from ltr.learn.rankers import LearnedRanker
-from ltr.learn.store import ModelStore
 from ltr.offline.significance import mean_interval
 
 _CHECKED_QUESTIONS = 300

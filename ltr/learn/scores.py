@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ltr.data.runs import read_run
+from ltr.data.formats.runs import read_run
 from ltr.errors import InputError
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.reader import Index

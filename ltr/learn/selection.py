@@ -12,7 +12,7 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import BinnedRows, Boosting, LambdaMart, Parameters
 from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
 from ltr.learn.learners.trees import Trees
-from ltr.learn.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
+from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
 from ltr.learn.recipe import Recipe
 from ltr.offline.significance import mean_interval
 from ltr.parallel import map_threads

@@ -6,12 +6,14 @@ from pathlib import Path
 from ltr.features.matrix import FeatureSet
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
+from ltr.learn.labels.weak_supervision import teach_from_collection
 from ltr.learn.learners.linear import Linear
-from ltr.learn.model import Model
+from ltr.learn.models.model import Model
+from ltr.learn.models.provenance import describe_origin
+from ltr.learn.models.rankers import LearnedRanker, Ranker
+from ltr.learn.models.record import record_of
+from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.provenance import describe_origin
-from ltr.learn.rankers import LearnedRanker, Ranker
-from ltr.learn.record import record_of
 from ltr.learn.retrieval import retriever_name
 from ltr.learn.safeguards import (
     model_in_use,
@@ -22,8 +24,6 @@ from ltr.learn.safeguards import (
 )
 from ltr.learn.scores import scores_group
 from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
-from ltr.learn.store import ModelStore
-from ltr.learn.weak_supervision import teach_from_collection
 from ltr.plugins import digest_of, source_of
 from ltr.progress import log
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from ltr.data.formats.pool_table import PAIR_KEY
+from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.runs import read_run
 from ltr.data.layouts import PAIR
-from ltr.data.pool_table import PAIR_KEY
-from ltr.data.qrels import read_qrels
-from ltr.data.runs import read_run
-from ltr.data.tables import read_table
+from ltr.data.tables.reader import read_table
 from ltr.errors import InputError
 from ltr.progress import log, progress
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ltr.data.layouts import PAIR, QRELS, RUN
-from ltr.data.tables import with_our_names
+from ltr.data.tables.reader import with_our_names
 from ltr.errors import InputError
 from ltr.index.ragged import take_ranges
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
-from ltr.data.runs import places_within
 from ltr.errors import InputError
 from ltr.offline.frames import conform_run, order_within, repeated_pair
 from ltr.offline.gains import Floats

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from ltr.data.formats.pool_table import PAIR_KEY, pair_key
+from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
-from ltr.data.pool_table import PAIR_KEY, pair_key
-from ltr.data.runs import places_within
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels, ranked_run
 from ltr.offline.texts import Texts

@@ -11,15 +11,15 @@ from ltr.errors import InputError
 from ltr.offline.compare import abridged
 from ltr.offline.evaluate import DEFAULT_METRICS, Assessment, Judge, Metrics
 from ltr.offline.frames import RankedRun, ranked_run
-from ltr.online.adaptive import eliminate
-from ltr.online.method import PAGE_LENGTH
+from ltr.online.methods.method import PAGE_LENGTH
+from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import method_named
-from ltr.online.phase import Phase, run_phase
-from ltr.online.pool import Rankings
-from ltr.online.results import Experiment, Offline
-from ltr.online.tally import Tally
-from ltr.online.traffic import Traffic
-from ltr.online.visits import Visits
+from ltr.online.simulation.adaptive import eliminate
+from ltr.online.simulation.traffic import Traffic
+from ltr.online.simulation.visits import Visits
+from ltr.online.statistics.phase import Phase, run_phase
+from ltr.online.statistics.results import Experiment, Offline
+from ltr.online.statistics.tally import Tally
 from ltr.parallel import map_tasks, read_ahead
 from ltr.progress import log
 from ltr.storage import Array

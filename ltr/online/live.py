@@ -14,11 +14,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ltr.data.source import suffix_of
-from ltr.data.ubi import is_ubi, logged_query_id, plain_query, read_ubi
+from ltr.data.formats.ubi import is_ubi, logged_query_id, plain_query, read_ubi
+from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
-from ltr.online import log_file
-from ltr.online.impression import Impression
+from ltr.online.log import file as log_file
+from ltr.online.log.impression import Impression
 from ltr.parallel import stop_pool, worker_pool
 from ltr.progress import log
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from ltr.errors import InputError
-from ltr.online.method import PAGE_LENGTH, Method
-from ltr.online.optimized import Optimized
-from ltr.online.pool import Rankings
-from ltr.online.ppm import PairwisePreference
-from ltr.online.probabilistic import Probabilistic
-from ltr.online.team_draft import SampleOnlyScored, TeamDraft
+from ltr.online.methods.method import PAGE_LENGTH, Method
+from ltr.online.methods.optimized import Optimized
+from ltr.online.methods.pool import Rankings
+from ltr.online.methods.ppm import PairwisePreference
+from ltr.online.methods.probabilistic import Probabilistic
+from ltr.online.methods.team_draft import SampleOnlyScored, TeamDraft
 
 METHODS: dict[str, type[Method]] = {
     "ppm": PairwisePreference,

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
-from ltr.index.search import idf
-from ltr.query.abbreviations import long_forms
-from ltr.query.correction import Correction, correct
+from ltr.index.scoring.search import idf
 from ltr.query.operators import Part, parse
 from ltr.query.query import Query
 from ltr.query.related import related_words
+from ltr.query.spelling.abbreviations import long_forms
+from ltr.query.spelling.correction import Correction, correct
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.synonyms import Synonyms
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.search import Filter, allowed
+from ltr.index.scoring.search import Filter, allowed
 from ltr.query.phrases import docs_with_all, holds_phrase, searched_text, with_phrase
 from ltr.query.query import Query
 from ltr.storage import Array

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
-from ltr.index.search import docs_with, score
-from ltr.index.words import FIELDS
+from ltr.index.scoring.search import docs_with, score
 from ltr.storage import Array, Arrays
 from ltr.text.cleaning import clean
 from ltr.text.terms import is_spelling, spelling_term

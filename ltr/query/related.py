@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.search import smooth_idf
+from ltr.index.scoring.search import smooth_idf
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.cleaning import clean

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.index.search import top_k
-from ltr.query.correction import correct
-from ltr.query.decoding import Reading, readings_of, written
-from ltr.query.lexicon import VERB
+from ltr.index.scoring.search import top_k
 from ltr.query.phrases import docs_with_all, plain
-from ltr.query.stretch import is_nominal, plain_tokens, stretches_of
+from ltr.query.spelling.correction import correct
+from ltr.query.spelling.decoding import Reading, readings_of, written
+from ltr.query.spelling.lexicon import VERB
+from ltr.query.spelling.span import is_nominal, plain_tokens, stretches_of
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 

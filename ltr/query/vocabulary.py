@@ -8,12 +8,12 @@ from itertools import islice
 
 import numpy as np
 
+from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.reader import Index
-from ltr.index.search import docs_with
-from ltr.index.vocabulary import WORD_DF
-from ltr.query.lexicon import VERB, Lexicon
+from ltr.index.scoring.search import docs_with
 from ltr.query.phrases import docs_with_all, plain, searched_text, with_phrase
-from ltr.query.word_pairs import WordPairs
+from ltr.query.spelling.bigrams import WordPairs
+from ltr.query.spelling.lexicon import VERB, Lexicon
 from ltr.storage import Array
 from ltr.text.terms import spelling_of
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
-from ltr.index.words import Words
 from ltr.storage import Array
 
 _WORDS = 16

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
-from ltr.index.search import score
+from ltr.index.scoring.search import score
 from ltr.ratings.community import Community, skill_columns
 from ltr.ratings.contests import Contests
 from ltr.ratings.crowds import Crowds

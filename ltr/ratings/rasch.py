@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.jit import kernel
 from ltr.ratings.responses import Responses
 from ltr.storage import Array
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ltr.index.format.words import Words
 from ltr.index.keys import lookup_table
 from ltr.index.probing import find
 from ltr.index.reader import Index
-from ltr.index.words import Words
 from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.storage import Array, Arrays
 

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ltr.compiled import kernel
 from ltr.errors import InputError
+from ltr.jit import kernel
 from ltr.storage import Array
 
 

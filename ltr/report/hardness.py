@@ -4,9 +4,9 @@ import numpy as np
 
 from ltr.ratings.items import probability
 from ltr.report.irt import WIDEST_DIFFICULTY, ability_histogram, curves_section
-from ltr.report.labels import short_labels
-from ltr.report.page import Plot, Report, Section, first_rows
-from ltr.report.plots import MOST_POINTS, evenly, legend_below, new_plot, points_note
+from ltr.report.render.labels import short_labels
+from ltr.report.render.page import Plot, Report, Section, first_rows
+from ltr.report.render.plots import MOST_POINTS, evenly, legend_below, new_plot, points_note
 from ltr.studies.hardness import Hardness
 
 _MOST_SUSPECTS = 100

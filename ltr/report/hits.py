@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ltr.index.search import Filter
-from ltr.report.text import printable
+from ltr.index.scoring.search import Filter
+from ltr.report.render.text import printable
 from ltr.retrieve.filters import why_nothing_passes
 from ltr.search.results import SearchResults
 

@@ -6,9 +6,17 @@ import numpy as np
 
 from ltr.ratings.irt import IrtFit
 from ltr.ratings.items import derivatives, probability
-from ltr.report.labels import short_labels
-from ltr.report.page import Block, Plot, Report, Section, first_rows
-from ltr.report.plots import BLUE, MOST_POINTS, ORANGE, evenly, legend_below, new_plot, points_note
+from ltr.report.render.labels import short_labels
+from ltr.report.render.page import Block, Plot, Report, Section, first_rows
+from ltr.report.render.plots import (
+    BLUE,
+    MOST_POINTS,
+    ORANGE,
+    evenly,
+    legend_below,
+    new_plot,
+    points_note,
+)
 from ltr.storage import Array
 
 WIDEST_DIFFICULTY = 8.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ltr.report.text import render
+from ltr.report.render.text import render
 
 Record = Mapping[str, Any]
 

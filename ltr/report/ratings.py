@@ -8,8 +8,16 @@ import pandas as pd
 
 from ltr.index.reader import Index
 from ltr.offline.texts import Texts
-from ltr.report.page import Block, Plot, Report, Section
-from ltr.report.plots import BLUE, MOST_POINTS, ORANGE, evenly, legend_below, new_plot, points_note
+from ltr.report.render.page import Block, Plot, Report, Section
+from ltr.report.render.plots import (
+    BLUE,
+    MOST_POINTS,
+    ORANGE,
+    evenly,
+    legend_below,
+    new_plot,
+    points_note,
+)
 from ltr.report.trueskill import update_section
 from ltr.studies.site_ratings import BEHAVIOURS, FEWEST_CHOICES, Ratings
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ltr.learn.fitting import Training
 from ltr.offline.significance import mean_interval
-from ltr.report.page import Plot, Report, Section, first_rows
-from ltr.report.plots import BLUE, label_rows, legend_below, new_plot
+from ltr.report.render.page import Plot, Report, Section, first_rows
+from ltr.report.render.plots import BLUE, label_rows, legend_below, new_plot
 
 _SYSTEMS = {
     "linear": "a linear ranker over {features} features",

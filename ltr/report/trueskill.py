@@ -3,8 +3,8 @@
 import numpy as np
 
 from ltr.ratings.trueskill import Games, TrueSkillSettings, play, update_factors
-from ltr.report.page import Plot, Section
-from ltr.report.plots import BLUE, ORANGE, legend_below, new_plot
+from ltr.report.render.page import Plot, Section
+from ltr.report.render.plots import BLUE, ORANGE, legend_below, new_plot
 
 
 def update_section(settings: TrueSkillSettings) -> Section:

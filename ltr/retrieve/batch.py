@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr.index.format.words import Words
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.words import Words
 from ltr.query.query import Query
 from ltr.storage import Array
 

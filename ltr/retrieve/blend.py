@@ -7,7 +7,7 @@ import numpy as np
 
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.search import Filter, top_k
+from ltr.index.scoring.search import Filter, top_k
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.views import related_terms

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.search import K1, B, Filter, Scoring, score, top_k
+from ltr.index.scoring.search import K1, B, Filter, Scoring, score, top_k
 from ltr.mapping import release_now_and_then
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.index.reader import Index
-from ltr.index.search import Filter, allowed
+from ltr.index.scoring.search import Filter, allowed
 from ltr.query.query import Query
 from ltr.retrieve.retrieval import Retriever
 from ltr.storage import Array

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ltr.data.dates import date
-from ltr.data.values import BadCellError, status
+from ltr.data.tables.dates import date
+from ltr.data.tables.values import BadCellError, status
 from ltr.errors import InputError
 from ltr.index.reader import Index
-from ltr.index.search import Filter, Moment, allowed
+from ltr.index.scoring.search import Filter, Moment, allowed
 from ltr.storage import Array
 
 

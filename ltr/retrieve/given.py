@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.limits import MAX_CANDIDATES
-from ltr.data.unknown import drop_unknown
+from ltr.data.formats.unknown import drop_unknown
+from ltr.data.tables.limits import MAX_CANDIDATES
 from ltr.errors import InputError
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.search import Filter, allowed
+from ltr.index.scoring.search import Filter, allowed
 from ltr.offline.frames import ranked_run
 from ltr.progress import log
 from ltr.query.operators import satisfy

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.index.format.words import Words
 from ltr.index.reader import Index
-from ltr.index.words import Words
+from ltr.jit import kernel
 from ltr.storage import Array
 
 K1, B = 2.2, 0.8

@@ -3,8 +3,8 @@
 from functools import lru_cache, partial
 
 from ltr.index.reader import Index
-from ltr.index.reference import RankBm25
-from ltr.index.search import K1, B, Filter
+from ltr.index.scoring.reference import RankBm25
+from ltr.index.scoring.search import K1, B, Filter
 from ltr.query.query import Query
 from ltr.storage import Array
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.search import Filter
+from ltr.index.scoring.search import Filter
 from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.query.operators import hold_phrases, narrowed

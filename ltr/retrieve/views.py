@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.compiled import kernel, unsigned
+from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
-from ltr.index.search import smooth_idf
-from ltr.index.vocabulary import WORD_DF
+from ltr.index.scoring.search import smooth_idf
+from ltr.jit import kernel, unsigned
 from ltr.query.query import Query
 from ltr.retrieve.batch import ranges
 from ltr.retrieve.matching import Slots

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ltr.index.search import idf
+from ltr.index.scoring.search import idf
 from ltr.query.query import Query
 from ltr.query.related import related_words
-from ltr.query.stretch import is_nominal
-from ltr.query.suspects import is_sentence
+from ltr.query.spelling.span import is_nominal
+from ltr.query.spelling.suspects import is_sentence
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
-from ltr.index.words import FIELDS
 from ltr.query.query import Query
 from ltr.storage import Array
 from ltr.text.analyser import Analyser

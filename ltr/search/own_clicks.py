@@ -5,7 +5,7 @@ import pandas as pd
 from ltr.clicks.attraction import estimate_attraction
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.learn.sources import read_clicks
+from ltr.learn.labels.sources import read_clicks
 from ltr.progress import log
 from ltr.retrieve.given import same_queries
 

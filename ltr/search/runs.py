@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.queries import conform_queries, read_candidates, read_queries
+from ltr.data.formats.queries import conform_queries, read_candidates, read_queries
 from ltr.errors import InputError
-from ltr.index.search import Filter
-from ltr.learn.model import BM25_MODEL
+from ltr.index.scoring.search import Filter
+from ltr.learn.models.model import BM25_MODEL
 from ltr.progress import log
 from ltr.retrieve.given import choose_lists, conform_candidates, in_rank_order, match_given
 from ltr.search.results import SearchResults

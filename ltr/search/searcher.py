@@ -12,9 +12,9 @@ from ltr.errors import InputError
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
 from ltr.index.reader import Index
-from ltr.index.search import Filter
-from ltr.learn.model import BM25_MODEL, Model
-from ltr.learn.rankers import Bm25Ranker, Ranker
+from ltr.index.scoring.search import Filter
+from ltr.learn.models.model import BM25_MODEL, Model
+from ltr.learn.models.rankers import Bm25Ranker, Ranker
 from ltr.learn.retrieval import RetrieverChoice, retrieval_for
 from ltr.learn.scores import Runs, attach_scores, read_scores
 from ltr.progress import log

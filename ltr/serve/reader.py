@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ltr.errors import InputError
 from ltr.index.reader import current_generation
-from ltr.learn.model import BM25
+from ltr.learn.models.model import BM25
 from ltr.parallel import start_thread
 from ltr.serve.snapshot import Contents, Snapshot
 from ltr.workspace import Workspace

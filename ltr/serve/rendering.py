@@ -15,8 +15,8 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
-from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.data.markup import BARE_URL, safe_url
+from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.search.highlight import Mark, Piece, excerpt, pieces
 from ltr.serve.schemas import MAX_DEPTH, Result
 from ltr.serve.site import Site

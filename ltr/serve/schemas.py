@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ltr.data.limits import MAX_QUERY_CHARACTERS
 from ltr.data.markup import safe_html, safe_url
+from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
-from ltr.online.method import PAGE_LENGTH
+from ltr.online.methods.method import PAGE_LENGTH
 from ltr.search.fit import Match
 
 # Lower than a file's limits, because other visitors wait while a request is answered.

@@ -12,7 +12,7 @@ from pathlib import Path
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log as ltr_log
 from ltr.serve.app import create_app

@@ -12,10 +12,10 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.index.reader import Index
-from ltr.index.search import Filter, allowed
+from ltr.index.scoring.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
-from ltr.query.kana import fold
 from ltr.query.operators import parse
+from ltr.query.spelling.kana import fold
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import same_queries
 from ltr.search.fit import Match

@@ -12,9 +12,9 @@ from ltr.data.guard import check_output
 from ltr.data.output import write_table
 from ltr.features.ratings import shown_in
 from ltr.index.reader import Index
+from ltr.learn.labels.sources import read_labels
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
-from ltr.learn.sources import read_labels
 from ltr.progress import log
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
 from ltr.ratings.estimate import TextEstimator, estimate

@@ -15,7 +15,7 @@ _TITLE = re.compile(r"(?!#|sep=)[^,\s]+(?:[^\S\n][^,\s][^,\n]*,*\n,*|,+\n,+)\n")
 
 def read_word_lists(path: Path | str, *, encoding: str | None) -> list[tuple[int, list[str]]]:
     """The words on each line that has some, with the line's number."""
-    from ltr.data.source import text_blocks
+    from ltr.data.tables.source import text_blocks
 
     text = b"".join(text_blocks(Path(path), encoding)).decode()
     lines = text.translate(_COMMAS).splitlines()

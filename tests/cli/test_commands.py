@@ -202,7 +202,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "__pycache__").touch()
     (tmp_path / "mine.py").write_text(
-        "from ltr.compiled import kernel\n@kernel\ndef twice(x): return 2 * x"
+        "from ltr.jit import kernel\n@kernel\ndef twice(x): return 2 * x"
     )
     homeless = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "file"))
     assert python("import mine; print(mine.twice(21))", cwd=tmp_path, env=homeless).stdout == "42\n"

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import ltr
-from ltr.online import log_file
-from ltr.online.impression import Impression
 from ltr.online.live import ExperimentLog, read_impressions
+from ltr.online.log import file as log_file
+from ltr.online.log.impression import Impression
 
 SECRET, SCRIPT = "山田太郎の住所", "<script>alert(1)</script>"
 LOG = Path(".ltr/clicks.sqlite")

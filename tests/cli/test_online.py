@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ltr.data.clicklogs import read_click_file
+from ltr.data.formats.clicklogs import read_click_file
 from ltr.online.live import ExperimentLog
 
 COMPARE = ("multileave", "runs", "--qrels", "qrels.tsv", "--impressions", 2000)

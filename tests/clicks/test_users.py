@@ -5,7 +5,7 @@ import pytest
 from ltr.clicks.position_model import fit_position_model, perplexity
 from ltr.clicks.taste import group_attraction
 from ltr.clicks.users import User
-from ltr.data.clicklogs import read_clicks
+from ltr.data.formats.clicklogs import read_clicks
 from ltr.errors import InputError
 
 

@@ -19,7 +19,7 @@ def write(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a file of a few lines cross many blocks."""
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 64)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 64)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 
 from ltr import InputError, open_folder
 from ltr.cli.options import column_mapping
-from ltr.data.lasting_ids import fingerprints
 from ltr.data.markup import plain_text, safe_html, safe_url
+from ltr.data.questions.lasting_ids import fingerprints
 from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ltr.data.grid import BLANKS, split_blocks
+from ltr.data.tables.grid import BLANKS, split_blocks
 
 
 def split(text, separator, lines_per_block=1000):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from ltr.data.letor import is_letor, read_letor, write_letor
+from ltr.data.formats.letor import is_letor, read_letor, write_letor
 from ltr.errors import InputError
 
 

@@ -3,7 +3,7 @@ import csv
 import pandas as pd
 import pytest
 
-from ltr.data.clicklogs import read_click_file, write_clicks, write_clickthrough
+from ltr.data.formats.clicklogs import read_click_file, write_clicks, write_clickthrough
 from ltr.data.output import open_output, write_table
 
 

@@ -104,7 +104,7 @@ def test_the_date_of_a_draft_is_not_read(read):
 def test_the_mark_on_a_questions_first_row_holds_for_its_other_phrasings(
     read, monkeypatch, column, published, withheld, has_ids
 ):
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
     secret = "一人五万円を郵送で申請できます。"
     rows = [
         ["id", "質問", "回答", column],
@@ -147,7 +147,7 @@ def test_an_unclear_day_of_publication_is_refused_with_a_way_out(read):
 def test_a_mark_in_one_batch_withholds_the_unmarked_rows_of_all(
     read, monkeypatch, column, published, draft, drafts_first
 ):
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
     header, drafts = ["質問", "回答", column], [[f"案{n}", "未定", draft] for n in range(60)]
     rows = [[*UMBRELLA, published], *drafts]
     assert pairs(read(header, *rows[:: -1 if drafts_first else 1])) == [UMBRELLA]
@@ -155,14 +155,14 @@ def test_a_mark_in_one_batch_withholds_the_unmarked_rows_of_all(
 
 
 def test_a_json_row_without_the_mark_is_withheld_in_a_later_batch_too(write, monkeypatch):
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
     rows = [OBJECTS[0] | {"published": True}, *({"question": f"案{n}"} for n in range(60))]
     path = write("faq.jsonl", "\n".join(map(json.dumps, rows)))
     assert pairs(open_folder(path).questions()) == [UMBRELLA]
 
 
 def test_a_mark_that_only_late_json_rows_have_is_refused(write, monkeypatch):
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 200)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
     rows = [*({"question": f"案{n}"} for n in range(60)), OBJECTS[0] | {"published": True}]
     with pytest.raises(InputError, match=r"faq.jsonl:\d+: no row before this line has 'published'"):
         open_folder(write("faq.jsonl", "\n".join(map(json.dumps, rows)))).questions()
@@ -178,7 +178,7 @@ def test_a_table_gives_the_same_rows_in_one_batch_and_in_many(read, monkeypatch)
     rows = [["id", "title", "body"], ["0", "傘", "<p>受付</p>"], ["0", "かさ", "<p>受付</p>"]]
     rows += [[str(n), "休館日", hidden if n < 30 or n % 3 == 0 else "月曜"] for n in range(1, 60)]
     whole = read(*rows, rows[3])
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 400)
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 400)
     pd.testing.assert_frame_equal(read(*rows, rows[3]), whole, check_like=True)
     assert len(whole) == 60 and not whole["best_answer"].str.contains("内部").any()
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.limits import MAX_POST_CHARACTERS, MAX_ROW_BYTES
-from ltr.data.questions import QuestionTable, read_question_ids
-from ltr.data.tables import read_table
+from ltr.data.questions.table import QuestionTable, read_question_ids
+from ltr.data.tables.limits import MAX_POST_CHARACTERS, MAX_ROW_BYTES
+from ltr.data.tables.reader import read_table
 from ltr.errors import InputError
 
 CLEAN = "question_id\ttitle\tview_count\tbest_answer\n007\t年金とは\t1234\t答え\nq2\tごみ\t5\t\n"
@@ -76,7 +76,9 @@ def test_a_table_as_people_save_it(write, text):
 
 
 def test_a_macintosh_csv_may_have_line_feeds_inside_cells(write, monkeypatch):
-    monkeypatch.setattr("ltr.data.source.BLOCK_BYTES", 42)  # The first block ends inside the cell.
+    monkeypatch.setattr(
+        "ltr.data.tables.source.BLOCK_BYTES", 42
+    )  # The first block ends inside the cell.
     questions = read(
         write("q.csv", 'id,title,answer\r1,傘,"あります。\n受付へ。"\r2,杖,ありません')
     )

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import pytrec_eval
 
-from ltr.data.qrels import read_qrels, write_qrels
-from ltr.data.runs import read_run, validate_run, write_run
+from ltr.data.formats.qrels import read_qrels, write_qrels
+from ltr.data.formats.runs import read_run, validate_run, write_run
 from ltr.errors import InputError
 
 PAIRS = [["1", "b"], ["1", "007"], ["2", "c"]]

@@ -4,7 +4,7 @@ import json
 import pandas as pd
 import pytest
 
-from ltr.data.ubi import is_ubi, read_ubi
+from ltr.data.formats.ubi import is_ubi, read_ubi
 from ltr.errors import InputError
 from ltr.online.live import read_live_log
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from ltr.data import values
-from ltr.data.dates import date
+from ltr.data.tables import values
+from ltr.data.tables.dates import date
 
 
 def parsed(parse, *cells):

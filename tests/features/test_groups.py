@@ -15,8 +15,8 @@ from ltr.features.labelled import Labelled
 from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
 from ltr.features.translation import TranslationGroup
-from ltr.index.search import idf
-from ltr.index.words import FIELDS
+from ltr.index.format.words import FIELDS
+from ltr.index.scoring.search import idf
 from ltr.learn.retrieval import retrieval_for
 from ltr.query.analysis import QueryAnalyser, analyse
 from ltr.retrieve.batch import Batch

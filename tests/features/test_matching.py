@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ltr.features.proximity import ProximityGroup
-from ltr.index.words import Words
+from ltr.index.format.words import Words
 from ltr.query.query import Query
 from ltr.retrieve.batch import Batch
 from ltr.retrieve.matching import exact_slots, match

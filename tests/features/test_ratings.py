@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.queries import conform_queries
+from ltr.data.formats.queries import conform_queries
 from ltr.features.labelled import Labelled
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
-from ltr.index.build import build_index
-from ltr.index.update import update_index
+from ltr.index.writing.build import build_index
+from ltr.index.writing.update import update_index
 from ltr.learn.folds import folds
 from ltr.learn.recipe import Recipe
 from ltr.query.analysis import analyse

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import open_folder
-from ltr.data.questions import QuestionTable
-from ltr.index.build import build_index
-from ltr.index.search import top_k
-from ltr.index.update import update_index
+from ltr.data.questions.table import QuestionTable
+from ltr.index.scoring.search import top_k
+from ltr.index.writing.build import build_index
+from ltr.index.writing.update import update_index
 from ltr.text.analyser import AnalyserSettings
 
 ENGLISH = AnalyserSettings("en")

@@ -3,10 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from ltr.index import piece_terms
-from ltr.index.build import build_index
-from ltr.index.numbering import Numbering
-from ltr.index.words import FIELDS
+from ltr.index.format.words import FIELDS
+from ltr.index.writing import piece_terms
+from ltr.index.writing.build import build_index
+from ltr.index.writing.numbering import Numbering
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import files_of, in_batches, write_questions
 

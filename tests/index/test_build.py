@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.questions import QuestionTable
+from ltr.data.questions.table import QuestionTable
 from ltr.errors import InputError
-from ltr.index import stored
-from ltr.index.build import build_index, is_current
+from ltr.index.format import stored
 from ltr.index.keys import hash_strings
 from ltr.index.reader import current_generation, open_index
-from ltr.index.search import top_k
-from ltr.index.update import update_index
+from ltr.index.scoring.search import top_k
+from ltr.index.writing.build import build_index, is_current
+from ltr.index.writing.update import update_index
 from ltr.storage import FORMAT, read_manifest, write_manifest
 from ltr.text.analyser import VIEWS, AnalyserSettings
 from tests.index.collection import (

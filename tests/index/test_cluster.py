@@ -10,7 +10,7 @@ import pytest
 
 from ltr import parallel
 from ltr.errors import InputError
-from ltr.index.build import build_index
+from ltr.index.writing.build import build_index
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import ENGLISH, files_of, in_batches, random_questions, write_questions
 

@@ -10,9 +10,9 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
-from ltr.index.build import build_index, is_current
-from ltr.index.mending import surviving_questions
 from ltr.index.reader import open_index
+from ltr.index.writing.build import build_index, is_current
+from ltr.index.writing.repair import surviving_questions
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
 
 
@@ -34,7 +34,7 @@ def answers(index):
 @pytest.fixture
 def edited(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+    monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     build(tmp_path, random_questions(8))
     expected = answers(update(tmp_path, rows_of(new="bee", q1="my own"), ["q2"]))
     shutil.copytree(tmp_path / "index", tmp_path / "backup")

@@ -3,7 +3,7 @@
 import pytest
 
 from ltr.errors import InputError
-from ltr.index.build import build_index
+from ltr.index.writing.build import build_index
 from tests.index.collection import (
     ENGLISH,
     build,

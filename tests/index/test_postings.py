@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ltr.index.reader import open_index
-from ltr.index.search import Filter, docs_with, score, top_k
+from ltr.index.scoring.search import Filter, docs_with, score, top_k
 from tests.index.collection import build, random_questions, update, word
 
 FIELDS = ("title", "body", "best_answer")
@@ -36,8 +36,8 @@ def bm25f(rows, words):
 
 @pytest.mark.parametrize("count_bits", [5, 8, 11, 22])  # As with 100 million to 1,000 questions.
 def test_scores_follow_the_text_with_updates_pending(tmp_path, monkeypatch, count_bits):
-    monkeypatch.setattr("ltr.index.postings._count_bits", lambda _: count_bits)
-    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+    monkeypatch.setattr("ltr.index.format.postings._count_bits", lambda _: count_bits)
+    monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     rows = repetitive_questions(300, 0)
     build(tmp_path, rows)
     added = [row | {"question_id": f"new{n}"} for n, row in enumerate(repetitive_questions(40, 1))]

@@ -15,10 +15,10 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import InputError
-from ltr.index.build import build_index
 from ltr.index.reader import open_index
-from ltr.index.search import top_k
-from ltr.index.update import update_index
+from ltr.index.scoring.search import top_k
+from ltr.index.writing.build import build_index
+from ltr.index.writing.update import update_index
 from tests.index.collection import (
     ENGLISH,
     build,
@@ -34,7 +34,7 @@ PRELUDE = """
 import os, signal, sys, time
 from pathlib import Path
 from tests.index.collection import *
-from ltr.index.build import *
+from ltr.index.writing.build import *
 root = Path(sys.argv[1])
 data, folder = open_folder(root / "data"), root / "index"
 """

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pytest
 
 from ltr.errors import InputError
-from ltr.index.build import build_index
+from ltr.index.format.segment import Segment
+from ltr.index.format.stored import decompressed
 from ltr.index.reader import open_index
-from ltr.index.segment import Segment
-from ltr.index.stored import decompressed
-from ltr.query.lexicon import Lexicon
+from ltr.index.writing.build import build_index
+from ltr.query.spelling.lexicon import Lexicon
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import (
     ENGLISH,
@@ -31,7 +31,7 @@ from tests.index.collection import (
 def either_way(request, monkeypatch):
     """A small collection is merged after each update, and a large one leaves updates pending."""
     if request.param == "pending":
-        monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+        monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     return request.param
 
 
@@ -203,7 +203,7 @@ def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
 
 def test_many_small_updates_are_joined_and_at_last_merged(tmp_path, monkeypatch):
     for name, value in {"ALWAYS_MERGED": 0, "MOST_SMALL_SEGMENTS": 3, "MOST_PENDING": 5}.items():
-        monkeypatch.setattr(f"ltr.index.update._{name}", value)
+        monkeypatch.setattr(f"ltr.index.writing.update._{name}", value)
     rows = random_questions(26)
     build(tmp_path, rows[:20])
     for count, row in enumerate(rows[20:25], 1):
@@ -221,7 +221,7 @@ def test_only_a_lasting_cache_outlives_an_update(tmp_path, monkeypatch):
 
         return [int(index.derived(str(kept), make, lasting=kept)["size"]) for kept in (False, True)]
 
-    monkeypatch.setattr("ltr.index.update._ALWAYS_MERGED", 0)
+    monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     rows = rows_of(a="ant", b="bee", c="cat")
     assert sizes(build(tmp_path, rows)) == [3, 3]
     assert sizes(update(tmp_path, remove=["a"])) == [2, 3]

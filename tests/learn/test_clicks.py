@@ -92,7 +92,7 @@ def test_a_raw_log_teaches_too(split_sample, sample, ndcg, tmp_path):
 
 
 def test_of_too_many_queries_the_most_clicked_are_kept(split_sample, sample, tmp_path, monkeypatch):
-    monkeypatch.setattr("ltr.learn.labels._MOST_RETRIEVED_PAIRS", 10 * 200)
+    monkeypatch.setattr("ltr.learn.labels.pairs._MOST_RETRIEVED_PAIRS", 10 * 200)
     space, clicks = (
         ltr.Workspace(tmp_path, split_sample.folder),
         ltr.read_click_file(sample / "clicks.tsv"),

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.learn.labels import label_candidates
-from ltr.learn.sources import read_labels
+from ltr.learn.labels.pairs import label_candidates
+from ltr.learn.labels.sources import read_labels
 
 
 def log_of(texts, question_ids):

@@ -1,4 +1,4 @@
-"""Training on a site's log, with simulated visitors. eval/nightly.py runs the same at length."""
+"""Training on a site's log, with simulated visitors, as `eval.quality.nightly` does at length."""
 
 import importlib.util
 from dataclasses import replace
@@ -9,10 +9,10 @@ import pytest
 
 import ltr
 from ltr.learn import safeguards
-from ltr.learn.click_labels import _doubted
+from ltr.learn.labels.clicks import _doubted
 
 spec = importlib.util.spec_from_file_location(
-    "nightly", Path(__file__).parents[2] / "eval/nightly.py"
+    "nightly", Path(__file__).parents[2] / "eval/quality/nightly.py"
 )
 nightly = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(nightly)

@@ -9,8 +9,8 @@ import pytest
 from pyNTCIREVAL import Labeler
 from pyNTCIREVAL import metrics as ntcir
 
-from ltr.data.qrels import read_qrels
-from ltr.data.runs import read_run
+from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.runs import read_run
 from ltr.errors import InputError
 from ltr.offline.evaluate import evaluate
 from ltr.offline.metrics import Ideal, Metric, parse_metric

@@ -8,11 +8,11 @@ from ltr.clicks.rates import to_clickthrough
 from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.online.experiment import OPENLIVEQ2, Design, multileave, simulate_phases
+from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import METHODS
-from ltr.online.pool import Rankings
-from ltr.online.simulated_log import simulate_clicks
-from ltr.online.traffic import Traffic
-from ltr.online.visits import Visits
+from ltr.online.simulation.simulated_log import simulate_clicks
+from ltr.online.simulation.traffic import Traffic
+from ltr.online.simulation.visits import Visits
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -1,9 +1,9 @@
 from datetime import date
 
-from ltr.online.findings import find
-from ltr.online.impression import Impression
-from ltr.online.query_groups import same_spellings, similar_queries
-from ltr.online.usage import Usage
+from ltr.online.log.findings import find
+from ltr.online.log.impression import Impression
+from ltr.online.log.query_groups import same_spellings, similar_queries
+from ltr.online.log.usage import Usage
 
 
 def findings_of(searches, seconds_apart=600):

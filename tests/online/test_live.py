@@ -10,7 +10,7 @@ import pytest
 
 from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id, read_impressions, read_live_log
-from ltr.online.live_results import analyse_live_log
+from ltr.online.log.live_results import analyse_live_log
 from ltr.online.multileaving import MultileavedList
 
 TWO = {"a": ["1", "2"], "b": ["2", "1"]}

@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 
 from ltr.errors import InputError
-from ltr.online import log_file
 from ltr.online.live import ExperimentLog, read_impressions
+from ltr.online.log import file as log_file
 
 TWO = {"a": ["1", "2"], "b": ["2", "1"]}
 

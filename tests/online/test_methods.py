@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import linprog
 
 from ltr.errors import InputError
+from ltr.online.methods.optimized import list_chances
+from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import METHODS, MultileavedList, method_named
-from ltr.online.optimized import list_chances
-from ltr.online.pool import Rankings
 
 CASES = [
     ["abcd", "bcda", "dabc"],
@@ -48,7 +48,7 @@ def assert_drawn_as(pages, chances):
 
 
 def test_runs_are_coded_in_blocks_without_changing_their_lists(world, monkeypatch):
-    monkeypatch.setattr("ltr.online.pool._IDS_A_BLOCK", 30)
+    monkeypatch.setattr("ltr.online.methods.pool._IDS_A_BLOCK", 30)
     runs, qrels = world
     runs = [runs["good"][runs["good"]["score"] > 0], runs["poor"][:0], runs["best"][100:]]
     queries = pd.Index(qrels["query_id"].unique())

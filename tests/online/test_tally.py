@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ltr.online.phase import run_phase
-from ltr.online.planning import impressions_needed
-from ltr.online.tally import Tally
+from ltr.online.statistics.phase import run_phase
+from ltr.online.statistics.planning import impressions_needed
+from ltr.online.statistics.tally import Tally
 
 
 def phase_of(queries, credits, *, counts_wins=False, phases=1):

@@ -12,7 +12,7 @@ import pytest
 
 import ltr
 from ltr.index.reader import open_index
-from ltr.learn.store import ModelStore
+from ltr.learn.models.store import ModelStore
 from ltr.migration import migrate
 from tests.index.collection import files_of
 

@@ -14,7 +14,7 @@ import pytest
 
 import ltr
 from ltr.online.live import ExperimentLog
-from ltr.report.page import Report, Section, first_rows
+from ltr.report.render.page import Report, Section, first_rows
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

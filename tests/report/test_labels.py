@@ -3,7 +3,7 @@ import random
 import pytest
 from rich.cells import cell_len
 
-from ltr.report.labels import label_key, short_labels
+from ltr.report.render.labels import label_key, short_labels
 
 
 def labels_of(*names):

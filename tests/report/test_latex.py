@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.report.latex import latex_table
+from ltr.report.render.latex import latex_table
 
 
 @pytest.mark.skipif(

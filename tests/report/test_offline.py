@@ -5,7 +5,7 @@ import pytest
 
 import ltr
 from ltr.offline.compare import compare
-from ltr.report.offline import offline_report
+from ltr.report.offline.page import offline_report
 
 
 def comparison_of(ranks, queries=12):

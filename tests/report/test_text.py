@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ltr.errors import InputError
-from ltr.report.text import print_table, render, render_paragraph, to_json
+from ltr.report.render.text import print_table, render, render_paragraph, to_json
 
 
 def test_japanese_aligns_by_width_on_screen(capsys):

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from ltr.query.beam import best_paths
-from ltr.query.lattice import Edges, Kind
-from ltr.query.word_pairs import WordPairs
+from ltr.query.spelling.beam import best_paths
+from ltr.query.spelling.bigrams import WordPairs
+from ltr.query.spelling.lattice import Edges, Kind
 
 WORDS = ["住民", "税金", "年金", "窓口", "申請"]
 LENGTH = 3

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from ltr.index.ragged import starts_of
-from ltr.query.kana import fold, from_romaji, sound_table
 from ltr.query.phrases import plain
-from ltr.query.prefix_search import SlipCosts, find_keys
+from ltr.query.spelling.kana import fold, from_romaji, sound_table
+from ltr.query.spelling.prefix_search import SlipCosts, find_keys
 from ltr.text.cleaning import clean
 
 TITLES = [

@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from ltr.data.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.learn.recipe import Recipe
 from ltr.search.searcher import Searcher
 from ltr.serve import workers

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from eval.served import Served
+from eval.speed.served import Served
 from ltr.online.live import read_impressions
 
 expect = pytest.importorskip("playwright.sync_api", reason="playwright is not installed").expect

@@ -6,11 +6,11 @@ from itertools import count
 
 import pytest
 
-from eval.served import wait_for
+from eval.speed.served import wait_for
 from ltr.errors import InputError
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
-from ltr.online.live_results import analyse_live_log
+from ltr.online.log.live_results import analyse_live_log
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_no_route_gives_the_log(client_of, workspace):
 
 
 def test_searches_go_on_while_the_log_is_locked(client_of, workspace, monkeypatch):
-    monkeypatch.setattr("ltr.online.log_file.SECONDS_TO_WAIT", 0.3)
+    monkeypatch.setattr("ltr.online.log.file.SECONDS_TO_WAIT", 0.3)
     client = client_of(workspace)
     with closing(sqlite3.connect(workspace.log_path)) as database:
         database.execute("BEGIN EXCLUSIVE")

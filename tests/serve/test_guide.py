@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from eval.served import Served, wait_for
+from eval.speed.served import Served, wait_for
 from ltr.online.live import read_impressions
 from ltr.serve.settings import read_settings
 

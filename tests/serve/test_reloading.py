@@ -5,7 +5,7 @@ import weakref
 import pandas as pd
 import pytest
 
-from eval.served import wait_for
+from eval.speed.served import wait_for
 from ltr.index.reader import current_generation
 from ltr.learn.recipe import Recipe
 from ltr.serve.reader import Reader

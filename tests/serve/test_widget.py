@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from eval.served import Served, wait_for
+from eval.speed.served import Served, wait_for
 from ltr.online.live import read_impressions
 
 expect = pytest.importorskip("playwright.sync_api", reason="playwright is not installed").expect

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ltr
-from ltr.data.questions import read_question_batches
+from ltr.data.questions.table import read_question_batches
 
 # The query, the question that it must find, and a question that it must put below that one.
 CASES = [

@@ -59,7 +59,7 @@ def test_the_stored_joints_are_those_of_the_installed_dictionary():
     with_stop = {word for word in words if "。" in word and word.replace("。", "").isalnum()}
     assert with_stop == {units.WORD_WITH_FULL_STOP}
     joints = cutter.joints_to_store(words)
-    assert np.array_equal(joints, cutter.stored_word_joints()), "run eval/make_word_joints.py"
+    assert np.array_equal(joints, cutter.stored_word_joints()), "run eval/data/make_word_joints.py"
 
 
 def test_a_pieces_terms_do_not_depend_on_the_pieces_read_with_it():

@@ -44,7 +44,7 @@ class LambdaMart(Learner):
         """Fit the linear ranker, and return the rows on which to grow trees that correct it."""
         self.linear, weights = Linear(seed=self.seed).fit(dataset), dataset.weights
         if self.denoise:
-            from ltr.learn.noise import noise_weights
+            from ltr.learn.labels.noise import noise_weights
 
             noisy = noise_weights(dataset.matrix, dataset.gains, dataset.query_of_row, self.seed)
             weights = weights * noisy

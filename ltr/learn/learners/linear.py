@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from ltr.compiled import kernel
 from ltr.features.group import Feature
+from ltr.jit import kernel
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.learner import Learner
 from ltr.offline.metrics import Ideal, Metric

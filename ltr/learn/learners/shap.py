@@ -8,7 +8,7 @@ polynomial, so Gauss-Legendre quadrature is exact.
 
 import numpy as np
 
-from ltr.compiled import kernel
+from ltr.jit import kernel
 from ltr.learn.learners.trees import MOST_LEAVES, Trees
 from ltr.storage import Array
 

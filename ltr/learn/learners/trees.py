@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ltr.compiled import kernel
+from ltr.jit import kernel
 from ltr.storage import Array
 
 MOST_LEAVES = 32  # A tree's leaves are the bits of one integer.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.compiled import inner_kernel, kernel, unsigned
+from ltr.jit import kernel, unsigned
 from ltr.storage import Array
 from ltr.text.analyser import END_OF_TEXT
 from ltr.text.cleaning import LATIN_BEYOND_ASCII
@@ -146,7 +146,7 @@ def rules() -> Rules:
     return Rules(_character_classes(), before, after)
 
 
-@inner_kernel
+@kernel
 def _letter(code: int, its_class: int) -> int:
     if _FIRST_KANA < code < _FIRST_KANA + _ANY_KANJI:
         return code - _FIRST_KANA

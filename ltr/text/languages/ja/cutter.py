@@ -10,7 +10,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from ltr.compiled import inner_kernel, kernel, lean_kernel, unsigned
+from ltr.jit import kernel, unsigned
 from ltr.storage import Array
 from ltr.text.cleaning import clean
 from ltr.text.code_points import code_points, text_of
@@ -31,14 +31,14 @@ def _with_margins(text: str) -> Array:
     return code_points(f"{' ' * MARGIN}{text}{' ' * MARGIN}")
 
 
-@inner_kernel
+@kernel
 def _weighted(code: int, factor: int) -> int:
     if code == _SPACE:
         return 0
     return (code | 0x20 if ord("A") <= code <= ord("Z") else code) * factor
 
 
-@lean_kernel
+@kernel
 def _hashes(codes: Array, cut: int) -> tuple[int, int, int, int]:
     """Hashes of the two characters on each side of a cut, in lower case.
 
@@ -54,7 +54,7 @@ def _hashes(codes: Array, cut: int) -> tuple[int, int, int, int]:
     )
 
 
-@inner_kernel
+@kernel
 def _mixed(number: int) -> int:
     number &= 0xFFFFFFFF
     return (number ^ number >> 15) * 0x2C1B3C6D & 0xFFFFFFFF
@@ -84,7 +84,7 @@ def stored_word_joints() -> Array:
     return joints
 
 
-@inner_kernel
+@kernel
 def _is_joint(codes: Array, cut: int, joints: Array, bits: Array) -> bool:
     is_joint = False
     for key in _hashes(codes, cut):

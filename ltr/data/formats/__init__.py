@@ -1,0 +1,1 @@
+"""The field's file formats: queries, judgments, runs, click logs and dumps."""

@@ -1,0 +1,52 @@
+"""Click logs: raw, one row for each result shown, or OpenLiveQ's click rates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ltr.data.layouts import CLICKS, CLICKTHROUGH
+from ltr.data.output import write_delimited
+from ltr.data.tables.reader import read_cells, read_rows, rows_frame
+from ltr.data.tables.repeats import without_repeats
+from ltr.data.tables.values import as_text, content_of
+
+_EITHER = replace(CLICKTHROUGH, required=["query_id", "question_id"])
+
+
+def read_clicks(
+    path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """`impression_id, query_id, question_id, rank, clicked`."""
+    table = read_rows(Path(path), CLICKS.with_names(columns), encoding)
+    return rows_frame(without_repeats(path, table, ["impression_id", "query_id", "rank"]))
+
+
+def read_clickthrough(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
+    """`query_id, question_id, rank, ctr`, and the clickers' shares by gender and age."""
+    table = read_rows(Path(path), CLICKTHROUGH, encoding)
+    return rows_frame(without_repeats(path, table, ["query_id", "question_id", "rank"]))
+
+
+def read_click_file(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
+    """Either kind; only click rates have the column `ctr`."""
+    first = next(read_cells(Path(path), _EITHER, encoding), None)
+    # Without a header, a raw log is known by having nothing past its five columns.
+    is_raw = first is None or "ctr" not in first.columns or _has_five_columns(first.columns)
+    return (read_clicks if is_raw else read_clickthrough)(path, encoding=encoding)
+
+
+def _has_five_columns(columns: Mapping[str, Any]) -> bool:
+    empty = {name for name, cells in columns.items() if not len(content_of(as_text(cells)))}
+    return "female" in empty and "male" not in empty
+
+
+def write_clicks(clicks: pd.DataFrame, path: Path | str | None) -> None:
+    write_delimited(clicks[list(CLICKS.parsers)].astype({"clicked": "int8"}), path, header=True)
+
+
+def write_clickthrough(clickthrough: pd.DataFrame, path: Path | str | None) -> None:
+    """OpenLiveQ's thirteen columns, without a header."""
+    write_delimited(clickthrough.reindex(columns=list(CLICKTHROUGH.parsers)), path, header=False)

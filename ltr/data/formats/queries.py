@@ -1,0 +1,122 @@
+"""Query files, and the lists of candidates that go with them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data import layouts
+from ltr.data.formats.runs import is_run, read_run
+from ltr.data.layouts import CANDIDATES, QUERIES
+from ltr.data.tables import values
+from ltr.data.tables.grid import NO_SEPARATOR, commonest
+from ltr.data.tables.header import sample, separator_of
+from ltr.data.tables.limits import MAX_CANDIDATES
+from ltr.data.tables.reader import (
+    LINE,
+    RECORD_SUFFIXES,
+    Cells,
+    frame_cells,
+    gather,
+    read_cells,
+    read_rows,
+    rows_frame,
+    text_cells,
+    to_frame,
+)
+from ltr.data.tables.repeats import codes_of, without_repeats
+from ltr.data.tables.source import TextFile, suffix_of
+from ltr.errors import InputError
+from ltr.progress import log
+
+_TEXT_ALONE = replace(QUERIES, order=["text"], least=1)
+_RANKED_CANDIDATES = replace(layouts.RUN.only("query_id", "question_id", "rank"), name="candidates")
+
+
+def read_queries(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
+    """`query_id, text, before`. Queries without ids are numbered from 1."""
+    path = Path(path)
+    if suffix_of(path) in RECORD_SUFFIXES:
+        batches = read_cells(path, QUERIES, encoding)
+    else:
+        text = TextFile(path, encoding)
+        separator = _separator(path, text.head)
+        layout = _TEXT_ALONE if separator == NO_SEPARATOR else QUERIES
+        batches = text_cells(path, text, layout, separator)
+    queries = _numbered(path, batches)
+    if queries.empty:
+        raise InputError(f"{path}: there are no queries; write one a line, or id<TAB>text")
+    return queries
+
+
+def _separator(path: Path, head: Sequence[str]) -> str:
+    """Commas and blanks are ordinary in a query, so they separate only where that is plain."""
+    lines = [line.strip() for line in head if line.strip()]
+    if any("\t" in line for line in lines):
+        return "\t"
+    separator = separator_of(path, head, QUERIES)
+    is_table = suffix_of(path) == ".csv" or _start_with_ids(lines[1:], separator)
+    if separator in ",;" and is_table and commonest(sample(head, separator).filled) > 1:
+        return separator
+    if len(lines) > 1 and _start_with_ids(lines, " "):
+        log.warning("%s: each whole line is read as a query; after an id, put a tab", path)
+    return NO_SEPARATOR
+
+
+def _start_with_ids(lines: Sequence[str], separator: str) -> bool:
+    form = rf'"?[A-Za-z_-]*\d[\w-]*"?{re.escape(separator)}(?!\d{{3}})'
+    return bool(lines) and all(re.match(form, line, re.ASCII) for line in lines)
+
+
+def conform_queries(queries: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
+    """A Python user's frame or texts, checked as a file would be."""
+    if not isinstance(queries, pd.DataFrame):
+        queries = pd.DataFrame({"text": [queries] if isinstance(queries, str) else list(queries)})
+    return _numbered("the queries frame, row", [frame_cells(queries, QUERIES)])
+
+
+def _numbered(source: Path | str, batches: Iterable[Cells]) -> pd.DataFrame:
+    numbered, done = [], 0
+    for cells in batches:
+        numbers = pa.array(np.arange(done, done + len(cells.lines)) + 1).cast(values.TEXT)
+        numbered.append(replace(cells, columns={"query_id": numbers, **cells.columns}))
+        done += len(cells.lines)
+    table = without_repeats(source, gather(numbered, QUERIES), ["query_id"])
+    if len(empty := table.filter(pc.equal(table["text"], ""))):
+        log.warning("%s:%s: a query has no text (%d in all)", source, empty[LINE][0], len(empty))
+    return rows_frame(table)
+
+
+def read_candidates(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
+    """`query_id, question_id`: each query's rows together, in the file's order or its `rank`'s.
+
+    Any run will do as well, and gives its own order.
+    """
+    path = Path(path)
+    if is_run(path, encoding):
+        run = pa.table(read_run(path, encoding=encoding)[[*layouts.PAIR, "rank"]])
+        return to_frame(_grouped_by_query(path, run, run["rank"].to_numpy()).select(layouts.PAIR))
+    table = read_rows(path, _RANKED_CANDIDATES, encoding)
+    table = _grouped_by_query(path, table, table["rank"].to_numpy())
+    pairs = table.drop_columns("rank")
+    return rows_frame(without_repeats(path, pairs, list(CANDIDATES.parsers)))
+
+
+def _grouped_by_query(source: Path | str, table: Any, ranks: Any) -> Any:
+    codes, query_ids = codes_of(table["query_id"])
+    sizes = np.bincount(codes, minlength=1)
+    if sizes.max() > MAX_CANDIDATES:
+        raise InputError(
+            f"{source}: query {query_ids[sizes.argmax()].as_py()!r} has {sizes.max():,} "
+            f"candidates, over the limit of {MAX_CANDIDATES:,}; keep the best ones"
+        )
+    steps = np.diff(codes)
+    if (steps < 0).any() or ((steps == 0) & (np.diff(ranks) < 0)).any():
+        return table.take(np.lexsort((ranks, codes)))
+    return table

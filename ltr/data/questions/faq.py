@@ -1,0 +1,145 @@
+"""The columns of a site's own table beyond the standard ones, as FAQ tools export them."""
+
+import re
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.layouts import IGNORE, QUESTIONS, SHOW, Layout, name_key
+from ltr.data.markup import is_html, plain_text, safe_url
+from ltr.data.tables import values
+from ltr.data.tables.headerless import is_prose
+from ltr.data.tables.reader import Cells
+from ltr.errors import InputError
+from ltr.progress import log
+
+# These are present only where the data has them.
+OPTIONAL_COLUMNS = ("url", "keywords", "answer_html", "other_answers")
+_OF_RESULTS = ("rank", "score", "difficulty", "matched", "contributions", "highlights", "pinned")
+_TAKEN = {*QUESTIONS.parsers, *OPTIONAL_COLUMNS, *_OF_RESULTS, "line", "query_id", "snippet"}
+
+_NUMBERED = r"(?:\d+|[a-z])?"
+# Each of our columns that may be spread over several of theirs: their names, and what joins them.
+_SPREAD = {
+    "category": (
+        r"(?:[大中小細親子]|サブ|メイン|第\d|sub|main|parent)?(?:カテゴリー?|分類|ジャンル|category)"
+        rf"名?(?:[大中小]|{_NUMBERED})|[大中小]項目",
+        " > ",
+    ),
+    "keywords": (
+        r"(?:検索用?|関連|隠し|追加)?(?:キーワード|ワード|語句?)\d*"
+        r"|(?:類義語|同義語|類語|別名|言い換え)\d*"
+        r"|(?:類似|別の?|代替|想定|追加)(?:質問|表現)文?\d*"
+        r"|質問文?(?:パターン|バリエーション|例)\d*"
+        r"|(?:質問文?|question|q)\d+|(?:search)?(?:keywords?|synonyms?|alias(?:es)?|phrasings?)\d*"
+        r"|(?:alternat(?:e|ive)|similar)questions?\d*",
+        "\n",
+    ),
+}
+_URL = r"(?:ページ|詳細|参照|参考|関連|掲載|公開|記事|faq|回答|page|html|source)?"
+_URL += "(?:url|リンク先?|link)1?|permalink|href|リンク先?url"
+
+
+def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, Any]]:
+    """`cells` with all their category levels, and the optional and shown columns by name."""
+    others, columns = dict(cells.others), dict(cells.columns)
+
+    def take(ours: str, pattern: str = "(?!)") -> dict[str, Any]:
+        names = [
+            name
+            for name in others
+            if (asked := layout.wish_for(name)) == ours
+            or (asked is None and re.fullmatch(pattern, name_key(name)))
+        ]
+        return {name: cells.parse(name, others.pop(name), values.post) for name in names}
+
+    others = {name: column for name, column in others.items() if layout.wish_for(name) != IGNORE}
+    further = take(SHOW)
+    if taken := [name for name in further if name in _TAKEN]:
+        raise InputError(f"{cells.source}: results have a {taken[0]!r} already; rename that column")
+    for ours, (pattern, separator) in _SPREAD.items():
+        if parts := take(ours, pattern):
+            theirs = cells.their_names.get(ours, "")
+            if layout.wish_for(theirs) or re.fullmatch(pattern, name_key(theirs)):
+                parts[theirs] = values.label(columns[ours])
+            names = [name for name in cells.header if name in parts]
+            ordered = [parts[name] for name in sorted(names, key=_level)]
+            (columns if ours in layout.parsers else further)[ours] = _joined(ordered, separator)
+    if links := take("url") or take("url", _URL):
+        further["url"] = _safe_urls(next(iter(links.values())), cells)
+    return replace(cells, columns=columns, others=others), further
+
+
+def _level(name: str) -> tuple[int, int]:
+    """How deep a column's name says that it lies: 大 before 小, and 1 before 2."""
+    key = name_key(name)
+    marks = enumerate(("中|サブ|sub|子", "小", "細"), 1)
+    depth = max((depth for depth, mark in marks if re.search(mark, key)), default=0)
+    return depth, int("".join(re.findall("[0-9]", key))[:6] or 0)
+
+
+def _joined(parts: list[Any], separator: str) -> Any:
+    filled = [pc.if_else(pc.equal(part, ""), None, part) for part in parts]
+
+    def join(first: Any, second: Any) -> Any:
+        both = pc.binary_join_element_wise(first, second, pa.scalar(separator, values.TEXT))
+        return pc.coalesce(both, first, second)
+
+    return reduce(join, filled).fill_null("")
+
+
+def _safe_urls(links: Any, cells: Cells) -> Any:
+    given = links.to_pylist()
+    safe = [safe_url(link.partition("\n")[0]) for link in given]
+    if dropped := [row for row, link in enumerate(given) if link and not safe[row]]:
+        log.warning(
+            "%s:%d: url %r is not used, as it starts with neither https:// nor / (%d such)",
+            *(cells.source, cells.lines[dropped[0]], given[dropped[0]][:40], len(dropped)),
+        )
+    return pa.array(safe, values.TEXT)
+
+
+def may_hold_articles(cells: Cells) -> bool:
+    return "best_answer" not in cells.columns and {"title", "body"} <= cells.columns.keys()
+
+
+def holds_articles(cells: Cells) -> bool:
+    """A help centre exports each answer as an article: a title, and a body in HTML."""
+    if not may_hold_articles(cells):
+        return False
+    bodies = cells.parse("body", cells.columns["body"][:200], values.label).to_pylist()
+    return 2 * sum(map(is_html, bodies)) > len(bodies)
+
+
+def with_article_as_answer(cells: Cells) -> Cells:
+    columns = dict(cells.columns)
+    columns["best_answer"] = columns.pop("body")
+    return replace(cells, columns=columns)
+
+
+def require_evident_answer(cells: Cells) -> None:
+    """Refuse to index bare questions when an unused column of sentences stands beside them."""
+    if "best_answer" in cells.columns or {"title", "body"} <= cells.columns.keys():
+        return
+    for name, column in cells.others.items():
+        if column.type == values.TEXT and is_prose(column[:200].to_pylist()):
+            raise InputError(
+                f"{cells.source}: the column {name!r} seems to hold the answers; add --columns "
+                f"{name}=best_answer, or --columns {name}={IGNORE} if it does not"
+            )
+
+
+def with_answers_as_text(table: Any) -> Any:
+    """Move each HTML answer to `answer_html`, and leave its text in `best_answer`."""
+    if not pc.any(pc.match_substring(table["best_answer"], "<")).as_py():
+        return table
+    answers = table["best_answer"].to_pylist()
+    markup = [answer if is_html(answer) else "" for answer in answers]
+    if not any(markup):
+        return table
+    texts = pa.array(map(plain_text, answers), values.TEXT)
+    table = table.set_column(table.column_names.index("best_answer"), "best_answer", texts)
+    return table.append_column("answer_html", pa.array(markup, values.TEXT))

@@ -1,0 +1,1 @@
+"""Any table, in any file format, as parsed columns with their line numbers."""

@@ -1,0 +1,237 @@
+"""Cells as ids, text, numbers and flags. Each parser maps an Arrow array to an Arrow array."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.data.tables.limits import MAX_POST_CHARACTERS, MAX_QUERY_CHARACTERS
+
+Parser = Callable[[Any], Any]
+TEXT = pa.large_string()
+
+_UNKNOWN = {"", "-", "--", "—", "–", "―", "ー", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
+_UNKNOWN |= {"\\n", "<na>", "なし", "不明"}
+_NO_USER = ["NULL", "\\N", "NaN", "nan", "NA", "<NA>", "#N/A", "-"]
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?")
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
+_YES = {"1", "true", "t", "yes", "y", "はい", "○", "〇", "◯", "✓", "あり", "有"}
+_NO = {"0", "false", "f", "no", "n", "いいえ", "×", "無"}
+STATUSES = {
+    **dict.fromkeys(("open", "回答受付中", "解決受付中", "受付中"), "open"),
+    **dict.fromkeys(("voting", "投票受付中", "投票中"), "voting"),
+    **dict.fromkeys(("solved", "解決済み", "解決済"), "solved"),
+}
+
+
+class BadCellError(Exception):
+    """Raised by a parser, which knows the row; the reader adds the file, line and column."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        self.row, self.problem = row, problem
+
+
+def refuse(is_bad: Any, problem: str) -> None:
+    """Raise for the first row that `is_bad`, if there is one."""
+    is_bad = np.asarray(is_bad)
+    if is_bad.any():
+        raise BadCellError(int(is_bad.argmax()), problem)
+
+
+def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
+    """Parse the cells, calling `parse` only once for each distinct one.
+
+    `parse` gets the cell trimmed, in lower case and normalised by NFKC. A cell that means
+    "unknown", such as N/A, gives null.
+    """
+    encoded = pc.dictionary_encode(as_text(cells))
+    values = []
+    for code, cell in enumerate(encoded.dictionary.to_pylist()):
+        spelling = unicodedata.normalize("NFKC", cell).strip().lower()
+        try:
+            values.append(None if spelling in _UNKNOWN else parse(spelling))
+        except ValueError as error:
+            raise BadCellError(pc.index(encoded.indices, code).as_py(), str(error)) from error
+    return pa.array(values, result).take(encoded.indices)
+
+
+def as_text(cells: Any) -> Any:
+    # One missing value turns a whole column of integers into floats, but the id 7 is not "7.0".
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        if pc.all(
+            pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        ).as_py():
+            cells = cells.cast(pa.int64())
+    elif pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        cells = pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar(" > ", TEXT))
+    cells = cells.cast(TEXT)
+    return cells.fill_null("") if cells.null_count else cells
+
+
+def label(cells: Any) -> Any:
+    """Text without blanks at its ends."""
+    texts = as_text(cells)
+    if content_of(texts).view(np.int8).min(initial=127) > ord(" "):  # ASCII, and no blank.
+        return texts
+    return pc.utf8_trim(texts, " \t\n\r\0\xa0\u3000\u200b\ufeff")
+
+
+def optional_identifier(cells: Any, *, exact: bool = False) -> Any:
+    """Ids as text, which may be empty. Unless `exact`, a column of 7.0, 8.0, ... gives 7, 8, ..."""
+    ids = label(cells)
+    content = content_of(ids)
+    if content.min(initial=255) <= ord("\r"):
+        refuse(pc.match_substring_regex(ids, r"[\t\n\r]"), "holds a tab or line break; remove it")
+    is_likely = not exact and content[-2:].tobytes() == b".0"
+    if is_likely and pc.all(pc.match_substring_regex(ids, r"^(-?\d+\.0)?$")).as_py():
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    return ids
+
+
+def identifier(cells: Any, *, exact: bool = False) -> Any:
+    ids = optional_identifier(cells, exact=exact)
+    refuse(pc.binary_length(ids).to_numpy() == 0, "is empty; fill it in or remove the row")
+    return ids
+
+
+def content_of(texts: Any) -> Any:
+    """The bytes of a large string array, end to end."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[1]]
+
+
+def user(cells: Any) -> Any:
+    """A user's id, or "": unknown authors must not be taken for one user called NULL."""
+    ids = label(cells)
+    is_unknown = pc.is_in(ids, pa.array(_NO_USER, TEXT))
+    return optional_identifier(pc.if_else(is_unknown, pa.scalar("", TEXT), ids))
+
+
+def category(cells: Any) -> Any:
+    """Category names, with one spelling for those that look the same.
+
+    For example, macOS stores が as か followed by a combining mark.
+    """
+    encoded = pc.dictionary_encode(label(cells))
+    names = (unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist())
+    return pa.array([name.replace("\xa0", " ") for name in names], TEXT).take(encoded.indices)
+
+
+def _within(texts: Any, limit: int) -> Any:
+    if (pc.binary_length(texts).to_numpy() > limit).any():
+        too_long = pc.utf8_length(texts).to_numpy() > limit
+        refuse(too_long, f"is over the limit of {limit:,} characters; shorten it")
+    return texts
+
+
+def post(cells: Any) -> Any:
+    return _within(label(cells), MAX_POST_CHARACTERS)
+
+
+def query(cells: Any) -> Any:
+    return _within(label(cells), MAX_QUERY_CHARACTERS)
+
+
+def status(cells: Any) -> Any:
+    return pc.coalesce(each_distinct(cells, STATUSES.get, TEXT), label(cells))
+
+
+def _number(spelling: str) -> float:
+    spelling = spelling.replace("−", "-").lstrip("'")
+    if spelling.endswith("%"):
+        return _number(spelling[:-1].strip()) / 100
+    spelling = spelling.rstrip("件回人点位 ")
+    if grouped := _GROUPED.fullmatch(spelling):
+        spelling = spelling.replace(grouped[1], "")
+    if not _PLAIN.fullmatch(spelling):
+        raise ValueError("is not a number; write it as 1234 or 0.5")
+    return float(spelling)
+
+
+def optional_number(cells: Any) -> Any:
+    """Floats, NaN where unknown."""
+    try:
+        numbers = cells.cast(pa.float64(), safe=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        numbers = each_distinct(cells, _number, pa.float64())
+    return numbers.fill_null(np.nan) if numbers.null_count else numbers
+
+
+def score(cells: Any) -> Any:
+    """A number that must be present. A comma is refused, because it might be a decimal point."""
+    if cells.type == TEXT and (content_of(cells) == ord(",")).any():
+        refuse(pc.match_substring(cells, ","), "has a comma; write it as 1234 or 0.5")
+    numbers = optional_number(cells)
+    refuse(np.isnan(numbers.to_numpy()), "is not a number; fill it in or remove the row")
+    return numbers
+
+
+def number(cells: Any) -> Any:
+    numbers = score(cells)
+    refuse(np.isinf(numbers.to_numpy()), "is not finite; write a number")
+    return numbers
+
+
+def grade(cells: Any) -> Any:
+    """A number, or one of NTCIR's levels, such as L2."""
+    if cells.type == TEXT and (content_of(cells) == ord("L")).any():
+        cells = pc.replace_substring_regex(label(cells), r"^L(\d+)$", r"\1")
+    return number(cells)
+
+
+def points(cells: Any) -> Any:
+    """Numbers such as votes, NaN where unknown.
+
+    If the other cells are whole numbers, one such as 1.234 is refused, because it may mean 1234.
+    """
+    numbers = optional_number(cells)
+    refuse(np.isinf(numbers.to_numpy()), "is not finite; write a number")
+    if cells.type == TEXT and (content_of(cells) == ord(".")).any():
+        is_unclear = np.asarray(pc.match_substring_regex(cells, r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"))
+        if not (numbers.to_numpy()[~is_unclear] % 1 > 0).any():
+            refuse(is_unclear, "may be a fraction or thousands; write it as 1234 or 1.2340")
+    return numbers
+
+
+def count(cells: Any) -> Any:
+    """Whole numbers from 0, NaN where unknown."""
+    numbers = points(cells)
+    values = numbers.to_numpy()
+    is_bad = (values < 0) | (np.floor(values) < values) | (values > 2**53)
+    refuse(is_bad, "is not a whole number from 0 up; correct it")
+    return numbers
+
+
+def rank(cells: Any) -> Any:
+    ranks = count(cells).to_numpy()
+    refuse(~(ranks >= 1), "is not a rank; count positions from 1")
+    return pa.array(ranks.astype(np.int64))
+
+
+def optional_share(cells: Any) -> Any:
+    shares = optional_number(cells)
+    values = shares.to_numpy()
+    refuse((values < 0) | (values > 1), "is not between 0 and 1; write 0.25 or 25%")
+    return shares
+
+
+def share(cells: Any) -> Any:
+    return optional_share(score(cells))
+
+
+def yes(spelling: str) -> bool:
+    if _PLAIN.fullmatch(spelling):
+        spelling = f"{float(spelling):g}"
+    if spelling not in _YES and spelling not in _NO:
+        raise ValueError("is neither yes nor no; write 1 or 0")
+    return spelling in _YES
+
+
+def flag(cells: Any) -> Any:
+    return each_distinct(cells, yes, pa.bool_()).fill_null(False)

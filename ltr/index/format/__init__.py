@@ -1,0 +1,1 @@
+"""What an index stores on disk, and how each part is read."""

@@ -1,0 +1,70 @@
+"""Caches of what is computed from an index."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from ltr.errors import InputError
+from ltr.index.format.manifest import Manifest
+from ltr.index.format.paths import IndexPaths
+from ltr.storage import Array, Arrays, cached_arrays, discard, is_small, read_arrays, read_only
+
+# A lasting cache that spells out terms lists their keys under this name.
+SPELLED_TERMS = "spelled_terms"
+
+
+class DerivedArrays:
+    """Called as `index.derived(name, build)`."""
+
+    def __init__(self, paths: IndexPaths, manifest: Manifest, verify: bool | None) -> None:
+        self._paths, self._manifest, self._verify = paths, manifest, verify
+        self._ready: dict[str, Arrays] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def __call__(
+        self,
+        name: str,
+        build: Callable[[], Arrays],
+        *,
+        version: int = 1,
+        lasting: bool = False,
+        is_quick: bool = False,
+    ) -> Arrays:
+        """Read-only arrays that `build` computes from the index once, and that are kept on disk.
+
+        Raise `version` when their meaning changes. They are built again after each update, unless
+        they are `lasting`. Those are kept until the next merge, so they must name terms and
+        questions by their keys, and must hold no text but that of their `SPELLED_TERMS`.
+        If building `is_quick`, about as quick as writing, they are stored only for a merged index.
+        """
+        name = f"{name}-v{version}"
+        if name not in self._ready:
+            with self._locks.setdefault(name, threading.Lock()):
+                if name not in self._ready:
+                    self._ready[name] = self._load(name, build, lasting, is_quick)
+        return self._ready[name]
+
+    def _load(
+        self, name: str, build: Callable[[], Arrays], lasting: bool, is_quick: bool
+    ) -> Arrays:
+        manifest = self._manifest
+        if is_quick and manifest.pending:
+            return {key: read_only(array) for key, array in build().items()}
+        folder = self._paths.derived / (manifest.merged if lasting else manifest.state) / name
+        is_large = not is_small(manifest.files)
+        return cached_arrays(
+            folder, build, verify=self._verify, always_mapped=is_large, may_store=self.may_store
+        )
+
+    def may_store(self) -> bool:
+        """False once a removal has deleted this reader's files, whose text must not come back."""
+        return self._paths.spare_manifest(self._manifest).exists()
+
+    def forget_words(self, are_in_use: Callable[[Array], Array]) -> None:
+        """Delete the lasting caches that spell out a term that no question has any more."""
+        for path in (self._paths.derived / self._manifest.merged).glob(f"*/{SPELLED_TERMS}.*"):
+            with suppress(InputError, OSError):
+                if are_in_use(read_arrays(path.parent)[SPELLED_TERMS]).all():
+                    continue
+            with suppress(FileNotFoundError):
+                discard(path.parent)

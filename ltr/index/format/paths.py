@@ -1,0 +1,144 @@
+"""Where an index keeps its files, and who may change or delete them.
+
+Everything is immutable except `manifest.json`, which is replaced in one step. Each manifest has a
+spare copy. A reader locks that copy, which tells writers to keep the files that it lists.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from ltr.errors import InputError
+from ltr.index.format.manifest import Manifest
+from ltr.storage import STAGING, NoRoomError, discard
+
+_SECONDS_FOR_ANOTHER_WRITER = 0.5
+
+
+@dataclass(frozen=True)
+class IndexPaths:
+    folder: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.folder / "manifest.json"
+
+    @property
+    def segments(self) -> Path:
+        return self.folder / "segments"
+
+    @property
+    def generations(self) -> Path:
+        return self.folder / "generations"
+
+    @property
+    def spare(self) -> Path:
+        """A second copy of what the data files cannot restore: manifests and added questions."""
+        return self.folder / "spare"
+
+    @property
+    def derived(self) -> Path:
+        return self.folder / "derived"
+
+    @property
+    def dictionaries(self) -> Path:
+        return self.folder / "dictionaries"
+
+    def spare_manifest(self, manifest: Manifest) -> Path:
+        return self.spare / f"{manifest.state}.json"
+
+    def read_manifest(self) -> Manifest:
+        if not self.manifest.exists():
+            raise InputError(f"{self.folder}: there is no index yet; build one with `ltr index`")
+        return Manifest.read(self.manifest)
+
+    def entries_of(self, manifest: Manifest) -> set[Path]:
+        """The files and folders that belong to `manifest`."""
+        folders = manifest.merged, manifest.spellings, manifest.pending
+        return {
+            self.spare_manifest(manifest),
+            *(self.segments / segment.name for segment in manifest.segments),
+            *(self.spare / segment.name for segment in manifest.added_segments),
+            *(self.generations / name for name in folders),
+            *(self.derived / name for name in (manifest.state, manifest.merged)),
+        }
+
+
+def lock(path: Path, *, exclusive: bool = False) -> BinaryIO:
+    """Lock a file until it is closed or the process ends. Another lock raises `OSError`."""
+    file = path.open("r+b" if exclusive else "rb")  # NFS needs write access for an exclusive lock.
+    if sys.platform != "win32":  # Windows does not delete files that are in use anyway.
+        import fcntl
+
+        try:
+            fcntl.flock(file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except OSError:
+            file.close()
+            raise
+    return file
+
+
+def sweep(paths: IndexPaths, current: Manifest, *, keep_files_in_use: bool = True) -> None:
+    """Delete what neither the current manifest nor a running reader needs.
+
+    After a removal, even the files in use are deleted, so that the text leaves the disk at once.
+    Readers on this machine carry on, because they opened all their files at the start.
+    """
+    needed = paths.entries_of(current)
+    for path in set(paths.spare.glob("*.json")) - needed if keep_files_in_use else ():
+        try:
+            lock(path, exclusive=True).close()
+        except BlockingIOError:
+            with suppress(InputError):
+                needed |= paths.entries_of(Manifest.read(path))
+        except OSError:  # Locks do not work here, so no reader has one.
+            continue
+    for folder in (paths.spare, paths.segments, paths.generations, paths.derived):
+        _discard_all(set(folder.glob("*")) - needed)
+
+
+def _discard_all(paths: Iterable[Path]) -> None:
+    for path in sorted(paths):
+        with suppress(OSError):  # What cannot go now is tried again by the next writer.
+            discard(path)
+
+
+@contextmanager
+def writing(paths: IndexPaths) -> Iterator[None]:
+    """Be the only writer. Bad input leaves no trace; other failures keep finished segments."""
+    from filelock import FileLock, Timeout
+
+    created = [path for path in (paths.folder, *paths.folder.parents) if not path.exists()]
+    paths.folder.mkdir(parents=True, exist_ok=True)
+    writer = FileLock(paths.folder / "writer.lock", timeout=_SECONDS_FOR_ANOTHER_WRITER)
+    try:
+        writer.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"{paths.folder}: another process is writing this index; try again when it has ended"
+        ) from error
+
+    def entries() -> set[Path]:
+        return {*paths.folder.glob("*"), *paths.folder.glob("*/*")}
+
+    # Only a writer that was killed leaves these behind.
+    _discard_all(path for path in entries() if path.name.startswith(STAGING))
+    before = entries()
+    try:
+        yield
+    except NoRoomError:
+        raise
+    except InputError:
+        _discard_all(entries() - before)
+        if created:
+            shutil.rmtree(paths.folder, ignore_errors=True)
+            with suppress(OSError):
+                for parent in created[1:]:
+                    parent.rmdir()
+        raise
+    finally:
+        writer.release()

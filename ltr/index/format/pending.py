@@ -1,0 +1,225 @@
+"""The arrays of the last merge with the updates since then applied, as a new merge would give them.
+
+An update leaves the merged arrays alone. It stores a list of deletions, and a small merge of the
+questions that were added recently. A reader combines the three when it first needs an array.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr.index.format.forward import TermMaps
+from ltr.index.format.postings import PostingLists
+from ltr.index.format.stored import COUNTS, DATES
+from ltr.index.format.subfields import gather_views
+from ltr.index.format.vocabulary import number_terms, spelling_arrays
+from ltr.index.keys import look_up
+from ltr.index.ragged import pack_strings, unpack_strings
+from ltr.index.writing.merge import LABELS, label_arrays
+from ltr.storage import Array, Arrays, NamedArrays, read_only
+
+_OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
+_OF_LISTINGS = ("listing_ranks", "snippet_distinct")
+_OF_VIEWS = ("view_starts", "view_keys", "key_views", "key_table")
+
+
+class _Terms(NamedTuple):
+    slots: list[Array]  # For each part, the slot of each of its terms.
+    numbers: Array  # The id that the term of each slot has now, or -1.
+    own_ids: Array  # For each part, its own id of each term of the index, or -1.
+    arrays: Arrays
+
+
+def has_recent(pending: NamedArrays) -> bool:
+    """Whether the pending updates include added questions, and not only deletions."""
+    return "question_keys" in pending
+
+
+class MergedArrays:
+    """The arrays of an index with no update pending."""
+
+    def __init__(self, merged: NamedArrays) -> None:
+        self._merged = merged
+
+    def __getitem__(self, name: str) -> Array:
+        return self._merged[name]
+
+    def term_maps(self) -> TermMaps:
+        maps = self._merged["term_maps"]
+        return TermMaps(maps, maps[:0], self._merged["term_map_starts"], maps[:0])
+
+    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
+        """The postings of the last merge, and those of the recent questions."""
+        terms, docs = len(self["df"]), len(self["question_keys"])
+        numbers = np.arange(max(terms, docs), dtype=np.int32)
+        return _with_no_recent(PostingLists.of(self._merged, numbers[:terms], numbers[:docs]))
+
+
+class UpdatedArrays(MergedArrays):
+    """`pending` holds the deletions, and the arrays of the recent questions if there are any.
+
+    The last merge and those recent arrays are the two *parts*.
+    """
+
+    def __init__(self, merged: NamedArrays, pending: NamedArrays) -> None:
+        super().__init__(merged)
+        self._pending = pending
+        self._parts = [merged, pending] if has_recent(pending) else [merged]
+        self._ready: Arrays = {}
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._ready:
+            self._ready |= {key: read_only(array) for key, array in self._combine(name).items()}
+        return self._ready[name]
+
+    def _combine(self, name: str) -> Arrays:
+        """The array of this name, and any others that come with it."""
+        subject = name.partition("_")[0]
+        if name in _OF_QUESTIONS or name in _OF_LISTINGS:
+            deleted = self._pending["deleted_docs" if name in _OF_QUESTIONS else "deleted_listings"]
+            runs = _runs_between(self._merged[name], deleted)
+            return {name: np.concatenate([*runs, *(part[name] for part in self._parts[1:])])}
+        if name == "question_table":
+            return {name: self._table(name, self._doc_numbers)}
+        if name == "listing_table":
+            return {name: self._table(name, self._numbers("listing_ranks", "deleted_listings"))}
+        if name == "id_order":
+            return {name: self._id_order()}
+        if subject == "id":
+            is_kept = self._doc_numbers >= 0
+            content, starts = pack_strings(self._strings("id").filter(is_kept))
+            return {"id_bytes": content, "id_starts": starts}
+        if subject in LABELS:
+            return self._labels(subject)
+        if name in _OF_VIEWS:
+            return gather_views(self._term_positions, self._parts)
+        if name in ("term_bytes", "term_starts"):
+            return spelling_arrays(self._strings("term").take(self._term_positions))
+        return self._terms.arrays
+
+    def _numbers(self, counted_by: str, deleted: str) -> Array:
+        """The new number of each question or listing of the parts, taken end to end, or -1."""
+        is_kept = np.ones(sum(len(part[counted_by]) for part in self._parts), np.bool_)
+        is_kept[self._pending[deleted]] = False
+        return np.where(is_kept, np.cumsum(is_kept, dtype=np.int32) - 1, -1)
+
+    @cached_property
+    def _doc_numbers(self) -> Array:
+        return self._numbers("question_keys", "deleted_docs")
+
+    def _strings(self, subject: str) -> pa.Array:
+        return pa.concat_arrays([_strings_of(part, subject) for part in self._parts])
+
+    def _table(self, name: str, numbers: Array) -> Array:
+        """A look-up table of both parts, without sorting it again."""
+        keys, positions = self._merged[name]
+        for recent_keys, recent_positions in (part[name] for part in self._parts[1:]):
+            slots = np.searchsorted(keys, recent_keys)
+            positions = np.insert(positions, slots, recent_positions + np.uint64(len(keys)))
+            keys = np.insert(keys, slots, recent_keys)
+        found = numbers[positions.view(np.int64)]
+        return np.stack([keys[found >= 0], found[found >= 0].astype(np.uint64)])
+
+    def _id_order(self) -> Array:
+        by_id = _inverse(self._merged["id_order"])
+        for part in self._parts[1:]:
+            recent = _inverse(part["id_order"])
+            ids = _strings_of(part, "id").take(recent)
+            slots = _bisect(_strings_of(self._merged, "id"), by_id, ids)
+            by_id = np.insert(by_id, slots, recent + len(by_id))
+        docs = self._doc_numbers[by_id]
+        return _inverse(docs[docs >= 0])
+
+    def _labels(self, label: str) -> Arrays:
+        codes = _runs_between(self._merged[f"{label}_codes"], self._pending["deleted_docs"])
+        first = len(_strings_of(self._merged, label))
+        for recent in (part[f"{label}_codes"] for part in self._parts[1:]):
+            codes.append(np.where(recent < 0, -1, recent + first))
+        return label_arrays(label, np.concatenate(codes), self._strings(label))
+
+    @cached_property
+    def _terms(self) -> _Terms:
+        # A term's slot is its merged id, or a number after those if only recent questions have it.
+        merged, pending = self._merged, self._pending
+        keys, (sorted_keys, by_key) = merged["term_keys"], merged["term_table"]
+        by_key, slots = by_key.view(np.int64), [np.arange(len(keys), dtype=np.int32)]
+        for part in self._parts[1:]:
+            slots.append(look_up(merged["term_table"], part["term_keys"]))
+            new = np.flatnonzero(slots[1] < 0)
+            new = new[np.argsort(part["term_keys"][new])]
+            slots[1][new] = len(keys) + np.arange(len(new))
+            places = np.searchsorted(sorted_keys, part["term_keys"][new])
+            by_key = np.insert(by_key, places, slots[1][new])
+            keys = np.append(keys, part["term_keys"][new])
+
+        counts = np.pad(merged["term_counts"], ((0, len(keys) - len(slots[0])), (0, 0)))
+        np.subtract.at(counts, pending["deleted_terms"], pending["deleted_counts"])
+        for part, own_slots in zip(self._parts[1:], slots[1:], strict=True):
+            counts[own_slots] += part["term_counts"]
+        order, numbers, arrays = number_terms(keys, counts, by_key)
+        # The extra last entry receives the terms that are no longer used, numbered -1.
+        own_ids = np.full((len(slots), len(order) + 1), -1, np.int32)
+        for ids, own_slots in zip(own_ids, slots, strict=True):
+            ids[numbers[own_slots]] = np.arange(len(own_slots))
+        return _Terms(slots, numbers, own_ids[:, :-1], arrays)
+
+    @cached_property
+    def _term_positions(self) -> Array:
+        """Where each term is among the parts' terms, taken end to end.
+
+        The recent part is preferred, because a merged term loses its spelling once it is unused.
+        """
+        positions: Array = self._terms.own_ids[0]
+        for own_ids in self._terms.own_ids[1:]:
+            positions = np.where(own_ids >= 0, len(self._merged["df"]) + own_ids, positions)
+        return positions
+
+    def term_maps(self) -> TermMaps:
+        merged = super().term_maps()._replace(numbers=self._terms.numbers)
+        if not has_recent(self._pending):
+            return merged
+        recent = np.append(self._terms.slots[1], np.int32(-1))[self._pending["term_maps"]]
+        starts = np.append(
+            merged.starts[:-1], len(merged.merged) + self._pending["term_map_starts"]
+        )
+        return merged._replace(recent=recent, starts=starts)
+
+    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
+        docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])
+        merged, *recent = map(PostingLists.of, self._parts, self._terms.own_ids, docs)
+        return (merged, recent[0]) if recent else _with_no_recent(merged)
+
+
+def _with_no_recent(merged: PostingLists) -> tuple[PostingLists, PostingLists]:
+    no_terms = read_only(np.full_like(merged.own_terms, -1))
+    return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
+
+
+def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:
+    return unpack_strings(arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"])
+
+
+def _runs_between(values: Array, deleted: Array) -> list[Array]:
+    """Copying whole runs is several times quicker than a mask."""
+    cuts: Sequence[int] = deleted.tolist()
+    return [values[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(values)], strict=True)]
+
+
+def _inverse(order: Array) -> Array:
+    inverse = np.empty(len(order), np.int32)
+    inverse[order] = np.arange(len(order), dtype=np.int32)
+    return inverse
+
+
+def _bisect(strings: pa.Array, order: Array, wanted: pa.Array) -> Array:
+    """How many of `strings`, which `order` sorts, come before each of `wanted`."""
+    before = np.zeros(len(wanted), np.int64)
+    for bit in reversed(range(len(order).bit_length())):
+        trial = np.minimum(before + (1 << bit), len(order))
+        is_before = pc.less(strings.take(order[trial - 1]), wanted).to_numpy(zero_copy_only=False)
+        before = np.where(is_before, trial, before)
+    return before

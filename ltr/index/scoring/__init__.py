@@ -1,0 +1,1 @@
+"""BM25 and BM25F, with an exact top k."""

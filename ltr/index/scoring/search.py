@@ -1,0 +1,193 @@
+"""BM25 and BM25F over an index. `weights` are the query's own, such as counts; idf is added."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache
+from typing import Literal, get_args
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from ltr.errors import InputError
+from ltr.index.reader import Index
+from ltr.index.scoring.impacts import Bm25, Parts, Plan, parts_of, score_docs
+from ltr.index.scoring.maxscore import SWEEP, find_candidates
+from ltr.storage import Array
+
+Scoring = Literal["bm25", "bm25f"]
+Moment = np.datetime64 | date | str
+K1, B = Bm25().k1, Bm25().b
+
+_LARGEST_K1 = 1_000
+_MOST_SCORINGS = 4
+_USUAL_TERMS = 256
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which questions may be found. One without a date passes no limit on dates."""
+
+    categories: Sequence[str] = ()  # Any of these, or a level below one.
+    statuses: Sequence[str] = ()
+    after: Moment | None = None  # Inclusive. Dates are created_at, or else updated_at.
+    before: Moment | None = None  # Strict.
+    # Docs of one index, for a query's operators: only these, and never these.
+    docs: Array | None = field(default=None, compare=False, repr=False)
+    without: Array | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.categories, str) or isinstance(self.statuses, str):
+            raise TypeError("categories and statuses are lists of names, not one name")
+
+
+def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
+    """Whether each of `docs` passes the filter."""
+    passes = np.ones(len(index.id_order[docs]), np.bool_)
+    if filter is None:
+        return passes
+    for listed, is_wanted in ((filter.docs, True), (filter.without, False)):
+        if listed is not None:
+            is_listed = np.zeros(index.size, np.bool_)
+            is_listed[listed] = True
+            passes &= is_listed[docs] == is_wanted
+    if filter.categories:
+        wanted = tuple(map(_levels, filter.categories))
+        chosen = [_levels(category).startswith(wanted) for category in index.categories]
+        passes &= np.array([*chosen, False])[index.category_codes[docs]]
+    if filter.statuses:
+        chosen = [status in filter.statuses for status in index.statuses]
+        passes &= np.array([*chosen, False])[index.status_codes[docs]]
+    for moment, compare in ((filter.after, np.greater_equal), (filter.before, np.less)):
+        if moment is not None and not pd.isna(moment):
+            created = index.created_at[docs]
+            dates = np.where(np.isnan(created), index.updated_at[docs], created)
+            passes &= compare(dates, _seconds(moment))
+    return passes
+
+
+def _seconds(moment: Moment) -> float:
+    """Dates are stored as the site's own clock showed them, so a time zone is dropped here too."""
+    return pd.Timestamp(moment).tz_localize(None).timestamp()
+
+
+@lru_cache(maxsize=100_000)
+def _levels(category: str) -> str:
+    return "".join(f"{level.strip()}>" for level in category.split(">"))
+
+
+def idf(index: Index, terms: Array) -> Array:
+    """ln(1 + (N - df + 0.5) / (df + 0.5)), which is always positive. Term -1 has df 0."""
+    terms = np.asarray(terms, np.int64)
+    df = np.zeros(terms.shape)
+    df[terms >= 0] = index.df[terms[terms >= 0]]
+    return smooth_idf(df, index.size)
+
+
+def smooth_idf(df: Array, size: int) -> Array:
+    idfs: Array = np.log1p((size - df + 0.5) / (df + 0.5))
+    return idfs
+
+
+class _Scratch(threading.local):
+    """Each thread's working arrays, kept between queries so that none pays for the index's size."""
+
+    docs = terms = -1
+
+    def arrays_for(self, docs: int, terms: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+        """The `room` and the `work` of `find_candidates`."""
+        if docs > self.docs or terms > self.terms:
+            self.docs, self.terms = max(docs, self.docs), max(2 * terms, self.terms, _USUAL_TERMS)
+            dtypes = np.int32, np.float32, np.int64, np.float32
+            work = tuple(np.zeros(self.docs + SWEEP, dtype) for dtype in dtypes)
+            self.arrays = tuple(Plan.empty(self.terms)), work
+        return self.arrays
+
+
+_scratch = _Scratch()
+_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], Parts]]()
+_NO_FILTER = np.empty(0, np.bool_)
+
+
+def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
+    """Copies of one type, so that each kernel is compiled once."""
+    if len(terms) != len(weights):
+        raise ValueError("each term needs one weight")
+    return np.array(terms, np.int32), np.array(weights, np.float64)
+
+
+def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> Parts:
+    recent = _scorings.get(index) or _scorings.setdefault(index, {})
+    if (parts := recent.get((scoring, k1, b))) is None:
+        if scoring not in get_args(Scoring):
+            raise InputError(f"the scorings are bm25 and bm25f, not {scoring!r}")
+        if not (0 <= k1 <= _LARGEST_K1 and 0 <= b <= 1):
+            raise InputError(
+                f"BM25 needs k1 from 0 to {_LARGEST_K1} and b from 0 to 1, not k1={k1} and b={b}"
+            )
+        if len(recent) >= _MOST_SCORINGS:  # A search over many values must not fill the memory.
+            recent.clear()
+        parts = parts_of(index, Bm25(float(k1), float(b)), scoring == "bm25f")
+        recent[scoring, k1, b] = parts
+    return parts
+
+
+def docs_with(index: Index, term: int, most: int | None = None) -> Array:
+    """The docs that hold `term` as a word, in rising order. With `most`, only the first so many."""
+    found, departed = [np.empty(0, np.int32)], index.stored_size - index.size
+    for lists in index.posting_lists if term >= 0 else ():
+        if (own := lists.own_terms[term]) >= 0:
+            postings = lists.postings[lists.starts[own] : lists.starts[own + 1]]
+            postings = postings[: None if most is None else most + departed]
+            docs = lists.docs.take(postings >> lists.count_bits, mode="clip")
+            found.append(docs[docs >= 0] if departed else docs)
+    return np.concatenate(found)[:most]
+
+
+def score(
+    index: Index,
+    terms: Array,
+    weights: Array,
+    docs: Array,
+    *,
+    scoring: Scoring = "bm25",
+    k1: float = K1,
+    b: float = B,
+) -> Array:
+    """The float32 scores that `top_k` gives these docs; 0 where no term matches."""
+    docs = np.array(docs, np.int32)
+    if len(docs) and not 0 <= docs.min() <= docs.max() < index.size:
+        raise IndexError("a doc is not in the index")
+    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
+    room, _ = _scratch.arrays_for(0, len(terms))
+    return score_docs(terms, weights, index.stored_docs[docs], index.df, index.size, parts, room)
+
+
+def top_k(
+    index: Index,
+    terms: Array,
+    weights: Array,
+    k: int,
+    *,
+    scoring: Scoring = "bm25",
+    filter: Filter | None = None,
+    k1: float = K1,
+    b: float = B,
+) -> tuple[Array, Array]:
+    """The best `k` docs that hold a term, and their scores. Ties go to the smaller id."""
+    passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
+    depth = min(int(k), index.size) if k > 0 else 0
+    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
+    room, work = _scratch.arrays_for(index.stored_size, len(terms))
+    docs, scores, keys, totals = work
+    try:
+        count = find_candidates(
+            terms, weights, depth, passes, index.df, index.id_order, parts, room, work
+        )
+    except IndexError:
+        totals.fill(0)  # A damaged index must not spoil the searches of another.
+        raise
+    best = keys[:count].argsort()[:depth]
+    return docs[best], scores[best]

@@ -1,0 +1,1 @@
+"""Building, updating and repairing an index."""

@@ -1,0 +1,162 @@
+"""Building and mending an index. Whatever happens, the last published one stays usable."""
+
+import dataclasses
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ltr.errors import InputError
+from ltr.index.format.manifest import Manifest
+from ltr.index.format.paths import IndexPaths, sweep, writing
+from ltr.index.format.segment import is_whole
+from ltr.index.format.vector_store import forget_vectors
+from ltr.index.reader import Index, open_index
+from ltr.index.writing.identity import is_same_collection
+from ltr.index.writing.publish import known_views, merge_all, publish, write_spares
+from ltr.index.writing.repair import (
+    damaged_files,
+    discard_damaged_caches,
+    recover_added,
+    surviving_manifest,
+)
+from ltr.index.writing.source import describe_source, is_same_data, is_untouched, same_content
+from ltr.progress import log
+from ltr.text.analyser import AnalyserSettings
+
+if TYPE_CHECKING:
+    from ltr.data.folder import DataFolder
+
+
+def build_index(
+    data: "DataFolder | None",
+    folder: Path | str,
+    settings: AnalyserSettings,
+    *,
+    scheduler: str | None = None,
+    replace: bool = False,
+    read_again: bool = False,
+) -> Index:
+    """Make the index whole, merged and true to `data`, doing only the work that this needs.
+
+    Changes by hand are kept. Another collection is refused, unless it is to `replace` the index.
+    Without `data`, the stored questions are used. A language of None keeps the index's language.
+    With `read_again`, the data is read even if it has not changed.
+    """
+    paths = IndexPaths(Path(folder).resolve())
+    discard_damaged_caches(paths)
+    found = surviving_manifest(paths)
+    is_finished = found and not found.pending and _fits(found, data, settings)
+    if found and is_finished and not read_again and not damaged_files(paths, found):
+        _tidy(paths, data)
+        with suppress(OSError):
+            os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.
+        return open_index(paths.folder)
+
+    from ltr.index.writing.rebuild import (
+        rebuild,  # A search imports this module too, and starts sooner.
+    )
+
+    with writing(paths):
+        previous = surviving_manifest(paths)
+        if previous and data and not is_same_collection(paths, previous, data):
+            _leave_collection(paths, previous, data, replace)
+            manifest = rebuild(paths, data, settings, scheduler)
+        else:
+            if previous and previous.files and (damaged := damaged_files(paths, previous)):
+                log.warning("%s is damaged, so the index is mended.", damaged[0])
+            manifest = _brought_up_to_date(paths, data, settings, scheduler, previous, read_again)
+        # Only an index of other text lacks a generation, and the old text may be withdrawn.
+        publish(paths, manifest, has_removed=not manifest.generation)
+    index = open_index(paths.folder)
+    forget_vectors(paths.folder, lambda keys: index.docs_of_keys(keys) >= 0)
+    return index
+
+
+def is_current(data: "DataFolder | None", folder: Path | str, settings: AnalyserSettings) -> bool:
+    """Whether the index was built from this data, with these settings and today's analyser.
+
+    Data that was only moved or touched is noted as such, so that it is read through only once.
+    """
+    paths = IndexPaths(Path(folder).resolve())
+    manifest = paths.read_manifest() if paths.manifest.exists() else None
+    if manifest is None or not _fits(manifest, data, settings):
+        return False
+    if data and not is_untouched(manifest.source, data.collection_files()):
+        _tidy(paths, data)
+    return True
+
+
+def stored_settings(folder: Path | str) -> AnalyserSettings | None:
+    manifest = surviving_manifest(IndexPaths(Path(folder)))
+    return manifest.settings if manifest else None
+
+
+def _with_language_of(manifest: Manifest | None, settings: AnalyserSettings) -> AnalyserSettings:
+    language = settings.language or (manifest.settings.language if manifest else None)
+    return dataclasses.replace(settings, language=language)
+
+
+def _fits(manifest: Manifest, data: "DataFolder | None", settings: AnalyserSettings) -> bool:
+    has_analyser = manifest.has_analyser(_with_language_of(manifest, settings))
+    return has_analyser and (data is None or same_content(manifest.source, data))
+
+
+def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
+    """Record the data's new path and times, and delete the files that no reader needs.
+
+    Errors are ignored, because a later run can do both.
+    """
+    with suppress(InputError, OSError), writing(paths):
+        manifest = paths.read_manifest()
+        if (
+            data
+            and not is_untouched(manifest.source, data.collection_files())
+            and same_content(manifest.source, data)
+        ):
+            manifest = dataclasses.replace(manifest, source=describe_source(data, paths.folder))
+            write_spares(paths, manifest)
+            verified = paths.manifest.stat()  # No file has been verified here, so that time stays.
+            manifest.write(paths.manifest)
+            os.utime(paths.manifest, ns=(verified.st_atime_ns, verified.st_mtime_ns))
+        sweep(paths, manifest)
+
+
+def _leave_collection(paths: IndexPaths, old: Manifest, data: "DataFolder", replace: bool) -> None:
+    if not replace:
+        raise InputError(
+            f"{data.path}: these are other questions than those indexed in {paths.folder.parent} "
+            f"(from {old.source['path']}); name another --workspace, or replace that collection "
+            "with `ltr index --replace`"
+        )
+    log.warning("The index was of %s. It starts afresh from %s.", old.source["path"], data.path)
+    if (added := sum(file.questions for file in old.added_segments)) or old.removed:
+        log.warning(
+            "That drops the changes by hand: %d added, %d removed.", added, len(old.removed)
+        )
+
+
+def _brought_up_to_date(
+    paths: IndexPaths,
+    data: "DataFolder | None",
+    settings: AnalyserSettings,
+    scheduler: str | None,
+    previous: Manifest | None,
+    read_again: bool,
+) -> Manifest:
+    """The same collection, whole and merged, as `data` and `settings` now make it."""
+    from ltr.index.writing.rebuild import rebuild
+
+    added = recover_added(paths, previous)
+    if previous and not read_again:
+        source = describe_source(data, paths.folder) if data else previous.source
+        if not is_same_data(previous.source, source):
+            log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
+        elif not _fits(previous, data, settings):
+            log.info(
+                "The same files are now read or analysed differently, so the index is rebuilt."
+            )
+        elif all(is_whole(paths.segments / file.name) for file in previous.segments):
+            views = known_views(paths, previous.settings, previous)
+            return merge_all(paths, dataclasses.replace(previous, source=source), views)
+    return rebuild(paths, data, _with_language_of(previous, settings), scheduler, previous, added)

@@ -1,0 +1,168 @@
+"""Adding and removing single questions, at a cost that does not grow with the collection."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from ltr.index.format.deletions import Deletions
+from ltr.index.format.manifest import Manifest
+from ltr.index.format.paths import IndexPaths, writing
+from ltr.index.format.pending import has_recent
+from ltr.index.format.segment import Segment, SegmentFile
+from ltr.index.format.stored import COLUMNS
+from ltr.index.format.subfields import Views
+from ltr.index.format.vector_store import forget_vectors
+from ltr.index.format.vocabulary import spelling_arrays
+from ltr.index.keys import content_name, hash_strings
+from ltr.index.ragged import unpack_strings
+from ltr.index.reader import Index, open_index
+from ltr.index.writing.analysis import write_segments
+from ltr.index.writing.batches import Batch, batches_of
+from ltr.index.writing.edits import row_digests, some_ids
+from ltr.index.writing.publish import known_views, merge_all, merge_files, publish, store
+from ltr.progress import log
+from ltr.storage import Arrays, read_arrays
+
+# Every update merges the recent questions again, so this many changes lead to a merge of all.
+_MOST_PENDING = 2_000
+_ALWAYS_MERGED = 2_000  # Merging this many questions costs no more than leaving an update pending.
+# Once this many small segments have piled up, they are analysed again as one.
+_MOST_SMALL_SEGMENTS, _SMALL_SEGMENT = 16, 16
+
+
+def update_index(
+    folder: Path | str, *, add: Iterable[pd.DataFrame] = (), remove: Sequence[str] = ()
+) -> Index:
+    """Remove these ids, then add or replace these questions."""
+    paths = IndexPaths(Path(folder).resolve())
+    with writing(paths):
+        update = _Update(paths, open_index(paths.folder))
+        added = update.analyse(add)
+        dropped = update.drop(added, set(remove) - added)
+        if unknown := [key for key in dict.fromkeys(remove) if key not in dropped]:
+            log.warning("Not in the index, so not removed: %s.", some_ids(unknown))
+        if added or dropped:
+            manifest = update.finish(added, dropped)
+            del update  # Its index would keep the old files on disk.
+            publish(paths, manifest, has_removed=bool(dropped))
+    index = open_index(paths.folder)
+    if dropped:
+        index.derived.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
+        forget_vectors(paths.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
+    replaced = len(dropped.keys() & added)
+    counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
+    log.info("Added %d, replaced %d, removed %d.", *counts)
+    return index
+
+
+class _Update:
+    """One update: `analyse` the new questions, `drop` the old ones, and then `finish`."""
+
+    def __init__(self, paths: IndexPaths, index: Index) -> None:
+        self._paths, self._index, self._old = paths, index, index.manifest
+        self._segments, self._columns = list(self._old.segments), list(self._old.columns)
+        self._pending = self._verified(self._old.pending) if self._old.pending else {}
+        self._deletions = Deletions(index.stored(self._old.merged), self._pending)
+
+    @cached_property
+    def _views(self) -> Views:
+        return Views(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
+
+    def _verified(self, folder_name: str) -> Arrays:
+        """What is written again must be verified first, or damage would get a new checksum."""
+        return read_arrays(self._paths.generations / folder_name, verify=True)
+
+    def _write(self, batches: Iterable[Batch]) -> list[SegmentFile]:
+        files = write_segments(self._paths, self._old.settings, batches, self._views)
+        return [file._replace(is_added=True) for file in files]
+
+    def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
+        """Write segments for these questions, and return their ids."""
+        ids: set[str] = set()
+
+        def noted(batch: Batch) -> Batch:
+            ids.update(batch.questions["question_id"])
+            self._columns += [name for name in batch.questions.columns if name not in self._columns]
+            return Batch(batch.questions)
+
+        if frames:  # A removal does not need the analyser, which takes time to load.
+            self._segments += self._write(map(noted, batches_of(frames)))
+        return ids
+
+    def drop(self, replaced: set[str], removed: set[str]) -> dict[str, str]:
+        """Write the old segments that hold these questions again, without them.
+
+        Returns the ids that were found, each with the digest of the data's own row. A replaced
+        question keeps its listings.
+        """
+        dropped: dict[str, str] = {}
+        keys, removed_keys = hash_strings(replaced | removed), hash_strings(removed)
+        for number, file in enumerate(self._old.segments):
+            questions = np.isin(self._index.segment(number)["question_keys"], keys)
+            listings = np.isin(self._index.segment(number)["listed_keys"], removed_keys)
+            if not questions.any() and not listings.any():
+                continue
+            segment = Segment.read(self._paths.segments / file.name)
+            digests = row_digests(segment.questions(list(COLUMNS), np.flatnonzero(questions)))
+            if file.is_added:
+                digests = {key: self._old.replaced.get(key, "") for key in digests}
+            dropped |= digests
+
+            rest = segment.keeping(~questions, ~listings)
+            name = content_name(file.name, questions.tobytes(), listings.tobytes())
+            written = rest.write(self._paths.segments, name)
+            self._segments[number] = written._replace(is_added=file.is_added)
+            if number < self._old.merged_segments:
+                self._deletions.add(number, segment, rest)
+        return dropped
+
+    def finish(self, added: set[str], dropped: dict[str, str]) -> Manifest:
+        """The new manifest, with the update either pending or merged."""
+        old = self._old
+        digests = old.removed | old.replaced | dropped
+        removed = {key: digests[key] for key in old.removed | dropped if key not in added}
+        replaced = {key: digest for key, digest in digests.items() if digest and key not in removed}
+        new = replace(old, columns=self._columns, removed=removed, replaced=replaced, generation="")
+
+        recent = [file for file in self._segments[old.merged_segments :] if file.questions]
+        changes = self._deletions.count + sum(file.questions for file in recent)
+        if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
+            new = replace(new, segments=self._folded(self._segments))
+            return merge_all(self._paths, new, known_views(self._paths, old.settings, old))
+
+        recent, arrays = self._folded(recent), dict(self._deletions.arrays)
+        if recent:
+            arrays |= merge_files(self._paths, recent, self._views)
+        segments = self._segments[: old.merged_segments] + recent
+        name = content_name([old.merged, segments])
+        pending = store(self._paths, f"{name}-pending", arrays, compress=True)
+        return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
+
+    def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
+        """The same questions in the same order, with a pile of small last segments joined."""
+        kept = len(files)
+        while kept and files[kept - 1].is_added and files[kept - 1].questions < _SMALL_SEGMENT:
+            kept -= 1
+        if len(files) - kept < _MOST_SMALL_SEGMENTS:
+            return files
+        segments = (Segment.read(self._paths.segments / file.name) for file in files[kept:])
+        questions = pd.concat([segment.questions(self._columns) for segment in segments])
+        return files[:kept] + self._write([Batch(questions)])
+
+    def _spellings(self, name: str) -> str:
+        """The folder of the merged terms' spellings, without those of terms no longer used."""
+        gone = self._deletions.unused_terms()
+        starts = self._index.stored(self._old.spellings)["term_starts"]
+        if (starts[gone] == starts[gone + 1]).all():
+            return self._old.spellings
+        arrays = self._verified(self._old.spellings)
+        is_gone = np.zeros(len(starts) - 1, np.bool_)
+        is_gone[gone] = True
+        spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
+        arrays, compress = spelling_arrays(spelled), not self._index.is_mapped
+        return store(self._paths, f"{name}-spellings", arrays, compress=compress)

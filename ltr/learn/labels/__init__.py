@@ -1,0 +1,1 @@
+"""What a model learns from: judgments, clicks, or the collection itself."""

@@ -1,0 +1,72 @@
+"""A trained model: its rankers, what its feature groups learned, and how it was made."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ltr.errors import InputError
+from ltr.features.catalogue import make_groups, saved_group
+from ltr.features.group import State
+from ltr.features.matrix import FeatureSet
+from ltr.index.keys import hash_strings
+from ltr.index.reader import Index
+from ltr.learn.models.rankers import BASELINES, Ranker
+from ltr.learn.scores import scores_group
+from ltr.retrieve.batch import Batch
+from ltr.storage import Array
+
+BM25 = "bm25"  # The name of the model that needs no training.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    # `retrieve` needs only a query and the index. `rerank` also reads another engine's list.
+    rankers: Mapping[str, Ranker]
+    # Each feature group's name and, for a user's own, its FILE.py:Class.
+    groups: Mapping[str, str | None] = field(default_factory=dict)
+    states: Mapping[str, State] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # What ranking needs to know.
+    fingerprints: State = field(default_factory=dict)  # Of the questions and queries it has seen.
+    record: Mapping[str, Any] = field(default_factory=dict)  # What `ltr models NAME` shows.
+    version: str = ""  # Given when it is saved.
+
+    @property
+    def ranks_text(self) -> bool:
+        """False for a model that was trained on a feature file."""
+        return "columns" not in self.settings
+
+    @property
+    def depth(self) -> int:
+        """How many retrieved candidates it reorders; 0 if the retriever's order is final."""
+        return int(self.settings["candidates"]) if self.rankers["retrieve"].columns else 0
+
+    @property
+    def retriever(self) -> str:
+        return str(self.settings["retriever"]) if self.depth else BM25
+
+    def ranker_for(self, batch: Batch) -> Ranker:
+        """The fullest ranker whose every input the batch has."""
+        lacks_snippets = self.settings.get("needs_snippets") and batch.listings is None
+        can_rerank = "rerank" in self.rankers and batch.ranks is not None and not lacks_snippets
+        return self.rankers["rerank" if can_rerank else "retrieve"]
+
+    def features(self, index: Index) -> FeatureSet:
+        types = [saved_group(name, source) for name, source in self.groups.items()]
+        types += [scores_group(run) for run in self.settings.get("scores", ())]
+        states = {group.name: self.states.get(group.name, {}) for group in types}
+        features = FeatureSet(make_groups(types, index, self.settings.get("semantic")), states)
+        needed = {name for ranker in self.rankers.values() for name in ranker.columns}
+        if absent := needed - {feature.name for _, feature in features.columns}:
+            raise InputError(
+                f"no group computes the model's feature {min(absent)!r} now; run `ltr train`"
+            )
+        return features
+
+    def trained_on(self, texts: Iterable[str]) -> Array:
+        """Whether each of these queries was among those that it was trained on."""
+        return np.isin(hash_strings(texts), self.fingerprints.get("queries", ()))
+
+
+BM25_MODEL = Model({"retrieve": BASELINES[BM25]})

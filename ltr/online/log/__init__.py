@@ -1,0 +1,1 @@
+"""The log of a live site: its file, its upkeep, and what it shows."""

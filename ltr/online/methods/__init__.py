@@ -1,0 +1,1 @@
+"""The multileaving methods: how each mixes lists and credits clicks."""

@@ -1,0 +1,1 @@
+"""Simulated visitors, and the designs that spend their impressions."""

@@ -1,0 +1,1 @@
+"""What the credits of an experiment show, and how sure that is."""

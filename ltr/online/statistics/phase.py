@@ -1,0 +1,136 @@
+"""One phase of an experiment: a fixed set of runs, their credits and their pairs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr.offline.significance import holm
+from ltr.online.statistics.tally import ALPHA, Estimates, Tally
+from ltr.progress import progress
+from ltr.storage import Array
+
+_CHECKPOINTS = 20
+_IMPRESSIONS_AT_ONCE = 8192
+
+# A function that takes a range of impressions (first, stop), and returns their queries, their
+# credits and their number of clicks.
+Credited = Callable[[int, int], tuple[Array, Array, int]]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Tables in which runs go from most credit to least; docs/multileaving.md has the columns.
+
+    runs: each run's `credit` and its `lead` over the average run, with intervals.
+    pairs: each pair once, the preferred `run` first, with corrected p-values.
+    growth: `impressions`, and the pairs `separated` by then. leads: the runs' leads by then.
+    credited: the number of impressions that gave some run any credit.
+    """
+
+    impressions: int
+    clicks: int
+    queries: int
+    runs: pd.DataFrame
+    pairs: pd.DataFrame
+    growth: pd.DataFrame
+    leads: pd.DataFrame
+    credited: int
+
+    @property
+    def credits(self) -> dict[str, float]:
+        return dict(zip(self.runs["run"], self.runs["credit"].tolist(), strict=True))
+
+    def matrix(self, column: str = "preference") -> pd.DataFrame:
+        """A column of `pairs`, run by run, negated where the row is not the preferred run."""
+        names = pd.Index(self.runs["run"])
+        cells = np.zeros((len(names), len(names)))
+        better, worse = (
+            names.get_indexer(pd.Index(self.pairs[side])) for side in ("run", "against")
+        )
+        cells[better, worse] = self.pairs[column]
+        return pd.DataFrame(cells - cells.T, names, names)
+
+
+def run_phase(
+    names: Sequence[str], tally: Tally, impressions: int, credited: Credited, phases: int = 1
+) -> Phase:
+    """Tally the impressions in order. The `phases` of an experiment share one error rate."""
+    checkpoints = np.unique(
+        np.ceil(np.arange(1, _CHECKPOINTS + 1) * impressions / _CHECKPOINTS)
+    ).astype(int)
+    separated, leads = [], []
+    with progress("Crediting impressions", impressions) as advance:
+        for checkpoint in checkpoints:
+            advance(add_impressions(tally, credited, checkpoint))
+            separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
+            leads.append(tally.totals(tally.leads))
+    pairs = _pair_table(np.array(names, object), tally, phases)
+    return Phase(
+        impressions,
+        tally.clicks,
+        tally.queries,
+        _run_table(names, tally, pairs),
+        pairs,
+        pd.DataFrame({"impressions": checkpoints, "separated": separated}),
+        pd.DataFrame(leads, pd.Index(checkpoints, name="impressions"), list(names)),
+        tally.credited,
+    )
+
+
+def add_impressions(tally: Tally, credited: Credited, stop: int) -> int:
+    """Bring the tally up to `stop` impressions, and return how many were added."""
+    start = tally.impressions
+    for first in range(start, stop, _IMPRESSIONS_AT_ONCE):
+        tally.add(*credited(first, min(first + _IMPRESSIONS_AT_ONCE, stop)))
+    return stop - start
+
+
+def _corrected(p: Array, phases: int) -> Array:
+    return np.minimum(holm(p) * phases, 1.0)
+
+
+def _intervals(found: Estimates, prefix: str = "", signs: Array | int = 1) -> dict[str, Array]:
+    """Columns for the intervals' ends, mirrored where `signs` is -1."""
+    columns: dict[str, Array] = {}
+    for scope, ends in (
+        ("", (found.low, found.high)),
+        ("_at_large", (found.low_at_large, found.high_at_large)),
+    ):
+        low, high = np.sort(np.multiply(ends, signs), axis=0)
+        columns |= {f"{prefix}low{scope}": low, f"{prefix}high{scope}": high}
+    return columns
+
+
+def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.DataFrame:
+    credits, leads = tally.estimates(tally.credits), tally.estimates(tally.leads)
+    table = pd.DataFrame(
+        {"run": names, "credit": credits.total, **_intervals(credits)}
+        | {"lead": leads.total, **_intervals(leads, "lead_")}
+    )
+    for column, test in (("beats", "significant"), ("beats_at_large", "significant_at_large")):
+        wins = pairs["run"][pairs[test]].value_counts()
+        table[column] = wins.reindex(list(names), fill_value=0).to_numpy()
+    return table.sort_values("credit", ascending=False, kind="stable", ignore_index=True)
+
+
+def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
+    found = tally.estimates(tally.pairs)
+    first, second = np.triu_indices(len(names), 1)
+    ahead, preference = found.total >= 0, np.abs(found.total)
+    p, p_at_large = _corrected(found.p, phases), _corrected(found.p_at_large, phases)
+    table = pd.DataFrame(
+        {
+            "run": names[np.where(ahead, first, second)],
+            "against": names[np.where(ahead, second, first)],
+            "preference": preference,
+            **_intervals(found, signs=np.where(ahead, 1, -1)),
+            "deviation": found.deviation,
+            "p": p,
+            "significant": p <= ALPHA,
+            "p_at_large": p_at_large,
+            "significant_at_large": p_at_large <= ALPHA,
+        }
+    )
+    return table.sort_values("preference", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,1 @@
+"""Kana, romaji, slips and unfinished words, read as the words that were meant."""

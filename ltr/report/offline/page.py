@@ -1,0 +1,143 @@
+"""A comparison of runs as a page."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ltr.offline.compare import Comparison, abridged
+from ltr.offline.texts import Texts
+from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
+from ltr.report.offline.examples import example_sections
+from ltr.report.offline.text import means_heading, means_with_interval, rows_of
+from ltr.report.render.labels import label_key, short_labels
+from ltr.report.render.page import Block, Plot, Report, Section, first_rows
+from ltr.report.render.plots import BLUE, GREY, ORANGE, label_rows, legend_below, new_plot
+
+_MOST_QUERY_CELLS = 10_000
+
+
+def offline_report(
+    comparison: Comparison, data: Mapping[str, str] | None = None, texts: Texts | None = None
+) -> Report:
+    """`data` names the files that were read, beyond the runs."""
+    labels, texts = short_labels(comparison.means["run"]), texts or Texts()
+    labelled = comparison.renamed(labels)
+    *sections, by_query = offline_sections(comparison, texts)[1:]
+    return Report(
+        "Offline evaluation",
+        _verdicts(labelled),
+        {
+            "Runs": abridged(list(labels), 4),
+            **(data or {}),
+            "Scoring": f"{comparison.query_count:,} judged queries, {comparison.scoring}",
+        },
+        [*sections, *example_sections(comparison, labels, texts), by_query],
+    )
+
+
+def offline_sections(comparison: Comparison, texts: Texts | None = None) -> list[Section]:
+    """The verdict, the means, plots for each metric, and the queries."""
+    labels = short_labels(comparison.means["run"])
+    comparison = comparison.renamed(labels)
+    means: list[Block]
+    if len(labels) == 1:
+        means = [comparison.means, comparison.intervals.drop(columns="run")]
+        details = [Section("Spread", [_histogram(comparison, m) for m in comparison.metrics])]
+    else:
+        means = [means_with_interval(comparison)]
+        details = [_metric_section(comparison, metric) for metric in comparison.metrics]
+    meanings = f"{interval_meaning(comparison)} {judged_meaning()}"
+    return [
+        Section("Offline verdict", _verdicts(comparison)),
+        Section(means_heading(comparison), [*means, meanings, *label_key(labels)]),
+        *details,
+        _query_section(comparison, texts or Texts()),
+    ]
+
+
+def _verdicts(comparison: Comparison) -> list[str]:
+    return [verdict(comparison, metric) for metric in comparison.metrics] + comparison.notes
+
+
+def _metric_section(comparison: Comparison, metric: str) -> Section:
+    intervals = rows_of(comparison.intervals, metric)
+    differences = rows_of(comparison.against_baseline, metric)
+    runs, level = intervals["run"].tolist(), f"{100 * (1 - comparison.significance.alpha):g}%"
+    blocks: list[Block] = [
+        _interval_plot(intervals, "mean", metric, f"Each run's mean, with its {level} interval."),
+        _interval_plot(
+            differences.set_index("run").reindex(runs).reset_index(),
+            "difference",
+            metric,
+            f"Each run minus the baseline, {comparison.baseline}, with its {level} interval. "
+            "The intervals are not corrected for their number.",
+        ),
+    ]
+    if len(runs) > 2:
+        blocks.append(_pair_plot(comparison, metric, runs))
+    blocks += [f"Each run against the baseline, {comparison.baseline}:", differences]
+    if metric == comparison.metrics[0]:
+        blocks.append(pair_meaning(comparison))
+    return Section(f"Runs by {metric}", blocks)
+
+
+def _histogram(comparison: Comparison, metric: str) -> Plot:
+    figure, axes = new_plot(2.2)
+    axes.hist(comparison.per_query[metric].round(6), bins=20, color=BLUE)
+    axes.set(xlabel=metric, ylabel="queries")
+    return Plot(f"{metric}-queries", figure, f"How {metric} is spread over the queries.")
+
+
+def _interval_plot(table: pd.DataFrame, centre: str, metric: str, caption: str) -> Plot:
+    rows = np.arange(len(table))
+    figure, axes = new_plot(rows=len(rows))
+    axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
+    axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
+    if centre == "difference":
+        axes.axvline(0, color=ORANGE, linewidth=1)
+    label_rows(axes, table["run"].tolist())
+    axes.grid()
+    axes.set_xlabel(f"{metric} {centre}")
+    return Plot(f"{metric}-{centre}", figure, caption)
+
+
+def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Plot:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    pairs = comparison.pairs[comparison.pairs["metric"] == metric]
+    significant = pairs["p_tukey"] <= comparison.significance.alpha
+    outcomes = pairs.assign(outcome=np.sign(pairs["difference"]) * significant)
+    matrix = outcomes.set_index(["run", "against"])["outcome"].unstack().loc[runs, runs]
+    figure, axes = new_plot(rows=len(runs))
+    colours = ListedColormap([ORANGE, GREY, BLUE])
+    # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
+    axes.imshow(matrix.to_numpy(), colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    label_rows(axes, [f"{label} ({number})" for number, label in enumerate(runs, 1)])
+    places = np.arange(len(runs))
+    ticked = places[:: -(-len(runs) // 8)]
+    axes.set_xticks(ticked, [str(place + 1) for place in ticked])
+    axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
+    axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.4)
+    meanings = {BLUE: "row is better", GREY: "not significant", ORANGE: "row is worse"}
+    legend_below(figure, [Patch(color=c) for c in meanings], list(meanings.values()), columns=3)
+    caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs, by number."
+    return Plot(f"{metric}-pairs", figure, caption)
+
+
+def _query_section(comparison: Comparison, texts: Texts) -> Section:
+    metric, runs = comparison.metrics[0], comparison.means["run"].tolist()
+    if len(runs) == 1:
+        table = comparison.per_query.drop(columns="run").sort_values(metric, kind="stable")
+        order = "The lowest scores are first."
+    else:
+        scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)[runs]
+        spread = scores.max(axis=1) - scores.min(axis=1)
+        scores = scores.loc[spread.sort_values(ascending=False, kind="stable").index]
+        table = scores.reset_index(allow_duplicates=True)
+        order = f"The scores are {metric}. The queries on which the runs differ most are first."
+    if texts.queries:
+        table.insert(1, "text", table.iloc[:, 0].map(texts.queries), allow_duplicates=True)
+    rows = first_rows(table, _MOST_QUERY_CELLS // table.shape[1], "`--table queries` gives all.")
+    return Section("Scores by query", [order, *rows])

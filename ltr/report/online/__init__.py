@@ -1,0 +1,1 @@
+"""An online experiment, as text and as a page."""

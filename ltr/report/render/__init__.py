@@ -1,0 +1,1 @@
+"""Pages, plots and tables, which every report is made of."""

@@ -1,0 +1,1 @@
+"""The site owner's report on what visitors searched for."""

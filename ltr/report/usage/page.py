@@ -1,0 +1,170 @@
+"""What visitors searched for, in plain words for a site's owner: a summary, or a page."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ltr.online.log.findings import Findings, Topic, find
+from ltr.online.log.live_results import LiveResults
+from ltr.report.online.text import render_parts
+from ltr.report.render.page import Block, Plot, Report, Section, first_rows
+from ltr.report.render.plots import BLUE, legend_below, new_plot
+from ltr.report.usage.words import WORDS
+
+ROWS_ON_PAGE = 30
+_ROWS_IN_TERMINAL = 5
+_QUERIES_A_ROW = 4
+_LONGEST_TEXT = 60
+_MOST_DAILY_BARS = 120
+
+
+@dataclass(frozen=True)
+class UsageReport:
+    """The report on one period of the log.
+
+    `titles` holds the questions' titles by id, or is None if there is no index to read them from. A
+    question that is not in `titles` has been deleted since it was shown.
+    """
+
+    results: LiveResults
+    titles: Mapping[str, str] | None
+    language: str = "en"
+
+    @cached_property
+    def findings(self) -> Findings:
+        return find(self.results.usage)
+
+    def summary(self) -> str:
+        parts: list[str | pd.DataFrame] = [*self._overview()]
+        for name, table in self._tables(_ROWS_IN_TERMINAL).items():
+            if len(table):
+                parts += [f"{self._say(name)}:", table.iloc[:, :4]]
+        return render_parts(parts + self._comparison())
+
+    def page(self, path: Path) -> Report:
+        sections = []
+        if self.results.usage.queries:
+            for name, table in self._tables().items():
+                rows = first_rows(table, ROWS_ON_PAGE, self._say("see_json"), self.language)
+                blocks = (
+                    [self._say(f"{name}_meaning"), *rows] if len(table) else [self._say("none")]
+                )
+                sections.append(Section(self._say(name), blocks))
+            sections.append(Section(self._say("over_time"), self._over_time()))
+        verdict = self._overview() + self._comparison()
+        data = {self._say("log"): str(path)}
+        return Report(self._say("title"), verdict, data, sections, self.language)
+
+    def to_dict(self) -> dict[str, Any]:
+        usage, found = self.results.usage, self.findings
+        lists = ("frequent", "not_found", "no_click", "synonyms_to_add", "questions_to_add")
+        decision = next((experiment.decision for experiment in self.results.experiments), None)
+        return {
+            **usage.totals(),
+            "first_day": min(usage.searches_by_day, default=None),
+            "last_day": max(usage.searches_by_day, default=None),
+            **{name: [vars(topic) for topic in getattr(found, name)] for name in lists},
+            "never_opened": self._never_opened,
+            "decision": decision and decision.to_dict(),
+        }
+
+    def _overview(self) -> list[str]:
+        usage, totals = self.results.usage, self.results.totals()
+        if not usage.queries:
+            return [self._say("no_searches")]
+        days = usage.searches_by_day
+        shares = {f"{name}_share": count / totals["searches"] for name, count in totals.items()}
+        sentences = [
+            self._say("totals", first=min(days), last=max(days), **totals, **shares),
+            self._say("failures", **totals, **shares),
+        ]
+        if totals["emptied_by_filter"]:
+            sentences.append(self._say("filtered", **totals))
+        if self.findings.not_found:
+            query = _clipped(self.findings.not_found[0].queries[0])
+            faqs, synonyms = len(self.findings.questions_to_add), len(self.findings.synonyms_to_add)
+            sentences.append(self._say("worst", query=query, faqs=faqs, synonyms=synonyms))
+        return sentences
+
+    def _comparison(self) -> list[str]:
+        """The latest live experiment, ending in what to do."""
+        decision = next((experiment.decision for experiment in self.results.experiments), None)
+        if decision is None:
+            return []
+        models = ", ".join([decision.baseline, *decision.rivals])
+        setting = self._say("comparison", models=models, searches=decision.searches)
+        return [setting, decision.sentence(self.language)]
+
+    def _tables(self, most: int | None = None) -> dict[str, pd.DataFrame]:
+        found = self.findings
+        layouts = {
+            "frequent": (found.frequent, "queries searches opened most_opened"),
+            "not_found": (found.not_found, "queries searches no_hit weak missing_words"),
+            "questions": (found.questions_to_add, "queries searches"),
+            "synonyms": (found.synonyms_to_add, "queries searches retyped_as most_opened"),
+            "no_click": (found.no_click, "queries searches"),
+        }
+        tables = {
+            name: pd.DataFrame(map(self._row, topics[:most]), columns=columns.split())
+            for name, (topics, columns) in layouts.items()
+        }
+        shown = [(self._title(one), times) for one, times in self._never_opened.items()]
+        tables["never_opened"] = pd.DataFrame(shown[:most], columns=["question", "shown"])
+        return {
+            name: table.rename(columns=lambda column: self._say(f"column_{column}"))
+            for name, table in tables.items()
+        }
+
+    def _row(self, topic: Topic) -> dict[str, Any]:
+        queries = " / ".join(map(_clipped, topic.queries[:_QUERIES_A_ROW]))
+        if len(topic.queries) > _QUERIES_A_ROW:
+            queries += self._say("and_more", count=len(topic.queries) - _QUERIES_A_ROW)
+        missing = _clipped(" / ".join(topic.missing_words[:_QUERIES_A_ROW]))
+        return vars(topic) | {
+            "queries": queries,
+            "missing_words": missing or None,
+            "most_opened": topic.most_opened and self._title(topic.most_opened),
+            "retyped_as": topic.retyped_as and _clipped(topic.retyped_as),
+        }
+
+    @cached_property
+    def _never_opened(self) -> dict[str, int]:
+        """A question that has since been removed needs no attention."""
+        shown = self.findings.never_opened
+        return {one: shown[one] for one in shown if self.titles is None or one in self.titles}
+
+    def _title(self, question_id: str) -> str:
+        if self.titles is not None and question_id not in self.titles:
+            return f"{question_id} {self._say('deleted')}"
+        title = (self.titles or {}).get(question_id)
+        return f"{_clipped(title)} ({question_id})" if title else question_id
+
+    def _over_time(self) -> list[Block]:
+        usage = self.results.usage
+        counts = pd.DataFrame({"all": usage.searches_by_day, "opened": usage.opened_by_day})
+        counts.index = pd.to_datetime(counts.index)
+        is_long = (counts.index.max() - counts.index.min()).days >= _MOST_DAILY_BARS
+        counts = counts.resample("MS" if is_long else "D").sum()
+        figure, axes = new_plot(2.4)
+        places = range(len(counts))
+        axes.bar(places, counts["all"], color="#b3cfe6", label=self._say("column_searches"))
+        axes.bar(places, counts["opened"], color=BLUE, label=self._say("column_opened"))
+        ticks = places[:: -(-len(places) // 5)]
+        days = pd.DatetimeIndex(counts.index).strftime("%Y/%m" if is_long else "%m/%d")
+        axes.set_xticks(ticks, days[list(ticks)])
+        axes.locator_params(axis="y", integer=True)
+        axes.grid(axis="y")
+        legend_below(figure)
+        return [Plot("searches", figure, self._say("by_month" if is_long else "by_day"))]
+
+    def _say(self, key: str, **values: Any) -> str:
+        english, japanese = WORDS[key]
+        return (japanese if self.language == "ja" else english).format(**values)
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
