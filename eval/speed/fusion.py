@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from eval.speed_evaluation import timed, write_files
 
 import ltr
+from eval.speed.evaluation import timed, write_files
 from ltr.report.render.text import print_table
 
 RANX = """

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from eval.speed_evaluation import timed
 
+from eval.speed.evaluation import timed
 from ltr.report.render.text import print_table
 
 SAMPLE = Path(__file__).parents[2] / "ltr" / "sample"

@@ -2,9 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
-from eval.null_offline import false_alarms
 from scipy import stats
 
+from eval.quality.null_offline import false_alarms
 from ltr.errors import InputError
 from ltr.offline.pairs import Significance
 from ltr.offline.significance import holm, mean_interval, paired_t, tukey_hsd
