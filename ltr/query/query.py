@@ -27,6 +27,7 @@ class Query:
     doubtful: Mapping[int, str] = field(default_factory=dict)
     uncorrected: "Query | None" = field(default=None, repr=False)
     corrected: str | None = None  # The typed text with its corrections, if there are any.
+    did_you_mean: str | None = None  # The same with the guesses too doubtful to search for.
     phrases: Sequence[str] = ()  # A question must hold each of these.
     excluded: Sequence[str] = ()  # A question must hold none of these.
     memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.

@@ -16,6 +16,8 @@ def notes(results: SearchResults, only: Filter | None) -> Iterator[str]:
     """What was searched for, and why the results may disappoint."""
     if results.corrected:
         yield f"Searched for {printable(results.corrected)}; --as-typed keeps what you typed."
+    if results.did_you_mean:
+        yield f"Did you mean: {printable(results.did_you_mean)}"
     missing = printable(", ".join(results.missing_words))
     lacking = f" No question holds: {missing}." if missing else ""
     if results.match == "weak":

@@ -30,6 +30,7 @@ class SearchResults:
     # Further columns, with a value for each result: matched, contributions, highlights.
     details: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     stored: Sequence[dict[str, Any]] | None = field(default=None, repr=False)  # If already read.
+    did_you_mean: str | None = None  # A query to offer, with a guess too doubtful to search for.
 
     def __len__(self) -> int:
         return len(self.docs)
@@ -37,7 +38,8 @@ class SearchResults:
     @property
     def summary(self) -> dict[Any, Any]:
         """What is said of the search as a whole. `frame` keeps it in its `attrs`."""
-        return {name: getattr(self, name) for name in ("match", "corrected", "missing_words")}
+        names = "match", "corrected", "did_you_mean", "missing_words"
+        return {name: getattr(self, name) for name in names}
 
     @cached_property
     def question_ids(self) -> list[str]:

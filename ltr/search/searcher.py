@@ -226,6 +226,7 @@ class Searcher:
             fit.missing_words,
             details,
             stored,
+            query.did_you_mean,
         )
 
 

@@ -138,7 +138,7 @@ def test_a_word_with_a_synonym_is_neither_corrected_nor_missing(workspace_of, tm
         ["リフォームの補助", "瓶の回収", "駐車場"], synonyms=tmp_path / "synonyms.txt"
     )
     results = space.searcher().search("改修")
-    assert results.summary == {"match": "good", "corrected": None, "missing_words": []}
+    assert (results.match, results.corrected, results.missing_words) == ("good", None, [])
     assert results.question_ids == ["リフォームの補助"]
     assert space.searcher().search("ぱーきんぐ").question_ids == ["駐車場"]
 
