@@ -16,6 +16,7 @@ from .data.formats.runs import read_run as read_run
 from .data.formats.runs import validate_run as validate_run
 from .data.formats.runs import write_run as write_run
 from .errors import InputError as InputError
+from .features.batch import Batch as Batch
 from .features.catalogue import list_features as list_features
 from .features.catalogue import register_group as register_group
 from .features.group import Feature as Feature
@@ -42,8 +43,7 @@ from .ratings.community import rate_threads as rate_threads
 from .ratings.irt import IrtSettings as IrtSettings
 from .ratings.response_table import fit_irt as fit_irt
 from .ratings.trueskill import TrueSkillSettings as TrueSkillSettings
-from .retrieve.batch import Batch as Batch
-from .retrieve.retrieval import Retriever as Retriever
+from .retrieve.retrievers import Retriever as Retriever
 from .search.results import SearchResults as SearchResults
 from .search.searcher import Searcher as Searcher
 from .studies.hardness import HardnessSettings as HardnessSettings

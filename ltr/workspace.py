@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from ltr.learn.models.store import ModelStore
     from ltr.learn.pipeline import Pipeline
     from ltr.learn.recipe import Recipe
-    from ltr.learn.retrieval import RetrieverChoice
     from ltr.learn.splits import FoldsBy
     from ltr.ratings.community import RatingSettings
+    from ltr.retrieve.retrieval import RetrieverChoice
     from ltr.search.runs import Table
     from ltr.search.searcher import Searcher
     from ltr.studies.site_ratings import Ratings

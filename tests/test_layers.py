@@ -9,7 +9,7 @@ ROOT = Path(ltr.__file__).parent
 LAYERS = [
     *("errors", "progress", "mapping", "storage", "parallel", "plugins"),
     *("jit", "data", "text", "index"),
-    *("embeddings", "offline", "clicks", "ratings", "query", "retrieve", "features", "learn"),
+    *("embeddings", "offline", "clicks", "ratings", "query", "features", "retrieve", "learn"),
     *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
     *("pyterrier", "report", "serve", "cli", "__main__"),
 ]

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.labelled import Labelled
 from ltr.index.keys import hash_strings
 from ltr.index.probing import find
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 _BAND_AGES = np.array([5, 15, 25, 35, 45, 55, 65])

@@ -8,12 +8,11 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.audience import AudienceGroup
-from ltr.features.bm25 import Bm25Group
 from ltr.features.feedback import CategoryGroup, FeedbackGroup
 from ltr.features.group import FeatureGroup
 from ltr.features.latent import LatentGroup
 from ltr.features.letor import LetorGroup
-from ltr.features.lexical import LexicalGroup
+from ltr.features.lexical import Bm25Group, LexicalGroup
 from ltr.features.memory import MemoryGroup
 from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup

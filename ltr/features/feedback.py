@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
-from ltr.features.relative import OF_BEST, share_of_best
+from ltr.features.matching import BM25, COVERAGE, exact_slots, match
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import BM25, COVERAGE, exact_slots, match
 from ltr.storage import Array
 
 LEADERS = 5

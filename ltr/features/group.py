@@ -9,12 +9,11 @@ from typing import Any, ClassVar, Literal, SupportsIndex
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.plugins import is_loaded, load_class, source_of
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 State = Mapping[str, Array]

@@ -5,10 +5,9 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.embeddings.words import text_vectors, unit
 from ltr.features.bags import sample_docs, term_counts
+from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import OF_BEST, share_of_best
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.views import view_tables
+from ltr.features.subfields import view_tables
 from ltr.storage import Array, Arrays
 
 DIMENSIONS = 64

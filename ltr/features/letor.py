@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.jit import kernel
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 K1, B = 2.5, 0.8

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import OF_BEST, share_of_best
+from ltr.features.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
+from ltr.features.subfields import VIEW_NAMES, WORD, view_slots, view_tables
 from ltr.index.format.words import FIELDS
-from ltr.index.scoring.search import idf
+from ltr.index.reader import Index
+from ltr.index.scoring.search import K1, B, Scoring, idf, score
 from ltr.jit import kernel
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
-from ltr.retrieve.views import VIEW_NAMES, WORD, view_slots, view_tables
 from ltr.storage import Array
 
 _LONG, _ALL = WORD + 1, WORD + 2  # Two further views: long units, and the sum of all views.
@@ -56,6 +56,33 @@ def _columns() -> Iterator[tuple[int, Feature]]:
 _PLACES = np.array([place for place, _ in _columns()])
 _FEATURES = [feature for _, feature in _columns()]
 _ABSOLUTE = np.flatnonzero(_PLACES % MEASURES == COVERAGE)
+
+
+class Bm25Group(FeatureGroup):
+    name = "bm25"
+
+    @classmethod
+    def features(cls) -> list[Feature]:
+        return [
+            Feature("bm25", "BM25 of all fields as one text", direction=1),
+            Feature("bm25f", "BM25F: fields weighted and normalised apart", direction=1),
+            Feature("bm25_share", f"BM25, {OF_BEST}", direction=1),
+            Feature("bm25f_share", f"BM25F, {OF_BEST}", direction=1, prior=0.1),
+        ]
+
+    def compute(self, batch: Batch, state: State) -> Array:
+        k1, b = state["k1_b"].tolist() if "k1_b" in state else (K1, B)  # A recipe may set them.
+        scores = np.column_stack(
+            [bm25_scores(self.index, batch, s, k1, b) for s in ("bm25", "bm25f")]
+        )
+        return np.hstack([scores, share_of_best(scores, batch)])
+
+
+def bm25_scores(index: Index, batch: Batch, scoring: Scoring, k1: float, b: float) -> Array:
+    scores = np.zeros(len(batch.docs))
+    for query, pairs in batch.spans():
+        scores[pairs] = score(index, *query.bag, batch.docs[pairs], scoring=scoring, k1=k1, b=b)
+    return scores
 
 
 class LexicalGroup(FeatureGroup):

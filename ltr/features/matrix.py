@@ -9,12 +9,11 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
+from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.labelled import Labelled
 from ltr.mapping import release_now_and_then
 from ltr.parallel import cores, map_tasks
 from ltr.progress import progress
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 _PAIRS_A_CHUNK = 8_000  # A matrix of this many rows fits in the processor's cache.

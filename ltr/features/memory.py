@@ -2,15 +2,13 @@
 
 import numpy as np
 
+from ltr.features.batch import OF_BEST, Batch, Labelled, ranges, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.labelled import Labelled
-from ltr.features.relative import OF_BEST, share_of_best
+from ltr.features.matching import BM25F, match
+from ltr.features.subfields import query_keys, view_slots, view_tables
 from ltr.index.probing import find
 from ltr.index.ragged import starts_of
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, ranges
-from ltr.retrieve.matching import BM25F, match
-from ltr.retrieve.views import query_keys, view_slots, view_tables
 from ltr.storage import Array, Arrays
 
 _LEAST_GAIN = 0.1

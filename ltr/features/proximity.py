@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.format.words import FIELDS
 from ltr.index.scoring.search import idf
 from ltr.jit import kernel
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 WINDOW = 8

@@ -4,9 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import above_median
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 _STATUSES = ("open", "voting", "solved")
@@ -87,4 +86,14 @@ class PopularityGroup(FeatureGroup):
         views = np.log1p(index.view_count[docs])
         view_rate = views - np.log((self._newest - asked) / _DAY + 30)
         leads = (views, np.log1p(index.answer_count[docs]), age)
-        return np.column_stack([age, view_rate, *(above_median(lead, batch) for lead in leads)])
+        return np.column_stack([age, view_rate, *(_above_median(lead, batch) for lead in leads)])
+
+
+def _above_median(values: Array, batch: Batch) -> Array:
+    """Values less the median of their query's known ones."""
+    centred = values.astype(np.float32)
+    for _, pairs in batch.spans():
+        known = values[pairs][~np.isnan(values[pairs])]
+        if len(known):
+            centred[pairs] -= np.partition(known, len(known) // 2)[len(known) // 2]
+    return centred

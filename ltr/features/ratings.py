@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
+from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.labelled import Labelled
 from ltr.features.question import batch_dates
 from ltr.index.reader import Index
 from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
@@ -19,7 +19,6 @@ from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
 from ltr.ratings.snapshots import as_of, take_snapshots
 from ltr.ratings.table import RatingTable
 from ltr.ratings.threads import Threads
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 _SETTINGS = RatingSettings()

@@ -11,14 +11,13 @@ from ltr.embeddings.encoder import Encoder, Pin, encoder_for
 from ltr.embeddings.questions import question_vectors
 from ltr.embeddings.words import unit
 from ltr.features.bags import sample_docs
+from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.labelled import Labelled
 from ltr.index.keys import content_name
 from ltr.index.ragged import take_lists
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array, Arrays
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

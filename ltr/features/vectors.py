@@ -7,14 +7,13 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.embeddings.words import WordVectors, fit_to_collection, unit
 from ltr.features.bags import sample_docs
+from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.relative import OF_BEST, share_of_best
+from ltr.features.matching import BM25, COVERAGE, Slots, match
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import hash_strings
 from ltr.index.scoring.search import smooth_idf
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import BM25, COVERAGE, Slots, match
 from ltr.storage import Array, Arrays
 
 _SAMPLE = 3_000

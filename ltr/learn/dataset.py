@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ltr.features.batch import Batch, Labelled, ranges
 from ltr.features.group import Feature
-from ltr.features.labelled import Labelled
 from ltr.features.matrix import FeatureSet, chunks_of, map_pairs
 from ltr.index.ragged import starts_of
 from ltr.offline.metrics import Ideal, Metric, parse_metric
-from ltr.retrieve.batch import Batch, ranges
 from ltr.storage import Array
 
 METRICS = ("ndcg@10", "err@10", "q", "map")

@@ -5,14 +5,13 @@ import pandas as pd
 
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled, run_frame
 from ltr.features.matrix import map_pairs
 from ltr.learn.labels.pseudo_queries import known_items
 from ltr.learn.labels.sources import given_qrels
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.splits import cross_fitted
 from ltr.query.analysis import analyse
-from ltr.retrieve.batch import Batch, run_frame
 from ltr.retrieve.given import choose_lists, match_given
 from ltr.storage import Array
 

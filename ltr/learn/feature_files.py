@@ -9,9 +9,9 @@ import pandas as pd
 
 from ltr.data.formats.letor import is_letor, read_letor
 from ltr.errors import InputError
+from ltr.features.batch import Batch, Labelled, run_frame
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
-from ltr.features.labelled import Labelled
 from ltr.index.ragged import starts_of
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
@@ -23,7 +23,6 @@ from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy
 from ltr.progress import log
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, run_frame
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]

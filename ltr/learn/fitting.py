@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import run_frame
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
-from ltr.learn.models.rankers import LearnedRanker, Ranker
+from ltr.learn.models.rankers import LearnedRanker, Scorer
 from ltr.learn.recipe import Recipe
 from ltr.learn.selection import select
 from ltr.learn.splits import (
@@ -25,7 +26,6 @@ from ltr.learn.splits import (
 )
 from ltr.offline.significance import mean_interval
 from ltr.progress import log, progress
-from ltr.retrieve.batch import run_frame
 from ltr.storage import Array
 
 QuestionIds = Callable[[Array], pd.Series]  # The ids of a batch's docs.
@@ -43,7 +43,7 @@ _CLICK_LABELS = {
 class Training:
     """What `train` found."""
 
-    rankers: Mapping[str, Ranker]
+    rankers: Mapping[str, Scorer]
     quality: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # By system and query.
     held_out: str = ""  # Which queries those are.
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)  # trees, training, held_out
@@ -56,7 +56,7 @@ class Training:
     record: Mapping[str, Any] = field(default_factory=dict)  # As `ltr models` shows it.
 
     @property
-    def ranker(self) -> Ranker:
+    def ranker(self) -> Scorer:
         return next(iter(self.rankers.values()))
 
     @property
@@ -144,18 +144,18 @@ def cross_validate(
     return dataset.baseline_quality() | quality, run
 
 
-def scores_of(ranker: Ranker, held_out: RankingDataset) -> tuple[RankingDataset, Array]:
+def scores_of(ranker: Scorer, held_out: RankingDataset) -> tuple[RankingDataset, Array]:
     """The candidates that the ranker orders for these queries, and its scores."""
     if isinstance(ranker, LearnedRanker):
         return held_out, ranker.learner.score(held_out.matrix)
     return held_out.baseline(ranker.system)
 
 
-def quality_of(ranker: Ranker, held_out: RankingDataset) -> pd.DataFrame:
+def quality_of(ranker: Scorer, held_out: RankingDataset) -> pd.DataFrame:
     return RankingDataset.quality(*scores_of(ranker, held_out))
 
 
-def _linear_of(ranker: Ranker) -> Ranker | None:
+def _linear_of(ranker: Scorer) -> Scorer | None:
     """The linear ranker, if fitting this one has already given it."""
     if isinstance(ranker, LearnedRanker) and isinstance(ranker.learner, LambdaMart):
         return LearnedRanker(ranker.learner.linear)
@@ -174,7 +174,7 @@ def _roles(rows: RankingDataset) -> dict[str, Array]:
     return {"retrieve": of_text}
 
 
-def importances(ranker: Ranker, rows: RankingDataset) -> pd.DataFrame:
+def importances(ranker: Scorer, rows: RankingDataset) -> pd.DataFrame:
     """How far each feature moves a score within its query, on average. A baseline has none."""
     if not isinstance(ranker, LearnedRanker):
         return pd.DataFrame()

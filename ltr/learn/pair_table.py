@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ltr.features.batch import Batch
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 

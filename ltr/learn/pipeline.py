@@ -18,13 +18,12 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.pairs import label_candidates
 from ltr.learn.labels.sources import Labels
 from ltr.learn.recipe import Recipe
-from ltr.learn.retrieval import retrieval_for
 from ltr.learn.scores import attach_scores, read_scores, scores_group
 from ltr.mapping import release_mapped_pages
 from ltr.offline.frames import conform_run
 from ltr.query.query import Query
 from ltr.retrieve.given import choose_lists
-from ltr.retrieve.retrieval import Retrieval
+from ltr.retrieve.retrieval import Retrieval, retrieval_for
 from ltr.text.synonyms import Synonyms
 
 

@@ -8,15 +8,15 @@ from typing import Literal, get_args
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import LabelSource
 from ltr.features.catalogue import GroupChoice
-from ltr.features.labelled import LabelSource
 from ltr.index.scoring.search import K1, B
 from ltr.learn.learners.choice import BUILT_IN, LearnerChoice, learner_class, learner_name
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
 from ltr.learn.learners.learner import Learner
-from ltr.learn.retrieval import RetrieverChoice
 from ltr.learn.scores import Runs
-from ltr.retrieve.bm25 import Bm25
+from ltr.retrieve.retrieval import RetrieverChoice
+from ltr.retrieve.retrievers import Bm25Retriever
 
 ClickLabels = Literal["corrected", "raw", "organisers"]
 
@@ -97,8 +97,10 @@ class Recipe:
         return [name for name, value in given.items() if value is not None]
 
     @property
-    def bm25(self) -> Bm25:
-        return Bm25(k1=K1 if self.k1 is None else self.k1, b=B if self.b is None else self.b)
+    def bm25(self) -> Bm25Retriever:
+        return Bm25Retriever(
+            k1=K1 if self.k1 is None else self.k1, b=B if self.b is None else self.b
+        )
 
     @property
     def system(self) -> str | None:

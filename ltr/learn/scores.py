@@ -10,12 +10,12 @@ import pandas as pd
 
 from ltr.data.formats.runs import read_run
 from ltr.errors import InputError
+from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.index.reader import Index
 from ltr.offline.frames import conform_run
 from ltr.progress import log
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 Runs = Mapping[str, pd.DataFrame | Path | str]

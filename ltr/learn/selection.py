@@ -12,7 +12,7 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import BinnedRows, Boosting, LambdaMart, Parameters
 from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
 from ltr.learn.learners.trees import Trees
-from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
+from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Scorer
 from ltr.learn.recipe import Recipe
 from ltr.offline.significance import mean_interval
 from ltr.parallel import map_threads
@@ -38,7 +38,7 @@ class Selection:
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     blend_share: float = 0.0
 
-    def fit(self, dataset: RankingDataset, recipe: Recipe) -> Ranker:
+    def fit(self, dataset: RankingDataset, recipe: Recipe) -> Scorer:
         """The chosen ranker, fitted on the whole dataset."""
         if self.system in BASELINES:
             return Bm25Ranker(recipe.bm25) if self.system == "bm25" else BASELINES[self.system]

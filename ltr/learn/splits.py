@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.folds import by_date, folds, query_groups
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 FoldsBy = Literal["query", "topic"]

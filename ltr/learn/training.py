@@ -10,11 +10,10 @@ from ltr.learn.labels.weak_supervision import teach_from_collection
 from ltr.learn.learners.linear import Linear
 from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import describe_origin
-from ltr.learn.models.rankers import LearnedRanker, Ranker
+from ltr.learn.models.rankers import LearnedRanker, Scorer
 from ltr.learn.models.record import record_of
 from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
-from ltr.learn.retrieval import retriever_name
 from ltr.learn.safeguards import (
     model_in_use,
     only_the_log_changed,
@@ -26,6 +25,7 @@ from ltr.learn.scores import scores_group
 from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
 from ltr.plugins import digest_of, source_of
 from ltr.progress import log
+from ltr.retrieve.retrieval import retriever_name
 
 
 def train_model(
@@ -65,7 +65,7 @@ def _from_labels(
     dataset: RankingDataset,
     folds: int | None,
     by: FoldsBy,
-    start: Ranker | None = None,
+    start: Scorer | None = None,
 ) -> tuple[Training, Model]:
     """The weights of a linear `start` take the place of the untrained blend's."""
     if isinstance(start, LearnedRanker) and isinstance(start.learner, Linear):

@@ -11,6 +11,7 @@ from ltr.data.folder import DataFolder
 from ltr.data.formats.unknown import drop_unknown
 from ltr.data.tables.limits import MAX_CANDIDATES
 from ltr.errors import InputError
+from ltr.features.batch import Batch, ranges
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
@@ -18,7 +19,6 @@ from ltr.offline.frames import ranked_run
 from ltr.progress import log
 from ltr.query.operators import satisfy
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch, ranges
 from ltr.storage import Array
 
 

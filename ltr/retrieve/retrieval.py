@@ -1,33 +1,41 @@
-"""What a retriever must do, and how one is run for many queries."""
+"""The retriever that a recipe, a model or an option names, and how it is run for many queries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from functools import partial
 
 import numpy as np
 
+from ltr.errors import InputError
+from ltr.features.batch import Batch
+from ltr.features.matrix import FeatureSet
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.parallel import map_threads
+from ltr.plugins import is_source, load_class, source_of
 from ltr.progress import progress
 from ltr.query.operators import hold_phrases, narrowed
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
+from ltr.retrieve.retrievers import (
+    BlendRetriever,
+    Bm25Retriever,
+    CheckedRetriever,
+    Hits,
+    RankBm25Retriever,
+    Retriever,
+)
 from ltr.storage import Array
 
+RetrieverChoice = Retriever | str  # An object, a built-in retriever's name, or FILE.py:Class.
+
+_BUILT_IN: dict[str, Callable[..., Retriever]] = {
+    "bm25": Bm25Retriever,
+    "bm25f": partial(Bm25Retriever, "bm25f"),
+    "rank-bm25": RankBm25Retriever,
+}
+_BLEND = "blend"
 _QUERIES_A_TASK = 16
-
-
-@runtime_checkable
-class Retriever(Protocol):
-    def search(
-        self, index: Index, query: Query, depth: int, only: Filter | None
-    ) -> tuple[Array, Array]:
-        """The best `depth` docs that pass the filter, best first, and their scores.
-
-        Several threads call this at once.
-        """
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Retrieval:
         ]
         with progress("Finding candidates", len(queries)) as advance:
 
-            def run(task: Sequence[Query]) -> list[tuple[Array, Array]]:
+            def run(task: Sequence[Query]) -> list[Hits]:
                 hits = [self._search(query, depth, only) for query in task]
                 advance(len(task))
                 return hits
@@ -58,8 +66,54 @@ class Retrieval:
         scores = np.concatenate([np.empty(0), *(scores for _, scores in hits)])
         return Batch(queries, starts_of([len(docs) for docs, _ in hits]), docs), scores
 
-    def _search(self, query: Query, depth: int, only: Filter | None) -> tuple[Array, Array]:
+    def _search(self, query: Query, depth: int, only: Filter | None) -> Hits:
         index, only = self.index, narrowed(self.index, query, only)
         docs, scores = self.retriever.search(index, query, depth + (query.own_doc >= 0), only)
         kept = (docs != query.own_doc) & hold_phrases(index, query, docs)
         return docs[kept][:depth], scores[kept][:depth]
+
+
+def retrieval_for(
+    index: Index,
+    choice: RetrieverChoice,
+    features: FeatureSet,
+    *,
+    k1: float | None = None,
+    b: float | None = None,
+) -> Retrieval:
+    """`features` are for the blend. `k1` and `b` are for BM25, and None is the default."""
+    parameters = {name: value for name, value in (("k1", k1), ("b", b)) if value is not None}
+    made = BlendRetriever(features) if choice == _BLEND else _make(choice, **parameters)
+    return Retrieval(index, made)
+
+
+def retriever_name(choice: RetrieverChoice) -> str:
+    """What a model saves, so that any later process can make the same retriever."""
+    if isinstance(choice, str) and choice in (_BLEND, *_BUILT_IN):
+        return choice
+    made = _make(choice)
+    retriever = made.retriever if isinstance(made, CheckedRetriever) else made
+    if (source := source_of(type(retriever))) is None:
+        raise InputError(
+            f"a model must be able to load the retriever {type(retriever).__name__} again; "
+            "define it at the top level of a file of its own"
+        )
+    _make(source)
+    return source
+
+
+def _make(choice: RetrieverChoice, **parameters: float) -> Retriever:
+    if isinstance(choice, str) and choice in _BUILT_IN:
+        return _BUILT_IN[choice](**parameters)
+    if isinstance(choice, str) and is_source(choice):
+        retriever_class = load_class(choice, "retriever", ["search"])
+        try:
+            choice = retriever_class()
+        except TypeError as error:
+            raise InputError(f"{choice}: it is made without arguments, but {error}") from error
+    if isinstance(choice, type) or not isinstance(choice, Retriever):
+        raise InputError(
+            f"{choice!r} is not a retriever; use {_BLEND}, {', '.join(_BUILT_IN)}, or "
+            "FILE.py:Class for a class with the method search(index, query, depth, only)"
+        )
+    return choice if isinstance(choice, Bm25Retriever) else CheckedRetriever(choice)

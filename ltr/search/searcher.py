@@ -9,24 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import Batch, run_frame
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
-from ltr.learn.models.rankers import Bm25Ranker, Ranker
-from ltr.learn.retrieval import RetrieverChoice, retrieval_for
+from ltr.learn.models.rankers import Bm25Ranker, Scorer
 from ltr.learn.scores import Runs, attach_scores, read_scores
 from ltr.progress import log
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.operators import narrowed
 from ltr.query.query import Query
 from ltr.query.suggestions import suggest
-from ltr.retrieve.batch import Batch, run_frame
-from ltr.retrieve.bm25 import Bm25
 from ltr.retrieve.filters import most_read
 from ltr.retrieve.given import match_given
-from ltr.retrieve.retrieval import Retrieval
+from ltr.retrieve.retrieval import Retrieval, RetrieverChoice, retrieval_for
+from ltr.retrieve.retrievers import Bm25Retriever
 from ltr.search.fit import judge_fit
 from ltr.search.highlight import highlights, matched_words
 from ltr.search.results import SearchResults
@@ -189,10 +188,14 @@ class Searcher:
         self.search(" ".join(self.index.terms(terms)))
         self.analyser.vocabulary.warm_up()
 
-    def _ranker(self, batch: Batch) -> Ranker:
+    def _ranker(self, batch: Batch) -> Scorer:
         """A model that is only BM25 scores with the variant of BM25 that was asked for."""
         ranker, retriever = self.model.ranker_for(batch), self.retrieval.retriever
-        if not self.model.depth and isinstance(ranker, Bm25Ranker) and isinstance(retriever, Bm25):
+        if (
+            not self.model.depth
+            and isinstance(ranker, Bm25Ranker)
+            and isinstance(retriever, Bm25Retriever)
+        ):
             return Bm25Ranker(retriever)
         return ranker
 

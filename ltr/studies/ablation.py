@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import Batch
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.learn.dataset import RankingDataset
@@ -20,7 +21,6 @@ from ltr.offline.significance import mean_interval
 from ltr.parallel import map_tasks
 from ltr.progress import progress
 from ltr.ratings.evidence import SiteRecord
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 from ltr.studies.placebos import PLACEBO, SHUFFLED, STAND_INS
 

@@ -9,10 +9,9 @@ import pytest
 
 import ltr
 from ltr.embeddings import adaptation, encoder
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.features.semantic import SemanticGroup
 from ltr.query.analysis import QueryAnalyser
-from ltr.retrieve.batch import Batch
 
 pytest.importorskip("sentence_transformers", reason="no semantic extra")
 

@@ -9,17 +9,16 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.feedback import FeedbackGroup
-from ltr.features.labelled import Labelled
 from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
 from ltr.features.translation import TranslationGroup
 from ltr.index.format.words import FIELDS
 from ltr.index.scoring.search import idf
-from ltr.learn.retrieval import retrieval_for
 from ltr.query.analysis import QueryAnalyser, analyse
-from ltr.retrieve.batch import Batch
+from ltr.retrieve.retrieval import retrieval_for
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,7 @@ def setting(openliveq, tmp_path_factory):
     index, random = space.index(), np.random.default_rng(0)
     queries = analyse(index, space.data.queries()[:30])
     queries += [QueryAnalyser(index).analyse(text) for text in ("の", "zzzz")]
-    found, _ = retrieval_for(index, "blend").find(queries, 25)
+    found, _ = retrieval_for(index, "blend", FeatureSet([], {})).find(queries, 25)
     gains = (random.random(len(found.docs)) < 0.2).astype(np.float32)
     shares = random.random((len(gains), 9))
     return space, Labelled(found, gains, np.ones_like(gains), "clicks", shares)

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from ltr.features.batch import Batch
+from ltr.features.matching import exact_slots, match
 from ltr.features.proximity import ProximityGroup
 from ltr.index.format.words import Words
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.matching import exact_slots, match
 
 QUESTIONS, TERMS = 30, 12
 

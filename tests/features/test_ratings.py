@@ -7,14 +7,13 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.data.formats.queries import conform_queries
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.index.writing.build import build_index
 from ltr.index.writing.update import update_index
 from ltr.learn.folds import folds
 from ltr.learn.recipe import Recipe
 from ltr.query.analysis import analyse
-from ltr.retrieve.batch import Batch
 from ltr.text.analyser import AnalyserSettings
 from ltr.workspace import Workspace
 

@@ -6,11 +6,11 @@ import pytest
 import ltr
 from ltr.embeddings.passages import MOST_PASSAGES, PASSAGE_BYTES, passages_of
 from ltr.embeddings.words import pretrained
+from ltr.features.batch import Batch
 from ltr.features.vectors import VectorsGroup
 from ltr.index.keys import hash_strings, look_up
 from ltr.index.scoring.search import idf
 from ltr.query.analysis import QueryAnalyser
-from ltr.retrieve.batch import Batch
 from tests.features.test_groups import features_of
 
 

@@ -9,14 +9,13 @@ import pandas as pd
 from ltr.clicks.attraction import estimate_attraction
 from ltr.clicks.rates import organisers_grades, raw_rates
 from ltr.data.layouts import DEMOGRAPHICS, PAIR
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.models.rankers import as_typed
 from ltr.learn.pair_table import PairTable
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 # One person with a script can make this many clicks, so they must not be enough to promote a

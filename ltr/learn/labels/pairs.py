@@ -7,7 +7,7 @@ import pandas as pd
 
 from ltr.data.formats.unknown import drop_unknown
 from ltr.errors import InputError
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.clicks import from_clicks
@@ -17,7 +17,6 @@ from ltr.learn.pair_table import PairTable
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
 from ltr.query.analysis import analyse
-from ltr.retrieve.batch import Batch
 from ltr.retrieve.given import CandidateLists, match_given
 from ltr.retrieve.retrieval import Retrieval
 from ltr.storage import Array

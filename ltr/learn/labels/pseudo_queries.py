@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.features.bags import sample_docs, term_counts
-from ltr.features.labelled import Labelled
+from ltr.features.batch import Batch, Labelled
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
@@ -14,7 +14,6 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.pipeline import Pipeline
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.query import Query
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 from ltr.text.kana_tables import TO_HIRAGANA
 

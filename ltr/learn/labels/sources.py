@@ -13,12 +13,12 @@ from ltr.data.formats.queries import conform_queries
 from ltr.data.formats.ubi import is_ubi, read_ubi
 from ltr.data.formats.unknown import drop_unknown
 from ltr.errors import InputError
+from ltr.features.batch import LabelSource
 from ltr.features.catalogue import choose_groups
-from ltr.features.labelled import LabelSource
 from ltr.learn.recipe import Recipe
-from ltr.learn.retrieval import retriever_name
 from ltr.offline.frames import conform_qrels
 from ltr.progress import log
+from ltr.retrieve.retrieval import retriever_name
 
 Table = pd.DataFrame | Path | str
 LogReader = Callable[[Path | str], tuple[pd.DataFrame, pd.DataFrame]]  # Gives queries and clicks.

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ltr.errors import InputError
+from ltr.features.batch import Batch
 from ltr.features.catalogue import make_groups, saved_group
 from ltr.features.group import State
 from ltr.features.matrix import FeatureSet
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
-from ltr.learn.models.rankers import BASELINES, Ranker
+from ltr.learn.models.rankers import BASELINES, Scorer
 from ltr.learn.scores import scores_group
-from ltr.retrieve.batch import Batch
 from ltr.storage import Array
 
 BM25 = "bm25"  # The name of the model that needs no training.
@@ -23,7 +23,7 @@ BM25 = "bm25"  # The name of the model that needs no training.
 @dataclass(frozen=True, eq=False)
 class Model:
     # `retrieve` needs only a query and the index. `rerank` also reads another engine's list.
-    rankers: Mapping[str, Ranker]
+    rankers: Mapping[str, Scorer]
     # Each feature group's name and, for a user's own, its FILE.py:Class.
     groups: Mapping[str, str | None] = field(default_factory=dict)
     states: Mapping[str, State] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Model:
     def retriever(self) -> str:
         return str(self.settings["retriever"]) if self.depth else BM25
 
-    def ranker_for(self, batch: Batch) -> Ranker:
+    def ranker_for(self, batch: Batch) -> Scorer:
         """The fullest ranker whose every input the batch has."""
         lacks_snippets = self.settings.get("needs_snippets") and batch.listings is None
         can_rerank = "rerank" in self.rankers and batch.ranks is not None and not lacks_snippets

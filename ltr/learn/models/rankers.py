@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import Batch
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.index.reader import Index
 from ltr.learn.learners.learner import Learner
-from ltr.retrieve.batch import Batch
-from ltr.retrieve.bm25 import Bm25
+from ltr.retrieve.retrievers import Bm25Retriever
 from ltr.storage import Array
 
 # A feature can be missing for a few questions. If it is missing for this many, its input is gone.
 _MANY_QUESTIONS = 1_000
 
 
-class Ranker(Protocol):
+class Scorer(Protocol):
     @property
     def system(self) -> str:
         """Its name in the table of `ltr train`."""
@@ -40,8 +40,8 @@ class Ranker(Protocol):
 
 
 @dataclass(frozen=True)
-class Bm25Ranker(Ranker):
-    bm25: Bm25 = field(default_factory=Bm25)
+class Bm25Ranker(Scorer):
+    bm25: Bm25Retriever = field(default_factory=Bm25Retriever)
     system: str = "bm25"
     columns: Sequence[str] = ()
 
@@ -50,7 +50,7 @@ class Bm25Ranker(Ranker):
 
 
 @dataclass(frozen=True)
-class GivenOrder(Ranker):
+class GivenOrder(Scorer):
     """Keeps the order in which another engine listed the candidates."""
 
     system: str = "given"
@@ -60,11 +60,11 @@ class GivenOrder(Ranker):
         return -(batch.places + 1 if batch.ranks is None else batch.ranks).astype(np.float64)
 
 
-BASELINES: Mapping[str, Ranker] = {"bm25": Bm25Ranker(), "given": GivenOrder()}
+BASELINES: Mapping[str, Scorer] = {"bm25": Bm25Ranker(), "given": GivenOrder()}
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedRanker(Ranker):
+class LearnedRanker(Scorer):
     learner: Learner
     system: str = ""
     columns: Sequence[str] = ()

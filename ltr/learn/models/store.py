@@ -16,9 +16,9 @@ from typing import Any
 from ltr.errors import DamagedError, InputError
 from ltr.learn.learners.choice import learner_class
 from ltr.learn.models.model import BM25, BM25_MODEL, Model
-from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Ranker
+from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Scorer
 from ltr.plugins import digest_of, source_of
-from ltr.retrieve.bm25 import Bm25
+from ltr.retrieve.retrievers import Bm25Retriever
 from ltr.storage import (
     FORMAT,
     STAGING,
@@ -162,9 +162,9 @@ def _read(folder: Path, version: str) -> Model:
     def arrays_in(prefix: str) -> Arrays:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-    def ranker(role: str, entry: dict[str, Any]) -> Ranker:
+    def ranker(role: str, entry: dict[str, Any]) -> Scorer:
         if "bm25" in entry:
-            return Bm25Ranker(Bm25(**entry["bm25"]))
+            return Bm25Ranker(Bm25Retriever(**entry["bm25"]))
         if "learner" not in entry:
             return BASELINES[entry["system"]]
         if digest_of(entry["learner"]) != entry["digest"]:

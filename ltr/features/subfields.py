@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ltr.features.batch import ranges
+from ltr.features.matching import Slots
 from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.index.scoring.search import smooth_idf
 from ltr.jit import kernel, unsigned
 from ltr.query.query import Query
-from ltr.retrieve.batch import ranges
-from ltr.retrieve.matching import Slots
 from ltr.storage import Array, Arrays, read_only
 
 # The index's five views in their order, then the short units themselves.

@@ -1,10 +1,10 @@
 """Queries with their candidates, as arrays: the input of every feature group."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.query import Query
 from ltr.storage import Array
+
+LabelSource = Literal["qrels", "clicks", "collection"]
+OF_BEST = "as a share of the best candidate's"  # For the descriptions of such features.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,40 @@ class Batch:
         """Each pair's place in its query's list, from 0."""
         places: Array = np.arange(len(self.docs)) - self.offsets[self.query_of_pair]
         return places
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A batch with a label for each pair."""
+
+    batch: Batch
+    gains: Array  # From 0 to 1: the grade divided by the highest, or position-corrected clicks.
+    weights: Array  # Confidence in each gain, about 1; 0 where nothing is known (never shown).
+    source: LabelSource
+    # Clickers' (male, female, seven age bands) shares for each pair, NaN where there are none.
+    demographics: Array | None = None
+
+    def take(self, queries: Array) -> "Labelled":
+        pairs = self.batch.pairs_of(queries)
+        return replace(
+            self,
+            batch=self.batch.take(queries),
+            gains=self.gains[pairs],
+            weights=self.weights[pairs],
+            demographics=None if self.demographics is None else self.demographics[pairs],
+        )
+
+
+def share_of_best(values: Array, batch: Batch) -> Array:
+    """Non-negative values divided by their query's largest.
+
+    Unlike a z-score, this does not change with the number of candidates.
+    """
+    shares = np.zeros(values.shape, np.float32)
+    for _, pairs in batch.spans():
+        best = values[pairs].max(axis=0, initial=0)
+        shares[pairs] = values[pairs] / np.where(best > 0, best, 1)
+    return shares
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
