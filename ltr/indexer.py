@@ -14,8 +14,7 @@ from ltr.data.questions.lasting_ids import DERIVED_ID, fingerprints
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.build import build_index, is_current, stored_settings
-from ltr.index.writing.repair import surviving_questions
+from ltr.index.writing.build import build_index, is_current, stored_settings, surviving_questions
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice
@@ -27,12 +26,12 @@ class Indexer:
     def __init__(self, workspace: Path, given: Options) -> None:
         self.folder = workspace / "index"
         self._workspace, self._given = workspace, given
-        self.refresh(mend=True)
+        self.refresh(repair=True)
 
-    def refresh(self, *, mend: bool = False) -> None:
+    def refresh(self, *, repair: bool = False) -> None:
         """Read the saved options, which another process may have changed.
 
-        If they are damaged, `mend` takes their spare copy, and the next build saves them again.
+        If they are damaged, `repair` takes their spare copy, and the next build saves them again.
         """
         try:
             self._saved = Options.load(self._workspace)
@@ -40,7 +39,7 @@ class Indexer:
             self._saved = Options()
             with suppress(DamagedError):
                 self._saved = Options.load(self._workspace, SPARE_NAME)
-            if not mend or (self._saved.data is None and self._given.data is None):
+            if not repair or (self._saved.data is None and self._given.data is None):
                 raise
         self.options = self._saved.updated(self._given)
 

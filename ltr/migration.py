@@ -17,7 +17,7 @@ from ltr.progress import log
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ltr.index.writing.batches import Batch
+    from ltr.index.writing.batches import QuestionBatch
 
 
 def migrate(workspace: Path) -> None:
@@ -92,7 +92,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
     data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
     source, lost = manifest["source"] | describe_place(data, paths.folder), []
 
-    def data_batches() -> Iterator["Batch"]:
+    def data_batches() -> Iterator["QuestionBatch"]:
         for name in manifest["data_segments"]:
             if batch := _read_segment(old, name):
                 yield batch._replace(questions=_published(batch.questions))
@@ -123,13 +123,13 @@ def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.Data
             yield batch.questions[batch.questions["question_id"].map(segment_of) == name]
 
 
-def _read_segment(old: Path, name: str) -> "Batch | None":
+def _read_segment(old: Path, name: str) -> "QuestionBatch | None":
     import pyarrow as pa
 
     from ltr.index.format.segment import LISTING_COLUMNS
     from ltr.index.format.stored import COLUMNS
     from ltr.index.ragged import starts_of
-    from ltr.index.writing.batches import Batch, stored_listings
+    from ltr.index.writing.batches import QuestionBatch, stored_listings
 
     path = old / "segments" / f"{name}.arrow"
     try:
@@ -142,4 +142,4 @@ def _read_segment(old: Path, name: str) -> "Batch | None":
     questions = pa.table({column: row[column].values for column in COLUMNS}).to_pandas()
     listings = {column: row[column].values.to_numpy() for column in LISTING_COLUMNS}
     starts = starts_of(row["snippet_tokens_sizes"].values.to_numpy())
-    return Batch(questions, stored_listings(listings, snippets, starts))
+    return QuestionBatch(questions, stored_listings(listings, snippets, starts))

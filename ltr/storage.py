@@ -294,17 +294,6 @@ class StoredArrays(Mapping[str, Array]):
         return np.frombuffer(content, dtype, math.prod(shape), header.tell()).reshape(shape)
 
 
-def load_arrays(folder: Path) -> Arrays:
-    """Every array in `folder`, in memory and read-only. Call `check_folder` first."""
-    arrays = {}
-    for path in sorted(folder.glob("*.npy")):
-        try:
-            arrays[path.stem] = read_only(np.load(path, allow_pickle=False))
-        except (ValueError, EOFError) as error:
-            raise damaged(path) from error
-    return arrays
-
-
 def read_arrays(folder: Path, *, verify: bool | None = None, always_mapped: bool = False) -> Arrays:
     """The arrays of a staged folder, verified as `read_files` does."""
     listed = checksums_in(folder), folder / _CHECKSUMS

@@ -89,7 +89,7 @@ class Workspace:
         Only with `replace` may another collection take the place of the one that is indexed.
         """
         self._last = None  # It would keep the old index on disk.
-        self._indexer.refresh(mend=True)
+        self._indexer.refresh(repair=True)
         index = self._indexer.build(scheduler, replace)
         for name in self.models():
             try:
@@ -205,7 +205,7 @@ class Workspace:
     def open(self, models: Sequence[str] = ()) -> dict[str, Searcher]:
         """A searcher for each model. Every checksum is verified, and nothing is built."""
         self._indexer.refresh()
-        index = open_index(self._indexer.folder, verify=True)
+        index = open_index(self._indexer.folder)
         names = self._names(models)
         return {name: self._open(index, self.store.load(name), name) for name in names}
 
@@ -330,7 +330,7 @@ class Workspace:
         from ltr.online.live import read_live_log
 
         self._last = None
-        self._indexer.refresh(mend=True)
+        self._indexer.refresh(repair=True)
         recipe, data = _or_default(recipe), self.data
         labels = read_labels(data, recipe, self.log_path, read_live_log, exported=exported)
         index = self._indexer.build(recipe.scheduler, replace)

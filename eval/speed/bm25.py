@@ -23,8 +23,7 @@ import tantivy
 from eval.data.make_openliveq import Source, make_folder
 from ltr.data.folder import open_folder
 from ltr.index.reader import open_index
-from ltr.index.scoring.reference import MAX_QUESTIONS, RankBm25
-from ltr.index.scoring.search import K1, B, top_k
+from ltr.index.scoring.search import K1, MAX_QUESTIONS, B, RankBm25, top_k
 from ltr.index.writing.build import build_index
 from ltr.index.writing.update import update_index
 from ltr.text.analyser import AnalyserSettings

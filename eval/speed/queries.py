@@ -51,7 +51,7 @@ def mistyped(searcher, texts, choose):
 def tables_seconds(index):
     """Building the tables that corrections need, without the cache on disk."""
     uncached = ltr.Workspace(index.folder.parent).current_index()
-    uncached.derived = lambda name, build, **_: build()
+    uncached.cache = lambda name, build, **_: build()
     start = time.process_time()
     Lexicon(uncached), WordPairs(uncached)
     return time.process_time() - start

@@ -50,7 +50,7 @@ def adapt(index: Index, sample: Array, pin: Pin, seconds: float) -> Array | None
         return {"quality": quality, "change": change if wins else change[:0]}
 
     name = content_name([pin.identity, seconds, pairs])
-    adapted = index.derived(f"adapted-{name}", build)
+    adapted = index.cache(f"adapted-{name}", build)
     log.info(
         "Held-out questions find their own answers with an MRR of %.3f before adapting the "
         "encoder, and %.3f after. %s",

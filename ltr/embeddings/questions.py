@@ -37,7 +37,7 @@ def question_vectors(index: Index, encoder: Encoder) -> Arrays:
         names = "question", "answer", "passages"
         return dict(zip(names, parts, strict=True), passage_starts=starts_of(counts))
 
-    return index.derived(f"embeddings-{encoder.pin.identity}", build)
+    return index.cache(f"embeddings-{encoder.pin.identity}", build)
 
 
 def _vectors_of(texts: pd.Series, owners: Array, index: Index, encoder: Encoder) -> Array:
@@ -55,7 +55,7 @@ def _vectors_of(texts: pd.Series, owners: Array, index: Index, encoder: Encoder)
             rows = missing[start : start + _TEXTS_A_PART]
             encoded = encoder.documents(texts.iloc[rows].tolist())
             parts.append({"questions": owners[rows], "texts": keys[rows], "vectors": encoded})
-            if index.derived.may_store():
+            if index.cache.may_store():
                 store.add(parts[-1])
             advance(len(rows))
     rows = look_up(lookup_table(np.concatenate([part["texts"] for part in parts])), keys)

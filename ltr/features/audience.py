@@ -4,8 +4,7 @@ import numpy as np
 
 from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.index.keys import hash_strings
-from ltr.index.probing import find
+from ltr.index.keys import find, hash_strings
 from ltr.storage import Array, Arrays
 
 _BAND_AGES = np.array([5, 15, 25, 35, 45, 55, 65])
@@ -62,7 +61,7 @@ class AudienceGroup(FeatureGroup):
 
     def _keys(self, docs: Array) -> dict[str, Array]:
         index = self.index
-        categories = index.derived(
+        categories = index.cache(
             "category-keys", lambda: {"keys": hash_strings([*index.categories, ""])}
         )
         return {

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.index.format.words import Words
-from ltr.index.ragged import starts_of
+from ltr.index.ragged import ranges, starts_of
 from ltr.index.reader import Index
 from ltr.query.query import Query
 from ltr.storage import Array
@@ -106,12 +106,6 @@ def share_of_best(values: Array, batch: Batch) -> Array:
         best = values[pairs].max(axis=0, initial=0)
         shares[pairs] = values[pairs] / np.where(best > 0, best, 1)
     return shares
-
-
-def ranges(starts: Array, sizes: Array) -> Array:
-    """The ranges of these starts and sizes, end to end."""
-    positions: Array = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
-    return positions + np.arange(len(positions))
 
 
 def run_frame(

@@ -18,8 +18,8 @@ FEEDBACK_TERMS = 30
 
 def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
     """For each query, its best matches and weights that sum to 1, or none if nothing matches."""
-    views = LexicalGroup(index)
-    scores = views.blend(batch, {})
+    subfields = LexicalGroup(index)
+    scores = subfields.blend(batch, {})
     chosen = []
     for _, pairs in batch.spans():
         docs = batch.docs[pairs]
@@ -75,7 +75,7 @@ class CategoryGroup(FeatureGroup):
         matrix = np.full((len(batch.docs), 2), np.nan, np.float32)
         if not index.categories:
             return matrix
-        branches = index.derived("branches", self._branches)["codes"]
+        branches = index.cache("branches", self._branches)["codes"]
         for (_, pairs), (docs, weights) in zip(batch.spans(), leaders(index, batch), strict=True):
             own, theirs = index.category_codes[batch.docs[pairs]], index.category_codes[docs]
             matrix[pairs, 0] = (own[:, None] == theirs) @ weights

@@ -7,7 +7,7 @@ from ltr.embeddings.words import text_vectors, unit
 from ltr.features.bags import sample_docs, term_counts
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.features.subfields import view_tables
+from ltr.features.subfields import subfield_tables
 from ltr.storage import Array, Arrays
 
 DIMENSIONS = 64
@@ -35,18 +35,20 @@ class LatentGroup(FeatureGroup):
         from sklearn.preprocessing import normalize
         from sklearn.utils.extmath import randomized_svd
 
-        index, tables = self.index, view_tables(self.index)
+        index, tables = self.index, subfield_tables(self.index)
         docs = sample_docs(index, SAMPLE)
         counts = term_counts(index, docs) + term_counts(index, docs, 0, 0)
         terms = np.unique(counts.indices)[:MOST_TERMS]
         vectors = np.zeros((len(terms), DIMENSIONS), np.float32)
         if len(terms):
-            # All views are used, so a rare word learns from words that share a kanji or synonym.
-            shape = index.term_count, len(index.key_views)
-            ones = np.ones(len(index.view_keys), np.float32)
-            of_views = csr_array((ones, index.view_keys, index.view_starts), shape)[terms]
+            # With all subfields, a rare word learns from words that share a kanji or synonym.
+            shape = index.term_count, len(index.key_subfields)
+            ones = np.ones(len(index.subfield_keys), np.float32)
+            of_subfields = csr_array((ones, index.subfield_keys, index.subfield_starts), shape)[
+                terms
+            ]
             of_words = eye_array(index.term_count, dtype=np.float32, format="csr")[terms]
-            keys_of_terms = hstack([of_views, of_words], "csr").sorted_indices()
+            keys_of_terms = hstack([of_subfields, of_words], "csr").sorted_indices()
             keys = np.unique(keys_of_terms.indices)
             keys_of_terms, idfs = keys_of_terms[:, keys], tables["idfs"][keys].astype(np.float32)
             weighted = normalize((counts[:, terms] @ keys_of_terms).log1p() * idfs)

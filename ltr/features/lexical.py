@@ -1,4 +1,4 @@
-"""Matches in several views of the text: units, synonyms, readings, kanji, character n-grams."""
+"""Matches in several subfields of the text: units, synonyms, readings, kanji, character n-grams."""
 
 import math
 from collections.abc import Iterator
@@ -8,16 +8,16 @@ import numpy as np
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
-from ltr.features.subfields import VIEW_NAMES, WORD, view_slots, view_tables
+from ltr.features.subfields import SUBFIELD_NAMES, WORD, subfield_slots, subfield_tables
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
 from ltr.index.scoring.search import K1, B, Scoring, idf, score
 from ltr.jit import kernel
 from ltr.storage import Array
 
-_LONG, _ALL = WORD + 1, WORD + 2  # Two further views: long units, and the sum of all views.
+_LONG, _ALL = WORD + 1, WORD + 2  # Two further subfields: long units, and the sum of all subfields.
 
-_VIEWS = {
+_SUBFIELDS = {
     "synonym": "synonyms",
     "reading": "readings",
     "kanji": "single kanji",
@@ -25,13 +25,13 @@ _VIEWS = {
     "noun": "nouns",
     "word": "words",
     "long": "compound words",
-    "all": "all views",
+    "all": "all subfields",
 }
-_PRIORS = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all views.
+_PRIORS = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all subfields.
 
 
 def _columns() -> Iterator[tuple[int, Feature]]:
-    """Each feature, and its position in a flattened row of the (views, measures) matches."""
+    """Each feature, and its position in a flattened row of the (subfields, measures) matches."""
     bm25s = [
         *((BM25 + at, f"{f}_bm25", f"BM25 of the {f}, {OF_BEST}") for at, f in enumerate(FIELDS)),
         (BM25F, "bm25f", f"BM25F, {OF_BEST}"),
@@ -43,13 +43,13 @@ def _columns() -> Iterator[tuple[int, Feature]]:
         ),
         (COVERAGE, "coverage", "share of the query's idf that is matched"),
     ]
-    for place, view in enumerate((*VIEW_NAMES, "long", "all")):
-        for column, measure, meaning in bm25s + others * (view in ("word", "all")):
-            name = f"{view}_{measure}"
-            prior = _PRIORS.get(column, 0.0) if view == "all" else 0.0
+    for place, subfield in enumerate((*SUBFIELD_NAMES, "long", "all")):
+        for column, measure, meaning in bm25s + others * (subfield in ("word", "all")):
+            name = f"{subfield}_{measure}"
+            prior = _PRIORS.get(column, 0.0) if subfield == "all" else 0.0
             yield (
                 place * MEASURES + column,
-                Feature(name, f"{_VIEWS[view]}: {meaning}", None, 1, prior),
+                Feature(name, f"{_SUBFIELDS[subfield]}: {meaning}", None, 1, prior),
             )
 
 
@@ -91,7 +91,7 @@ class LexicalGroup(FeatureGroup):
     @classmethod
     def features(cls) -> list[Feature]:
         absolute = Feature(
-            "all_strength", "all views: BM25F divided by the query's idf", direction=1
+            "all_strength", "all subfields: BM25F divided by the query's idf", direction=1
         )
         return [*_FEATURES, absolute]
 
@@ -115,7 +115,7 @@ class LexicalGroup(FeatureGroup):
         return sum((shares * np.array(list(_PRIORS.values()), np.float32)).T, np.zeros(len(shares)))
 
     def _matches(self, batch: Batch) -> tuple[Array, Array]:
-        """The (pairs, views, measures) matches of all but long units, and each pair's strength."""
+        """The (pairs, subfields, measures) matches but for long units, and each pair's strength."""
         if self.name not in batch.memo:
             batch.memo[self.name] = self._match(batch)
         found: tuple[Array, Array] = batch.memo[self.name]
@@ -126,20 +126,20 @@ class LexicalGroup(FeatureGroup):
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
         strengths = np.zeros(len(batch.docs), np.float32)
         for query, pairs in batch.spans():
-            slots, own = view_slots(index, query), matches[pairs]
+            slots, own = subfield_slots(index, query), matches[pairs]
             own[:] = match(index, slots, batch.words(index, pairs), _ALL + 1)
             own[:, _ALL] = np.einsum("dvm->dm", own)
-            mass = np.bincount(slots.views, slots.weights * slots.idfs, _LONG) + 1e-9
+            mass = np.bincount(slots.subfields, slots.weights * slots.idfs, _LONG) + 1e-9
             own[:, WORD, COVERAGE] /= mass[WORD]
             own[:, _ALL, COVERAGE] /= mass.sum()
             strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
-        _divide_by_norms(*batch.words(index), view_tables(index)["squares"], matches)
+        _divide_by_norms(*batch.words(index), subfield_tables(index)["squares"], matches)
         return matches, strengths
 
 
 @kernel
 def _divide_by_norms(tokens: Array, starts: Array, squares: Array, matches: Array) -> None:
-    """Turn the dot products of words, and of all views, into cosines with each field."""
+    """Turn the dot products of words, and of all subfields, into cosines with each field."""
     for row in range(len(starts)):
         for field in range(3):
             of_words = of_all = np.float32(0)

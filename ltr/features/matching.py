@@ -23,7 +23,7 @@ DOT, BM25, BM25F, COVERAGE, MEASURES = 0, 3, 6, 7, 8
 
 
 class Slots(NamedTuple):
-    views: Array  # int32: the view that each slot is summed into.
+    subfields: Array  # int32: the subfield that each slot is summed into.
     weights: Array  # float64: the query's weight of each slot, idf aside.
     idfs: Array  # float64
     # The last three have one entry for each pair of a slot and a term that fills it.
@@ -33,20 +33,20 @@ class Slots(NamedTuple):
 
 
 def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:
-    """One view in which each term fills its own slot."""
+    """One subfield in which each term fills its own slot."""
     count = len(terms)
     own = np.arange(count, dtype=np.int32)
     return Slots(np.zeros(count, np.int32), weights, idfs, terms, own, np.ones(count))
 
 
 def match(
-    index: Index, slots: Slots, words: Words, views: int = 1, *, units: Words | None = None
+    index: Index, slots: Slots, words: Words, subfields: int = 1, *, units: Words | None = None
 ) -> Array:
-    """A (questions, views, MEASURES) array.
+    """A (questions, subfields, MEASURES) array.
 
     The slots are looked for among `units` if they are given. A field's length is that of `words`.
     """
-    matches = np.zeros((len(words.starts), views, MEASURES), np.float32)
+    matches = np.zeros((len(words.starts), subfields, MEASURES), np.float32)
     mean_lengths = np.maximum(index.field_totals / index.size, 1e-9)
     _match(tuple(units or words), words.starts, mean_lengths, tuple(slots), matches)
     return matches
@@ -61,7 +61,7 @@ def _match(
     matches: Array,
 ) -> None:
     tokens, starts = units
-    views, weights, idfs, terms, filled, strengths = slots
+    subfields, weights, idfs, terms, filled, strengths = slots
     # A hash table of the entries, since an array over all terms would not fit in the processor's
     # cache. Each bucket is a linked list. Entries count from 1, and 0 ends a list.
     buckets = _FEWEST_BUCKETS
@@ -71,8 +71,8 @@ def _match(
     for entry in range(len(terms)):
         next_entry[entry + 1] = first_entry[terms[entry] & (buckets - 1)]
         first_entry[terms[entry] & (buckets - 1)] = entry + 1
-    tfs = np.zeros((len(views), 4))  # The last column marks the slots in `touched`.
-    touched = np.empty(len(views), np.int32)
+    tfs = np.zeros((len(subfields), 4))  # The last column marks the slots in `touched`.
+    touched = np.empty(len(subfields), np.int32)
 
     for row in range(len(starts)):
         found = 0
@@ -90,17 +90,17 @@ def _match(
                         tfs[slot, field] += strengths[entry - 1]
                     entry = next_entry[entry]
         for slot in touched[:found]:
-            view, weight = views[slot], weights[slot] * idfs[slot]
+            subfield, weight = subfields[slot], weights[slot] * idfs[slot]
             pooled = total = tfs[slot, 3] = 0.0
             for field in range(3):
                 tf = tfs[slot, field]
                 if tf:
                     length = word_starts[row, field + 1] - word_starts[row, field]
                     damped = tf / (1 - B + B * length / mean_lengths[field])
-                    matches[row, view, DOT + field] += weight * idfs[slot] * math.sqrt(tf)
-                    matches[row, view, BM25 + field] += weight * damped / (K1 + damped)
+                    matches[row, subfield, DOT + field] += weight * idfs[slot] * math.sqrt(tf)
+                    matches[row, subfield, BM25 + field] += weight * damped / (K1 + damped)
                     pooled += _BOOSTS[field] * damped
                     total += tf
                     tfs[slot, field] = 0
-            matches[row, view, BM25F] += weight * pooled / (K1 + pooled)
-            matches[row, view, COVERAGE] += weight * min(total, 1.0)
+            matches[row, subfield, BM25F] += weight * pooled / (K1 + pooled)
+            matches[row, subfield, COVERAGE] += weight * min(total, 1.0)

@@ -11,14 +11,12 @@ from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.mapping import release_now_and_then
 from ltr.parallel import cores, map_tasks
 from ltr.progress import progress
 from ltr.storage import Array
 
 _PAIRS_A_CHUNK = 8_000  # A matrix of this many rows fits in the processor's cache.
 _PAIRS_A_REMOTE_CHUNK = 50_000  # Larger, as each chunk is sent with the groups' states.
-_BYTES_OF_A_CHUNK = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -93,16 +91,12 @@ def map_pairs(
     chunks = chunks_of(batch, _PAIRS_A_REMOTE_CHUNK if scheduler else local_size)
     if len(chunks) == 1 and not scheduler:
         return function(batch.take(chunks[0]))
-    # Once glibc has freed a block of this size, it keeps each chunk's memory for the next one.
-    # Otherwise it gives the memory back, and page faults take a quarter of the time.
-    np.empty(_BYTES_OF_A_CHUNK, np.uint8)
     # One query goes first: it shows the shape, and fills caches before workers race for them.
     first = function(batch.take(chunks[0][:1]))
     rows, filled = np.empty((len(batch.docs), *first.shape[1:]), first.dtype), 0
     with progress(task, len(rows)) as advance:
         for part in map_tasks(function, map(batch.take, chunks), scheduler=scheduler):
             rows[filled : filled + len(part)] = part
-            release_now_and_then(filled, filled + len(part))
             filled += len(part)
             advance(len(part))
     return rows

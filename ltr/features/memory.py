@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ltr.features.batch import OF_BEST, Batch, Labelled, ranges, share_of_best
+from ltr.features.batch import OF_BEST, Batch, Labelled, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import BM25F, match
-from ltr.features.subfields import query_keys, view_slots, view_tables
-from ltr.index.probing import find
-from ltr.index.ragged import starts_of
+from ltr.features.subfields import query_keys, subfield_slots, subfield_tables
+from ltr.index.keys import find
+from ltr.index.ragged import ranges, starts_of
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays
 
@@ -25,7 +25,7 @@ _SCORES = {
 class MemoryGroup(FeatureGroup):
     """A question "served" a training query if it was relevant to it, or clicked for it.
 
-    The similarity of two queries is their tf-idf cosine over all views of the text.
+    The similarity of two queries is their tf-idf cosine over all subfields of the text.
     """
 
     name = "memory"
@@ -108,15 +108,15 @@ class MemoryGroup(FeatureGroup):
         holds = np.zeros((len(served) + 1, len(keys)), np.float32)
         holds[place[holders], held] = 1
         tfs = np.add.reduceat(holds[place[served]] * gains[:, None], firsts)
-        slots = view_slots(self.index, query)
+        slots = subfield_slots(self.index, query)
         masses = slots.weights * slots.idfs
         remembered = masses * tfs / (tfs + 1)
         words = self.index.words(docs[rows])
-        own = match(self.index, slots._replace(views=own_keys), words, len(keys))[:, :, BM25F]
+        own = match(self.index, slots._replace(subfields=own_keys), words, len(keys))[:, :, BM25F]
         values[rows, 2] = remembered.sum(axis=1) / masses.sum()
         values[rows, 3] = np.maximum(remembered - own, 0).sum(axis=1) / masses.sum()
 
     def _vector(self, query: Query) -> tuple[Array, Array]:
         keys = query_keys(self.index, query)
-        weights = keys.weights * view_tables(self.index)["idfs"][keys.ids]
+        weights = keys.weights * subfield_tables(self.index)["idfs"][keys.ids]
         return keys.lasting, weights / max(float(np.linalg.norm(weights)), 1e-12)

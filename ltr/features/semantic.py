@@ -146,7 +146,7 @@ class SemanticGroup(FeatureGroup):
             return {"span": np.array([max(1 - np.square(mean).sum(), 0.01)])}
 
         name = f"embedding-span-{encoder.pin.identity}"
-        return float(self.index.derived(name, measure)["span"][0])
+        return float(self.index.cache(name, measure)["span"][0])
 
 
 def _vector(query: Query, encoder: Encoder) -> Array:

@@ -1,34 +1,34 @@
-"""A query in the other views of the text: synonyms, readings, kanji and character n-grams."""
+"""A query in the other subfields of the text: synonyms, readings, kanji and character n-grams."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from ltr.features.batch import ranges
 from ltr.features.matching import Slots
 from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.keys import hash_strings
+from ltr.index.ragged import ranges
 from ltr.index.reader import Index
 from ltr.index.scoring.search import smooth_idf
 from ltr.jit import kernel, unsigned
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays, read_only
 
-# The index's five views in their order, then the short units themselves.
-VIEW_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
-WORD = len(VIEW_NAMES) - 1
+# The index's five subfields in their order, then the short units themselves.
+SUBFIELD_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
+WORD = len(SUBFIELD_NAMES) - 1
 
 _MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
 _KEYS_AT_ONCE = 1 << 14  # Their intermediate values stay in the processor's cache.
 
 
-def view_tables(index: Index) -> Arrays:
-    """Each key's view and idf. Words are keys too, numbered after the index's."""
+def subfield_tables(index: Index) -> Arrays:
+    """Each key's subfield and idf. Words are keys too, numbered after the index's."""
 
     def build() -> Arrays:
-        keys, is_word = len(index.key_views), _is_word(index)
-        lists = read_only(index.view_starts), read_only(index.view_keys)
+        keys, is_word = len(index.key_subfields), _is_word(index)
+        lists = read_only(index.subfield_starts), read_only(index.subfield_keys)
         # A key's df, as if the terms that hold it occurred independently.
         absence = np.zeros(keys + index.term_count)
         absence[keys:] = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
@@ -38,12 +38,12 @@ def view_tables(index: Index) -> Arrays:
             some = slice(first, first + _KEYS_AT_ONCE)
             idfs[some] = smooth_idf(-index.size * np.expm1(absence[some]), index.size)
         return {
-            "views": np.append(index.key_views, np.full(index.term_count, WORD, np.uint8)),
+            "views": np.append(index.key_subfields, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
             "squares": _squares(*lists, is_word, idfs),
         }
 
-    return index.derived("views", build, version=2, is_quick=True)
+    return index.cache("views", build, version=2, is_quick=True)
 
 
 @kernel
@@ -55,7 +55,7 @@ def _add_to_keys(starts: Array, keys: Array, of_terms: Array, of_keys: Array) ->
 
 @kernel
 def _squares(starts: Array, keys: Array, is_word: Array, idfs: Array) -> Array:
-    """Each term's squared idf as a word, and the sum of those in all its views."""
+    """Each term's squared idf as a word, and the sum of those in all its subfields."""
     squares = np.empty((len(is_word), 2), np.float32)
     for term in range(len(is_word)):
         in_all = as_word = idfs[len(idfs) - len(is_word) + term] ** 2
@@ -71,27 +71,29 @@ def _is_word(index: Index, terms: Array | slice = slice(None)) -> Array:
 
 
 class QueryKeys(NamedTuple):
-    ids: Array  # As numbered in `view_tables`.
+    ids: Array  # As numbered in `subfield_tables`.
     lasting: Array  # Hashes that do not change with the index.
     weights: Array
 
 
 def query_keys(index: Index, query: Query) -> QueryKeys:
-    """The keys of the query, in every view, that the collection has."""
+    """The keys of the query, in every subfield, that the collection has."""
     if "keys" not in query.memo:
-        view_keys = index.analyser.view_keys
+        subfield_keys = index.analyser.subfield_keys
         # Related terms count only as themselves, or ペットボトル would outrank ボトル.
         counts = defaultdict[str, float](float)
         for word, count in Counter(query.words).items():
-            for key in view_keys(word):
+            for key in subfield_keys(word):
                 counts[key] += count * query.guesses.get(word, 1.0)
-        for key in (key for word in query.compounds for key in view_keys(word) if key[0] == "s"):
+        for key in (
+            key for word in query.compounds for key in subfield_keys(word) if key[0] == "s"
+        ):
             counts[key] += 1
         ids = index.key_ids(list(counts))
         known, (terms, repeats) = ids >= 0, query.bag
         weights = np.append(np.array(list(counts.values()))[known], repeats)
         query.memo["keys"] = QueryKeys(
-            np.append(ids[known], len(index.key_views) + terms).astype(np.int64),
+            np.append(ids[known], len(index.key_subfields) + terms).astype(np.int64),
             # A word's hash is inverted, so that the word "k年" differs from the kanji key "k年".
             np.append(hash_strings(list(counts))[known], ~index.term_keys[terms]),
             np.minimum(weights, np.sqrt(weights)),  # Each repeat of a key adds less.
@@ -100,14 +102,14 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
     return keys
 
 
-def view_slots(index: Index, query: Query) -> Slots:
+def subfield_slots(index: Index, query: Query) -> Slots:
     """A slot for each of the query's keys."""
-    tables, (keys, _, weights) = view_tables(index), query_keys(index, query)
+    tables, (keys, _, weights) = subfield_tables(index), query_keys(index, query)
     holders, holder_starts = index.key_holders
-    of_views = keys[keys < len(index.key_views)]  # These come first, and then the words.
-    words = (keys[len(of_views) :] - len(index.key_views)).astype(np.int32)
-    starts = holder_starts[of_views]
-    sizes, is_word = holder_starts[of_views + 1] - starts, _is_word(index, words)
+    of_subfields = keys[keys < len(index.key_subfields)]  # These come first, and then the words.
+    words = (keys[len(of_subfields) :] - len(index.key_subfields)).astype(np.int32)
+    starts = holder_starts[of_subfields]
+    sizes, is_word = holder_starts[of_subfields + 1] - starts, _is_word(index, words)
     terms = np.concatenate([holders[ranges(starts, sizes)], words[is_word]])
     return Slots(
         tables["views"][keys].astype(np.int32),
@@ -122,8 +124,8 @@ def view_slots(index: Index, query: Query) -> Slots:
 def related_terms(index: Index, query: Query) -> tuple[Array, Array]:
     """The query's terms and weights, with its synonyms and other spellings at a low weight."""
     terms, counts = query.bag
-    slots = view_slots(index, query)
-    alike = slots.terms[slots.views[slots.filled] <= VIEW_NAMES.index("reading")]
+    slots = subfield_slots(index, query)
+    alike = slots.terms[slots.subfields[slots.filled] <= SUBFIELD_NAMES.index("reading")]
     # Commoner terms have smaller ids, so these are the related terms that find the most.
     related = np.array(sorted(set(alike.tolist()) - set(terms.tolist()))[:_MOST_RELATED], np.int32)
     return np.append(terms, related), np.append(counts, np.full(len(related), _RELATED_WEIGHT))

@@ -4,11 +4,12 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.features.bags import sample_docs, term_counts
-from ltr.features.batch import OF_BEST, Batch, ranges, share_of_best
+from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import BM25, MEASURES, Slots, match
 from ltr.index.format.words import FIELDS
-from ltr.index.probing import find
+from ltr.index.keys import find
+from ltr.index.ragged import ranges
 from ltr.index.scoring.search import idf
 from ltr.storage import Array, Arrays
 

@@ -92,7 +92,7 @@ def _slots(vectors: WordVectors, terms: Array, rows: Array, weights: Array) -> S
     strengths = _NEAREST_MATCH * ((cosines[others] - _UNRELATED) / (1 - _UNRELATED)) ** 2
     own = np.flatnonzero(terms >= 0).astype(np.int32)
     return Slots(
-        views=np.zeros(len(terms), np.int32),
+        subfields=np.zeros(len(terms), np.int32),
         weights=weights,
         idfs=np.ones(len(terms)),
         terms=np.append(terms[own], similar[others]),

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ltr.storage import Array
+from ltr.jit import kernel
+from ltr.storage import Array, read_only
 
 _SIPHASH_KEY = "0123456789123456"
+_GUESSES = 3
 
 
 def hash_strings(strings: Iterable[str]) -> Array:
@@ -31,12 +33,9 @@ def lookup_table(keys: Array) -> Array:
 
 def look_up(table: Array, keys: Array) -> Array:
     """Each key's first position among the table's keys, or -1."""
-    found = np.full(len(keys), -1, np.int32)
-    if table.shape[1]:
-        order = np.argsort(keys)  # Searching in order spares the processor's cache.
-        wanted = keys[order]
-        slots = np.minimum(np.searchsorted(table[0], wanted), table.shape[1] - 1)
-        found[order] = np.where(table[0, slots] == wanted, table[1, slots].astype(np.int32), -1)
+    places, counts = find(table[0], keys)
+    found = np.full(len(places), -1, np.int32)
+    found[counts > 0] = table[1, places[counts > 0]]
     return found
 
 
@@ -70,3 +69,36 @@ class KeySet:
         is_new = np.zeros(len(keys), np.bool_)
         is_new[positions] = True
         return is_new
+
+
+def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
+    """Where the entries of each key start among `sorted_keys`, and how many there are."""
+    return probe(read_only(sorted_keys), np.array(keys, sorted_keys.dtype))
+
+
+@kernel
+def probe(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
+    """`find`, for other kernels. Hashes are spread evenly, so a key's value tells its place."""
+    size = len(sorted_keys)
+    starts, counts = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64)
+    density = size / 256.0**sorted_keys.itemsize
+    # Each round goes through all keys, so that their waits for memory overlap.
+    for _ in range(_GUESSES if size else 0):
+        for n in range(len(keys)):
+            miss = (float(keys[n]) - float(sorted_keys[starts[n]])) * density
+            starts[n] = min(max(starts[n] + int(miss), 0), size - 1)
+    for n, key in enumerate(keys):
+        low = high = starts[n]
+        step = 1
+        while low > 0 and sorted_keys[low - 1] >= key:
+            low, step = max(low - step, 0), 2 * step
+        while high < size and sorted_keys[high] <= key:
+            high, step = min(high + step, size), 2 * step
+        end = high
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if sorted_keys[middle] < key else (low, middle)
+        while high < end and sorted_keys[high] == key:
+            high += 1
+        starts[n], counts[n] = low, high - low
+    return starts, counts

@@ -17,14 +17,13 @@ def starts_of(sizes: Array | Sequence[int]) -> Array:
 def take_lists(values: Array, starts: Array, chosen: Array) -> tuple[Array, Array]:
     """The values and starts of the `chosen` lists, in that order."""
     sizes = starts[chosen + 1] - starts[chosen]
-    return take_ranges(values, starts[chosen], sizes), starts_of(sizes)
+    return values[ranges(starts[chosen], sizes)], starts_of(sizes)
 
 
-def take_ranges(values: Array, firsts: Array, sizes: Array) -> Array:
-    """`values[first : first + size]` for each range, end to end."""
-    starts = starts_of(sizes)
-    taken: Array = values[np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])]
-    return taken
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The positions from each start to that start plus its size, end to end."""
+    positions: Array = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    return positions + np.arange(len(positions))
 
 
 def pack_strings(strings: pa.Array) -> tuple[Array, Array]:
@@ -38,3 +37,8 @@ def unpack_strings(data: Array, starts: Array) -> pa.Array:
     """The reverse of `pack_strings`, without copying."""
     buffers = pa.py_buffer(starts), pa.py_buffer(data)
     return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)
+
+
+def take_ranges(values: Array, firsts: Array, sizes: Array) -> Array:
+    taken: Array = values[ranges(firsts, sizes)]
+    return taken

@@ -15,19 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.errors import InputError
-from ltr.index.format.caches import DerivedArrays
+from ltr.index.format.caches import Caches
 from ltr.index.format.forward import ForwardIndex, locate
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths, lock
+from ltr.index.format.paths import IndexPaths, Manifest, lock
 from ltr.index.format.pending import MergedArrays, UpdatedArrays
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import frame_of, row_of
-from ltr.index.format.subfields import invert_views
+from ltr.index.format.subfields import invert_subfields
 from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.format.words import Words
-from ltr.index.keys import hash_strings, pair_keys
-from ltr.index.probing import find
+from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
@@ -40,10 +38,10 @@ class _StoredArray:
     """An attribute for the stored array of the same name, which is prepared on first use."""
 
     def __set_name__(self, _owner: type, name: str) -> None:
-        self._name = name
+        self._name, self._stored = name, name.replace("subfield", "view")
 
     def __get__(self, index: "Index", _owner: type) -> Array:
-        vars(index)[self._name] = array = index.arrays[self._name]
+        vars(index)[self._name] = array = index.arrays[self._stored]
         return array
 
 
@@ -57,9 +55,11 @@ class Index:
     term_keys = _StoredArray()
     term_counts = _StoredArray()  # Its columns are named in `ltr.index.format.vocabulary`.
     df = _StoredArray()  # The questions that hold it as a word or, if none does, as a compound.
-    view_starts = _StoredArray()  # Term t has `view_keys[view_starts[t] : view_starts[t + 1]]`.
-    view_keys = _StoredArray()
-    key_views = _StoredArray()  # Each view key's position in `VIEWS`.
+    subfield_starts = (
+        _StoredArray()
+    )  # Term t has `subfield_keys[subfield_starts[t] : subfield_starts[t + 1]]`.
+    subfield_keys = _StoredArray()
+    key_subfields = _StoredArray()  # Each subfield key's position in `SUBFIELDS`.
 
     # For each doc.
     question_keys = _StoredArray()
@@ -98,7 +98,7 @@ class Index:
         self._segments: dict[int, Segment] = {}
         self._forwards: dict[str, ForwardIndex] = {}
         self._unpacked: dict[str, pa.Array] = {}
-        self.derived = DerivedArrays(self._paths, manifest, verify)
+        self.cache = Caches(self._paths, manifest, verify)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.folder, self.manifest)
@@ -161,17 +161,19 @@ class Index:
 
     @cached_property
     def key_holders(self) -> tuple[Array, Array]:
-        """`(terms, starts)`: the words that have view key k are `terms[starts[k] : starts[k + 1]]`.
+        """`(terms, starts)`: the words with subfield key k are `terms[starts[k] : starts[k + 1]]`.
 
         They are in rising order. A term that is only a compound is not among them.
         """
 
         def build() -> Arrays:
             is_word = self.term_counts[:, WORD_DF] > 0
-            found = invert_views(self.view_starts, self.view_keys, is_word, len(self.key_views))
+            found = invert_subfields(
+                self.subfield_starts, self.subfield_keys, is_word, len(self.key_subfields)
+            )
             return dict(zip(("terms", "starts"), found, strict=True))
 
-        holders = self.derived("key-holders", build, is_quick=True)
+        holders = self.cache("key-holders", build, is_quick=True)
         return holders["terms"], holders["starts"]
 
     def term_ids(self, words: Iterable[str]) -> Array:
@@ -192,11 +194,7 @@ class Index:
         return self._look_up("key", hash_strings(keys))
 
     def _look_up(self, subject: str, keys: Array) -> Array:
-        sorted_keys, numbers = self.arrays[f"{subject}_table"]
-        places, counts = find(sorted_keys, keys)
-        found = np.full(len(places), -1, np.int32)
-        found[counts > 0] = numbers[places[counts > 0]]
-        return found
+        return look_up(self.arrays[f"{subject}_table"], keys)
 
     def _strings(self, subject: str) -> pa.Array:
         if subject not in self._unpacked:

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ltr.features.batch import Batch, Labelled, ranges
+from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of, map_pairs
-from ltr.index.ragged import starts_of
+from ltr.index.ragged import ranges, starts_of
 from ltr.offline.metrics import Ideal, Metric, parse_metric
 from ltr.storage import Array
 

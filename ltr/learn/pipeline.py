@@ -19,7 +19,6 @@ from ltr.learn.labels.pairs import label_candidates
 from ltr.learn.labels.sources import Labels
 from ltr.learn.recipe import Recipe
 from ltr.learn.scores import attach_scores, read_scores, scores_group
-from ltr.mapping import release_mapped_pages
 from ltr.offline.frames import conform_run
 from ltr.query.query import Query
 from ltr.retrieve.given import choose_lists
@@ -47,7 +46,6 @@ class Pipeline:
         states = dict(FeatureSet.prepare(groups, self.data).states)
         if "bm25" in states and (recipe.k1, recipe.b) != (None, None):
             states["bm25"] = {"k1_b": np.array([recipe.bm25.k1, recipe.bm25.b])}
-        release_mapped_pages()  # The groups have sampled every segment.
         return FeatureSet(groups, states)
 
     @cached_property

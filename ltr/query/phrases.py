@@ -50,7 +50,7 @@ def _fillers(index: Index) -> Array:
         fillers[stop_words[stop_words >= 0]] = True
         return {"fillers": fillers}
 
-    return index.derived("fillers", build)["fillers"]
+    return index.cache("fillers", build)["fillers"]
 
 
 def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -> Array:

@@ -11,8 +11,8 @@ from ltr.data.folder import DataFolder
 from ltr.data.formats.unknown import drop_unknown
 from ltr.data.tables.limits import MAX_CANDIDATES
 from ltr.errors import InputError
-from ltr.features.batch import Batch, ranges
-from ltr.index.ragged import starts_of
+from ltr.features.batch import Batch
+from ltr.index.ragged import ranges, starts_of
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.offline.frames import ranked_run

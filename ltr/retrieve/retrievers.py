@@ -14,8 +14,7 @@ from ltr.features.matrix import FeatureSet
 from ltr.features.subfields import related_terms
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
-from ltr.index.scoring.reference import RankBm25
-from ltr.index.scoring.search import K1, B, Filter, Scoring, allowed, top_k
+from ltr.index.scoring.search import K1, B, Filter, RankBm25, Scoring, allowed, top_k
 from ltr.query.query import Query
 from ltr.storage import Array
 

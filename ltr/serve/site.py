@@ -21,7 +21,7 @@ from ltr.serve.snapshot import Snapshot
 from ltr.serve.workers import Workers, notes
 from ltr.workspace import Workspace
 
-_MOST_WORKERS = 4
+_MOST_WORKERS, _LARGE_INDEX = 4, 100_000
 _SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
 _IMPRESSION_ID = re.compile(r"([0-9a-f]{9})[\w-]{22}[0-9a-f]{8}", re.ASCII)
 _LONG_QUERY = 300
@@ -47,7 +47,7 @@ class Site:
             if doc < 0:
                 notes.warning("%s pins %r, but no question has that id.", settings.path, question)
         if workers is None:  # Each costs some hundred MB, which a small site does not need.
-            workers = min(cores(), _MOST_WORKERS) if index.is_mapped else 0
+            workers = min(cores(), _MOST_WORKERS) if index.size >= _LARGE_INDEX else 0
         self.log = ExperimentLog(log) if log else None
         self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
         # Clicks wait for the disk, so they have threads of their own and hold up no search.

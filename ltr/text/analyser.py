@@ -17,10 +17,10 @@ from ltr.text import languages
 from ltr.text.cleaning import clean, original_offsets
 from ltr.text.terms import COMPOUND_MARK, is_spelling
 
-# Raise this whenever a change gives some text other terms or view keys. Indexes are then rebuilt.
+# Raise this when a change gives some text other terms or subfield keys. Indexes are then rebuilt.
 ANALYSIS_VERSION = 8
-# The first letters of view keys: synonym group, reading, single kanji, character n-gram, noun.
-VIEWS = "srkgn"
+# The first letters of subfield keys: synonym group, reading, single kanji, character n-gram, noun.
+SUBFIELDS = "srkgn"
 # A piece that stands between two texts. No text holds it, because `clean` removes it.
 END_OF_TEXT = "\x00"
 
@@ -189,8 +189,8 @@ class Analyser(ABC):
         """Whether the language's dictionary, if it has one, holds this spelling."""
         return False
 
-    def view_keys(self, term: str) -> list[str]:
-        """Other ways to match `term`, each starting with its view's letter in `VIEWS`."""
+    def subfield_keys(self, term: str) -> list[str]:
+        """Other ways to match `term`, each starting with its subfield's letter in `SUBFIELDS`."""
         return list(dict.fromkeys(self.gram_keys(term)))
 
     def gram_keys(self, text: str) -> list[str]:

@@ -43,14 +43,14 @@ class Kind(Enum):
     LITERAL = auto()  # It is a term as it stands.
 
 
-class Segment(NamedTuple):
+class CodeSpan(NamedTuple):
     start: int
     end: int
     text: str
     kind: Kind
 
 
-def segments(piece: str, offset: int = 0) -> Iterator[Segment]:
+def segments(piece: str, offset: int = 0) -> Iterator[CodeSpan]:
     """`piece` divided at its codes. `offset` is added to every position."""
     position = 0
     for code in _CODE.finditer(piece):
@@ -60,20 +60,20 @@ def segments(piece: str, offset: int = 0) -> Iterator[Segment]:
             continue
         start, end = code.span()
         if start > position:
-            yield Segment(offset + position, offset + start, piece[position:start], Kind.TEXT)
+            yield CodeSpan(offset + position, offset + start, piece[position:start], Kind.TEXT)
         position = end
         if code["emoji"]:
-            yield Segment(offset + start, offset + end, code[0], Kind.LITERAL)
+            yield CodeSpan(offset + start, offset + end, code[0], Kind.LITERAL)
         else:
             yield from _code_segments(code[0], offset + start)
     if position < len(piece):
-        yield Segment(offset + position, offset + len(piece), piece[position:], Kind.TEXT)
+        yield CodeSpan(offset + position, offset + len(piece), piece[position:], Kind.TEXT)
 
 
-def _code_segments(code: str, offset: int) -> Iterator[Segment]:
+def _code_segments(code: str, offset: int) -> Iterator[CodeSpan]:
     joined, end = _SEPARATOR.sub("", code), offset + len(code)
     if _IS_ACRONYM(code):
-        yield Segment(offset, end, joined, Kind.JOINED)
+        yield CodeSpan(offset, end, joined, Kind.JOINED)
         return
     parts = list(_PART.finditer(code))
     for part in parts:
@@ -81,22 +81,22 @@ def _code_segments(code: str, offset: int) -> Iterator[Segment]:
     if len(parts) == 1 or len(joined) > _LONGEST_JOINED:
         return
     if joined.isalpha():
-        yield Segment(offset, end, joined, Kind.JOINED)
+        yield CodeSpan(offset, end, joined, Kind.JOINED)
     elif not joined.isdigit() or len(joined) >= _FEWEST_JOINED_DIGITS:
         # The dots of a version stay, or v1.10 and v11.0 would be one word.
         exact = "".join(part[0] for part in parts).replace(",", "").lower()
-        yield Segment(offset, end, exact, Kind.LITERAL)
+        yield CodeSpan(offset, end, exact, Kind.LITERAL)
 
 
-def _part_segments(part: str, offset: int) -> Iterator[Segment]:
+def _part_segments(part: str, offset: int) -> Iterator[CodeSpan]:
     end = offset + len(part)
     if "." in part:
         # Version 12.4.7 is also found as 12.4.
         levels = part.replace(",", "").split(".")
         for count in range(2, min(len(levels), _MOST_VERSION_LEVELS)):
-            yield Segment(offset, end, ".".join(levels[:count]), Kind.LITERAL)
-        yield Segment(offset, end, ".".join(levels), Kind.LITERAL)
+            yield CodeSpan(offset, end, ".".join(levels[:count]), Kind.LITERAL)
+        yield CodeSpan(offset, end, ".".join(levels), Kind.LITERAL)
     elif part[-1] in "+#":
-        yield Segment(offset, end, part.lower(), Kind.LITERAL)
+        yield CodeSpan(offset, end, part.lower(), Kind.LITERAL)
     else:
-        yield Segment(offset, end, part, Kind.TEXT)
+        yield CodeSpan(offset, end, part, Kind.TEXT)

@@ -32,10 +32,10 @@ class Jobs:
         """The terms of each piece and then `END_OF_PIECE`, all followed by spaces."""
         return f"{END_OF_PIECE} ".join([*self._analyser().piece_lines(pieces.split()), ""])
 
-    def view_keys(self, terms: str) -> str:
-        return view_key_lines(self._analyser(), terms)
+    def subfield_keys(self, terms: str) -> str:
+        return subfield_key_lines(self._analyser(), terms)
 
 
-def view_key_lines(analyser: Analyser, terms: str) -> str:
-    """For each line of `terms`, a line with that term's view keys between tabs."""
-    return "\n".join(map("\t".join, map(analyser.view_keys, terms.split("\n"))))
+def subfield_key_lines(analyser: Analyser, terms: str) -> str:
+    """For each line of `terms`, a line with that term's subfield keys between tabs."""
+    return "\n".join(map("\t".join, map(analyser.subfield_keys, terms.split("\n"))))

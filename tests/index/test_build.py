@@ -18,7 +18,7 @@ from ltr.index.scoring.search import top_k
 from ltr.index.writing.build import build_index, is_current
 from ltr.index.writing.update import update_index
 from ltr.storage import FORMAT, read_manifest, write_manifest
-from ltr.text.analyser import VIEWS, AnalyserSettings
+from ltr.text.analyser import SUBFIELDS, AnalyserSettings
 from tests.index.collection import (
     ENGLISH,
     assert_same_index,
@@ -76,12 +76,14 @@ def test_statistics_equal_plain_counting(listed):
         assert index.field_cf[term].tolist() == counts.sum(axis=0).tolist()
         assert index.field_df[term].tolist() == (counts > 0).sum(axis=0).tolist()
         assert index.df[term] == (counts.any(axis=1).sum() or as_compound)
-        keys = index.view_keys[index.view_starts[term] : index.view_starts[term + 1]]
-        expected = index.analyser.view_keys(name)
+        keys = index.subfield_keys[index.subfield_starts[term] : index.subfield_starts[term + 1]]
+        expected = index.analyser.subfield_keys(name)
         assert keys.tolist() == index.key_ids(expected).tolist()
-        assert [VIEWS[view] for view in index.key_views[keys]] == [key[0] for key in expected]
+        assert [SUBFIELDS[view] for view in index.key_subfields[keys]] == [
+            key[0] for key in expected
+        ]
     holders, starts = index.key_holders
-    of_terms = np.split(index.view_keys, index.view_starts[1:-1])
+    of_terms = np.split(index.subfield_keys, index.subfield_starts[1:-1])
     for key, own in enumerate(np.split(holders, starts[1:-1])):
         words = np.flatnonzero(index.field_cf.any(axis=1))
         assert own.tolist() == [term for term in words if key in of_terms[term]]
@@ -205,7 +207,7 @@ def test_derived_arrays_are_built_once_and_again_if_damaged(tmp_path):
             calls["make"] += 1
             return {"a": np.arange(3), "b": np.ones(2)}
 
-        arrays = open_index(folder).derived("mine", make, version=version)
+        arrays = open_index(folder).cache("mine", make, version=version)
         assert not arrays["a"].flags.writeable
         return arrays["a"].tolist(), arrays["b"].tolist(), calls["make"]
 

@@ -11,8 +11,7 @@ import pytest
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
 from ltr.index.reader import open_index
-from ltr.index.writing.build import build_index, is_current
-from ltr.index.writing.repair import surviving_questions
+from ltr.index.writing.build import build_index, is_current, surviving_questions
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
 
 
@@ -27,7 +26,7 @@ def cut(path):
 
 
 def answers(index):
-    cache = index.derived("cache", lambda: {"values": np.arange(100)})
+    cache = index.cache("cache", lambda: {"values": np.arange(100)})
     return titles(index), found(index, "wc wd bee"), cache["values"].tolist()
 
 

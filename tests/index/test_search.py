@@ -9,8 +9,7 @@ from rank_bm25 import BM25Okapi
 from ltr.data.folder import open_folder
 from ltr.errors import InputError
 from ltr.index.reader import open_index
-from ltr.index.scoring.reference import RankBm25
-from ltr.index.scoring.search import Filter, allowed, docs_with, idf, score, top_k
+from ltr.index.scoring.search import Filter, RankBm25, allowed, docs_with, idf, score, top_k
 from ltr.index.writing.build import build_index
 from ltr.text.analyser import AnalyserSettings
 from tests.index.collection import build, found, random_questions

@@ -219,7 +219,7 @@ def test_only_a_lasting_cache_outlives_an_update(tmp_path, monkeypatch):
         def make():
             return {"size": np.array(index.size)}
 
-        return [int(index.derived(str(kept), make, lasting=kept)["size"]) for kept in (False, True)]
+        return [int(index.cache(str(kept), make, lasting=kept)["size"]) for kept in (False, True)]
 
     monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     rows = rows_of(a="ant", b="bee", c="cat")

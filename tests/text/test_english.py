@@ -59,5 +59,5 @@ def test_a_query_with_other_words_keeps_only_the_stop_words_in_capitals():
 
 def test_spans_and_views():
     assert analyser.spans("a &gt; Visas") == [(7, 12, "visa")]
-    assert analyser.view_keys("visa") == ["gvis", "gisa"]
-    assert analyser.view_keys("us") == ["gus"]
+    assert analyser.subfield_keys("visa") == ["gvis", "gisa"]
+    assert analyser.subfield_keys("us") == ["gus"]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ltr.text.analyser import VIEWS, AnalyserSettings, analyser_for
+from ltr.text.analyser import SUBFIELDS, AnalyserSettings, analyser_for
 
 analyser = analyser_for(AnalyserSettings())
 SENTENCES = [
@@ -216,11 +216,11 @@ def test_settings_can_be_sent_to_another_process():
 
 
 def test_views():
-    keys = analyser.view_keys("年金")
+    keys = analyser.subfield_keys("年金")
     assert {"rネンキン", "k年", "k金", "g年金", "n年金"} <= set(keys)
-    assert all(key[0] in VIEWS for key in keys)
-    assert analyser.view_keys("払う") == ["rハラウ", "k払", "g払う"]
-    assert "g猫" in analyser.view_keys("猫")
-    shared = set(analyser.view_keys("引っ越し")) & set(analyser.view_keys("転居"))
+    assert all(key[0] in SUBFIELDS for key in keys)
+    assert analyser.subfield_keys("払う") == ["rハラウ", "k払", "g払う"]
+    assert "g猫" in analyser.subfield_keys("猫")
+    shared = set(analyser.subfield_keys("引っ越し")) & set(analyser.subfield_keys("転居"))
     assert {key[0] for key in shared} == {"s"}
-    assert not set(analyser.view_keys("払う")) & set(analyser.view_keys("払う+ない"))
+    assert not set(analyser.subfield_keys("払う")) & set(analyser.subfield_keys("払う+ない"))

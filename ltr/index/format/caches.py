@@ -5,16 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ltr.errors import InputError
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths
+from ltr.index.format.paths import IndexPaths, Manifest
 from ltr.storage import Array, Arrays, cached_arrays, discard, is_small, read_arrays, read_only
 
 # A lasting cache that spells out terms lists their keys under this name.
 SPELLED_TERMS = "spelled_terms"
 
 
-class DerivedArrays:
-    """Called as `index.derived(name, build)`."""
+class Caches:
+    """Called as `index.cache(name, build)`."""
 
     def __init__(self, paths: IndexPaths, manifest: Manifest, verify: bool | None) -> None:
         self._paths, self._manifest, self._verify = paths, manifest, verify
@@ -50,7 +49,7 @@ class DerivedArrays:
         manifest = self._manifest
         if is_quick and manifest.pending:
             return {key: read_only(array) for key, array in build().items()}
-        folder = self._paths.derived / (manifest.merged if lasting else manifest.state) / name
+        folder = self._paths.caches / (manifest.merged if lasting else manifest.state) / name
         is_large = not is_small(manifest.files)
         return cached_arrays(
             folder, build, verify=self._verify, always_mapped=is_large, may_store=self.may_store
@@ -62,7 +61,7 @@ class DerivedArrays:
 
     def forget_words(self, are_in_use: Callable[[Array], Array]) -> None:
         """Delete the lasting caches that spell out a term that no question has any more."""
-        for path in (self._paths.derived / self._manifest.merged).glob(f"*/{SPELLED_TERMS}.*"):
+        for path in (self._paths.caches / self._manifest.merged).glob(f"*/{SPELLED_TERMS}.*"):
             with suppress(InputError, OSError):
                 if are_in_use(read_arrays(path.parent)[SPELLED_TERMS]).all():
                     continue

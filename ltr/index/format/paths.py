@@ -8,13 +8,79 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ltr.errors import InputError
-from ltr.index.format.manifest import Manifest
-from ltr.storage import STAGING, NoRoomError, discard
+from ltr.index.format.segment import SegmentFile
+from ltr.index.keys import content_name
+from ltr.storage import (
+    FORMAT,
+    STAGING,
+    Checksums,
+    NoRoomError,
+    damaged,
+    discard,
+    read_manifest,
+    write_manifest,
+)
+from ltr.text.analyser import AnalyserSettings, dictionary_version
+
+
+@dataclass(frozen=True)
+class Manifest:
+    settings: AnalyserSettings
+    dictionary: str  # The version of the analyser that made the terms.
+    source: dict[str, Any]  # The data files; see `ltr.index.writing.source`.
+    columns: list[str]
+    segments: list[SegmentFile]  # Docs are numbered through these, in order.
+    # The changes by hand. Each id has a digest of the data's own row, or "" if there is none.
+    removed: dict[str, str] = field(default_factory=dict)
+    replaced: dict[str, str] = field(default_factory=dict)
+
+    generation: str = ""  # Changes whenever the questions or the settings do.
+    merged: str = ""  # The folder of arrays that were merged from the first `merged_segments`.
+    merged_segments: int = 0
+    spellings: str = ""  # The folder with the spelling of the merged terms.
+    pending: str = ""  # The folder with the updates since that merge, if there are any.
+    files: Checksums = field(default_factory=dict)  # All that a reader opens.
+
+    @property
+    def state(self) -> str:
+        """A name for exactly these files."""
+        return content_name([self.files, self.generation])
+
+    @property
+    def size(self) -> int:
+        return sum(segment.questions for segment in self.segments)
+
+    @property
+    def data_segments(self) -> list[SegmentFile]:
+        return [segment for segment in self.segments if not segment.is_added]
+
+    @property
+    def added_segments(self) -> list[SegmentFile]:
+        return [segment for segment in self.segments if segment.is_added]
+
+    def has_analyser(self, settings: AnalyserSettings) -> bool:
+        """Whether these settings, with the installed analyser, would give the same terms."""
+        installed = dictionary_version(str(settings.language))
+        return (self.settings, self.dictionary) == (settings, installed)
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        content = read_manifest(path, FORMAT)
+        try:
+            content["settings"] = AnalyserSettings(**content["settings"])
+            content["segments"] = [SegmentFile(*segment) for segment in content["segments"]]
+            return cls(**content)
+        except (KeyError, TypeError) as error:
+            raise damaged(path) from error
+
+    def write(self, path: Path) -> None:
+        write_manifest(path, FORMAT, vars(self) | {"settings": asdict(self.settings)})
+
 
 _SECONDS_FOR_ANOTHER_WRITER = 0.5
 
@@ -41,7 +107,7 @@ class IndexPaths:
         return self.folder / "spare"
 
     @property
-    def derived(self) -> Path:
+    def caches(self) -> Path:
         return self.folder / "derived"
 
     @property
@@ -64,7 +130,7 @@ class IndexPaths:
             *(self.segments / segment.name for segment in manifest.segments),
             *(self.spare / segment.name for segment in manifest.added_segments),
             *(self.generations / name for name in folders),
-            *(self.derived / name for name in (manifest.state, manifest.merged)),
+            *(self.caches / name for name in (manifest.state, manifest.merged)),
         }
 
 
@@ -97,7 +163,7 @@ def sweep(paths: IndexPaths, current: Manifest, *, keep_files_in_use: bool = Tru
                 needed |= paths.entries_of(Manifest.read(path))
         except OSError:  # Locks do not work here, so no reader has one.
             continue
-    for folder in (paths.spare, paths.segments, paths.generations, paths.derived):
+    for folder in (paths.spare, paths.segments, paths.generations, paths.caches):
         _discard_all(set(folder.glob("*")) - needed)
 
 

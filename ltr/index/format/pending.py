@@ -14,9 +14,16 @@ import pyarrow.compute as pc
 
 from ltr.index.format.forward import TermMaps
 from ltr.index.format.postings import PostingLists
+from ltr.index.format.segment import Segment
 from ltr.index.format.stored import COUNTS, DATES
-from ltr.index.format.subfields import gather_views
-from ltr.index.format.vocabulary import number_terms, spelling_arrays
+from ltr.index.format.subfields import gather_subfields
+from ltr.index.format.vocabulary import (
+    SNIPPET_DF,
+    count_terms,
+    number_terms,
+    spelling_arrays,
+    term_map,
+)
 from ltr.index.keys import look_up
 from ltr.index.ragged import pack_strings, unpack_strings
 from ltr.index.writing.merge import LABELS, label_arrays
@@ -24,7 +31,7 @@ from ltr.storage import Array, Arrays, NamedArrays, read_only
 
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
 _OF_LISTINGS = ("listing_ranks", "snippet_distinct")
-_OF_VIEWS = ("view_starts", "view_keys", "key_views", "key_table")
+_OF_SUBFIELDS = ("view_starts", "view_keys", "key_views", "key_table")
 
 
 class _Terms(NamedTuple):
@@ -95,8 +102,8 @@ class UpdatedArrays(MergedArrays):
             return {"id_bytes": content, "id_starts": starts}
         if subject in LABELS:
             return self._labels(subject)
-        if name in _OF_VIEWS:
-            return gather_views(self._term_positions, self._parts)
+        if name in _OF_SUBFIELDS:
+            return gather_subfields(self._term_positions, self._parts)
         if name in ("term_bytes", "term_starts"):
             return spelling_arrays(self._strings("term").take(self._term_positions))
         return self._terms.arrays
@@ -223,3 +230,44 @@ def _bisect(strings: pa.Array, order: Array, wanted: pa.Array) -> Array:
         is_before = pc.less(strings.take(order[trial - 1]), wanted).to_numpy(zero_copy_only=False)
         before = np.where(is_before, trial, before)
     return before
+
+
+# Docs, listings and terms are numbered as they were in that merge.
+NO_DELETIONS: Arrays = {
+    "deleted_docs": np.empty(0, np.int32),  # In rising order, as are the listings.
+    "deleted_listings": np.empty(0, np.int32),
+    "deleted_terms": np.empty(0, np.int32),  # A term may come more than once.
+    "deleted_counts": np.empty((0, SNIPPET_DF + 1), np.int32),  # What each of those terms lost.
+}
+
+
+class Deletions:
+    def __init__(self, merged: NamedArrays, pending: NamedArrays) -> None:
+        self._merged = merged
+        self.arrays = {name: pending.get(name, empty) for name, empty in NO_DELETIONS.items()}
+
+    @property
+    def count(self) -> int:
+        return len(self.arrays["deleted_docs"])
+
+    def add(self, number: int, before: Segment, after: Segment) -> None:
+        """Note what the merged segment of this `number` has lost."""
+        for name, table, keys in (
+            ("deleted_docs", "question_table", "question_keys"),
+            ("deleted_listings", "listing_table", "listing_keys"),
+        ):
+            gone = look_up(self._merged[table], np.setdiff1d(before[keys], after[keys]))
+            self.arrays[name] = np.union1d(self.arrays[name], gone)
+
+        terms = term_map(self._merged, number)
+        lost = count_terms(before, len(terms))[0] - count_terms(after, len(terms))[0]
+        for name, values in (("deleted_terms", terms), ("deleted_counts", lost)):
+            self.arrays[name] = np.concatenate([self.arrays[name], values[lost.any(axis=1)]])
+
+    def unused_terms(self) -> Array:
+        """The merged terms that only deleted questions had."""
+        terms, slots = np.unique(self.arrays["deleted_terms"], return_inverse=True)
+        left = self._merged["term_counts"][terms]
+        np.subtract.at(left, slots, self.arrays["deleted_counts"])
+        unused: Array = terms[~left.any(axis=1)]
+        return unused

@@ -1,6 +1,6 @@
-"""A view is another way to match a term, such as its reading or its character n-grams.
+"""A subfield is another way to match a term, such as its reading or its character n-grams.
 
-Each distinct term's view keys are computed once.
+Each distinct term's subfield keys are computed once.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,14 +13,14 @@ from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.jit import kernel, unsigned
 from ltr.storage import Array, Arrays, NamedArrays
-from ltr.text.analyser import VIEWS, Analyser
-from ltr.text.jobs import view_key_lines
+from ltr.text.analyser import SUBFIELDS, Analyser
+from ltr.text.jobs import subfield_key_lines
 
 _TERMS_AT_ONCE = 8_000
 
 
-class Views:
-    """Collects the view keys of terms. It does not derive those that an `earlier` merge has."""
+class Subfields:
+    """Collects the subfield keys of terms. It does not derive those that an `earlier` merge has."""
 
     def __init__(self, analyser: Analyser, earlier: Sequence[NamedArrays] = ()) -> None:
         self._analyser, self._seen = analyser, KeySet()
@@ -36,16 +36,16 @@ class Views:
             yield keys[some], "\n".join(terms.take(some).to_pylist())
 
     def add(self, keys: Array, lines: str) -> None:
-        """Take what `view_key_lines` gave for the terms with these keys."""
+        """Take what `subfield_key_lines` gave for the terms with these keys."""
         self._sources.append(_source(keys, lines.split("\n")))
 
     def arrays(self, vocabulary: Arrays) -> Arrays:
         keys = vocabulary["term_keys"]
         terms = unpack_strings(vocabulary["term_bytes"], vocabulary["term_starts"])
         for some, lines in self.unknown(terms, keys):
-            self.add(some, view_key_lines(self._analyser, lines))
+            self.add(some, subfield_key_lines(self._analyser, lines))
         known = lookup_table(np.concatenate([source["term_keys"] for source in self._sources]))
-        return gather_views(look_up(known, keys), self._sources)
+        return gather_subfields(look_up(known, keys), self._sources)
 
 
 def _source(term_keys: Array, lines: list[str]) -> NamedArrays:
@@ -56,13 +56,13 @@ def _source(term_keys: Array, lines: list[str]) -> NamedArrays:
         "term_keys": term_keys,
         "view_starts": lists.offsets.to_numpy(),
         "view_keys": encoded.indices.to_numpy(),
-        "key_views": pc.index_in(letters, pa.array(list(VIEWS))).to_numpy().astype(np.uint8),
+        "key_views": pc.index_in(letters, pa.array(list(SUBFIELDS))).to_numpy().astype(np.uint8),
         "key_table": lookup_table(hash_strings(encoded.dictionary)),
     }
 
 
-def gather_views(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:
-    """The view arrays of the terms at these `positions` among the terms of all `sources`.
+def gather_subfields(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:
+    """The subfield arrays of the terms at these `positions` among the terms of all `sources`.
 
     Keys are numbered in the order in which those terms first give them.
     """
@@ -79,21 +79,21 @@ def gather_views(positions: Array, sources: Sequence[NamedArrays]) -> Arrays:
     first_ids = starts_of([len(source["key_views"]) for source in sources])
     hashes = np.concatenate([source["key_table"][0] for source in sources])
     starts = starts_of(np.concatenate([np.diff(source["view_starts"]) for source in sources]))
-    view_starts = starts_of(np.diff(starts)[positions])
-    view_keys, key_views, key_table = _renumber(
+    subfield_starts = starts_of(np.diff(starts)[positions])
+    subfield_keys, key_subfields, key_table = _renumber(
         joined((source["view_keys"] for source in sources), first_ids),
         starts,
         positions.astype(np.int64),
-        view_starts[-1],
+        subfield_starts[-1],
         np.concatenate([source["key_views"] for source in sources]),
         hashes,
         joined((source["key_table"][1] for source in sources), first_ids),
         np.argsort(hashes, kind="stable"),  # This is quick, because each source is sorted.
     )
     return {
-        "view_starts": view_starts,
-        "view_keys": view_keys,
-        "key_views": key_views,
+        "view_starts": subfield_starts,
+        "view_keys": subfield_keys,
+        "key_views": key_subfields,
         "key_table": key_table,
     }
 
@@ -104,25 +104,25 @@ def _renumber(
     starts: Array,
     chosen: Array,
     total: int,
-    views: Array,
+    subfields: Array,
     hashes: Array,
     ids: Array,
     order: Array,
 ) -> tuple[Array, Array, Array]:
-    """The chosen lists with their keys numbered, each key's view, and the table of the keys."""
+    """The chosen lists with their keys numbered, each key's subfield, and the table of the keys."""
     same = np.empty(len(ids), np.int32)  # For each id, the first id that has its hash.
     for n in range(len(order)):
         is_repeat = n > 0 and hashes[order[n]] == hashes[order[n - 1]]
         same[ids[order[n]]] = same[ids[order[n - 1]]] if is_repeat else ids[order[n]]
 
     numbers = np.zeros(len(ids), np.int32)  # One more than each id's number, once it has come.
-    taken, key_views = np.empty(total, np.int32), np.empty(len(ids) + 1, np.uint8)
+    taken, key_subfields = np.empty(total, np.int32), np.empty(len(ids) + 1, np.uint8)
     count = filled = 0
     for position in chosen:
         for entry in range(starts[position], starts[position + 1]):
             key = unsigned(same[unsigned(lists[entry])])
             is_new = numbers[key] == 0
-            key_views[unsigned(count)], count = views[key], count + is_new
+            key_subfields[unsigned(count)], count = subfields[key], count + is_new
             numbers[key] += count * is_new
             taken[unsigned(filled)], filled = numbers[key] - 1, filled + 1
 
@@ -131,26 +131,26 @@ def _renumber(
         number = numbers[ids[place]]
         if number:
             table[0, filled], table[1, filled], filled = hashes[place], number - 1, filled + 1
-    return taken, key_views[:count], table
+    return taken, key_subfields[:count], table
 
 
 @kernel
-def invert_views(
-    view_starts: Array, view_keys: Array, is_word: Array, keys: int
+def invert_subfields(
+    subfield_starts: Array, subfield_keys: Array, is_word: Array, keys: int
 ) -> tuple[Array, Array]:
     """For each key, the words that have it, in rising order: their ids and each key's start."""
     starts = np.zeros(keys + 2, np.int32)
     for term in range(len(is_word)):
-        for entry in range(view_starts[term], view_starts[term + 1]):
-            starts[unsigned(view_keys[entry] + 2)] += is_word[term]
+        for entry in range(subfield_starts[term], subfield_starts[term + 1]):
+            starts[unsigned(subfield_keys[entry] + 2)] += is_word[term]
     for key in range(keys):
         starts[key + 2] += starts[key + 1]
     # While its list is filled, `starts[key + 1]` moves from that key's start to its end.
     holders = np.empty(starts[-1], np.int32)
     for term in range(len(is_word)):
         if is_word[term]:
-            for entry in range(view_starts[term], view_starts[term + 1]):
-                end = unsigned(view_keys[entry] + 1)
+            for entry in range(subfield_starts[term], subfield_starts[term + 1]):
+                end = unsigned(subfield_keys[entry] + 1)
                 holders[unsigned(starts[end])] = term
                 starts[end] += 1
     return holders, starts[:-1]

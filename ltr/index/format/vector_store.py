@@ -44,7 +44,7 @@ def forget_vectors(index_folder: Path, is_kept: Callable[[Array], Array]) -> Non
 def _prune(folder: Path, column: str, is_kept: Callable[[Array], Array]) -> Iterator[Arrays]:
     for path in sorted(folder.glob("part-*")):
         try:
-            part = read_arrays(path, verify=True)
+            part = read_arrays(path)
         except DamagedError:
             _delete(path)
             continue

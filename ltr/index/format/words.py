@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.index.ragged import starts_of, take_ranges
+from ltr.index.ragged import ranges, starts_of
 from ltr.storage import Array
 
 FIELDS = ("title", "body", "best_answer")
@@ -38,4 +38,4 @@ class Words(NamedTuple):
     def in_fields(self, first: int, last: int) -> tuple[Array, Array]:
         """The terms of the fields from `first` to `last`, end to end, and each question's count."""
         counts = self.starts[:, last + 1] - self.starts[:, first]
-        return take_ranges(self.terms, self.starts[:, first], counts), counts
+        return self.terms[ranges(self.starts[:, first], counts)], counts

@@ -24,7 +24,7 @@ from ltr.storage import Array
 BLOCK = 1024
 
 
-class Bm25(NamedTuple):
+class Bm25Parameters(NamedTuple):
     """A term adds weight × idf × impact to a score, where impact = (k1 + 1) f / (k1 + f).
 
     f is the term's frequency divided by 1 - b + b × length / mean length. BM25 takes a question
@@ -36,7 +36,7 @@ class Bm25(NamedTuple):
     boosts: tuple[float, float, float] = (2.0, 1.0, 1.0)
 
 
-class Part(NamedTuple):
+class ScaledLists(NamedTuple):
     """The last merge, or the questions added since, ready to be scored in one way."""
 
     lists: PostingLists
@@ -46,8 +46,8 @@ class Part(NamedTuple):
     k1: float
 
 
-# The fields of each `Part` as plain tuples. numba takes 2 µs longer to accept named ones.
-Parts = tuple[tuple[tuple[Any, ...], Array, float], ...]
+# The fields of each `ScaledLists` as plain tuples. numba takes 2 µs longer to accept named ones.
+AllLists = tuple[tuple[tuple[Any, ...], Array, float], ...]
 
 
 class Plan(NamedTuple):
@@ -65,7 +65,7 @@ class Plan(NamedTuple):
         return cls(np.empty(rows, np.int32), np.empty(rows, np.float32), *block)
 
 
-def parts_of(index: Index, bm25: Bm25, by_field: bool) -> Parts:
+def scorers_of(index: Index, bm25: Bm25Parameters, by_field: bool) -> AllLists:
     totals = index.field_totals if by_field else index.field_totals.sum(keepdims=True)
     slopes = bm25.b / np.maximum(totals / index.size, 1e-9)
     boosts = np.array(bm25.boosts if by_field else [1.0])
@@ -89,7 +89,9 @@ def _scales(docs: Array, lengths: Array, boosts: Array, flat: float, slopes: Arr
 
 
 @kernel
-def fill_plan(part: Part, plan: Plan, terms: Array, weights: Array, df: Array, size: int) -> int:
+def fill_plan(
+    part: ScaledLists, plan: Plan, terms: Array, weights: Array, df: Array, size: int
+) -> int:
     """Give a row to each term that the part holds, and count them."""
     chosen, bounds, starts, count = plan.terms, plan.bounds, part.lists.starts, 0
     for n in range(len(terms)):
@@ -117,7 +119,7 @@ def _frequency(counts: tuple[int, int, int], scales: Array, doc: np.uint64) -> A
 
 
 @kernel
-def fill_gains(part: Part, plan: Plan, row: int, postings: Array) -> None:
+def fill_gains(part: ScaledLists, plan: Plan, row: int, postings: Array) -> None:
     """Leave in `plan.gains` what each of these postings of the term in `row` adds to a score."""
     scales, count_bits, gains = part.scales, part.lists.count_bits, plan.gains
     highest, least_total = np.uint32(0), np.uint32(MOST_TOTAL)
@@ -141,7 +143,7 @@ def fill_gains(part: Part, plan: Plan, row: int, postings: Array) -> None:
 
 
 @kernel
-def add_term(part: Part, plan: Plan, row: int, docs: Array, scores: Array) -> None:
+def add_term(part: ScaledLists, plan: Plan, row: int, docs: Array, scores: Array) -> None:
     """Add the term in `row` to the `scores` of these docs. Those of another part gain nothing."""
     for first in range(0, len(docs), BLOCK):
         some = docs[first : first + BLOCK]
@@ -158,13 +160,13 @@ def score_docs(
     docs: Array,
     df: Array,
     size: int,
-    parts: Parts,
+    parts: AllLists,
     room: tuple[Array, ...],
 ) -> Array:
     """`docs` are numbered through the parts, taken end to end. They are overwritten."""
     plan, scores = Plan(*room), np.zeros(len(docs), np.float32)
     for lists, scales, k1 in parts:
-        part = Part(PostingLists(*lists), scales, k1)
+        part = ScaledLists(PostingLists(*lists), scales, k1)
         for row in range(fill_plan(part, plan, terms, weights, df, size)):
             add_term(part, plan, row, docs, scores)
         for n in range(len(docs)):

@@ -10,7 +10,15 @@ the terms still to come can add.
 import numpy as np
 
 from ltr.index.format.postings import PostingLists, count_ones
-from ltr.index.scoring.impacts import BLOCK, Part, Parts, Plan, add_term, fill_gains, fill_plan
+from ltr.index.scoring.impacts import (
+    BLOCK,
+    AllLists,
+    Plan,
+    ScaledLists,
+    add_term,
+    fill_gains,
+    fill_plan,
+)
 from ltr.jit import kernel, unsigned
 from ltr.storage import Array
 
@@ -51,7 +59,7 @@ def _keep(docs: Array, scores: Array, least: float) -> int:
 
 
 @kernel
-def _keep_allowed(part: Part, allowed: Array, docs: Array, scores: Array) -> int:
+def _keep_allowed(part: ScaledLists, allowed: Array, docs: Array, scores: Array) -> int:
     if not len(allowed):
         return len(docs)
     for n in range(len(docs)):
@@ -60,12 +68,14 @@ def _keep_allowed(part: Part, allowed: Array, docs: Array, scores: Array) -> int
 
 
 @kernel
-def _length(part: Part, term: int) -> int:
+def _length(part: ScaledLists, term: int) -> int:
     return int(part.lists.starts[term + 1] - part.lists.starts[term])
 
 
 @kernel
-def _read(part: Part, plan: Plan, row: int, floor: float, totals: Array, leaders: Array) -> int:
+def _read(
+    part: ScaledLists, plan: Plan, row: int, floor: float, totals: Array, leaders: Array
+) -> int:
     """Add a term's whole list to `totals`. Write and count the docs that it lifts to `floor`."""
     lists, term, limit, count = part.lists, plan.terms[row], np.float32(floor), 0
     postings = lists.postings[lists.starts[term] : lists.starts[term + 1]]
@@ -82,7 +92,7 @@ def _read(part: Part, plan: Plan, row: int, floor: float, totals: Array, leaders
 
 
 @kernel
-def _is_worth_reading(part: Part, plan: Plan, row: int, least: float, leaders: int) -> bool:
+def _is_worth_reading(part: ScaledLists, plan: Plan, row: int, least: float, leaders: int) -> bool:
     """Whether reading a list is quicker than looking up the docs that have reached `least`."""
     candidates = float(leaders)
     for earlier in range(row):  # This guesses that a term's gains are spread evenly.
@@ -94,7 +104,7 @@ def _is_worth_reading(part: Part, plan: Plan, row: int, least: float, leaders: i
 
 @kernel
 def _collect(
-    part: Part, terms: Array, least: float, totals: Array, docs: Array, scores: Array
+    part: ScaledLists, terms: Array, least: float, totals: Array, docs: Array, scores: Array
 ) -> int:
     """Write and count the docs whose totals reach `least`, and clear what `terms` have added."""
     lists, limit, count, read = part.lists, np.float32(least), 0, 0
@@ -135,7 +145,7 @@ def _sweep(totals: Array, size: int, limit: np.float32, docs: Array, scores: Arr
 
 @kernel
 def _search(
-    part: Part,
+    part: ScaledLists,
     plan: Plan,
     rows: int,
     k: int,
@@ -182,7 +192,7 @@ def find_candidates(
     allowed: Array,
     df: Array,
     id_order: Array,
-    parts: Parts,
+    parts: AllLists,
     room: tuple[Array, ...],
     work: tuple[Array, ...],
 ) -> int:
@@ -194,7 +204,7 @@ def find_candidates(
     (docs, scores, keys, totals), plan = work, Plan(*room)
     count, floor = 0, _LEAST_SCORE
     for lists, scales, k1 in parts:
-        part = Part(PostingLists(*lists), scales, k1)
+        part = ScaledLists(PostingLists(*lists), scales, k1)
         rows = fill_plan(part, plan, terms, weights, df, len(id_order))
         free = docs[count:], scores[count:]
         found, floor = _search(part, plan, rows, k, floor, allowed, totals, *free)

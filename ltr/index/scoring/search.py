@@ -13,13 +13,15 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.index.reader import Index
-from ltr.index.scoring.impacts import Bm25, Parts, Plan, parts_of, score_docs
+from ltr.index.scoring.impacts import AllLists, Bm25Parameters, Plan, score_docs, scorers_of
 from ltr.index.scoring.maxscore import SWEEP, find_candidates
 from ltr.storage import Array
 
 Scoring = Literal["bm25", "bm25f"]
 Moment = np.datetime64 | date | str
-K1, B = Bm25().k1, Bm25().b
+K1, B = Bm25Parameters().k1, Bm25Parameters().b
+
+MAX_QUESTIONS = 250_000  # For rank-bm25, which keeps a Python dictionary for each.
 
 _LARGEST_K1 = 1_000
 _MOST_SCORINGS = 4
@@ -107,7 +109,7 @@ class _Scratch(threading.local):
 
 
 _scratch = _Scratch()
-_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], Parts]]()
+_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], AllLists]]()
 _NO_FILTER = np.empty(0, np.bool_)
 
 
@@ -118,7 +120,7 @@ def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
     return np.array(terms, np.int32), np.array(weights, np.float64)
 
 
-def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> Parts:
+def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> AllLists:
     recent = _scorings.get(index) or _scorings.setdefault(index, {})
     if (parts := recent.get((scoring, k1, b))) is None:
         if scoring not in get_args(Scoring):
@@ -129,7 +131,7 @@ def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> Parts:
             )
         if len(recent) >= _MOST_SCORINGS:  # A search over many values must not fill the memory.
             recent.clear()
-        parts = parts_of(index, Bm25(float(k1), float(b)), scoring == "bm25f")
+        parts = scorers_of(index, Bm25Parameters(float(k1), float(b)), scoring == "bm25f")
         recent[scoring, k1, b] = parts
     return parts
 
@@ -191,3 +193,33 @@ def top_k(
         raise
     best = keys[:count].argsort()[:depth]
     return docs[best], scores[best]
+
+
+class RankBm25:
+    """Okapi BM25 with our k1 and b, and its own idf: ln((N - df + 0.5) / (df + 0.5)), floored."""
+
+    def __init__(self, index: Index, k1: float = K1, b: float = B) -> None:
+        from rank_bm25 import BM25Okapi
+
+        if index.size > MAX_QUESTIONS or not index.field_totals.any():
+            raise InputError(
+                f"rank-bm25 takes up to {MAX_QUESTIONS:,} questions with some words, and this "
+                f"index has {index.size:,} with {index.field_totals.sum():,}; use the default "
+                "retriever"
+            )
+        self.index = index
+        words = index.words(np.arange(index.size))
+        self.okapi = BM25Okapi((words.of(doc).tolist() for doc in range(index.size)), k1=k1, b=b)
+
+    def top_k(
+        self, terms: Array, weights: Array, k: int, filter: Filter | None = None
+    ) -> tuple[Array, Array]:
+        """As `search.top_k`, but a frequent term may give a score of zero or less."""
+        scores, matched = np.zeros(self.index.size), np.zeros(self.index.size, np.bool_)
+        for term, weight in zip(map(int, terms), weights, strict=True):
+            if term >= 0 and weight > 0:
+                scores += weight * self.okapi.get_scores([term])
+                matched[docs_with(self.index, term)] = True
+        docs = np.flatnonzero(matched & allowed(self.index, filter, slice(None)))
+        best = docs[np.lexsort((self.index.id_order[docs], -scores[docs]))[: max(k, 0)]]
+        return best.astype(np.int32), scores[best]

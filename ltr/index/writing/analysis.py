@@ -1,7 +1,7 @@
 """A stream of question batches to segments, skipping those already written.
 
 This process cuts the text into pieces and writes the segments, on threads. Workers analyse only
-the pieces that no earlier batch had, and derive the view keys of new terms.
+the pieces that no earlier batch had, and derive the subfield keys of new terms.
 """
 
 import re
@@ -18,10 +18,10 @@ import pyarrow as pa
 from ltr.index.format.paths import IndexPaths
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.stored import table_of
-from ltr.index.format.subfields import Views
+from ltr.index.format.subfields import Subfields
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.writing.batches import Batch
+from ltr.index.writing.batches import QuestionBatch
 from ltr.index.writing.piece_terms import PieceTerms
 from ltr.parallel import map_tasks, task_pool
 from ltr.progress import log, progress
@@ -66,11 +66,11 @@ class _Analysed(NamedTuple):
 def write_segments(
     paths: IndexPaths,
     settings: AnalyserSettings,
-    batches: Iterable[Batch],
-    views: Views,
+    batches: Iterable[QuestionBatch],
+    subfields: Subfields,
     scheduler: str | None = None,
 ) -> list[SegmentFile]:
-    """A segment for each batch that is not empty. `views` gets their terms meanwhile."""
+    """A segment for each batch that is not empty. `subfields` gets their terms meanwhile."""
     dictionary = dictionary_version(str(settings.language))
     existing = {path.name.partition("-")[0]: path for path in paths.segments.glob("*.arrow")}
     names: list[str] = []
@@ -99,7 +99,7 @@ def write_segments(
             workers.submit(jobs.terms, "")  # They start while the first batch is cut.
             analyser = analyser_for(settings, paths.dictionaries)
             waiting = _sent(chain(first, remaining), analyser, workers, jobs, slots)
-            for name, file in map_tasks(write, _received(waiting, views, workers, jobs)):
+            for name, file in map_tasks(write, _received(waiting, subfields, workers, jobs)):
                 files[name], count = file, count + file.questions
                 advance(file.questions)
     if count and (reused := sum(file.questions for file in files.values()) - count):
@@ -136,16 +136,16 @@ def _sent(
 
 
 def _received(
-    batches: Iterable[_Waiting], views: Views, workers: Executor, jobs: Jobs
+    batches: Iterable[_Waiting], subfields: Subfields, workers: Executor, jobs: Jobs
 ) -> Iterator[_Analysed]:
-    view_keys = deque[tuple[Array, Future[str]]]()
+    subfield_keys = deque[tuple[Array, Future[str]]]()
     for name, segment, known, pieces, terms in batches:
         new = pa.array(known.learn("".join(job.result() for job in terms)), pa.large_string())
-        for keys, lines in views.unknown(new, hash_strings(new)):
-            view_keys.append((keys, workers.submit(jobs.view_keys, lines)))
+        for keys, lines in subfields.unknown(new, hash_strings(new)):
+            subfield_keys.append((keys, workers.submit(jobs.subfield_keys, lines)))
         yield _Analysed(name, segment, *known.words(pieces, segment.size))
-        while view_keys and view_keys[0][1].done():
-            keys, job = view_keys.popleft()
-            views.add(keys, job.result())
-    for keys, job in view_keys:
-        views.add(keys, job.result())
+        while subfield_keys and subfield_keys[0][1].done():
+            keys, job = subfield_keys.popleft()
+            subfields.add(keys, job.result())
+    for keys, job in subfield_keys:
+        subfields.add(keys, job.result())

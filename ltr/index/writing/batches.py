@@ -23,12 +23,12 @@ _LISTINGS = pa.schema(
 NO_LISTINGS = pa.record_batch([[] for _ in _LISTINGS], schema=_LISTINGS)
 
 
-class Batch(NamedTuple):
+class QuestionBatch(NamedTuple):
     questions: pd.DataFrame
     listings: pa.RecordBatch = NO_LISTINGS
 
 
-def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
+def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[QuestionBatch]:
     """Split OpenLiveQ's rows into questions and listings. An id's first row is its question."""
     seen = KeySet()
     for frame in frames:
@@ -39,17 +39,17 @@ def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
             listings = pa.record_batch(columns, schema=_LISTINGS)
             frame = frame.drop(columns=["query_id", "rank", "snippet"])
         is_new = seen.add(keys)
-        yield Batch(frame if is_new.all() else frame[is_new], listings)
+        yield QuestionBatch(frame if is_new.all() else frame[is_new], listings)
 
 
-def stored_batch(segment: Segment, columns: list[str]) -> Batch:
+def stored_batch(segment: Segment, columns: list[str]) -> QuestionBatch:
     listings = {name: segment[name] for name in LISTING_COLUMNS}
     words = ["" if is_spelling(term) else spelling_of(term) for term in segment.terms().to_pylist()]
     snippets = (
         pa.array(words, pa.large_string()).take(segment["snippets"]),
         segment["snippets_starts"],
     )
-    return Batch(segment.questions(columns), stored_listings(listings, *snippets))
+    return QuestionBatch(segment.questions(columns), stored_listings(listings, *snippets))
 
 
 def stored_listings(columns: Mapping[str, Array], terms: pa.Array, starts: Array) -> pa.RecordBatch:

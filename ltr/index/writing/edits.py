@@ -15,7 +15,7 @@ import pandas as pd
 
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.writing.batches import Batch
+from ltr.index.writing.batches import QuestionBatch
 from ltr.progress import log
 
 
@@ -39,11 +39,11 @@ class Edits:
 
     def applied_to(
         self,
-        batches: Iterable[Batch],
+        batches: Iterable[QuestionBatch],
         *,
         always_keep: bool,
         withheld: Callable[[], list[str]] = list,
-    ) -> Iterator[Batch]:
+    ) -> Iterator[QuestionBatch]:
         """Yield the data without the removed and replaced rows.
 
         Afterwards, `self` holds only the changes that still apply. With `always_keep`, an added
@@ -58,7 +58,7 @@ class Edits:
                 key for key in digests if always_keep or self.added.get(key, now[key]) == now[key]
             ]
             is_removed = np.isin(listings["listed_keys"].to_numpy(), removed_keys)
-            yield Batch(
+            yield QuestionBatch(
                 questions[~questions["question_id"].isin(hidden)] if hidden else questions,
                 listings.filter(~is_removed) if is_removed.any() else listings,
             )

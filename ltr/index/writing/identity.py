@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths
+from ltr.index.format.paths import IndexPaths, Manifest
 from ltr.index.format.segment import Segment, is_whole
 from ltr.index.format.stored import COLUMNS
 from ltr.index.format.words import FIELDS

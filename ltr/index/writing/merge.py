@@ -1,4 +1,4 @@
-"""Segments merged into one set of arrays: facts of each question, vocabulary, views, postings."""
+"""Segments merged into one set of arrays: question facts, vocabulary, subfields, postings."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ltr.index.format.postings import posting_arrays
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import COUNTS, DATES
-from ltr.index.format.subfields import Views
+from ltr.index.format.subfields import Subfields
 from ltr.index.format.vocabulary import vocabulary_arrays
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import lookup_table
@@ -21,14 +21,14 @@ from ltr.storage import Array, Arrays
 LABELS = ("category", "status")
 
 
-def merge(segments: Sequence[Segment], views: Views) -> Arrays:
+def merge(segments: Sequence[Segment], subfields: Subfields) -> Arrays:
     vocabulary = vocabulary_arrays(segments)
     steps: list[Callable[[], Arrays]] = [
-        lambda: views.arrays(vocabulary),
+        lambda: subfields.arrays(vocabulary),
         lambda: posting_arrays(segments, vocabulary) | _question_arrays(segments),
     ]
-    of_views, others = map_threads(lambda step: step(), steps)
-    return vocabulary | of_views | others
+    of_subfields, others = map_threads(lambda step: step(), steps)
+    return vocabulary | of_subfields | others
 
 
 def _question_arrays(segments: Sequence[Segment]) -> Arrays:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ltr.errors import InputError
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths, sweep
+from ltr.index.format.paths import IndexPaths, Manifest, sweep
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
-from ltr.index.format.subfields import Views
+from ltr.index.format.subfields import Subfields
 from ltr.index.keys import content_name
 from ltr.index.writing.merge import merge
 from ltr.progress import progress
@@ -32,17 +31,17 @@ _SPELLINGS = ("term_bytes", "term_starts")
 _MOST_COMPRESSED_BYTES = 100_000_000
 
 
-def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], views: Views) -> Arrays:
-    return merge([Segment.read(paths.segments / file.name) for file in files], views)
+def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], subfields: Subfields) -> Arrays:
+    return merge([Segment.read(paths.segments / file.name) for file in files], subfields)
 
 
-def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
+def merge_all(paths: IndexPaths, manifest: Manifest, subfields: Subfields) -> Manifest:
     """The manifest with all its segments merged, and so with no update pending."""
     files = [file for file in manifest.segments if file.questions or file.listings]
     if not files:  # `publish` refuses this.
         return manifest
     with progress("Merging", total=1):
-        arrays = merge_files(paths, files, views)
+        arrays = merge_files(paths, files, subfields)
     name = content_name([FORMAT, files])
     # Every command would wait for a large index's arrays to be expanded.
     compress = sum(array.nbytes for array in arrays.values()) < _MOST_COMPRESSED_BYTES
@@ -58,13 +57,15 @@ def merge_all(paths: IndexPaths, manifest: Manifest, views: Views) -> Manifest:
     )
 
 
-def known_views(paths: IndexPaths, settings: AnalyserSettings, previous: Manifest | None) -> Views:
-    """The views of the last merge, if it is whole and was made with the same analyser."""
+def known_subfields(
+    paths: IndexPaths, settings: AnalyserSettings, previous: Manifest | None
+) -> Subfields:
+    """The subfields of the last merge, if it is whole and was made with the same analyser."""
     earlier = []
     if previous and previous.has_analyser(settings):
         with suppress(InputError):
             earlier.append(read_arrays(paths.generations / previous.merged, verify=True))
-    return Views(analyser_for(settings, paths.dictionaries), earlier)
+    return Subfields(analyser_for(settings, paths.dictionaries), earlier)
 
 
 def store(paths: IndexPaths, name: str, arrays: Arrays, *, compress: bool) -> str:

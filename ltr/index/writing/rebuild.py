@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ltr.errors import DamagedError, InputError
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths
+from ltr.index.format.paths import IndexPaths, Manifest
 from ltr.index.format.segment import Segment, is_whole
 from ltr.index.format.stored import COLUMNS, further_columns
 from ltr.index.format.words import FIELDS
 from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import Batch, batches_of, stored_batch
+from ltr.index.writing.batches import QuestionBatch, batches_of, stored_batch
 from ltr.index.writing.edits import Edits
-from ltr.index.writing.publish import known_views, merge_all
+from ltr.index.writing.publish import known_subfields, merge_all
 from ltr.index.writing.source import describe_source, is_same_data
 from ltr.progress import log
 from ltr.text.analyser import AnalyserSettings, choose_language, dictionary_version
@@ -77,7 +76,7 @@ def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
     return chain([first], frames)
 
 
-def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[Batch]:
+def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[QuestionBatch]:
     for path in (paths.segments / file.name for file in manifest.data_segments):
         if not is_whole(path):
             raise DamagedError(
@@ -91,7 +90,7 @@ def index_batches(
     paths: IndexPaths,
     settings: AnalyserSettings,
     source: dict[str, Any],
-    batches: Iterable[Batch],
+    batches: Iterable[QuestionBatch],
     added: Sequence[pd.DataFrame],
     edits: Edits,
     scheduler: str | None = None,
@@ -104,16 +103,16 @@ def index_batches(
         texts = (text for batch in first for name in FIELDS for text in batch.questions[name])
         settings = choose_language("".join(text[:200] for text in texts), settings)
 
-    def noting_columns() -> Iterator[Batch]:
+    def noting_columns() -> Iterator[QuestionBatch]:
         for batch in chain(first, remaining):
             columns.update(dict.fromkeys(batch.questions.columns))
             yield batch
 
-    views = known_views(paths, settings, previous)
-    files = write_segments(paths, settings, noting_columns(), views, scheduler)
+    subfields = known_subfields(paths, settings, previous)
+    files = write_segments(paths, settings, noting_columns(), subfields, scheduler)
     kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
     columns |= {name: None for frame in kept for name in further_columns(frame)}
-    by_hand = write_segments(paths, settings, map(Batch, kept), views)
+    by_hand = write_segments(paths, settings, map(QuestionBatch, kept), subfields)
     manifest = Manifest(
         settings=settings,
         dictionary=dictionary_version(str(settings.language)),
@@ -127,4 +126,4 @@ def index_batches(
         counts = len(edits.added), len(edits.removed)
         log.info("Kept the changes by hand: %d added, %d removed.", *counts)
     log.info("Questions indexed: %s.", f"{manifest.size:,}")
-    return merge_all(paths, manifest, views)
+    return merge_all(paths, manifest, subfields)

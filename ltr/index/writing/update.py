@@ -9,22 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from ltr.index.format.deletions import Deletions
-from ltr.index.format.manifest import Manifest
-from ltr.index.format.paths import IndexPaths, writing
-from ltr.index.format.pending import has_recent
+from ltr.index.format.paths import IndexPaths, Manifest, writing
+from ltr.index.format.pending import Deletions, has_recent
 from ltr.index.format.segment import Segment, SegmentFile
 from ltr.index.format.stored import COLUMNS
-from ltr.index.format.subfields import Views
+from ltr.index.format.subfields import Subfields
 from ltr.index.format.vector_store import forget_vectors
 from ltr.index.format.vocabulary import spelling_arrays
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.ragged import unpack_strings
 from ltr.index.reader import Index, open_index
 from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import Batch, batches_of
+from ltr.index.writing.batches import QuestionBatch, batches_of
 from ltr.index.writing.edits import row_digests, some_ids
-from ltr.index.writing.publish import known_views, merge_all, merge_files, publish, store
+from ltr.index.writing.publish import known_subfields, merge_all, merge_files, publish, store
 from ltr.progress import log
 from ltr.storage import Arrays, read_arrays
 
@@ -52,7 +50,7 @@ def update_index(
             publish(paths, manifest, has_removed=bool(dropped))
     index = open_index(paths.folder)
     if dropped:
-        index.derived.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
+        index.cache.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
         forget_vectors(paths.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
     replaced = len(dropped.keys() & added)
     counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
@@ -70,25 +68,25 @@ class _Update:
         self._deletions = Deletions(index.stored(self._old.merged), self._pending)
 
     @cached_property
-    def _views(self) -> Views:
-        return Views(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
+    def _subfields(self) -> Subfields:
+        return Subfields(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
 
     def _verified(self, folder_name: str) -> Arrays:
         """What is written again must be verified first, or damage would get a new checksum."""
         return read_arrays(self._paths.generations / folder_name, verify=True)
 
-    def _write(self, batches: Iterable[Batch]) -> list[SegmentFile]:
-        files = write_segments(self._paths, self._old.settings, batches, self._views)
+    def _write(self, batches: Iterable[QuestionBatch]) -> list[SegmentFile]:
+        files = write_segments(self._paths, self._old.settings, batches, self._subfields)
         return [file._replace(is_added=True) for file in files]
 
     def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
         """Write segments for these questions, and return their ids."""
         ids: set[str] = set()
 
-        def noted(batch: Batch) -> Batch:
+        def noted(batch: QuestionBatch) -> QuestionBatch:
             ids.update(batch.questions["question_id"])
             self._columns += [name for name in batch.questions.columns if name not in self._columns]
-            return Batch(batch.questions)
+            return QuestionBatch(batch.questions)
 
         if frames:  # A removal does not need the analyser, which takes time to load.
             self._segments += self._write(map(noted, batches_of(frames)))
@@ -133,11 +131,11 @@ class _Update:
         changes = self._deletions.count + sum(file.questions for file in recent)
         if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
             new = replace(new, segments=self._folded(self._segments))
-            return merge_all(self._paths, new, known_views(self._paths, old.settings, old))
+            return merge_all(self._paths, new, known_subfields(self._paths, old.settings, old))
 
         recent, arrays = self._folded(recent), dict(self._deletions.arrays)
         if recent:
-            arrays |= merge_files(self._paths, recent, self._views)
+            arrays |= merge_files(self._paths, recent, self._subfields)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, segments])
         pending = store(self._paths, f"{name}-pending", arrays, compress=True)
@@ -152,7 +150,7 @@ class _Update:
             return files
         segments = (Segment.read(self._paths.segments / file.name) for file in files[kept:])
         questions = pd.concat([segment.questions(self._columns) for segment in segments])
-        return files[:kept] + self._write([Batch(questions)])
+        return files[:kept] + self._write([QuestionBatch(questions)])
 
     def _spellings(self, name: str) -> str:
         """The folder of the merged terms' spellings, without those of terms no longer used."""

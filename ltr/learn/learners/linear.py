@@ -12,7 +12,7 @@ from ltr.jit import kernel
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.learner import Learner
 from ltr.offline.metrics import Ideal, Metric
-from ltr.storage import Array, load_arrays, save_arrays
+from ltr.storage import Array, save_arrays
 
 CUTOFF = 10
 # The untrained blend counts as this many queries, so it matters less as queries are added.
@@ -65,8 +65,7 @@ class Linear(Learner):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        arrays = load_arrays(folder)
-        return cls(arrays["weights"], arrays["centres"])
+        return cls(np.load(folder / "weights.npy"), np.load(folder / "centres.npy"))
 
     def _rescaled(self, rows: RankingDataset) -> Self:
         """Scale the weights so that scores have a standard deviation of 1 within queries."""

@@ -93,7 +93,7 @@ class ModelStore:
             with suppress(InputError):
                 versions = self._versions(name)
                 previous = versions["previous"]
-                read_arrays(self.folder / f"{name}@{versions['current']}", verify=True)
+                read_arrays(self.folder / f"{name}@{versions['current']}")
                 previous = versions["current"]
             with staged_folder(self.folder / f"{name}@{version}") as staging:
                 _write(model, staging)
@@ -106,7 +106,7 @@ class ModelStore:
             versions = self._versions(name)
             if versions["previous"] is None:
                 raise InputError(f"the model {name!r} has no previous version; run `ltr train`")
-            read_arrays(self.folder / f"{name}@{versions['previous']}", verify=True)
+            read_arrays(self.folder / f"{name}@{versions['previous']}")
             self._publish(name, versions["previous"], versions["current"])
 
     def _versions(self, name: str) -> dict[str, Any]:

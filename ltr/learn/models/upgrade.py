@@ -16,7 +16,7 @@ from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import content_fingerprints
 from ltr.learn.models.rankers import BASELINES, LearnedRanker
 from ltr.learn.models.store import ModelStore
-from ltr.storage import FORMAT, load_arrays, read_manifest
+from ltr.storage import FORMAT, Arrays, damaged, read_manifest, read_only
 
 _ROLES = {"given": "rerank", "free": "retrieve"}
 
@@ -45,7 +45,7 @@ def _read(files: Path, saved: dict[str, Any], index: Index | None, version: str)
         rankers[_ROLES[role]] = BASELINES.get(system, learned)
     columns = saved["rankers"].get("given", {}).get("columns", ())
     settings = saved["settings"] | {"needs_snippets": any("snippet" in name for name in columns)}
-    fingerprints = load_arrays(files)
+    fingerprints = _format_1_arrays(files)
     if index and "questions" in fingerprints:
         docs = index.docs_of_keys(fingerprints["questions"])
         fingerprints["contents"] = content_fingerprints(index, docs.clip(0))
@@ -56,5 +56,16 @@ def _read(files: Path, saved: dict[str, Any], index: Index | None, version: str)
         "labels": settings.get("labels", "feature file"),
         "options": {"features": list(saved["groups"]), **options},
     }
-    states = {group: load_arrays(files / group) for group in saved["groups"]}
+    states = {group: _format_1_arrays(files / group) for group in saved["groups"]}
     return Model(rankers, saved["groups"], states, settings, fingerprints, record, version)
+
+
+def _format_1_arrays(folder: Path) -> Arrays:
+    """Format 1 kept plain files without checksums."""
+    arrays = {}
+    for path in sorted(folder.glob("*.npy")):
+        try:
+            arrays[path.stem] = read_only(np.load(path, allow_pickle=False))
+        except (ValueError, EOFError) as error:
+            raise damaged(path) from error
+    return arrays

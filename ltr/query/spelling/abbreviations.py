@@ -12,7 +12,7 @@ from ltr.index.scoring.search import docs_with, idf
 from ltr.query.phrases import content_words
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array, Arrays
-from ltr.text.analyser import VIEWS
+from ltr.text.analyser import SUBFIELDS
 
 _SHAPE = re.compile("[一-鿿ァ-ー]{2,7}")
 _MOST_KANJI = 3
@@ -38,7 +38,7 @@ def expand(vocabulary: Vocabulary, typed: str) -> LongForm | None:
         or (head == 1 and len(typed) > _MOST_KANJI)
     ):
         return None
-    senses = [key for key in index.analyser.view_keys(typed) if key[0] == "s"]
+    senses = [key for key in index.analyser.subfield_keys(typed) if key[0] == "s"]
     if senses:  # The dictionary knows its synonyms, so 電車 is not taken for 電動車椅子.
         phrases = list(_listed_long_forms(index, typed, index.key_ids(senses)))
     else:
@@ -60,7 +60,9 @@ def long_forms(index: Index, words: Sequence[str], terms: Array) -> dict[int, fl
         return added
     for word, term in zip(words, terms.tolist(), strict=True):
         if term >= 0 and _SHAPE.fullmatch(word):
-            keys = index.view_keys[index.view_starts[term] : index.view_starts[term + 1]]
+            keys = index.subfield_keys[
+                index.subfield_starts[term] : index.subfield_starts[term + 1]
+            ]
             for parts in _listed_long_forms(index, word, keys):
                 own, *others = idf(index, np.array([term, *parts])).tolist()
                 added |= dict.fromkeys(parts, _LONG_FORM * min(own / sum(others), 1))
@@ -74,7 +76,7 @@ def _shortest_head(word: str) -> int:
 
 def _listed_long_forms(index: Index, word: str, keys: Array) -> Iterator[tuple[int, ...]]:
     """The terms of each much longer synonym that begins like `word`, which has these keys."""
-    table = index.derived("synonym_groups", lambda: _synonym_groups(index))
+    table = index.cache("synonym_groups", lambda: _synonym_groups(index))
     firsts, ends = table["keys"].searchsorted(keys), table["keys"].searchsorted(keys, "right")
     for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
         for synonym in index.terms(table["terms"][first:end]) if end > first else ():
@@ -85,9 +87,12 @@ def _listed_long_forms(index: Index, word: str, keys: Array) -> Iterator[tuple[i
 
 
 def _synonym_groups(index: Index) -> Arrays:
-    """The terms of each of the dictionary's synonym groups, sorted by the group's view key."""
-    places = np.flatnonzero((index.key_views == VIEWS.index("s"))[index.view_keys])
-    keys, terms = index.view_keys[places], index.view_starts.searchsorted(places, "right") - 1
+    """The terms of each of the dictionary's synonym groups, sorted by the group's subfield key."""
+    places = np.flatnonzero((index.key_subfields == SUBFIELDS.index("s"))[index.subfield_keys])
+    keys, terms = (
+        index.subfield_keys[places],
+        index.subfield_starts.searchsorted(places, "right") - 1,
+    )
     order = np.argsort(keys, kind="stable")
     return {"keys": keys[order], "terms": terms[order]}
 

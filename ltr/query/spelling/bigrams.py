@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.format.words import FIELDS
-from ltr.index.keys import pair_keys
-from ltr.index.probing import probe
+from ltr.index.keys import pair_keys, probe
 from ltr.index.reader import Index
 from ltr.jit import kernel
 from ltr.query.phrases import content_words
@@ -36,10 +35,10 @@ class WordPairs:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._share = min(1.0, _SAMPLED_WORDS / max(int(index.field_totals.sum()), 1))
-        self._sample = index.derived("word_pairs", self._count_sample, version=2, lasting=True)
+        self._sample = index.cache("word_pairs", self._count_sample, version=2, lasting=True)
         recent: Arrays = {"keys": np.empty(0, np.uint32), "counts": np.empty(0, np.uint16)}
         if len(docs := index.recent_docs):
-            recent = index.derived("recent_pairs", lambda: self._count(docs), version=2)
+            recent = index.cache("recent_pairs", lambda: self._count(docs), version=2)
         self.tables = tuple(
             (read_only(table["keys"]), read_only(table["counts"]))
             for table in (self._sample, recent)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.format.caches import SPELLED_TERMS
-from ltr.index.probing import find
+from ltr.index.keys import find
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.query.spelling.kana import fold, sound_table, verb_stem
@@ -47,8 +47,8 @@ class Lexicon:
 
     def __init__(self, index: Index) -> None:
         self._index, self._tables = index, list[Arrays]()
-        self._tables.append(index.derived("common_words", self._common, version=5, lasting=True))
-        self._tables.append(index.derived("other_words", self._others, version=4))
+        self._tables.append(index.cache("common_words", self._common, version=5, lasting=True))
+        self._tables.append(index.cache("other_words", self._others, version=4))
 
     def find(self, typed: str, costs: SlipCosts) -> Matches:
         """The words that stand anywhere in `typed`, and those that its end may be the start of."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sudachipy import Dictionary, SplitMode
 
 from ltr.text.analyser import Analyser, Analysis, Token
-from ltr.text.codes import Kind, Segment
+from ltr.text.codes import CodeSpan, Kind
 from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
 from ltr.text.languages.ja import separators
 from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
@@ -40,11 +40,11 @@ class _PerThread(threading.local):
         )
 
 
-def _texts_to_read(divided: Iterable[list[Segment]]) -> list[str]:
+def _texts_to_read(divided: Iterable[list[CodeSpan]]) -> list[str]:
     return list({s.text for segments in divided for s in segments if s.kind is not Kind.LITERAL})
 
 
-def _joined_line(segments: list[Segment], lines: dict[str, str]) -> str:
+def _joined_line(segments: list[CodeSpan], lines: dict[str, str]) -> str:
     """The terms of a piece, from the line of terms of each of its segments."""
     terms: list[str] = []
     for _, _, text, kind in segments:
@@ -90,7 +90,7 @@ class JapaneseAnalyser(Analyser):
     def _cut(self, text: str) -> str:
         return self._cutter.cut(text)
 
-    def _segments(self, piece: str) -> list[Segment]:
+    def _segments(self, piece: str) -> list[CodeSpan]:
         return list(separators.segments(piece, self.is_word))
 
     def piece_lines(self, pieces: Sequence[str]) -> list[str]:
@@ -111,7 +111,7 @@ class JapaneseAnalyser(Analyser):
         divided = [
             self._segments(piece)
             if separators.MAY_BE_DIVIDED(piece)
-            else [Segment(0, len(piece), piece, Kind.TEXT)]
+            else [CodeSpan(0, len(piece), piece, Kind.TEXT)]
             for piece in pieces
         ]
         texts = _texts_to_read(divided)
@@ -146,10 +146,10 @@ class JapaneseAnalyser(Analyser):
     def is_word(self, typed: str) -> bool:
         return len(self.dictionary.lookup(typed[:LONGEST_PIECE])) > 0
 
-    def view_keys(self, term: str) -> list[str]:
+    def subfield_keys(self, term: str) -> list[str]:
         word = spelling_of(term)
         if is_spelling(term):
-            return super().view_keys(word)
+            return super().subfield_keys(word)
         units = [*self._for_terms.tokenizer.tokenize(word[:LONGEST_PIECE])]
         keys: list[str] = []
         reading = "r"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from ltr.text import codes
-from ltr.text.codes import Kind, Segment
+from ltr.text.codes import CodeSpan, Kind
 
 # Sudachi lets no word begin with one of these, so it would join them to what stands before.
 _NOT_INITIAL = "ァィゥェォャュョヮーヽヾ々\u3099\u309a"
@@ -28,7 +28,7 @@ MAY_BE_DIVIDED = re.compile(
 ).search
 
 
-def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
+def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[CodeSpan]:
     """`piece` divided at its codes and dots. `is_word` says whether the dictionary has a word."""
     piece = _DASHED.sub(lambda word: _lengthened(word[0], "[-—〜]", "・", is_word), piece)
     piece = _WITH_ONE.sub(lambda word: _lengthened(word[0], "一", "一", is_word), piece)
@@ -39,7 +39,7 @@ def segments(piece: str, is_word: Callable[[str], bool]) -> Iterator[Segment]:
             yield from _plain_segments(part[0], name.start() + part.start())
         joined = re.sub("[・＝]", "", name[0])
         if len(joined) <= _LONGEST_NAME:
-            yield from _trimmed(Segment(*name.span(), joined, Kind.JOINED))
+            yield from _trimmed(CodeSpan(*name.span(), joined, Kind.JOINED))
         position = name.end()
     yield from _plain_segments(piece[position:], position)
 
@@ -52,15 +52,15 @@ def _lengthened(typed: str, dash: str, separator: str, is_word: Callable[[str], 
     return re.sub(dash, separator, typed) if separates else lengthened
 
 
-def _plain_segments(text: str, offset: int) -> Iterator[Segment]:
+def _plain_segments(text: str, offset: int) -> Iterator[CodeSpan]:
     for segment in codes.segments(text, offset):
         yield from [segment] if segment.kind is Kind.LITERAL else _trimmed(segment)
 
 
-def _trimmed(segment: Segment) -> Iterator[Segment]:
+def _trimmed(segment: CodeSpan) -> Iterator[CodeSpan]:
     """The segment without the symbols at its start and end, if anything is left."""
     start, end, text, kind = segment
     skipped = _SKIPPED.match(text)
     first = skipped.end() if skipped else 0
     if kept := text[first:].rstrip(_SYMBOLS):
-        yield Segment(start + first, end - (len(text) - first - len(kept)), kept, kind)
+        yield CodeSpan(start + first, end - (len(text) - first - len(kept)), kept, kind)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ltr.index.probing import find
+from ltr.index.keys import find
 
 
 @pytest.mark.parametrize("kind", [np.uint32, np.uint64])
