@@ -36,12 +36,12 @@ from .online.experiment import multileave as multileave
 from .online.live import read_live_log as read_live_log
 from .online.log.live_results import analyse_live_log as analyse_live_log
 from .online.multileaving import MultileavedList as MultileavedList
-from .online.simulation.simulated_log import simulate_clicks as simulate_clicks
+from .online.simulation.traffic import simulate_clicks as simulate_clicks
 from .query.query import Query as Query
 from .ratings.community import RatingSettings as RatingSettings
 from .ratings.community import rate_threads as rate_threads
 from .ratings.irt import IrtSettings as IrtSettings
-from .ratings.response_table import fit_irt as fit_irt
+from .ratings.irt import fit_irt as fit_irt
 from .ratings.trueskill import TrueSkillSettings as TrueSkillSettings
 from .retrieve.retrievers import Retriever as Retriever
 from .search.results import SearchResults as SearchResults

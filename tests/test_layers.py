@@ -7,7 +7,7 @@ import ltr
 
 ROOT = Path(ltr.__file__).parent
 LAYERS = [
-    *("errors", "progress", "mapping", "storage", "parallel", "plugins"),
+    *("errors", "public", "progress", "mapping", "storage", "parallel", "plugins"),
     *("jit", "data", "text", "index"),
     *("embeddings", "offline", "clicks", "ratings", "query", "features", "retrieve", "learn"),
     *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),

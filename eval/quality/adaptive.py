@@ -26,8 +26,7 @@ from ltr.online.experiment import OPENLIVEQ2
 from ltr.online.methods.pool import Rankings
 from ltr.online.methods.ppm import PairwisePreference
 from ltr.online.simulation.adaptive import eliminate
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.report.render.text import print_table
 
 RUNS, QUERIES, DEPTH = 60, 300, 50

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.position_model import fit_position_model, perplexity
+from ltr.clicks.bias import fit_position_model, perplexity
 from ltr.data.formats.clicklogs import read_clicks
 from ltr.report.render.text import print_table
 

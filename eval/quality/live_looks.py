@@ -16,8 +16,7 @@ from eval.data.close_runs import close_runs
 from ltr.clicks.users import User
 from ltr.online.methods.pool import Rankings
 from ltr.online.methods.ppm import PairwisePreference
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.online.statistics.tally import ALPHA, Tally
 from ltr.report.render.text import print_table
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.offline.metrics import Ideal, parse_metric
-from ltr.offline.pairs import Significance, compare_pairs
+from ltr.offline.significance import Significance, compare_pairs
 from ltr.progress import progress
 from ltr.report.render.text import print_table
 

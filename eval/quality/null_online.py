@@ -18,8 +18,7 @@ from ltr.clicks.users import User
 from ltr.online.experiment import OPENLIVEQ2, Design, simulate_phases
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import METHODS
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.parallel import map_threads
 from ltr.report.render.text import print_table
 

@@ -20,8 +20,7 @@ from ltr.offline.evaluate import Judge
 from ltr.online.methods.optimized import Optimized
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import METHODS
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.online.statistics.tally import Tally
 from ltr.parallel import map_threads
 from ltr.report.render.text import print_table

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ltr.ratings.community import RatingSettings, rate_by_irt, rate_by_trueskill, threads_of
 from ltr.ratings.irt import IrtSettings, fit_responses
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Responses
 from ltr.ratings.trueskill import Games, TrueSkillSettings, play
 from ltr.report.render.text import print_table
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pandas import Series
 
     from ltr.offline.fusion_weights import FittedWeights
-    from ltr.offline.texts import Texts
+    from ltr.offline.pooling import Texts
 
 app = Commands()
 
@@ -88,7 +88,7 @@ def evaluate(
     from ltr.data.output import open_output
     from ltr.offline import files
     from ltr.offline.compare import compare
-    from ltr.offline.pairs import Significance
+    from ltr.offline.significance import Significance
     from ltr.parallel import read_ahead
     from ltr.report.offline.text import paper_table, render_comparison
     from ltr.report.render.latex import write_latex
@@ -246,7 +246,7 @@ def _texts(
     workspace: Path | None, data: Path | None, queries: dict[str, str], question_ids: "Series[str]"
 ) -> "tuple[Texts, str]":
     """The texts of queries and questions as far as they are known, and where they came from."""
-    from ltr.offline.texts import Texts
+    from ltr.offline.pooling import Texts
 
     if not (workspace or data or DEFAULT_WORKSPACE.exists()):
         return Texts(queries), ""

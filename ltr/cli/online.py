@@ -197,8 +197,7 @@ def simulate(
     from ltr.data.formats.clicklogs import write_clicks, write_clickthrough
     from ltr.data.formats.qrels import read_qrels
     from ltr.data.formats.runs import read_run
-    from ltr.online.simulation.simulated_log import simulate_clicks
-    from ltr.online.simulation.traffic import read_frequencies
+    from ltr.online.simulation.traffic import read_frequencies, simulate_clicks
 
     visitor = _user(context)
     clicks = simulate_clicks(

@@ -122,8 +122,7 @@ def irt(
     """Fit an item response model to a table of right and wrong responses."""
     from ltr.data.output import open_output, write_table
     from ltr.data.tables.reader import read_table
-    from ltr.ratings.irt import IrtSettings
-    from ltr.ratings.response_table import ResponseColumns, fit_irt
+    from ltr.ratings.irt import IrtSettings, ResponseColumns, fit_irt
     from ltr.report.render.text import print_table, to_json
 
     table = read_table(responses, encoding=encoding)

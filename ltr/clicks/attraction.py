@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.bias import PRIOR_SHARE, PositionBias, chosen_bias, estimate_bias
-from ltr.clicks.counts import count_clicks
+from ltr.clicks.rates import count_clicks
+from ltr.data.layouts import DEMOGRAPHICS, PAIR
+from ltr.errors import InputError
 from ltr.storage import Array
 
 # The prior on attraction is worth this many clicks, so a lone click at most doubles an estimate.
 _PRIOR_CLICKS = 1.0
 _PRIOR_ROUNDS = 30
+# Each pair gets this many extra clicks at the group's overall share, which steadies rare pairs.
+_GROUP_PRIOR_CLICKS = 2.0
 
 
 @dataclass(frozen=True)
@@ -76,3 +80,24 @@ def _summary(bias: PositionBias, rank: int) -> str:
         "Too few pairs changed rank to measure position bias; taking it as the fall of the click "
         f"rate to the power {PRIOR_SHARE}, {found}."
     )
+
+
+def group_attraction(log: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
+    """query_id, question_id and attraction: the click rate at rank 1, of all users or a group."""
+    pairs = estimate_attraction(log).pairs[[*PAIR, "attraction"]]
+    if group is None:
+        return pairs
+    if group not in DEMOGRAPHICS:
+        raise InputError(f"{group!r} is not a demographic group; use {', '.join(DEMOGRAPHICS)}")
+    if "ctr" not in log or group not in log:
+        raise InputError("this click log has no demographics; give an OpenLiveQ clickthrough file")
+    counts = count_clicks(log)
+    shares = log[group].to_numpy(np.float64)
+    clicks = counts.per_pair(counts.clicks * ~np.isnan(shares))
+    own_clicks = counts.per_pair(counts.clicks * np.nan_to_num(shares))
+    if not own_clicks.any():
+        raise InputError(f"no click in the log is from the group {group}; choose another")
+    overall = own_clicks.sum() / clicks.sum()
+    # Bayes' rule: P(click | group) = P(click) · P(group | click) / P(group).
+    lift = (own_clicks + _GROUP_PRIOR_CLICKS * overall) / (clicks + _GROUP_PRIOR_CLICKS) / overall
+    return pairs.assign(attraction=np.minimum(pairs["attraction"] * lift, 1.0))

@@ -7,12 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.bias import BIAS_SHAPES
-from ltr.clicks.position_model import PositionModel, fit_position_model
-from ltr.clicks.taste import group_attraction
+from ltr.clicks.attraction import group_attraction
+from ltr.clicks.bias import BIAS_SHAPES, PositionModel, fit_position_model
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels
-from ltr.offline.pair_lookup import PairLookup
+from ltr.offline.frames import PairLookup, conform_qrels
 from ltr.storage import Array
 
 # The chances of a click and then of stopping, from the lowest grade up, on 3 and on 5 grades.

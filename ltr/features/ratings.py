@@ -12,12 +12,9 @@ from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.question import batch_dates
 from ltr.index.reader import Index
 from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
-from ltr.ratings.contests import Contests
-from ltr.ratings.estimate import TextEstimator
-from ltr.ratings.evidence import Shown, SiteRecord
+from ltr.ratings.evidence import Contests, Shown, SiteRecord
 from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
-from ltr.ratings.snapshots import as_of, take_snapshots
-from ltr.ratings.table import RatingTable
+from ltr.ratings.table import RatingTable, TextEstimator, as_of, take_snapshots
 from ltr.ratings.threads import Threads
 from ltr.storage import Array, Arrays
 

@@ -8,10 +8,8 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.index.ragged import starts_of, take_ranges
-from ltr.offline.frames import RankedRun, conform_qrels, ranked_run, repeated_pair
-from ltr.offline.gains import Floats, Gains
-from ltr.offline.metrics import Ideal, Integers, Metric, parse_metric
-from ltr.offline.pair_lookup import PairLookup
+from ltr.offline.frames import PairLookup, RankedRun, conform_qrels, ranked_run, repeated_pair
+from ltr.offline.metrics import Floats, Gains, Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
 
 DEFAULT_METRICS = ("ndcg@10", "err@10", "q")

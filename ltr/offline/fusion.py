@@ -12,8 +12,7 @@ from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_run, order_within, repeated_pair
-from ltr.offline.gains import Floats
-from ltr.offline.metrics import Integers
+from ltr.offline.metrics import Floats, Integers
 from ltr.progress import log
 from ltr.storage import Array
 

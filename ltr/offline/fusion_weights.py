@@ -16,8 +16,7 @@ from ltr.errors import InputError
 from ltr.offline.evaluate import Judge
 from ltr.offline.frames import conform_qrels, conform_run, order_within
 from ltr.offline.fusion import RunUnion, check_fusion
-from ltr.offline.gains import Floats, Gains
-from ltr.offline.metrics import Metric, parse_metric
+from ltr.offline.metrics import Floats, Gains, Metric, parse_metric
 from ltr.offline.significance import TIE
 from ltr.progress import log, progress
 

@@ -11,7 +11,7 @@ relevant scores 0. Only bpref tells an unjudged question from one of grade 0.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ltr.errors import InputError
-from ltr.offline.gains import Floats, Gains, gains_of, largest_gain
 
 Integers = NDArray[np.intp]
 
@@ -29,6 +28,12 @@ _SPELLING = re.compile(
     r"(?P<name>[a-z_-]+)(?:(\(p=0?)?(?P<p>\.(?!0+\b)[0-9]{1,6})(?(2)\)))?"
     r"(?:@(?P<cutoff>[1-9][0-9]{0,8}))?"
 )
+Floats = NDArray[np.float64]
+Gains = str | Sequence[float] | None
+"""`"linear"` (the default), `"exponential"`, or the gains of grades 1, 2, ... as a list or text."""
+
+# Above this grade, 2^grade - 1 rounds to 2^grade, and ERR's chance of reading on would be 0.
+_LARGEST_EXPONENT = 52
 
 
 @dataclass(frozen=True)
@@ -240,3 +245,45 @@ _FORMULAS: dict[str, _Formula] = {
 }
 _OTHER_NAMES = {"msndcg": "ndcg", "ap": "map", "rr": "mrr", "p": "precision", "r": "recall"}
 _OTHER_NAMES["hit_rate"] = "success"
+
+
+def gains_of(grades: Floats, gains: Gains) -> Floats:
+    """The gain of each positive grade."""
+    table = _table(gains)
+    if table is not None:
+        unlisted = grades[(grades > len(table)) | (grades % 1 != 0)]
+        if unlisted.size:
+            raise InputError(
+                f"--gains has no gain for grade {unlisted.max():g}; list one for each whole "
+                "grade from 1 up, or use linear or exponential"
+            )
+        return table[grades.astype(np.intp) - 1]
+    if gains != "exponential":
+        return grades
+    if grades.max(initial=0) > _LARGEST_EXPONENT:
+        raise InputError(
+            f"grade {grades.max():g} is too large for exponential gains; use --gains linear"
+        )
+    return np.exp2(grades) - 1
+
+
+def largest_gain(grades: Floats, gains: Gains) -> float:
+    """The top of the scale: the last listed gain, or else that of the best positive grade."""
+    table = _table(gains)
+    return float((gains_of(grades, gains) if table is None else table).max(initial=0))
+
+
+def _table(gains: Gains) -> Floats | None:
+    if gains is None or (isinstance(gains, str) and gains in ("linear", "exponential")):
+        return None
+    mistake = InputError(
+        f"--gains {gains}: give linear, exponential, or the gains of grades 1, 2, ... "
+        "in rising order and none negative, such as 1,3,7"
+    )
+    try:
+        table = np.array(gains.split(",") if isinstance(gains, str) else gains, dtype=np.float64)
+    except ValueError:
+        raise mistake from None
+    if not (np.isfinite(table).all() and table.any() and (np.diff(table, prepend=0) >= 0).all()):
+        raise mistake
+    return table

@@ -1,6 +1,8 @@
-"""The pairs that runs rank highly and nobody has judged, as a table to fill in."""
+"""The pairs that runs rank highly and nobody has judged, with their text, to be filled in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,45 @@ from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels, ranked_run
-from ltr.offline.texts import Texts
 from ltr.progress import log
 
+if TYPE_CHECKING:
+    from ltr.index.reader import Index
+
+_FIELDS = ["title", "body", "best_answer"]
+_QUESTIONS_AT_ONCE = 10_000
 # A spreadsheet's cell can hold 32,767 characters, but a judge would not read that many.
 _LONGEST_TEXT = 2_000
+
+
+@dataclass(frozen=True)
+class Texts:
+    queries: Mapping[str, str] = field(default_factory=dict)  # By query id.
+    index: "Index | None" = None
+
+    def questions(self, question_ids: Iterable[str], length: int) -> pd.DataFrame:
+        """Title, body and best answer by id, each on one line of at most `length` characters.
+
+        They are empty for a question that the index lacks.
+        """
+        ids = pd.Index(list(dict.fromkeys(question_ids)), dtype="str")
+        if self.index is None or ids.empty:
+            return pd.DataFrame("", ids, _FIELDS)
+        docs = self.index.docs_of(ids)
+        # Neighbouring docs are stored together. Whole questions are held a few at a time.
+        order = np.argsort(docs)[np.count_nonzero(docs < 0) :]
+        parts = [
+            self.index.questions(docs[some])[_FIELDS]
+            .map(lambda text: _one_line(str(text), length))
+            .set_axis(ids[some])
+            for some in np.array_split(order, len(order) // _QUESTIONS_AT_ONCE + 1)
+        ]
+        return pd.concat(parts).reindex(ids).fillna("")
+
+
+def _one_line(text: str, length: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1] + "…"
 
 
 def pool(

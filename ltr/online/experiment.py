@@ -15,8 +15,7 @@ from ltr.online.methods.method import PAGE_LENGTH
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import method_named
 from ltr.online.simulation.adaptive import eliminate
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.online.statistics.phase import Phase, run_phase
 from ltr.online.statistics.results import Experiment, Offline
 from ltr.online.statistics.tally import Tally

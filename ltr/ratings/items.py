@@ -4,13 +4,12 @@ An item is a row (a, d, c): P(right) = c + (1 − c)·σ(a·θ + d). The usual d
 fitting d instead lets a slope pass through zero on its way to being negative.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
 
-from ltr.ratings.responses import Responses
 from ltr.storage import Array
 
 Model = Literal["1pl", "2pl", "3pl"]
@@ -20,6 +19,39 @@ LOWEST = np.array([-15.0, -25.0, 0.0])
 HIGHEST = np.array([15.0, 25.0, 0.9])
 _LONGEST_STEP = np.array([1.0, 2.0, 0.1])
 _HALVINGS = 6
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Respondent `respondent[n]` got item `item[n]` right if `correct[n]`; numbers start at 0."""
+
+    respondent: Array
+    item: Array
+    correct: Array
+    respondents: int
+    items: int
+
+    @classmethod
+    def from_matrix(cls, matrix: Array) -> "Responses":
+        """From a row a respondent and a column an item; NaN is no response."""
+        respondent, item = np.nonzero(~np.isnan(matrix))
+        return cls(respondent, item, matrix[respondent, item] > 0, *matrix.shape)
+
+    def where(self, kept: Array) -> "Responses":
+        return replace(
+            self, respondent=self.respondent[kept], item=self.item[kept], correct=self.correct[kept]
+        )
+
+    def item_counts(self) -> tuple[Array, Array]:
+        """Each item's responses, and the right ones among them."""
+        return _counts(self.item, self.correct, self.items)
+
+    def respondent_counts(self) -> tuple[Array, Array]:
+        return _counts(self.respondent, self.correct, self.respondents)
+
+
+def _counts(owner: Array, correct: Array, size: int) -> tuple[Array, Array]:
+    return np.bincount(owner, minlength=size), np.bincount(owner[correct], minlength=size)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Marginal maximum likelihood: EM over a grid of standard normal abilities (Bock and Aitkin)."""
+"""Two ways to fit items: marginal likelihood by EM (Bock and Aitkin), and Birnbaum's."""
 
 import numpy as np
 from scipy import sparse
@@ -8,13 +8,13 @@ from ltr.ratings.items import (
     HIGHEST,
     LOWEST,
     ItemModel,
+    Responses,
     Trials,
     derivatives,
     improve,
     probability,
     slope_and_information,
 )
-from ltr.ratings.responses import Responses
 from ltr.storage import Array
 
 NODES = np.linspace(-6, 6, 81)
@@ -23,6 +23,9 @@ _MAX_CYCLES = 200
 _GAIN_PER_RESPONSE = 2e-8
 _DEGREES = 5
 _RESPONDENTS_AT_ONCE = 2048
+_MAX_ROUNDS = 500
+_TOLERANCE = 2e-3
+_SHORT_TEST = 50
 
 
 class MarginalLikelihood:
@@ -145,3 +148,31 @@ def _weighted_polynomials(posterior: Array) -> list[Array]:
             higher -= lower * (posterior * higher * lower).sum(axis=1, keepdims=True)
         basis.append(higher / np.sqrt((posterior * higher**2).sum(axis=1, keepdims=True) + 1e-20))
     return [posterior * polynomial for polynomial in basis[1:]]
+
+
+def alternate(marginal: MarginalLikelihood, items: Array) -> tuple[Array, Array, Array]:
+    """Birnbaum's method: fit items to abilities, then abilities to items, until both settle.
+
+    Returns the items, the abilities and the abilities' standard errors.
+    Abilities are posterior means, which are finite for a perfect score too. The likelihood fixes
+    no scale, so they are standardised in each round; their uncertainty counts as variance.
+    """
+    tried, _ = marginal.responses.respondent_counts()
+    responded = tried > 0
+    if np.median(tried[responded]) < _SHORT_TEST:
+        log.warning("With few responses a person, Birnbaum's method overstates the slopes.")
+    with progress("Fitting items") as advance:
+        for _ in range(_MAX_ROUNDS):
+            abilities, errors = marginal.abilities(items)
+            spread = np.sqrt(abilities[responded].var() + np.mean(errors[responded] ** 2))
+            abilities = responded * (abilities - abilities[responded].mean()) / spread
+            before, items = (
+                items,
+                improve(items, Trials.of(marginal.responses, abilities), marginal.model),
+            )
+            advance(1)
+            if np.abs(items - before).max() < _TOLERANCE:
+                break
+        else:
+            log.warning("The fit was still moving when it stopped; try the marginal method.")
+    return items, abilities, errors

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltr.jit import kernel
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Responses
 from ltr.storage import Array
 
 ABILITY_SPREAD = 0.5

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Responses
 from ltr.ratings.trueskill import Games
 from ltr.storage import Array
 

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ltr.errors import InputError
 from ltr.features.batch import Batch
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
+from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.choice import BUILT_IN
 from ltr.learn.pipeline import Pipeline
@@ -20,9 +22,10 @@ from ltr.learn.splits import FoldsBy, outer_folds, split
 from ltr.offline.significance import mean_interval
 from ltr.parallel import map_tasks
 from ltr.progress import progress
+from ltr.ratings.community import Community
 from ltr.ratings.evidence import SiteRecord
+from ltr.ratings.threads import Threads
 from ltr.storage import Array
-from ltr.studies.placebos import PLACEBO, SHUFFLED, STAND_INS
 
 TEXT = {"bm25", "letor", "lexical", "proximity", "feedback", "translation", "latent"}
 TEXT |= {"vectors", "semantic"}
@@ -40,6 +43,7 @@ _MOST_ROWS_SIDE_BY_SIDE = 500_000  # Fits that run together each hold a copy of 
 # A group's name, and whether these of its columns are ratings that come from labels.
 Block = tuple[str, bool]
 System = frozenset[Block]
+PLACEBO, SHUFFLED = "placebo_", "shuffled_"
 
 
 class Comparison(NamedTuple):
@@ -213,3 +217,47 @@ def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]
         group.compute(part, features.states[group.name])
         costs[group.name] = 1e6 * (time.thread_time() - start) / max(len(part.docs), 1)
     return costs
+
+
+class _Placebo(RatingGroup):
+    """The same people and questions take part, but all outcomes and labels are random."""
+
+    @classmethod
+    def features(cls) -> list[Feature]:
+        return [replace(f, name=PLACEBO + f.name) for f in super().features()]
+
+
+class _Shuffled(RatingGroup):
+    """Each thread keeps its votes and its acceptance, but who won them is random."""
+
+    learns_from_labels = False
+
+    @classmethod
+    def features(cls) -> list[Feature]:
+        return [replace(f, name=SHUFFLED + f.name) for f in super().features()]
+
+    def _rate(self, community: Community) -> list[Array]:
+        assert isinstance(community, Threads)
+        return self._site_columns(community.shuffled(np.random.default_rng(self.placebo_seed)))
+
+
+class _PlaceboTrueSkill(_Placebo, TrueSkillGroup):
+    name = PLACEBO + TrueSkillGroup.name
+
+
+class _PlaceboIrt(_Placebo, IrtGroup):
+    name = PLACEBO + IrtGroup.name
+
+
+class _ShuffledTrueSkill(_Shuffled, TrueSkillGroup):
+    name = SHUFFLED + TrueSkillGroup.name
+
+
+class _ShuffledIrt(_Shuffled, IrtGroup):
+    name = SHUFFLED + IrtGroup.name
+
+
+STAND_INS: dict[str, type[RatingGroup]] = {
+    group.name: group
+    for group in (_PlaceboTrueSkill, _PlaceboIrt, _ShuffledTrueSkill, _ShuffledIrt)
+}

@@ -14,8 +14,7 @@ from ltr.learn.labels.classifier_pool import Task, forests, guessers, other_fami
 from ltr.learn.labels.noise import balanced_sample, is_relevant
 from ltr.progress import log
 from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
-from ltr.ratings.items import Model
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Model, Responses
 from ltr.storage import Array
 
 _MOST_LEVELS = 50

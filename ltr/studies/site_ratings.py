@@ -17,8 +17,8 @@ from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
-from ltr.ratings.estimate import TextEstimator, estimate
 from ltr.ratings.evidence import community_of
+from ltr.ratings.table import TextEstimator, estimate
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from ltr.clicks.attraction import estimate_attraction
-from ltr.clicks.counts import count_clicks
-from ltr.clicks.rates import organisers_grades, raw_rates
+from ltr.clicks.rates import count_clicks, organisers_grades, raw_rates
 from ltr.errors import InputError
 
 RANKS = np.arange(1, 11)

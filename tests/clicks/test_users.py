@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.clicks.position_model import fit_position_model, perplexity
-from ltr.clicks.taste import group_attraction
+from ltr.clicks.attraction import group_attraction
+from ltr.clicks.bias import fit_position_model, perplexity
 from ltr.clicks.users import User
 from ltr.data.formats.clicklogs import read_clicks
 from ltr.errors import InputError

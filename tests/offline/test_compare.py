@@ -4,9 +4,8 @@ import pytest
 from scipy import stats
 
 from ltr.errors import InputError
-from ltr.offline.compare import compare
+from ltr.offline.compare import compare, verdict
 from ltr.offline.evaluate import evaluate
-from ltr.offline.verdict import verdict
 
 
 @pytest.fixture(scope="module")

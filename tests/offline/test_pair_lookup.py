@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.offline.pair_lookup import PairLookup
+from ltr.offline.frames import PairLookup
 
 
 @pytest.mark.parametrize(("queries", "size"), [(1, 1), (1, 9000), (7, 30_000), (5000, 20_000)])

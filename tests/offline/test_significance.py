@@ -6,8 +6,7 @@ from scipy import stats
 
 from eval.quality.null_offline import false_alarms
 from ltr.errors import InputError
-from ltr.offline.pairs import Significance
-from ltr.offline.significance import holm, mean_interval, paired_t, tukey_hsd
+from ltr.offline.significance import Significance, holm, mean_interval, paired_t, tukey_hsd
 
 
 @pytest.mark.parametrize("size", [2, 3, 10, 145, 146, 5000, 300_000])

@@ -10,9 +10,7 @@ from ltr.errors import InputError
 from ltr.online.experiment import OPENLIVEQ2, Design, multileave, simulate_phases
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import METHODS
-from ltr.online.simulation.simulated_log import simulate_clicks
-from ltr.online.simulation.traffic import Traffic
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Traffic, Visits, simulate_clicks
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -10,8 +10,7 @@ from ltr.clicks.users import User
 from ltr.online.experiment import Design, multileave
 from ltr.online.statistics.decision import decide
 from ltr.online.statistics.phase import run_phase
-from ltr.online.statistics.sequential import critical_score, valid_at_any_time
-from ltr.online.statistics.tally import Tally
+from ltr.online.statistics.tally import Tally, critical_score, valid_at_any_time
 
 ZIPF = 1 / np.arange(1, 101) / (1 / np.arange(1, 101)).sum()
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ltr.online.statistics.phase import run_phase
-from ltr.online.statistics.planning import impressions_needed
+from ltr.online.statistics.phase import impressions_needed, run_phase
 from ltr.online.statistics.tally import Tally
 
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ltr.ratings.community import RatingSettings, rate_by_irt, rate_by_trueskill
-from ltr.ratings.contests import Contests
-from ltr.ratings.crowds import Crowds
+from ltr.ratings.community import Crowds, RatingSettings, rate_by_irt, rate_by_trueskill
+from ltr.ratings.evidence import Contests
 
 
 def test_an_unanswered_question_is_harder_where_others_get_answers():

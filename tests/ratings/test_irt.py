@@ -5,7 +5,7 @@ from scipy.special import expit, logsumexp
 
 from ltr.errors import InputError
 from ltr.ratings.irt import IrtSettings, fit_responses
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Responses
 
 
 def fit(matrix, *settings):

@@ -3,9 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_expit
 
-from ltr.ratings.items import discriminations
+from ltr.ratings.items import Responses, discriminations
 from ltr.ratings.rasch import ABILITY_SPREAD, DIFFICULTY_SPREAD, fit_rasch
-from ltr.ratings.responses import Responses
 
 
 def test_it_finds_the_posterior_mode():

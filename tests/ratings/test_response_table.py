@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ltr.errors import InputError
-from ltr.ratings.response_table import ResponseColumns, fit_irt
+from ltr.ratings.irt import ResponseColumns, fit_irt
 
 _RANDOM = np.random.default_rng(0)
 _RIGHT = _RANDOM.logistic(size=(40, 4)) < 2 * _RANDOM.normal(size=(40, 1))

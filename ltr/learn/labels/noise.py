@@ -5,7 +5,7 @@ import pandas as pd
 
 from ltr.learn.labels.classifier_pool import Task, forests, guessers, tree_votes
 from ltr.ratings.irt import fit_responses
-from ltr.ratings.responses import Responses
+from ltr.ratings.items import Responses
 from ltr.storage import Array
 
 NOISE_WEIGHT = 0.25

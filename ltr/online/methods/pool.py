@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from ltr.errors import InputError
 from ltr.jit import kernel
-from ltr.offline.frames import RankedRun, ranked_run
-from ltr.offline.pair_lookup import texts_at
+from ltr.offline.frames import RankedRun, ranked_run, texts_at
 from ltr.storage import Array
 
 _IDS_A_BLOCK = 4096

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr.online.simulation.visits import Visits
+from ltr.online.simulation.traffic import Visits
 from ltr.online.statistics.phase import add_impressions
 from ltr.online.statistics.tally import ALPHA, Tally
 from ltr.progress import progress

@@ -1,7 +1,7 @@
-"""Simulated traffic: which queries arrive, how often, and who clicks."""
+"""Simulated traffic: which queries arrive, who clicks, and the log that the visits leave."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,13 @@ from ltr.data.layouts import Layout
 from ltr.data.tables import values
 from ltr.data.tables.reader import read_rows, to_frame
 from ltr.errors import InputError
+from ltr.online.methods.method import PAGE_LENGTH, Method
 from ltr.online.methods.pool import Pool, Rankings
+from ltr.progress import log
 from ltr.storage import Array
+
+IMPRESSIONS_A_QUERY = 100
+MAX_ROWS = 30_000_000
 
 
 def _counts(cells: Any) -> Any:
@@ -106,3 +111,74 @@ def read_frequencies(path: Path, *, encoding: str | None = None) -> dict[str, fl
 
 def _some(queries: "pd.Index[str]", kind: str) -> str:
     return f"{len(queries):,} of the {kind} queries (for example {queries[0]})"
+
+
+@dataclass(frozen=True)
+class Visits:
+    method: Method
+    behaviour: Behaviour
+    traffic: Traffic
+    random: np.random.Generator
+
+    @classmethod
+    def of(cls, method: Method, traffic: Traffic, random: np.random.Generator) -> "Visits":
+        behaviour = traffic.behaviour(method.rankings, method.pool, method.length)
+        return cls(method, behaviour, traffic, random)
+
+    def among(self, runs: Array) -> "Visits":
+        """The same users, on pages mixed from only these runs."""
+        old = self.method
+        new = type(old)(old.rankings.only(runs), old.length)
+        before, after = (
+            m.pool.queries * len(m.rankings.ids) + m.pool.questions for m in (old, new)
+        )
+        entries = pd.Index(before).get_indexer(pd.Index(after))
+        return replace(self, method=new, behaviour=self.behaviour.of_pairs(entries))
+
+    def credited(self, first: int, stop: int) -> tuple[Array, Array, int]:
+        """The queries, credits and click count of the impressions from `first` up to `stop`."""
+        lists = self.method.make_lists(self.traffic.draw(stop - first, self.random), self.random)
+        clicks = self.behaviour.browse(lists.shown, self.random)
+        return lists.queries, self.method.credit(lists, clicks), int(clicks.sum())
+
+
+def simulate_clicks(
+    run: pd.DataFrame,
+    qrels: pd.DataFrame | None,
+    user: User | str = "position",
+    *,
+    impressions: int | None = None,
+    depth: int = PAGE_LENGTH,
+    shuffle: float = 0.0,
+    frequencies: Mapping[str, float] | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A raw log of the run's top `depth`, by default with 100 impressions a query.
+
+    The share `shuffle` of the pages is shown in random order, which lets training measure bias.
+    """
+    user = User(user) if isinstance(user, str) else user
+    rankings = Rankings.of_runs([run], user.queries(qrels))
+    traffic = Traffic.over(rankings, user, qrels, frequencies)
+    if impressions is None:
+        impressions = IMPRESSIONS_A_QUERY * int(np.count_nonzero(traffic.chances))
+    depth = min(depth, int(rankings.lengths.max()))
+    if not (impressions > 0 and depth > 0 and 0 <= shuffle <= 1):
+        raise InputError("give at least one impression and one rank, and a shuffle from 0 to 1")
+    if impressions * depth > MAX_ROWS:
+        raise InputError(f"that is over {MAX_ROWS:,} rows; lower --impressions or --depth")
+    pool, random = rankings.pool(depth), np.random.default_rng(seed)
+    behaviour = traffic.behaviour(rankings, pool, depth)
+    for note in traffic.notes + traffic.unknown_notes(behaviour, pool, depth):
+        log.warning("%s", note)
+
+    shown = pool.tops[traffic.draw(impressions, random), 0]
+    pages = np.flatnonzero(random.random(impressions) < shuffle)
+    order = np.argsort(random.random((len(pages), depth)) + (shown[pages] < 0), axis=1)
+    shown[pages] = np.take_along_axis(shown[pages], order, axis=1)
+    clicked = behaviour.browse(shown, random)
+
+    page, place = np.nonzero(shown >= 0)
+    rows = rankings.pairs(pool, traffic.queries).take(shown[page, place]).reset_index(drop=True)
+    rows.insert(0, "impression_id", pd.Index(np.arange(1, impressions + 1)).astype("str")[page])
+    return rows.assign(rank=place + 1, clicked=clicked[page, place])

@@ -4,8 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from ltr.online.statistics.phase import Phase
-from ltr.online.statistics.sequential import critical_score
-from ltr.online.statistics.tally import ALPHA
+from ltr.online.statistics.tally import ALPHA, critical_score
 
 # By this many searches with a click, the test has usually found a preference of 51 to 49.
 _ENOUGH_CLICKED_SEARCHES = 30_000

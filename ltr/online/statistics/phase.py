@@ -1,10 +1,12 @@
-"""One phase of an experiment: a fixed set of runs, their credits and their pairs."""
+"""One phase of an experiment: its runs' credits and pairs, and what follows from them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ltr.offline.significance import holm
 from ltr.online.statistics.tally import ALPHA, Estimates, Tally
@@ -17,6 +19,8 @@ _IMPRESSIONS_AT_ONCE = 8192
 # A function that takes a range of impressions (first, stop), and returns their queries, their
 # credits and their number of clicks.
 Credited = Callable[[int, int], tuple[Array, Array, int]]
+POWER = 0.8
+_SHARES = {"half of the pairs": 0.5, "90% of the pairs": 0.9, "every pair": 1.0}
 
 
 @dataclass(frozen=True)
@@ -134,3 +138,71 @@ def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
         }
     )
     return table.sort_values("preference", ascending=False, kind="stable", ignore_index=True)
+
+
+def phase_agreement(first: Phase, second: Phase) -> dict[str, float]:
+    """How far two phases agree on the pairs of runs that took part in both."""
+    finalists = second.runs["run"].tolist()
+
+    def among_finalists(column: str) -> Array:
+        return first.matrix(column).loc[finalists, finalists].to_numpy()
+
+    reversals = among_finalists("significant") * second.matrix("significant").to_numpy() < 0
+    return _agreement(second, among_finalists("preference")) | {
+        "significant_in_both_and_opposed": int(reversals.sum()) // 2
+    }
+
+
+def offline_agreement(phases: list[Phase], means: pd.DataFrame) -> pd.DataFrame:
+    """A row for each phase and each metric of `means`, which is indexed by run."""
+    rows = []
+    for number, phase in enumerate(phases, 1):
+        for metric, scores in means.loc[phase.runs["run"]].items():
+            gaps = np.subtract.outer(scores.to_numpy(), scores.to_numpy()).round(12)
+            rows.append(
+                {"phase": number, "metric": metric, **_agreement(phase, gaps)}
+                | {"best_offline": scores.idxmax(), "best_online": scores.index[0]}
+            )
+    return pd.DataFrame(rows)
+
+
+def _agreement(phase: Phase, other: Array) -> dict[str, float]:
+    """Kendall's τ-b over the pairs, and how many pairs `other` orders the other way."""
+    own, other = np.sign(phase.matrix().to_numpy()), np.sign(other)
+    untied = math.sqrt(np.count_nonzero(own) * np.count_nonzero(other))
+    significant = phase.matrix("significant").to_numpy()
+    return {
+        "tau": float((own * other).sum() / untied) if untied else math.nan,
+        "pairs": len(phase.pairs),
+        "opposed": int((own * other < 0).sum()) // 2,
+        "significant_and_opposed": int((significant * other < 0).sum()) // 2,
+    }
+
+
+def impressions_needed(pilot: Phase) -> pd.DataFrame:
+    """For each `goal`, the `impressions` that one phase needs to separate a pair with 80% power.
+
+    `at_least` and `at_most` follow from the ends of the preferences' intervals. Infinity means
+    that the pilot cannot tell the runs apart.
+    """
+    pairs = pilot.pairs
+    # Bonferroni's level, a little stricter than the Holm correction that the experiment uses.
+    score = ndtri(1 - ALPHA / 2 / len(pairs)) + ndtri(POWER)
+    effects = pairs[["preference", "high", "low"]].set_axis(
+        ["impressions", "at_least", "at_most"], axis=1
+    )
+    effects = effects.where(effects > 0) / pilot.impressions
+    # The score test measures variance around zero and not around the mean, which adds the 1.
+    needed = np.ceil(score**2 * (1 + effects.rdiv(pairs["deviation"], axis=0) ** 2))
+    table = pd.DataFrame(needed).fillna(np.inf)
+
+    best = pilot.runs["run"][0]
+    goals = {
+        "the best run from all others": table[
+            (pairs["run"] == best) | (pairs["against"] == best)
+        ].max()
+    }
+    if len(pairs) > 1:
+        for goal, share in _SHARES.items():
+            goals[goal] = table.apply(np.sort).iloc[int(np.ceil(share * len(pairs))) - 1]
+    return pd.DataFrame(goals).T.rename_axis("goal").reset_index()

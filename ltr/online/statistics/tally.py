@@ -2,6 +2,11 @@
 
 Each impression gives one row of numbers, called contrasts: every run's credit, then every run's
 lead over the average run, then the difference within every pair, in `np.triu_indices` order.
+
+An ordinary test calls a z-score above 1.96 significant. If one looks every day, chance alone will
+sooner or later give such a score. The sequential test (Robbins's normal mixture) asks for about
+3.1, and slowly more as the experiment goes on, so that the chance of ever seeing a false difference
+is at most the stated level.
 """
 
 from dataclasses import dataclass
@@ -10,11 +15,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from ltr.jit import kernel
-from ltr.online.statistics.sequential import critical_score, valid_at_any_time
 from ltr.storage import Array
 
 ALPHA = 0.05
 _TINY = np.finfo(float).tiny
+# The sequential test is most sensitive at about ten times this many observations, and nearly
+# as sensitive elsewhere.
+_PRIOR_OBSERVATIONS = 50
 
 
 @dataclass(frozen=True)
@@ -177,3 +184,17 @@ def _add(
             sums[contrast] += outcome
             totals[contrast] += outcome
             squares[contrast] += outcome * outcome
+
+
+def critical_score(observations: float, alpha: float) -> float:
+    """The z-score that is significant at the two-sided level `alpha`."""
+    growth = 1 + max(observations, 1) / _PRIOR_OBSERVATIONS
+    return float(np.sqrt(growth / (growth - 1) * np.log(growth / alpha**2)))
+
+
+def valid_at_any_time(p: Array, observations: int) -> Array:
+    """Ordinary two-sided p-values, made large enough to allow for any number of looks."""
+    growth = 1 + max(observations, 1) / _PRIOR_OBSERVATIONS
+    evidence = np.log(growth) - ndtri(p / 2) ** 2 * (growth - 1) / growth
+    corrected: Array = np.minimum(np.exp(evidence / 2), 1.0)
+    return corrected

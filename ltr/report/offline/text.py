@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.offline.compare import Comparison
-from ltr.offline.verdict import interval_meaning, judged_meaning, pair_meaning, verdict
+from ltr.offline.compare import Comparison, interval_meaning, judged_meaning, pair_meaning, verdict
 from ltr.report.render.latex import latex_table
 from ltr.report.render.text import render, render_paragraph, to_json
 

@@ -7,11 +7,9 @@ import pandas as pd
 
 from ltr.online.log.live_results import LISTED_QUERIES, LiveResults
 from ltr.online.simulation.adaptive import Elimination
-from ltr.online.statistics.phase import Phase
-from ltr.online.statistics.planning import POWER
-from ltr.online.statistics.results import Experiment
+from ltr.online.statistics.phase import POWER, Phase
+from ltr.online.statistics.results import Experiment, Labels
 from ltr.online.statistics.tally import ALPHA
-from ltr.online.statistics.verdict import Labels
 from ltr.report.render.text import render, render_paragraph
 
 Part = str | pd.DataFrame

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from rich.cells import cell_len
 
 from ltr import __version__
 from ltr.data.guard import check_output
 from ltr.data.output import open_output, output_file
 from ltr.errors import InputError
 from ltr.progress import log
-from ltr.report.render.page_tables import tables_of
+from ltr.report.render.labels import LABEL_WIDTH
 from ltr.report.render.plots import image_bytes
+from ltr.report.render.text import format_column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +37,10 @@ _WORDS = {
         "continued": "同じ行の続きの列:",
     },
 }
+# Widths are counted in characters. The style sheet of the page assumes the same limits.
+_PAPER, _TABLET, _PHONE = 104, 72, 40
+_PADDING = 2
+_WRAPPED = 15  # Text that is wider than a label wraps, and can be made this narrow.
 
 
 @dataclass(frozen=True)
@@ -126,3 +132,60 @@ def first_rows(table: pd.DataFrame, most: int, rest: str = "", language: str = "
 
 def _image_source(figure: "Figure") -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image_bytes(figure, "svg")).decode()
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A cell of text after a small badge, which is green if `is_good` and grey if that is False."""
+
+    tag: str
+    text: str
+    is_good: bool | None = None
+
+    def __str__(self) -> str:
+        return f"{self.tag} {self.text}"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: list[str | Tagged]
+    kind: str  # number, label or prose: the class of its cells in the style sheet.
+    width: int
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    @property
+    def size(self) -> str:
+        """On a screen that is too narrow for this size, each row is shown as a card."""
+        return "large" if self.width > _TABLET else "medium" if self.width > _PHONE else "small"
+
+
+def tables_of(frame: pd.DataFrame) -> list[Table]:
+    """The frame in parts that each fit A4. Every part repeats the columns that name the rows."""
+    columns = [_column(str(name), values) for name, values in frame.items()]
+    names_rows = 2 if len(columns) > 2 and {c.kind for c in columns[:2]} == {"label"} else 1
+    keys = columns[:names_rows]
+    tables = [Table(keys.copy())]
+    for column in columns[names_rows:]:
+        if tables[-1].width + column.width > _PAPER:
+            tables.append(Table(keys.copy()))
+        tables[-1].columns.append(column)
+    return tables
+
+
+def _column(name: str, values: pd.Series) -> Column:
+    texts = format_column(name, values)
+    widest = max(map(cell_len, [*texts, *name.split()]), default=0)
+    kind = "prose" if widest > LABEL_WIDTH else "number" if values.dtype.kind in "iuf" else "label"
+    cells = [v if isinstance(v, Tagged) else text for v, text in zip(values, texts, strict=True)]
+    if any(isinstance(cell, Tagged) for cell in cells):
+        kind = "prose"
+    return Column(name, cells, kind, _PADDING + (_WRAPPED if kind == "prose" else widest))
