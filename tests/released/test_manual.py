@@ -1,8 +1,10 @@
-"""Each code block of the released manual still runs, on the sample under the names that it uses."""
+"""Each code block of the released manuals runs, on the sample under the names that it uses."""
 
+import gzip
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +12,12 @@ import pandas as pd
 import pytest
 
 import ltr
+from eval.speed.log import write_ubi
 from ltr.cli.main import program
-from ltr.online.live import ExperimentLog
+from ltr.online.live import ExperimentLog, read_impressions
 
-BLOCKS = re.findall(
-    r"(?ms)^```(sh|python)\n(.*?)^```", Path(__file__).with_name("manual.txt").read_text("utf-8")
-)
+MANUALS = "".join(map(Path.read_text, sorted(Path(__file__).parent.glob("manual-*.txt"))))
+BLOCKS = re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", MANUALS)
 # These wait for visitors, a download or a cluster. Other tests run them; here they must parse.
 ONLY_PARSED = re.compile("^ltr serve|--semantic|--scheduler")
 
@@ -50,12 +52,26 @@ def files(trained, split_sample, tmp_path_factory):
     old, new = (space.rank(queries, model=model, depth=20) for model in ("bm25", "default"))
     for name, run in {"a": old, "b": new, "run": new, "runs/a": old, "runs/b": new}.items():
         ltr.write_run(run, folder / f"{name}.tsv")
+    for name, run in {"first": old, "neural": new, "cv": new}.items():
+        for file in (f"{name}.run", f"{name}.trec", f"{name}-test.trec"):
+            ltr.write_run(run, folder / file, format="trec")
+    shutil.copy(folder / "q.tsv", folder / "test.tsv")
+    neural = ltr.Recipe(["bm25"], first_stage=old, scores={"neural": new}, learner="linear")
+    space.train(neural, model="mine")
+    space.train(ltr.Recipe(["bm25"], learner="linear"), model="trial")
+    space.store.save(replace(space.store.load("default"), version=""), "default")
+    pool = ltr.pool([old, new], qrels, depth=3)
+    pool.assign(grade=0).to_csv(folder / "pool.csv", index=False)
     new.iloc[:, :2].to_csv(folder / "candidates.tsv", sep="\t", header=False, index=False)
     for name in (".ltr/clicks.sqlite", "live.db"):
         write_log(folder / name, space, queries, qrels)
+    write_ubi(folder / "ubi.ndjson", read_impressions(folder / "live.db"))
+    (folder / "ubi.ndjson.gz").write_bytes(gzip.compress((folder / "ubi.ndjson").read_bytes()))
 
     faq = space.data.questions()[["question_id", "title", "best_answer"]]
-    faq.set_axis(["ID", "質問", "回答"], axis=1).to_excel(folder / "faq.xlsx", index=False)
+    faq.columns = ["ID", "質問", "回答"]
+    faq.to_excel(folder / "faq.xlsx", index=False)
+    faq.to_csv(folder / "faq.csv", index=False)
     (folder / "export.csv").write_text("お悩み\n年金\n", encoding="cp932")
     (folder / "new.tsv").write_text("id\ttitle\nnew\tペンギン\n", encoding="utf-8")
     (folder / "gone.txt").write_text("q001\n")
@@ -76,16 +92,18 @@ def files(trained, split_sample, tmp_path_factory):
 @pytest.mark.parametrize(("language", "code"), BLOCKS, ids=[f"{n}" for n in range(len(BLOCKS))])
 def test_a_block_runs(language, code, files, openliveq, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "project"))
-    if "--data faq.xlsx" in code or "data/OpenLiveQ-queries" in code:
+    if re.search("--data faq|data/OpenLiveQ-queries|organisers", code):
         shutil.rmtree("data")
         shutil.rmtree(".ltr/index")
         shutil.copytree(openliveq, "data")
+    if "--output pool.csv" in code:
+        Path("pool.csv").unlink()
     # The manual's five minutes of tuning are cut to one trial, and its five folds to two.
     code = re.sub("(folds[ =])5", r"\g<1>2", code).replace("--seconds 300", "--seconds 0")
     if language == "python":
         old, new = ltr.read_run("a.tsv"), ltr.read_run("b.tsv")
         runs = {"run": new, "old": old, "new": new, "bm25_run": old, "new_run": new}
-        exec(code, {**runs, "qrels": ltr.read_qrels("qrels.tsv")})
+        exec(code, {**runs, "qrels": ltr.read_qrels("qrels.tsv"), "space": ltr.Workspace()})
         return
     for line in re.findall("(?m)^ltr .*", code.replace("\\\n", " ")):
         _, command, *words = shlex.split(line, True)

@@ -1,6 +1,6 @@
-"""Writes `project.tar.xz`: a site's folder as release 0.1.0 (commit 42eb132) left it.
+"""Writes `project-0.1.0.tar.xz`: a site's folder as release 0.1.0 (commit 42eb132) left it.
 
-Run it only with that release installed: `python write_project.py NEW_FOLDER`.
+Run it only with that release installed: `python write_project_0_1_0.py NEW_FOLDER`.
 """
 
 import json
@@ -14,7 +14,7 @@ import pandas as pd
 import ltr
 from ltr.online.live import ExperimentLog
 
-ARCHIVE = Path(__file__).resolve().with_name("project")
+ARCHIVE = Path(__file__).resolve().with_name("project-0.1.0")
 
 
 def write_data():
