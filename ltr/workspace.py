@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ltr.learn.splits import FoldsBy
     from ltr.ratings.community import RatingSettings
     from ltr.retrieve.retrieval import RetrieverChoice
-    from ltr.search.runs import Table
+    from ltr.search.runs import Queries, Table
     from ltr.search.searcher import Searcher
     from ltr.studies.site_ratings import Ratings
     from ltr.studies.tuning import Tuning
@@ -143,36 +143,32 @@ class Workspace:
 
     def rank(
         self,
-        queries: Table | Sequence[str],
+        queries: Queries,
         candidates: Table | None = None,
         *,
         model: str = DEFAULT_MODEL,
-        depth: int | None = None,
-        only: Filter | None = None,
         retriever: RetrieverChoice | None = None,
-        use_clicks: bool = False,
-        operators: bool = False,
-        scores: Mapping[str, Table] | None = None,
-        k1: float | None = None,
-        b: float | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
-        """A run: `query_id, question_id, rank, score`. `rank_queries` has the details."""
+        """Rank questions for each query, and return a run: `query_id, question_id, rank, score`.
+
+        Args:
+            queries: A file, a frame with `query_id` and `text`, a dict from id to text, or texts.
+            candidates: A run or a table of pairs to reorder. A query without a list gets the
+                data's own, unless `retriever` is named, and else what the retriever finds.
+            model: A trained model's name, or "bm25".
+            retriever: "blend", "bm25", "bm25f", "rank-bm25", "FILE.py:Class" or a `Retriever`.
+            depth: Results for each query; by default all that are given, or 100 retrieved.
+            only: A `Filter` of categories, statuses and dates.
+            operators: Whether to read "phrase" and -word in the queries.
+            use_clicks: Whether to use the data's clicks on these very queries too.
+            scores: The runs that the model was trained to use as features, by name.
+            k1, b: BM25's parameters, for the model "bm25".
+        """
         from ltr.search.runs import rank_queries
 
         searcher, data = self.searcher(model, retriever), self._indexer.data_if_any()
-        return rank_queries(
-            searcher,
-            data,
-            queries,
-            candidates,
-            depth=depth,
-            only=only,
-            use_clicks=use_clicks,
-            operators=operators,
-            scores=scores,
-            k1=k1,
-            b=b,
-        )
+        return rank_queries(searcher, data, queries, candidates, **options)
 
     def rank_table(
         self, table: pd.DataFrame, *, model: str = DEFAULT_MODEL, depth: int | None = None

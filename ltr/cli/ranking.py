@@ -64,7 +64,6 @@ def rank(
     from ltr.data.formats.queries import read_candidates, read_queries
     from ltr.data.formats.runs import write_run
     from ltr.learn.feature_files import read_feature_files
-    from ltr.search.runs import rank_queries
 
     space, only = _workspace(workspace, data, encoding), _filter(category, status, after, before)
     if is_letor(queries, encoding=encoding):
@@ -74,11 +73,11 @@ def rank(
             )
         run = space.rank_table(read_feature_files([queries], encoding), model=model, depth=depth)
     else:
-        run = rank_queries(
-            space.searcher(model, retriever),
-            space.data if space.has_data else None,
+        run = space.rank(
             read_queries(queries, encoding=encoding),
             read_candidates(candidates, encoding=encoding) if candidates else None,
+            model=model,
+            retriever=retriever,
             depth=depth,
             only=only,
             use_clicks=use_clicks,

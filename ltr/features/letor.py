@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class LetorGroup(FeatureGroup):
         return terms, np.array(rows, np.float64).reshape(-1, 7)
 
 
-@kernel
+@partial(kernel, inline="always")
 def _log(whole: float) -> float:
     """The logarithm of a whole number. Most are small enough to look up in a table."""
     return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)

@@ -10,6 +10,7 @@ from ltr.features.matrix import map_pairs
 from ltr.learn.labels.pseudo_queries import known_items
 from ltr.learn.labels.sources import given_qrels
 from ltr.learn.pipeline import Pipeline
+from ltr.learn.scores import check_scores
 from ltr.learn.splits import cross_fitted
 from ltr.query.analysis import analyse
 from ltr.retrieve.given import choose_lists, match_given
@@ -22,7 +23,7 @@ def training_table(pipeline: Pipeline) -> pd.DataFrame:
     if dataset is None:
         raise InputError(f"{pipeline.data.path}: there are no labels; add qrels or clicks")
     labelled, grades = dataset.labelled, dataset.grades
-    pipeline.attach_scores(labelled.batch.queries)
+    check_scores(pipeline.features, labelled.batch.queries)
     if labelled.source == "clicks":  # Other rankers want whole grades.
         best = pd.Series(grades).groupby(labelled.batch.query_of_pair).transform("max")
         grades = np.round(4 * grades / np.maximum(best.to_numpy(), 1e-9))
@@ -37,7 +38,7 @@ def query_table(
     """The pairs that `rank` would score. Their grades are 0 unless the recipe's qrels have them."""
     index, recipe = pipeline.index, pipeline.recipe
     analysed = analyse(index, queries, pipeline.synonyms)
-    pipeline.attach_scores(analysed)
+    check_scores(pipeline.features, analysed)
     candidates, listed, listed_ranks = choose_lists(index, pipeline.data, queries, candidates)
     given = match_given(index, analysed, candidates, listed, listed_ranks=listed_ranks)
     batches = [*given.batches, pipeline.retrieval.find(given.free, recipe.candidates)[0]]

@@ -1,6 +1,5 @@
 """From an index and labels to a dataset. Each step is done when first needed, and once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,9 +17,8 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.pairs import label_candidates
 from ltr.learn.labels.sources import Labels
 from ltr.learn.recipe import Recipe
-from ltr.learn.scores import attach_scores, read_scores, scores_group
+from ltr.learn.scores import check_scores, scores_group
 from ltr.offline.frames import conform_run
-from ltr.query.query import Query
 from ltr.retrieve.given import choose_lists
 from ltr.retrieve.retrieval import Retrieval, retrieval_for
 from ltr.text.synonyms import Synonyms
@@ -39,10 +37,10 @@ class Pipeline:
         """The chosen groups, with what the collection teaches them."""
         recipe = self.recipe
         types = choose_groups(recipe.features, recipe.without, semantic=bool(recipe.semantic))
-        types += [scores_group(run) for run in recipe.scores]
         groups = make_groups(
             types, self.index, recipe.semantic, recipe.prompts, recipe.adapt_seconds
         )
+        groups += [scores_group(name)(self.index, run) for name, run in recipe.scores.items()]
         states = dict(FeatureSet.prepare(groups, self.data).states)
         if "bm25" in states and (recipe.k1, recipe.b) != (None, None):
             states["bm25"] = {"k1_b": np.array([recipe.bm25.k1, recipe.bm25.b])}
@@ -71,14 +69,11 @@ class Pipeline:
             return False
         return bool((self.index.docs_of(table["question_id"][table["clicked"]]) >= 0).any())
 
-    def attach_scores(self, queries: Sequence[Query]) -> None:
-        attach_scores(self.index, queries, read_scores(self.recipe.scores))
-
     def labelled_dataset(self, *, known_only: bool = True) -> RankingDataset:
         return self.dataset_with(self.features, known_only=known_only)
 
     def dataset_with(self, features: FeatureSet, *, known_only: bool = True) -> RankingDataset:
-        self.attach_scores(self.candidates.labelled.batch.queries)
+        check_scores(features, self.candidates.labelled.batch.queries)
         return self.candidates.with_features(features, self.recipe.scheduler, known_only=known_only)
 
     def _first_stage(self, labels: Labels) -> pd.DataFrame | None:

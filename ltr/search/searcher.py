@@ -1,6 +1,6 @@
 """Ranking with an index and a model: the one path of `rank`, `search`, Python and the server."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,21 +9,19 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.features.batch import Batch, run_frame
+from ltr.features.batch import Batch
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
 from ltr.learn.models.rankers import Bm25Ranker, Scorer
-from ltr.learn.scores import Runs, attach_scores, read_scores
-from ltr.progress import log
+from ltr.learn.scores import Runs, check_scores
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.operators import narrowed
 from ltr.query.query import Query
 from ltr.query.suggestions import suggest
 from ltr.retrieve.filters import most_read
-from ltr.retrieve.given import match_given
 from ltr.retrieve.retrieval import Retrieval, RetrieverChoice, retrieval_for
 from ltr.retrieve.retrievers import Bm25Retriever
 from ltr.search.fit import judge_fit
@@ -45,6 +43,7 @@ class Searcher:
     retriever: RetrieverChoice | None = None  # In place of the model's own.
     k1: float | None = None  # BM25's parameters, in place of the model's own.
     b: float | None = None
+    scores: Runs | None = None  # The runs that the model was trained to use as features.
 
     @cached_property
     def analyser(self) -> QueryAnalyser:
@@ -52,7 +51,7 @@ class Searcher:
 
     @cached_property
     def features(self) -> FeatureSet:
-        return self.model.features(self.index)
+        return self.model.features(self.index, self.scores)
 
     @cached_property
     def retrieval(self) -> Retrieval:
@@ -60,39 +59,6 @@ class Searcher:
         b = self.model.settings.get("b") if self.b is None else self.b
         choice = self.retriever or self.model.retriever
         return retrieval_for(self.index, choice, self.features, k1=k1, b=b)
-
-    def rank(
-        self,
-        queries: pd.DataFrame,
-        candidates: pd.DataFrame | None = None,
-        *,
-        listed: Collection[str] = (),
-        listed_ranks: bool = False,
-        depth: int | None = None,
-        retrieved: int = DEFAULT_DEPTH,
-        only: Filter | None = None,
-        operators: bool = False,
-        scores: Runs | None = None,
-    ) -> pd.DataFrame:
-        """Rerank the `candidates` of the queries that have some, and retrieve for the others.
-
-        Without `depth`, the run has every candidate, or `retrieved` questions, for each query.
-        `listed` and `listed_ranks` are as in `match_given`.
-        """
-        check_depth(depth)
-        index, analysed = self.index, self.analyse_all(queries, operators=operators, scores=scores)
-        given = match_given(index, analysed, candidates, listed, only, listed_ranks=listed_ranks)
-        runs = [run_frame(b, self.score(b), index.question_ids) for b in given.batches]
-        runs += [_unindexed(given.unindexed)] if len(given.unindexed) else []
-        if given.free:
-            batch, found = self.retrieve(given.free, depth or retrieved, only)
-            runs.append(run_frame(batch, found, index.question_ids, depth or retrieved))
-            if missed := [query for query, pairs in batch.spans() if pairs.start == pairs.stop]:
-                log.warning(
-                    "Nothing matches %s of the queries (for example %s), so the run lacks them.",
-                    *(f"{len(missed):,}", missed[0].query_id),
-                )
-        return _in_order(runs, queries["query_id"], depth)
 
     def search(
         self,
@@ -148,17 +114,11 @@ class Searcher:
         """The query as `search` reads it."""
         return self.analyser.analyse(text.strip(), operators=True, corrections=not as_typed)
 
-    def analyse_all(
-        self, queries: pd.DataFrame, *, operators: bool = False, scores: Runs | None = None
-    ) -> list[Query]:
-        """The queries as `rank` reads them. `scores` has the runs that are features."""
-        if unused := set(scores or ()) - set(self.model.settings.get("scores", ())):
-            raise InputError(
-                f"the model was not trained with --scores {min(unused)}; train with it, or drop it"
-            )
-        widen = self.model is not BM25_MODEL  # The baseline rewrites nothing.
+    def analyse_all(self, queries: pd.DataFrame, *, operators: bool = False) -> list[Query]:
+        """The queries of a frame, as `rank` reads them."""
+        widen = self.model.rewrites_queries
         analysed = self.analyser.analyse_all(queries, operators=operators, widen=widen)
-        attach_scores(self.index, analysed, read_scores(scores or {}))
+        check_scores(self.features, analysed)
         return analysed
 
     def suggest(self, text: str, limit: int = 8) -> list[str]:
@@ -236,25 +196,3 @@ class Searcher:
 def check_depth(depth: int | None) -> None:
     if depth is not None and depth < 1:
         raise InputError(f"the depth is {depth}; ask for at least 1 result")
-
-
-def _unindexed(candidates: pd.DataFrame) -> pd.DataFrame:
-    log.warning(
-        "The index lacks %s of the candidates (for example %s), so they are ranked last.",
-        *(f"{len(candidates):,}", candidates["question_id"].iloc[0]),
-    )
-    return candidates[["query_id", "question_id"]].assign(rank=0, score=np.nan)
-
-
-def _in_order(runs: list[pd.DataFrame], query_ids: pd.Series, depth: int | None) -> pd.DataFrame:
-    """One run in the queries' order. Candidates without a score get one below the lowest."""
-    if not runs:
-        return pd.DataFrame(columns=["query_id", "question_id", "rank", "score"])
-    run = pd.concat(runs, ignore_index=True)
-    if len(runs) > 1 or run["score"].hasnans:
-        owners = pd.Index(query_ids).get_indexer(run["query_id"])
-        run = run.iloc[np.argsort(owners, kind="stable")]
-        lists = run.groupby("query_id", sort=False)["score"]
-        lowest = lists.transform("min").fillna(0) - 1
-        run = run.assign(rank=lists.cumcount() + 1, score=run["score"].fillna(lowest))
-    return (run if depth is None else run[run["rank"] <= depth]).reset_index(drop=True)

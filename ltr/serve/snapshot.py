@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.features.batch import run_frame
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
 from ltr.query.operators import parse
 from ltr.query.spelling.kana import fold
 from ltr.retrieve.filters import parse_filter
-from ltr.retrieve.given import same_queries
+from ltr.retrieve.given import match_given, same_queries
 from ltr.search.fit import Match
 from ltr.search.searcher import DEFAULT_DEPTH
 from ltr.serve.schemas import BadRequestError, Filters, Rerank, Search, Suggest
@@ -137,8 +138,11 @@ class Snapshot:
             candidates = pd.DataFrame({**asked, "question_id": ids[known]}, dtype="str")
             has_lists = request.query_id and self.index.listing_count and self._workspace.has_data
             listed = same_queries(self._workspace.data, queries) if has_lists else ()
-            run = self._first.rank(queries, candidates, listed=listed, only=only)
-            scores.update(zip(run["question_id"].tolist(), run["score"].tolist(), strict=True))
+            analysed = self._first.analyse_all(queries)
+            given = match_given(self.index, analysed, candidates, listed, only, listed_ranks=False)
+            for batch in given.batches:
+                run = run_frame(batch, self._first.score(batch), self.index.question_ids)
+                scores.update(zip(run["question_id"].tolist(), run["score"].tolist(), strict=True))
         scores.update(dict.fromkeys(ids[~known]))
         return [
             {"question_id": question_id, "rank": rank, "score": score}

@@ -174,3 +174,9 @@ def test_scores_that_the_model_does_not_use_are_refused(trained):
     run = trained.rank(["年金"], model="bm25")
     with pytest.raises(ltr.InputError, match="not trained with --scores other"):
         trained.rank(["年金"], scores={"other": run})
+
+
+def test_a_dict_gives_queries_with_their_ids(trained):
+    run = trained.rank({"a": "年金"})
+    assert set(run["query_id"]) == {"a"}
+    assert run["question_id"].tolist() == trained.rank(["年金"])["question_id"].tolist()

@@ -14,7 +14,7 @@ from ltr.features.matrix import FeatureSet
 from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.learn.models.rankers import BASELINES, Scorer
-from ltr.learn.scores import scores_group
+from ltr.learn.scores import Runs, scores_group
 from ltr.storage import Array
 
 BM25 = "bm25"  # The name of the model that needs no training.
@@ -52,11 +52,22 @@ class Model:
         can_rerank = "rerank" in self.rankers and batch.ranks is not None and not lacks_snippets
         return self.rankers["rerank" if can_rerank else "retrieve"]
 
-    def features(self, index: Index) -> FeatureSet:
+    @property
+    def rewrites_queries(self) -> bool:
+        """Whether queries are corrected and widened. The BM25 baseline reads them as typed."""
+        return not self.settings.get("as_typed")
+
+    def features(self, index: Index, scores: Runs | None = None) -> FeatureSet:
+        """`scores` has the runs that the model was trained to use as features."""
+        runs, given = self.settings.get("scores", ()), scores or {}
+        if unused := set(given) - set(runs):
+            raise InputError(
+                f"the model was not trained with --scores {min(unused)}; train with it, or drop it"
+            )
         types = [saved_group(name, source) for name, source in self.groups.items()]
-        types += [scores_group(run) for run in self.settings.get("scores", ())]
-        states = {group.name: self.states.get(group.name, {}) for group in types}
-        features = FeatureSet(make_groups(types, index, self.settings.get("semantic")), states)
+        groups = make_groups(types, index, self.settings.get("semantic"))
+        groups += [scores_group(run)(index, given.get(run)) for run in runs]
+        features = FeatureSet(groups, {g.name: self.states.get(g.name, {}) for g in groups})
         needed = {name for ranker in self.rankers.values() for name in ranker.columns}
         if absent := needed - {feature.name for _, feature in features.columns}:
             raise InputError(
@@ -69,4 +80,4 @@ class Model:
         return np.isin(hash_strings(texts), self.fingerprints.get("queries", ()))
 
 
-BM25_MODEL = Model({"retrieve": BASELINES[BM25]})
+BM25_MODEL = Model({"retrieve": BASELINES[BM25]}, settings={"as_typed": True})

@@ -12,7 +12,7 @@ from ltr.features.bags import sample_docs
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.writing.source import describe_files, same_files
-from ltr.learn.models.model import BM25_MODEL, Model
+from ltr.learn.models.model import Model
 from ltr.plugins import digest_of
 from ltr.progress import log
 from ltr.storage import Array, Arrays
@@ -48,10 +48,10 @@ def content_fingerprints(index: Index, docs: Array) -> Array:
 def check_fit(model: Model, name: str, index: Index) -> None:
     """Refuse a model of another collection, language or dictionary. Edits and removals are fine."""
     settings, remedy = model.settings, "run `ltr train` again, or use --model bm25"
-    if model is BM25_MODEL:
-        return
     if not model.ranks_text:
         raise InputError(f"the model {name!r} was trained on a feature file, and ranks only those")
+    if not model.fingerprints:  # It has seen no collection, so it fits any.
+        return
     if settings["analyser"] != _analyser(index):
         raise InputError(
             f"the model {name!r} was trained with another language or dictionary; {remedy}"
@@ -79,7 +79,7 @@ def _has_same_questions(model: Model, index: Index) -> bool:
 def check_origin(model: Model, name: str, index: Index, data: DataFolder | None) -> None:
     """As `check_fit`, with a note if the data has changed since the model was trained."""
     check_fit(model, name, index)
-    if model is BM25_MODEL:
+    if not model.fingerprints:
         return
     changed = ["the questions"] * (model.settings["generation"] != index.generation)
     if data and not same_files(model.settings["label_files"], data.label_files()):
