@@ -28,7 +28,7 @@ Arrays = dict[str, Array]
 NamedArrays = Mapping[str, Array]
 Checksums = dict[str, list[Any]]  # For each relative path, the file's size and checksum.
 
-FORMAT = 2
+FORMAT = 3
 STAGING = ".staging-"  # The prefix of a file or folder that is still being written.
 ALWAYS_VERIFIED_BYTES = 200_000_000
 

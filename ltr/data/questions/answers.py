@@ -115,3 +115,10 @@ def _choose(answers: pd.DataFrame) -> pd.DataFrame:
     has_winner = (answers["accepted"] | answers["score"].notna()).groupby(answers["thread"])
     limit = np.where(has_winner.transform("any"), 1, _ANSWERS_WITHOUT_A_WINNER)
     return answers.assign(is_chosen=answers.groupby("thread").cumcount() < limit)
+
+
+def answers_of(row: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A stored question's answers as plain JSON values, best first."""
+    texts = [row["best_answer"], *json.loads(row.get("other_answers") or "[]")]
+    unknown = dict.fromkeys(("answer_id", "user_id", "created_at", "score"))
+    return [unknown | {"accepted": False, "body": text} for text in texts if text]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from ltr.data.questions.table import (
     Conventions,
     Earlier,
     QuestionTable,
+    no_questions,
     with_lasting_ids,
     withheld_ids,
 )
@@ -51,3 +53,15 @@ def read_edits(
         )
     # A row that comes marked as unpublished takes its published version out of the index.
     return added, [*meant(remove), *meant(withheld_ids(table, earlier))]
+
+
+def read_post(question_id: str, post: object, source: Mapping[str, Any]) -> pd.DataFrame:
+    """The row that a JSON object stands for. There is none if the question is not published.
+
+    `source` is the index's record of its data. A fault raises `InputError`, which names the field.
+    """
+    if not isinstance(post, dict):
+        raise InputError('send a JSON object, such as {"title": "…"}')
+    layout = QUESTIONS.with_exact_ids().with_names(source["reading"]["columns"])
+    table = QuestionTable(pd.DataFrame([post | {"question_id": question_id}]), layout)
+    return pd.concat([*table.batches()] or [no_questions()])

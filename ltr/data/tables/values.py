@@ -13,6 +13,7 @@ from ltr.data.tables.limits import MAX_POST_CHARACTERS, MAX_QUERY_CHARACTERS
 
 Parser = Callable[[Any], Any]
 TEXT = pa.large_string()
+TAG_SEPARATOR = " | "
 
 _UNKNOWN = {"", "-", "--", "—", "–", "―", "ー", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
 _UNKNOWN |= {"\\n", "<na>", "なし", "不明"}
@@ -121,6 +122,11 @@ def category(cells: Any) -> Any:
     encoded = pc.dictionary_encode(label(cells))
     names = (unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist())
     return pa.array([name.replace("\xa0", " ") for name in names], TEXT).take(encoded.indices)
+
+
+def category_paths(category: str) -> list[str]:
+    """A question's category and its tags, each of which filters: `税 > 住民税 | 還付` has two."""
+    return [path for path in category.split(TAG_SEPARATOR) if path]
 
 
 def _within(texts: Any, limit: int) -> Any:
