@@ -90,19 +90,6 @@ class RankingDataset:
             learning_groups=learning,
         )
 
-    def with_recomputed(self, features: FeatureSet, names: Sequence[str]) -> "RankingDataset":
-        """The columns of these `names`: computed by `features` if it has them, else as stored."""
-        stored = self.all_columns[: len(self.all_columns) - len(self.learning_groups.columns)]
-        columns = [*stored, *features.columns]
-        latest = {feature.name: column for column, (_, feature) in enumerate(columns)}
-        return replace(
-            self,
-            all_columns=columns,
-            learning_groups=features,
-            learned=_extracted(features, self.labelled.batch, self.places),
-            chosen=np.array([latest[name] for name in names]),
-        )
-
     @property
     def columns(self) -> list[tuple[str, Feature]]:
         """Each column's group and feature."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ltr.features.matrix import FeatureSet
-from ltr.learn.dataset import RankingDataset
 from ltr.learn.fitting import Training, fit_rankers
 from ltr.learn.labels.weak_supervision import teach_from_collection
 from ltr.learn.learners.linear import Linear
@@ -16,8 +15,6 @@ from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.safeguards import (
     model_in_use,
-    only_the_log_changed,
-    with_better_rankers,
     worse_on_the_collection,
     worse_on_the_log,
 )
@@ -45,7 +42,7 @@ def train_model(
     elif labels.from_log and not recipe.scores:  # The safeguards' queries are in no run.
         training, model = _from_log(pipeline, store, name, folds, by)
     else:
-        training, model = _from_labels(pipeline, _dataset(pipeline, folds), folds, by)
+        training, model = _from_labels(pipeline, folds, by)
     if not training.refusal:
         store.save(model, name)
     return replace(training, record=model.record)
@@ -56,18 +53,14 @@ def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
     return training, _model(replace(pipeline, labels=None), training, pipeline.features)
 
 
-def _dataset(pipeline: Pipeline, folds: int | None) -> RankingDataset:
-    return pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
-
-
 def _from_labels(
     pipeline: Pipeline,
-    dataset: RankingDataset,
     folds: int | None,
     by: FoldsBy,
     start: Scorer | None = None,
 ) -> tuple[Training, Model]:
     """The weights of a linear `start` take the place of the untrained blend's."""
+    dataset = pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
     if isinstance(start, LearnedRanker) and isinstance(start.learner, Linear):
         priors = dict(zip(start.columns, start.learner.weights.tolist(), strict=True))
         columns = [(g, replace(f, prior=priors.get(f.name, f.prior))) for g, f in dataset.columns]
@@ -86,35 +79,21 @@ def _from_labels(
 def _from_log(
     pipeline: Pipeline, store: ModelStore, name: str, folds: int | None, by: FoldsBy
 ) -> tuple[Training, Model]:
-    """Where the log is of no use, the model in use stays, or else the collection teaches one."""
+    """A model from clicks is refused if it is worse. The one in use then stays, if current."""
     unaided, reference = _from_collection(pipeline)
-    in_use = model_in_use(pipeline, store, name, reference)
+    in_use = model_in_use(pipeline, store, name)
+    problem = "too few queries have clicks that can be believed, so the log is not used."
     # Of a log that was asked for, `candidates` says why it has no click on these questions.
     may_teach = pipeline.has_clicks or pipeline.recipe.source == "clicks"
-    if not may_teach or informative(pipeline.candidates.labelled).sum() < FEWEST_QUERIES:
-        problem = "too few queries have clicks that can be believed, so the log is not used."
-    else:
-        logged = _dataset(pipeline, folds)
-        training, model = _from_labels(pipeline, logged, folds, by, unaided.ranker)
-        if not (problem := worse_on_the_collection(pipeline, model, reference)):
-            if in_use:
-                return _beside(in_use, pipeline, logged, training, model)
-            return training, model
-    if in_use and only_the_log_changed(pipeline, in_use):
+    if may_teach and informative(pipeline.candidates.labelled).sum() >= FEWEST_QUERIES:
+        training, model = _from_labels(pipeline, folds, by, unaided.ranker)
+        problem = worse_on_the_collection(pipeline, model, reference)
+        if not problem:
+            refusal = worse_on_the_log(pipeline, model, in_use) if in_use else ""
+            return replace(training, refusal=refusal), model
+    if in_use:
         return replace(unaided, refusal=problem, quality={}), reference
     return replace(unaided, notes=[f"It has learned nothing from clicks: {problem}"]), reference
-
-
-def _beside(
-    in_use: Model, pipeline: Pipeline, logged: RankingDataset, training: Training, model: Model
-) -> tuple[Training, Model]:
-    """What to save, given the model that is in use."""
-    if only_the_log_changed(pipeline, in_use):
-        return replace(training, refusal=worse_on_the_log(pipeline, logged, model, in_use)), model
-    if (chosen := with_better_rankers(pipeline, logged, model, in_use)) is model:
-        return training, model
-    note = "It keeps the weights of the version before, which fit the clicks better than new ones."
-    return Training(chosen.rankers, notes=[note]), chosen
 
 
 def _model(pipeline: Pipeline, training: Training, features: FeatureSet) -> Model:

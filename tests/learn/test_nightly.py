@@ -1,21 +1,11 @@
 """Training on a site's log, with simulated visitors, as `eval.quality.nightly` does at length."""
 
-import importlib.util
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import ltr
-from ltr.learn import safeguards
+from eval.quality import nightly
 from ltr.learn.labels.clicks import _doubted
-
-spec = importlib.util.spec_from_file_location(
-    "nightly", Path(__file__).parents[2] / "eval/quality/nightly.py"
-)
-nightly = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(nightly)
 
 
 @pytest.fixture
@@ -47,21 +37,6 @@ def test_no_night_is_significantly_worse_while_questions_are_edited_and_deleted(
     nights = list(nightly.month(site, nights=2, searches=150, edit_every=1))
     assert all(night["high"] >= 0 for night in nights)
     assert nights[-1]["saved"] == "clicks"
-
-
-def test_stored_features_judge_a_model_as_ranking_does(site):
-    site.recipe = replace(site.recipe, features=["bm25", "lexical", "memory"])
-    site.train()
-    site.visit(300)
-    site.train()
-    pipeline, model = site.space.pipeline(site.recipe), site.space.store.load("default")
-    # The second model has prepared something else, so the stored BM25 is not its own.
-    other = replace(model, states={**model.states, "bm25": {"k1_b": np.array([30.0, 0.0])}})
-    logged = pipeline.labelled_dataset()
-    found = [safeguards._ndcg_on_the_log(pipeline, one, logged).tolist() for one in (model, other)]
-    ranked = [safeguards._ndcg(pipeline, one, pipeline.candidates) for one in (model, other)]
-    assert found == [ndcg.tolist() for ndcg in ranked]
-    assert found[0] != found[1]
 
 
 def test_only_a_bounded_number_of_a_questions_clicks_is_doubted():

@@ -2,12 +2,11 @@ import lightgbm
 import numpy as np
 import pytest
 
-from ltr.learn.learners.shap import shap_values
 from ltr.learn.learners.trees import Trees
 
 
 @pytest.mark.parametrize(("seed", "leaves"), [(0, 2), (1, 7), (2, 32)])
-def test_scores_and_shap_values_equal_lightgbms_at_thresholds_and_with_missing_values(seed, leaves):
+def test_scores_equal_lightgbms_at_thresholds_and_with_missing_values(seed, leaves):
     random = np.random.default_rng(seed)
     matrix = random.normal(size=(1500, 8)).astype(np.float32)
     matrix[:, 7] = np.round(matrix[:, 7])
@@ -26,8 +25,6 @@ def test_scores_and_shap_values_equal_lightgbms_at_thresholds_and_with_missing_v
         chosen = random.random(rows.shape) < 0.08
         rows[chosen] = random.choice(np.atleast_1d(awkward), chosen.sum())
     np.testing.assert_array_equal(trees.score(rows), booster.predict(rows, num_threads=1))
-    expected = booster.predict(rows[:100], pred_contrib=True, num_threads=1)[:, :-1]
-    np.testing.assert_allclose(shap_values(trees, rows[:100]), expected, atol=1e-9)
 
 
 def test_a_model_that_found_no_split_scores_a_constant():

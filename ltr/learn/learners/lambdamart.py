@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,6 @@ from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.learner import Learner
 from ltr.learn.learners.linear import Linear
-from ltr.learn.learners.shap import shap_values
 from ltr.learn.learners.trees import MOST_LEAVES, Trees
 from ltr.parallel import cores
 from ltr.storage import Array
@@ -55,7 +55,12 @@ class LambdaMart(Learner):
         return np.asarray(self.linear.score(matrix) + self.forest.score(matrix))
 
     def contributions(self, matrix: Array) -> Array:
-        return np.asarray(self.linear.contributions(matrix) + shap_values(self.forest, matrix))
+        shap_values = self._booster.predict(matrix, pred_contrib=True, num_threads=1)[:, :-1]
+        return np.asarray(self.linear.contributions(matrix) + shap_values)
+
+    @cached_property
+    def _booster(self) -> Any:
+        return import_lightgbm().Booster(model_str=self.forest.text)
 
     def save(self, folder: Path) -> None:
         self.linear.save(folder)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ltr.jit import kernel
 from ltr.storage import Array
@@ -13,6 +12,9 @@ _BLOCK = 256
 _ALL_LEAVES = 2**MOST_LEAVES - 1
 _LARGEST = np.finfo(np.float32).max  # Infinity is kept for missing values.
 _DEFAULT_LEFT, _MISSING_IS_NAN = 0b10, 0b1000
+# Multiplied by this de Bruijn sequence, each power of two has other values in its top five bits.
+_DE_BRUIJN = 0x077CB531
+_SLOT_OF_LEAF = [(_DE_BRUIJN << leaf & _ALL_LEAVES) >> 27 for leaf in range(MOST_LEAVES)]
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,7 @@ class Trees:
     used_sources: Array
     thresholds: Array
     survivors: Array  # The leaves still reachable once a node's test has sent a row right.
-    leaf_values: Array
-    # Only SHAP values need these.
-    right_leaves: Array  # The leaves in each node's right branch.
-    leaf_counts: Array  # The training rows in each leaf.
-    depth: int
+    leaf_values: Array  # By tree, and by `_SLOT_OF_LEAF`.
 
     @classmethod
     def parse(cls, text: str) -> "Trees":
@@ -36,14 +34,13 @@ class Trees:
         width = int(head.split("max_feature_idx=")[1].split()[0]) + 1
         sources: list[int] = []
         thresholds: list[float] = []
-        branches: list[tuple[int, int, int]] = []
-        starts, (leaf_values, leaf_counts) = [0], np.zeros((2, len(blocks), MOST_LEAVES))
+        left_leaves: list[int] = []
+        starts, leaf_values = [0], np.zeros((len(blocks), MOST_LEAVES))
         for tree, block in enumerate(blocks):
             lines = {k: v.split() for k, _, v in (row.partition("=") for row in block.split("\n"))}
-            leaves, own_branches = _walk(lines["left_child"], lines["right_child"])
-            leaf_values[tree, : len(leaves)] = [float(lines["leaf_value"][i]) for i in leaves]
-            if own_branches:
-                leaf_counts[tree, : len(leaves)] = [int(lines["leaf_count"][i]) for i in leaves]
+            leaves, masks = _walk(lines["left_child"], lines["right_child"])
+            values = [float(lines["leaf_value"][leaf]) for leaf in leaves]
+            leaf_values[tree, _SLOT_OF_LEAF[: len(leaves)]] = values
             tests = zip(
                 lines["split_feature"], lines["threshold"], lines["decision_type"], strict=True
             )
@@ -53,13 +50,11 @@ class Trees:
                 left = int(decision) & _DEFAULT_LEFT if knows_missing else float(threshold) >= 0
                 sources.append(int(column) + (0 if left else width))
                 thresholds.append(float(threshold))
-            branches += own_branches
+            left_leaves += masks
             starts.append(len(sources))
         used, places = np.unique(np.array(sources, np.int64), return_inverse=True)
-        lefts, rights, depths = np.array(branches, np.uint32).reshape(-1, 3).T.copy()
-        nodes = places, used, _round_down(np.array(thresholds)), ~lefts
-        for_shap = rights, leaf_counts, int(depths.max(initial=0))
-        return cls(text, np.array(starts), *nodes, leaf_values, *for_shap)
+        nodes = places, used, _round_down(np.array(thresholds)), ~np.array(left_leaves, np.uint32)
+        return cls(text, np.array(starts), *nodes, leaf_values)
 
     def __len__(self) -> int:
         return len(self.leaf_values)
@@ -72,22 +67,20 @@ class Trees:
         return scores
 
 
-def _walk(lefts: list[str], rights: list[str]) -> tuple[list[int], list[tuple[int, int, int]]]:
-    """The leaves from left to right; and each node's left leaves, right leaves, and depth."""
+def _walk(lefts: list[str], rights: list[str]) -> tuple[list[int], list[int]]:
+    """The leaves from left to right, and for each node a mask of the leaves on its left."""
     leaves: list[int] = []
-    branches = [(0, 0, 0)] * len(lefts)
+    masks = [0] * len(lefts)
 
-    def leaves_below(node: int, depth: int) -> int:
+    def leaves_below(node: int) -> int:
         if node < 0:
             leaves.append(~node)
             return 1 << len(leaves) - 1
-        left = leaves_below(int(lefts[node]), depth + 1)
-        right = leaves_below(int(rights[node]), depth + 1)
-        branches[node] = left, right, depth
-        return left | right
+        masks[node] = leaves_below(int(lefts[node]))
+        return masks[node] | leaves_below(int(rights[node]))
 
-    leaves_below(0 if lefts else ~0, 1)
-    return leaves, branches
+    leaves_below(0 if lefts else ~0)
+    return leaves, masks
 
 
 def _round_down(thresholds: Array) -> Array:
@@ -124,4 +117,5 @@ def _score(
                 for row in range(_BLOCK):
                     alive[row] &= mask if block[source, row] > threshold else np.uint32(_ALL_LEAVES)
             for row in range(len(rows)):
-                totals[row] += leaf_values[tree, np.uint32(trailing_zeros(alive[row]))]
+                leftmost = np.uint32(alive[row] & -alive[row])
+                totals[row] += leaf_values[tree, np.uint32(leftmost * _DE_BRUIJN) >> np.uint32(27)]

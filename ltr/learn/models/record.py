@@ -24,10 +24,14 @@ def record_of(
         "ltr": ltr.__version__,
         "labels": labels,
         "label_files": {str(path): checksum_of(path)[1] for path in paths},
-        "options": {field.name: _plain(getattr(recipe, field.name)) for field in fields(recipe)},
+        "options": plain_options(recipe),
         "held_out": training.held_out,
         "quality": _plain(training.table.round(6).to_dict("index")),
     }
+
+
+def plain_options(recipe: Recipe) -> dict[str, Any]:
+    return {field.name: _plain(getattr(recipe, field.name)) for field in fields(recipe)}
 
 
 def _plain(value: Any) -> Any:
