@@ -323,12 +323,11 @@ class Workspace:
         """The steps from this data to a ranking dataset. Bad labels fail before any indexing."""
         from ltr.learn.labels.sources import read_labels
         from ltr.learn.pipeline import Pipeline
-        from ltr.online.live import read_live_log
 
         self._last = None
         self._indexer.refresh(repair=True)
         recipe, data = _or_default(recipe), self.data
-        labels = read_labels(data, recipe, self.log_path, read_live_log, exported=exported)
+        labels = read_labels(data, recipe, self.log_path, exported=exported)
         index = self._indexer.build(recipe.scheduler, replace)
         return Pipeline(index, data, recipe, labels, self._indexer.synonyms(index))
 

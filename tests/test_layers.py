@@ -9,8 +9,8 @@ ROOT = Path(ltr.__file__).parent
 LAYERS = [
     *("errors", "public", "progress", "mapping", "storage", "parallel", "plugins"),
     *("jit", "data", "text", "index"),
-    *("embeddings", "offline", "clicks", "ratings", "query", "features", "retrieve", "learn"),
-    *("search", "online", "studies", "workspace_options", "migration", "indexer", "workspace"),
+    *("embeddings", "offline", "clicks", "ratings", "query", "online", "features", "retrieve"),
+    *("learn", "search", "studies", "workspace_options", "migration", "indexer", "workspace"),
     *("pyterrier", "report", "serve", "cli", "__main__"),
 ]
 

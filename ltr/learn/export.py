@@ -43,8 +43,8 @@ def query_table(
     given = match_given(index, analysed, candidates, listed, listed_ranks=listed_ranks)
     batches = [*given.batches, pipeline.retrieval.find(given.free, recipe.candidates)[0]]
     qrels = None if recipe.qrels is None else given_qrels(pipeline.data, recipe.qrels)
-    teachers = pipeline.candidates.labelled if pipeline.labels else None
-    tables = [_table(pipeline, batch, teachers, is_graded=qrels is not None) for batch in batches]
+    training = pipeline.candidates.labelled if pipeline.labels else None
+    tables = [_table(pipeline, batch, training, is_graded=qrels is not None) for batch in batches]
     table = pd.concat(tables, ignore_index=True)
     if qrels is not None:
         table["grade"] = table[PAIR].merge(qrels, how="left", on=PAIR)["grade"].fillna(0)
@@ -52,16 +52,16 @@ def query_table(
 
 
 def _table(
-    pipeline: Pipeline, batch: Batch, teachers: Labelled | None, *, is_graded: bool
+    pipeline: Pipeline, batch: Batch, training: Labelled | None, *, is_graded: bool
 ) -> pd.DataFrame:
     """A query that is exported with its grades gets features that were learned without them."""
     features, recipe = pipeline.features, pipeline.recipe
-    if teachers and not is_graded:
-        features = features.learn(teachers)
-    apart = features.where(lambda g: g.learns_from_labels and is_graded and teachers is not None)
+    if training and not is_graded:
+        features = features.learn(training)
+    apart = features.where(lambda g: g.learns_from_labels and is_graded and training is not None)
     rest = features.where(lambda group: group not in apart.groups)
     parts: list[Array] = [map_pairs(rest.compute, batch, "Extracting features", recipe.scheduler)]
-    parts += [cross_fitted(apart, teachers, batch, recipe.seed)] if teachers else []
+    parts += [cross_fitted(apart, training, batch, recipe.seed)] if training else []
     names = [feature.name for _, feature in (*rest.columns, *apart.columns)]
     matrix = pd.DataFrame(np.hstack(parts), columns=names, copy=False)
     keys = run_frame(batch, np.zeros(len(matrix)), pipeline.index.question_ids)[PAIR]

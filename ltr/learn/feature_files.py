@@ -14,10 +14,9 @@ from ltr.features.catalogue import DEFAULT_GROUPS
 from ltr.features.group import Feature
 from ltr.index.ragged import starts_of
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.fitting import Training, fit_rankers
+from ltr.learn.fitting import Training, fit_rankers, record_of
 from ltr.learn.models.model import Model
 from ltr.learn.models.rankers import LearnedRanker, missing_feature
-from ltr.learn.models.record import record_of
 from ltr.learn.models.store import ModelStore
 from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy

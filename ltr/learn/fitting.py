@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import ltr
 from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
 from ltr.learn.models.rankers import LearnedRanker, Scorer
-from ltr.learn.recipe import Recipe
+from ltr.learn.recipe import Recipe, plain
 from ltr.learn.selection import select
 from ltr.learn.splits import (
     FEWEST_QUERIES,
@@ -26,7 +29,7 @@ from ltr.learn.splits import (
 )
 from ltr.offline.significance import mean_interval
 from ltr.progress import log, progress
-from ltr.storage import Array
+from ltr.storage import Array, checksum_of
 
 QuestionIds = Callable[[Array], pd.Series]  # The ids of a batch's docs.
 
@@ -184,3 +187,20 @@ def importances(ranker: Scorer, rows: RankingDataset) -> pd.DataFrame:
     table = pd.DataFrame(about, columns=["group", "feature", "description"])
     table["importance"] = shifts
     return table.sort_values("importance", ascending=False, ignore_index=True)
+
+
+def record_of(
+    training: Training, recipe: Recipe, labels: str, files: Sequence[Path | str]
+) -> dict[str, Any]:
+    """How a model was made, as `ltr models` shows it."""
+    paths = [Path(file).resolve() for file in files if Path(file).is_file()]
+    return {
+        "system": training.ranker.system,
+        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "ltr": ltr.__version__,
+        "labels": labels,
+        "label_files": {str(path): checksum_of(path)[1] for path in paths},
+        "options": recipe.options,
+        "held_out": training.held_out,
+        "quality": plain(training.table.round(6).to_dict("index")),
+    }

@@ -1,9 +1,9 @@
 """How a model is to be trained."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from ltr.errors import InputError
 from ltr.features.batch import LabelSource
 from ltr.features.catalogue import GroupChoice
 from ltr.index.scoring.search import K1, B
-from ltr.learn.learners.choice import BUILT_IN, LearnerChoice, learner_class, learner_name
+from ltr.learn.learners import BUILT_IN, LearnerChoice, learner_class, learner_name
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
 from ltr.learn.learners.learner import Learner
 from ltr.learn.scores import Runs
@@ -87,6 +87,11 @@ class Recipe:
                 raise InputError(f"{flag} is given, but the labels are {self.source}; choose one")
 
     @property
+    def options(self) -> dict[str, Any]:
+        """Every field, as a model's record keeps it."""
+        return {option.name: plain(getattr(self, option.name)) for option in fields(self)}
+
+    @property
     def source(self) -> str | None:
         return self.labels or next((_SOURCE_OF[name] for name in self._label_options), None)
 
@@ -115,3 +120,18 @@ class Recipe:
         learner = (BUILT_IN.get(system) or learner_class(self.learner or system))()
         learner.seed = self.seed
         return learner
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON can hold it."""
+    if isinstance(value, pd.DataFrame):
+        return f"a frame of {len(value):,} rows"
+    if isinstance(value, Mapping):
+        return {str(key): plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(member) for member in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return None if pd.isna(value) else value
+    return (
+        str(value) if isinstance(value, Path) else getattr(value, "__name__", type(value).__name__)
+    )

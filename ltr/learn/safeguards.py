@@ -12,7 +12,6 @@ from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.pseudo_queries import known_items
 from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import check_fit
-from ltr.learn.models.record import plain_options
 from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
 from ltr.offline.significance import mean_interval
@@ -29,7 +28,7 @@ def model_in_use(pipeline: Pipeline, store: ModelStore, name: str) -> Model | No
         check_fit(old := store.load(name), name, pipeline.index)
         options = [
             {key: value for key, value in given.items() if key not in _LABEL_OPTIONS}
-            for given in (old.record["options"], plain_options(pipeline.recipe))
+            for given in (old.record["options"], pipeline.recipe.options)
         ]
         if (
             old.record["labels"] in ("collection", "clicks")

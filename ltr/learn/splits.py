@@ -1,5 +1,6 @@
 """Training and held-out parts of a dataset, made so that no label reaches its own features."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, get_args
 
@@ -10,7 +11,7 @@ from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled
 from ltr.features.matrix import FeatureSet, map_pairs
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.folds import by_date, folds, query_groups
+from ltr.query.query import Query
 from ltr.storage import Array
 
 FoldsBy = Literal["query", "topic"]
@@ -18,6 +19,7 @@ FoldsBy = Literal["query", "topic"]
 FEWEST_QUERIES = 8
 _CROSS_FITS = 8
 _ENOUGH_HELD_OUT = 200
+_FEWEST_DATED = 200
 
 
 def informative(labelled: Labelled) -> Array:
@@ -27,32 +29,32 @@ def informative(labelled: Labelled) -> Array:
     return gains.nunique().reindex(range(len(labelled.batch.queries)), fill_value=0).to_numpy() > 1
 
 
-def cross_fitted(features: FeatureSet, teachers: Labelled, batch: Batch, seed: int) -> Array:
+def cross_fitted(features: FeatureSet, training: Labelled, batch: Batch, seed: int) -> Array:
     """The features of `batch`, each query's learned without the labels of that query.
 
-    `teachers` holds the labels that the feature groups may learn from.
+    `training` holds the labels that the feature groups may learn from.
     """
     matrix = np.empty((len(batch.docs), len(features.columns)), np.float32)
-    groups = query_groups([*teachers.batch.queries, *batch.queries])
-    known = len(teachers.batch.queries)
+    groups = query_groups([*training.batch.queries, *batch.queries])
+    known = len(training.batch.queries)
     parts = [(np.arange(known), np.arange(known, len(groups)))]
     if np.isin(groups[known:], groups[:known]).any():
         parts = list(folds(groups, _CROSS_FITS, seed))
     for others, fold in parts if features.groups else ():
         if len(own := fold[fold >= known] - known):
-            taught = features.learn(teachers.take(others[others < known]))
-            values = map_pairs(taught.compute, batch.take(own), "Cross-fitting features")
+            learned = features.learn(training.take(others[others < known]))
+            values = map_pairs(learned.compute, batch.take(own), "Cross-fitting features")
             matrix[batch.pairs_of(own)] = values
     return matrix
 
 
 def part_of(
-    dataset: RankingDataset, queries: Array, teachers: Array, seed: int, *, known_only: bool = True
+    dataset: RankingDataset, queries: Array, training: Array, seed: int, *, known_only: bool = True
 ) -> RankingDataset:
-    """The pairs of `queries`, with the features that the labels of `teachers` give them."""
+    """The pairs of `queries`, with the features that the labels of `training` give them."""
     labelled, groups = dataset.labelled, dataset.learning_groups
     pairs = labelled.batch.pairs_of(queries)
-    values = cross_fitted(groups, labelled.take(teachers), labelled.batch.take(queries), seed)
+    values = cross_fitted(groups, labelled.take(training), labelled.batch.take(queries), seed)
     is_stored = dataset.places[pairs] >= 0
     learned = np.zeros((dataset.places.max(initial=-1) + 1, len(groups.columns)), np.float32)
     pairs = pairs[is_stored]
@@ -111,3 +113,27 @@ def outer_folds(
     if len(parts) < (count or 1) or not all(teaches[training].any() for training, _ in parts):
         raise InputError(f"there are too few labelled queries for {count or 5} folds")
     return parts
+
+
+def query_groups(queries: Sequence[Query]) -> Array:
+    """A number for each query, shared by queries of the same words."""
+    names = [" ".join(sorted(query.words)) or f"\t{query.query_id}" for query in queries]
+    return pd.factorize(np.array(names, object))[0]
+
+
+def folds(groups: Array, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
+    """The training and the held-out positions of each fold. A group stays in one fold."""
+    distinct, members = np.unique(groups, return_inverse=True)
+    fold = (np.random.default_rng(seed).permutation(len(distinct)) % count)[members]
+    for number in range(min(count, len(distinct))):
+        yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+
+
+def by_date(queries: Sequence[Query], groups: Array, share: float) -> list[tuple[Array, Array]]:
+    """One fold that holds out the latest `share` of the queries, or none if few have dates."""
+    dates = [query.before for query in queries]
+    if None in dates or len(dates) < _FEWEST_DATED:
+        return []
+    latest = np.argsort(np.array(dates), kind="stable")[int(len(dates) * (1 - share)) :]
+    later = np.isin(groups, groups[latest])
+    return [(np.flatnonzero(~later), np.flatnonzero(later))]

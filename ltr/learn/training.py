@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ltr.features.matrix import FeatureSet
-from ltr.learn.fitting import Training, fit_rankers
+from ltr.learn.fitting import Training, fit_rankers, record_of
 from ltr.learn.labels.weak_supervision import teach_from_collection
 from ltr.learn.learners.linear import Linear
 from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import describe_origin
 from ltr.learn.models.rankers import LearnedRanker, Scorer
-from ltr.learn.models.record import record_of
 from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.safeguards import (

@@ -15,7 +15,7 @@ from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.learners.choice import BUILT_IN
+from ltr.learn.learners import BUILT_IN
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy, outer_folds, split

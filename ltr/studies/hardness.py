@@ -10,8 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.learn.labels.classifier_pool import Task, forests, guessers, other_families, tree_votes
-from ltr.learn.labels.noise import balanced_sample, is_relevant
+from ltr.learn.labels.noise import (
+    Task,
+    balanced_sample,
+    forests,
+    guessers,
+    is_relevant,
+    other_families,
+    tree_votes,
+)
 from ltr.progress import log
 from ltr.ratings.irt import IrtFit, IrtSettings, fit_responses
 from ltr.ratings.items import Model, Responses

@@ -11,8 +11,8 @@ from ltr.features.batch import Batch, Labelled
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.index.writing.build import build_index
 from ltr.index.writing.update import update_index
-from ltr.learn.folds import folds
 from ltr.learn.recipe import Recipe
+from ltr.learn.splits import folds
 from ltr.query.analysis import analyse
 from ltr.text.analyser import AnalyserSettings
 from ltr.workspace import Workspace

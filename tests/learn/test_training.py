@@ -4,8 +4,8 @@ import pytest
 
 import ltr
 from ltr.learn.feature_files import dataset_of
-from ltr.learn.folds import by_date, folds
 from ltr.learn.learners.lambdamart import BinnedRows, Boosting
+from ltr.learn.splits import by_date, folds
 
 
 def made_up(queries=60, size=20, seed=0, grade=lambda x: (x[:, 0] + x[:, 1] > 1) * 1.0):

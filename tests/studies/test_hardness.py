@@ -4,8 +4,7 @@ import pytest
 from scipy.stats import binom
 
 from ltr.errors import InputError
-from ltr.learn.labels.classifier_pool import forests
-from ltr.learn.labels.noise import NOISE_WEIGHT, noise_weights
+from ltr.learn.labels.noise import NOISE_WEIGHT, forests, noise_weights
 from ltr.studies.hardness import (
     HardnessSettings,
     pair_hardness,

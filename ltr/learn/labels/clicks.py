@@ -12,8 +12,8 @@ from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
+from ltr.learn.labels.pair_table import PairTable
 from ltr.learn.models.rankers import as_typed
-from ltr.learn.pair_table import PairTable
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
 from ltr.storage import Array

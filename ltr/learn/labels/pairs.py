@@ -11,9 +11,9 @@ from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.clicks import from_clicks
+from ltr.learn.labels.pair_table import PairTable
 from ltr.learn.labels.sources import Labels
 from ltr.learn.models.rankers import as_typed
-from ltr.learn.pair_table import PairTable
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
 from ltr.query.analysis import analyse

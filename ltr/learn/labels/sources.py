@@ -1,6 +1,5 @@
 """Which labels a training uses: the data folder's, those that the recipe names, or a log."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,11 +16,11 @@ from ltr.features.batch import LabelSource
 from ltr.features.catalogue import choose_groups
 from ltr.learn.recipe import Recipe
 from ltr.offline.frames import conform_qrels
+from ltr.online.live import read_live_log
 from ltr.progress import log
 from ltr.retrieve.retrieval import retriever_name
 
 Table = pd.DataFrame | Path | str
-LogReader = Callable[[Path | str], tuple[pd.DataFrame, pd.DataFrame]]  # Gives queries and clicks.
 
 _FEWEST_CLICKED_QUERIES = 20
 
@@ -41,7 +40,6 @@ def read_labels(
     data: DataFolder,
     recipe: Recipe,
     log_path: Path | None = None,
-    read_log: LogReader | None = None,
     *,
     exported: pd.DataFrame | None = None,
 ) -> Labels | None:
@@ -64,7 +62,7 @@ def read_labels(
         qrels = data.qrels() if recipe.qrels is None else given_qrels(data, recipe.qrels)
         if qrels is not None:
             return _with_queries(data, recipe, qrels, "qrels")
-    if source in ("clicks", None) and (clicks := _clicks(data, recipe, log_path, read_log)):
+    if source in ("clicks", None) and (clicks := _clicks(data, recipe, log_path)):
         return clicks
     if exported is None and (recipe.first_stage is not None or recipe.scores):
         raise InputError(f"{data.path}: learning from a run needs labels; add --qrels or --clicks")
@@ -90,9 +88,7 @@ def read_clicks(data: DataFolder, given: Table | None) -> pd.DataFrame | None:
     return given.drop(columns="grade", errors="ignore").astype(ids)
 
 
-def _clicks(
-    data: DataFolder, recipe: Recipe, log_path: Path | None, read_log: LogReader | None
-) -> Labels | None:
+def _clicks(data: DataFolder, recipe: Recipe, log_path: Path | None) -> Labels | None:
     """A named log takes the place of the data's clicks, and adds to those of a named file."""
     if isinstance(recipe.clicks, Path | str) and is_ubi(recipe.clicks, encoding=data.encoding):
         queries, clicks = read_ubi(recipe.clicks, encoding=data.encoding)
@@ -101,9 +97,9 @@ def _clicks(
         table = None if recipe.log and recipe.clicks is None else read_clicks(data, recipe.clicks)
         filed = None if table is None else _with_queries(data, recipe, table, "clicks")
     path = recipe.log or (log_path if not filed and log_path and log_path.exists() else None)
-    if path is None or read_log is None:
+    if path is None:
         return filed
-    queries, clicks = read_log(path)
+    queries, clicks = read_live_log(path)
     clicked = clicks.loc[clicks["clicked"], "query_id"].nunique()
     if recipe.source is None and clicked < _FEWEST_CLICKED_QUERIES:
         log.info("The server's log has clicks for %d queries, which is too few to use.", clicked)

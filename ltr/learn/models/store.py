@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ltr.errors import DamagedError, InputError
-from ltr.learn.learners.choice import learner_class
+from ltr.learn.learners import learner_class
 from ltr.learn.models.model import BM25, BM25_MODEL, Model
 from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Scorer
 from ltr.plugins import digest_of, source_of
