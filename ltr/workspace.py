@@ -7,6 +7,7 @@ search does not wait for the code that trains, and indexing does not wait for ei
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -257,7 +258,8 @@ class Workspace:
         self.store.check_name(model)  # A bad name fails before any indexing or training.
         if table is not None:
             return train_on_table(table, _or_default(recipe), self.store, model, folds, by)
-        return train_model(self.pipeline(recipe, replace=replace), self.store, model, folds, by)
+        pipeline = self.pipeline(recipe, replace=replace, model=model)
+        return train_model(pipeline, self.store, model, folds, by)
 
     def features(
         self,
@@ -318,7 +320,12 @@ class Workspace:
         return rate_site(self.current_index(), self.data, settings)
 
     def pipeline(
-        self, recipe: Recipe | None, *, replace: bool = False, exported: pd.DataFrame | None = None
+        self,
+        recipe: Recipe | None,
+        *,
+        replace: bool = False,
+        exported: pd.DataFrame | None = None,
+        model: str = DEFAULT_MODEL,
     ) -> Pipeline:
         """The steps from this data to a ranking dataset. Bad labels fail before any indexing."""
         from ltr.learn.labels.sources import read_labels
@@ -329,7 +336,10 @@ class Workspace:
         recipe, data = _or_default(recipe), self.data
         labels = read_labels(data, recipe, self.log_path, exported=exported)
         index = self._indexer.build(recipe.scheduler, replace)
-        return Pipeline(index, data, recipe, labels, self._indexer.synonyms(index))
+        earlier = None
+        with suppress(InputError):  # There is no such model, or it is damaged.
+            earlier = None if replace else self.store.load(model).encoder(index)
+        return Pipeline(index, data, recipe, labels, self._indexer.synonyms(index), earlier)
 
 
 def _or_default(recipe: Recipe | None) -> Recipe:

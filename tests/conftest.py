@@ -1,6 +1,7 @@
 import contextlib
 import io
 import logging
+import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,29 @@ from ltr.cli.main import main
 from ltr.progress import log
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# Tests train without the encoder unless they use the fixture `encoder`, so they need no hub.
+os.environ["LTR_SEMANTIC"] = "off"
+
+
+@pytest.fixture(scope="session")
+def default_encoder():
+    """Skips where the model cannot be had. For a wider fixture, with `Recipe(semantic=True,
+    adapt_seconds=0)`, which gives the same model as a plain training."""
+    from ltr.embeddings.encoder import DEFAULT, encoder_for
+
+    try:
+        encoder_for(DEFAULT).load()
+    except ltr.InputError as error:
+        pytest.skip(str(error))
+    return encoder_for(DEFAULT)
+
+
+@pytest.fixture
+def encoder(default_encoder, monkeypatch):
+    """In this test, a plain training uses the encoder, as it does for users."""
+    monkeypatch.delenv("LTR_SEMANTIC")
+    return default_encoder
 
 
 @pytest.fixture(scope="session")

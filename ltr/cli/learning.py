@@ -51,9 +51,10 @@ class Learning:
             is_flag=False,
             flag_value="",
             metavar="[MODEL]",
-            help="Use embeddings: a Hugging Face name or a folder.",
+            help="Use the encoder at any size, and adapt it; or name another, or its folder.",
         ),
     ] = None
+    no_semantic: Annotated[bool, Option(help="Do without the encoder.")] = False
     query_prompt: Annotated[str | None, Option(help="Its prefix for a query.")] = None
     document_prompt: Annotated[str | None, Option(help="Its prefix for a question.")] = None
     adapt_seconds: Annotated[
@@ -108,9 +109,11 @@ class Learning:
         )
 
     def recipe(self) -> "Recipe":
-        from ltr.features.semantic import DEFAULT_MODEL
         from ltr.learn.recipe import Recipe
 
+        if self.no_semantic and self.semantic is not None:
+            raise InputError("--semantic and --no-semantic are both given; choose one")
+        semantic = True if self.semantic == "" else self.semantic
         prompts = self.query_prompt or "", self.document_prompt or ""
         return Recipe(
             features=options.names(self.features),
@@ -119,7 +122,7 @@ class Learning:
             qrels=self.qrels,
             clicks=self.clicks,
             log=self.log,
-            semantic=DEFAULT_MODEL if self.semantic == "" else self.semantic,
+            semantic=False if self.no_semantic else semantic,
             prompts=None if self.query_prompt is self.document_prompt is None else prompts,
             adapt_seconds=self.adapt_seconds,
             retriever=self.retriever,

@@ -117,7 +117,8 @@ def features(
         pairs = learning.open().features(recipe, queries=queries, candidates=candidates)
         write_letor(pairs, output)
     else:
-        listing = list_features(recipe.features, recipe.without, semantic=bool(recipe.semantic))
+        semantic = bool(recipe.semantic) or recipe.has_default_encoder
+        listing = list_features(recipe.features, recipe.without, semantic=semantic)
         sys.stdout.write(render(listing, "json" if json else "table"))
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
-from ltr.embeddings.encoder import Encoder, Pin, adaptable_weights, low_precision
+from ltr.embeddings.encoder import Pin, adaptable_weights, has_extra, load_network
 from ltr.embeddings.passages import passages_of
 from ltr.index.keys import content_name
 from ltr.index.reader import Index
@@ -25,6 +26,8 @@ _TEXTS_A_PASS = 16
 _LEARNING_RATE = 1e-4
 _WARM_UP_STEPS = 5
 _SHARPNESS = 20.0  # Cosines are multiplied by this before the softmax.
+# With instructions for it, bfloat16 is about four times as fast. Without them it is slower.
+_HAS_BFLOAT16 = get_host_cpu_features().get("avx512bf16", False)
 
 
 def adapt(index: Index, sample: Array, pin: Pin, seconds: float) -> Array | None:
@@ -34,17 +37,20 @@ def adapt(index: Index, sample: Array, pin: Pin, seconds: float) -> Array | None
     """
     if seconds == 0:
         return None
+    if not has_extra():
+        log.warning("The encoder is not adapted to this site, which needs the semantic extra.")
+        return None
     if len(pairs := _pairs(index, sample)) < _FEWEST_PAIRS:
         log.info("Under %d questions have an answer, so the encoder is not adapted.", _FEWEST_PAIRS)
         return None
 
     def build() -> Arrays:
-        encoder = Encoder(pin)  # A copy of its own, since its weights will change.
+        network = load_network(pin)
         held_out = pairs[::_HELD_OUT_EVERY]
         training = [pair for place, pair in enumerate(pairs) if place % _HELD_OUT_EVERY]
-        before = _reciprocal_ranks(encoder, held_out)
-        change = _fine_tune(encoder, training, seconds)
-        after = _reciprocal_ranks(encoder, held_out)
+        before = _reciprocal_ranks(network, pin, held_out)
+        change = _fine_tune(network, pin, training, seconds)
+        after = _reciprocal_ranks(network, pin, held_out)
         wins = np.mean(after - before) > _LEAST_T * np.std(after - before) / len(held_out) ** 0.5
         quality = np.array([before.mean(), after.mean()])
         return {"quality": quality, "change": change if wins else change[:0]}
@@ -74,28 +80,28 @@ def _pairs(index: Index, docs: Array) -> list[Pair]:
     return list(pairs.values())
 
 
-def _reciprocal_ranks(encoder: Encoder, pairs: Sequence[Pair]) -> Array:
+def _reciprocal_ranks(network: Any, pin: Pin, pairs: Sequence[Pair]) -> Array:
     """Of each question's own answer, among the answers of all `pairs`."""
-    with low_precision():
-        questions = encoder.queries([question for question, _ in pairs])
-        answers = encoder.documents([passages[0] for _, passages in pairs])
-    cosines = questions @ answers.T
+    import torch
+
+    with torch.no_grad():
+        cosines = _cosines(network, pin, [(q, passages[0]) for q, passages in pairs]).cpu().numpy()
     ranks = len(pairs) - (cosines < cosines.diagonal()[:, None]).sum(axis=1)
     return np.asarray(1 / ranks)
 
 
-def _fine_tune(encoder: Encoder, pairs: Sequence[Pair], seconds: float) -> Array:
+def _fine_tune(network: Any, pin: Pin, pairs: Sequence[Pair], seconds: float) -> Array:
     """Teach each question to prefer its own answer to the others in its batch, and the reverse."""
     import torch
 
-    weights = adaptable_weights(encoder.network)
+    weights = adaptable_weights(network, pin)
     if not weights:
         return np.empty(0, np.float16)
-    for layer in encoder.network.modules():
+    for layer in network.modules():
         if hasattr(layer, "set_attn_implementation"):
             layer.set_attn_implementation("eager")  # On a processor, its gradient is twice as fast.
     start = torch.nn.utils.parameters_to_vector(weights).detach()
-    encoder.network.eval().requires_grad_(False)  # No dropout: it is slow on a processor.
+    network.eval().requires_grad_(False)  # No dropout: it is slow on a processor.
     optimiser = torch.optim.AdamW([weight.requires_grad_() for weight in weights], fused=True)
     random = np.random.default_rng(0)
     epochs = (random.permutation(len(pairs)) for _ in range(_EPOCHS))
@@ -111,7 +117,7 @@ def _fine_tune(encoder: Encoder, pairs: Sequence[Pair], seconds: float) -> Array
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(
                 left, (step + 1) / _WARM_UP_STEPS
             )
-            _loss(encoder, [pairs[place] for place in batch], random).backward()
+            _loss(network, pin, [pairs[place] for place in batch], random).backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
             optimiser.zero_grad()
@@ -120,16 +126,22 @@ def _fine_tune(encoder: Encoder, pairs: Sequence[Pair], seconds: float) -> Array
     return change.astype(np.float16)
 
 
-def _loss(encoder: Encoder, pairs: Sequence[Pair], random: np.random.Generator) -> Any:
+def _loss(network: Any, pin: Pin, pairs: Sequence[Pair], random: np.random.Generator) -> Any:
     import torch
     from torch.nn.functional import cross_entropy
 
     # The start of an answer says most, so it is taken half of the time.
-    passages = [own[random.integers(len(own)) * random.integers(2)] for _, own in pairs]
-    questions = _embed(encoder.network, [question for question, _ in pairs], encoder.prompts[0])
-    scores = _SHARPNESS * questions @ _embed(encoder.network, passages, encoder.prompts[1]).T
+    drawn = [(q, own[random.integers(len(own)) * random.integers(2)]) for q, own in pairs]
+    scores = _SHARPNESS * _cosines(network, pin, drawn)
     right = torch.arange(len(pairs), device=scores.device)
     return (cross_entropy(scores, right) + cross_entropy(scores.T, right)) / 2
+
+
+def _cosines(network: Any, pin: Pin, pairs: Sequence[tuple[str, str]]) -> Any:
+    """Of each question with each passage."""
+    sides = zip(zip(*pairs, strict=True), pin.prompts or ("", ""), strict=True)
+    questions, passages = (_embed(network, texts, prompt) for texts, prompt in sides)
+    return questions @ passages.T
 
 
 def _embed(network: Any, texts: Sequence[str], prompt: str) -> Any:
@@ -140,6 +152,6 @@ def _embed(network: Any, texts: Sequence[str], prompt: str) -> Any:
     order, parts = np.argsort([len(text) for text in texts], kind="stable"), []
     for part in np.array_split(order, -(-len(texts) // _TEXTS_A_PASS)):
         tokens = network.preprocess([texts[place] for place in part], prompt=prompt)
-        with low_precision():
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
             parts.append(network(batch_to_device(tokens, network.device))["sentence_embedding"])
     return torch.nn.functional.normalize(torch.cat(parts).float()[np.argsort(order)])

@@ -4,8 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import product
@@ -14,19 +13,20 @@ from typing import Any
 
 import numpy as np
 
+from ltr.embeddings import granite
 from ltr.errors import InputError
 from ltr.index.keys import content_name
 from ltr.progress import log
 from ltr.storage import Array, checksum_of
 
 _MOST_LOADED = 3
-_OPTIONS = {"normalize_embeddings": True, "show_progress_bar": False}
 # These models were trained with a query and a document prompt, but their files do not say so.
 _KNOWN_PROMPTS = {
     r"(^|-)e5(-|$)": ("query: ", "passage: "),
     r"^ruri-v3": ("検索クエリ: ", "検索文書: "),
     r"^ruri-": ("クエリ: ", "文章: "),
 }
+_E5_INSTRUCTION = "Instruct: Given a question, retrieve passages that answer the question\nQuery: "
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,16 @@ class Pin:
 
     model: str  # A Hugging Face name, or the absolute path of a folder.
     revision: str  # The commit on the Hub, or a checksum of the folder.
-    prompts: tuple[str, str] | None = None  # For queries and documents, in place of its own.
+    prompts: tuple[str, str] | None = None  # For queries and documents. Old pins may lack them.
     adaptation: str = ""  # A checksum of the change that fine-tuning made to its weights.
+    is_default: bool = False  # Whether CTranslate2 runs it, and not sentence-transformers.
 
     @classmethod
-    def of(cls, model: str, prompts: tuple[str, str] | None = None) -> "Pin":
-        """The model as it is now."""
+    def of(cls, model: str) -> "Pin":
+        """The model as it is now, for sentence-transformers to run."""
         if Path(model).is_dir():
-            return cls(str(Path(model).resolve()), _folder_checksum(Path(model)), prompts)
-        return cls(*_on_the_hub(model), prompts)
+            return cls(str(Path(model).resolve()), _folder_checksum(Path(model)))
+        return cls(*_on_the_hub(model))
 
     @classmethod
     def from_array(cls, stored: Array) -> "Pin":
@@ -57,47 +58,79 @@ class Pin:
         return content_name(asdict(self))
 
 
+DEFAULT = Pin(granite.NAME, granite.REVISION, ("", ""), is_default=True)
+
+
+def pin_for(model: str, prompts: tuple[str, str] | None = None) -> Pin:
+    """The pin of the model that a user names for training. It says which prompts are in use."""
+    if granite.is_copy(Path(model)):
+        granite.original(copy=Path(model))
+    elif model != granite.NAME:
+        pin = Pin.of(model)
+        name = Path(pin.model).name.lower().replace("_", "-")
+        guess = (_E5_INSTRUCTION, "") if re.search("e5-.*instruct", name) else _guess_prompts(name)
+        prompts = prompts or _own_prompts(load_network(pin)) or guess
+        log.warning(
+            "The encoder's prompts are %r for a query and %r for a document. If its model card "
+            "says otherwise, give --query-prompt and --document-prompt.",
+            *prompts,
+        )
+        return replace(pin, prompts=prompts)
+    return replace(DEFAULT, prompts=prompts or DEFAULT.prompts)
+
+
 class Encoder:
-    """Gives vectors of length 1. PyTorch and the weights are loaded when first needed."""
+    """Gives vectors of length 1. Safe to share between threads, and loaded when first needed."""
 
     def __init__(self, pin: Pin, change: Array | None = None) -> None:
-        self.pin, self._change = pin, change
-        self._lock = threading.Lock()  # Its tokenizer serves one thread at a time.
+        self.pin, self.change = pin, change
+        self._lock, self._loaded = threading.Lock(), list[granite.Granite | _Transformer]()
 
-    @cached_property
-    def network(self) -> Any:
-        network = _load(self.pin)
-        if self._change is not None:
-            weights = adaptable_weights(network)
-            ends = np.cumsum([weight.numel() for weight in weights])
-            for weight, change in zip(weights, np.split(self._change, ends[:-1]), strict=True):
-                weight.data += weight.new_tensor(change).view_as(weight)
-        return network
+    def __reduce__(self) -> tuple[Any, ...]:
+        return encoder_for, (self.pin, self.change)
 
-    @cached_property
-    def prompts(self) -> tuple[str, str]:
-        """What is put before a query, and before a document."""
-        if self.pin.prompts is not None:
-            return self.pin.prompts
-        own, default = self.network.prompts, self.network.default_prompt_name
-        query = own.get("query") or own.get(default) or ""
-        names = ("document", "passage", "corpus", default)
-        document = next((own[name] for name in names if own.get(name)), "")
-        name = Path(self.pin.model).name.lower()
-        known = (pair for pattern, pair in _KNOWN_PROMPTS.items() if re.search(pattern, name))
-        return (query, document) if query or document else next(known, ("", ""))
-
-    def queries(self, texts: Sequence[str]) -> Array:
-        with self._lock:
-            vectors = self.network.encode_query(list(texts), prompt=self.prompts[0], **_OPTIONS)
-        return np.asarray(vectors, np.float32)
+    def query(self, text: str) -> Array:
+        """Queries go one at a time, because the padding in a batch would change the last digits."""
+        engine = self.load()
+        vector: Array = engine.encode([text], engine.prompts[0], are_queries=True)[0]
+        return vector
 
     def documents(self, texts: Sequence[str]) -> Array:
-        """An adapted encoder reads them at the precision in which it was trained."""
+        engine = self.load()
+        return engine.encode(texts, engine.prompts[1], are_queries=False)
+
+    def load(self) -> "granite.Granite | _Transformer":
         with self._lock:
-            encode = self.network.encode_document
-            with low_precision() if self.pin.adaptation else nullcontext():
-                vectors = encode(list(texts), prompt=self.prompts[1], **_OPTIONS)
+            if not self._loaded:
+                pin = self.pin
+                self._loaded.append(
+                    granite.Granite(pin.prompts or ("", ""), pin.adaptation, self.change)
+                    if pin.is_default
+                    else _Transformer(pin, self.change)
+                )
+        return self._loaded[0]
+
+
+class _Transformer:
+    """Any model that sentence-transformers can run."""
+
+    def __init__(self, pin: Pin, change: Array | None) -> None:
+        self._network, self._lock = load_network(pin), threading.Lock()
+        self.prompts = (
+            pin.prompts or _own_prompts(self._network) or _guess_prompts(Path(pin.model).name)
+        )
+        if change is not None:
+            weights = adaptable_weights(self._network, pin)
+            ends = np.cumsum([weight.numel() for weight in weights])
+            for weight, part in zip(weights, np.split(change, ends[:-1]), strict=True):
+                weight.data += weight.new_tensor(part).view_as(weight)
+
+    def encode(self, texts: Sequence[str], prompt: str, *, are_queries: bool) -> Array:
+        encode = self._network.encode_query if are_queries else self._network.encode_document
+        with self._lock:  # Its tokenizer serves one thread at a time.
+            vectors = encode(
+                list(texts), prompt=prompt, normalize_embeddings=True, show_progress_bar=False
+            )
         return np.asarray(vectors, np.float32)
 
 
@@ -115,22 +148,54 @@ def encoder_for(pin: Pin, change: Array | None = None) -> Encoder:
         return encoder
 
 
-def adaptable_weights(network: Any) -> list[Any]:
+def has_extra() -> bool:
+    return all(find_spec(name) for name in ("torch", "sentence_transformers"))
+
+
+def load_network(pin: Pin) -> Any:
+    """The model in sentence-transformers, in single precision and without any adaptation."""
+    _require_extra()
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils.logging import disable_progress_bar
+
+    folder = granite.original() if pin.is_default else Path(pin.model)
+    if folder.is_absolute() and not pin.is_default and _folder_checksum(folder) != pin.revision:
+        raise InputError(
+            f"{folder}: this embedding model has changed or gone since training; train again "
+            "with `ltr train --semantic FOLDER`, naming where it is now"
+        )
+    disable_progress_bar()
+    name, revision = (str(folder), None) if folder.is_absolute() else (pin.model, pin.revision)
+    try:
+        try:  # A model that has been downloaded needs no network.
+            return SentenceTransformer(name, revision=revision, local_files_only=True).float()
+        except (OSError, ValueError):
+            return SentenceTransformer(name, revision=revision).float()
+    except (OSError, ValueError, ImportError) as error:
+        raise _cannot_load(pin.model, error) from error
+
+
+def adaptable_weights(network: Any, pin: Pin) -> list[Any]:
     """All but the tables of token vectors: those are huge, and a collection uses few rows."""
     import torch
 
+    if pin.is_default:
+        return [w for name, w in sorted(network.named_parameters()) if granite.is_adaptable(name)]
     tables = torch.nn.Embedding, torch.nn.EmbeddingBag
     layers = (layer for layer in network.modules() if not isinstance(layer, tables))
     return [weight for layer in layers for weight in layer.parameters(recurse=False)]
 
 
-def low_precision() -> AbstractContextManager[Any]:
-    """Compute in bfloat16 if the processor has instructions for it: about four times as fast."""
-    import torch
+def _own_prompts(network: Any) -> tuple[str, str] | None:
+    own, default = network.prompts, network.default_prompt_name
+    query = own.get("query") or own.get(default) or ""
+    document = next((own[n] for n in ("document", "passage", "corpus", default) if own.get(n)), "")
+    return (query, document) if query or document else None
 
-    is_fast = torch.cpu._is_avx512_bf16_supported()
-    context: AbstractContextManager[Any] = torch.autocast("cpu", torch.bfloat16, enabled=is_fast)
-    return context
+
+def _guess_prompts(name: str) -> tuple[str, str]:
+    known = (pair for pattern, pair in _KNOWN_PROMPTS.items() if re.search(pattern, name.lower()))
+    return next(known, ("", ""))
 
 
 def _folder_checksum(folder: Path) -> str:
@@ -155,36 +220,15 @@ def _on_the_hub(model: str) -> tuple[str, str]:
     raise _cannot_load(model, errors[-1])
 
 
-def _load(pin: Pin) -> Any:
-    _require_extra()
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils.logging import disable_progress_bar
-
-    folder = Path(pin.model)
-    if folder.is_absolute() and _folder_checksum(folder) != pin.revision:
-        raise InputError(
-            f"{folder}: this embedding model has changed or gone since training; train again "
-            "with `ltr train --semantic FOLDER`, naming where it is now"
-        )
-    log.info("Loading the embedding model %s", pin.model)
-    disable_progress_bar()
-    try:
-        return SentenceTransformer(
-            pin.model, revision=None if folder.is_absolute() else pin.revision
-        )
-    except (OSError, ValueError) as error:
-        raise _cannot_load(pin.model, error) from error
-
-
 def _require_extra() -> None:
-    if find_spec("sentence_transformers") is None:
+    if not has_extra():
         raise InputError(
-            'embeddings need the semantic extra; run `pip install ".[semantic]"` in the checkout'
+            'this encoder needs the semantic extra; run `pip install ".[semantic]"` in the checkout'
         )
 
 
 def _cannot_load(model: str, error: Exception) -> InputError:
     return InputError(
-        f"cannot load the embedding model {model}: {str(error).splitlines()[0]} "
+        f"cannot load the embedding model {model}: {str(error).strip().splitlines()[0]} "
         "(name a Hugging Face model or a local folder)"
     )

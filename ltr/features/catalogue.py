@@ -17,7 +17,7 @@ from ltr.features.memory import MemoryGroup
 from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
-from ltr.features.semantic import ADAPT_SECONDS, DEFAULT_MODEL, SemanticGroup
+from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.features.translation import TranslationGroup
 from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
@@ -91,18 +91,11 @@ def list_features(
 
 
 def make_groups(
-    types: Sequence[GroupType],
-    index: Index,
-    semantic: str | None,
-    prompts: tuple[str, str] | None = None,
-    adapt_seconds: float | None = None,
+    types: Sequence[GroupType], index: Index, encoder: str | None = None
 ) -> list[FeatureGroup]:
-    """The last three arguments are for the group `semantic`."""
-    seconds = ADAPT_SECONDS if adapt_seconds is None else adapt_seconds
+    """`encoder` is for a model of format 1, whose group `semantic` does not name its own."""
     return [
-        group(index, semantic or DEFAULT_MODEL, prompts, seconds)
-        if issubclass(group, SemanticGroup)
-        else group(index)
+        group(index, encoder or DEFAULT_MODEL) if issubclass(group, SemanticGroup) else group(index)
         for group in types
     ]
 

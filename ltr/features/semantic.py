@@ -1,26 +1,30 @@
 """Candidates and features from sentence embeddings."""
 
+import os
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ltr.data.folder import DataFolder
-from ltr.embeddings.adaptation import MOST_PAIRS, adapt
-from ltr.embeddings.encoder import Encoder, Pin, encoder_for
-from ltr.embeddings.questions import question_vectors
+from ltr.embeddings import granite
+from ltr.embeddings.encoder import DEFAULT, Pin, encoder_for, pin_for
+from ltr.embeddings.questions import Embeddings
 from ltr.embeddings.words import unit
+from ltr.errors import InputError
 from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.matrix import FeatureSet
 from ltr.index.keys import content_name
-from ltr.index.ragged import take_lists
 from ltr.index.reader import Index
-from ltr.index.scoring.search import Filter, allowed
+from ltr.index.scoring.search import Filter
+from ltr.progress import log
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays
 
-DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_MODEL = granite.NAME
+MOST_QUESTIONS = 30_000  # A larger collection gets the encoder only when it is asked for.
 ADAPT_SECONDS = 240.0
 
 _LEADERS = 3
@@ -43,12 +47,41 @@ class SemanticGroup(FeatureGroup):
     def __init__(
         self,
         index: Index,
-        model: str,
+        model: str = DEFAULT_MODEL,
         prompts: tuple[str, str] | None = None,
-        adapt_seconds: float = ADAPT_SECONDS,
+        adapt_seconds: float | None = None,
+        kept: State | None = None,
     ) -> None:
+        """`kept` is the state of an earlier model, whose encoder is used as it is."""
         super().__init__(index)
-        self.model, self.prompts, self.adapt_seconds = model, prompts, adapt_seconds
+        self.model, self.prompts, self.kept = model, prompts, kept
+        self.adapt_seconds = ADAPT_SECONDS if adapt_seconds is None else adapt_seconds
+
+    @classmethod
+    def by_default(cls, index: Index, earlier: FeatureSet | None) -> "SemanticGroup | None":
+        """The group for a training that neither asks for an encoder nor turns it off."""
+        if earlier and (embeddings := embeddings_of(earlier)):
+            pin = embeddings.encoder.pin
+            try:
+                embeddings.encoder.load()
+            except InputError as error:
+                advice = "The model in use has it, and stays; --no-semantic trains without it"
+                raise InputError(f"{error}. {advice}") from error
+            if pin.identity != DEFAULT.identity or index.size > MOST_QUESTIONS:
+                adapted = ", as it was adapted" if pin.adaptation else ""
+                log.info("The model keeps its encoder, %s%s.", pin.model, adapted)
+            return cls(index, kept={**earlier.states[cls.name], "encoder": pin.to_array()})
+        if os.environ.get("LTR_SEMANTIC") == "off":
+            return None
+        if index.size > MOST_QUESTIONS:
+            log.info("Over %s questions, only --semantic adds the encoder.", f"{MOST_QUESTIONS:,}")
+            return None
+        try:
+            encoder_for(DEFAULT).load()
+        except granite.Unavailable as error:
+            log.warning("Training without the encoder: %s.", error)
+            return None
+        return cls(index, adapt_seconds=0)
 
     @classmethod
     def features(cls) -> list[Feature]:
@@ -63,7 +96,11 @@ class SemanticGroup(FeatureGroup):
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
-        pin = self._pin
+        from ltr.embeddings.adaptation import MOST_PAIRS, adapt
+
+        if self.kept:
+            return {name: self.kept[name] for name in ("encoder", "change") if name in self.kept}
+        pin = pin_for(self.model, self.prompts)
         change = adapt(self.index, sample_docs(self.index, MOST_PAIRS), pin, self.adapt_seconds)
         if change is None:
             return {"encoder": pin.to_array()}
@@ -75,12 +112,12 @@ class SemanticGroup(FeatureGroup):
 
         It takes milliseconds, so it can be cross-fitted, which fine-tuning could not be.
         """
-        encoder, asked, relevant = self._encoder(prepared), [], []
+        embeddings, asked, relevant = self.embeddings(prepared), [], []
         for query, pairs in labelled.batch.spans():
             gains = labelled.gains[pairs] * labelled.weights[pairs]
             if gains.any():
-                texts = self._whole_texts(encoder, labelled.batch.docs[pairs][gains > 0])
-                asked.append(_vector(query, encoder))
+                texts = _whole_texts(embeddings, labelled.batch.docs[pairs][gains > 0])
+                asked.append(query_vector(query, embeddings))
                 relevant.append(unit(gains[gains > 0] @ texts))
         if not asked:
             return {}
@@ -90,68 +127,62 @@ class SemanticGroup(FeatureGroup):
         return {"moves": moves.astype(np.float32)}
 
     def compute(self, batch: Batch, state: State) -> Array:
-        encoder, count = self._encoder(state), len(_COSINES)
-        span = self._span(encoder)
+        embeddings, count = self.embeddings(state), len(_COSINES)
+        span = self._span(embeddings)
         matrix = np.zeros((len(batch.docs), 2 * count + 1), np.float32)
         for query, pairs in batch.spans():
-            docs, wanted = batch.docs[pairs], _vector(query, encoder)
-            cosines = matrix[pairs, :count] = self._cosines(encoder, wanted, docs)
+            docs, wanted = batch.docs[pairs], query_vector(query, embeddings)
+            cosines = matrix[pairs, :count] = self._cosines(embeddings, wanted, docs)
             matrix[pairs, count:-1] = (cosines - cosines.max(axis=0, initial=-1)) / span
             if "moves" in state:
                 move = unit(wanted + np.einsum("i,ij->j", wanted, state["moves"])) - wanted
-                matrix[pairs, -1] = np.einsum("di,i->d", self._whole_texts(encoder, docs), move)
+                matrix[pairs, -1] = np.einsum("di,i->d", _whole_texts(embeddings, docs), move)
         return matrix
 
     def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
-        index, encoder = self.index, self._encoder(state)
-        vectors, wanted = question_vectors(index, encoder), _vector(query, encoder)
-        docs = np.arange(index.size, dtype=np.int32)
-        cosines = vectors["question"] @ wanted + vectors["answer"] @ wanted / 2
-        if only is not None:
-            docs = docs[allowed(index, only, docs)]
-        return docs if count >= len(docs) else docs[np.argpartition(-cosines[docs], count)[:count]]
+        embeddings = self.embeddings(state)
+        return embeddings.nearest(query_vector(query, embeddings), count, only)
 
-    def _cosines(self, encoder: Encoder, wanted: Array, docs: Array) -> Array:
-        # einsum, unlike BLAS, gives a row the same digits wherever it stands in the matrix.
-        vectors = question_vectors(self.index, encoder)
-        questions = vectors["question"][docs]
-        question = np.einsum("di,i->d", questions, wanted)
-        answer = np.einsum("di,i->d", vectors["answer"][docs], wanted)
-        leaders = np.lexsort((self.index.id_order[docs], -(question + answer)))[:_LEADERS]
-        feedback = np.einsum("di,i->d", questions, questions[leaders].sum(axis=0) / _LEADERS)
-        passages, starts = take_lists(vectors["passages"], vectors["passage_starts"], docs)
-        passage, owners = answer.copy(), np.repeat(np.arange(len(docs)), np.diff(starts))
-        np.maximum.at(passage, owners, np.einsum("pi,i->p", passages, wanted))
-        return np.column_stack([question, answer, feedback, passage])
-
-    def _whole_texts(self, encoder: Encoder, docs: Array) -> Array:
-        vectors = question_vectors(self.index, encoder)
-        return unit(vectors["question"][docs] + vectors["answer"][docs])
+    def embeddings(self, state: State) -> Embeddings:
+        pin = Pin.from_array(state["encoder"]) if "encoder" in state else self._pin_of_format_1
+        return Embeddings(self.index, encoder_for(pin, state.get("change")))
 
     @cached_property
-    def _pin(self) -> Pin:
-        return Pin.of(self.model, self.prompts)
+    def _pin_of_format_1(self) -> Pin:
+        return Pin.of(self.model)
 
-    def _encoder(self, state: State) -> Encoder:
-        # A model of format 1 holds no pin.
-        pin = Pin.from_array(state["encoder"]) if "encoder" in state else self._pin
-        return encoder_for(pin, state.get("change"))
+    def _cosines(self, embeddings: Embeddings, wanted: Array, docs: Array) -> Array:
+        question, answer, passage = embeddings.cosines(wanted, docs).T
+        leaders = docs[np.lexsort((self.index.id_order[docs], -(question + answer)))[:_LEADERS]]
+        centre = embeddings.vectors(leaders)[0].sum(axis=0) / _LEADERS
+        return np.column_stack([question, answer, embeddings.cosines(centre, docs)[:, 0], passage])
 
-    def _span(self, encoder: Encoder) -> float:
+    def _span(self, embeddings: Embeddings) -> float:
         """1 less the mean cosine of unrelated texts. It differs tenfold between encoders."""
 
         def measure() -> Arrays:
-            vectors = question_vectors(self.index, encoder)["question"]
-            mean = vectors[sample_docs(self.index, 1_000)].mean(axis=0)
+            mean = embeddings.vectors(sample_docs(self.index, 1_000))[0].mean(axis=0)
             return {"span": np.array([max(1 - np.square(mean).sum(), 0.01)])}
 
-        name = f"embedding-span-{encoder.pin.identity}"
+        name = f"embedding-span-{embeddings.encoder.pin.identity}"
         return float(self.index.cache(name, measure)["span"][0])
 
 
-def _vector(query: Query, encoder: Encoder) -> Array:
-    if encoder.pin.identity not in query.memo:
-        # One at a time, because the padding in a batch would change the last digits.
-        query.memo[encoder.pin.identity] = encoder.queries([query.text])[0]
-    vector: Array = query.memo[encoder.pin.identity]
+def embeddings_of(features: FeatureSet) -> Embeddings | None:
+    """The questions' vectors and their encoder, if these features have one."""
+    for group in features.groups:
+        if isinstance(group, SemanticGroup):
+            return group.embeddings(features.states[group.name])
+    return None
+
+
+def query_vector(query: Query, embeddings: Embeddings) -> Array:
+    """A query is encoded only once."""
+    if (key := embeddings.encoder.pin.identity) not in query.memo:
+        query.memo[key] = embeddings.encoder.query(query.text)
+    vector: Array = query.memo[key]
     return vector
+
+
+def _whole_texts(embeddings: Embeddings, docs: Array) -> Array:
+    return unit(np.add(*embeddings.vectors(docs)))

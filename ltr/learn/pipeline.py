@@ -10,8 +10,9 @@ from ltr.data.folder import DataFolder
 from ltr.data.formats.queries import read_candidates
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.features.catalogue import choose_groups, make_groups
+from ltr.features.catalogue import choose_groups
 from ltr.features.matrix import FeatureSet
+from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.pairs import label_candidates
@@ -31,15 +32,16 @@ class Pipeline:
     recipe: Recipe
     labels: Labels | None
     synonyms: Synonyms | None = None
+    earlier: FeatureSet | None = None  # Of the model in use, whose encoder is kept by default.
 
     @cached_property
     def features(self) -> FeatureSet:
         """The chosen groups, with what the collection teaches them."""
         recipe = self.recipe
         types = choose_groups(recipe.features, recipe.without, semantic=bool(recipe.semantic))
-        groups = make_groups(
-            types, self.index, recipe.semantic, recipe.prompts, recipe.adapt_seconds
-        )
+        groups = [self._asked_encoder() if t is SemanticGroup else t(self.index) for t in types]
+        if recipe.has_default_encoder:
+            groups += filter(None, [SemanticGroup.by_default(self.index, self.earlier)])
         groups += [scores_group(name)(self.index, run) for name, run in recipe.scores.items()]
         states = dict(FeatureSet.prepare(groups, self.data).states)
         if "bm25" in states and (recipe.k1, recipe.b) != (None, None):
@@ -75,6 +77,11 @@ class Pipeline:
     def dataset_with(self, features: FeatureSet, *, known_only: bool = True) -> RankingDataset:
         check_scores(features, self.candidates.labelled.batch.queries)
         return self.candidates.with_features(features, self.recipe.scheduler, known_only=known_only)
+
+    def _asked_encoder(self) -> SemanticGroup:
+        recipe = self.recipe
+        model = recipe.semantic if isinstance(recipe.semantic, str) else DEFAULT_MODEL
+        return SemanticGroup(self.index, model, recipe.prompts, recipe.adapt_seconds)
 
     def _first_stage(self, labels: Labels) -> pd.DataFrame | None:
         """The run's lists for the labelled queries. It may hold test queries too."""

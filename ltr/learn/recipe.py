@@ -9,7 +9,8 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.batch import LabelSource
-from ltr.features.catalogue import GroupChoice
+from ltr.features.catalogue import DEFAULT_GROUPS, GroupChoice, choose_groups
+from ltr.features.semantic import SemanticGroup
 from ltr.index.scoring.search import K1, B
 from ltr.learn.learners import BUILT_IN, LearnerChoice, learner_class, learner_name
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
@@ -37,7 +38,9 @@ class Recipe:
     clicks: pd.DataFrame | Path | str | None = None  # A raw log or clickthrough rates.
     queries: pd.DataFrame | None = None  # The queries that those name, if not the folder's.
     log: Path | str | None = None  # The log of `ltr serve`, which holds clicks and queries.
-    semantic: str | None = None  # An embedding model's Hugging Face name or folder.
+    # The encoder: True for the default one, or a Hugging Face name or folder, and False for none.
+    # None gives the default one, not adapted, to a collection of up to 30,000 questions.
+    semantic: str | bool | None = None
     retriever: RetrieverChoice = "blend"
     candidates: int = 200  # How many retrieved questions the model reorders.
     parameters: Parameters = field(default_factory=dict)  # LightGBM's, as `tune` finds them.
@@ -73,6 +76,8 @@ class Recipe:
             )
         if not self.semantic and (self.prompts or self.adapt_seconds is not None):
             raise InputError("prompts and --adapt-seconds are for an encoder; add --semantic")
+        if self.semantic is False and "semantic" in self.features:
+            raise InputError("--no-semantic is given, but --features names semantic; choose one")
         if not (self.adapt_seconds or 0) >= 0:
             raise InputError("--adapt-seconds cannot be negative")
         if self.click_labels not in get_args(ClickLabels):
@@ -90,6 +95,13 @@ class Recipe:
     def options(self) -> dict[str, Any]:
         """Every field, as a model's record keeps it."""
         return {option.name: plain(getattr(self, option.name)) for option in fields(self)}
+
+    @property
+    def has_default_encoder(self) -> bool:
+        """Whether the encoder comes with the default groups, as nobody has asked or refused."""
+        named = set(choose_groups(self.features))
+        is_default = self.semantic is None and named >= set(DEFAULT_GROUPS)
+        return is_default and SemanticGroup not in named and "semantic" not in self.without
 
     @property
     def source(self) -> str | None:

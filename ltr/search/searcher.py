@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr.embeddings.questions import Embeddings
 from ltr.errors import InputError
 from ltr.features.batch import Batch
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
+from ltr.features.semantic import embeddings_of
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
@@ -52,6 +54,11 @@ class Searcher:
     @cached_property
     def features(self) -> FeatureSet:
         return self.model.features(self.index, self.scores)
+
+    @cached_property
+    def embeddings(self) -> Embeddings | None:
+        """The questions' vectors and their encoder, if the model has one."""
+        return embeddings_of(self.features)
 
     @cached_property
     def retrieval(self) -> Retrieval:

@@ -75,6 +75,13 @@ class Model:
             )
         return features
 
+    def encoder(self, index: Index) -> FeatureSet | None:
+        """Its group `semantic` alone, which needs none of the user's own files."""
+        if "semantic" not in self.groups:
+            return None
+        groups = make_groups([saved_group("semantic", None)], index, self.settings.get("semantic"))
+        return FeatureSet(groups, {"semantic": self.states.get("semantic", {})})
+
     def trained_on(self, texts: Iterable[str]) -> Array:
         """Whether each of these queries was among those that it was trained on."""
         return np.isin(hash_strings(texts), self.fingerprints.get("queries", ()))
