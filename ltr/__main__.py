@@ -1,6 +1,5 @@
 """`ltr` as a process of its own."""
 
-import atexit
 import os
 import sys
 from contextlib import suppress
@@ -9,17 +8,14 @@ from pathlib import Path
 from typing import TextIO
 
 from ltr.cli.main import main
-from ltr.plugins import has_loaded_any
 
 
 def run_process() -> None:
     sys.stdout, sys.stderr = _dependable(sys.stdout), _dependable(sys.stderr)
-    atexit.register(_skip_teardown)  # The first to be registered is the last to run.
     try:
         main()
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
-            atexit.unregister(_skip_teardown)
             with suppress(OSError):  # `main` has reported output that cannot be written.
                 sys.stdout.close()
         raise
@@ -32,14 +28,6 @@ def _dependable(stream: TextIO | None) -> TextIO:
     if isinstance(stream.buffer, RawIOBase):  # With PYTHONUNBUFFERED, a short write goes unnoticed.
         return os.fdopen(stream.fileno(), "w", 1, stream.encoding, stream.errors, closefd=False)
     return stream
-
-
-def _skip_teardown() -> None:
-    """End with success now. Freeing every module would add a twentieth to a short command."""
-    if not has_loaded_any():  # A user's class may leave a file for Python to close.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)
 
 
 if __name__ == "__main__":

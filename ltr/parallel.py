@@ -1,9 +1,8 @@
 """Where work runs: on this process's threads, on local processes, or on a Dask cluster."""
 
-import gc
-import math
 import os
 import pickle
+import re
 import signal
 import threading
 import time
@@ -14,6 +13,7 @@ from concurrent.futures import (
     CancelledError,
     Executor,
     Future,
+    ProcessPoolExecutor,
     ThreadPoolExecutor,
     wait,
 )
@@ -27,14 +27,22 @@ from ltr.progress import log
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_MOST_THREADS = 1024
 _SECONDS_TO_CONNECT = 5
 _STOPPED = "the work stopped because {}; run the command again to resume"
 
 
 def cores() -> int:
     """The cores that this process may use, or `LTR_THREADS`."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("LTR_THREADS") or usable or 1)
+    if not (chosen := os.environ.get("LTR_THREADS", "").strip()):
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not re.fullmatch("[0-9]{1,4}", chosen) or not 1 <= int(chosen) <= _MOST_THREADS:
+        raise InputError(
+            f"LTR_THREADS is {chosen!r}; give a whole number from 1 to {_MOST_THREADS}, or unset "
+            "it to use every core"
+        )
+    return int(chosen)
 
 
 def start_thread(function: Callable[[], object]) -> threading.Thread:
@@ -45,33 +53,24 @@ def start_thread(function: Callable[[], object]) -> threading.Thread:
 
 
 def worker_pool(
-    count: int,
-    *,
-    processes: bool = False,
-    environment: Mapping[str, str] | None = None,
-    idle_seconds: float | None = None,
-    collects_garbage: bool = True,
+    count: int, *, processes: bool = False, environment: Mapping[str, str] | None = None
 ) -> Executor:
     """`count` threads, or processes with these `environment` variables.
 
-    Processes ignore Ctrl-C, and end with their parent or after `idle_seconds` without work. If
-    one dies, its pool raises `concurrent.futures.BrokenExecutor` from then on.
+    Processes ignore Ctrl-C, and end with their parent. If one dies, its pool raises
+    `concurrent.futures.BrokenExecutor` from then on.
     """
     if not processes:
         return ThreadPoolExecutor(count)
-    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-    from loky import ProcessPoolExecutor
+    # Unlike multiprocessing's, loky's processes do not run the caller's script again. Its executor
+    # is not used, because that restarts a worker whose memory grows, and so loses its caches.
+    from loky.backend import get_context
 
     variables = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
-    pool: Executor = ProcessPoolExecutor(
-        count,
-        timeout=idle_seconds,
-        initializer=_prepare_worker,
-        initargs=(os.getpid(), collects_garbage),
-        env=variables,
-    )
-    with _ctrl_c_held():  # The first task starts the processes, and they inherit the hold.
-        pool.submit(int)
+    pool = ProcessPoolExecutor(count, get_context("loky"), _prepare, (os.getpid(), variables))
+    with _ctrl_c_held():  # Each of these tasks starts a process, which inherits the hold.
+        for _ in range(count):
+            pool.submit(int)
     return pool
 
 
@@ -91,11 +90,8 @@ def _ctrl_c_held() -> Iterator[None]:
 
 
 def stop_pool(pool: Executor) -> None:
-    """Drop the tasks that have not begun. Processes are killed, and threads are waited for."""
-    if isinstance(pool, ThreadPoolExecutor):
-        pool.shutdown(cancel_futures=True)
-    else:
-        pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+    """Drop the tasks that have not begun, and wait for the others."""
+    pool.shutdown(cancel_futures=True)
 
 
 def map_threads(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
@@ -159,8 +155,7 @@ def task_pool(
 
 @contextmanager
 def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
-    # Analysis makes many small objects, and no cycles among them.
-    pool = worker_pool(cores(), processes=processes and cores() > 1, collects_garbage=False)
+    pool = worker_pool(cores(), processes=processes and cores() > 1)
     try:
         yield pool, cores()
     except BrokenExecutor as error:
@@ -169,19 +164,15 @@ def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
         stop_pool(pool)
 
 
-def _prepare_worker(parent: int, collects_garbage: bool) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
-    from loky import process_executor
-
-    # loky would take our caches for a leak and restart the worker, which loses them.
-    process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
-    gc.set_threshold(50_000 if collects_garbage else 0)
+def _prepare(parent: int, environment: Mapping[str, str]) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends when the parent does, even by a kill."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        os._exit(1)
+        os.kill(os.getpid(), signal.SIGKILL)
 
+    os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         start_thread(watch)

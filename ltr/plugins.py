@@ -42,11 +42,6 @@ def is_loaded(cls: type) -> bool:
     return cls.__module__.startswith(_MODULE_PREFIX)
 
 
-def has_loaded_any() -> bool:
-    """Whether any file of a user's has run in this process."""
-    return any(name.startswith(_MODULE_PREFIX) for name in list(sys.modules))
-
-
 def source_of(cls: type) -> str | None:
     """`FILE.py:Class` with an absolute path, from which another process can load a user's class.
 

@@ -1,4 +1,9 @@
-"""Files and folders that appear whole or not at all, and the checksums that guard them."""
+"""Files and folders that appear whole or not at all, and the checksums that guard them.
+
+Every stored file is read in one way: it is mapped into memory, and verified before its first use.
+A path stands for one content. So a backup that is copied over mapped files can end the process
+that reads them, but can never show it other bytes.
+"""
 
 import errno
 import io
@@ -9,7 +14,6 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -20,7 +24,6 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from ltr.errors import DamagedError, InputError
-from ltr.mapping import mapped
 from ltr.progress import log
 
 Array = NDArray[Any]
@@ -30,13 +33,13 @@ Checksums = dict[str, list[Any]]  # For each relative path, the file's size and 
 
 FORMAT = 3
 STAGING = ".staging-"  # The prefix of a file or folder that is still being written.
-ALWAYS_VERIFIED_BYTES = 200_000_000
 
 _CHECKSUMS = "checksums.json"
-_COMPRESSED_SIZES = range(8_000, 5_000_000)  # The largest takes about 5 ms to expand.
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
-_copies = WeakValueDictionary[tuple[Path, tuple[int, ...]], Array]()
+# A server that opens the index again after an update maps and verifies only the new files.
+_mapped = WeakValueDictionary[tuple[object, ...], Array]()
+_verified = WeakValueDictionary[tuple[int, str], Array]()
 
 
 class NoRoomError(InputError):
@@ -96,8 +99,8 @@ def staged_file(path: Path) -> Iterator[Path]:
 def staged_folder(path: Path, *, is_cache: bool = False) -> Iterator[Path]:
     """Yield a folder to fill, which becomes the immutable `path`. The first writer wins.
 
-    The checksums of its files are stored in it, for `check_folder` and `read_arrays`. A small
-    cache is not flushed to the disk: it is verified whenever it is read, and can be built again.
+    The checksums of its files are stored in it, for `read_arrays`. A cache is not flushed to the
+    disk: it is verified whenever it is read, and can be built again.
     """
     with _staging_for(path) as staging:
         staging.mkdir()
@@ -105,15 +108,14 @@ def staged_folder(path: Path, *, is_cache: bool = False) -> Iterator[Path]:
         files = sorted(file for file in staging.rglob("*") if file.is_file())
         checksums = {file.relative_to(staging).as_posix(): checksum_of(file) for file in files}
         (staging / _CHECKSUMS).write_bytes(_sealed(FORMAT, {"files": checksums}))
-        is_flushed = not (is_cache and is_small(checksums))
-        for written in [*staging.rglob("*"), staging] if is_flushed else ():
+        for written in () if is_cache else [*staging.rglob("*"), staging]:
             _flush(written)
         try:
             staging.rename(path)
         except OSError:
             if not path.is_dir():
                 raise
-        if is_flushed:
+        if not is_cache:
             _flush(path.parent)
 
 
@@ -156,6 +158,18 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
     return content
 
 
+def mapped(path: Path) -> Array:
+    """The bytes of a file, read-only. They stay readable after the file is deleted."""
+    import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
+
+    stat = path.stat()
+    key = str(path), stat.st_ino, stat.st_size, stat.st_ctime_ns
+    if (content := _mapped.get(key)) is None:
+        with pa.memory_map(key[0]) as file:
+            content = _mapped[key] = np.frombuffer(file.read_buffer(), np.uint8)
+    return content
+
+
 def checksum_of(path: Path) -> list[Any]:
     content = mapped(path)
     return [len(content), xxh3_64_hexdigest(content.data)]
@@ -165,57 +179,34 @@ def is_intact(path: Path, checksum: list[Any]) -> bool:
     return path.is_file() and checksum_of(path) == checksum
 
 
-@lru_cache(maxsize=10_000)
-def _checksum_while_unchanged(path: Path, *_stamp: int) -> list[Any]:
-    return checksum_of(path)
+class MappedFiles(Mapping[str, Array]):
+    """The bytes of some files. All are mapped at once, and each is verified on its first use."""
 
+    def __init__(self, folder: Path, checksums: Checksums) -> None:
+        self.folder, self._checksums, self._contents = folder, checksums, Arrays()
+        for name, (size, _) in checksums.items():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                self._contents[name] = mapped(folder / name)
+            if name not in self._contents or len(self._contents[name]) != size:
+                raise damaged(folder / name)
 
-def _copied(path: Path, *stamp: int) -> Array:
-    """The bytes of a file. A server's next index and model share the copies that it still holds."""
-    if (content := _copies.get((path, stamp))) is None:
-        content = _copies[path, stamp] = np.fromfile(path, np.uint8)
-        content.flags.writeable = False
-    return content
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._contents)
 
+    def __len__(self) -> int:
+        return len(self._contents)
 
-def is_small(checksums: Checksums) -> bool:
-    return bool(sum(size for size, _ in checksums.values()) < ALWAYS_VERIFIED_BYTES)
+    def __getitem__(self, name: str) -> Array:
+        content, (_, checksum) = self._contents[name], self._checksums[name]
+        if (id(content), checksum) not in _verified:
+            if xxh3_64_hexdigest(content.data) != checksum:
+                raise damaged(self.folder / name)
+            _verified[id(content), checksum] = content
+        return content
 
-
-def read_files(
-    folder: Path,
-    checksums: Checksums,
-    listed_in: Path,
-    *,
-    verify: bool | None = None,
-    always_mapped: bool = False,
-) -> Arrays:
-    """The bytes of each file, read-only. `listed_in` is the manifest that holds `checksums`.
-
-    Up to 200 MB in all, the files are copied into memory and verified there, so whatever happens
-    to them later cannot reach the reader. Beyond that they are memory-mapped, and `verify`
-    decides: by default only a file that was modified after its manifest is read through.
-    Small files that are `always_mapped` are spared the copy, but are still verified.
-    """
-    is_copied, verify = is_small(checksums) and not always_mapped, is_small(checksums) or verify
-    listed_at, contents = listed_in.stat().st_mtime_ns, {}
-    for name, (size, checksum) in checksums.items():
-        path = folder / name
-        try:
-            stat = path.stat()
-            stamp = stat.st_ino, stat.st_ctime_ns
-            content = _copied(path, *stamp) if is_copied else mapped(path, stat)
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise damaged(path) from error
-        found = checksum
-        if is_copied:
-            found = xxh3_64_hexdigest(content.data)
-        elif verify or (verify is None and stat.st_mtime_ns > listed_at):
-            _, found = _checksum_while_unchanged(path, *stamp)
-        if (len(content), found) != (size, checksum):
-            raise damaged(path)
-        contents[name] = content
-    return contents
+    def verify(self) -> None:
+        """Raise `DamagedError` now, and not when a damaged file is first used."""
+        list(self.values())
 
 
 def checksums_in(folder: Path) -> Checksums:
@@ -234,94 +225,78 @@ def folder_checksums(folder: Path) -> Checksums:
 
 def check_folder(folder: Path) -> None:
     """Raise `DamagedError` unless every file is as `staged_folder` wrote it."""
-    for name, checksum in checksums_in(folder).items():
-        if not is_intact(folder / name, checksum):
-            raise damaged(folder / name)
+    MappedFiles(folder, checksums_in(folder)).verify()
 
 
-def save_arrays(folder: Path, arrays: Mapping[str, Array], *, compress: bool = False) -> None:
-    """With `compress`, arrays that shrink well and are quick to expand become `.npy.zst` files."""
-    import pyarrow as pa
-
+def save_arrays(folder: Path, arrays: Mapping[str, Array]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        values, header = np.asarray(array, order="C"), io.BytesIO()
-        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(values))
-        suffix, pieces = ".npy", [header.getbuffer(), values.reshape(-1).view(np.uint8).data]
-        if compress and values.nbytes in _COMPRESSED_SIZES:
-            packed = pa.compress(b"".join(pieces), "zstd")
-            if len(packed) < 0.7 * values.nbytes:
-                suffix, pieces = ".npy.zst", [packed]
+        values = np.asarray(array, order="C")
         # Unlike `np.save`, a plain write reports a full disk as such.
-        with (folder / (name + suffix)).open("wb") as file:
-            file.writelines(pieces)
+        with (folder / f"{name}.npy").open("wb") as file:
+            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
+            file.write(values.reshape(-1).view(np.uint8).data)
 
 
 class StoredArrays(Mapping[str, Array]):
-    """The arrays among the bytes of some files in `folder`. Each is read when first asked for.
+    """The arrays among `files`, each named by its path after `prefix` and without its suffix."""
 
-    An array's name is its file's path within the folder, without the suffix.
-    """
-
-    def __init__(self, folder: Path, contents: Mapping[str, Array]) -> None:
-        self._folder, self._contents, self._arrays = folder, contents, Arrays()
-        self._files = {file.rpartition(".npy")[0]: file for file in contents if ".npy" in file}
+    def __init__(self, files: MappedFiles, prefix: str = "") -> None:
+        self._files, self._arrays = files, Arrays()
+        self._names = {
+            name.removeprefix(prefix).rpartition(".npy")[0]: name
+            for name in files
+            if name.startswith(prefix) and ".npy" in name
+        }
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self._names)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
-            try:
-                self._arrays[name] = self._read(self._files[name])
-            except (ValueError, OSError) as error:
-                raise damaged(self._folder / self._files[name]) from error
+            content = self._files[self._names[name]]
+            if self._names[name].endswith(".zst"):  # Format 2 compressed some arrays.
+                import pyarrow as pa
+
+                content = np.frombuffer(pa.input_stream(content.data, "zstd").read(), np.uint8)
+            header = io.BytesIO(content[:1024].tobytes())
+            npy.read_magic(header)
+            shape, _, dtype = npy.read_array_header_1_0(header)
+            values = np.frombuffer(content, dtype, math.prod(shape), header.tell())
+            self._arrays[name] = values.reshape(shape)
         return self._arrays[name]
 
-    def _read(self, file: str) -> Array:
-        import pyarrow as pa
 
-        content = self._contents[file]
-        if file.endswith(".zst"):
-            expanded = pa.input_stream(content.data, "zstd").read_buffer()
-            content = read_only(np.frombuffer(expanded, np.uint8))
-        header = io.BytesIO(content[:1024].tobytes())
-        npy.read_magic(header)
-        shape, _, dtype = npy.read_array_header_1_0(header)
-        return np.frombuffer(content, dtype, math.prod(shape), header.tell()).reshape(shape)
-
-
-def read_arrays(folder: Path, *, verify: bool | None = None, always_mapped: bool = False) -> Arrays:
-    """The arrays of a staged folder, verified as `read_files` does."""
-    listed = checksums_in(folder), folder / _CHECKSUMS
-    files = read_files(folder, *listed, verify=verify, always_mapped=always_mapped)
-    return dict(StoredArrays(folder, files))
+def read_arrays(folder: Path) -> Arrays:
+    """The arrays of a staged folder, read-only. All of its files are verified."""
+    files = MappedFiles(folder, checksums_in(folder))
+    files.verify()
+    return dict(StoredArrays(files))
 
 
 def cached_arrays(
-    folder: Path,
-    build: Callable[[], Arrays],
-    *,
-    verify: bool | None = None,
-    always_mapped: bool = False,
-    may_store: Callable[[], bool] = lambda: True,
+    folder: Path, build: Callable[[], Arrays], may_store: Callable[[], bool] = lambda: True
 ) -> Arrays:
-    """The arrays in `folder`, which are built first if they are absent or damaged."""
-    with suppress(InputError, OSError):
-        return read_arrays(folder, verify=verify, always_mapped=always_mapped)
-    is_damaged = folder.exists()
-    arrays = build()
+    """The arrays that are cached in `folder`. They are built if they are absent or damaged."""
+    for entry in folder.glob("[!.]*"):
+        with suppress(InputError, OSError):
+            return read_arrays(entry)
+        with suppress(OSError):
+            discard(entry)
+    # Two builds may differ in their bytes, so each has a path of its own.
+    arrays, entry = build(), folder / uuid.uuid4().hex
     try:
-        if is_damaged:
-            discard(folder)
         if may_store():
-            with staged_folder(folder, is_cache=True) as staging:
-                save_arrays(staging, arrays, compress=not always_mapped)
+            with staged_folder(entry, is_cache=True) as staging:
+                save_arrays(staging, arrays)
+            if not may_store():
+                discard(entry)
     except (OSError, NoRoomError):
-        log.info("Cannot write the cache %s, so it is computed in each run.", folder)
+        if may_store():
+            log.info("Cannot write the cache %s, so it is computed in each run.", folder)
     return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}
 
 

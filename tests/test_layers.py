@@ -7,7 +7,7 @@ import ltr
 
 ROOT = Path(ltr.__file__).parent
 LAYERS = [
-    *("errors", "public", "progress", "mapping", "storage", "parallel", "plugins"),
+    *("errors", "public", "progress", "storage", "parallel", "plugins"),
     *("jit", "data", "text", "index"),
     *("embeddings", "offline", "clicks", "ratings", "query", "online", "features", "retrieve"),
     *("learn", "search", "studies", "workspace_options", "migration", "indexer", "workspace"),

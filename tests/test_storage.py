@@ -1,14 +1,16 @@
 import errno
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
 
 from ltr.errors import DamagedError, InputError
-from ltr.parallel import read_ahead
+from ltr.parallel import cores, read_ahead
 from ltr.storage import (
     FORMAT,
+    cached_arrays,
     read_arrays,
     read_manifest,
     save_arrays,
@@ -55,14 +57,6 @@ def test_arrays_of_any_shape_are_stored_as_numpy_reads_them(tmp_path):
         np.testing.assert_array_equal(np.load(tmp_path / f"arrays/{name}.npy"), stored, strict=True)
 
 
-def test_only_arrays_that_shrink_are_compressed(tmp_path):
-    arrays = {"plain": np.random.default_rng(0).random(5000), "packed": np.zeros((5000, 2))}
-    with staged_folder(tmp_path / "arrays") as staging:
-        save_arrays(staging, arrays, compress=True)
-    assert {path.name for path in tmp_path.glob("*/p*")} == {"plain.npy", "packed.npy.zst"}
-    np.testing.assert_equal(read_arrays(tmp_path / "arrays"), arrays)
-
-
 def test_an_array_in_a_subfolder_is_named_by_its_path(tmp_path):
     with staged_folder(tmp_path / "arrays") as staging:
         for name in ("one", "other"):
@@ -84,7 +78,7 @@ def test_reading_ahead_keeps_order_empty_items_and_errors():
         list(read_ahead(1 / number for number in (1, 0)))
 
 
-def test_a_copy_is_shared_only_while_its_file_is_unchanged(tmp_path):
+def test_a_map_is_shared_only_while_its_file_is_unchanged(tmp_path):
     with staged_folder(tmp_path / "arrays") as staging:
         save_arrays(staging, {"values": np.arange(9)})
     held = read_arrays(tmp_path / "arrays")["values"]
@@ -94,3 +88,19 @@ def test_a_copy_is_shared_only_while_its_file_is_unchanged(tmp_path):
     with pytest.raises(InputError, match="damaged"):
         read_arrays(tmp_path / "arrays")
     assert held.tolist() == list(range(9))
+
+
+def test_a_backup_of_a_cache_never_changes_the_arrays_that_a_reader_has(tmp_path):
+    cached_arrays(tmp_path / "backup", lambda: {"values": np.arange(9)})
+    cached_arrays(tmp_path / "cache", lambda: {"values": np.ones(9, np.int64)})
+    held = cached_arrays(tmp_path / "cache", dict)["values"]
+    shutil.copytree(tmp_path / "backup", tmp_path / "cache", dirs_exist_ok=True)
+    assert held.tolist() == [1] * 9
+
+
+@pytest.mark.parametrize("value", ["0", "auto", "-1", "1.5", "²", "99999"])
+def test_a_bad_number_of_threads_is_refused_in_one_line(cli, monkeypatch, value):
+    monkeypatch.setenv("LTR_THREADS", value)
+    with pytest.raises(InputError, match="LTR_THREADS"):
+        cores()
+    assert cli("search", "猫").code == 2

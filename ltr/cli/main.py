@@ -1,7 +1,5 @@
 """The `ltr` program: gathers the commands and turns a user's mistake into one line."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -14,7 +12,7 @@ from ltr.cli import log as search_log
 from ltr.cli.commands import click_command
 from ltr.cli.guard import with_guard
 from ltr.errors import InputError
-from ltr.plugins import has_loaded_any
+from ltr.parallel import cores
 from ltr.progress import log
 
 _MODULES = indexing, training, ranking, evaluation, online, ratings, serving, search_log
@@ -52,12 +50,10 @@ def main() -> None:
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    # Searching pandas and numba for garbage, at import and at exit, would slow a short command.
-    gc.set_threshold(200_000)
-    atexit.register(_skip_last_collection)
     # By default each idle thread of OpenBLAS keeps a core busy for a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
+        cores()  # A bad LTR_THREADS is refused before any work.
         status = run(sys.argv[1:] or ["--help"])
         sys.stdout.flush()  # A full disk may show only now.
         sys.exit(status)
@@ -82,11 +78,6 @@ def main() -> None:
         )
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-
-
-def _skip_last_collection() -> None:
-    if not has_loaded_any():  # It closes a file that a user's class has left open.
-        gc.freeze()
 
 
 def _fail(message: str) -> None:

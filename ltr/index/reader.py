@@ -27,7 +27,7 @@ from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.ragged import starts_of, unpack_strings
-from ltr.storage import Array, Arrays, StoredArrays, is_small, read_files
+from ltr.storage import Array, Arrays, MappedFiles, StoredArrays
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
 # After an update, the new index shares the mapped files of the old one, and so these too.
@@ -77,14 +77,13 @@ class Index:
     listing_ranks = _StoredArray()
     snippet_distinct = _StoredArray()
 
-    def __init__(self, folder: Path, manifest: Manifest, verify: bool | None = None) -> None:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest, self._paths = folder, manifest, IndexPaths(folder)
         self.generation, self.settings = manifest.generation, manifest.settings
         self.columns, self.source_kind = manifest.columns, manifest.source["reading"]["kind"]
-        self.is_mapped = not is_small(manifest.files)
         with suppress(OSError):  # Without the lock, the reader still keeps the files it has opened.
             weakref.finalize(self, lock(self._paths.spare_manifest(manifest)).close)
-        self._files = read_files(folder, manifest.files, self._paths.manifest, verify=verify)
+        self.files = MappedFiles(folder, manifest.files)
 
         self._first_docs = starts_of([segment.questions for segment in manifest.segments])
         self.size = int(self._first_docs[-1])
@@ -98,22 +97,19 @@ class Index:
         self._segments: dict[int, Segment] = {}
         self._forwards: dict[str, ForwardIndex] = {}
         self._unpacked: dict[str, pa.Array] = {}
-        self.cache = Caches(self._paths, manifest, verify)
+        self.cache = Caches(self._paths, manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.folder, self.manifest)
 
     def stored(self, folder_name: str) -> StoredArrays:
         """The arrays in one of the manifest's folders."""
-        prefix = f"{self._paths.generations.name}/{folder_name}/"
-        names = [name for name in self._files if name.startswith(prefix)]
-        files = {name.removeprefix(prefix): self._files[name] for name in names}
-        return StoredArrays(self.folder / prefix, files)
+        return StoredArrays(self.files, f"{self._paths.generations.name}/{folder_name}/")
 
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
             name = f"{self._paths.segments.name}/{self.manifest.segments[number].name}"
-            content = self._files[name]  # The segment keeps it alive, so its id stays its own.
+            content = self.files[name]  # The segment keeps it alive, so its id stays its own.
             segment = _parsed_segments.get(id(content)) or Segment.parse(content)
             self._segments[number] = _parsed_segments[id(content)] = segment
         return self._segments[number]
@@ -280,8 +276,8 @@ def current_generation(folder: Path | str) -> str | None:
     return paths.read_manifest().generation if paths.manifest.exists() else None
 
 
-def open_index(folder: Path | str, *, verify: bool | None = None) -> Index:
-    """Only reads. An index under 200 MB is always verified, and a larger one with `verify`."""
+def open_index(folder: Path | str) -> Index:
+    """The index as it is now. This writes nothing."""
     paths = IndexPaths(Path(folder).resolve())
     manifest = paths.read_manifest()
     if manifest.dictionary != (installed := dictionary_version(str(manifest.settings.language))):
@@ -290,8 +286,8 @@ def open_index(folder: Path | str, *, verify: bool | None = None) -> Index:
             f"installed: {installed}), so words would fail to match; rebuild it with `ltr index`"
         )
     try:
-        return Index(paths.folder, manifest, verify)
+        return Index(paths.folder, manifest)
     except InputError:
         if paths.read_manifest() == manifest:
             raise
-        return open_index(folder, verify=verify)  # A writer replaced it between the two reads.
+        return open_index(folder)  # A writer replaced it between the two reads.

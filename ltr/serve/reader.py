@@ -63,7 +63,12 @@ class Reader:
     def _load(self) -> None:
         # The stamp is read first, so that a change during the load leads to another load.
         stamp = self._workspace.stamp(self._models)
-        self._snapshot, self._stamp = Snapshot(self._workspace, self._models), stamp
+        self._snapshot, self._stamp = self._verified(self._models), stamp
+
+    def _verified(self, models: tuple[str, ...]) -> Snapshot:
+        snapshot = Snapshot(self._workspace, models)
+        snapshot.index.files.verify()
+        return snapshot
 
     def _reload(self) -> None:
         self._stamp = self._workspace.stamp(self._models)
@@ -80,7 +85,7 @@ class Reader:
         """The older index may hold questions that the owner has since withdrawn."""
         newest = current_generation(self._workspace.path / "index")
         if newest != self._snapshot.contents.generation:
-            self._snapshot = Snapshot(self._workspace, (BM25,))
+            self._snapshot = self._verified((BM25,))
 
 
 @cache

@@ -213,7 +213,7 @@ def test_derived_arrays_are_built_once_and_again_if_damaged(tmp_path):
 
     assert derive() == derive() == ([0, 1, 2], [1, 1], 1)
     (derived,) = folder.glob("derived/*")
-    (derived / "mine-v1" / "b.npy").unlink()
+    next(derived.glob("mine-v1/*/b.npy")).unlink()
     assert derive() == derive() == ([0, 1, 2], [1, 1], 2)
     assert derive(version=2) == ([0, 1, 2], [1, 1], 3)
     shutil.rmtree(derived)

@@ -11,7 +11,7 @@ import pytest
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
 from ltr.index.reader import open_index
-from ltr.index.writing.build import build_index, is_current, surviving_questions
+from ltr.index.writing.build import build_index, surviving_questions
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
 
 
@@ -53,6 +53,7 @@ def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edi
             if "derived" not in path.parts:
                 with suppress(InputError):
                     assert answers(open_index(folder)) == expected
+                    open_index(folder).files.verify()
                     assert "spare" in path.parts
             caplog.clear()
             assert answers(build_index(data, folder, ENGLISH)) == expected
@@ -60,20 +61,13 @@ def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edi
     assert len(paths) > 70
 
 
-def test_a_large_index_is_verified_on_request_or_when_a_file_was_modified(edited, monkeypatch):
-    folder, _, expected = edited
-    monkeypatch.setattr("ltr.storage.ALWAYS_VERIFIED_BYTES", 0)
-    assert answers(open_index(folder)) == expected
+def test_damage_is_found_whatever_time_the_file_shows(edited):
+    folder, *_ = edited
     path = next(folder.glob("generations/*/postings.npy"))
-    path.write_bytes(path.read_bytes()[:-1] + b"?")
-    moved = shutil.copytree(folder.with_name("data"), folder.with_name("moved"))
-    assert is_current(open_folder(moved), folder, ENGLISH)  # This writes the manifest again.
-    with pytest.raises(DamagedError, match="postings"):
-        open_index(folder)
+    flip(path)
     os.utime(path, (0, 0))
-    assert open_index(folder).is_mapped
     with pytest.raises(DamagedError, match="postings"):
-        open_index(folder, verify=True)
+        answers(open_index(folder))
 
 
 def test_without_the_data_arrays_are_mended_but_lost_text_is_named(edited):

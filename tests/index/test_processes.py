@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import InputError
+from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.reader import open_index
 from ltr.index.scoring.search import top_k
 from ltr.index.writing.build import build_index
@@ -23,8 +25,10 @@ from tests.index.collection import (
     ENGLISH,
     build,
     files_of,
+    found,
     in_batches,
     random_questions,
+    titles,
     write_questions,
 )
 
@@ -119,8 +123,8 @@ data.question_batches = stalling
 build_index(data, folder, ENGLISH)
 """)
     assert writer.stdout.readline() == "stalled\n"
-    with pytest.raises(InputError, match="another process is writing"):
-        build_index(data, tmp_path / "index", ENGLISH)
+    with pytest.raises(TimeoutError), writing(IndexPaths(tmp_path / "index"), wait=False):
+        pass
     assert len(psutil.Process(writer.pid).children()) >= 2
     writer.kill()
     writer.communicate(timeout=60)  # The workers share its output, so this waits for them too.
@@ -195,15 +199,28 @@ for number in range(8):
     assert update_index(tmp_path / "index").size == 24
 
 
-def test_a_reader_survives_a_backup_copied_over_its_files(tmp_path, start):
+def test_a_backup_copied_over_a_reader_does_not_change_its_results(tmp_path):
     build(tmp_path, random_questions(40))
-    reader = start("""
-index = open_index(folder)
-for path in folder.rglob("*.*"):
-    path.write_bytes(b"")  # This is how `cp` begins with each file.
-print(len(found(index, "wc")), len(titles(index)), len(index.words([39]).starts))
-""")
-    assert reader.communicate()[0] == "10 40 1\n"
+    shutil.copytree(tmp_path / "index", tmp_path / "backup")
+    reader = update_index(tmp_path / "index", remove=["q1", "q2"])
+    before = found(reader, "wc wd"), titles(reader)
+    shutil.copytree(tmp_path / "backup", tmp_path / "index", dirs_exist_ok=True)
+    assert (found(reader, "wc wd"), titles(reader)) == before
+    assert usable_size(tmp_path / "index") == 40
+
+
+def test_writers_wait_their_turn(tmp_path, start):
+    build(tmp_path, random_questions(10))
+    script = """
+print(flush=True)
+update(root, rows_of(**{f"p{os.getpid()}": "fox"}))
+"""
+    with writing(IndexPaths(tmp_path / "index")):
+        writers = [start(script) for _ in range(3)]
+        assert [writer.stdout.readline() for writer in writers] == ["\n"] * 3
+        assert update_index(tmp_path / "index", remove=["q1"]).size == 9
+    assert [writer.wait() for writer in writers] == [0] * 3
+    assert len(found(open_index(tmp_path / "index"), "fox")) == 3
 
 
 def test_workers_are_deaf_to_ctrl_c_from_their_start(tmp_path, start):

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -114,6 +115,21 @@ def test_removed_and_replaced_text_leaves_the_disk_even_beside_a_reader(tmp_path
     assert b"hush" not in everything_on_disk(tmp_path / "index")
     index = update(tmp_path, rows_of(g="hushk"))
     assert index.terms(index.words(index.docs_of(["g"])).terms) == ["hushk"]
+
+
+@pytest.mark.parametrize("again", ["remove", "index"])
+def test_the_next_command_finishes_a_removal_that_was_killed(
+    tmp_path, monkeypatch, either_way, again
+):
+    rows = rows_of(a="ant", b="ant hushk")
+    reader = build(tmp_path, rows)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("ltr.index.writing.publish.sweep", lambda *_: sys.exit())
+        update(tmp_path, remove=["b"])
+    assert b"hush" in everything_on_disk(tmp_path / "index")
+    index = update(tmp_path, remove=["b"]) if again == "remove" else build(tmp_path, rows)
+    assert b"hush" not in everything_on_disk(tmp_path / "index")
+    assert (index.size, reader.size) == (1, 2)
 
 
 def test_no_table_of_words_keeps_or_brings_back_those_of_removed_questions(tmp_path, either_way):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, Manifest
-from ltr.storage import Array, Arrays, cached_arrays, discard, is_small, read_arrays, read_only
+from ltr.storage import Array, Arrays, cached_arrays, discard, read_arrays, read_only
 
 # A lasting cache that spells out terms lists their keys under this name.
 SPELLED_TERMS = "spelled_terms"
@@ -15,8 +15,8 @@ SPELLED_TERMS = "spelled_terms"
 class Caches:
     """Called as `index.cache(name, build)`."""
 
-    def __init__(self, paths: IndexPaths, manifest: Manifest, verify: bool | None) -> None:
-        self._paths, self._manifest, self._verify = paths, manifest, verify
+    def __init__(self, paths: IndexPaths, manifest: Manifest) -> None:
+        self._paths, self._manifest = paths, manifest
         self._ready: dict[str, Arrays] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -34,7 +34,8 @@ class Caches:
         Raise `version` when their meaning changes. They are built again after each update, unless
         they are `lasting`. Those are kept until the next merge, so they must name terms and
         questions by their keys, and must hold no text but that of their `SPELLED_TERMS`.
-        If building `is_quick`, about as quick as writing, they are stored only for a merged index.
+        Set `is_quick` if building them takes no longer than writing them. They are then not
+        written while updates are pending, since the next update would make them useless.
         """
         name = f"{name}-v{version}"
         if name not in self._ready:
@@ -50,10 +51,7 @@ class Caches:
         if is_quick and manifest.pending:
             return {key: read_only(array) for key, array in build().items()}
         folder = self._paths.caches / (manifest.merged if lasting else manifest.state) / name
-        is_large = not is_small(manifest.files)
-        return cached_arrays(
-            folder, build, verify=self._verify, always_mapped=is_large, may_store=self.may_store
-        )
+        return cached_arrays(folder, build, self.may_store)
 
     def may_store(self) -> bool:
         """False once a removal has deleted this reader's files, whose text must not come back."""
@@ -61,7 +59,7 @@ class Caches:
 
     def forget_words(self, are_in_use: Callable[[Array], Array]) -> None:
         """Delete the lasting caches that spell out a term that no question has any more."""
-        for path in (self._paths.caches / self._manifest.merged).glob(f"*/{SPELLED_TERMS}.*"):
+        for path in (self._paths.caches / self._manifest.merged).glob(f"*/*/{SPELLED_TERMS}.*"):
             with suppress(InputError, OSError):
                 if are_in_use(read_arrays(path.parent)[SPELLED_TERMS]).all():
                     continue

@@ -8,13 +8,15 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ltr.errors import InputError
 from ltr.index.format.segment import SegmentFile
 from ltr.index.keys import content_name
+from ltr.progress import log
 from ltr.storage import (
     FORMAT,
     STAGING,
@@ -46,7 +48,7 @@ class Manifest:
     pending: str = ""  # The folder with the updates since that merge, if there are any.
     files: Checksums = field(default_factory=dict)  # All that a reader opens.
 
-    @property
+    @cached_property
     def state(self) -> str:
         """A name for exactly these files."""
         return content_name([self.files, self.generation])
@@ -79,10 +81,11 @@ class Manifest:
             raise damaged(path) from error
 
     def write(self, path: Path) -> None:
-        write_manifest(path, FORMAT, vars(self) | {"settings": asdict(self.settings)})
+        content = {each.name: getattr(self, each.name) for each in fields(self)}
+        write_manifest(path, FORMAT, content | {"settings": asdict(self.settings)})
 
 
-_SECONDS_FOR_ANOTHER_WRITER = 0.5
+_WRITER_LOCK, _SECONDS_IN_SILENCE = "writer.lock", 2
 
 
 @dataclass(frozen=True)
@@ -148,19 +151,20 @@ def lock(path: Path, *, exclusive: bool = False) -> BinaryIO:
     return file
 
 
-def sweep(paths: IndexPaths, current: Manifest, *, keep_files_in_use: bool = True) -> None:
+def sweep(paths: IndexPaths, current: Manifest) -> None:
     """Delete what neither the current manifest nor a running reader needs.
 
-    After a removal, even the files in use are deleted, so that the text leaves the disk at once.
-    Readers on this machine carry on, because they opened all their files at the start.
+    A reader's files are deleted too if the index has lost one of its segments, so that removed
+    text leaves the disk at once. Readers on this machine carry on, as they have mapped the files.
     """
     needed = paths.entries_of(current)
-    for path in set(paths.spare.glob("*.json")) - needed if keep_files_in_use else ():
+    for path in set(paths.spare.glob("*.json")) - needed:
         try:
             lock(path, exclusive=True).close()
         except BlockingIOError:
             with suppress(InputError):
-                needed |= paths.entries_of(Manifest.read(path))
+                if set((in_use := Manifest.read(path)).segments) <= set(current.segments):
+                    needed |= paths.entries_of(in_use)
         except OSError:  # Locks do not work here, so no reader has one.
             continue
     for folder in (paths.spare, paths.segments, paths.generations, paths.caches):
@@ -174,37 +178,45 @@ def _discard_all(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def writing(paths: IndexPaths) -> Iterator[None]:
-    """Be the only writer. Bad input leaves no trace; other failures keep finished segments."""
-    from filelock import FileLock, Timeout
+def writing(paths: IndexPaths, *, wait: bool = True) -> Iterator[None]:
+    """Be the only writer, after waiting for any other. Without `wait`, raise `TimeoutError`.
+
+    A thread may nest these blocks. Bad input leaves no trace, but other failures keep the finished
+    segments, from which the next attempt resumes.
+    """
+    from filelock import FileLock
 
     created = [path for path in (paths.folder, *paths.folder.parents) if not path.exists()]
     paths.folder.mkdir(parents=True, exist_ok=True)
-    writer = FileLock(paths.folder / "writer.lock", timeout=_SECONDS_FOR_ANOTHER_WRITER)
+    writer = FileLock(paths.folder.resolve() / _WRITER_LOCK, is_singleton=True)
     try:
+        writer.acquire(_SECONDS_IN_SILENCE if wait else 0)
+    except TimeoutError:
+        if not wait:
+            raise
+        log.info("Waiting for another process that is writing %s.", paths.folder)
         writer.acquire()
-    except Timeout as error:
-        raise InputError(
-            f"{paths.folder}: another process is writing this index; try again when it has ended"
-        ) from error
 
     def entries() -> set[Path]:
         return {*paths.folder.glob("*"), *paths.folder.glob("*/*")}
 
-    # Only a writer that was killed leaves these behind.
-    _discard_all(path for path in entries() if path.name.startswith(STAGING))
-    before = entries()
+    def published() -> bytes | None:
+        return paths.manifest.read_bytes() if paths.manifest.exists() else None
+
     try:
-        yield
-    except NoRoomError:
-        raise
-    except InputError:
-        _discard_all(entries() - before)
-        if created:
-            shutil.rmtree(paths.folder, ignore_errors=True)
-            with suppress(OSError):
-                for parent in created[1:]:
-                    parent.rmdir()
-        raise
+        # Only a writer that was killed leaves these behind.
+        _discard_all(path for path in entries() if path.name.startswith(STAGING))
+        before, manifest = entries(), published()
+        try:
+            yield
+        except InputError as error:
+            if not isinstance(error, NoRoomError) and published() == manifest:
+                _discard_all(entries() - before)
+                if created and not manifest:
+                    shutil.rmtree(paths.folder, ignore_errors=True)
+                    with suppress(OSError):
+                        for parent in created[1:]:
+                            parent.rmdir()
+            raise
     finally:
         writer.release()

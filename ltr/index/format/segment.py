@@ -27,8 +27,7 @@ from ltr.index.format.stored import (
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import hash_strings
 from ltr.index.ragged import starts_of
-from ltr.mapping import mapped
-from ltr.storage import Array, checksum_of, damaged, staged_file
+from ltr.storage import Array, checksum_of, damaged, mapped, staged_file
 
 # The three kinds of term sequence, and how many fields each has. A snippet belongs to a listing,
 # which is a (query, question) row of OpenLiveQ. The others belong to a question.

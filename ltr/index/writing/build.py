@@ -1,7 +1,6 @@
 """Building and mending an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +9,19 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ltr.errors import DamagedError, InputError
-from ltr.index.format.paths import IndexPaths, Manifest, sweep, writing
+from ltr.index.format.paths import IndexPaths, Manifest, writing
 from ltr.index.format.segment import Segment, is_whole
 from ltr.index.format.stored import COLUMNS
-from ltr.index.format.vector_store import forget_vectors
 from ltr.index.reader import Index, open_index
 from ltr.index.writing.identity import is_same_collection
-from ltr.index.writing.publish import copy_file, known_subfields, merge_all, publish, write_spares
+from ltr.index.writing.publish import (
+    copy_file,
+    erase_old_text,
+    known_subfields,
+    merge_all,
+    publish,
+    write_spares,
+)
 from ltr.index.writing.source import describe_source, is_same_data, is_untouched, same_content
 from ltr.parallel import map_threads
 from ltr.progress import log
@@ -48,8 +53,6 @@ def build_index(
     is_finished = found and not found.pending and _fits(found, data, settings)
     if found and is_finished and not read_again and not damaged_files(paths, found):
         _tidy(paths, data)
-        with suppress(OSError):
-            os.utime(paths.manifest)  # Readers trust the files that are older than the manifest.
         return open_index(paths.folder)
 
     from ltr.index.writing.rebuild import (
@@ -65,10 +68,8 @@ def build_index(
             if previous and previous.files and (damaged := damaged_files(paths, previous)):
                 log.warning("%s is damaged, so the index is mended.", damaged[0])
             manifest = _brought_up_to_date(paths, data, settings, scheduler, previous, read_again)
-        # Only an index of other text lacks a generation, and the old text may be withdrawn.
-        publish(paths, manifest, has_removed=not manifest.generation)
-    index = open_index(paths.folder)
-    forget_vectors(paths.folder, lambda keys: index.docs_of_keys(keys) >= 0)
+        publish(paths, manifest)
+        erase_old_text(index := open_index(paths.folder))
     return index
 
 
@@ -106,7 +107,7 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
 
     Errors are ignored, because a later run can do both.
     """
-    with suppress(InputError, OSError), writing(paths):
+    with suppress(InputError, OSError), writing(paths, wait=False):
         manifest = paths.read_manifest()
         if (
             data
@@ -115,10 +116,8 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
         ):
             manifest = dataclasses.replace(manifest, source=describe_source(data, paths.folder))
             write_spares(paths, manifest)
-            verified = paths.manifest.stat()  # No file has been verified here, so that time stays.
             manifest.write(paths.manifest)
-            os.utime(paths.manifest, ns=(verified.st_atime_ns, verified.st_mtime_ns))
-        sweep(paths, manifest)
+        erase_old_text(open_index(paths.folder))
 
 
 def _leave_collection(paths: IndexPaths, old: Manifest, data: "DataFolder", replace: bool) -> None:

@@ -6,15 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, Manifest, sweep
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.subfields import Subfields
+from ltr.index.format.vector_store import forget_vectors
 from ltr.index.keys import content_name
+from ltr.index.reader import Index
 from ltr.index.writing.merge import merge
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
+    Array,
     Arrays,
     Checksums,
     check_folder,
@@ -28,7 +33,6 @@ from ltr.storage import (
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
 _SPELLINGS = ("term_bytes", "term_starts")
-_MOST_COMPRESSED_BYTES = 100_000_000
 
 
 def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], subfields: Subfields) -> Arrays:
@@ -43,16 +47,14 @@ def merge_all(paths: IndexPaths, manifest: Manifest, subfields: Subfields) -> Ma
     with progress("Merging", total=1):
         arrays = merge_files(paths, files, subfields)
     name = content_name([FORMAT, files])
-    # Every command would wait for a large index's arrays to be expanded.
-    compress = sum(array.nbytes for array in arrays.values()) < _MOST_COMPRESSED_BYTES
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
     return replace(
         manifest,
         segments=files,
-        merged=store(paths, name, arrays, compress=compress),
+        merged=store(paths, name, arrays),
         merged_segments=len(files),
-        spellings=store(paths, f"{name}-spellings", spellings, compress=compress),
+        spellings=store(paths, f"{name}-spellings", spellings),
         pending="",
     )
 
@@ -64,11 +66,11 @@ def known_subfields(
     earlier = []
     if previous and previous.has_analyser(settings):
         with suppress(InputError):
-            earlier.append(read_arrays(paths.generations / previous.merged, verify=True))
+            earlier.append(read_arrays(paths.generations / previous.merged))
     return Subfields(analyser_for(settings, paths.dictionaries), earlier)
 
 
-def store(paths: IndexPaths, name: str, arrays: Arrays, *, compress: bool) -> str:
+def store(paths: IndexPaths, name: str, arrays: Arrays) -> str:
     """Write the folder `name`, unless it is there and whole. A name stands for one content."""
     folder = paths.generations / name
     try:
@@ -76,7 +78,7 @@ def store(paths: IndexPaths, name: str, arrays: Arrays, *, compress: bool) -> st
     except InputError:
         discard(folder)
         with staged_folder(folder) as staging:
-            save_arrays(staging, arrays, compress=compress)
+            save_arrays(staging, arrays)
     return name
 
 
@@ -95,7 +97,7 @@ def write_spares(paths: IndexPaths, manifest: Manifest) -> None:
     manifest.write(paths.spare_manifest(manifest))
 
 
-def publish(paths: IndexPaths, manifest: Manifest, *, has_removed: bool = False) -> Manifest:
+def publish(paths: IndexPaths, manifest: Manifest) -> Manifest:
     """Make `manifest` the index that readers open."""
     if not manifest.size:
         raise InputError("that would remove every question; an index needs at least one")
@@ -113,5 +115,17 @@ def publish(paths: IndexPaths, manifest: Manifest, *, has_removed: bool = False)
     manifest = replace(manifest, files=files, generation=generation)
     write_spares(paths, manifest)
     manifest.write(paths.manifest)
-    sweep(paths, manifest, keep_files_in_use=not has_removed)
+    sweep(paths, manifest)
     return manifest
+
+
+def erase_old_text(index: Index, rewritten: Array | Sequence[int] = ()) -> None:
+    """Delete all that still tells of questions that have left, or of those `rewritten` (keys).
+
+    It relies on the index alone, so it also finishes the work of a writer that was killed.
+    """
+    sweep(IndexPaths(index.folder), index.manifest)
+    index.cache.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
+    forget_vectors(
+        index.folder, lambda keys: (index.docs_of_keys(keys) >= 0) & ~np.isin(keys, rewritten)
+    )

@@ -14,7 +14,6 @@ from ltr.index.format.pending import Deletions, has_recent
 from ltr.index.format.segment import Segment, SegmentFile
 from ltr.index.format.stored import COLUMNS
 from ltr.index.format.subfields import Subfields
-from ltr.index.format.vector_store import forget_vectors
 from ltr.index.format.vocabulary import spelling_arrays
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.ragged import unpack_strings
@@ -22,9 +21,15 @@ from ltr.index.reader import Index, open_index
 from ltr.index.writing.analysis import write_segments
 from ltr.index.writing.batches import QuestionBatch, batches_of
 from ltr.index.writing.edits import row_digests, some_ids
-from ltr.index.writing.publish import known_subfields, merge_all, merge_files, publish, store
+from ltr.index.writing.publish import (
+    erase_old_text,
+    known_subfields,
+    merge_all,
+    merge_files,
+    publish,
+    store,
+)
 from ltr.progress import log
-from ltr.storage import Arrays, read_arrays
 
 # Every update merges the recent questions again, so this many changes lead to a merge of all.
 _MOST_PENDING = 2_000
@@ -47,11 +52,10 @@ def update_index(
         if added or dropped:
             manifest = update.finish(added, dropped)
             del update  # Its index would keep the old files on disk.
-            publish(paths, manifest, has_removed=bool(dropped))
-    index = open_index(paths.folder)
-    if dropped:
-        index.cache.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
-        forget_vectors(paths.folder, lambda keys: ~np.isin(keys, hash_strings(dropped)))
+            publish(paths, manifest)
+        index = open_index(paths.folder)
+        if remove or dropped:  # Even with nothing dropped: an earlier removal may have been killed.
+            erase_old_text(index, rewritten=hash_strings(dropped))
     replaced = len(dropped.keys() & added)
     counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
     log.info("Added %d, replaced %d, removed %d.", *counts)
@@ -64,16 +68,12 @@ class _Update:
     def __init__(self, paths: IndexPaths, index: Index) -> None:
         self._paths, self._index, self._old = paths, index, index.manifest
         self._segments, self._columns = list(self._old.segments), list(self._old.columns)
-        self._pending = self._verified(self._old.pending) if self._old.pending else {}
+        self._pending = index.stored(self._old.pending)
         self._deletions = Deletions(index.stored(self._old.merged), self._pending)
 
     @cached_property
     def _subfields(self) -> Subfields:
         return Subfields(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
-
-    def _verified(self, folder_name: str) -> Arrays:
-        """What is written again must be verified first, or damage would get a new checksum."""
-        return read_arrays(self._paths.generations / folder_name, verify=True)
 
     def _write(self, batches: Iterable[QuestionBatch]) -> list[SegmentFile]:
         files = write_segments(self._paths, self._old.settings, batches, self._subfields)
@@ -137,8 +137,8 @@ class _Update:
         if recent:
             arrays |= merge_files(self._paths, recent, self._subfields)
         segments = self._segments[: old.merged_segments] + recent
-        name = content_name([old.merged, segments])
-        pending = store(self._paths, f"{name}-pending", arrays, compress=True)
+        name = content_name([old.merged, old.pending, segments])
+        pending = store(self._paths, f"{name}-pending", arrays)
         return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
 
     def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
@@ -155,12 +155,11 @@ class _Update:
     def _spellings(self, name: str) -> str:
         """The folder of the merged terms' spellings, without those of terms no longer used."""
         gone = self._deletions.unused_terms()
-        starts = self._index.stored(self._old.spellings)["term_starts"]
+        arrays = self._index.stored(self._old.spellings)
+        starts = arrays["term_starts"]
         if (starts[gone] == starts[gone + 1]).all():
             return self._old.spellings
-        arrays = self._verified(self._old.spellings)
         is_gone = np.zeros(len(starts) - 1, np.bool_)
         is_gone[gone] = True
         spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
-        arrays, compress = spelling_arrays(spelled), not self._index.is_mapped
-        return store(self._paths, f"{name}-spellings", arrays, compress=compress)
+        return store(self._paths, f"{name}-spellings", spelling_arrays(spelled))
