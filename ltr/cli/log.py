@@ -1,6 +1,8 @@
 """`ltr log`."""
 
+from dataclasses import replace
 from datetime import date, datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,7 +12,8 @@ from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
-    from ltr.online.log.usage import Usage
+    from ltr.online.log.live_results import LiveResults
+    from ltr.report.usage.page import UsageReport
 
 app = Commands()
 
@@ -31,6 +34,9 @@ def show_log(
     backup: Annotated[
         Path | None, Option(help="Copy the log here; the server may be running.")
     ] = None,
+    restore: Annotated[
+        Path | None, Option(help="Replace the log's searches with those of this backup.")
+    ] = None,
     purge_before: Annotated[
         datetime | None, _day_option("Erase the searches before this day, for good.")
     ] = None,
@@ -40,55 +46,70 @@ def show_log(
     json: Json = False,
     output: Output = None,
 ) -> None:
-    """Say what visitors searched for and what to add; back the log up, or erase old searches."""
+    """Say what visitors searched for and what to add; back up, restore or purge the log."""
     from ltr.data.output import open_output
-    from ltr.online.log import upkeep as log_upkeep
+    from ltr.online.log import file as stored
     from ltr.online.log.live_results import analyse_period
     from ltr.report.render.text import to_json
-    from ltr.report.usage.page import UsageReport
     from ltr.workspace import Workspace
 
     first, last = since.date() if since else date.min, until.date() if until else date.max
     if first > last:
         raise InputError(f"--since {first} is after --until {last}; swap them")
-    if (backup or purge_before) and (since or until) and not (report or json or output):
-        raise InputError("--since and --until do not limit a backup or a purge; leave them out")
+    is_upkeep = backup or restore or purge_before or drop_damaged
+    if is_upkeep and (since or until) and not (report or json or output):
+        raise InputError(
+            "--since and --until do not limit a backup, a restore or a purge; leave them out"
+        )
     path = log_file or Workspace(workspace).log_path
+    if restore and restore.resolve() in (path.resolve(), backup and backup.resolve()):
+        raise InputError(f"{restore}: this is the log itself, or --backup; name an earlier copy")
     if drop_damaged:
-        log.info("Damaged rows erased from %s: %d", path, log_upkeep.drop_damaged(path))
+        log.info("Damaged rows erased from %s: %d", path, stored.drop_damaged(path))
     if backup:
-        log.info("Searches copied to %s: %d", backup, log_upkeep.back_up(path, backup))
+        log.info("Searches copied to %s: %d", backup, stored.back_up(path, backup))
+    if restore:
+        log.info("Searches restored from %s: %d", restore, stored.restore(path, restore))
     if purge_before:
-        erased = log_upkeep.purge(path, purge_before.date())
+        erased = stored.purge(path, purge_before.date())
         log.info("Searches before %s erased from %s: %d", purge_before.date(), path, erased)
-    prints = json or output or not (backup or purge_before or drop_damaged)
+    prints = json or output or not is_upkeep
     if not (prints or report):
         return
-    results = analyse_period(path, first, last)
-    titles, site_language = _titles_and_language(workspace, results.usage)
+    usage = _usage_report(analyse_period(path, first, last), workspace)
     if report:
-        UsageReport(results, titles, language or site_language).page(path).write(report)
+        replace(usage, language=language or usage.language).page(path).write(report)
     if prints:
-        usage = UsageReport(results, titles, language or "en")
+        usage = replace(usage, language=language or "en")
         with open_output(output) as file:
             file.write(to_json(usage.to_dict()) if json else usage.summary())
 
 
-def _titles_and_language(workspace: Path, usage: "Usage") -> tuple[dict[str, str] | None, str]:
-    """The titles of the logged questions, and the site's language, from the workspace's index.
-
-    If the index cannot be opened, as for a log copied to another computer, the titles are None and
-    the language is guessed from the queries.
-    """
+def _usage_report(results: "LiveResults", workspace: Path) -> "UsageReport":
+    """The report, checked against the workspace as it is now, in the site's language."""
     from ltr.index.reader import open_index
+    from ltr.report.usage.page import UsageReport
+    from ltr.workspace import Workspace
+    from ltr.workspace_options import Options
 
-    ids = sorted(set(usage.shown).union(*usage.clicked.values()))
     try:
         index = open_index(workspace / "index")
-    except InputError as error:
+    except InputError as error:  # The log may have been copied to another computer.
         log.warning("Questions are named by their ids. To see titles: %s", error)
-        return None, "en" if all(map(str.isascii, usage.queries)) else "ja"
-    docs = index.docs_of(ids)
-    questions = index.questions(docs[docs >= 0])
-    titles = questions["title"].where(questions["title"] != "", questions["body"])
-    return dict(zip(questions["question_id"], titles, strict=True)), str(index.settings.language)
+        return UsageReport(results, language=results.language)
+    docs = index.docs_of(sorted(set(results.usage.shown).union(*results.usage.clicked.values())))
+    rows = index.rows(docs[docs >= 0])
+    synonyms = Options.load(workspace).synonyms
+    report = UsageReport(
+        results,
+        {row["question_id"]: row["title"] or row["body"] for row in rows},
+        language=str(index.settings.language),
+        synonyms=synonyms.path if synonyms else "synonyms.txt",
+        workspace=None if workspace == DEFAULT_WORKSPACE else str(workspace),
+    )
+    try:
+        (searcher,) = Workspace(workspace).open().values()
+    except InputError as error:
+        log.warning("Failed searches are not tried again, so some may be mended: %s", error)
+        return report
+    return replace(report, is_found_now=cache(lambda text: searcher.search(text).match == "good"))

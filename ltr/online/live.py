@@ -46,7 +46,6 @@ class ExperimentLog:
         self._lock = threading.Lock()
         self._writer, self._closing = worker_pool(1), threading.Event()
         self._last_task: Future[None] | None = None
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         log_file.prepare(self.path)
 
     def record_impression(

@@ -1,4 +1,7 @@
+import html
 import json
+import re
+import shlex
 import sqlite3
 import stat
 import threading
@@ -70,6 +73,24 @@ def test_the_page_is_in_the_sites_language_and_names_questions_by_title(cli):
     assert json.loads(cli("log", "--json").out)["never_opened"] == {"tax": 8}
 
 
+def test_the_line_and_the_command_of_the_report_settle_its_suggestion(cli, log):
+    Path("faq.csv").write_text("id,title,answer\ndog,犬の登録,窓口へ\ntax,税金,銀行で\n", "utf-8")
+    Path("my words.txt").write_text("税金,租税\n", "utf-8")
+    ltr.Workspace(".ltr", "faq.csv", synonyms="my words.txt").index()
+    for _ in range(3):
+        log.record_impression("ワンコロ", {"bm25": []}, [], missing_words=["ワンコロ"])
+        log.record_click(log.record_impression("犬", {"bm25": ["dog"]}, ["dog"]), "dog")
+    period = "--since", "2025-01-01"
+    (topic,) = json.loads(cli("log", "--json", *period).out)["synonyms_to_add"]
+    cli("log", "--report", "report.html", *period)
+    page = html.unescape(Path("report.html").read_text("utf-8"))
+    assert topic["line"] == "ワンコロ,犬" and topic["line"] in page
+    Path("my words.txt").write_text(f"税金,租税\n{topic['line']}\n", "utf-8")
+    assert cli(*shlex.split(re.search("ltr (index --synonyms [^<]*)", page)[1])).code == 0
+    after = json.loads(cli("log", "--json", *period).out)
+    assert after["not_found"] and not after["synonyms_to_add"] and not after["questions_to_add"]
+
+
 def test_a_question_that_has_left_the_collection_is_marked_deleted(cli):
     assert "(deleted)" not in cli("log").out  # Without an index, nothing is known to be deleted.
     Path("data").mkdir()
@@ -87,6 +108,9 @@ def test_the_summary_ends_with_what_to_do_about_an_experiment(cli, log):
         if number == 5:
             assert cli("log").out.splitlines()[-1].startswith("Wait about")
     assert cli("log").out.splitlines()[-1].startswith("Switch to default")
+    cli("log", "--report", "report.html", "--language", "ja")
+    page = Path("report.html").read_text("utf-8")
+    assert "default に切り替えてください" in page and "モデルの比較" in page
     done = cli("multileave", "--log", LOG, "--baseline", "default")
     assert done.out.splitlines()[-1].startswith("Keep default")
 
@@ -145,6 +169,9 @@ def test_a_damaged_row_stops_every_use_until_it_is_dropped(cli):
         (("--purge-before", "2024-04-01", "--since", "2024-03-15"), "do not limit"),
         (("--log", "absent", "--purge-before", "2024-04-01"), "no such log"),
         (("--backup", LOG), "clicks.sqlite"),
+        (("--restore", LOG), "the log itself"),
+        (("--restore", "absent"), "no such log"),
+        (("--restore", __file__), "not a log"),
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(cli, options, words):

@@ -68,7 +68,6 @@ def test_every_form_gives_the_same_clicks(tmp_path, first, form):
         ([1], "JSON object"),
         ({"query": "年金"}, "no UBI record"),
         (query("a", "年金", event_attributes={}), "action_name"),
-        (event("click", "a", None, 0), "names no result"),
         (event("impression", "a", "z", -1), "not a position"),
         (event("impression", "a", "z", 1.5), "not a position"),
         (query("a", ["年金"]), "user_query"),
@@ -88,6 +87,38 @@ def test_clicks_without_what_was_shown_are_not_taken_for_perfect_results(tmp_pat
     assert len(read_ubi(written(tmp_path, records() + only_clicks))[1]) == 4
     assert "searches without their text or results (1)" in caplog.text
     assert "'add_to_cart' events (1)" in caplog.text
+
+
+def test_records_that_cannot_be_used_are_counted_and_change_nothing(tmp_path, caplog):
+    unusable = [
+        {"action_name": "click", "query_id": "a", "event_attributes": {"position": {"ordinal": 0}}},
+        {"user_query": "犬"},
+        {"query_id": "b", "query_response_id": "r", "query_response_hit_ids": ["y", "z"]},
+    ]
+    expected = read_ubi(written(tmp_path, records()))[1]
+    pd.testing.assert_frame_equal(read_ubi(written(tmp_path, records() + unusable))[1], expected)
+    for kind in ("events without an object", "queries without a query_id", "response records"):
+        assert f"{kind} (1)" in caplog.text
+
+
+@pytest.mark.parametrize("hits", ["query_response_hit_ids", "query_response_objects_ids"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_pages_of_one_search_are_joined(tmp_path, hits, order):
+    lines = [
+        query("a", "犬", **{hits: ["1", "2"]}),
+        event("click", "a", "2", 2),
+        query("a", "犬", timestamp="2024-04-01T00:00:09Z", **{hits: ["3", "4"]}),
+        event("click", "a", "3", 1),
+    ]
+    clicks = read_ubi(written(tmp_path, lines[::order]))[1]
+    assert clicks["question_id"].tolist() == ["1", "2", "3", "4"]
+    assert clicks["rank"][clicks["clicked"]].tolist() == [2, 3]
+
+
+def test_a_response_gives_the_results_where_nothing_else_does(tmp_path):
+    response = {"query_id": "a", "query_response_hit_ids": ["1", "2"]}
+    lines = [query("a", "犬"), response, event("click", "a", "2", 2)]
+    assert read_ubi(written(tmp_path, lines))[1]["clicked"].tolist() == [False, True]
 
 
 def test_other_click_files_are_not_ubi(tmp_path):

@@ -1,8 +1,7 @@
 from datetime import date
 
-from ltr.online.log.findings import find
+from ltr.online.log.findings import find, same_spellings, similar_queries
 from ltr.online.log.impression import Impression
-from ltr.online.log.query_groups import same_spellings, similar_queries
 from ltr.online.log.usage import Usage
 
 
@@ -51,8 +50,24 @@ def test_failures_become_synonyms_or_questions_to_add():
         (["チャリ"], "bicycle")
     ]
     assert [(t.queries, t.no_hit) for t in found.questions_to_add] == [
-        (["ドローン", "どろーん 許可"], 5)
+        (["ドローン", "どろーん 許可"], 5),
+        (["チャリ 撤去"], 0),
     ]
+    assert found.synonyms_to_add[0].synonym_line("放置自転車、#1") == "チャリ,放置自転車 1"
+
+
+def test_one_click_counts_once_and_no_synonym_hides_a_missing_faq():
+    failures = [(query, nothing("定期購入")) for query in ("定期購入", "定期購入 方法")]
+    visit = [*failures, ("キャンセル 方法", opened("cancel"))]
+    for visits, synonyms in ((1, []), (3, ["定期購入,キャンセル 方法"])):
+        found = findings_of(visit * visits, seconds_apart=20)
+        assert [topic.synonym_line("") for topic in found.synonyms_to_add] == synonyms
+        assert [topic.queries[0] for topic in found.questions_to_add] == ["定期購入"]
+
+
+def test_a_search_that_has_since_been_pinned_needs_no_faq():
+    found = findings_of([("休日", nothing()), ("休日", {"match": "none", "pinned": ["hours"]})])
+    assert len(found.not_found) == 1 and not found.questions_to_add
 
 
 def test_a_retyped_query_is_told_from_one_that_is_merely_popular():

@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_a_deleted_log_is_started_again(log, caplog):
     assert stat.S_IMODE(log.path.stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("restore", [shutil.copy, shutil.move])
+@pytest.mark.parametrize("restore", [shutil.move, lambda old, log: log_file.restore(log, old)])
 def test_a_restored_log_is_written_to(log, tmp_path, restore):
     visit(log, "kept")
     shutil.copy(log.path, tmp_path / "backup")
@@ -72,6 +73,34 @@ def test_a_restored_log_is_written_to(log, tmp_path, restore):
     restore(tmp_path / "backup", log.path)
     assert visit(log, "new")
     assert [found.query for found in read_impressions(log.path)] == ["kept", "new"]
+
+
+@pytest.mark.parametrize("fate", ["kept", "deleted", "overwritten"])
+def test_a_restore_is_safe_from_the_journal_of_a_killed_writer(log, tmp_path, cli, fate):
+    visit(log, "kept")
+    backup, path = tmp_path / "backup", tmp_path / "killed" / log.path.name
+    log_file.back_up(log.path, backup)
+    for number in range(30):
+        log.record_impression("lost " * 99 + str(number), TWO, ["1"], wait=False)
+    log.close()
+    path.parent.mkdir()
+    with log_file.writing(log.path) as database:  # These copies are what a kill would leave.
+        database.execute("PRAGMA cache_size = 1")
+        database.execute("UPDATE searches SET record = record || zeroblob(9000)")
+        shutil.copy(log.path, path)
+        assert Path(shutil.copy(f"{log.path}-journal", path.parent)).read_bytes()[0]
+    if fate == "deleted":
+        path.unlink()
+    if fate == "overwritten":
+        path.write_bytes(b"damage" * 999)
+    assert cli("log", "--log", path, "--restore", backup).code == 0
+    assert list(read_impressions(path)) == list(read_impressions(backup))
+    assert not Path(f"{path}-journal").exists() and clicks_in(path) == 1
+
+
+def test_a_commit_waits_until_the_journals_deletion_is_on_disk(log):
+    with log_file.writing(log.path) as database:
+        assert database.execute("PRAGMA synchronous").fetchone() == (3,)  # EXTRA
 
 
 def test_searches_pass_a_write_lock_and_are_written_once_it_is_gone(log, monkeypatch):

@@ -27,18 +27,22 @@ from ltr.progress import log
 
 _BULK_ACTIONS = ({"index"}, {"create"}, {"delete"})
 _CLICKS = ("click", "click_through")
-_HIT_LISTS = ("query_response_hit_ids", "query_response_object_ids")
+_HIT_LISTS = ("query_response_hit_ids", "query_response_object_ids", "query_response_objects_ids")
 # An id such as 1.10 must keep its spelling, so such numbers stay text.
 _DECODER = json.JSONDecoder(parse_float=str)
 
 
 @dataclass(slots=True)
 class _Search:
-    """`shown` and `clicked` give each object's position as the log wrote it, if it did."""
+    """`shown` and `clicked` give each object's position as the log wrote it, if it did.
+
+    `pages` holds the time and the hits of each query record, and `responses` of each response.
+    """
 
     text: str = ""
     time: datetime | None = None
-    hits: list[str] = field(default_factory=list)
+    pages: list[tuple[datetime, list[str]]] = field(default_factory=list)
+    responses: list[tuple[datetime, list[str]]] = field(default_factory=list)
     shown: dict[str, int | None] = field(default_factory=dict)
     clicked: dict[str, int | None] = field(default_factory=dict)
 
@@ -80,6 +84,8 @@ def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataF
     pages, shown, places, clicked = [], list[str](), list[int](), list[bool]()
     texts: dict[str, str] = {}
     for number, search in enumerate(searches.values(), 1):
+        if search.pages or search.shown or not search.text:
+            left_out["response records"] += len(search.responses)
         ranks = _ranks(search, first_position)
         if not (search.text and ranks):
             left_out["searches without their text or results"] += bool(search.clicked or ranks)
@@ -136,36 +142,42 @@ def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, 
 def _add(record: dict[str, Any], searches: dict[str, _Search], left_out: Counter[str]) -> None:
     action = _text(record.get("action_name"), "action_name").lower()
     search_id = _text(record.get("query_id"), "query_id")
-    if not action and ("event_attributes" in record or not (search_id and "user_query" in record)):
+    is_query = not action and "user_query" in record
+    is_response = any(name.startswith("query_response_") for name in record)
+    if not action and ("event_attributes" in record or not (is_query or is_response)):
         raise ValueError(
-            "this is no UBI record; give an event its action_name, and a query its query_id and "
-            "user_query"
+            "this is no UBI record; give an event its action_name, and a query its user_query"
         )
-    if action not in ("", "impression", *_CLICKS) or not search_id:
-        left_out[f"{action[:30]!r} events{'' if search_id else ' without a query_id'}"] += 1
-        return
-    search = searches[search_id]
-    text = _text(record.get("user_query"), "user_query")
-    time = _time(_text(record.get("timestamp"), "timestamp"))
-    if not action:
-        hits: Any = next((record[name] for name in _HIT_LISTS if record.get(name)), [])
-        if not isinstance(hits, list):
-            raise ValueError("query_response_hit_ids is not a list; write [id, id, ...]")
-        search.text, search.time = plain_query(text) or search.text, time or search.time
-        search.hits = [_text(hit, "a hit's id") for hit in hits]
+    question = _attribute(record, "object", "object_id")
+    kind = f"{action[:30]!r} events" if action else "queries" if is_query else "responses"
+    if action not in ("", "impression", *_CLICKS):
+        left_out[kind] += 1
+    elif not search_id:
+        left_out[f"{kind} without a query_id"] += 1
+    elif action and not (question := _text(question, "object_id")):
+        left_out[f"{kind} without an object"] += 1
     else:
-        search.text, search.time = search.text or plain_query(text), search.time or time
-        question = _text(_attribute(record, "object", "object_id"), "object_id")
-        if not question:
-            raise ValueError(f"this {action} names no result; give its object.object_id")
-        events = search.clicked if action in _CLICKS else search.shown
-        if events.get(question) is None:
-            events[question] = _position(record)
+        search = searches[search_id]
+        text = plain_query(_text(record.get("user_query"), "user_query"))
+        time = _time(_text(record.get("timestamp"), "timestamp"))
+        search.text = text if is_query and text else search.text or text
+        search.time = min(filter(None, (search.time, time)), default=None)
+        if action:
+            events = search.clicked if action in _CLICKS else search.shown
+            if events.get(question) is None:
+                events[question] = _position(record)
+        elif hits := next((record[name] for name in _HIT_LISTS if record.get(name)), None):
+            if not isinstance(hits, list):
+                raise ValueError("query_response_hit_ids is not a list; write [id, id, ...]")
+            page = time or datetime.max, [_text(hit, "a hit's id") for hit in hits]
+            (search.pages if is_query else search.responses).append(page)
 
 
 def _ranks(search: _Search, first_position: int) -> dict[str, int]:
     """What was seen: the impressions and clicks, or if no impression was logged, the hits."""
-    listed = {question: rank for rank, question in enumerate(dict.fromkeys(search.hits), 1)}
+    pages = search.pages or ([] if search.shown else search.responses)
+    hits = (hit for _, page in sorted(pages, key=lambda page: page[0]) for hit in page)
+    listed = {question: rank for rank, question in enumerate(dict.fromkeys(hits), 1)}
     if not search.shown:
         return listed
     ranks = {}

@@ -1,20 +1,23 @@
 """The log on disk: an SQLite file with one row, and one checksum, for each impression.
 
 The file uses SQLite's rollback journal and not its write-ahead log, so that whatever has been
-committed is in the one file that people copy.
+committed is in the one file that people copy. Everything here may run while a server writes.
 """
 
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import date
 from pathlib import Path
 
 import orjson
 
+from ltr.data.output import output_file
 from ltr.errors import DamagedError, InputError
 from ltr.online.log.impression import Impression
+from ltr.progress import log
 
 FORMAT = 2
 SECONDS_TO_WAIT = 3
@@ -33,7 +36,7 @@ _SYSTEM_ERRORS = {
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
 }
-_RESTORE = "restore a backup, or move the file away to start a new log"
+_RESTORE = "use `ltr log --restore BACKUP`, or move the file away to start a new log"
 
 
 @contextmanager
@@ -43,8 +46,9 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
     No connection is kept open, so a log that is deleted or restored under a server is noticed.
     """
     if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600)
-    with connected(path, "rw") as database:
+    with _connected(path, "rw") as database:
         if _format(database, path) < FORMAT:
             _upgrade(database, path)
         database.execute("BEGIN IMMEDIATE")
@@ -64,7 +68,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise InputError(f"{path}: there is no such log; `ltr serve` writes one")
     # A writer that was killed leaves a journal, and only another writer can roll that back.
-    with connected(path, "rw" if Path(f"{path}-journal").exists() else "ro") as database:
+    with _connected(path, "rw" if Path(f"{path}-journal").exists() else "ro") as database:
         _format(database, path)
         if database.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise DamagedError(f"{path}: this log is damaged; {_RESTORE}")
@@ -72,7 +76,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     """A connection in which each of SQLite's errors becomes one line that names the file."""
     address = f"{path.resolve().as_uri()}?mode={mode}"
     try:
@@ -82,6 +86,8 @@ def connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
             # Text that is not valid UTF-8 must not stop the reading here. The checksum finds the
             # damaged row later, and can say which row it is.
             database.text_factory = lambda content: content.decode(errors="replace")
+            # Deleting the journal is what commits, so that too must reach the disk.
+            database.execute("PRAGMA synchronous = EXTRA")
             yield database
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SYSTEM_ERRORS:
@@ -129,8 +135,8 @@ def intact(path: Path, number: int, impression: Impression | None) -> Impression
     """The impression of one of `rows`, unless the row is damaged."""
     if impression is None:
         raise DamagedError(
-            f"{path}: row {number} of this log is damaged; restore a backup, or keep the other "
-            "rows with `ltr log --drop-damaged`"
+            f"{path}: row {number} of this log is damaged; use `ltr log --restore BACKUP`, or keep "
+            "the other rows with `ltr log --drop-damaged`"
         )
     return impression
 
@@ -138,6 +144,67 @@ def intact(path: Path, number: int, impression: Impression | None) -> Impression
 def storable(text: str) -> str:
     """`text` without lone surrogates, which a JSON request can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
+
+
+def back_up(path: Path, backup: Path) -> int:
+    """Copy the log as it is at one moment, and return its number of searches.
+
+    The copy is checked before it is put in place, so a damaged log never replaces a good backup.
+    """
+    with output_file(backup) as staging:
+        staging.touch()
+        staging.chmod(0o600)
+        with reading(path) as database:
+            database.execute("VACUUM INTO ?", (str(staging.resolve()),))
+        with reading(staging) as copy:
+            return sum(1 for row in rows(copy, path) if intact(path, *row))
+
+
+def restore(path: Path, backup: Path) -> int:
+    """Replace the log's searches with those of a backup, and return their number.
+
+    SQLite does the copying. If the file were simply replaced, a journal that a killed server had
+    left beside it would be rolled back into the new file, and damage it.
+    """
+    with reading(backup) as copy:
+        searches = sum(1 for row in rows(copy, backup) if intact(backup, *row))
+        try:
+            prepare(path)
+        except DamagedError:
+            log.warning("The damaged log is kept as %s.", path.replace(f"{path}.damaged"))
+            prepare(path)
+        with _connected(path, "rw") as database:
+            copy.backup(database)
+    prepare(path)
+    return searches
+
+
+def purge(path: Path, before: date) -> int:
+    """Remove the searches made before this local day, and return how many there were."""
+
+    def is_old(number: int, impression: Impression | None) -> bool:
+        return date.fromtimestamp(intact(path, number, impression).time) < before
+
+    return _remove(path, is_old)
+
+
+def drop_damaged(path: Path) -> int:
+    """Remove the rows that fail their checksums, and return how many there were."""
+    return _remove(path, lambda _, impression: impression is None)
+
+
+def _remove(path: Path, is_unwanted: Callable[[int, Impression | None], bool]) -> int:
+    if path.is_file():
+        prepare(path)
+    with reading(path) as database:
+        unwanted = [row[:1] for row in rows(database, path) if is_unwanted(*row)]
+    with writing(path) as database:
+        database.execute("PRAGMA secure_delete = ON")
+        database.executemany("DELETE FROM searches WHERE number = ?", unwanted)
+    # Old copies of a row can remain in the unused parts of pages, so the file is written anew.
+    with _connected(path, "rw") as database:
+        database.execute("VACUUM")
+    return len(unwanted)
 
 
 def _decoded(content: bytes | None, id_length: int, checksum: int | None) -> Impression | None:

@@ -41,6 +41,11 @@ class LiveResults:
         table = pd.DataFrame(rows, columns=["query", "searches", "no_hit", "no_click", "clicks"])
         return table.sort_values(["searches", "query"], ascending=[False, True], ignore_index=True)
 
+    @property
+    def language(self) -> str:
+        """The visitors' language, for a log that is read without its workspace."""
+        return "en" if all(map(str.isascii, self.usage.queries)) else "ja"
+
     def query_lists(self) -> dict[str, pd.DataFrame]:
         """The most frequent queries, those that found nothing, and those never clicked."""
         queries = self.queries

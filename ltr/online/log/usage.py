@@ -23,6 +23,7 @@ class QueryCounts:
     opened: int = 0
     clicks: int = 0
     missing_words: tuple[str, ...] = ()
+    is_pinned: bool = False  # Whether its latest search had a pinned result.
 
     @property
     def failed(self) -> int:
@@ -33,16 +34,17 @@ class QueryCounts:
 class Usage:
     """`clicked[query]` counts the questions opened, and `shown` each question on a first page.
 
-    `retyped[query]` counts the successful searches that came just after that query had failed.
+    `retyped[query]` has the number and text of each success that closely followed its failure.
     """
 
     queries: dict[str, QueryCounts] = field(default_factory=lambda: defaultdict(QueryCounts))
     clicked: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    retyped: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    retyped: dict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
     shown: Counter[str] = field(default_factory=Counter)
     searches_by_day: Counter[date] = field(default_factory=Counter)
     opened_by_day: Counter[date] = field(default_factory=Counter)
     emptied_by_filter: int = 0
+    _successes: int = 0
     _failures: deque[Impression] = field(
         default_factory=lambda: deque(maxlen=_MOST_RECENT_FAILURES)
     )
@@ -50,6 +52,7 @@ class Usage:
     def add(self, search: Impression, day: date) -> None:
         counts, displayed = self.queries[search.query], search.displayed
         counts.searches += 1
+        counts.is_pinned = bool(search.pinned)
         self.searches_by_day[day] += 1
         self.shown.update(displayed[:PAGE_LENGTH])
         if search.clicked:
@@ -78,5 +81,6 @@ class Usage:
     def _note_retyping(self, success: Impression) -> None:
         while self._failures and success.time - self._failures[0].time > _SECONDS_TO_RETYPE:
             self._failures.popleft()
+        self._successes += 1
         for query in {failure.query for failure in self._failures}:
-            self.retyped[query][success.query] += 1
+            self.retyped[query].append((self._successes, success.query))

@@ -44,7 +44,8 @@ def live_report(results: LiveResults, path: Path) -> Report:
     verdict, sections = [text.NO_EXPERIMENT], []
     if results.experiments:
         latest = results.experiments[0]
-        advice = [latest.decision.sentence()] if latest.decision else []
+        languages = dict.fromkeys([results.language, "en"])
+        advice = [latest.decision.sentence(one) for one in languages if latest.decision]
         verdict = [*advice, latest.verdict, *latest.notes]
         sections = _sections(latest)
     sections.append(Section("What visitors searched for", list(text.query_parts(results))))

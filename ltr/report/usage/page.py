@@ -1,6 +1,8 @@
 """What visitors searched for, in plain words for a site's owner: a summary, or a page."""
 
-from collections.abc import Mapping
+import shlex
+import tomllib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +15,9 @@ from ltr.online.log.live_results import LiveResults
 from ltr.report.online.text import render_parts
 from ltr.report.render.page import Block, Plot, Report, Section, first_rows
 from ltr.report.render.plots import BLUE, legend_below, new_plot
-from ltr.report.usage.words import WORDS
 
-ROWS_ON_PAGE = 30
+_WORDING = tomllib.loads(Path(__file__).with_name("wording.toml").read_text("utf-8"))
+_ROWS_ON_PAGE = 30
 _ROWS_IN_TERMINAL = 5
 _QUERIES_A_ROW = 4
 _LONGEST_TEXT = 60
@@ -27,47 +29,55 @@ class UsageReport:
     """The report on one period of the log.
 
     `titles` holds the questions' titles by id, or is None if there is no index to read them from. A
-    question that is not in `titles` has been deleted since it was shown.
+    question that is not in `titles` has been deleted since it was shown. `is_found_now` is as for
+    `find`, and `synonyms` is the file to which the owner should add lines.
     """
 
     results: LiveResults
-    titles: Mapping[str, str] | None
+    titles: Mapping[str, str] | None = None
+    is_found_now: Callable[[str], bool] | None = None
     language: str = "en"
+    synonyms: str = "synonyms.txt"
+    workspace: str | None = None  # If commands must name it.
 
     @cached_property
     def findings(self) -> Findings:
-        return find(self.results.usage)
+        return find(self.results.usage, self.is_found_now)
 
     def summary(self) -> str:
         parts: list[str | pd.DataFrame] = [*self._overview()]
         for name, table in self._tables(_ROWS_IN_TERMINAL).items():
             if len(table):
-                parts += [f"{self._say(name)}:", table.iloc[:, :4]]
+                parts += [f"{self._say(name)}:", table.iloc[:, :4], *self._command(name)]
         return render_parts(parts + self._comparison())
 
     def page(self, path: Path) -> Report:
         sections = []
         if self.results.usage.queries:
             for name, table in self._tables().items():
-                rows = first_rows(table, ROWS_ON_PAGE, self._say("see_json"), self.language)
-                blocks = (
-                    [self._say(f"{name}_meaning"), *rows] if len(table) else [self._say("none")]
-                )
-                sections.append(Section(self._say(name), blocks))
+                rows = first_rows(table, _ROWS_ON_PAGE, self._say("see_json"), self.language)
+                meaning = self._say(f"{name}_meaning", file=self.synonyms)
+                told = [meaning, *rows, *self._command(name)] if len(table) else [self._say("none")]
+                sections.append(Section(self._say(name), told))
             sections.append(Section(self._say("over_time"), self._over_time()))
+        for latest in self.results.experiments[:1]:
+            points = [(name, 100 * n / latest.impressions) for name, n in latest.credits.items()]
+            table = self._table(points, "model points")
+            sections.append(Section(self._say("models"), [self._say("models_meaning"), table]))
         verdict = self._overview() + self._comparison()
         data = {self._say("log"): str(path)}
         return Report(self._say("title"), verdict, data, sections, self.language)
 
     def to_dict(self) -> dict[str, Any]:
         usage, found = self.results.usage, self.findings
-        lists = ("frequent", "not_found", "no_click", "synonyms_to_add", "questions_to_add")
+        lists = ("frequent", "not_found", "no_click", "questions_to_add")
         decision = next((experiment.decision for experiment in self.results.experiments), None)
         return {
             **usage.totals(),
             "first_day": min(usage.searches_by_day, default=None),
             "last_day": max(usage.searches_by_day, default=None),
             **{name: [vars(topic) for topic in getattr(found, name)] for name in lists},
+            "synonyms_to_add": [vars(t) | {"line": self._line(t)} for t in found.synonyms_to_add],
             "never_opened": self._never_opened,
             "decision": decision and decision.to_dict(),
         }
@@ -84,8 +94,8 @@ class UsageReport:
         ]
         if totals["emptied_by_filter"]:
             sentences.append(self._say("filtered", **totals))
-        if self.findings.not_found:
-            query = _clipped(self.findings.not_found[0].queries[0])
+        if self.findings.questions_to_add:
+            query = _clipped(self.findings.questions_to_add[0].queries[0])
             faqs, synonyms = len(self.findings.questions_to_add), len(self.findings.synonyms_to_add)
             sentences.append(self._say("worst", query=query, faqs=faqs, synonyms=synonyms))
         return sentences
@@ -105,19 +115,27 @@ class UsageReport:
             "frequent": (found.frequent, "queries searches opened most_opened"),
             "not_found": (found.not_found, "queries searches no_hit weak missing_words"),
             "questions": (found.questions_to_add, "queries searches"),
-            "synonyms": (found.synonyms_to_add, "queries searches retyped_as most_opened"),
+            "synonyms": (found.synonyms_to_add, "queries searches line most_opened"),
             "no_click": (found.no_click, "queries searches"),
         }
-        tables = {
-            name: pd.DataFrame(map(self._row, topics[:most]), columns=columns.split())
-            for name, (topics, columns) in layouts.items()
-        }
         shown = [(self._title(one), times) for one, times in self._never_opened.items()]
-        tables["never_opened"] = pd.DataFrame(shown[:most], columns=["question", "shown"])
         return {
-            name: table.rename(columns=lambda column: self._say(f"column_{column}"))
-            for name, table in tables.items()
-        }
+            name: self._table(list(map(self._row, topics[:most])), columns)
+            for name, (topics, columns) in layouts.items()
+        } | {"never_opened": self._table(shown[:most], "question shown")}
+
+    def _table(self, rows: list[Any], columns: str) -> pd.DataFrame:
+        table = pd.DataFrame(rows, columns=columns.split())
+        return table.rename(columns=lambda column: self._say(f"column_{column}"))
+
+    def _line(self, topic: Topic) -> str:
+        return topic.synonym_line((self.titles or {}).get(topic.most_opened or "", ""))
+
+    def _command(self, section: str) -> list[str]:
+        words = ["ltr", "index", "--synonyms", self.synonyms]
+        words += ["--workspace", self.workspace] if self.workspace else []
+        sentence = self._say("synonyms_command", file=self.synonyms, command=shlex.join(words))
+        return [sentence] if section == "synonyms" else []
 
     def _row(self, topic: Topic) -> dict[str, Any]:
         queries = " / ".join(map(_clipped, topic.queries[:_QUERIES_A_ROW]))
@@ -128,7 +146,7 @@ class UsageReport:
             "queries": queries,
             "missing_words": missing or None,
             "most_opened": topic.most_opened and self._title(topic.most_opened),
-            "retyped_as": topic.retyped_as and _clipped(topic.retyped_as),
+            "line": self._line(topic) if topic.may_have_an_answer else None,
         }
 
     @cached_property
@@ -162,8 +180,7 @@ class UsageReport:
         return [Plot("searches", figure, self._say("by_month" if is_long else "by_day"))]
 
     def _say(self, key: str, **values: Any) -> str:
-        english, japanese = WORDS[key]
-        return (japanese if self.language == "ja" else english).format(**values)
+        return str(_WORDING[self.language][key]).format(**values)
 
 
 def _clipped(text: str) -> str:
