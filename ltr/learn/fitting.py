@@ -13,11 +13,10 @@ import ltr
 from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.learn.dataset import RankingDataset
-from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.linear import UntrainedBlend
 from ltr.learn.models.rankers import LearnedRanker, Scorer
 from ltr.learn.recipe import Recipe, plain
-from ltr.learn.selection import select
+from ltr.learn.selection import checked_scores, select
 from ltr.learn.splits import (
     FEWEST_QUERIES,
     FoldsBy,
@@ -122,22 +121,29 @@ def fit_rankers(
 def cross_validate(
     dataset: RankingDataset, recipe: Recipe, count: int, by: FoldsBy, ids_of: QuestionIds
 ) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
-    """Each system's quality, and the out-of-fold run. Model selection is repeated in each fold."""
+    """Each system's quality, and the out-of-fold run. Model selection is repeated in each fold.
+
+    As in LETOR's protocol, a fold is ranked by the learners that were validated within the other
+    folds. Their scores are averaged, and nothing is fitted again.
+    """
     parts: dict[str, list[pd.DataFrame]] = {"linear": [], "model": []}
     folds, runs = outer_folds(dataset, count, by, recipe.seed), []
     with progress("Cross-validating", count) as advance:
         for training, held_out in folds:
-            rows = training_set(dataset, training, recipe.seed)
-            rows = rows.only(columns := rows.learnable())
-            splits = validation_splits(dataset, training, recipe.seed)
-            selection = select(splits, columns, recipe, _RIVALS["rerank"])
-            ranker = selection.fit(rows, recipe)
+            splits = validation_splits(dataset, training, recipe.seed, most=2)
+            rows = splits[0][0] if splits else training_set(dataset, training, recipe.seed)
+            selection = select(splits, columns := rows.learnable(), recipe, _RIVALS["rerank"])
             tested = part_of(dataset, held_out, training, recipe.seed, known_only=False)
-            ranked, scores = scores_of(ranker, tested := tested.only(columns))
+            rows, tested = rows.only(columns), tested.only(columns)
+            for name, system in (("linear", "linear"), ("model", selection.system)):
+                if learners := selection.fitted.get(system):
+                    each = [checked_scores(learner, tested) for learner in learners]
+                    ranked, scores = tested, np.mean(each, axis=0)
+                else:  # It is a baseline, or there were too few queries to validate on.
+                    ranker = replace(selection, system=system).fit(rows, recipe)
+                    ranked, scores = scores_of(ranker, tested)
+                parts[name].append(ranked.quality(scores))
             runs.append(run_frame(ranked.batch, scores, ids_of))
-            parts["model"].append(ranked.quality(scores))
-            linear = _linear_of(ranker) or replace(selection, system="linear").fit(rows, recipe)
-            parts["linear"].append(quality_of(linear, tested))
             advance(1)
     order = np.argsort(np.concatenate([held_out for _, held_out in folds]))
     quality = {name: pd.concat(parts[name]).iloc[order] for name in parts}
@@ -156,13 +162,6 @@ def scores_of(ranker: Scorer, held_out: RankingDataset) -> tuple[RankingDataset,
 
 def quality_of(ranker: Scorer, held_out: RankingDataset) -> pd.DataFrame:
     return RankingDataset.quality(*scores_of(ranker, held_out))
-
-
-def _linear_of(ranker: Scorer) -> Scorer | None:
-    """The linear ranker, if fitting this one has already given it."""
-    if isinstance(ranker, LearnedRanker) and isinstance(ranker.learner, LambdaMart):
-        return LearnedRanker(ranker.learner.linear)
-    return ranker if ranker.system == "linear" else None
 
 
 def _roles(rows: RankingDataset) -> dict[str, Array]:

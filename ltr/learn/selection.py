@@ -1,15 +1,18 @@
 """Model selection: held-out queries decide how many trees to grow, and which ranker to keep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.learn.dataset import RankingDataset
+from ltr.learn.learners import DEFAULT_LEARNER
 from ltr.learn.learners.lambdamart import BinnedRows, Boosting, LambdaMart, Parameters
+from ltr.learn.learners.learner import Learner
 from ltr.learn.learners.linear import Linear, UntrainedBlend, text_blend
 from ltr.learn.learners.trees import Trees
 from ltr.learn.models.rankers import BASELINES, Bm25Ranker, LearnedRanker, Scorer
@@ -31,21 +34,24 @@ _BLEND_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Selection:
+    """The system that held-out queries chose, and what they showed."""
+
     system: str
     trees: int = 0
     quality: dict[str, pd.DataFrame] = field(default_factory=dict)  # By system, held-out query.
     # Mean nDCG@10 among the candidates: trees, training, held_out.
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     blend_share: float = 0.0
+    fitted: Mapping[str, Sequence[Learner]] = field(default_factory=dict)  # By system and split.
 
     def fit(self, dataset: RankingDataset, recipe: Recipe) -> Scorer:
         """The chosen ranker, fitted on the whole dataset."""
         if self.system in BASELINES:
-            return Bm25Ranker(recipe.bm25) if self.system == "bm25" else BASELINES[self.system]
-        learner = recipe.make_learner(self.system, self.trees)
-        learner.fit(dataset)
-        if self.blend_share and isinstance(linear := getattr(learner, "linear", learner), Linear):
-            linear.weights = linear.weights + self.blend_share * text_blend(dataset).weights
+            baseline = BASELINES[self.system]
+            return Bm25Ranker(recipe.bm25) if isinstance(baseline, Bm25Ranker) else baseline
+        learner = _fitted(recipe.make_learner(self.system, self.trees), dataset)
+        if self.blend_share and isinstance(learner, Linear | LambdaMart):
+            learner = learner.plus(self.blend_share * text_blend(dataset).weights)
         sample = dataset.sample(50_000, np.random.default_rng(0))
         has_value = np.logical_or.reduceat(~np.isnan(sample.matrix), sample.offsets[:-1])
         required = np.array(dataset.names)[has_value.mean(axis=0) >= 0.95].tolist()
@@ -72,55 +78,60 @@ class Validation:
         queries = np.sort(np.concatenate([part.queries for part in self.parts]))
         pairs = np.concatenate([part.pairs for part in self.parts])
         self.joined = replace(self.parts[0], queries=queries, pairs=pairs)
-        blends = [UntrainedBlend().fit(rows) for rows, _ in self.splits]
-        self._untrained = _joined_scores(blends, self.parts)
         self._baselines = self.joined.baseline_quality()
+        training = [rows for rows, _ in self.splits]
+        self._untrained = [UntrainedBlend().fit(rows) for rows in training]
+        self._linear = map_threads(lambda rows: Linear(seed=recipe.seed).fit(rows), training)
+        self._blends = [text_blend(rows) for rows in training]
 
     def select(self, parameters: Parameters, rivals: Sequence[str] = ()) -> Selection:
         recipe, joined = replace(self.recipe, parameters=parameters), self.joined
-        scores, trees, curve = {"untrained": self._untrained}, 0, pd.DataFrame()
-        if recipe.system in (None, "lambdamart") and not recipe.trees:
-            scores["linear"], scores["lambdamart"], trees, curve = self._boost(parameters)
-        for system in ("linear", recipe.system or "linear"):
-            if system not in scores:
-                # A user's learner may not be safe on threads.
-                each = map_threads if system == "linear" else map
-                by_split = each(partial(_fit_and_score, system, recipe), self.splits)
-                scores[system] = np.concatenate(list(by_split))
-        share = 0.0
-        if recipe.system in (None, "linear", "lambdamart"):
-            blend = self._text_blend
-            share = _blend_share(joined, scores[recipe.system or "lambdamart"], blend)
-            scores |= {name: scores[name] + share * blend for name in scores if name != "untrained"}
+        wanted, trees, curve = recipe.system or DEFAULT_LEARNER, 0, pd.DataFrame()
+        learner = recipe.make_learner(wanted)
+        fitted: dict[str, Sequence[Learner]] = {
+            "untrained": self._untrained,
+            "linear": self._linear,
+        }
+        scores = {system: self._scores(learners) for system, learners in fitted.items()}
+        if isinstance(learner, LambdaMart) and not recipe.trees:
+            fitted[wanted], scores[wanted], trees, curve = self._boost(parameters)
+        elif wanted not in fitted:
+            fitted[wanted] = [_fitted(recipe.make_learner(wanted), rows) for rows, _ in self.splits]
+            scores[wanted] = self._scores(fitted[wanted])
+        blend, share = self._scores(self._blends), 0.0
+        if isinstance(learner, Linear | LambdaMart):
+            share = _blend_share(joined, scores[wanted], blend)
+        for system in {"linear", wanted} if share else ():
+            scores[system] = scores[system] + share * blend
+            pairs = zip(cast(list[Linear], fitted[system]), self._blends, strict=True)
+            fitted[system] = [one.plus(share * own.weights) for one, own in pairs]
         quality = self._baselines | {name: joined.quality(one) for name, one in scores.items()}
         system = recipe.system or _choose(quality, rivals, joined.labelled.source == "clicks")
-        return Selection(system, trees, quality, curve, 0.0 if system == "untrained" else share)
+        return Selection(system, trees, quality, curve, share * (system != "untrained"), fitted)
+
+    def _scores(self, scorers: Sequence[Learner | Trees]) -> Array:
+        """Each held-out part as its own scorer scores it, end to end."""
+        pairs = zip(scorers, self.parts, strict=True)
+        return np.concatenate([checked_scores(scorer, part) for scorer, part in pairs])
 
     @cached_property
-    def _text_blend(self) -> Array:
-        return _joined_scores([text_blend(rows) for rows, _ in self.splits], self.parts)
+    def _binned(self) -> list[BinnedRows]:
+        learner = LambdaMart(seed=self.recipe.seed, denoise=self.recipe.denoise)
+        pairs = zip(self._linear, self.splits, strict=True)
+        return map_threads(lambda pair: learner.rows_to_correct(pair[0], pair[1][0]), pairs)
 
-    @cached_property
-    def _begun(self) -> list[tuple[Linear, BinnedRows]]:
-        def begin(rows: RankingDataset) -> tuple[Linear, BinnedRows]:
-            learner = LambdaMart(seed=self.recipe.seed, denoise=self.recipe.denoise)
-            binned = learner.begin(rows)
-            return learner.linear, binned
-
-        return map_threads(begin, [rows for rows, _ in self.splits])
-
-    def _boost(self, parameters: Parameters) -> tuple[Array, Array, int, pd.DataFrame]:
-        """The held-out scores without and with trees, the best number of trees, and the curves."""
-        joined, parts, begun = self.joined, self.parts, self._begun
+    def _boost(self, parameters: Parameters) -> tuple[list[LambdaMart], Array, int, pd.DataFrame]:
+        """Each split's learner, the held-out scores, the best number of trees, and the curves."""
+        joined = self.joined
         watched = self.splits[0][0].sample(20_000, np.random.default_rng(0))
         with progress("Trees grown") as advance:
-            boostings = [Boosting(rows, parameters) for _, rows in begun]
-            steps = [_joined_scores([linear for linear, _ in begun], parts)]
-            watched_scores = begun[0][0].score(watched.matrix)
+            boostings = [Boosting(rows, parameters) for rows in self._binned]
+            steps = [self._scores(self._linear)]
+            watched_scores = self._linear[0].score(watched.matrix)
             values, in_training = [joined.ndcg(steps[0])], [watched.ndcg(watched_scores).mean()]
             while len(steps) <= min(_MOST_STEPS, _best_step(np.array(values)) + _PATIENCE):
                 grown = map_threads(lambda boosting: boosting.grow(_TREES_A_STEP), boostings)
-                steps.append(steps[-1] + _joined_scores(grown, parts))
+                steps.append(steps[-1] + self._scores(grown))
                 values.append(joined.ndcg(steps[-1]))
                 watched_scores += grown[0].score(watched.matrix)
                 in_training.append(watched.ndcg(watched_scores).mean())
@@ -135,30 +146,30 @@ class Validation:
         curve = pd.DataFrame(
             {"trees": trees, "training": in_training, "held_out": ndcg.mean(axis=1)}
         )
-        return steps[0], scores, _best_step(ndcg) * _TREES_A_STEP, curve
+        best = _best_step(ndcg) * _TREES_A_STEP
+        pairs = zip(self._linear, boostings, strict=True)
+        learners = [LambdaMart.of(linear, boosting.first(best)) for linear, boosting in pairs]
+        return learners, scores, best, curve
 
 
-def _joined_scores(scorers: Sequence[Linear | Trees], parts: Sequence[RankingDataset]) -> Array:
-    """Each part as its own scorer scores it, end to end."""
-    pairs = zip(scorers, parts, strict=True)
-    return np.concatenate([scorer.score(part.matrix) for scorer, part in pairs])
+def checked_scores(scorer: Learner | Trees, rows: RankingDataset) -> Array:
+    scores = np.asarray(scorer.score(rows.matrix))
+    if scores.shape != rows.pairs.shape or not np.isfinite(scores).all():
+        raise InputError(
+            f"{type(scorer).__name__}.score must return one finite number for each row"
+        )
+    return scores
+
+
+def _fitted(learner: Learner, rows: RankingDataset) -> Learner:
+    learner.fit(rows)  # A user's `fit` need not return the learner.
+    return learner
 
 
 def _blend_share(held_out: RankingDataset, scores: Array, blend: Array) -> float:
     """The share is used unless it loses more than one standard error."""
     losses = held_out.ndcg(scores) - held_out.ndcg(scores + _BLEND_SHARE * blend)
     return _BLEND_SHARE if losses.mean() <= losses.std() / np.sqrt(len(losses)) else 0.0
-
-
-def _fit_and_score(
-    system: str, recipe: Recipe, split: tuple[RankingDataset, RankingDataset]
-) -> Array:
-    learner, (training, held_out) = recipe.make_learner(system), split
-    learner.fit(training)
-    scores = np.asarray(learner.score(held_out.matrix))
-    if scores.shape != held_out.pairs.shape or not np.isfinite(scores).all():
-        raise InputError(f"{system}.score must return one finite number for each row of the matrix")
-    return scores
 
 
 def _best_step(ndcg: Array) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Literal, get_args
 
 import numpy as np
@@ -77,16 +78,16 @@ def split(
 
 
 def validation_splits(
-    dataset: RankingDataset, queries: Array, seed: int
+    dataset: RankingDataset, queries: Array, seed: int, most: int = 4
 ) -> list[tuple[RankingDataset, RankingDataset]]:
     """The latest quarter of dated queries is held out. Otherwise a random quarter is, and this is
-    repeated until enough queries have been tested."""
+    repeated until enough queries have been tested, or `most` times."""
     teaches = informative(dataset.labelled)
     if teaches[queries].sum() < FEWEST_QUERIES:
         return []
     members = [dataset.labelled.batch.queries[position] for position in queries]
     groups, splits, tested = query_groups(members), [], 0
-    for first, second in by_date(members, groups, 0.25) or folds(groups, 4, seed):
+    for first, second in by_date(members, groups, 0.25) or islice(folds(groups, 4, seed), most):
         training, held_out = queries[first], queries[second]
         if tested < _ENOUGH_HELD_OUT and teaches[training].any() and teaches[held_out].any():
             splits.append(split(dataset, training, held_out, seed))

@@ -8,6 +8,7 @@ from ltr.plugins import is_source, load_class, source_of
 
 LearnerChoice = str | type[Learner]  # A built-in learner's name, FILE.py:Class, or the class.
 
+DEFAULT_LEARNER = "lambdamart"
 BUILT_IN: dict[str, type[Learner]] = {
     "lambdamart": LambdaMart,
     "linear": Linear,

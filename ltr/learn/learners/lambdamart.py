@@ -37,19 +37,25 @@ class LambdaMart(Learner):
     forest: Trees = field(init=False, repr=False)
 
     def fit(self, dataset: RankingDataset) -> Self:
-        self.forest = Boosting(self.begin(dataset), self.parameters).grow(self.trees)
+        self.linear = Linear(seed=self.seed).fit(dataset)
+        rows = self.rows_to_correct(self.linear, dataset)
+        self.forest = Boosting(rows, self.parameters).grow(self.trees)
         return self
 
-    def begin(self, dataset: RankingDataset) -> "BinnedRows":
-        """Fit the linear ranker, and return the rows on which to grow trees that correct it."""
-        self.linear, weights = Linear(seed=self.seed).fit(dataset), dataset.weights
+    def rows_to_correct(self, linear: Linear, dataset: RankingDataset) -> "BinnedRows":
+        """The rows on which to grow trees that correct a fitted linear ranker."""
+        weights = dataset.weights
         if self.denoise:
             from ltr.learn.labels.noise import noise_weights
 
             noisy = noise_weights(dataset.matrix, dataset.gains, dataset.query_of_row, self.seed)
             weights = weights * noisy
-        start = dataset.scored_by(self.linear.score)
+        start = dataset.scored_by(linear.score)
         return BinnedRows(dataset, start, weights, self.seed)
+
+    def plus(self, weights: Array) -> Self:
+        """A copy whose linear ranker has these weights added to its own."""
+        return self.of(self.linear.plus(weights), self.forest.text)
 
     def score(self, matrix: Array) -> Array:
         return np.asarray(self.linear.score(matrix) + self.forest.score(matrix))
@@ -173,3 +179,7 @@ class Boosting:
         for _ in range(count):
             self._booster.update()
         return Trees.parse(self._booster.model_to_string(start_iteration=first))
+
+    def first(self, count: int) -> str:
+        """The first `count` trees, as LightGBM's text."""
+        return str(self._booster.model_to_string(num_iteration=count))

@@ -1,7 +1,7 @@
 """The linear ranker: a listwise fit near the untrained blend, then coordinate ascent on nDCG@10."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -50,6 +50,10 @@ class Linear(Learner):
         blend = start.weights * is_free
         self.weights = dataset.trust * self.weights + (1 - dataset.trust) * blend
         return self
+
+    def plus(self, weights: Array) -> Self:
+        """A copy with these weights added to its own."""
+        return replace(self, weights=self.weights + weights)
 
     def score(self, matrix: Array) -> Array:
         scores, used = np.zeros(len(matrix)), np.flatnonzero(self.weights)
