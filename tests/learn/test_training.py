@@ -62,6 +62,14 @@ def test_a_query_with_nothing_relevant_scores_zero_not_lightgbms_one(tmp_path):
     assert quality[30:].mean() > 0.9
 
 
+def test_a_querys_own_labels_cannot_change_its_out_of_fold_scores(tmp_path):
+    table = made_up()
+    changed = table.assign(grade=table["grade"].mask(table["query_id"] == "7", 1 - table["grade"]))
+    runs = [ltr.Workspace(tmp_path).train(table=one, folds=3).run for one in (table, changed)]
+    pd.testing.assert_frame_equal(*(run[run["query_id"] == "7"] for run in runs))
+    assert not runs[0].equals(runs[1])
+
+
 def test_where_the_model_loses_to_the_given_order_that_order_is_kept(sample, tmp_path):
     source = ltr.Workspace(tmp_path / "source", sample)
     run = source.rank(source.data.queries(), model="bm25", depth=20).sample(frac=1, random_state=1)
