@@ -1,17 +1,19 @@
 """Classes in a user's own file, named as `FILE.py:Class`: feature groups, learners, retrievers."""
 
+import dis
 import hashlib
 import inspect
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from ltr.errors import InputError
 
 _MODULE_PREFIX = "ltr_plugin_"
+_LIBRARIES = ("ltr", "abc", "builtins")
 _loading = threading.RLock()
 
 
@@ -57,6 +59,44 @@ def digest_of(source: str | None) -> str | None:
     """A checksum of the file that `source` names, or None if there is no such file."""
     path = Path((source or "").rpartition(":")[0])
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def digest_of_class(cls: type) -> str | None:
+    """A checksum of a user's class: of its file or, in a notebook, of the code that it runs."""
+    if source := source_of(cls):
+        return digest_of(source)
+    own = [base for base in cls.__mro__ if base.__module__.split(".")[0] not in _LIBRARIES]
+    members = [value for base in own for name, value in vars(base).items() if name[-2:] != "__"]
+    members += [vars(base).get("__init__") for base in own]
+    parts = repr(list(_behaviour(members, cls.__module__, set())))
+    return hashlib.sha256(parts.encode()).hexdigest() if own else None
+
+
+def _behaviour(values: Sequence[Any], module: str, seen: set[int]) -> Iterator[Any]:
+    """Constants and bytecode, with those of the functions and constants that the code names."""
+    for value in values:
+        if isinstance(value, classmethod | staticmethod):
+            value = value.__func__
+        if isinstance(value, str | int | float):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _behaviour(value, module, seen)
+        elif isinstance(value, CodeType):
+            yield value.co_code, value.co_names
+            yield from _behaviour(value.co_consts, module, seen)
+        elif inspect.isfunction(value) and id(value) not in seen:
+            seen.add(id(value))
+            if value.__module__ == module:  # The functions of libraries are not read.
+                code, cells = value.__code__, value.__closure__ or ()
+                named = [value.__globals__.get(name) for name in _global_names(code)]
+                enclosed = [cell.cell_contents for cell in cells]
+                yield from _behaviour([code, value.__defaults__, *named, *enclosed], module, seen)
+
+
+def _global_names(code: CodeType) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return names + [name for one in inner for name in _global_names(one)]
 
 
 def _run(path: Path) -> ModuleType:

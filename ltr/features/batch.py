@@ -21,14 +21,21 @@ OF_BEST = "as a share of the best candidate's"  # For the descriptions of such f
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Query `i` has the candidates `docs[offsets[i]:offsets[i + 1]]`, numbered as in the index."""
+    """Queries with their candidates. Each query with one candidate is a pair.
+
+    Attributes:
+        queries, offsets, docs: Query `i` has the candidates `docs[offsets[i] : offsets[i + 1]]`.
+        ranks: Each pair's rank in the present engine, where the candidates were given.
+        listings: Each pair's row among the index's snippets, where every pair has one.
+        memo: Work that the groups share.
+    """
 
     queries: Sequence[Query]
     offsets: Array
     docs: Array
-    ranks: Array | None = None  # The present engine's, where the candidates were given.
-    listings: Array | None = None  # Rows of the index's snippets, where every pair has one.
-    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # Work that groups share.
+    ranks: Array | None = None
+    listings: Array | None = None
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def query_of_pair(self) -> Array:

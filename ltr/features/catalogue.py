@@ -22,6 +22,7 @@ from ltr.features.translation import TranslationGroup
 from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
 from ltr.plugins import is_loaded, is_source, load_class
+from ltr.public import public
 
 GroupType = type[FeatureGroup]
 # A group's name, `file.py:Class`, a TOML file that lists such entries, or the class itself.
@@ -52,11 +53,18 @@ _BUILT_IN = {group.name: group for group in _ALL_GROUPS}
 _registered: dict[str, GroupType] = {}
 
 
+@public
 def register_group(group: GroupType) -> GroupType:
-    """Make a group of your own known by its name in this process. Works as a decorator."""
-    name = getattr(group, "name", "")
+    """Make `group`, a subclass of `FeatureGroup`, known by its name in this process.
+
+    A class from a script or notebook needs this before a model that uses it is loaded. It works
+    as a decorator.
+    """
+    name = getattr(group, "name", "") if issubclass(group, FeatureGroup) else ""
     if not name.isidentifier() or _BUILT_IN.get(name, group) is not group:
-        raise InputError(f"{group.__name__} needs a `name` of its own, spelt like a variable")
+        raise InputError(
+            f"{group.__name__} must be a FeatureGroup with its own `name`, spelt like a variable"
+        )
     if name not in _BUILT_IN:
         _registered[name] = group
     return group
@@ -74,13 +82,20 @@ def choose_groups(
     return groups
 
 
+@public
 def list_features(
     choices: Sequence[GroupChoice] = ("default",),
     without: Sequence[str] = (),
     *,
     semantic: bool = False,
 ) -> pd.DataFrame:
-    """`number` (as in an exported file), `group`, `feature`, `needs`, `description`."""
+    """A row for each feature: `number` (as exported), `group`, `feature`, `needs`, `description`.
+
+    Args:
+        choices: Groups: names, "default", "FILE.py:Class", TOML files that list these, or classes.
+        without: The names of groups to leave out.
+        semantic: Whether to add the encoder's group.
+    """
     rows = [
         (group.name, feature.name, feature.needs or "", feature.description)
         for group in choose_groups(choices, without, semantic=semantic)

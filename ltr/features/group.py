@@ -21,24 +21,29 @@ State = Mapping[str, Array]
 
 @dataclass(frozen=True)
 class Feature:
-    """One column of the feature matrix."""
+    """One column of the feature matrix.
+
+    Args:
+        name, description: What `ltr features` lists. No two features may share a name.
+        needs: "rank" or "snippet", if only another engine's list provides its input.
+        direction: +1 if more is always better, or -1 if worse. Trees then keep to that.
+        prior: Its weight before training, where the starting model gives it none.
+        min_weight: The lowest weight that training may give it, on the scale of `prior`.
+    """
 
     name: str
     description: str
-    # What only another engine's list provides. A model keeps a second ranker without such columns.
     needs: Literal["rank", "snippet"] | None = None
-    # +1 if more is known to be better, -1 if worse. Trees then keep to that direction.
     direction: int = 0
-    # Its weight in the untrained blend, which picks candidates and from which training starts.
     prior: float = 0.0
-    # The lowest weight that training may give it, on the scale of `prior`.
     min_weight: float | None = None
 
 
 class FeatureGroup(ABC):
     """Named columns over the (query, candidate) pairs of a batch.
 
-    A group holds no state but its index. What `prepare` and `learn` return is saved with the
+    Subclass it with a `name`, `features` and `compute`, and pass the class to `Recipe(features=)`.
+    A group holds no state but its `index`. What `prepare` and `learn` return is saved with the
     model and outlives changes to the index, so it names questions by `index.question_keys`
     and terms by `index.term_keys`, never by their numbers.
     """
@@ -58,19 +63,20 @@ class FeatureGroup(ABC):
 
     @classmethod
     @abstractmethod
-    def features(cls) -> list[Feature]: ...
+    def features(cls) -> list[Feature]:
+        """Its columns, in order."""
 
     def prepare(self, data: DataFolder) -> Arrays:
-        """What the collection teaches without labels or clicks. Called once per training."""
+        """What the collection `data` teaches without labels or clicks. Called once per training."""
         return {}
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
-        """What labels teach. Training uses the result only for queries outside `labelled`."""
+        """What `labelled` teaches, given the `prepared` arrays. Training cross-fits this."""
         return {}
 
     @abstractmethod
     def compute(self, batch: Batch, state: State) -> Array:
-        """A (pairs, features) matrix; NaN is unknown. Called from several threads at once.
+        """A (pairs, features) matrix for `batch`; NaN is unknown. Threads call it at once.
 
         `state` holds the arrays from `prepare` and `learn`. A pair's values must not depend
         on the other queries in the batch.

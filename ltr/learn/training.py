@@ -19,7 +19,7 @@ from ltr.learn.safeguards import (
 )
 from ltr.learn.scores import scores_group
 from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
-from ltr.plugins import digest_of, source_of
+from ltr.plugins import digest_of_class, source_of
 from ltr.progress import log
 from ltr.retrieve.retrieval import retriever_name
 
@@ -112,7 +112,7 @@ def _model(pipeline: Pipeline, training: Training, features: FeatureSet) -> Mode
         "b": recipe.b,
         "scores": list(recipe.scores),
         "needs_snippets": any(f.needs == "snippet" and f.name in used for _, f in kept.columns),
-        "group_files": {name: digest_of(source) for name, source in groups.items()},
+        "group_files": {g.name: digest_of_class(type(g)) for g in kept.groups if g.name in groups},
     }
     named = [recipe.qrels, recipe.clicks, labels and labels.from_log and labels.name]
     named += [recipe.first_stage, *recipe.scores.values()]

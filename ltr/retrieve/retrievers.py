@@ -29,7 +29,7 @@ class Retriever(Protocol):
     """Finds candidates. Pass an object with a method `search` as `retriever=`."""
 
     def search(self, index: Index, query: Query, depth: int, only: Filter | None) -> Hits:
-        """The best `depth` docs that pass the filter `only`, and their scores.
+        """The best `depth` docs of `index` for `query` that pass `only`, and their scores.
 
         `index.docs_of(ids)` turns question ids into docs. Several threads call this at once.
         """

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
+from ltr.public import notebook_html
 from ltr.search.fit import Match
 from ltr.storage import Array
 
@@ -18,22 +19,39 @@ _HIDDEN = "keywords"  # This column is searched, but never shown.
 
 @dataclass(frozen=True, eq=False)
 class SearchResults:
-    """The questions `docs`, best first. Their text is read only for `rows` or `frame`."""
+    """One query's results, best first. `rows` and `frame()` read their text.
+
+    Attributes:
+        index, docs: The index, and the results' numbers in it.
+        scores: The model's scores; NaN where no model chose the order.
+        difficulty: The share of the site's questions that are easier, or NaN.
+        match: How well the best results fit the query: "good", "weak" or "none".
+        corrected: The text that was searched for, if it is not the typed one.
+        missing_words: The query's words that no question holds.
+        details: Further columns, such as `matched`, `contributions` and `highlights`.
+        stored: The questions' rows, if they have been read already.
+        did_you_mean: A query to offer, with a guess that is too doubtful to search for.
+    """
 
     index: Index
     docs: Array
-    scores: Array  # NaN where no model chose the order.
-    difficulty: Array  # The share of the site's questions that are easier, or NaN.
-    match: Match = "good"  # How well the best of them fits the query.
-    corrected: str | None = None  # The text that was searched for, if it is not the typed one.
-    missing_words: Sequence[str] = ()  # The query's words that no question holds.
-    # Further columns, with a value for each result: matched, contributions, highlights.
+    scores: Array
+    difficulty: Array
+    match: Match = "good"
+    corrected: str | None = None
+    missing_words: Sequence[str] = ()
     details: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    stored: Sequence[dict[str, Any]] | None = field(default=None, repr=False)  # If already read.
-    did_you_mean: str | None = None  # A query to offer, with a guess too doubtful to search for.
+    stored: Sequence[dict[str, Any]] | None = field(default=None, repr=False)
+    did_you_mean: str | None = None
 
     def __len__(self) -> int:
         return len(self.docs)
+
+    def _repr_html_(self) -> str:
+        notes = [f"{name}: {value}" for name, value in self.summary.items() if value]
+        return notebook_html(
+            "; ".join(notes), self.frame()[["rank", "score", "question_id", "title"]]
+        )
 
     @property
     def summary(self) -> dict[Any, Any]:

@@ -19,6 +19,7 @@ from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
 from ltr.learn.models.rankers import Bm25Ranker, Scorer
 from ltr.learn.scores import Runs, check_scores
+from ltr.public import public
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.operators import narrowed
 from ltr.query.query import Query
@@ -35,17 +36,25 @@ from ltr.text.synonyms import Synonyms
 DEFAULT_DEPTH = 100
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Searcher:
-    """One index and one model, by default BM25. Immutable, and safe to share between threads."""
+    """One index with one model, from `Workspace.searcher`. It is safe to share between threads.
+
+    Args:
+        index, model, synonyms: What the workspace holds. The default model is BM25.
+        retriever: Finds the candidates, in place of the model's own retriever.
+        k1, b: BM25's parameters, in place of the model's own.
+        scores: The runs that the model was trained to use as features, by name.
+    """
 
     index: Index
     model: Model = BM25_MODEL
     synonyms: Synonyms | None = None
-    retriever: RetrieverChoice | None = None  # In place of the model's own.
-    k1: float | None = None  # BM25's parameters, in place of the model's own.
+    retriever: RetrieverChoice | None = None
+    k1: float | None = None
     b: float | None = None
-    scores: Runs | None = None  # The runs that the model was trained to use as features.
+    scores: Runs | None = None
 
     @cached_property
     def analyser(self) -> QueryAnalyser:
@@ -79,7 +88,13 @@ class Searcher:
     ) -> SearchResults:
         """The best questions for one query, in the order that `rank --operators` gives.
 
-        With `as_typed`, nothing is corrected. A filter without words lists its questions.
+        Args:
+            text: The query. It may hold "phrase" and -word.
+            depth: How many results.
+            only: A `Filter`. With an empty `text`, its questions are listed, the most read first.
+            explain: Adds the columns `matched` and `contributions`, each group's part of the score.
+            highlight: Adds the column `highlights`.
+            as_typed: Corrects nothing.
         """
         check_depth(depth)
         query = self.analyse(text, as_typed)
@@ -92,7 +107,7 @@ class Searcher:
     def best_of(
         self, batch: Batch, scores: Array, depth: int, *, explain: bool, highlight: bool = False
     ) -> SearchResults:
-        """The results for a scored batch of one query."""
+        """`search`, with its `depth`, `explain` and `highlight`, for a `batch` with `scores`."""
         order = batch.best_first(scores)
         best = order[:depth]
         results = self._results(batch.queries[0], batch.docs[order], explain, highlight, depth)
@@ -110,40 +125,41 @@ class Searcher:
         highlight: bool = False,
         as_typed: bool = False,
     ) -> SearchResults:
-        """The same results for these questions, in this order and without scores.
+        """Results for the query `text` that are these `question_ids`, in order and without scores.
 
-        Ids that the index lacks are skipped.
+        Unknown ids are skipped. `explain`, `highlight` and `as_typed` are as in `search`.
         """
         docs = self.index.docs_of(question_ids)
         return self._results(self.analyse(text, as_typed), docs[docs >= 0], explain, highlight)
 
     def analyse(self, text: str, as_typed: bool = False) -> Query:
-        """The query as `search` reads it."""
+        """The query `text` as `search` reads it; `as_typed` corrects nothing."""
         return self.analyser.analyse(text.strip(), operators=True, corrections=not as_typed)
 
     def analyse_all(self, queries: pd.DataFrame, *, operators: bool = False) -> list[Query]:
-        """The queries of a frame, as `rank` reads them."""
+        """The `queries` as `rank` reads them; `operators` reads "phrase" and -word."""
         widen = self.model.rewrites_queries
         analysed = self.analyser.analyse_all(queries, operators=operators, widen=widen)
         check_scores(self.features, analysed)
         return analysed
 
     def suggest(self, text: str, limit: int = 8) -> list[str]:
-        """Whole queries that complete `text`, taken from the questions."""
+        """Up to `limit` whole queries that complete `text`, taken from the questions."""
         return suggest(self.analyser.vocabulary, text, limit)
 
     def retrieve(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None
     ) -> tuple[Batch, Array]:
-        """At least the best `depth` questions for each query, unsorted, and their scores."""
+        """At least the best `depth` docs that pass `only` for `queries`, unsorted, and scores."""
         batch, scores = self.retrieval.find(queries, max(depth, self.model.depth), only)
         return batch, self.score(batch) if self.model.depth else scores
 
     def score(self, batch: Batch) -> Array:
+        """The model's score for each pair of `batch`."""
         return self._ranker(batch).score(self.index, self.features, batch)
 
     def difficulty(self, docs: Array) -> Array:
-        """The share of the site's questions that are easier than each doc; NaN without ratings."""
+        """The share of the site's questions that are easier than each of `docs`, or NaN."""
         for group in self.features.groups:
             if isinstance(group, RatingGroup):
                 return group.difficulty(docs, self.features.states[group.name])

@@ -90,3 +90,52 @@ def test_a_group_from_a_file_can_be_sent_to_a_worker(trained, monkeypatch):
     monkeypatch.delitem(sys.modules, group.__module__)
     received = pickle.loads(sent)
     assert (received.name, received.index.size) == ("answer_length", trained.index().size)
+
+
+NOTEBOOK = """
+import ltr
+POWER = 1
+def scaled(lengths):
+    return lengths ** POWER
+class Cell(ltr.FeatureGroup):
+    name = "cell"
+    sign = 1
+    @classmethod
+    def features(cls):
+        return [ltr.Feature("cell", "the title's length", prior=1.0)]
+    def compute(self, batch, state):
+        return self.sign * scaled(self.index.lengths[batch.docs, :1])
+ltr.register_group(Cell)
+"""
+
+
+def test_a_model_is_refused_once_its_group_in_a_notebook_changes(trained, tmp_path):
+    exec(NOTEBOOK, {"__name__": "__main__"})
+    space = ltr.Workspace(tmp_path, trained.data.path)
+    space.train(ltr.Recipe(features=["bm25", "cell"], labels="collection"))
+    expected = space.rank(["年金"])
+    for edit in ((":1]", "1:2]"), ("sign = 1", "sign = -1"), ("R = 1", "R = 2"), ("**", "//")):
+        exec(NOTEBOOK.replace(*edit), {"__name__": "__main__"})
+        with pytest.raises(ltr.InputError, match="group 'cell' has changed"):
+            ltr.Workspace(tmp_path).rank(["年金"])
+    exec("\n\n# The same cell, run again.\n" + NOTEBOOK, {"__name__": "__main__"})
+    pd.testing.assert_frame_equal(ltr.Workspace(tmp_path).rank(["年金"]), expected)
+
+
+def test_the_example_cross_encoder_tells_apart_what_words_cannot(tmp_path):
+    library = pytest.importorskip("sentence_transformers")
+    try:
+        library.CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2")
+    except OSError as error:
+        pytest.skip(f"the cross-encoder cannot be downloaded: {error}")
+    (tmp_path / "faq.csv").write_text(
+        "question_id,title,best_answer\n"
+        "sights,Berlin,People like the many museums of Berlin where people play live music.\n"
+        "size,Berlin,The city has a population of 3.6 million inhabitants.\n"
+        "trains,Trains,Tickets are sold at the station.\n"
+    )
+    space = ltr.Workspace(tmp_path / ".ltr", tmp_path / "faq.csv")
+    space.train(ltr.Recipe(features=[f"{SETS}/cross_encoder.py:CrossEncoder"]))
+    query = "How many people live in Berlin?"
+    first = [space.rank([query], model=name)["question_id"][0] for name in ("bm25", "default")]
+    assert first == ["sights", "size"]

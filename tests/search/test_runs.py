@@ -180,3 +180,8 @@ def test_a_dict_gives_queries_with_their_ids(trained):
     run = trained.rank({"a": "年金"})
     assert set(run["query_id"]) == {"a"}
     assert run["question_id"].tolist() == trained.rank(["年金"])["question_id"].tolist()
+
+
+def test_results_show_as_a_table_in_which_text_stays_text(workspace_of):
+    page = workspace_of(["cats & 1<2", "dogs"]).searcher().search("cats")._repr_html_()
+    assert "<td>cats &amp; 1&lt;2</td>" in page and "match: good" in page

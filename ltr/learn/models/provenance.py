@@ -9,11 +9,12 @@ import numpy as np
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
 from ltr.features.bags import sample_docs
+from ltr.features.catalogue import saved_group
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.writing.source import describe_files, same_files
 from ltr.learn.models.model import Model
-from ltr.plugins import digest_of
+from ltr.plugins import digest_of, digest_of_class
 from ltr.progress import log
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import package_versions
@@ -57,10 +58,13 @@ def check_fit(model: Model, name: str, index: Index) -> None:
             f"the model {name!r} was trained with another language or dictionary; {remedy}"
         )
     for group, source in model.groups.items():
-        if digest_of(source) != settings["group_files"][group]:
-            raise InputError(
-                f"{source} has changed or gone since the model {name!r} was trained; {remedy}"
-            )
+        if digest := settings["group_files"][group]:
+            now = digest_of(source) if source else digest_of_class(saved_group(group, None))
+            if now != digest:
+                changed = source or f"the feature group {group!r}"
+                raise InputError(
+                    f"{changed} has changed or gone since the model {name!r} was trained; {remedy}"
+                )
     if settings["generation"] != index.generation and not _has_same_questions(model, index):
         raise InputError(f"the model {name!r} was trained on other questions; {remedy}")
 
