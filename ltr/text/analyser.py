@@ -2,14 +2,13 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import version
-from itertools import compress
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from ltr.errors import InputError
 from ltr.progress import log
@@ -18,17 +17,11 @@ from ltr.text.cleaning import clean, original_offsets
 from ltr.text.terms import COMPOUND_MARK, is_spelling
 
 # Raise this when a change gives some text other terms or subfield keys. Indexes are then rebuilt.
-ANALYSIS_VERSION = 8
+ANALYSIS_VERSION = 9
 # The first letters of subfield keys: synonym group, reading, single kanji, character n-gram, noun.
 SUBFIELDS = "srkgn"
-# A piece that stands between two texts. No text holds it, because `clean` removes it.
-END_OF_TEXT = "\x00"
-
-_REMEMBERED_PIECES = 200_000  # They take about 40 MB.
-_REMEMBERED_TOKEN_PIECES = 50_000
 
 Span = tuple[int, int, str]
-Result = TypeVar("Result")
 
 
 def language_codes() -> list[str]:
@@ -70,42 +63,18 @@ class Token(NamedTuple):
     is_noun: bool
 
 
-class _PieceCache(Generic[Result]):
-    """Remembers what `analyse` gave for each piece, and asks it about all new pieces at once."""
-
-    def __init__(self, analyse: Callable[[list[str]], Iterable[Result]], size: int) -> None:
-        self._analyse, self._size = analyse, size
-        self._known: dict[str, Result] = {}
-
-    def of(self, pieces: list[str]) -> Iterable[Result]:
-        # A full cache is replaced and not emptied, because another thread may be reading it.
-        if len(self._known) > self._size:
-            self._known = {}
-        known = self._known
-        if new := list(set(pieces).difference(known)):
-            known.update(zip(new, self._analyse(new), strict=True))
-        return map(known.__getitem__, pieces)
-
-
 class Analyser(ABC):
-    """Turns text into terms. One analyser may serve several threads.
-
-    A text is cut into pieces of about a phrase, and each piece is analysed without its
-    neighbours. Most pieces recur, so their terms are remembered.
-    """
+    """Turns text into terms. One analyser may serve several threads."""
 
     language_name: ClassVar[str]
     packages: ClassVar[tuple[str, ...]]  # Those whose versions decide the terms.
     takes_user_dictionary: ClassVar[bool] = False
     gram_size: ClassVar[int] = 3
-    # `_cut` may put this before a piece, to record something about the piece's neighbours.
-    context_mark: ClassVar[str] = ""
     # These words are indexed, but a query uses them only if it has no others.
     stop_words: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
-        self._lines = _PieceCache(self.piece_lines, _REMEMBERED_PIECES)
-        self._tokens = _PieceCache(self._piece_tokens, _REMEMBERED_TOKEN_PIECES)
+        self.user_dictionary = user_dictionary
 
     @staticmethod
     @abstractmethod
@@ -113,25 +82,16 @@ class Analyser(ABC):
         """How much `sample` looks like this language. Above 1, it is preferred to English."""
 
     @abstractmethod
-    def _cut(self, text: str) -> str:
-        """The pieces of a cleaned text, each followed by one space."""
+    def read_tokens(self, cleaned: str, near: Collection[str] | None) -> Iterable[Token]:
+        """The tokens of a cleaned text. With `near`, those of other words may be left out."""
 
-    @abstractmethod
-    def _piece_tokens(self, pieces: Sequence[str]) -> Iterable[list[Token]]:
-        """Each piece's tokens, with offsets into the piece."""
-
-    def piece_lines(self, pieces: Sequence[str]) -> Iterable[str]:
-        """Each piece's terms, with a space after each and `COMPOUND_MARK` before a compound."""
-        for tokens in self._piece_tokens(pieces):
-            yield "".join(token.word + " " for token in tokens if token.word)
-
-    def cut(self, texts: Iterable[str]) -> str:
-        """The pieces of each text and then `END_OF_TEXT`, all followed by spaces."""
-        return self._cut("".join([f"{clean(text)} {END_OF_TEXT} " for text in texts]))
+    def read_terms(self, cleaned: str) -> str:
+        """The terms of a cleaned text, with a space after each and a mark before a compound."""
+        return "".join(token.word + " " for token in self.read_tokens(cleaned, None) if token.word)
 
     def analyse(self, text: str) -> Analysis:
         """The terms under which a question's text is indexed."""
-        terms = "".join(self._lines.of(self._cut(clean(text)).split())).split()
+        terms = self.read_terms(clean(text)).split()
         return Analysis(
             [term for term in terms if term[0] != COMPOUND_MARK],
             [term[1:] for term in terms if term[0] == COMPOUND_MARK],
@@ -146,25 +106,15 @@ class Analyser(ABC):
     def tokens(self, text: str, near: Collection[str] | None = None) -> list[Token]:
         """Every short unit of `text`, with offsets into it. Their words are those of `analyse`.
 
-        With `near`, only the pieces that hold one of those words are read, which is much quicker.
+        With `near`, tokens of other words may be left out, which is much quicker.
         """
         cleaned = clean(text)
         offsets = range(len(text) + 1) if cleaned == text else original_offsets(text)
-        pieces, origins, end = self._cut(cleaned).split(), [], 0
-        for piece in pieces:
-            written = piece.removeprefix(self.context_mark)
-            end = cleaned.index(written, end) + len(written)
-            origins.append(end - len(piece))
-        if near is not None:
-            is_wanted = set(near).intersection
-            kept = [is_wanted(line.split()) for line in self._lines.of(pieces)]
-            pieces, origins = list(compress(pieces, kept)), list(compress(origins, kept))
         tokens = []
-        for origin, of_piece in zip(origins, self._tokens.of(pieces), strict=True):
-            for start, end, _, word, reading, is_noun in of_piece:
-                start, end = offsets[origin + start], offsets[origin + end]
-                end = max(end, start + 1)  # One character, such as ㍿, may give two words.
-                tokens.append(Token(start, end, text[start:end], word, reading, is_noun))
+        for start, end, _, word, reading, is_noun in self.read_tokens(cleaned, near):
+            start, end = offsets[start], offsets[end]
+            end = max(end, start + 1)  # One character, such as ㍿, may give two words.
+            tokens.append(Token(start, end, text[start:end], word, reading, is_noun))
         return tokens
 
     def spans(self, text: str, words: Collection[str] | None = None) -> list[Span]:

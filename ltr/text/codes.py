@@ -25,9 +25,14 @@ _PART = re.compile(
 )
 _JOINT = "(?:[-._&・]|(?<=[0-9])[—ー()（）](?=[0-9]))"
 _CODE = re.compile(
-    rf"(?P<emoji>{_FLAG}|[{EMOJI}])|(?:{_PART.pattern})(?:{_JOINT}?(?:{_PART.pattern}))*+"
+    # The leading character class lets the regular expression engine skip ordinary text quickly.
+    rf"(?=[0-9{_LETTER}{EMOJI}])"
+    rf"(?:(?P<emoji>{_FLAG}|[{EMOJI}])|(?:{_PART.pattern})(?:{_JOINT}?(?:{_PART.pattern}))*+)"
 )
-_IS_PLAIN = re.compile(f"[{_LETTER}]+|[0-9,]+[{_LETTER}]*").fullmatch
+# A word, or an amount with its unit, is left to the language: 500ml, 30m2.
+_IS_PLAIN = re.compile(f"[{_LETTER}]+|[0-9,]+(?:[ck]?m[23]|[{_LETTER}]*)").fullmatch
+_IS_DECIMAL_AMOUNT = re.compile(rf"[0-9,]+\.[0-9]+[{_LETTER}]+").fullmatch
+_IS_ERA_YEAR = re.compile("[RHSrhs][0-9]{1,2}年").match
 _IS_ACRONYM = re.compile(f"[{_LETTER}](?:[.・][{_LETTER}])+").fullmatch
 _SEPARATOR = re.compile("[-._&・—ー,()（）]")
 # A postal code has seven digits. Joining fewer would turn the range 1-2 into the number 12.
@@ -37,66 +42,59 @@ _MOST_VERSION_LEVELS = 4
 _JAPANESE_MAGNITUDES = ("千", "万", "億", "兆")
 
 
-class Kind(Enum):
+class PartKind(Enum):
     TEXT = auto()  # The language analyses it.
     JOINED = auto()  # The language analyses it, and adds the words that its parts did not give.
     LITERAL = auto()  # It is a term as it stands.
 
 
-class CodeSpan(NamedTuple):
+class CodePart(NamedTuple):
     start: int
     end: int
     text: str
-    kind: Kind
+    kind: PartKind
 
 
-def segments(piece: str, offset: int = 0) -> Iterator[CodeSpan]:
-    """`piece` divided at its codes. `offset` is added to every position."""
-    position = 0
-    for code in _CODE.finditer(piece):
+def find(text: str) -> Iterator[re.Match[str]]:
+    for code in _CODE.finditer(text):
         # In 1.5万 the decimal belongs to a larger number, which the language reads.
-        in_number = code[0][0].isdigit() and piece.startswith(_JAPANESE_MAGNITUDES, code.end())
-        if in_number or _IS_PLAIN(code[0]):
-            continue
-        start, end = code.span()
-        if start > position:
-            yield CodeSpan(offset + position, offset + start, piece[position:start], Kind.TEXT)
-        position = end
-        if code["emoji"]:
-            yield CodeSpan(offset + start, offset + end, code[0], Kind.LITERAL)
-        else:
-            yield from _code_segments(code[0], offset + start)
-    if position < len(piece):
-        yield CodeSpan(offset + position, offset + len(piece), piece[position:], Kind.TEXT)
+        in_number = code[0][0].isdigit() and text.startswith(_JAPANESE_MAGNITUDES, code.end())
+        if not (in_number or _IS_PLAIN(code[0]) or _IS_ERA_YEAR(text, code.start())):
+            yield code
 
 
-def _code_segments(code: str, offset: int) -> Iterator[CodeSpan]:
+def parts(found: re.Match[str]) -> Iterator[CodePart]:
+    """The parts and the joined form of a code from `find`, with offsets into its text."""
+    code, offset = found[0], found.start()
+    if found["emoji"]:
+        yield CodePart(*found.span(), code, PartKind.LITERAL)
+        return
     joined, end = _SEPARATOR.sub("", code), offset + len(code)
     if _IS_ACRONYM(code):
-        yield CodeSpan(offset, end, joined, Kind.JOINED)
+        yield CodePart(offset, end, joined, PartKind.JOINED)
         return
-    parts = list(_PART.finditer(code))
-    for part in parts:
-        yield from _part_segments(part[0], offset + part.start())
-    if len(parts) == 1 or len(joined) > _LONGEST_JOINED:
+    runs = list(_PART.finditer(code))
+    for run in runs:
+        yield from _run_parts(run[0], offset + run.start())
+    if len(runs) == 1 or len(joined) > _LONGEST_JOINED or _IS_DECIMAL_AMOUNT(code):
         return
     if joined.isalpha():
-        yield CodeSpan(offset, end, joined, Kind.JOINED)
+        yield CodePart(offset, end, joined, PartKind.JOINED)
     elif not joined.isdigit() or len(joined) >= _FEWEST_JOINED_DIGITS:
         # The dots of a version stay, or v1.10 and v11.0 would be one word.
-        exact = "".join(part[0] for part in parts).replace(",", "").lower()
-        yield CodeSpan(offset, end, exact, Kind.LITERAL)
+        exact = "".join(run[0] for run in runs).replace(",", "").lower()
+        yield CodePart(offset, end, exact, PartKind.LITERAL)
 
 
-def _part_segments(part: str, offset: int) -> Iterator[CodeSpan]:
+def _run_parts(part: str, offset: int) -> Iterator[CodePart]:
     end = offset + len(part)
     if "." in part:
         # Version 12.4.7 is also found as 12.4.
         levels = part.replace(",", "").split(".")
         for count in range(2, min(len(levels), _MOST_VERSION_LEVELS)):
-            yield CodeSpan(offset, end, ".".join(levels[:count]), Kind.LITERAL)
-        yield CodeSpan(offset, end, ".".join(levels), Kind.LITERAL)
+            yield CodePart(offset, end, ".".join(levels[:count]), PartKind.LITERAL)
+        yield CodePart(offset, end, ".".join(levels), PartKind.LITERAL)
     elif part[-1] in "+#":
-        yield CodeSpan(offset, end, part.lower(), Kind.LITERAL)
+        yield CodePart(offset, end, part.lower(), PartKind.LITERAL)
     else:
-        yield CodeSpan(offset, end, part, Kind.TEXT)
+        yield CodePart(offset, end, part, PartKind.TEXT)

@@ -1,6 +1,6 @@
 """What a worker does for an index. It needs neither pandas nor numba, so it starts quickly.
 
-Jobs and results are long strings, which pass between processes far quicker than lists.
+Results are long strings, which pass between processes far quicker than lists.
 """
 
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ltr.errors import InputError
 from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
+from ltr.text.cleaning import clean
 
-END_OF_PIECE = "\n"
+END_OF_TEXT = "\n"
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ class Jobs:
             )
         return analyser_for(self.settings, self.cache)
 
-    def terms(self, pieces: str) -> str:
-        """The terms of each piece and then `END_OF_PIECE`, all followed by spaces."""
-        return f"{END_OF_PIECE} ".join([*self._analyser().piece_lines(pieces.split()), ""])
+    def terms(self, texts: list[str]) -> str:
+        """The terms of each text and then `END_OF_TEXT`, all followed by spaces."""
+        read = self._analyser().read_terms
+        return f"{END_OF_TEXT} ".join([*map(read, map(clean, texts)), ""])
 
     def subfield_keys(self, terms: str) -> str:
         return subfield_key_lines(self._analyser(), terms)

@@ -88,13 +88,6 @@ def _tables(entries: str) -> tuple[list[list[str]], list[list[str]]]:
     return rows[:header], rows[header:]
 
 
-def entry_words(entries: str) -> list[str]:
-    """The words of the entries, as they are looked up in a text."""
-    older, current = _tables(entries)
-    column = _column_names(current[0]).index("indexform") if current else 0
-    return [row[0] for row in older] + [row[column] for row in current[1:]]
-
-
 def open_dictionary(config: Config, entries: str | None, cache: Path | None) -> Dictionary:
     """The system dictionary with `entries`. Compiling takes seconds, so `cache` keeps it."""
     if not entries:

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from ltr.index.format.words import FIELDS
-from ltr.index.writing import piece_terms
 from ltr.index.writing.build import build_index
-from ltr.index.writing.numbering import Numbering
 from ltr.text.analyser import AnalyserSettings
-from tests.index.collection import files_of, in_batches, write_questions
+from tests.index.collection import in_batches, write_questions
 
 JAPANESE = AnalyserSettings("ja")
 PARTS = [
@@ -25,19 +23,6 @@ PARTS = [
         "&gt;",
     ),
 ]
-
-
-def test_numbering_agrees_with_a_dictionary():
-    generator, numbering, expected = random.Random(0), Numbering(), {}
-    for count in (0, 1, 5, 3000, 0, 20_000):
-        words = [
-            "".join(generator.choices("ab\0あ😀", k=generator.randint(1, 7))) for _ in range(count)
-        ]
-        numbers, new = numbering.number("".join(word + " " for word in words))
-        assert sorted(new.split(" ")[:-1]) == sorted(set(words) - set(expected))
-        for word in new.split(" ")[:-1]:
-            expected[word] = len(expected)
-        assert numbers.tolist() == [expected[word] for word in words]
 
 
 @pytest.fixture
@@ -64,10 +49,3 @@ def test_indexed_terms_are_those_of_each_text_alone(data, tmp_path):
             alone = index.analyser.analyse(row[name])
             assert words.of(doc, field).tolist() == index.term_ids(alone.words).tolist()
             assert compounds.of(doc, field).tolist() == index.term_ids(alone.compounds).tolist()
-
-
-def test_forgetting_the_known_pieces_changes_no_byte(data, tmp_path, monkeypatch):
-    build_index(data, tmp_path / "remembering", JAPANESE)
-    monkeypatch.setattr(piece_terms, "_MOST_PIECES", 100)
-    build_index(data, tmp_path / "forgetting", JAPANESE)
-    assert files_of(tmp_path / "forgetting") == files_of(tmp_path / "remembering")

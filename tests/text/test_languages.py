@@ -12,6 +12,7 @@ from ltr.text.analyser import (
 )
 
 GREEK = """
+import re
 from ltr.text.analyser import Analyser, Token
 
 class Greek(Analyser):
@@ -21,11 +22,9 @@ class Greek(Analyser):
     def fit(sample):
         return 2.0 * ("α" in sample)
 
-    def _cut(self, text):
-        return "".join(piece + " " for piece in text.split())
-
-    def _piece_tokens(self, pieces):
-        return [[Token(0, len(piece), piece, piece.lower(), piece, True)] for piece in pieces]
+    def read_tokens(self, cleaned, near):
+        words = re.finditer(r"\\w+", cleaned)
+        return [Token(*word.span(), word[0], word[0].lower(), word[0], True) for word in words]
 
 ANALYSER = Greek
 """

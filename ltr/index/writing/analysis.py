@@ -1,19 +1,19 @@
 """A stream of question batches to segments, skipping those already written.
 
-This process cuts the text into pieces and writes the segments, on threads. Workers analyse only
-the pieces that no earlier batch had, and derive the subfield keys of new terms.
+Workers analyse the texts and derive the subfield keys of new terms. This process numbers the
+terms and writes the segments, on threads.
 """
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import asdict
-from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.index.format.paths import IndexPaths
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
@@ -21,16 +21,16 @@ from ltr.index.format.stored import table_of
 from ltr.index.format.subfields import Subfields
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import content_name, hash_strings
+from ltr.index.ragged import starts_of
 from ltr.index.writing.batches import QuestionBatch
-from ltr.index.writing.piece_terms import PieceTerms
 from ltr.parallel import map_tasks, task_pool
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
-from ltr.text.analyser import Analyser, AnalyserSettings, analyser_for, dictionary_version
-from ltr.text.jobs import Jobs
+from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version
+from ltr.text.jobs import END_OF_TEXT, Jobs
+from ltr.text.terms import COMPOUND_MARK
 
-# Whole pieces that take a worker about a tenth of a second.
-_SHARE = re.compile("(?s).{1,100000}[^ ]* ?")
+_TEXTS_A_JOB = 1_500  # They take a worker about a quarter of a second.
 _MOST_BATCHES_AHEAD = 32
 
 
@@ -40,19 +40,11 @@ class _Tables(NamedTuple):
     listings: pa.RecordBatch
 
 
-class _Cut(NamedTuple):
+class _Waiting(NamedTuple):
+    """A batch whose texts are with the workers."""
+
     name: str
     segment: Segment  # It has no terms yet.
-    pieces: str
-
-
-class _Waiting(NamedTuple):
-    """A batch whose new pieces are with the workers."""
-
-    name: str
-    segment: Segment
-    known: PieceTerms
-    pieces: Array
     terms: list[Future[str]]
 
 
@@ -96,9 +88,8 @@ def write_segments(
         # For one batch, starting processes would cost more than it saves.
         pool = task_pool(scheduler, processes=len(first) > 1)
         with pool as (workers, slots), progress("Questions analysed") as advance:
-            workers.submit(jobs.terms, "")  # They start while the first batch is cut.
-            analyser = analyser_for(settings, paths.dictionaries)
-            waiting = _sent(chain(first, remaining), analyser, workers, jobs, slots)
+            analyser_for(settings, paths.dictionaries)  # A user dictionary is compiled once, here.
+            waiting = _sent(chain(first, remaining), workers, jobs, slots)
             for name, file in map_tasks(write, _received(waiting, subfields, workers, jobs)):
                 files[name], count = file, count + file.questions
                 advance(file.questions)
@@ -107,8 +98,8 @@ def write_segments(
     return [files[name] for name in names]
 
 
-def _cut(analyser: Analyser, tables: _Tables) -> _Cut:
-    """The pieces are those of each question's fields in turn, and then those of the snippets."""
+def _send(workers: Executor, jobs: Jobs, tables: _Tables) -> _Waiting:
+    """The texts are each question's fields in turn, and then the snippets."""
     name, questions, listings = tables
     cells = questions.to_pydict()
     fields = [cells[field] for field in FIELDS]
@@ -116,36 +107,60 @@ def _cut(analyser: Analyser, tables: _Tables) -> _Cut:
         titles = zip(fields[0], cells["keywords"], strict=True)
         fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
     texts = [*chain.from_iterable(zip(*fields, strict=True)), *listings["snippet"].to_pylist()]
-    return _Cut(name, Segment.without_terms(questions, cells, listings), analyser.cut(texts))
+    shares = (texts[at : at + _TEXTS_A_JOB] for at in range(0, len(texts), _TEXTS_A_JOB))
+    terms = [workers.submit(jobs.terms, share) for share in shares]
+    return _Waiting(name, Segment.without_terms(questions, cells, listings), terms)
 
 
 def _sent(
-    batches: Iterable[_Tables], analyser: Analyser, workers: Executor, jobs: Jobs, slots: int
+    batches: Iterable[_Tables], workers: Executor, jobs: Jobs, slots: int
 ) -> Iterator[_Waiting]:
-    """Send each batch's new pieces to the workers, a few batches before they are waited for."""
-    known, waiting = PieceTerms(), deque[_Waiting]()
-    for name, segment, cut in map_tasks(partial(_cut, analyser), batches):
-        known = PieceTerms() if known.is_full else known
-        pieces, new = known.number(cut)
-        terms = [workers.submit(jobs.terms, share) for share in _SHARE.findall(new)]
-        waiting.append(_Waiting(name, segment, known, pieces, terms))
-        if len(waiting) > min(slots + 2, _MOST_BATCHES_AHEAD):
+    """Send each batch's texts to the workers, a few batches before they are waited for."""
+    waiting = deque[_Waiting]()
+    for batch in batches:
+        waiting.append(_send(workers, jobs, batch))
+        if len(waiting) > min(slots, _MOST_BATCHES_AHEAD):
             yield waiting.popleft()
-    while waiting:
-        yield waiting.popleft()
+    yield from waiting
 
 
 def _received(
     batches: Iterable[_Waiting], subfields: Subfields, workers: Executor, jobs: Jobs
 ) -> Iterator[_Analysed]:
     subfield_keys = deque[tuple[Array, Future[str]]]()
-    for name, segment, known, pieces, terms in batches:
-        new = pa.array(known.learn("".join(job.result() for job in terms)), pa.large_string())
-        for keys, lines in subfields.unknown(new, hash_strings(new)):
+    for name, segment, results in batches:
+        terms, words = _numbered("".join(job.result() for job in results), segment.size)
+        for keys, lines in subfields.unknown(terms, hash_strings(terms)):
             subfield_keys.append((keys, workers.submit(jobs.subfield_keys, lines)))
-        yield _Analysed(name, segment, *known.words(pieces, segment.size))
+        yield _Analysed(name, segment, terms, words)
         while subfield_keys and subfield_keys[0][1].done():
             keys, job = subfield_keys.popleft()
             subfields.add(keys, job.result())
     for keys, job in subfield_keys:
         subfields.add(keys, job.result())
+
+
+def _numbered(analysed: str, questions: int) -> tuple[pa.Array, dict[str, Words]]:
+    """The distinct terms that `Jobs.terms` gave, and each kind of sequence as their positions."""
+    text = pa.array([f"{END_OF_TEXT} {analysed}"[:-1]], pa.large_string())
+    marked = pc.split_pattern(text, " ").values.dictionary_encode()
+    numbers, distinct = marked.indices.to_numpy(), marked.dictionary[1:]  # 0 is `END_OF_TEXT`.
+    is_end = numbers == 0
+    texts, numbers = np.cumsum(is_end)[~is_end] - 1, numbers[~is_end] - 1
+    is_compound = pc.starts_with(distinct, COMPOUND_MARK).to_numpy(zero_copy_only=False)[numbers]
+    # A compound may also be a word, and then the two share a position.
+    terms = pc.ascii_ltrim(distinct, COMPOUND_MARK).dictionary_encode()
+    positions, count = terms.indices.to_numpy()[numbers], int(is_end.sum()) - 1
+    fields = questions * len(FIELDS)
+
+    def chosen(is_wanted: Array, first: int, end: int, width: int) -> Words:
+        lengths = np.bincount(texts[is_wanted], minlength=count)
+        starts = starts_of(lengths)
+        some = positions[is_wanted][starts[first] : starts[end]]
+        return Words.of_lengths(some, lengths[first:end].reshape(-1, width))
+
+    return terms.dictionary, {
+        "words": chosen(~is_compound, 0, fields, len(FIELDS)),
+        "compounds": chosen(is_compound, 0, fields, len(FIELDS)),
+        "snippets": chosen(~is_compound, fields, count, 1),
+    }

@@ -1,27 +1,30 @@
-"""The Japanese analyser: text to pieces, pieces to segments, and segments to terms."""
+"""The Japanese analyser: Sudachi reads each text whole."""
 
 import re
-import threading
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import compress, count
+from array import array
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from sudachipy import Dictionary, SplitMode
+from sudachipy import Morpheme, SplitMode
 
 from ltr.text.analyser import Analyser, Analysis, Token
-from ltr.text.codes import CodeSpan, Kind
 from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
-from ltr.text.languages.ja import separators
-from ltr.text.languages.ja.pieces import LONGEST_PIECE, STAND_IN_NOUN
-from ltr.text.languages.ja.units import EXISTS, IS_ABSENT, UnitReader, normal_form, sudachi_config
+from ltr.text.languages.ja.grammar import EXISTS, IS_ABSENT
+from ltr.text.languages.ja.units import Unit, UnitReader, normal_form, sudachi_config
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
-from ltr.text.user_dictionary import entry_words, open_dictionary
+from ltr.text.user_dictionary import open_dictionary
 
-if TYPE_CHECKING:
-    from ltr.text.languages.ja.cutter import Cutter
-
+# Sudachi accepts 65,535 bytes after normalisation, which turns a character into 33 at most.
+_LONGEST = 1_900
+# A longer text is cut after a sentence if it can be, or else after a space or a particle.
+_PIECE = re.compile(
+    "(?s)" + "|".join(f".{{1,{_LONGEST - 1}}}{end}" for end in (r"\Z", "[。\n]", r"[\s、をの]", ""))
+)
+_KEY_FIELDS: Any = {"pos", "reading_form", "synonym_group_ids"}
+_REMEMBERED_TEXTS = 2_000
 _SCRIPT = "[ぁ-ヿ㐀-鿿ｦ-ﾟ]+"  # Compiled only when it is used, because that takes milliseconds.
 # Text counts as Japanese above this share of Japanese characters. It is low because
 # programmers' posts are mostly code, and Sudachi can also read English words.
@@ -30,27 +33,14 @@ _KANJI = re.compile("[㐀-鿿豈-\ufaff\U00020000-\U0003134f]")
 _IS_SHORT_KANA = re.compile("[ぁ-ゖ]{2,4}|[ァ-ヶ]{2,4}").fullmatch
 # "Please tell me" says nothing of the topic, although 教える and 知る do elsewhere.
 _REQUEST = re.compile("教えて(?:ください|下さい|ほしい|欲しい|(?=[い頂も貰く])|$)|知りたい")
+# People leave out the second half of these units' names.
+_SHORT_UNITS = {"キロ": ["km", "kg"], "ミリ": ["mm", "ml"], "メガ": ["mb"], "ギガ": ["gb"]}
+_SHORT_UNITS |= {symbol: [name] for name, symbols in _SHORT_UNITS.items() for symbol in symbols}
 _SHORTEST_LATIN_INSIDE, _LONGEST_STEM = 3, 3
 
 
-class _PerThread(threading.local):
-    def __init__(self, dictionary: Dictionary) -> None:
-        self.tokenizer = dictionary.tokenizer(
-            SplitMode.C, {"pos", "reading_form", "synonym_group_ids"}
-        )
-
-
-def _texts_to_read(divided: Iterable[list[CodeSpan]]) -> list[str]:
-    return list({s.text for segments in divided for s in segments if s.kind is not Kind.LITERAL})
-
-
-def _joined_line(segments: list[CodeSpan], lines: dict[str, str]) -> str:
-    """The terms of a piece, from the line of terms of each of its segments."""
-    terms: list[str] = []
-    for _, _, text, kind in segments:
-        found = [text] if kind is Kind.LITERAL else lines[text].split()
-        terms += [term for term in found if kind is not Kind.JOINED or term not in terms]
-    return "".join([term + " " for term in terms])
+def _pieces(text: str) -> list[str]:
+    return [text] if len(text) < _LONGEST else _PIECE.findall(text)
 
 
 class JapaneseAnalyser(Analyser):
@@ -58,7 +48,6 @@ class JapaneseAnalyser(Analyser):
     packages = ("sudachipy", "sudachidict-core")
     takes_user_dictionary = True
     gram_size = 2
-    context_mark = STAND_IN_NOUN
     # Normal forms of words that say nothing of the topic, unlike the pronouns 彼 and 彼女.
     stop_words = frozenset(
         {"私", "僕", "俺", "貴方", "我々", "此れ", "其れ", "彼れ", "此処", "そこ", "彼処"}
@@ -68,11 +57,11 @@ class JapaneseAnalyser(Analyser):
     )
 
     def __init__(self, user_dictionary: str | None = None, cache: Path | None = None) -> None:
-        super().__init__()
+        super().__init__(user_dictionary)
         self.dictionary = open_dictionary(sudachi_config(), user_dictionary, cache)
-        self._user_dictionary = user_dictionary
         self._units = UnitReader(self.dictionary)
-        self._for_terms = _PerThread(self.dictionary)
+        # A search reads its query several times, and the same results are shown again and again.
+        self._remembered = lru_cache(_REMEMBERED_TEXTS)(self._units_and_starts)
         self._is_noun = self.dictionary.pos_matcher(lambda pos: pos[0] == "名詞")
 
     @staticmethod
@@ -80,54 +69,28 @@ class JapaneseAnalyser(Analyser):
         japanese = sum(map(len, re.findall(_SCRIPT, sample)))
         return japanese / (_SCRIPT_SHARE * len(sample)) if sample else 2.0
 
-    @cached_property
-    def _cutter(self) -> "Cutter":
-        # A worker that only reads pieces starts sooner without numba.
-        from ltr.text.languages.ja.cutter import Cutter
+    def read_terms(self, cleaned: str) -> str:
+        pieces = (self._units.read(piece)[1] for piece in _pieces(cleaned))
+        return "".join(["".join(map(attrgetter("line"), units)) for units in pieces])
 
-        return Cutter(entry_words(self._user_dictionary or ""))
+    def read_tokens(self, cleaned: str, near: Collection[str] | None) -> Iterator[Token]:
+        origin, wanted = 0, set(near or ())
+        for piece in _pieces(cleaned):
+            last = len(piece)
+            for unit, start in zip(*self._remembered(piece), strict=True):
+                if near is None or not wanted.isdisjoint(unit.line.split()):
+                    for token in unit.tokens:
+                        # A unit is remembered by its entry, which ーー and ー share.
+                        first, end = (
+                            min(start + token.start, last - 1),
+                            min(start + token.end, last),
+                        )
+                        yield Token(origin + max(first, 0), origin + end, *token[2:])
+            origin += last
 
-    def _cut(self, text: str) -> str:
-        return self._cutter.cut(text)
-
-    def _segments(self, piece: str) -> list[CodeSpan]:
-        return list(separators.segments(piece, self.is_word))
-
-    def piece_lines(self, pieces: Sequence[str]) -> list[str]:
-        """The words of `_piece_tokens` and the compounds, without the cost of making tokens."""
-        numbers = compress(count(), map(separators.MAY_BE_DIVIDED, pieces))
-        divided = {number: self._segments(pieces[number]) for number in numbers}
-        whole = list(pieces)
-        for number in divided:
-            whole[number] = ""
-        parts = _texts_to_read(divided.values())
-        lines = self._units.lines(whole + parts)
-        part_lines = dict(zip(parts, lines[len(whole) :], strict=True))
-        for number, segments in divided.items():
-            lines[number] = _joined_line(segments, part_lines)
-        return lines[: len(whole)]
-
-    def _piece_tokens(self, pieces: Sequence[str]) -> Iterator[list[Token]]:
-        divided = [
-            self._segments(piece)
-            if separators.MAY_BE_DIVIDED(piece)
-            else [CodeSpan(0, len(piece), piece, Kind.TEXT)]
-            for piece in pieces
-        ]
-        texts = _texts_to_read(divided)
-        read = dict(zip(texts, self._units.tokens(texts), strict=True))
-        for segments in divided:
-            tokens: list[Token] = []
-            for start, end, text, kind in segments:
-                if kind is Kind.LITERAL:
-                    tokens.append(Token(start, end, text, text, text, True))
-                elif kind is Kind.JOINED:
-                    given = {token.word for token in tokens}
-                    new = [token for token in read[text] if token.word not in given]
-                    tokens += [token._replace(start=start, end=end) for token in new]
-                else:
-                    tokens += [Token(start + t.start, start + t.end, *t[2:]) for t in read[text]]
-            yield tokens
+    def _units_and_starts(self, piece: str) -> tuple[list[Unit], Sequence[int]]:
+        morphemes, units = self._units.read(piece)
+        return units, array("H", map(Morpheme.begin, morphemes))
 
     def analyse_query(self, text: str) -> Analysis:
         query = super().analyse_query(_REQUEST.sub(" ", text))
@@ -137,20 +100,21 @@ class JapaneseAnalyser(Analyser):
         return Analysis([spelling_term(w) for w in text.split() if self._units.is_kana_noun(w)], [])
 
     def readings(self, word: str) -> list[str]:
-        entries = [e for e in self.dictionary.lookup(word[:LONGEST_PIECE]) if e.reading_form()]
+        entries = [e for e in self.dictionary.lookup(word[:_LONGEST]) if e.reading_form()]
         # In names, a single kanji may be read in almost any way.
         common = [entry for entry in entries if entry.part_of_speech()[1] != "固有名詞"]
         found = [entry.reading_form() for entry in (len(word) == 1 and common) or entries]
         return list(dict.fromkeys(found)) or [self.reading(word)]
 
     def is_word(self, typed: str) -> bool:
-        return len(self.dictionary.lookup(typed[:LONGEST_PIECE])) > 0
+        return self._units.is_word(typed[:_LONGEST])
 
     def subfield_keys(self, term: str) -> list[str]:
         word = spelling_of(term)
         if is_spelling(term):
             return super().subfield_keys(word)
-        units = [*self._for_terms.tokenizer.tokenize(word[:LONGEST_PIECE])]
+        tokenizer = self.dictionary.tokenizer(SplitMode.C, _KEY_FIELDS)
+        units = [*tokenizer.tokenize(word[:_LONGEST])]
         keys: list[str] = []
         reading = "r"
         if len(units) == 1:
@@ -180,6 +144,7 @@ class JapaneseAnalyser(Analyser):
         spellings = [typed]
         if _IS_SHORT_KANA(typed):  # ごみ and ゴミ are two words to the dictionary.
             spellings = [typed.translate(TO_HIRAGANA), typed.translate(TO_KATAKANA)]
+        spellings += _SHORT_UNITS.get(typed, [])
         # Inflected forms are left out: nobody who types ごみ means the verb 込む.
         found = self.dictionary.lookup(typed)
         entries = [e for e in found if e.part_of_speech()[5].startswith(("*", "終止形"))]
