@@ -40,9 +40,8 @@ _BY_WORD = {
         **{"は": "h", "も": "h", "か": "k"},
         **dict.fromkeys(["の", "など", "だけ", "まで", "のみ", "ほど", "ばかり", "くらい"], "l"),
     },
-    "接頭辞": dict.fromkeys("非不未無", "P") | {"元": "d"},
+    "接頭辞": dict.fromkeys("非不未無", "P"),
     "名詞": dict.fromkeys(_ERAS, "e") | dict.fromkeys([*UNIT_SYMBOLS, *_TENTHS], "u"),
-    "普通名詞": {"元年": "d", "元": "d"},
 }
 _BY_PART_OF_SPEECH = {
     **{"動詞": "V", "形容詞": "A", "助動詞": "x", "名詞": "n", "形状詞": "n"},
@@ -63,7 +62,7 @@ _NEGATION = re.compile(
     """,
     re.VERBOSE,
 )
-_BEFORE_CASE_PARTICLE = re.compile("(?:[VEHOxmNthbf]|(?<=c)l)o")
+_BEFORE_CASE_PARTICLE = re.compile("(?:[VEHOxmNthbf]|(?<=[cft])l)o")
 _AT_PHRASE_START = re.compile("(?<![^ocs])[xmNthbfklc]")
 _QUANTITY = re.compile("es?d|ds?u")
 _IS_TENTHS = re.compile(r"10|[0-9](?:\.[0-9])?").fullmatch
@@ -120,10 +119,9 @@ def quantities(roles: str) -> Iterator[tuple[int, int]]:
 def standard_quantity(left: str, right: str, after: str) -> tuple[list[str], list[str]]:
     """The words for each half of a quantity: 令和6年 is 2024年, 3割 is 30%, 3メートル is 3m."""
     if left in _ERAS:
-        year = right.replace("元", "1").removesuffix("年")
         is_year = after in ("年", "年度") or not left.isascii()
-        if is_year and year.isdecimal() and len(year) < 3 and int(year) <= _LONGEST_ERA:
-            return [], [str(_ERAS[left] + int(year)), *(["年"] if right == "元年" else [])]
+        if is_year and right.isdecimal() and len(right) < 3 and int(right) <= _LONGEST_ERA:
+            return [], [str(_ERAS[left] + int(right))]
     elif right in UNIT_SYMBOLS:
         return [left], [UNIT_SYMBOLS[right]]
     elif right in _TENTHS and _IS_TENTHS(left):

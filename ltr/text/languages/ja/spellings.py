@@ -21,8 +21,10 @@ _DASHED = re.compile(
 )
 # The kanji 一 is typed for ー too: サ一ビス.
 _WITH_ONE = re.compile("(?<![ァ-ヺー])[ァ-ヺー]++(?:一(?:[ァ-ヺー]++|(?!\\w)))++")
+_FIRST_YEAR = re.compile("元(?<=(?:明治|大正|昭和|平成|令和)元)(?=年)")
 _DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:[・＝][ァ-ヺ][ァ-ヺー]*+)++")
-_MAY_BE_DOTTED = re.compile("[・＝](?<=[ァ-ー].)[ァ-ヺ]").search
+_MAY_BE_FIRST_YEAR = re.compile("元(?<=(?:明治|大正|昭和|平成|令和)元)(?=年)")
+_DOTTED = re.compile("[・＝](?<=[ァ-ー].)[ァ-ヺ]").search
 _LONGEST_NAME = 40
 
 IsWord = Callable[[str], bool]
@@ -33,6 +35,7 @@ def respelled(text: str, tokenizer: Tokenizer, is_word: IsWord) -> str:
     if _MAY_HAVE_DASH(text):
         text = _DASHED.sub(lambda word: _lengthened(word[0], "[-—〜]", "・", is_word), text)
         text = _WITH_ONE.sub(lambda word: _lengthened(word[0], "一", "一", is_word), text)
+    text = _FIRST_YEAR.sub("1", text)
     if _HAS_OLD_KANJI(text):
         text = "".join(
             _in_usual_kanji(word.surface(), is_word) for word in tokenizer.tokenize(text)
