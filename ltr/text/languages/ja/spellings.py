@@ -23,8 +23,7 @@ _DASHED = re.compile(
 _WITH_ONE = re.compile("(?<![ァ-ヺー])[ァ-ヺー]++(?:一(?:[ァ-ヺー]++|(?!\\w)))++")
 _FIRST_YEAR = re.compile("元(?<=(?:明治|大正|昭和|平成|令和)元)(?=年)")
 _DOTTED = re.compile("(?<![ァ-ヺー])[ァ-ヺ][ァ-ヺー]*+(?:[・＝][ァ-ヺ][ァ-ヺー]*+)++")
-_MAY_BE_FIRST_YEAR = re.compile("元(?<=(?:明治|大正|昭和|平成|令和)元)(?=年)")
-_DOTTED = re.compile("[・＝](?<=[ァ-ー].)[ァ-ヺ]").search
+_MAY_BE_DOTTED = re.compile("[・＝](?<=[ァ-ー].)[ァ-ヺ]").search
 _LONGEST_NAME = 40
 
 IsWord = Callable[[str], bool]
