@@ -21,6 +21,7 @@ from ltr.online.log import file as log_file
 from ltr.online.log.impression import Impression
 from ltr.parallel import stop_pool, worker_pool
 from ltr.progress import log
+from ltr.public import public
 
 # While the log cannot be written, this many searches wait in memory. Later ones are not logged.
 _MAX_QUEUED = 20_000
@@ -192,13 +193,15 @@ def read_impressions(path: Path | str) -> Iterator[Impression]:
             yield log_file.intact(path, number, impression)
 
 
+@public
 def read_live_log(
     path: Path | str, *, encoding: str | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The queries, and a row for each result shown, for training.
 
     Searches with pinned results are left out, because those results draw clicks from the others.
-    The file may also be another engine's log in the User Behavior Insights format.
+    `path` may also be another engine's log in the User Behavior Insights format, whose `encoding`
+    is UTF-8 by default.
     """
     if suffix_of(Path(path)) in (".json", ".jsonl", ".ndjson") or is_ubi(path, encoding=encoding):
         return read_ubi(path, encoding=encoding)

@@ -2,59 +2,70 @@
 
 from typing import Annotated, Any
 
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel
 
-from ltr.serve.schemas import (
-    Click,
-    Counted,
-    Health,
-    Problem,
-    Rerank,
-    Reranked,
-    Results,
-    Search,
-    Suggest,
-    Suggestions,
-)
+from ltr.serve import schemas
 from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
+_Id = Annotated[schemas.Name, Path(description="The question's id.", examples=["q116"])]
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Problem, "description": "A bad request, or one past a limit."},
-    503: {"model": Problem, "description": "The workspace or the log cannot be used."},
+    "4XX": {"model": schemas.Problem, "description": "A bad request, or one past a limit."},
+    503: {"model": schemas.Problem, "description": "The workspace or the log cannot be used."},
 }
 
 
 def add_api(app: FastAPI, site: Site) -> None:
-    @app.get("/api/search", response_model=Results, responses=_PROBLEMS)
-    async def search(request: Request, asked: Annotated[Search, Query()]) -> Response:
+    api = APIRouter(responses=_PROBLEMS)
+
+    @api.get("/api/search", response_model=schemas.Results)
+    async def search(request: Request, asked: Annotated[schemas.Search, Query()]) -> Response:
         """Find questions, in the order of `ltr rank`. A live experiment mixes its models' lists."""
         asked.log &= is_a_visit(request)
         return _json(await site.search(asked))
 
-    @app.get("/api/suggest", response_model=Suggestions, responses=_PROBLEMS)
-    async def suggest(asked: Annotated[Suggest, Query()]) -> Response:
+    @api.get("/api/suggest", response_model=schemas.Suggestions)
+    async def suggest(asked: Annotated[schemas.Suggest, Query()]) -> Response:
         """Complete a query with the collection's own words. Nothing is logged or learnt."""
-        return _json(Suggestions(suggestions=await site.workers.ask(Snapshot.suggest, asked)))
+        found = await site.workers.ask(Snapshot.suggest, asked)
+        return _json(schemas.Suggestions(suggestions=found))
 
-    @app.post("/api/click", responses=_PROBLEMS)
-    async def click(click: Click) -> Counted:
+    @api.post("/api/click")
+    async def click(click: schemas.Click) -> schemas.Counted:
         """Log a click on a search's result. Once answered, it survives a kill of the server."""
         counted = await site.click(click)
         if counted is None:
             raise HTTPException(503, "the log cannot be written; send the click again later")
-        return Counted(counted=counted)
+        return schemas.Counted(counted=counted)
 
-    @app.post("/api/rerank", response_model=Reranked, responses=_PROBLEMS)
-    async def rerank(request: Rerank) -> Response:
+    @api.post("/api/rerank", response_model=schemas.Reranked)
+    async def rerank(request: schemas.Rerank) -> Response:
         """Reorder another engine's candidates, as `ltr rank --candidates` does. Not logged."""
         return _json(await site.rerank(request))
 
+    @api.post("/api/similar", response_model=schemas.Similar)
+    async def similar(draft: schemas.Draft) -> Response:
+        """Find questions like a draft. It has no operators, is not corrected, and is not logged."""
+        return _json(await site.similar(draft))
+
+    # An id may hold slashes, so the longer path must come first.
+    @api.get("/api/questions/{id:path}/similar", response_model=schemas.Similar)
+    async def related(id: _Id, asked: Annotated[schemas.Listing, Query()]) -> Response:
+        """Find questions like this one, which is itself left out. Not logged."""
+        return _json(await site.related(id, asked))
+
+    @api.get("/api/questions/{id:path}", response_model=schemas.Question)
+    async def question(id: _Id) -> Response:
+        """Give one question, with all of its answers."""
+        return _json(schemas.Question.model_validate(await site.question(id)))
+
+    app.include_router(api)
+
     @app.get("/api/health")
-    async def health() -> Health:
+    async def health() -> schemas.Health:
         """Say what is being served. It answers even while searches queue."""
-        return site.health()
+        return await site.health()
 
 
 def _json(answer: BaseModel) -> Response:

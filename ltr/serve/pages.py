@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from ltr.serve.reference import describe_api
 from ltr.serve.rendering import colours, link, path_of, render
 from ltr.serve.schemas import BadRequestError, Click, Name, PageSearch, QueryText, Result, Search
 from ltr.serve.site import Site, is_a_visit
-from ltr.serve.snapshot import Snapshot
 
 _STATIC = Path(__file__).parent / "static"
 _SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
@@ -30,9 +28,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
         return render(template, request, site, asked=asked, found=found, mistake=None)
 
     async def question(template: str, request: Request, id: str, q: str) -> Response:
-        if (row := await site.workers.ask(Snapshot.question, id, q)) is None:
-            raise HTTPException(404, "there is no such question")
-        return render(template, request, site, result=Result.model_validate(row))
+        return render(template, request, site, result=Result(**await site.question(id, q)))
 
     async def log_click(request: Request, id: str, impression: str) -> None:
         if is_a_visit(request):
@@ -88,7 +84,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     @pages.get("/docs")
     async def reference(request: Request) -> Response:
-        return render("reference", request, site, language="en", api=describe_api(app.openapi()))
+        return render("reference", request, site, language="en", api=app.openapi())
 
     @pages.get("/robots.txt")
     async def robots() -> Response:

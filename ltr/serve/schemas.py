@@ -1,12 +1,17 @@
 """What the API takes and gives, with its limits. The OpenAPI document is made from these."""
 
 import json
+import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from urllib.parse import urljoin
 
+from markupsafe import escape
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ltr.data.markup import safe_html, safe_url
+from ltr.data.questions.answers import answers_of
 from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.online.methods.method import PAGE_LENGTH
@@ -18,10 +23,12 @@ MAX_CANDIDATES = 10_000
 MAX_BODY_BYTES = 2**20
 MAX_FILTER_VALUES = 50
 MAX_SUGGESTIONS = 20
+MAX_OFFSET = 100_000
 
 Name = Annotated[str, Field(max_length=2_000)]
 Day = Annotated[str, Field(max_length=50)]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
+Highlight = Annotated[bool, Field(description="Add `highlights` and `passage`.")]
 
 _EXAMPLE_QUERY = "犬 しつけ"
 
@@ -56,11 +63,23 @@ class Filters(BaseModel):
         return any(map(str.strip, [*self.category, *self.status, self.after, self.before]))
 
 
-class Search(Filters):
-    q: QueryText = Field(examples=[_EXAMPLE_QUERY])
+class Listing(Filters):
     depth: int = Field(default=PAGE_LENGTH, ge=1, le=MAX_DEPTH, description="How many results.")
+
+
+class Draft(Listing):
+    model_config = ConfigDict(extra="forbid")
+
+    title: QueryText = Field(default="", description="Plain text.", examples=["犬が吠えて困ります"])
+    body: str = Field(default="", description="Plain text. Only its start is read.")
+    highlight: Highlight = False
+
+
+class Search(Listing):
+    q: QueryText = Field(examples=[_EXAMPLE_QUERY])
+    offset: int = Field(default=0, ge=0, le=MAX_OFFSET, description="Skip these, if `q` is empty.")
     explain: bool = Field(default=False, description="Add `matched` and `contributions`.")
-    highlight: bool = Field(default=False, description="Add `highlights`.")
+    highlight: Highlight = False
     log: bool = Field(default=True, description="False keeps a test or a monitor out of the log.")
     as_typed: bool = Field(default=False, description="Do not correct the query's spelling.")
     impression_id: Name = Field(
@@ -75,7 +94,7 @@ class PageSearch(Search):
     q: QueryText = ""
 
 
-class Suggest(BaseModel):
+class Suggest(Filters):
     q: QueryText = Field(examples=["しつ"])
     limit: int = Field(default=8, ge=1, le=MAX_SUGGESTIONS, description="How many suggestions.")
 
@@ -103,7 +122,7 @@ class Click(BaseModel):
     question_id: Name = Field(description="The result that was clicked.", examples=["q116"])
 
 
-class Result(BaseModel):
+class Post(BaseModel):
     """A question. Any further columns of the site's table follow, under their own names."""
 
     model_config = ConfigDict(extra="allow")
@@ -124,6 +143,33 @@ class Result(BaseModel):
     difficulty: float | None = Field(
         description="The share of the site's questions that are easier; null without ratings."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _for_visitors(cls, row: dict[str, Any]) -> dict[str, Any]:
+        """Every question passes here, so no user's id and no unsafe markup can leave the server."""
+        private = {"asker_id", "answer_facts", *Result.model_fields} - set(cls.model_fields)
+        shown = {name: value for name, value in row.items() if name not in private}
+        shown["url"] = safe_url(row.get("url") or "")
+        html = row.get("answer_html")
+        shown["answer_html"] = _with_links_from(shown["url"], safe_html(html)) if html else ""
+        shown["other_answers"] = json.loads(row.get("other_answers") or "[]")
+        return shown | {"answers": answers_of(row)} if cls is Question else shown
+
+
+class Answer(BaseModel):
+    answer_id: str | None
+    body: str
+    accepted: bool
+    score: int | float | None = Field(description="Its votes.")
+    created_at: datetime | None
+
+
+class Question(Post):
+    answers: list[Answer] = Field(description="Best first.")
+
+
+class Result(Post):
     rank: int = Field(description="From 1.")
     pinned: bool = Field(default=False, description="Whether `site.toml` put it there.")
     score: float | None = Field(default=None, description="Null in a live experiment, or pinned.")
@@ -136,21 +182,19 @@ class Result(BaseModel):
         default=None,
         description="For each text field, the start and end of each match, in code points.",
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _for_visitors(cls, row: dict[str, Any]) -> dict[str, Any]:
-        """Every result passes here, so no asker and no unsafe markup can leave the server."""
-        shown = {name: value for name, value in row.items() if name != "asker_id"}
-        shown["url"] = safe_url(row.get("url") or "")
-        shown["answer_html"] = safe_html(html) if (html := row.get("answer_html")) else ""
-        shown["other_answers"] = json.loads(row.get("other_answers") or "[]")
-        return shown
+    passage: str | None = Field(
+        default=None, description="If no word matches, the answer's sentence that fits best."
+    )
 
 
-class Results(BaseModel):
+class Similar(BaseModel):
     results: list[Result] = Field(description="Best first.")
-    match: Match = Field(description="`weak`: the results are unlikely to answer the query.")
+    match: Match = Field(description="`weak`: the results are unlikely to be what was sought.")
+
+
+class Results(Similar):
+    has_more: bool = Field(default=False, description="Whether the list goes on after these.")
+    did_you_mean: str | None = Field(default=None, description="A query to offer the visitor.")
     corrected: str | None = Field(
         default=None, description="What was searched for, if that is not the query as typed."
     )
@@ -190,3 +234,14 @@ class Health(BaseModel):
 
 class Problem(BaseModel):
     detail: str = Field(description="The cause, and the remedy.")
+
+
+def _with_links_from(page: str, html: str) -> str:
+    """Resolve relative links against `page`. The HTML is sanitised, so `<a href="` is a link."""
+
+    def resolved(link: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return f'<a href="{urljoin(str(escape(page)) or "/", link[1])}"'
+        return "<a"
+
+    return re.sub(r'<a href="(?![a-zA-Z]+:)([^"]*)"', resolved, html)

@@ -1,10 +1,11 @@
 """Running the application with uvicorn, which is told to record nothing about visitors."""
 
 import asyncio
-import gc
 import logging
+import math
 import os
 import socket
+import struct
 from collections.abc import Sequence
 from ipaddress import ip_address
 from pathlib import Path
@@ -23,29 +24,40 @@ from ltr.workspace import Workspace
 _MAX_HEAD_BYTES = 32 * MAX_QUERY_CHARACTERS
 _SECONDS_TO_FINISH = 5
 SECONDS_TO_ASK = 10
-_OBJECTS_BETWEEN_COLLECTIONS = 2000
 
 
 class ImpatientProtocol(H11Protocol):
-    """Closes a connection that has not sent a whole request in time, which uvicorn leaves open."""
+    """Drops a client that is too slow to send its request or to read the reply. uvicorn waits."""
 
     _deadline: asyncio.TimerHandle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._deadline = self.loop.call_later(SECONDS_TO_ASK, self._close_unless_asked)
+        self._wait()
 
     def on_response_complete(self) -> None:
         self._deadline.cancel()
-        self._deadline = self.loop.call_later(SECONDS_TO_ASK, self._close_unless_asked)
+        self._wait()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._deadline.cancel()
         super().connection_lost(exc)
 
-    def _close_unless_asked(self) -> None:
-        if self.cycle is None or self.cycle.response_complete or self.cycle.more_body:
+    def _wait(self, unsent_before: float = math.inf) -> None:
+        self._deadline = self.loop.call_later(SECONDS_TO_ASK, self._drop_if_idle, unsent_before)
+
+    def _drop_if_idle(self, unsent_before: float) -> None:
+        unsent, cycle = self.transport.get_write_buffer_size(), self.cycle
+        is_answering = cycle and not (cycle.response_complete or cycle.more_body)
+        is_progressing = unsent != unsent_before if unsent else is_answering
+        if is_progressing:
+            self._wait(unsent)
+        elif unsent:  # A plain `close` would wait for the client to read everything.
+            connection = self.transport.get_extra_info("socket")
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.transport.abort()
+        else:
             self.transport.close()
 
 
@@ -75,12 +87,6 @@ def serve(
         h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
-    # All visitors wait for a garbage collection. So the libraries' objects are left out of it,
-    # and it runs often and briefly, although the other commands make it rare.
-    thresholds = gc.get_threshold()
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     level = ltr_log.level
     with _listen(host, port) as listener:
         notes.setLevel(ltr_log.getEffectiveLevel())
@@ -98,8 +104,6 @@ def serve(
             uvicorn.Server(config).run([listener])
         finally:
             ltr_log.setLevel(level)
-            gc.unfreeze()
-            gc.set_threshold(*thresholds)
 
 
 def _listen(host: str, port: int) -> socket.socket:

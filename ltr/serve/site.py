@@ -5,19 +5,30 @@ import re
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 
 from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
 from ltr.query.operators import parse
 from ltr.serve.reader import Reader
-from ltr.serve.schemas import Click, Health, Rerank, Reranked, Result, Results, Search
+from ltr.serve.schemas import (
+    BadRequestError,
+    Click,
+    Draft,
+    Health,
+    Listing,
+    Rerank,
+    Reranked,
+    Results,
+    Search,
+    Similar,
+)
 from ltr.serve.settings import Settings, SettingsFile
-from ltr.serve.snapshot import Snapshot
+from ltr.serve.snapshot import Row, Snapshot
 from ltr.serve.workers import Workers, notes
 from ltr.workspace import Workspace
 
@@ -41,11 +52,8 @@ class Site:
         workers: int | None,
     ) -> None:
         self._settings = settings
+        self._unknown_pins, self._pins_checked = list[str](), object()
         index = workspace.current_index()  # Only here is one built; the workers just read.
-        pinned = [question for pin in settings.settings.pinned for question in pin.questions]
-        for question, doc in zip(pinned, index.docs_of(pinned), strict=True):
-            if doc < 0:
-                notes.warning("%s pins %r, but no question has that id.", settings.path, question)
         if workers is None:  # Each costs some hundred MB, which a small site does not need.
             workers = min(cores(), _MOST_WORKERS) if index.size >= _LARGE_INDEX else 0
         self.log = ExperimentLog(log) if log else None
@@ -65,22 +73,28 @@ class Site:
                 notes.info("Now using the settings in %s.", self._settings.path)
         return self.settings
 
+    async def check_pins(self) -> None:
+        """Warn of pinned ids that no question has, whenever the pins or the index have changed."""
+        ids = [question for pin in self.settings.pinned for question in pin.questions]
+        state = ids, self.workers.contents.generation
+        if state != self._pins_checked:
+            unknown = await self.workers.ask(Snapshot.unknown, ids) if ids else []
+            for one in set(unknown).difference(self._unknown_pins):
+                notes.warning("%s pins %r, but no question has that id.", self._settings.path, one)
+            self._unknown_pins, self._pins_checked = unknown, state
+
     async def search(self, asked: Search) -> Results:
         has_words = bool(asked.q.strip())
         if not (has_words or asked.is_filtered):
             return Results(results=[], match="none")
+        await self.check_pins()
         asked.impression_id = _impression_id(asked)
         # A phrase is checked in the text of every candidate.
         has_phrase = any(part.role == "phrase" for part in parse(asked.q))
         is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST or has_phrase
         async with self.workers.slow_lane() if is_slow else nullcontext():
             found = await self.workers.ask(Snapshot.search, asked, self.settings.pinned)
-        answer = Results(
-            results=list(map(Result.model_validate, found.rows)),
-            match=found.match,
-            corrected=found.corrected,
-            missing_words=found.missing_words,
-        )
+        answer = Results.model_validate({"results": found.rows, **found.summary})
         if self.log and asked.log and has_words:
             answer.impression_id = self.log.record_impression(
                 asked.q,
@@ -88,14 +102,32 @@ class Site:
                 [result.question_id for result in answer.results if not result.pinned],
                 pinned=[result.question_id for result in answer.results if result.pinned],
                 versions=found.versions,
-                match=found.match,
-                corrected=found.corrected,
-                missing_words=found.missing_words,
+                match=answer.match,
+                corrected=answer.corrected,
+                missing_words=answer.missing_words,
                 filtered=asked.is_filtered,
                 impression_id=asked.impression_id,
                 wait=False,
             )
         return answer
+
+    async def similar(self, draft: Draft) -> Similar:
+        is_slow = len(draft.title) + len(draft.body) > _LONG_QUERY or draft.depth > _LONG_LIST
+        try:
+            async with self.workers.slow_lane() if is_slow else nullcontext():
+                return Similar.model_validate(await self.workers.ask(Snapshot.similar, draft))
+        except (HTTPException, BadRequestError):
+            raise
+        except Exception as error:  # Its message and its traceback might quote the draft.
+            notes.warning("A search for similar questions failed with %s.", type(error).__name__)
+            raise HTTPException(503, "similar questions cannot be found just now") from None
+
+    async def related(self, question_id: str, asked: Listing) -> Similar:
+        found = await self.workers.ask(Snapshot.related, question_id, asked)
+        return Similar.model_validate(_or_not_found(found))
+
+    async def question(self, question_id: str, query: str = "") -> Row:
+        return _or_not_found(await self.workers.ask(Snapshot.question, question_id, query))
 
     async def rerank(self, asked: Rerank) -> Reranked:
         is_slow = len(asked.q) > _LONG_QUERY or len(asked.candidates) > _MANY_CANDIDATES
@@ -114,14 +146,17 @@ class Site:
         except (OSError, InputError):
             return None
 
-    def health(self) -> Health:
+    async def health(self) -> Health:
+        with suppress(HTTPException, InputError, OSError):  # Searches may queue, or be failing.
+            await asyncio.wait_for(self.check_pins(), 1)
         contents = self.workers.contents
         found = (
             self.workers.problem,
             self.log and self.log.problem and "the log cannot be written",
             self._settings.problem and "site.toml has a mistake, so the earlier settings hold",
+            self._unknown_pins and "site.toml pins an id that no question has; the server names it",
         )
-        problems = [problem for problem in found if problem]
+        problems = [str(problem) for problem in found if problem]
         return Health(
             status="degraded" if problems else "ok",
             problems=problems,
@@ -135,6 +170,12 @@ class Site:
         stop_pool(self._click_threads)
         if self.log:
             self.log.close()
+
+
+def _or_not_found(found: Row | None) -> Row:
+    if found is None:
+        raise HTTPException(404, "there is no such question")
+    return found
 
 
 def is_a_visit(request: Request) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr.data.tables.values import category_paths
 from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.index.reader import Index
@@ -19,9 +20,17 @@ from ltr.query.operators import parse
 from ltr.query.spelling.kana import fold
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import match_given, same_queries
-from ltr.search.fit import Match
 from ltr.search.searcher import DEFAULT_DEPTH
-from ltr.serve.schemas import BadRequestError, Filters, Rerank, Search, Suggest
+from ltr.serve.schemas import (
+    MAX_DEPTH,
+    BadRequestError,
+    Draft,
+    Filters,
+    Listing,
+    Rerank,
+    Search,
+    Suggest,
+)
 from ltr.serve.settings import Pin
 from ltr.workspace import Workspace
 
@@ -53,9 +62,7 @@ class Found:
     """A search's results, and what the log needs to know about the models behind them."""
 
     rows: list[Row]
-    match: Match
-    corrected: str | None
-    missing_words: list[str]
+    summary: Mapping[str, Any]  # The other fields of `Results`.
     rankings: Mapping[str, list[str]]
     versions: Mapping[str, str]
 
@@ -90,8 +97,11 @@ class Snapshot:
         """Any pinned questions, then the order of `ltr rank` or a PPM list of several models."""
         text, only, depth = request.q, _filter_of(request), request.depth
         details = request.model_dump(include={"explain", "highlight", "as_typed"})
-        is_experiment = len(self._searchers) > 1 and bool(text.strip())
-        options: dict[str, Any] = details | {"depth": depth}
+        if not text.strip():
+            return self._browse(request, only)
+        # One more shows whether the list goes on. Past MAX_DEPTH it could change the order.
+        wanted, is_experiment = min(depth + 1, MAX_DEPTH), len(self._searchers) > 1
+        options: dict[str, Any] = details | {"depth": wanted}
         if is_experiment:  # PPM needs each model's rank even of what another model put on the page.
             options = {"depth": DEFAULT_DEPTH, "as_typed": request.as_typed}
         found = {
@@ -99,7 +109,7 @@ class Snapshot:
             for name, searcher in self._searchers.items()
         }
         results = max(found.values(), key=len)
-        pinned = self._pinned(pins, [text, results.corrected or ""], only)[:depth]
+        pinned = self._pinned(pins, [text, results.corrected or ""], only)[:wanted]
         rankings = {
             name: [question for question in one.question_ids if question not in pinned]
             for name, one in found.items()
@@ -107,21 +117,40 @@ class Snapshot:
         rows = self._describer.describe(text, pinned, **details).rows if pinned else []
         if is_experiment:
             # With the same seed, a longer list starts with the shorter one.
-            mixed = MultileavedList(rankings, length=depth, seed=request.impression_id)
-            rows += self._describer.describe(text, mixed.question_ids, **details).rows
+            mixed = MultileavedList(rankings, length=wanted, seed=request.impression_id)
+            shown = mixed.question_ids[: len(results) if results.match == "weak" else None]
+            rows += self._describer.describe(text, shown, **details).rows
         else:
             rows += [row for row in results.rows if row["question_id"] not in pinned]
+        page = [row | {"rank": n, "pinned": n <= len(pinned)} for n, row in enumerate(rows, 1)]
+        summary = results.summary | {"has_more": len(rows) > depth or len(rows) == MAX_DEPTH}
+        summary["match"] = "good" if pinned else results.match
+        return Found(page[:depth], summary, rankings, self.contents.versions)
+
+    def _browse(self, request: Search, only: Filter | None) -> Found:
+        end = request.offset + request.depth
+        ids = self._first.search("", depth=end + 1, only=only).question_ids
+        page = self._describer.describe("", ids[request.offset : end], highlight=request.highlight)
+        rows = [row | {"rank": row["rank"] + request.offset} for row in page.rows]
         return Found(
-            [
-                row | {"rank": rank, "pinned": rank <= len(pinned)}
-                for rank, row in enumerate(rows[:depth], 1)
-            ],
-            "good" if pinned else results.match,
-            results.corrected,
-            list(results.missing_words),
-            rankings,
-            self.contents.versions,
+            rows, {"match": "good" if rows else "none", "has_more": len(ids) > end}, {}, {}
         )
+
+    def similar(self, draft: Draft) -> Row:
+        only, depth, marks = _filter_of(draft), draft.depth, draft.highlight
+        found = self._first.similar(
+            draft.title, draft.body, depth=depth, only=only, highlight=marks
+        )
+        return {"results": found.rows, "match": found.match}
+
+    def related(self, question_id: str, request: Listing) -> Row | None:
+        if self.unknown([question_id]):
+            return None
+        found = self._first.related(question_id, depth=request.depth, only=_filter_of(request))
+        return {"results": found.rows, "match": found.match}
+
+    def unknown(self, ids: Sequence[str]) -> list[str]:
+        return [one for one, doc in zip(ids, self.index.docs_of(ids), strict=True) if doc < 0]
 
     def suggest(self, request: Suggest) -> list[str]:
         return self._first.suggest(request.q, request.limit)
@@ -191,12 +220,17 @@ def _statuses_to_offer(index: Index) -> list[str]:
     return [] if codes.min(initial=0) >= 0 and (codes == codes[:1]).all() else index.statuses
 
 
+def levels_of(path: str) -> list[str]:
+    """`a > b` gives `a` and `a > b`."""
+    return list(accumulate(map(str.strip, path.split(">")), "{} > {}".format))
+
+
 def _largest_categories(index: Index) -> list[str]:
     """The categories and their upper levels that hold the most questions, sorted by name."""
     codes, sizes = index.category_codes, Counter[str]()
     counts = np.bincount(codes[codes >= 0], minlength=len(index.categories))
     for category, count in zip(index.categories, counts.tolist(), strict=True):
-        levels = accumulate(map(str.strip, category.split(">")), "{} > {}".format)
+        levels = (level for path in category_paths(category) for level in levels_of(path))
         sizes.update(dict.fromkeys(levels, count))
     return sorted(name for name, _ in sizes.most_common(_OFFERED_CATEGORIES))
 

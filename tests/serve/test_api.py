@@ -190,9 +190,8 @@ def test_a_failed_read_names_no_path(client, monkeypatch):
 
 def test_the_reference_is_whole_and_needs_no_other_site(client):
     document, page = client.get("/openapi.json").json(), client.get("/docs").text
-    assert set(document["paths"]) == {
-        f"/api/{name}" for name in ("search", "suggest", "click", "rerank", "health")
-    }
+    routes = "search suggest click rerank health similar questions/{id} questions/{id}/similar"
+    assert set(document["paths"]) == {f"/api/{name}" for name in routes.split()}
     fields = [name for s in document["components"]["schemas"].values() for name in s["properties"]]
     assert all(f"<code>{name}</code>" in page for name in [*document["paths"], *fields])
     for address in re.findall(r'(?:href|src|action)="([^#"]+)"', page):

@@ -195,6 +195,6 @@ def test_the_reference_can_try_a_search_its_click_and_a_rerank(chromium, url):
     page.goto(f"{url}/docs")
     page.locator("[name=log]").select_option("true")
     for path, answer in (("search", "title"), ("click", '"counted": true'), ("rerank", "score")):
-        form = page.locator(f"form[action$={path}]")
+        form = page.locator(f"form[data-path$={path}]")
         form.get_by_role("button").click()
         expect(form.locator("output")).to_contain_text(answer)

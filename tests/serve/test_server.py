@@ -113,11 +113,12 @@ def test_nothing_about_a_visitor_is_stored_or_printed(workspace):
     assert "犬".encode() in stored and b"Telltale" not in stored and b"127.0.0.1" not in stored
 
 
-def test_a_connection_that_asks_nothing_is_closed(faq, monkeypatch):
+def test_a_connection_that_asks_nothing_or_reads_nothing_is_closed(faq, monkeypatch):
     monkeypatch.setattr(serving, "SECONDS_TO_ASK", 0.2)
     config = uvicorn.Config(create_app(faq, log=False), http=serving.ImpatientProtocol)
     runner = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1024)
         thread.submit(runner.run, [listener])
         head = b"POST /api/click HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"
         try:
@@ -125,6 +126,11 @@ def test_a_connection_that_asks_nothing_is_closed(faq, monkeypatch):
                 with socket.create_connection(listener.getsockname(), 30) as idle:
                     idle.sendall(sent)
                     assert idle.recv(1) == b""
+            with socket.socket() as deaf:
+                deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+                deaf.connect(listener.getsockname())
+                deaf.sendall(b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 20)
+                assert wait_for(lambda: deaf.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
         finally:
             runner.should_exit = True
 

@@ -18,6 +18,7 @@ from ltr.online.statistics.decision import decide
 from ltr.online.statistics.phase import run_phase
 from ltr.online.statistics.results import Experiment
 from ltr.online.statistics.tally import Tally
+from ltr.public import public
 from ltr.storage import Array
 
 LISTED_QUERIES = 50
@@ -102,8 +103,9 @@ class _Searches:
             self._waiting.clear()
 
 
+@public
 def analyse_live_log(path: Path | str, *, baseline: str | None = None) -> LiveResults:
-    """The whole log. `baseline` is the model in use, which the others have to beat."""
+    """The whole log at `path`. `baseline` is the model in use, which the others have to beat."""
     results = analyse_period(path, baseline=baseline)
     if not results.usage.queries:
         raise InputError(f"{path}: the log has no search yet; try again after some visits")
