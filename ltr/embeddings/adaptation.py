@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from ltr.embeddings.encoder import Pin, adaptable_weights, has_extra, load_network
-from ltr.embeddings.passages import passages_of
+from ltr.embeddings.questions import passages_of
 from ltr.index.keys import content_name
 from ltr.index.reader import Index
 from ltr.progress import log, progress

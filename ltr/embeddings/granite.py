@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _FILES = (
 _DOWNLOAD_BYTES = 228_000_000
 _SECONDS_OF_SILENCE = 5
 _MOST_ADAPTED = 8
+_DIMENSIONS, _TOKENS_A_BATCH = 384, 400
 _START, _END, _UNKNOWN = 0, 2, 3
 
 
@@ -48,15 +50,26 @@ class Granite:
         self._pieces = SentencePieceProcessor(model_proto=(folder / _PIECES).read_bytes())
 
     def encode(self, texts: Sequence[str], prompt: str, *, are_queries: bool) -> Array:
-        # Padding in a batch would change the last digits, and a batch is no faster on a processor.
-        return np.array(map_threads(self._vector, [prompt + text for text in texts]))
+        """Padding would change a vector's last digits, so a batch holds texts of one length."""
+        tokens = [self._tokens(prompt + text) for text in texts]
+        batches = []
+        by_length = sorted(range(len(texts)), key=lambda text: -len(tokens[text]))
+        for length, group in groupby(by_length, lambda text: len(tokens[text])):
+            members, size = list(group), _TOKENS_A_BATCH // length
+            batches += [members[start : start + size] for start in range(0, len(members), size)]
+        vectors = np.empty((len(texts), _DIMENSIONS), np.float32)
 
-    def _vector(self, text: str) -> Array:
+        def run(batch: list[int]) -> None:
+            states = self._network.forward_batch([tokens[text] for text in batch])
+            vectors[batch] = np.asarray(states.last_hidden_state)[:, 0]
+
+        map_threads(run, batches)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+    def _tokens(self, text: str) -> list[int]:
         # XLM-RoBERTa numbers the pieces from 1 higher than SentencePiece, whose 0 is unknown.
         pieces = self._pieces.encode(text.encode(errors="replace"))[: MOST_TOKENS - 2]
-        tokens = [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]
-        first: Array = np.asarray(self._network.forward_batch([tokens]).last_hidden_state)[0, 0]
-        return first / np.linalg.norm(first)
+        return [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]
 
 
 def is_copy(folder: Path) -> bool:

@@ -1,102 +1,227 @@
-"""The sentence embeddings of a collection. Each of its texts is encoded only once."""
+"""The sentence embeddings of a collection. A question is encoded once, when first needed."""
 
-from itertools import chain
+import re
+import threading
+import time
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ltr.embeddings.encoder import Encoder
-from ltr.embeddings.passages import passages_of
-from ltr.index.format.vector_store import VectorStore
-from ltr.index.keys import hash_strings, look_up, lookup_table, pair_keys
-from ltr.index.ragged import starts_of, take_lists
-from ltr.index.reader import Index
+from ltr.index.format.vector_store import FIRST_NUMBER, VectorStore, forget_vectors
+from ltr.index.keys import hash_strings, look_up, lookup_table
+from ltr.index.reader import Index, current_generation, open_index
 from ltr.index.scoring.search import Filter, allowed
-from ltr.progress import progress
-from ltr.storage import Array, Arrays
+from ltr.jit import kernel
+from ltr.parallel import map_tasks
+from ltr.progress import log, progress
+from ltr.storage import Array, Arrays, read_only
 
-_TEXTS_A_PART = 1_024
+# About 128 tokens, in Japanese and in English: UTF-8 spends some four bytes on a token in both.
+PASSAGE_BYTES = 512
+MOST_PASSAGES = 4
+# A sentence, or else as much of a very long one as fits in a passage.
+SENTENCE = re.compile(r"(?s).{1,160}?(?:[。！？\n]+|[.!?]\s+|$)|.{1,160}\s|.{1,160}")
+
+_QUESTIONS_A_TASK = 256
+_QUESTIONS_READ_AT_ONCE = 20_000
 _MOST_CHARACTERS = 4_000  # This is more than any small encoder reads.
+# Vectors are whole numbers on this scale, so a cosine has the same digits wherever it is computed.
+_ONE = 32_000
 
 
 class Embeddings:
-    """An index with an encoder. A `vector` is of length 1, from `encoder.query(text)`."""
+    """An index with an encoder. A `vector` is at most 1 long, as from `encoder.query(text)`."""
 
     def __init__(self, index: Index, encoder: Encoder) -> None:
-        self.index, self.encoder = index, encoder
+        self.index, self.encoder, self._lock = index, encoder, threading.Lock()
+        self._dimensions = len(encoder.query(""))
+        self._slots = len(_texts_of({"title": "", "body": "", "best_answer": ""}, encoder))
+        self._store = VectorStore(
+            index.folder, encoder.pin.identity, self._slots * self._dimensions
+        )
+        self._keys, stored = _text_keys(index), self._store.texts()
+        self._rows = look_up(lookup_table(stored), self._keys)  # -1 until a doc is encoded.
+        stale = stored[(look_up(lookup_table(self._keys), stored) < 0) & (stored != 0)]
+        if len(stale) and current_generation(index.folder) == index.generation:
+            self._store.forget_texts(stale)  # These texts have been edited since.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Embeddings, (self.index, self.encoder)
 
     def vectors(self, docs: Array) -> tuple[Array, Array]:
         """Those of each doc's title and body, and of its best answer; zeros for no text."""
-        vectors = question_vectors(self.index, self.encoder)
-        return vectors["question"][docs], vectors["answer"][docs]
+        rows, end = self._rows_of(docs), FIRST_NUMBER + 2 * self._dimensions
+        both = self._store.numbers[rows, FIRST_NUMBER:end] / np.float32(_ONE)
+        return both[:, : self._dimensions], both[:, self._dimensions :]
 
     def cosines(self, vector: Array, docs: Array) -> Array:
         """A row for each doc: with its title and body, its answer, and the nearest passage."""
-        # einsum, unlike BLAS, gives a row the same digits wherever it stands in the matrix.
-        vectors = question_vectors(self.index, self.encoder)
-        question, answer = (np.einsum("di,i->d", some, vector) for some in self.vectors(docs))
-        passages, starts = take_lists(vectors["passages"], vectors["passage_starts"], docs)
-        passage, owners = answer.copy(), np.repeat(np.arange(len(docs)), np.diff(starts))
-        np.maximum.at(passage, owners, np.einsum("pi,i->p", passages, vector))
-        return np.column_stack([question, answer, passage])
+        rows = self._rows_of(docs)
+        return _cosines(self._store.numbers, rows, self._slots, _rounded(vector))
 
     def nearest(self, vector: Array, count: int, only: Filter | None = None) -> Array:
         """The nearest docs that pass the filter, in no order. The answer counts half."""
-        vectors = question_vectors(self.index, self.encoder)
-        docs = np.arange(self.index.size, dtype=np.int32)
-        cosines = vectors["question"] @ vector + vectors["answer"] @ vector / 2
+        scores = _scan(*self._sums, _rounded(vector))
         if only is not None:
-            docs = docs[allowed(self.index, only, docs)]
-        return docs if count >= len(docs) else docs[np.argpartition(-cosines[docs], count)[:count]]
+            scores[~allowed(self.index, only, slice(None))] = -np.inf
+        least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+        docs = np.flatnonzero(scores >= max(least, np.finfo(np.float32).min)).astype(np.int32)
+        if len(docs) > count:  # Some are tied for the last place.
+            docs = docs[np.lexsort((self.index.id_order[docs], -scores[docs]))[:count]]
+        return docs
+
+    @cached_property
+    def _sums(self) -> tuple[Array, Array]:
+        """A scan's time is that of reading memory, so it reads one vector of bytes for a doc."""
+        rows = self._rows_of(np.arange(self.index.size))
+        return _sums_in_bytes(self._store.numbers, rows, self._dimensions)
+
+    def _rows_of(self, docs: Array) -> Array:
+        if (self._rows[docs] < 0).any():
+            self.encode(docs)
+        rows: Array = self._rows[docs]
+        return rows
+
+    def encode(self, docs: Array | None = None, scheduler: str | None = None) -> None:
+        """Encode those of `docs`, or of all, that have no vectors yet. Each part is saved."""
+        index, size = self.index, _QUESTIONS_A_TASK
+        with self._lock:
+            missing = np.flatnonzero(self._rows < 0)
+            missing = missing if docs is None else missing[np.isin(missing, docs)]
+            parts = [missing[start : start + size] for start in range(0, len(missing), size)]
+            if not parts:
+                return
+            tasks = ([_texts_of(row, self.encoder) for row in index.rows(part)] for part in parts)
+            encoded = map_tasks(partial(_encode, self.encoder), tasks, scheduler=scheduler)
+            started, is_estimated = time.monotonic(), False
+            with progress("Encoding questions", len(missing)) as advance:
+                for done, (part, numbers) in enumerate(zip(parts, encoded, strict=True), 1):
+                    self._add(part, numbers)
+                    advance(len(part))
+                    # Several parts end together, so the first few would give a poor estimate.
+                    if not is_estimated and done % 2 == 0 and time.monotonic() - started > 8:
+                        is_estimated, pace = True, (time.monotonic() - started) / done
+                        log.info(
+                            "Encoding %s questions takes about %.0f more minutes. If it is "
+                            "stopped, the same command carries on from there.",
+                            *(f"{len(missing):,}", max(pace * (len(parts) - done) / 60, 1)),
+                        )
+
+    def _add(self, docs: Array, numbers: Array) -> None:
+        index, questions = self.index, self.index.question_keys[docs]
+        self._rows[docs] = self._store.add(questions, self._keys[docs], numbers)
+        if current_generation(index.folder) not in (None, index.generation):
+            # The vectors of a question that was removed meanwhile must not come back.
+            removed = questions[open_index(index.folder).docs_of_keys(questions) < 0]
+            if len(removed):
+                forget_vectors(index.folder, lambda keys: ~np.isin(keys, removed))
 
 
-def question_vectors(index: Index, encoder: Encoder) -> Arrays:
-    """`question` (title and body) and `answer` vectors for each question; zeros for no text.
+def passages_of(text: str) -> list[str]:
+    """Runs of whole sentences, from the start of `text`. An empty text has none."""
+    passages: list[str] = []
+    for sentence in SENTENCE.findall(text.strip()[: MOST_PASSAGES * PASSAGE_BYTES]):
+        if passages and len((passages[-1] + sentence).encode()) <= PASSAGE_BYTES:
+            passages[-1] += sentence
+        else:
+            passages.append(sentence)
+    return [passage.strip() for passage in passages[:MOST_PASSAGES]]
 
-    The encoder may stop before the end of an answer. So the passages after its first have vectors
-    too: those of doc `d` are `passages[passage_starts[d] : passage_starts[d + 1]]`.
+
+def _texts_of(row: dict[str, Any], encoder: Encoder) -> list[str]:
+    """The title and body, the answer, and the later passages that the encoder may not reach.
+
+    The default encoder does best on an answer that follows its title, and gains nothing from more.
     """
-
-    def build() -> Arrays:
-        table, keys = index.questions(np.arange(index.size)), index.question_keys
-        later = [passages_of(answer)[1:] for answer in table["best_answer"]]
-        if encoder.pin.is_default:
-            later = [[] for _ in later]
-            whole = table["title"] + " " + table["best_answer"]
-            table["best_answer"] = whole.where(
-                table["best_answer"] != "", table["title"] + " " + table["body"]
-            )
-        counts = np.array([len(passages) for passages in later])
-        passages = pd.Series(list(chain.from_iterable(later)), dtype="str")
-        texts = pd.concat([table["title"] + " " + table["body"], table["best_answer"], passages])
-        owners = np.concatenate([keys, keys, np.repeat(keys, counts)])
-        vectors = _vectors_of(texts.str.strip().str[:_MOST_CHARACTERS], owners, index, encoder)
-        parts = np.split(vectors, [index.size, 2 * index.size])
-        names = "question", "answer", "passages"
-        return dict(zip(names, parts, strict=True), passage_starts=starts_of(counts))
-
-    return index.cache(f"embeddings-{encoder.pin.identity}", build)
+    title, body, answer = (row[field] or "" for field in ("title", "body", "best_answer"))
+    question = f"{title} {body}"
+    if encoder.pin.is_default:
+        texts = [question, f"{title} {answer}" if answer else question]
+    else:
+        texts = [question, answer, *passages_of(answer)[1:], *[answer] * MOST_PASSAGES]
+    return [text.strip()[:_MOST_CHARACTERS] for text in texts[: 1 + MOST_PASSAGES]]
 
 
-def _vectors_of(texts: pd.Series, owners: Array, index: Index, encoder: Encoder) -> Array:
-    """`owners` holds the key of each text's question."""
-    store, keys = (
-        VectorStore(index.folder, encoder.pin.identity),
-        pair_keys(owners, hash_strings(texts)),
+def _encode(encoder: Encoder, questions: list[list[str]]) -> Array:
+    """A row for each question, with the vectors of its texts end to end."""
+    texts = list({text: None for own in questions for text in own if text})
+    vectors = dict(zip(texts, encoder.documents(texts), strict=True))
+    blank = np.zeros_like(encoder.query(""))
+    return _rounded(
+        np.array([np.hstack([vectors.get(t, blank) for t in own]) for own in questions])
     )
-    has_text = (texts != "").to_numpy()
-    parts = store.read(keys)
-    stored = np.concatenate([keys[:0], *(part["texts"] for part in parts)])
-    missing = np.flatnonzero(has_text & ~np.isin(keys, stored))
-    with progress("Encoding questions", len(missing)) as advance:
-        for start in range(0, len(missing), _TEXTS_A_PART):
-            rows = missing[start : start + _TEXTS_A_PART]
-            encoded = encoder.documents(texts.iloc[rows].tolist())
-            parts.append({"questions": owners[rows], "texts": keys[rows], "vectors": encoded})
-            if index.cache.may_store():
-                store.add(parts[-1])
-            advance(len(rows))
-    rows = look_up(lookup_table(np.concatenate([part["texts"] for part in parts])), keys)
-    vectors: Array = np.concatenate([part["vectors"] for part in parts])[rows]
-    vectors[~has_text] = 0
-    return vectors
+
+
+def _text_keys(index: Index) -> Array:
+    """A hash of each doc's id and texts. After an update, only the recent docs are read."""
+
+    def read(docs: Array) -> Array:
+        keys = np.empty(len(docs), np.uint64)
+        for start in range(0, len(docs), _QUESTIONS_READ_AT_ONCE):
+            part = slice(start, start + _QUESTIONS_READ_AT_ONCE)
+            keys[part] = hash_strings(
+                "\x1f".join(
+                    row[name] or "" for name in ("question_id", "title", "body", "best_answer")
+                )
+                for row in index.rows(docs[part])
+            )
+        return keys
+
+    def of_merged() -> Arrays:
+        return {"questions": lookup_table(merged), "texts": read(np.arange(len(merged)))}
+
+    merged = index.question_keys[: index.merged_size]
+    cached = index.cache("text-keys", of_merged, lasting=True)
+    return np.concatenate(
+        [cached["texts"][look_up(cached["questions"], merged)], read(index.recent_docs)]
+    )
+
+
+def _rounded(vectors: Array) -> Array:
+    return read_only(np.rint(vectors * _ONE).astype(np.int16))
+
+
+@kernel
+def _dot(numbers: Array, vector: Array) -> int:
+    total = np.int32(0)  # Held to 32 bits, the loop takes many numbers in each instruction.
+    for at in range(len(vector)):
+        total = np.int32(total + np.int32(numbers[at]) * np.int32(vector[at]))
+    return total  # type: ignore[return-value]
+
+
+@kernel
+def _cosines(records: Array, rows: Array, slots: int, vector: Array) -> Array:
+    cosines = np.full((len(rows), 3), -1, np.float32)
+    for doc, row in enumerate(rows):
+        for slot in range(slots):
+            cosine = _dot(records[row, FIRST_NUMBER + slot * len(vector) :], vector) / _ONE**2
+            if slot < 2:
+                cosines[doc, slot] = cosine
+            if slot > 0:
+                cosines[doc, 2] = max(cosines[doc, 2], cosine)
+    return cosines
+
+
+@kernel
+def _sums_in_bytes(records: Array, rows: Array, size: int) -> tuple[Array, Array]:
+    """Twice each doc's first vector plus its second, as bytes and the value of a step."""
+    sums, steps = np.empty((len(rows), size), np.int8), np.empty(len(rows), np.float32)
+    for doc, row in enumerate(rows):
+        first, second = records[row, FIRST_NUMBER:], records[row, FIRST_NUMBER + size :]
+        largest = np.int32(1)
+        for at in range(size):
+            largest = max(largest, np.int32(abs(np.int32(2 * first[at] + second[at]))))
+        steps[doc], factor = largest / 127, np.float32(127 / largest)
+        for at in range(size):
+            sums[doc, at] = np.rint(np.float32(np.int32(2 * first[at] + second[at])) * factor)
+    return sums, steps
+
+
+@kernel
+def _scan(sums: Array, steps: Array, vector: Array) -> Array:
+    scores = np.empty(len(sums), np.float32)
+    for doc in range(len(sums)):
+        scores[doc] = _dot(sums[doc], vector) * steps[doc]
+    return scores

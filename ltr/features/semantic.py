@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -56,21 +56,22 @@ class SemanticGroup(FeatureGroup):
         super().__init__(index)
         self.model, self.prompts, self.kept = model, prompts, kept
         self.adapt_seconds = ADAPT_SECONDS if adapt_seconds is None else adapt_seconds
+        self._embeddings: dict[bytes, Embeddings] = {}
 
     @classmethod
     def by_default(cls, index: Index, earlier: FeatureSet | None) -> "SemanticGroup | None":
         """The group for a training that neither asks for an encoder nor turns it off."""
-        if earlier and (embeddings := embeddings_of(earlier)):
-            pin = embeddings.encoder.pin
+        if earlier:
+            (group,), state = earlier.groups, earlier.states[cls.name]
             try:
-                embeddings.encoder.load()
+                pin = cast(SemanticGroup, group).embeddings(state).encoder.pin
             except InputError as error:
                 advice = "The model in use has it, and stays; --no-semantic trains without it"
                 raise InputError(f"{error}. {advice}") from error
             if pin.identity != DEFAULT.identity or index.size > MOST_QUESTIONS:
                 adapted = ", as it was adapted" if pin.adaptation else ""
                 log.info("The model keeps its encoder, %s%s.", pin.model, adapted)
-            return cls(index, kept={**earlier.states[cls.name], "encoder": pin.to_array()})
+            return cls(index, kept={**state, "encoder": pin.to_array()})
         if os.environ.get("LTR_SEMANTIC") == "off":
             return None
         if index.size > MOST_QUESTIONS:
@@ -144,12 +145,13 @@ class SemanticGroup(FeatureGroup):
         return embeddings.nearest(query_vector(query, embeddings), count, only)
 
     def embeddings(self, state: State) -> Embeddings:
-        pin = Pin.from_array(state["encoder"]) if "encoder" in state else self._pin_of_format_1
-        return Embeddings(self.index, encoder_for(pin, state.get("change")))
-
-    @cached_property
-    def _pin_of_format_1(self) -> Pin:
-        return Pin.of(self.model)
+        key = state["encoder"].tobytes() if "encoder" in state else b""
+        if key not in self._embeddings:
+            # A model of format 1 holds no pin.
+            pin = Pin.from_array(state["encoder"]) if key else Pin.of(self.model)
+            embeddings = Embeddings(self.index, encoder_for(pin, state.get("change")))
+            self._embeddings.setdefault(key, embeddings)
+        return self._embeddings[key]
 
     def _cosines(self, embeddings: Embeddings, wanted: Array, docs: Array) -> Array:
         question, answer, passage = embeddings.cosines(wanted, docs).T

@@ -12,7 +12,7 @@ from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.features.catalogue import choose_groups
 from ltr.features.matrix import FeatureSet
-from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
+from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup, embeddings_of
 from ltr.index.reader import Index
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.labels.pairs import label_candidates
@@ -46,7 +46,12 @@ class Pipeline:
         states = dict(FeatureSet.prepare(groups, self.data).states)
         if "bm25" in states and (recipe.k1, recipe.b) != (None, None):
             states["bm25"] = {"k1_b": np.array([recipe.bm25.k1, recipe.bm25.b])}
-        return FeatureSet(groups, states)
+        features = FeatureSet(groups, states)
+        # Of given lists only the questions in use are encoded, unless a cluster can do them all.
+        has_lists = recipe.first_stage is not None or self.index.listing_count
+        if (recipe.scheduler or not has_lists) and (embeddings := embeddings_of(features)):
+            embeddings.encode(scheduler=recipe.scheduler)
+        return features
 
     @cached_property
     def retrieval(self) -> Retrieval:
@@ -76,6 +81,8 @@ class Pipeline:
 
     def dataset_with(self, features: FeatureSet, *, known_only: bool = True) -> RankingDataset:
         check_scores(features, self.candidates.labelled.batch.queries)
+        if embeddings := embeddings_of(features):
+            embeddings.encode(self.candidates.labelled.batch.docs)
         return self.candidates.with_features(features, self.recipe.scheduler, known_only=known_only)
 
     def _asked_encoder(self) -> SemanticGroup:

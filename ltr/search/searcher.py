@@ -156,6 +156,8 @@ class Searcher:
 
     def score(self, batch: Batch) -> Array:
         """The model's score for each pair of `batch`."""
+        if len(batch.queries) > 1 and self.embeddings:  # In one go, it can say how long it takes.
+            self.embeddings.encode(batch.docs)
         return self._ranker(batch).score(self.index, self.features, batch)
 
     def difficulty(self, docs: Array) -> Array:

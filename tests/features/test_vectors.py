@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ltr
-from ltr.embeddings.passages import MOST_PASSAGES, PASSAGE_BYTES, passages_of
+from ltr.embeddings.questions import MOST_PASSAGES, PASSAGE_BYTES, passages_of
 from ltr.embeddings.words import pretrained
 from ltr.features.batch import Batch
 from ltr.features.vectors import VectorsGroup
