@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from ltr.embeddings.encoder import Encoder
-from ltr.index.format.vector_store import FIRST_NUMBER, VectorStore, forget_vectors
-from ltr.index.keys import hash_strings, look_up, lookup_table
-from ltr.index.reader import Index, current_generation, open_index
+from ltr.index.format.vector_store import FIRST_NUMBER, VectorStore
+from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.jit import kernel
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
-from ltr.storage import Array, Arrays, read_only
+from ltr.storage import Array, read_only
 
 # About 128 tokens, in Japanese and in English: UTF-8 spends some four bytes on a token in both.
 PASSAGE_BYTES = 512
@@ -25,7 +24,7 @@ MOST_PASSAGES = 4
 SENTENCE = re.compile(r"(?s).{1,160}?(?:[。！？\n]+|[.!?]\s+|$)|.{1,160}\s|.{1,160}")
 
 _QUESTIONS_A_TASK = 256
-_QUESTIONS_READ_AT_ONCE = 20_000
+_SECONDS_BEFORE_ESTIMATE = 8
 _MOST_CHARACTERS = 4_000  # This is more than any small encoder reads.
 # Vectors are whole numbers on this scale, so a cosine has the same digits wherever it is computed.
 _ONE = 32_000
@@ -38,14 +37,7 @@ class Embeddings:
         self.index, self.encoder, self._lock = index, encoder, threading.Lock()
         self._dimensions = len(encoder.query(""))
         self._slots = len(_texts_of({"title": "", "body": "", "best_answer": ""}, encoder))
-        self._store = VectorStore(
-            index.folder, encoder.pin.identity, self._slots * self._dimensions
-        )
-        self._keys, stored = _text_keys(index), self._store.texts()
-        self._rows = look_up(lookup_table(stored), self._keys)  # -1 until a doc is encoded.
-        stale = stored[(look_up(lookup_table(self._keys), stored) < 0) & (stored != 0)]
-        if len(stale) and current_generation(index.folder) == index.generation:
-            self._store.forget_texts(stale)  # These texts have been edited since.
+        self._store = VectorStore(index, encoder.pin.identity, self._slots * self._dimensions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Embeddings, (self.index, self.encoder)
@@ -79,16 +71,16 @@ class Embeddings:
         return _sums_in_bytes(self._store.numbers, rows, self._dimensions)
 
     def _rows_of(self, docs: Array) -> Array:
-        if (self._rows[docs] < 0).any():
+        if (self._store.rows[docs] < 0).any():
             self.encode(docs)
-        rows: Array = self._rows[docs]
+        rows: Array = self._store.rows[docs]
         return rows
 
     def encode(self, docs: Array | None = None, scheduler: str | None = None) -> None:
         """Encode those of `docs`, or of all, that have no vectors yet. Each part is saved."""
         index, size = self.index, _QUESTIONS_A_TASK
         with self._lock:
-            missing = np.flatnonzero(self._rows < 0)
+            missing = np.flatnonzero(self._store.rows < 0)
             missing = missing if docs is None else missing[np.isin(missing, docs)]
             parts = [missing[start : start + size] for start in range(0, len(missing), size)]
             if not parts:
@@ -98,25 +90,20 @@ class Embeddings:
             started, is_estimated = time.monotonic(), False
             with progress("Encoding questions", len(missing)) as advance:
                 for done, (part, numbers) in enumerate(zip(parts, encoded, strict=True), 1):
-                    self._add(part, numbers)
+                    self._store.add(part, numbers)
                     advance(len(part))
                     # Several parts end together, so the first few would give a poor estimate.
-                    if not is_estimated and done % 2 == 0 and time.monotonic() - started > 8:
+                    if (
+                        not is_estimated
+                        and done % 2 == 0
+                        and time.monotonic() - started > _SECONDS_BEFORE_ESTIMATE
+                    ):
                         is_estimated, pace = True, (time.monotonic() - started) / done
                         log.info(
                             "Encoding %s questions takes about %.0f more minutes. If it is "
                             "stopped, the same command carries on from there.",
                             *(f"{len(missing):,}", max(pace * (len(parts) - done) / 60, 1)),
                         )
-
-    def _add(self, docs: Array, numbers: Array) -> None:
-        index, questions = self.index, self.index.question_keys[docs]
-        self._rows[docs] = self._store.add(questions, self._keys[docs], numbers)
-        if current_generation(index.folder) not in (None, index.generation):
-            # The vectors of a question that was removed meanwhile must not come back.
-            removed = questions[open_index(index.folder).docs_of_keys(questions) < 0]
-            if len(removed):
-                forget_vectors(index.folder, lambda keys: ~np.isin(keys, removed))
 
 
 def passages_of(text: str) -> list[str]:
@@ -151,31 +138,6 @@ def _encode(encoder: Encoder, questions: list[list[str]]) -> Array:
     blank = np.zeros_like(encoder.query(""))
     return _rounded(
         np.array([np.hstack([vectors.get(t, blank) for t in own]) for own in questions])
-    )
-
-
-def _text_keys(index: Index) -> Array:
-    """A hash of each doc's id and texts. After an update, only the recent docs are read."""
-
-    def read(docs: Array) -> Array:
-        keys = np.empty(len(docs), np.uint64)
-        for start in range(0, len(docs), _QUESTIONS_READ_AT_ONCE):
-            part = slice(start, start + _QUESTIONS_READ_AT_ONCE)
-            keys[part] = hash_strings(
-                "\x1f".join(
-                    row[name] or "" for name in ("question_id", "title", "body", "best_answer")
-                )
-                for row in index.rows(docs[part])
-            )
-        return keys
-
-    def of_merged() -> Arrays:
-        return {"questions": lookup_table(merged), "texts": read(np.arange(len(merged)))}
-
-    merged = index.question_keys[: index.merged_size]
-    cached = index.cache("text-keys", of_merged, lasting=True)
-    return np.concatenate(
-        [cached["texts"][look_up(cached["questions"], merged)], read(index.recent_docs)]
     )
 
 

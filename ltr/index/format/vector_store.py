@@ -1,27 +1,29 @@
 """Vectors of the questions' texts, which are too costly to compute again after each update.
 
 Each encoder has one file of records, named after the encoder and the size of a record. New records
-are appended, and those of removed questions are overwritten with zeros. A record is the question's
-key, a seal, and the vectors. The seal is the key of the encoded text plus a checksum of the rest,
-so a damaged or half-written record matches no text, and its question is encoded again.
+are appended, and those of removed questions are overwritten with zeros. A record is a seal and
+the vectors. The seal is the key of the question's text plus a checksum of the vectors, so a damaged
+or half-written record matches no text, and its question is encoded again.
 """
 
 import os
 import weakref
-from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from ltr.index.keys import hash_strings, look_up, lookup_table
+from ltr.index.reader import Index, current_generation, open_index
 from ltr.progress import log
-from ltr.storage import STAGING, Array, NoRoomError, discard, read_only, staged_file
+from ltr.storage import STAGING, Array, Arrays, NoRoomError, discard, read_only, staged_file
 
 _FOLDER = "embeddings"
 _MOST_ENCODERS = 4
-_QUESTION, _SEAL, _VECTORS = range(3)  # Where each starts in a record, in words of 8 bytes.
-FIRST_NUMBER = 4 * _VECTORS  # The same, in 16-bit numbers.
+_ENCODED = "question_id", "title", "body", "best_answer"
+_ROWS_AT_ONCE = 20_000
+FIRST_NUMBER = 4  # The seal takes the place of this many 16-bit numbers.
 
 
 class VectorStore:
@@ -30,10 +32,10 @@ class VectorStore:
     The file stays open, so a record keeps its number even if another process compacts the file.
     """
 
-    def __init__(self, index_folder: Path, encoder: str, numbers: int) -> None:
+    def __init__(self, index: Index, encoder: str, numbers: int) -> None:
         """The vectors of a record are this many 16-bit `numbers` in all."""
-        self._words = _VECTORS + -(-numbers // 4)
-        self._path = index_folder / _FOLDER / f"{encoder}.{self._words}"
+        self._index, self._words = index, 1 + -(-numbers // 4)
+        self._path = index.folder / _FOLDER / f"{encoder}.{self._words}"
         self._records: Array = read_only(np.zeros((0, self._words), np.uint64))
         self._file: IO[bytes] | None = None
         try:
@@ -45,29 +47,32 @@ class VectorStore:
         except OSError:
             with suppress(OSError), self._path.open("rb") as file:
                 self._records = _mapped(file, self._words)
+        self._keys = _text_keys(index)
+        # Each doc's record, or -1 if it has not been encoded.
+        self.rows = look_up(lookup_table(_keys_of(self._records)), self._keys)
 
     @property
     def numbers(self) -> Array:
         """A row for each record, whose vectors start at `FIRST_NUMBER`."""
         return self._records.view(np.int16)
 
-    def texts(self) -> Array:
-        """The key of each record's text; 0 for an erased one."""
-        return _texts(self._records)
-
-    def add(self, questions: Array, texts: Array, numbers: Array) -> Array:
-        """Append records, and give their numbers. Those that cannot be written stay in memory."""
-        new = np.zeros((len(texts), self._words), np.uint64)
+    def add(self, docs: Array, numbers: Array) -> None:
+        """Append a record for each doc. Those that cannot be written stay in memory."""
+        new = np.zeros((len(docs), self._words), np.uint64)
         new.view(np.int16)[:, FIRST_NUMBER : FIRST_NUMBER + numbers.shape[1]] = numbers
-        new[:, _QUESTION] = questions
-        new[:, _SEAL] = texts + new.sum(axis=1)
+        new[:, 0] = self._keys[docs] + new.sum(axis=1)
         try:
             self._records = self._appended(new)
         except OSError:
             if self._file:
                 log.warning("Cannot write %s, so questions are encoded in each run.", self._path)
             self._file, self._records = None, read_only(np.concatenate([self._records, new]))
-        return np.arange(len(self._records) - len(new), len(self._records))
+        self.rows[docs] = np.arange(len(self._records) - len(new), len(self._records))
+        if self._file and current_generation(self._index.folder) != self._index.generation:
+            # The vectors of a question that has been removed meanwhile must not come back.
+            current = _text_keys(open_index(self._index.folder))
+            if len(gone := np.setdiff1d(self._keys[docs], current, assume_unique=True)):
+                _erase(self._path, gone)
 
     def _appended(self, new: Array) -> Array:
         if self._file is None:
@@ -79,19 +84,32 @@ class VectorStore:
                 raise OSError("the disk is full")
             return _mapped(self._file, self._words)
 
-    def forget_texts(self, texts: Array) -> None:
-        with suppress(OSError):
-            _erase(self._path, lambda records: np.isin(_texts(records), texts))
 
-
-def forget_vectors(index_folder: Path, is_kept: Callable[[Array], Array]) -> None:
-    """Erase the vectors of removed questions. `is_kept` is given question keys."""
-    for path in (index_folder / _FOLDER).glob("*"):
+def forget_vectors(index: Index) -> None:
+    """Erase the vectors of every text that the index lacks. Only its writer may call this."""
+    for path in (index.folder / _FOLDER).glob("*"):
         if path.is_dir() or path.name.startswith(STAGING):  # Earlier releases kept folders.
             with _locked(path):
                 discard(path)
         elif path.suffix[1:].isdigit():
-            _erase(path, lambda records: ~is_kept(records[:, _QUESTION].copy()))
+            _erase(path, _text_keys(index), all_but=True)
+
+
+def _text_keys(index: Index) -> Array:
+    """A hash of each doc's id and texts. After an update, only the recent docs are read."""
+
+    def read(docs: Array) -> Array:
+        parts = (docs[at : at + _ROWS_AT_ONCE] for at in range(0, len(docs), _ROWS_AT_ONCE))
+        texts = (["\x1f".join(r[n] or "" for n in _ENCODED) for r in index.rows(p)] for p in parts)
+        return np.concatenate([np.empty(0, np.uint64), *map(hash_strings, texts)])
+
+    def of_merged() -> Arrays:
+        return {"questions": lookup_table(merged), "texts": read(np.arange(len(merged)))}
+
+    merged = index.question_keys[: index.merged_size]
+    cached = index.cache("text-keys", of_merged, lasting=True)
+    older = cached["texts"][look_up(cached["questions"], merged)]
+    return np.concatenate([older, read(index.recent_docs)])
 
 
 def _create(path: Path) -> None:
@@ -103,11 +121,11 @@ def _create(path: Path) -> None:
             discard(old)
 
 
-def _erase(path: Path, is_stale: Callable[[Array], Array]) -> None:
+def _erase(path: Path, keys: Array, *, all_but: bool = False) -> None:
     with _locked(path), suppress(FileNotFoundError), path.open("r+b") as file:
         records = _mapped(file, int(path.suffix[1:]))
-        is_used = records[:, _SEAL] != 0
-        if not len(stale := np.flatnonzero(is_used & is_stale(records))):
+        is_used, is_named = records[:, 0] != 0, look_up(lookup_table(keys), _keys_of(records)) >= 0
+        if not len(stale := np.flatnonzero(is_used & (is_named != all_but))):
             return
         for row in stale.tolist():
             file.seek(row * records[0].nbytes)
@@ -121,8 +139,8 @@ def _erase(path: Path, is_stale: Callable[[Array], Array]) -> None:
                 staging.write_bytes(records[is_used].tobytes())
 
 
-def _texts(records: Array) -> Array:
-    keys: Array = records[:, _SEAL] - (records.sum(axis=1) - records[:, _SEAL])
+def _keys_of(records: Array) -> Array:
+    keys: Array = records[:, 0] - records[:, 1:].sum(axis=1)
     return keys
 
 

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, Manifest, sweep
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
@@ -19,7 +17,6 @@ from ltr.index.writing.merge import merge
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
-    Array,
     Arrays,
     Checksums,
     check_folder,
@@ -119,13 +116,11 @@ def publish(paths: IndexPaths, manifest: Manifest) -> Manifest:
     return manifest
 
 
-def erase_old_text(index: Index, rewritten: Array | Sequence[int] = ()) -> None:
-    """Delete all that still tells of questions that have left, or of those `rewritten` (keys).
+def erase_old_text(index: Index) -> None:
+    """Delete all that still tells of questions that have left or have been rewritten.
 
     It relies on the index alone, so it also finishes the work of a writer that was killed.
     """
     sweep(IndexPaths(index.folder), index.manifest)
     index.cache.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
-    forget_vectors(
-        index.folder, lambda keys: (index.docs_of_keys(keys) >= 0) & ~np.isin(keys, rewritten)
-    )
+    forget_vectors(index)

@@ -55,7 +55,7 @@ def update_index(
             publish(paths, manifest)
         index = open_index(paths.folder)
         if remove or dropped:  # Even with nothing dropped: an earlier removal may have been killed.
-            erase_old_text(index, rewritten=hash_strings(dropped))
+            erase_old_text(index)
     replaced = len(dropped.keys() & added)
     counts = len(added) - replaced, replaced, len(dropped.keys() & remove)
     log.info("Added %d, replaced %d, removed %d.", *counts)
