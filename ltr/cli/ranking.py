@@ -1,4 +1,4 @@
-"""`ltr rank` and `ltr search`."""
+"""`ltr rank`, `ltr search` and `ltr duplicates`."""
 
 import re
 import sys
@@ -152,6 +152,24 @@ def search(
         sys.stdout.write(to_json(results.summary | {"results": results.frame()}))
     else:
         sys.stdout.write(render(results))
+
+
+@app.command()
+def duplicates(
+    model: Annotated[str | None, Option(help="Use this model's encoder.")] = None,
+    output: options.Output = None,
+    data: options.Data = None,
+    workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
+    encoding: options.Encoding = None,
+) -> None:
+    """List the pairs of questions that ask the same thing, the likeliest first."""
+    from ltr.data.output import write_table
+
+    searcher = _workspace(workspace, data, encoding).searcher(model)
+    if not searcher.embeddings:
+        log.info("Without a model that has an encoder, only words are compared.")
+    write_table(pairs := searcher.duplicates(), output)
+    log.info("Likely duplicates: %s pairs.", f"{len(pairs):,}")
 
 
 def _workspace(path: Path, data: Path | None, encoding: str | None) -> "Workspace":

@@ -13,7 +13,7 @@ from ltr.errors import InputError
 from ltr.features.batch import Batch
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
-from ltr.features.semantic import embeddings_of
+from ltr.features.semantic import embeddings_of, query_vector
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
@@ -34,6 +34,7 @@ from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 
 DEFAULT_DEPTH = 100
+_DRAFT_CHARACTERS = 1_000  # The subject of a post is clear by then.
 
 
 @public
@@ -103,6 +104,56 @@ class Searcher:
             return self._results(query, docs, explain, highlight)
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
         return self.best_of(batch, scores, depth, explain=explain, highlight=highlight)
+
+    def similar(
+        self,
+        title: str,
+        body: str = "",
+        *,
+        depth: int = 10,
+        only: Filter | None = None,
+        highlight: bool = False,
+    ) -> SearchResults:
+        """The questions most like a draft. They are likely duplicates if `match` is `good`.
+
+        Args:
+            title, body: The draft. It has no operators, and nothing in it is corrected.
+            depth, only, highlight: As in `search`.
+        """
+        return self._like(title, body, -1, depth, only, highlight)
+
+    def related(
+        self, question_id: str, *, depth: int = 10, only: Filter | None = None
+    ) -> SearchResults:
+        """The other questions most like `question_id`. `depth` and `only` are as in `search`."""
+        if (docs := self.index.docs_of([question_id]))[0] < 0:
+            raise InputError(f"there is no question {question_id!r}")
+        (row,) = self.index.rows(docs)
+        return self._like(row["title"], row["body"], int(docs[0]), depth, only, False)
+
+    def duplicates(self) -> pd.DataFrame:
+        """The pairs of questions that ask the same thing, the likeliest first."""
+        from ltr.search.duplicates import find_duplicates
+
+        return find_duplicates(self.index, self.embeddings)
+
+    def _like(
+        self, title: str, body: str, own_doc: int, depth: int, only: Filter | None, highlight: bool
+    ) -> SearchResults:
+        """The model ranks answers to a query, but here the questions themselves must be alike.
+
+        So their cosine counts most. Of two alike, the one with more answers is the better link.
+        """
+        check_depth(depth)
+        text = f"{title} {body}".strip()[:_DRAFT_CHARACTERS]
+        query = replace(self.analyser.analyse(text, corrections=False), own_doc=own_doc)
+        batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
+        scores = _z_scores(scores)
+        if embeddings := self.embeddings:
+            cosines = embeddings.cosines(query_vector(query, embeddings), batch.docs)[:, 0]
+            scores = scores / 2 + _z_scores(cosines)
+        scores += np.log1p(np.nan_to_num(self.index.answer_count[batch.docs])) / 2
+        return self.best_of(batch, scores, depth, explain=False, highlight=highlight)
 
     def best_of(
         self, batch: Batch, scores: Array, depth: int, *, explain: bool, highlight: bool = False
@@ -216,6 +267,10 @@ class Searcher:
             stored,
             query.did_you_mean,
         )
+
+
+def _z_scores(values: Array) -> Array:
+    return (values - values.mean()) / (values.std() or 1) if len(values) else np.empty(0)
 
 
 def check_depth(depth: int | None) -> None:

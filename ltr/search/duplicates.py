@@ -1,0 +1,141 @@
+"""Pairs of questions that ask the same thing, the likeliest first.
+
+Comparing every pair would take quadratic time. So candidates come from shared rare words and from
+near vectors, and only those are compared exactly.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+
+from ltr.embeddings.questions import Embeddings
+from ltr.embeddings.words import unit
+from ltr.features.bags import term_counts
+from ltr.index.ragged import ranges
+from ltr.index.reader import Index
+from ltr.index.scoring.search import idf
+from ltr.progress import progress
+from ltr.storage import Array
+
+LEAST_SIMILARITY = 0.5
+
+_WORDS_A_QUESTION, _QUESTIONS_A_WORD, _NEIGHBOURS = 8, 100, 5
+_TREES, _LEAF = 8, 1_024
+_ROWS_AT_ONCE = 20_000
+_WEIGHTS = 0.25, 0.45, 0.3  # Of the cosines of words, of questions, and of answers.
+_MOST_SWAPPED_WORDS = 2
+_SYNONYM_COSINE = 0.88
+
+
+def find_duplicates(index: Index, embeddings: Embeddings | None) -> pd.DataFrame:
+    """`similarity, question_id, other_id, title, other_title`; the older question comes first."""
+    docs = np.argsort(index.id_order)  # So that the result does not depend on the index's history.
+    words = _tf_idf(index, docs)
+    found = list(_sharing_rare_words(words))
+    kinds = [_centred(vectors) for vectors in embeddings.vectors(docs)] if embeddings else []
+    found += _with_near_vectors(kinds[0]) if kinds else []
+    pairs = np.sort(np.hstack([np.empty((2, 0), np.int64), *found]), axis=0)
+    first, second = np.divmod(np.unique(pairs[0] * len(docs) + pairs[1]), len(docs))
+    similarity = np.empty(len(first))
+    for start in range(0, len(first), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        cosines = [(rows[first[some]] * rows[second[some]]).sum(1) for rows in (words, *kinds)]
+        similarity[some] = np.average(cosines, axis=0, weights=_WEIGHTS[: len(cosines)])
+    order = np.argsort(-similarity.round(4), kind="stable")
+    order = order[(similarity[order] >= LEAST_SIMILARITY) & (first != second)[order]]
+    pairs = docs[np.column_stack([first[order], second[order]])]
+    is_reversed = index.created_at[pairs[:, 1]] < index.created_at[pairs[:, 0]]
+    pairs[is_reversed] = pairs[is_reversed, ::-1]
+    kept = ~_are_counterparts(index, embeddings, pairs)
+    one, other = (index.questions(side) for side in pairs[kept].T)
+    columns = {"similarity": similarity[order][kept].round(4)}
+    columns |= {"question_id": one["question_id"], "other_id": other["question_id"]}
+    return pd.DataFrame(columns | {"title": _heading(one), "other_title": _heading(other)})
+
+
+def _heading(questions: pd.DataFrame) -> "pd.Series[str]":
+    titles = questions["title"].mask(questions["title"] == "", questions["body"].str[:80])
+    return titles.str.replace(r"\s+", " ", regex=True)
+
+
+def _tf_idf(index: Index, docs: Array) -> csr_array:
+    """Rows of length 1, over the title and the body."""
+    words = term_counts(index, docs, 0, 1)
+    words.data = ((1 + np.log(words.data)) * idf(index, words.indices)).astype(np.float32)
+    return diags_array(1 / np.sqrt(words.power(2).sum(axis=1)).clip(1e-9)) @ words
+
+
+def _centred(vectors: Array) -> Array:
+    """Without what all of a site's questions share. A few questions say little about that."""
+    return unit(vectors - vectors.sum(axis=0) / (len(vectors) + 5)) * vectors.any(axis=1)[:, None]
+
+
+def _largest(matrix: csr_array, count: int) -> csr_array:
+    """The matrix with only the `count` largest entries of each row."""
+    matrix.sort_indices()
+    sizes = np.diff(matrix.indptr)
+    order = np.lexsort((-matrix.data, np.repeat(np.arange(len(sizes)), sizes)))
+    kept = order[ranges(matrix.indptr[:-1], sizes := sizes.clip(max=count))]
+    starts = np.append(0, np.cumsum(sizes))
+    return csr_array((matrix.data[kept], matrix.indices[kept], starts), matrix.shape)
+
+
+def _sharing_rare_words(words: csr_array) -> Iterator[Array]:
+    telling = _largest(words, _WORDS_A_QUESTION)
+    holders = _largest(telling.T.tocsr(), _QUESTIONS_A_WORD)
+    with progress("Comparing questions", words.shape[0]) as advance:
+        for start in range(0, words.shape[0], _ROWS_AT_ONCE):
+            near = _largest(telling[start : start + _ROWS_AT_ONCE] @ holders, _NEIGHBOURS + 1)
+            rows, columns = near.nonzero()
+            yield np.array([start + rows, columns], np.int64)
+            advance(near.shape[0])
+
+
+def _with_near_vectors(vectors: Array) -> Iterator[Array]:
+    """Each vector's neighbours within its leaf, in a forest of random projection trees."""
+    random = np.random.default_rng(0)
+    nodes = [np.arange(len(vectors))] * (_TREES if len(vectors) > _LEAF else 1)
+    while nodes:
+        own = vectors[rows := nodes.pop()]
+        if len(rows) > _LEAF:
+            order = np.argsort(own @ np.subtract(*random.choice(own, 2, replace=False)))
+            nodes += np.array_split(rows[order], 2)
+        elif (count := min(_NEIGHBOURS + 1, len(rows))) > 1:
+            near = np.argpartition(own @ own.T, -count, axis=1)[:, -count:]
+            yield np.array([rows.repeat(count), rows[near.ravel()]])
+
+
+def _are_counterparts(index: Index, embeddings: Embeddings | None, pairs: Array) -> Array:
+    """Whether the two differ only in a word or two that mean different things: start and stop.
+
+    Such questions look nearly the same to any measure of their whole text. So the words in which
+    they differ are compared alone. They count as different if each answer repeats its own.
+    """
+
+    @cache
+    def meanings(term: int) -> set[str]:
+        (word,) = index.terms([term])
+        return {key for key in index.analyser.subfield_keys(word) if key[0] == "s"}
+
+    def own_words(terms: list[int], others: list[int]) -> list[int]:
+        absent = [term for term in dict.fromkeys(terms) if term not in others]
+        return [t for t in absent if not any(meanings(t) & meanings(other) for other in others)]
+
+    def are_counterparts(sides: tuple[int, int]) -> bool:
+        one, other = (words.of(side, 0).tolist() or words.of(side, 1).tolist() for side in sides)
+        if max(len(set(one) - set(other)), len(set(other) - set(one))) > _MOST_SWAPPED_WORDS:
+            return False
+        swapped = own_words(one, other), own_words(other, one)
+        if not all(swapped):
+            return False
+        repeats = (set(own) & set(words.of(s, 2)) for own, s in zip(swapped, sides, strict=True))
+        if not embeddings or all(repeats):
+            return True
+        vectors = [embeddings.encoder.query(" ".join(index.terms(own))) for own in swapped]
+        return bool(vectors[0] @ vectors[1] < _SYNONYM_COSINE)
+
+    words = index.words(pairs.ravel())
+    return np.array([are_counterparts((row, row + 1)) for row in range(0, pairs.size, 2)], bool)
