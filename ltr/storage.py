@@ -176,7 +176,9 @@ def checksum_of(path: Path) -> list[Any]:
 
 
 def is_intact(path: Path, checksum: list[Any]) -> bool:
-    return path.is_file() and checksum_of(path) == checksum
+    with suppress(FileNotFoundError):  # A writer may delete it at any moment.
+        return path.is_file() and checksum_of(path) == checksum
+    return False
 
 
 class MappedFiles(Mapping[str, Array]):

@@ -48,26 +48,18 @@ def content_name(description: object, *contents: bytes) -> str:
 
 
 class KeySet:
-    """A set of keys that takes eight bytes for each.
-
-    It is kept as sorted arrays, and two of them are merged when they are of similar size.
-    """
+    """A set of keys that takes only eight bytes for each."""
 
     def __init__(self) -> None:
-        self._runs: list[Array] = []
+        self._sorted = np.empty(0, np.uint64)
 
     def add(self, keys: Array) -> Array:
         """Add `keys`, and say which of them come for the first time."""
-        new, positions = np.unique(keys, return_index=True)
-        for run in self._runs:
-            unseen = run[np.minimum(np.searchsorted(run, new), len(run) - 1)] != new
-            new, positions = new[unseen], positions[unseen]
-        while self._runs and len(self._runs[-1]) <= 2 * len(new):
-            new = np.sort(np.concatenate([self._runs.pop(), new]))
-        if len(new):
-            self._runs.append(new)
+        distinct, positions = np.unique(keys, return_index=True)
+        places, counts = find(self._sorted, distinct)
+        self._sorted = np.insert(self._sorted, places[counts == 0], distinct[counts == 0])
         is_new = np.zeros(len(keys), np.bool_)
-        is_new[positions] = True
+        is_new[positions[counts == 0]] = True
         return is_new
 
 

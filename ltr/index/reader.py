@@ -5,7 +5,6 @@ from collections import ChainMap
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,9 @@ import pyarrow.compute as pc
 
 from ltr.errors import InputError
 from ltr.index.format.caches import Caches
-from ltr.index.format.forward import ForwardIndex, locate
+from ltr.index.format.forward import ForwardIndex
 from ltr.index.format.paths import IndexPaths, Manifest, lock
-from ltr.index.format.pending import MergedArrays, UpdatedArrays
+from ltr.index.format.pending import IndexArrays
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import frame_of, row_of
@@ -27,6 +26,7 @@ from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, look_up, pair_keys
 from ltr.index.ragged import starts_of, unpack_strings
+from ltr.parallel import map_threads
 from ltr.storage import Array, Arrays, MappedFiles, StoredArrays
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
@@ -92,8 +92,7 @@ class Index:
         self.listing_count = sum(segment.listings for segment in manifest.segments)
         folders = manifest.merged, manifest.spellings
         merged = ChainMap[str, Array](*map(self.stored, folders))  # type: ignore[arg-type]
-        pending = self.stored(manifest.pending)
-        self.arrays = UpdatedArrays(merged, pending) if pending else MergedArrays(merged)
+        self.arrays = IndexArrays(merged, self.stored(manifest.pending))
         self._segments: dict[int, Segment] = {}
         self._forwards: dict[str, ForwardIndex] = {}
         self._unpacked: dict[str, pa.Array] = {}
@@ -114,8 +113,11 @@ class Index:
             self._segments[number] = _parsed_segments[id(content)] = segment
         return self._segments[number]
 
+    def segments_of(self, docs: Array) -> Array:
+        return np.asarray(self._first_docs.searchsorted(docs, "right") - 1)
+
     def _all_segments(self) -> list[Segment]:
-        return list(map(self.segment, range(len(self.manifest.segments))))
+        return map_threads(self.segment, range(len(self.manifest.segments)))
 
     @cached_property
     def analyser(self) -> Analyser:
@@ -240,19 +242,20 @@ class Index:
 
     def _lines(self, docs: Array) -> list[bytes]:
         distinct, positions = np.unique(np.asarray(docs, np.int64), return_inverse=True)
-        numbers, rows = locate(self._first_docs, distinct)
-        lines: list[bytes] = []
-        for number, places in groupby(
-            zip(numbers.tolist(), rows.tolist(), strict=True), lambda p: p[0]
-        ):
-            lines += self.segment(number).blocks.lines([row for _, row in places])
+        if len(distinct) and not 0 <= distinct[0] <= distinct[-1] < self.size:
+            raise IndexError("a doc is not in the index")
+        numbers, lines = self.segments_of(distinct), list[bytes]()
+        for number in np.unique(numbers).tolist():
+            rows = distinct[numbers == number] - self._first_docs[number]
+            lines += self.segment(number).blocks.lines(rows.tolist())
         return [lines[position] for position in positions.tolist()]
 
     # The forward index
 
     def _forward(self, kind: str) -> ForwardIndex:
         if kind not in self._forwards:
-            self._forwards[kind] = ForwardIndex(kind, self._all_segments(), self.arrays.term_maps())
+            maps = self.arrays["term_maps"], self.arrays["term_map_starts"]
+            self._forwards[kind] = ForwardIndex(kind, self._all_segments(), *maps)
         return self._forwards[kind]
 
     def words(self, docs: Array) -> Words:

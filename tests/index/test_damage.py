@@ -57,7 +57,7 @@ def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edi
                     assert "spare" in path.parts
             caplog.clear()
             assert answers(build_index(data, folder, ENGLISH)) == expected
-            assert "damaged" in caplog.text or (harm is os.unlink and "derived" in path.parts)
+            assert "damaged" in caplog.text or "derived" in path.parts
     assert len(paths) > 70
 
 

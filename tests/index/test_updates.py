@@ -5,7 +5,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from ltr.errors import InputError
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import decompressed
 from ltr.index.reader import open_index
@@ -16,7 +15,6 @@ from tests.index.collection import (
     ENGLISH,
     assert_same_index,
     build,
-    files_of,
     found,
     in_batches,
     random_questions,
@@ -72,14 +70,14 @@ def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
     assert set(seen) == {"owl", ""}
 
 
-def test_unknown_ids_are_reported_and_the_last_question_stays(tmp_path, caplog, either_way):
+def test_unknown_ids_are_reported_and_the_last_question_can_go(tmp_path, caplog, either_way):
     build(tmp_path, rows_of(a="cat", b="dog"))
     assert titles(update(tmp_path, remove=["a", "x", "y", "x"])) == {"b": "dog"}
     assert "not removed: 2 ids, such as 'x'" in caplog.text
-    before = files_of(tmp_path / "index")
-    with pytest.raises(InputError, match="every question"):
-        update(tmp_path, remove=["b"])
-    assert files_of(tmp_path / "index") == before
+    empty = update(tmp_path, remove=["b"])
+    assert (titles(empty), found(empty, "dog")) == ({}, [])
+    assert b"dog" not in everything_on_disk(tmp_path / "index")
+    assert found(update(tmp_path, rows_of(c="dog")), "dog") == ["c"]
 
 
 def test_an_added_question_gives_way_when_the_datas_own_row_changes(tmp_path, caplog):
@@ -218,8 +216,9 @@ def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
 
 
 def test_many_small_updates_are_joined_and_at_last_merged(tmp_path, monkeypatch):
-    for name, value in {"ALWAYS_MERGED": 0, "MOST_SMALL_SEGMENTS": 3, "MOST_PENDING": 5}.items():
+    for name, value in {"ALWAYS_MERGED": 0, "MOST_PENDING": 5}.items():
         monkeypatch.setattr(f"ltr.index.writing.update._{name}", value)
+    monkeypatch.setattr("ltr.index.writing.publish._MOST_SMALL_SEGMENTS", 3)
     rows = random_questions(26)
     build(tmp_path, rows[:20])
     for count, row in enumerate(rows[20:25], 1):

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
 
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, Manifest
@@ -12,13 +14,31 @@ from ltr.storage import Array, Arrays, cached_arrays, discard, read_arrays, read
 SPELLED_TERMS = "spelled_terms"
 
 
+class _Shelf:
+    """Caches in memory. Each is built once, even if several threads ask for it."""
+
+    def __init__(self) -> None:
+        self._ready: dict[str, Arrays] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def get(self, name: str, load: Callable[[], Arrays]) -> Arrays:
+        if name not in self._ready:
+            with self._locks.setdefault(name, threading.Lock()):
+                if name not in self._ready:
+                    self._ready[name] = load()
+        return self._ready[name]
+
+
+# A server's next index takes over the lasting caches of the last, even if they have left the disk.
+_lasting = WeakValueDictionary[Path, _Shelf]()
+
+
 class Caches:
     """Called as `index.cache(name, build)`."""
 
     def __init__(self, paths: IndexPaths, manifest: Manifest) -> None:
-        self._paths, self._manifest = paths, manifest
-        self._ready: dict[str, Arrays] = {}
-        self._locks: dict[str, threading.Lock] = {}
+        self._paths, self._manifest, self._own = paths, manifest, _Shelf()
+        self._lasting = _lasting.setdefault(paths.caches / manifest.merged, _Shelf())
 
     def __call__(
         self,
@@ -37,21 +57,15 @@ class Caches:
         Set `is_quick` if building them takes no longer than writing them. They are then not
         written while updates are pending, since the next update would make them useless.
         """
-        name = f"{name}-v{version}"
-        if name not in self._ready:
-            with self._locks.setdefault(name, threading.Lock()):
-                if name not in self._ready:
-                    self._ready[name] = self._load(name, build, lasting, is_quick)
-        return self._ready[name]
+        name, manifest = f"{name}-v{version}", self._manifest
 
-    def _load(
-        self, name: str, build: Callable[[], Arrays], lasting: bool, is_quick: bool
-    ) -> Arrays:
-        manifest = self._manifest
-        if is_quick and manifest.pending:
-            return {key: read_only(array) for key, array in build().items()}
-        folder = self._paths.caches / (manifest.merged if lasting else manifest.state) / name
-        return cached_arrays(folder, build, self.may_store)
+        def load() -> Arrays:
+            if is_quick and manifest.pending:
+                return {key: read_only(array) for key, array in build().items()}
+            folder = self._paths.caches / (manifest.merged if lasting else manifest.state) / name
+            return cached_arrays(folder, build, self.may_store)
+
+        return (self._lasting if lasting else self._own).get(name, load)
 
     def may_store(self) -> bool:
         """False once a removal has deleted this reader's files, whose text must not come back."""

@@ -1,7 +1,7 @@
 """The forward index: the terms of chosen questions, gathered from the segments that hold them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import carray, types
@@ -12,25 +12,11 @@ from ltr.index.format.segment import KINDS, Segment
 from ltr.index.format.words import Words
 from ltr.index.ragged import starts_of
 from ltr.jit import kernel, unsigned
-from ltr.storage import Array, read_only
+from ltr.storage import Array
 
 # What the kernel knows of each segment. It reads the segments' own memory through its address,
 # because a call from Python for each segment would cost more than the work itself.
 _TERMS, _TERM_BYTES, _TERM_COUNT, _STARTS, _MAP_FIRST = range(5)
-
-
-class TermMaps(NamedTuple):
-    """What the segments' own terms are called in the index.
-
-    The maps of the merged segments and then of the recent ones lie end to end, and each segment's
-    begins at its entry of `starts`. They give slots, which `numbers` turns into terms. It is empty
-    if the slots are the terms, as they are when no update is pending.
-    """
-
-    merged: Array
-    recent: Array
-    starts: Array
-    numbers: Array
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -43,7 +29,7 @@ def _pointer(_: Any, address: Any) -> Any:
 
 @kernel
 def _gather(
-    places: Array, first_rows: Array, docs: Array, fields: int, maps: tuple[Array, ...]
+    places: Array, first_rows: Array, docs: Array, fields: int, maps: Array
 ) -> tuple[Array, Array]:
     """The terms and starts of these docs. Short loops let their waits for memory overlap."""
     numbers, firsts = np.empty(len(docs), np.int64), np.empty(len(docs), np.int64)
@@ -57,7 +43,7 @@ def _gather(
         text = fields * (docs[n] - first_rows[numbers[n]])
         own = carray(_pointer(places[numbers[n], _STARTS]), text + fields + 1, np.int32)
         if not 0 <= own[text] <= own[text + fields] <= places[numbers[n], _TERM_COUNT]:
-            raise IndexError("the index is damaged; mend it with `ltr index`")
+            raise IndexError("the index is damaged; repair it with `ltr index`")
         for field in range(fields + 1):
             starts[n, field] = total + own[text + field] - own[text]
         firsts[n], total = own[text], starts[n, fields]
@@ -75,34 +61,25 @@ def _gather(
             wide = carray(address, count, np.uint32)
             for position in range(count):
                 terms[unsigned(first + position)] = offset + wide[position]
-    merged, recent, ids = maps
     for position in range(total):
-        place = np.int64(np.uint32(terms[position]))
-        if place < len(merged):
-            terms[position] = merged[place]
-        elif place < len(merged) + len(recent):
-            terms[position] = recent[place - len(merged)]
-        else:
-            terms[position] = 0  # The file is damaged.
-    for position in range(total if len(ids) else 0):
-        terms[position] = ids[min(unsigned(np.uint32(terms[position])), unsigned(len(ids) - 1))]
+        place = min(unsigned(np.uint32(terms[position])), unsigned(len(maps) - 1))
+        terms[position] = maps[place]
     return terms, starts
 
 
 class ForwardIndex:
-    """One of the `KINDS` of term sequence."""
+    """One of the `KINDS` of term sequence. The maps are those of `vocabulary_arrays`."""
 
-    def __init__(self, kind: str, segments: Sequence[Segment], maps: TermMaps) -> None:
-        self._fields, self._maps = (
-            KINDS[kind],
-            tuple(map(read_only, (maps.merged, maps.recent, maps.numbers))),
-        )
+    def __init__(
+        self, kind: str, segments: Sequence[Segment], maps: Array, map_starts: Array
+    ) -> None:
+        self._fields, self._maps = KINDS[kind], maps
         # These references keep the memory behind the addresses alive.
         self._arrays = [(segment[kind], segment[f"{kind}_starts"]) for segment in segments]
         self._first_rows = starts_of([(len(s) - 1) // self._fields for _, s in self._arrays])
         self._places = np.array(
             [
-                (terms.ctypes.data, terms.itemsize, len(terms), starts.ctypes.data, maps.starts[n])
+                (terms.ctypes.data, terms.itemsize, len(terms), starts.ctypes.data, map_starts[n])
                 for n, (terms, starts) in enumerate(self._arrays)
             ],
             np.int64,
@@ -112,12 +89,3 @@ class ForwardIndex:
     def words(self, docs: Array) -> Words:
         docs = np.array(docs, np.int64)
         return Words(*_gather(self._places, self._first_rows, docs, self._fields, self._maps))
-
-
-def locate(first_rows: Array, docs: Array) -> tuple[Array, Array]:
-    """Each doc's segment, and its row there."""
-    docs = np.asarray(docs, np.int64)
-    if len(docs) and not 0 <= docs.min() <= docs.max() < first_rows[-1]:
-        raise IndexError("a doc is not in the index")
-    numbers = first_rows.searchsorted(docs, "right") - 1
-    return numbers, docs - first_rows[numbers]

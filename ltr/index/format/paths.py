@@ -92,28 +92,28 @@ _WRITER_LOCK, _SECONDS_IN_SILENCE = "writer.lock", 2
 class IndexPaths:
     folder: Path
 
-    @property
+    @cached_property
     def manifest(self) -> Path:
         return self.folder / "manifest.json"
 
-    @property
+    @cached_property
     def segments(self) -> Path:
         return self.folder / "segments"
 
-    @property
+    @cached_property
     def generations(self) -> Path:
         return self.folder / "generations"
 
-    @property
+    @cached_property
     def spare(self) -> Path:
         """A second copy of what the data files cannot restore: manifests and added questions."""
         return self.folder / "spare"
 
-    @property
+    @cached_property
     def caches(self) -> Path:
         return self.folder / "derived"
 
-    @property
+    @cached_property
     def dictionaries(self) -> Path:
         return self.folder / "dictionaries"
 

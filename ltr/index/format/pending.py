@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.index.format.forward import TermMaps
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
-from ltr.index.format.stored import COUNTS, DATES
+from ltr.index.format.stored import COUNTS, DATES, LABELS, label_arrays
 from ltr.index.format.subfields import gather_subfields
 from ltr.index.format.vocabulary import (
     SNIPPET_DF,
@@ -26,7 +25,6 @@ from ltr.index.format.vocabulary import (
 )
 from ltr.index.keys import look_up
 from ltr.index.ragged import pack_strings, unpack_strings
-from ltr.index.writing.merge import LABELS, label_arrays
 from ltr.storage import Array, Arrays, NamedArrays, read_only
 
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
@@ -46,39 +44,20 @@ def has_recent(pending: NamedArrays) -> bool:
     return "question_keys" in pending
 
 
-class MergedArrays:
-    """The arrays of an index with no update pending."""
-
-    def __init__(self, merged: NamedArrays) -> None:
-        self._merged = merged
-
-    def __getitem__(self, name: str) -> Array:
-        return self._merged[name]
-
-    def term_maps(self) -> TermMaps:
-        maps = self._merged["term_maps"]
-        return TermMaps(maps, maps[:0], self._merged["term_map_starts"], maps[:0])
-
-    def posting_lists(self) -> tuple[PostingLists, PostingLists]:
-        """The postings of the last merge, and those of the recent questions."""
-        terms, docs = len(self["df"]), len(self["question_keys"])
-        numbers = np.arange(max(terms, docs), dtype=np.int32)
-        return _with_no_recent(PostingLists.of(self._merged, numbers[:terms], numbers[:docs]))
-
-
-class UpdatedArrays(MergedArrays):
+class IndexArrays:
     """`pending` holds the deletions, and the arrays of the recent questions if there are any.
 
     The last merge and those recent arrays are the two *parts*.
     """
 
     def __init__(self, merged: NamedArrays, pending: NamedArrays) -> None:
-        super().__init__(merged)
-        self._pending = pending
+        self._merged, self._pending = merged, pending
         self._parts = [merged, pending] if has_recent(pending) else [merged]
         self._ready: Arrays = {}
 
     def __getitem__(self, name: str) -> Array:
+        if not self._pending:
+            return self._merged[name]
         if name not in self._ready:
             self._ready |= {key: read_only(array) for key, array in self._combine(name).items()}
         return self._ready[name]
@@ -106,6 +85,8 @@ class UpdatedArrays(MergedArrays):
             return gather_subfields(self._term_positions, self._parts)
         if name in ("term_bytes", "term_starts"):
             return spelling_arrays(self._strings("term").take(self._term_positions))
+        if name in ("term_maps", "term_map_starts"):
+            return self._term_maps()
         return self._terms.arrays
 
     def _numbers(self, counted_by: str, deleted: str) -> Array:
@@ -185,25 +166,26 @@ class UpdatedArrays(MergedArrays):
             positions = np.where(own_ids >= 0, len(self._merged["df"]) + own_ids, positions)
         return positions
 
-    def term_maps(self) -> TermMaps:
-        merged = super().term_maps()._replace(numbers=self._terms.numbers)
-        if not has_recent(self._pending):
-            return merged
-        recent = np.append(self._terms.slots[1], np.int32(-1))[self._pending["term_maps"]]
-        starts = np.append(
-            merged.starts[:-1], len(merged.merged) + self._pending["term_map_starts"]
-        )
-        return merged._replace(recent=recent, starts=starts)
+    def _term_maps(self) -> Arrays:
+        maps, starts = [], [np.zeros(1, np.int64)]
+        for part, slots in zip(self._parts, self._terms.slots, strict=True):
+            # A term that was already unused is numbered -1, which is the extra last entry.
+            maps.append(np.append(self._terms.numbers[slots], np.int32(-1)).take(part["term_maps"]))
+            starts.append(starts[-1][-1] + part["term_map_starts"][1:])
+        return {"term_maps": np.concatenate(maps), "term_map_starts": np.concatenate(starts)}
 
     def posting_lists(self) -> tuple[PostingLists, PostingLists]:
-        docs = np.split(self._doc_numbers, [len(self._merged["question_keys"])])
-        merged, *recent = map(PostingLists.of, self._parts, self._terms.own_ids, docs)
-        return (merged, recent[0]) if recent else _with_no_recent(merged)
-
-
-def _with_no_recent(merged: PostingLists) -> tuple[PostingLists, PostingLists]:
-    no_terms = read_only(np.full_like(merged.own_terms, -1))
-    return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
+        """The postings of the last merge, and those of the recent questions."""
+        size = len(self._merged["question_keys"])
+        if self._pending:
+            terms, docs = list(self._terms.own_ids), np.split(self._doc_numbers, [size])
+        else:
+            terms, docs = ([np.arange(n, dtype=np.int32)] for n in (len(self["df"]), size))
+        merged, *recent = map(PostingLists.of, self._parts, terms, docs)
+        if recent:
+            return merged, recent[0]
+        no_terms = read_only(np.full_like(merged.own_terms, -1))
+        return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
 
 
 def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:

@@ -142,7 +142,7 @@ def large_counts(lists: PostingLists, term: int, doc: int) -> tuple[int, int, in
     """The same, for a posting whose counts are large."""
     large = lists.large_counts
     if not large.shape[1]:
-        raise IndexError("the index is damaged; mend it with `ltr index`")
+        raise IndexError("the index is damaged; repair it with `ltr index`")
     place = last_up_to(large[0], term << 32 | doc)
     return large[1, place], large[2, place], large[1, place] + large[2, place] + large[3, place]
 

@@ -4,7 +4,7 @@ The file is called `NAME-CHECKSUM.arrow`. NAME follows from the questions and th
 later build finds the batches that it need not analyse again.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from ltr.index.format.stored import (
     frame_of,
     lines_of,
     schema_of,
+    table_of,
 )
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import hash_strings
@@ -32,7 +33,9 @@ from ltr.storage import Array, checksum_of, damaged, mapped, staged_file
 # The three kinds of term sequence, and how many fields each has. A snippet belongs to a listing,
 # which is a (query, question) row of OpenLiveQ. The others belong to a question.
 KINDS = {"words": len(FIELDS), "compounds": len(FIELDS), "snippets": 1}
-LISTING_COLUMNS = ("listing_keys", "listed_keys", "listing_ranks")
+LISTING_COLUMNS = {"listing_keys": "uint64", "listed_keys": "uint64", "listing_ranks": "int32"}
+LISTINGS = pa.schema(LISTING_COLUMNS | {"snippet": "large_string"})
+NO_LISTINGS = pa.RecordBatch.from_pylist([], LISTINGS)
 
 _FACTS = schema_of(name for name in COLUMNS if name not in FIELDS)
 _TERM_END = "\0"  # Text is cleaned of this character before it is analysed.
@@ -48,23 +51,6 @@ class SegmentFile(NamedTuple):
 def is_whole(path: Path) -> bool:
     """Whether the file has the checksum that its name states."""
     return path.is_file() and path.stem.endswith(f"-{checksum_of(path)[1]}")
-
-
-class _FileColumns(Mapping[str, Array]):
-    """A search opens every segment, but needs few of its columns."""
-
-    def __init__(self, row: pa.RecordBatch) -> None:
-        self._row = row
-
-    def __getitem__(self, name: str) -> Array:
-        values: Array = self._row.column(name).values.to_numpy()
-        return values
-
-    def __iter__(self) -> Iterator[str]:
-        yield from self._row.schema.names
-
-    def __len__(self) -> int:
-        return int(self._row.num_columns)
 
 
 class Segment:
@@ -105,8 +91,19 @@ class Segment:
         return Segment(columns)
 
     @classmethod
+    def empty(cls) -> "Segment":
+        questions, listings = table_of(frame_of([], COLUMNS)), NO_LISTINGS
+        words = {
+            kind: Words.of_lengths(np.empty(0), np.empty((0, fields), np.int64))
+            for kind, fields in KINDS.items()
+        }
+        segment = cls.without_terms(questions, questions.to_pydict(), listings)
+        return segment.with_terms(pa.array([], pa.large_string()), words)
+
+    @classmethod
     def parse(cls, content: Array) -> "Segment":
-        return cls(_FileColumns(pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)))
+        row = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
+        return cls({name: row[name].values.to_numpy() for name in row.schema.names})
 
     @classmethod
     def read(cls, path: Path) -> "Segment":

@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.index.format.words import FIELDS
-from ltr.index.ragged import starts_of
-from ltr.storage import Array
+from ltr.index.ragged import pack_strings, starts_of
+from ltr.storage import Array, Arrays
 
 DATES = ("created_at", "updated_at")
 COUNTS = ("answer_count", "view_count")
+LABELS = ("category", "status")
 # Every index has these columns. Any others that the data has are stored too, as text.
 COLUMNS = ("question_id", *FIELDS, "category", "status", "asker_id", *DATES, *COUNTS)
 
@@ -88,6 +89,19 @@ def frame_of(lines: Sequence[bytes], columns: Sequence[str]) -> pd.DataFrame:
         values[name] = values[name].cast(pa.timestamp("us")).cast(pa.timestamp("ns"))
     frame: pd.DataFrame = pa.table(values).to_pandas(use_threads=False)
     return frame
+
+
+def label_arrays(label: str, codes: Array, names: pa.Array) -> Arrays:
+    """The names in use, sorted, and each question's position among them, or -1 for no name."""
+    spelled = names.to_pandas()
+    is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+    numbers, used = pd.factorize(spelled.where(is_used & (spelled != "")), sort=True)
+    content, starts = pack_strings(pa.array(used.tolist(), pa.large_string()))
+    return {
+        f"{label}_codes": np.append(numbers, -1).astype(np.int32)[codes],
+        f"{label}_bytes": content,
+        f"{label}_starts": starts,
+    }
 
 
 class Blocks(NamedTuple):

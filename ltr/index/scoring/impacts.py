@@ -67,7 +67,7 @@ class Plan(NamedTuple):
 
 def scorers_of(index: Index, bm25: Bm25Parameters, by_field: bool) -> AllLists:
     totals = index.field_totals if by_field else index.field_totals.sum(keepdims=True)
-    slopes = bm25.b / np.maximum(totals / index.size, 1e-9)
+    slopes = bm25.b / np.maximum(totals / max(index.size, 1), 1e-9)
     boosts = np.array(bm25.boosts if by_field else [1.0])
     flat, k1 = max(1 - bm25.b, 1e-9), max(bm25.k1, 1e-20)  # Neither may lead to 0 / 0.
     return tuple(
@@ -127,7 +127,7 @@ def fill_gains(part: ScaledLists, plan: Plan, row: int, postings: Array) -> None
         highest = max(highest, postings[n])
         least_total = min(least_total, np.uint32(postings[n] & MOST_TOTAL))
     if highest >> count_bits >= len(scales):
-        raise IndexError("the index is damaged; mend it with `ltr index`")
+        raise IndexError("the index is damaged; repair it with `ltr index`")
 
     for n in range(len(postings)):
         counts = small_counts(postings[n], count_bits)

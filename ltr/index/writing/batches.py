@@ -8,19 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.index.format.segment import LISTING_COLUMNS, Segment
+from ltr.index.format.segment import LISTING_COLUMNS, LISTINGS, NO_LISTINGS, Segment
 from ltr.index.keys import KeySet, hash_strings, pair_keys
 from ltr.storage import Array
 from ltr.text.terms import is_spelling, spelling_of
-
-_LISTINGS = pa.schema(
-    zip(
-        (*LISTING_COLUMNS, "snippet"),
-        (pa.uint64(), pa.uint64(), pa.int32(), pa.large_string()),
-        strict=True,
-    )
-)
-NO_LISTINGS = pa.record_batch([[] for _ in _LISTINGS], schema=_LISTINGS)
 
 
 class QuestionBatch(NamedTuple):
@@ -36,7 +27,7 @@ def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[QuestionBatch]:
         if "query_id" in frame:
             pairs = pair_keys(hash_strings(frame["query_id"]), keys)
             columns = [pairs, keys, frame["rank"].fillna(0), frame["snippet"].tolist()]
-            listings = pa.record_batch(columns, schema=_LISTINGS)
+            listings = pa.record_batch(columns, schema=LISTINGS)
             frame = frame.drop(columns=["query_id", "rank", "snippet"])
         is_new = seen.add(keys)
         yield QuestionBatch(frame if is_new.all() else frame[is_new], listings)
@@ -57,4 +48,4 @@ def stored_listings(columns: Mapping[str, Array], terms: pa.Array, starts: Array
     lists = pa.LargeListArray.from_arrays(starts.astype(np.int64), terms)
     snippets = pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
     values: Sequence[object] = [*(columns[name] for name in LISTING_COLUMNS), snippets]
-    return pa.record_batch(values, schema=_LISTINGS)
+    return pa.record_batch(values, schema=LISTINGS)

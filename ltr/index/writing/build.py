@@ -1,4 +1,4 @@
-"""Building and mending an index. Whatever happens, the last published one stays usable."""
+"""Building and repairing an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -22,10 +22,11 @@ from ltr.index.writing.publish import (
     publish,
     write_spares,
 )
+from ltr.index.writing.rebuild import rebuild
 from ltr.index.writing.source import describe_source, is_same_data, is_untouched, same_content
 from ltr.parallel import map_threads
 from ltr.progress import log
-from ltr.storage import check_folder, discard, is_intact
+from ltr.storage import is_intact
 from ltr.text.analyser import AnalyserSettings
 
 if TYPE_CHECKING:
@@ -48,16 +49,11 @@ def build_index(
     With `read_again`, the data is read even if it has not changed.
     """
     paths = IndexPaths(Path(folder).resolve())
-    discard_damaged_caches(paths)
     found = surviving_manifest(paths)
     is_finished = found and not found.pending and _fits(found, data, settings)
     if found and is_finished and not read_again and not damaged_files(paths, found):
         _tidy(paths, data)
         return open_index(paths.folder)
-
-    from ltr.index.writing.rebuild import (
-        rebuild,  # A search imports this module too, and starts sooner.
-    )
 
     with writing(paths):
         previous = surviving_manifest(paths)
@@ -143,8 +139,6 @@ def _brought_up_to_date(
     read_again: bool,
 ) -> Manifest:
     """The same collection, whole and merged, as `data` and `settings` now make it."""
-    from ltr.index.writing.rebuild import rebuild
-
     added = recover_added(paths, previous)
     if previous and not read_again:
         source = describe_source(data, paths.folder) if data else previous.source
@@ -191,25 +185,6 @@ def damaged_files(paths: IndexPaths, manifest: Manifest) -> list[Path]:
         with suppress(InputError, OSError):
             verdicts[path] = Manifest.read(path) == manifest
     return [path for path, is_good in verdicts.items() if not is_good]
-
-
-def discard_damaged_caches(paths: IndexPaths) -> None:
-    """Whoever needs one of these builds it again."""
-    index_folders = (paths.segments, paths.generations, paths.spare)
-    for area in set(paths.folder.glob("*/")) - set(index_folders):
-        for folder in {
-            path.parent for path in area.glob("**/*.npy*") if not _is_hidden(path, area)
-        }:
-            try:
-                check_folder(folder)
-            except DamagedError:
-                log.warning("%s was damaged, and will be computed again.", folder)
-                with suppress(OSError):
-                    discard(folder)
-
-
-def _is_hidden(path: Path, below: Path) -> bool:
-    return any(part.startswith(".") for part in path.relative_to(below).parts)
 
 
 def recover_added(paths: IndexPaths, manifest: Manifest | None) -> list[Path]:

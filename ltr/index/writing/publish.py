@@ -1,19 +1,31 @@
 """The last steps of every write: merge the segments, replace the manifest, delete what is left."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, Manifest, sweep
+from ltr.index.format.postings import posting_arrays
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
+from ltr.index.format.stored import COUNTS, DATES, LABELS, label_arrays
 from ltr.index.format.subfields import Subfields
 from ltr.index.format.vector_store import forget_vectors
-from ltr.index.keys import content_name
+from ltr.index.format.vocabulary import vocabulary_arrays
+from ltr.index.format.words import FIELDS
+from ltr.index.keys import content_name, lookup_table
+from ltr.index.ragged import pack_strings
 from ltr.index.reader import Index
-from ltr.index.writing.merge import merge
+from ltr.index.writing.analysis import write_segments
+from ltr.index.writing.batches import QuestionBatch
+from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
@@ -29,20 +41,71 @@ from ltr.storage import (
 )
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
+SMALL_SEGMENT = 16  # Questions.
+
+_MOST_SMALL_SEGMENTS = 16
 _SPELLINGS = ("term_bytes", "term_starts")
 
 
-def merge_files(paths: IndexPaths, files: Sequence[SegmentFile], subfields: Subfields) -> Arrays:
-    return merge([Segment.read(paths.segments / file.name) for file in files], subfields)
+def merge(paths: IndexPaths, files: Sequence[SegmentFile], subfields: Subfields) -> Arrays:
+    """One set of arrays for these segments: vocabulary, subfields, postings and questions."""
+    segments = [Segment.read(paths.segments / file.name) for file in files]
+    vocabulary = vocabulary_arrays(segments)
+    steps: list[Callable[[], Arrays]] = [
+        lambda: subfields.arrays(vocabulary),
+        lambda: posting_arrays(segments, vocabulary) | _question_arrays(segments),
+    ]
+    of_subfields, others = map_threads(lambda step: step(), steps)
+    return vocabulary | of_subfields | others
+
+
+def _question_arrays(segments: Sequence[Segment]) -> Arrays:
+    def joined(name: str) -> Array:
+        return np.concatenate([segment[name] for segment in segments])
+
+    facts = pa.Table.from_batches([segment.facts() for segment in segments])
+    ids, keys = facts["question_id"].combine_chunks(), joined("question_keys")
+    id_order = np.empty(len(ids), np.int32)
+    id_order[pc.sort_indices(ids).to_numpy()] = np.arange(len(ids))
+    lengths = np.concatenate([np.diff(segment["words_starts"]) for segment in segments])
+    arrays: Arrays = {
+        "question_keys": keys,
+        "question_table": lookup_table(keys),
+        "id_order": id_order,
+        "lengths": lengths.reshape(-1, len(FIELDS)),
+        "listing_table": lookup_table(joined("listing_keys")),
+        "listing_ranks": joined("listing_ranks"),
+        **{name: facts[name].to_numpy() / 1e6 for name in DATES},
+        **{name: facts[name].to_numpy().astype(np.float32) for name in COUNTS},
+    }
+    arrays["id_bytes"], arrays["id_starts"] = pack_strings(ids)
+    for label in LABELS:
+        encoded = facts[label].combine_chunks().dictionary_encode()
+        arrays |= label_arrays(label, encoded.indices.to_numpy(), encoded.dictionary)
+    return arrays
+
+
+def joined(
+    paths: IndexPaths, manifest: Manifest, files: list[SegmentFile], subfields: Subfields, size: int
+) -> list[SegmentFile]:
+    """`files`, with the added segments below `size` analysed again as one if there are many."""
+    small = [file for file in files if file.is_added and file.questions < size]
+    if len(small) < _MOST_SMALL_SEGMENTS:
+        return files
+    frames = (Segment.read(paths.segments / f.name).questions(manifest.columns) for f in small)
+    batch = QuestionBatch(pd.concat(frames, ignore_index=True))
+    (new,) = write_segments(paths, manifest.settings, [batch], subfields)
+    return [*(file for file in files if file not in small), new._replace(is_added=True)]
 
 
 def merge_all(paths: IndexPaths, manifest: Manifest, subfields: Subfields) -> Manifest:
     """The manifest with all its segments merged, and so with no update pending."""
     files = [file for file in manifest.segments if file.questions or file.listings]
-    if not files:  # `publish` refuses this.
-        return manifest
+    for size in (SMALL_SEGMENT, _MOST_SMALL_SEGMENTS * SMALL_SEGMENT):
+        files = joined(paths, manifest, files, subfields, size)
+    files = files or [Segment.empty().write(paths.segments, "empty")]
     with progress("Merging", total=1):
-        arrays = merge_files(paths, files, subfields)
+        arrays = merge(paths, files, subfields)
     name = content_name([FORMAT, files])
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}
@@ -96,15 +159,11 @@ def write_spares(paths: IndexPaths, manifest: Manifest) -> None:
 
 def publish(paths: IndexPaths, manifest: Manifest) -> Manifest:
     """Make `manifest` the index that readers open."""
-    if not manifest.size:
-        raise InputError("that would remove every question; an index needs at least one")
     files: Checksums = {}
     for segment in manifest.segments:
         path = paths.segments / segment.name
-        files[f"{paths.segments.name}/{path.name}"] = [
-            path.stat().st_size,
-            path.stem.rpartition("-")[2],
-        ]
+        checksum = path.stem.rpartition("-")[2]
+        files[f"{paths.segments.name}/{path.name}"] = [path.stat().st_size, checksum]
     for name in filter(None, (manifest.merged, manifest.spellings, manifest.pending)):
         checksums = folder_checksums(paths.generations / name)
         files |= {f"{paths.generations.name}/{name}/{file}": checksums[file] for file in checksums}

@@ -52,7 +52,7 @@ def rebuild(
 
     manifest = index_batches(paths, settings, source, batches, added, edits, scheduler, previous)
     if previous and _holds_the_same(previous, manifest):
-        # Models name the generation that they were trained on, so mending keeps that name.
+        # Models name the generation that they were trained on, so a repair keeps that name.
         return replace(manifest, generation=previous.generation)
     return manifest
 

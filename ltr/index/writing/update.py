@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from ltr.index.format.paths import IndexPaths, Manifest, writing
 from ltr.index.format.pending import Deletions, has_recent
-from ltr.index.format.segment import Segment, SegmentFile
 from ltr.index.format.stored import COLUMNS
 from ltr.index.format.subfields import Subfields
 from ltr.index.format.vocabulary import spelling_arrays
@@ -22,20 +21,20 @@ from ltr.index.writing.analysis import write_segments
 from ltr.index.writing.batches import QuestionBatch, batches_of
 from ltr.index.writing.edits import row_digests, some_ids
 from ltr.index.writing.publish import (
+    SMALL_SEGMENT,
     erase_old_text,
+    joined,
     known_subfields,
+    merge,
     merge_all,
-    merge_files,
     publish,
     store,
 )
 from ltr.progress import log
 
 # Every update merges the recent questions again, so this many changes lead to a merge of all.
-_MOST_PENDING = 2_000
+_MOST_PENDING = 5_000
 _ALWAYS_MERGED = 2_000  # Merging this many questions costs no more than leaving an update pending.
-# Once this many small segments have piled up, they are analysed again as one.
-_MOST_SMALL_SEGMENTS, _SMALL_SEGMENT = 16, 16
 
 
 def update_index(
@@ -75,10 +74,6 @@ class _Update:
     def _subfields(self) -> Subfields:
         return Subfields(self._index.analyser, [self._pending] if has_recent(self._pending) else [])
 
-    def _write(self, batches: Iterable[QuestionBatch]) -> list[SegmentFile]:
-        files = write_segments(self._paths, self._old.settings, batches, self._subfields)
-        return [file._replace(is_added=True) for file in files]
-
     def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
         """Write segments for these questions, and return their ids."""
         ids: set[str] = set()
@@ -89,7 +84,9 @@ class _Update:
             return QuestionBatch(batch.questions)
 
         if frames:  # A removal does not need the analyser, which takes time to load.
-            self._segments += self._write(map(noted, batches_of(frames)))
+            batches = map(noted, batches_of(frames))
+            files = write_segments(self._paths, self._old.settings, batches, self._subfields)
+            self._segments += [file._replace(is_added=True) for file in files]
         return ids
 
     def drop(self, replaced: set[str], removed: set[str]) -> dict[str, str]:
@@ -100,12 +97,16 @@ class _Update:
         """
         dropped: dict[str, str] = {}
         keys, removed_keys = hash_strings(replaced | removed), hash_strings(removed)
+        docs = self._index.docs_of_keys(keys)
+        holders = set(self._index.segments_of(docs[docs >= 0]).tolist())
         for number, file in enumerate(self._old.segments):
-            questions = np.isin(self._index.segment(number)["question_keys"], keys)
-            listings = np.isin(self._index.segment(number)["listed_keys"], removed_keys)
+            if number not in holders and not (removed and file.listings):
+                continue
+            segment = self._index.segment(number)
+            questions = np.isin(segment["question_keys"], keys)
+            listings = np.isin(segment["listed_keys"], removed_keys)
             if not questions.any() and not listings.any():
                 continue
-            segment = Segment.read(self._paths.segments / file.name)
             digests = row_digests(segment.questions(list(COLUMNS), np.flatnonzero(questions)))
             if file.is_added:
                 digests = {key: self._old.replaced.get(key, "") for key in digests}
@@ -129,28 +130,18 @@ class _Update:
 
         recent = [file for file in self._segments[old.merged_segments :] if file.questions]
         changes = self._deletions.count + sum(file.questions for file in recent)
-        if old.size <= _ALWAYS_MERGED or changes > _MOST_PENDING:
-            new = replace(new, segments=self._folded(self._segments))
+        if old.size - len(dropped) <= _ALWAYS_MERGED or changes > _MOST_PENDING:
+            new = replace(new, segments=self._segments)
             return merge_all(self._paths, new, known_subfields(self._paths, old.settings, old))
 
-        recent, arrays = self._folded(recent), dict(self._deletions.arrays)
+        arrays = dict(self._deletions.arrays)
         if recent:
-            arrays |= merge_files(self._paths, recent, self._subfields)
+            recent = joined(self._paths, new, recent, self._subfields, SMALL_SEGMENT)
+            arrays |= merge(self._paths, recent, self._subfields)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, old.pending, segments])
         pending = store(self._paths, f"{name}-pending", arrays)
         return replace(new, segments=segments, spellings=self._spellings(name), pending=pending)
-
-    def _folded(self, files: list[SegmentFile]) -> list[SegmentFile]:
-        """The same questions in the same order, with a pile of small last segments joined."""
-        kept = len(files)
-        while kept and files[kept - 1].is_added and files[kept - 1].questions < _SMALL_SEGMENT:
-            kept -= 1
-        if len(files) - kept < _MOST_SMALL_SEGMENTS:
-            return files
-        segments = (Segment.read(self._paths.segments / file.name) for file in files[kept:])
-        questions = pd.concat([segment.questions(self._columns) for segment in segments])
-        return files[:kept] + self._write([QuestionBatch(questions)])
 
     def _spellings(self, name: str) -> str:
         """The folder of the merged terms' spellings, without those of terms no longer used."""
