@@ -34,12 +34,18 @@ def serve(
     workers: Annotated[
         int | None,
         Option(
-            min=0, max=64, help="Search in this many processes; by default, if the index is large."
+            min=0,
+            max=64,
+            help="Search in this many processes; by default 1, or up to 4 if the index is large.",
         ),
     ] = None,
     site_file: Annotated[
         Path | None,
         Option("--site", help="The site's name, colour, origins and pins; by default site.toml."),
+    ] = None,
+    write_token_file: Annotated[
+        Path | None,
+        Option(help="Allow PUT and DELETE of questions to whoever sends this file's token."),
     ] = None,
     data: options.Data = None,
     workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
@@ -64,4 +70,5 @@ def serve(
         log=log_file or not no_log,
         workers=workers,
         site_file=site_file,
+        write_token_file=write_token_file,
     )

@@ -21,6 +21,7 @@ from ltr.serve.schemas import MAX_BODY_BYTES, BadRequestError
 from ltr.serve.settings import FILE_NAME, Settings, SettingsFile
 from ltr.serve.site import Site
 from ltr.serve.workers import notes
+from ltr.serve.writes import Writer, add_writes, read_token
 from ltr.workspace import Workspace
 
 _EXPECTED_ERRORS = (RefusalError, RequestValidationError, InputError, OSError)
@@ -50,6 +51,7 @@ def create_app(
     log: Path | str | bool = True,
     workers: int | None = None,
     site_file: Path | str | None = None,
+    write_token_file: Path | str | None = None,
 ) -> FastAPI:
     """Index if need be, load `models` and warm them. Several make a live experiment.
 
@@ -57,6 +59,7 @@ def create_app(
     `workers` is how many processes search: by default one for each core (at most 4) if the index
     is large, and otherwise 0, which means that the server's own threads search.
     `site_file` holds the site's settings: by default `site.toml`, here or beside the workspace.
+    `write_token_file` holds the token that allows PUT and DELETE. Without it nobody can write.
     """
     if isinstance(models, str):
         raise InputError('models is a list, such as ["bm25", "default"]')
@@ -66,6 +69,7 @@ def create_app(
         raise InputError(f"the model {repeated[0]!r} is named twice; name each once")
     settings = SettingsFile(Path(site_file or _usual_file(workspace)), required=bool(site_file))
     log_path = workspace.log_path if log is True else Path(log) if log else None
+    token = None if write_token_file is None else read_token(Path(write_token_file))
     site = Site(workspace, models, settings, log_path, workers)
 
     @asynccontextmanager
@@ -94,6 +98,8 @@ def create_app(
     app.state.site = site
     app.add_middleware(_Gate, site=site)
     add_api(app, site)
+    if token:
+        add_writes(app, site, Writer(workspace.path), token)
     add_pages(app, site)
     return app
 

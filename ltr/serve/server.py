@@ -17,6 +17,7 @@ from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log as ltr_log
 from ltr.serve.app import create_app
+from ltr.serve.site import usual_workers
 from ltr.serve.workers import notes
 from ltr.workspace import Workspace
 
@@ -70,10 +71,17 @@ def serve(
     log: Path | str | bool = True,
     workers: int | None = None,
     site_file: Path | str | None = None,
+    write_token_file: Path | str | None = None,
 ) -> None:
-    """Serve until interrupted. Port 0 takes any free one; the rest is as for `create_app`."""
+    """Serve until interrupted. Port 0 takes any free one.
+
+    The rest is as for `create_app`, except that by default at least one worker process searches.
+    """
     _listen(host, port).close()  # This reports a port in use before any indexing starts.
-    app = create_app(workspace, models, log=log, workers=workers, site_file=site_file)
+    if workers is None:  # With a worker, the server outlives a backup that is copied over it.
+        workers = max(usual_workers(workspace.current_index().size), 1)
+    files = {"site_file": site_file, "write_token_file": write_token_file}
+    app = create_app(workspace, models, log=log, workers=workers, **files)
     site = app.state.site
     site.host = host.lower()
     config = uvicorn.Config(

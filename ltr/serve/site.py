@@ -14,7 +14,6 @@ from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
 from ltr.query.operators import parse
-from ltr.serve.reader import Reader
 from ltr.serve.schemas import (
     BadRequestError,
     Click,
@@ -29,7 +28,7 @@ from ltr.serve.schemas import (
 )
 from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Row, Snapshot
-from ltr.serve.workers import Workers, notes
+from ltr.serve.workers import Reader, Workers, notes
 from ltr.workspace import Workspace
 
 _MOST_WORKERS, _LARGE_INDEX = 4, 100_000
@@ -54,8 +53,7 @@ class Site:
         self._settings = settings
         self._unknown_pins, self._pins_checked = list[str](), object()
         index = workspace.current_index()  # Only here is one built; the workers just read.
-        if workers is None:  # Each costs some hundred MB, which a small site does not need.
-            workers = min(cores(), _MOST_WORKERS) if index.size >= _LARGE_INDEX else 0
+        workers = usual_workers(index.size) if workers is None else workers
         self.log = ExperimentLog(log) if log else None
         self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
         # Clicks wait for the disk, so they have threads of their own and hold up no search.
@@ -170,6 +168,11 @@ class Site:
         stop_pool(self._click_threads)
         if self.log:
             self.log.close()
+
+
+def usual_workers(questions: int) -> int:
+    """Each process costs some hundred MB, which a small site does not need."""
+    return min(cores(), _MOST_WORKERS) if questions >= _LARGE_INDEX else 0
 
 
 def _or_not_found(found: Row | None) -> Row:

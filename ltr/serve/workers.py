@@ -1,38 +1,101 @@
-"""The threads or processes that read the index and answer the server's requests.
+"""The threads or processes that answer the server's requests, and follow the workspace.
 
-A large index is mapped from disk. Overwriting a mapped file, as restoring a backup with `cp` does,
-kills the process that reads it. So only worker processes read one, and a dead one is replaced.
-
-Only half of the workers load a new index or model at a time. Loading takes a whole core, so all
-would end late if they started together, and none would be free to answer meanwhile.
+Copying a backup over a mapped file can kill the process that reads it. So `ltr serve` searches in
+worker processes, and replaces any that dies.
 """
 
 import asyncio
-import gc
 import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException
 
+from ltr.errors import InputError
+from ltr.index.reader import current_generation
+from ltr.learn.models.model import BM25
 from ltr.parallel import start_thread, stop_pool, worker_pool
-from ltr.serve.reader import Answer, Reader, Status
+from ltr.serve.snapshot import Contents, Snapshot
+from ltr.workspace import Workspace
+
+Answer = TypeVar("Answer")
 
 # The server has its own logger, so that its messages show when those of each search are silenced.
 notes = logging.getLogger("ltr.serve")
 
 MAX_WAITING = 500
-_SECONDS_BETWEEN_POLLS = 0.1
-_SECONDS_WHILE_LOADING = 0.02
+_SECONDS_BETWEEN_POLLS = 0.05
 _SECONDS_TO_RESTART = 10
-# A request avoids a worker that is loading, or out of date, unless so many more wait elsewhere.
-_LOADING_HANDICAP, _OUTDATED_HANDICAP = 3, 20
+_LONGEST_PAUSE_SECONDS = 30
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "LTR_THREADS"), "1")
 _start_process = partial(worker_pool, 1, processes=True, environment=_ONE_THREAD)
+
+
+class Status(NamedTuple):
+    contents: Contents
+    refusal: str | None  # Why what the workspace now holds is not being served.
+
+
+class Reader:
+    """Holds the newest snapshot of a workspace that could be loaded, from the first `poll` on."""
+
+    def __init__(self, path: Path, models: tuple[str, ...]) -> None:
+        self._workspace, self._models = Workspace(path), models
+        self._stamp: object = None
+        self._refusal: str | None = None
+        self._refused_at, self._pause = 0.0, 0.0
+        self._loading: threading.Thread | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a reference, so that each worker process keeps one Reader and its snapshot."""
+        return _reader_of_this_process, (self._workspace.path, self._models)
+
+    def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+        """Call a method of `Snapshot` on the current one."""
+        return method(self._snapshot, *arguments)
+
+    def poll(self) -> Status:
+        """Load the first snapshot, or start loading a newer one while searches go on."""
+        if not (self._loading and self._loading.is_alive()):
+            # The stamp is read first, so that a change during the load leads to another load.
+            stamp = self._workspace.stamp(self._models)
+            # A refused index or model is tried again, since it may have been only half copied.
+            is_due = self._refusal and time.monotonic() > self._refused_at + self._pause
+            if self._stamp is None:
+                self._load(self._models)
+            elif is_due or stamp != self._stamp:
+                self._loading = start_thread(self._reload)
+            self._stamp = stamp
+        return Status(self._snapshot.contents, self._refusal)
+
+    def _load(self, models: tuple[str, ...]) -> None:
+        snapshot = Snapshot(self._workspace, models)
+        snapshot.index.files.verify()
+        self._snapshot = snapshot
+
+    def _reload(self) -> None:
+        try:
+            self._load(self._models)
+            self._refusal, self._pause = None, 0
+        except Exception as error:  # A user's feature group may raise anything.
+            self._refusal, self._refused_at = str(error) or repr(error), time.monotonic()
+            self._pause = min(2 * self._pause + 0.25, _LONGEST_PAUSE_SECONDS)
+            # The older index may hold withdrawn questions, so BM25 serves the new one if it can.
+            with suppress(InputError, OSError):
+                newest = current_generation(self._workspace.path / "index")
+                if newest != self._snapshot.contents.generation:
+                    self._load((BM25,))
+
+
+@cache
+def _reader_of_this_process(path: Path, models: tuple[str, ...]) -> Reader:
+    return Reader(path, models)
 
 
 class _Worker:
@@ -43,13 +106,10 @@ class _Worker:
         self.waiting = 0
         # With two threads, quick searches can pass a slow one.
         self.pool = _start_process() if is_process else worker_pool(2)
-        self._is_process = is_process
 
-    def poll(self, reader: Reader, *, may_reload: bool = False) -> Future[Status]:
+    def poll(self, reader: Reader) -> Future[Status]:
         try:
-            if self._is_process and not self.status:
-                return self.pool.submit(_load_and_freeze, reader)
-            return self.pool.submit(Reader.poll, reader, may_reload)
+            return self.pool.submit(Reader.poll, reader)
         except BrokenExecutor:
             raise
         except RuntimeError as error:  # Python shuts every pool down when the program ends.
@@ -63,13 +123,13 @@ class Workers:
         self._reader, self._closed, self._lock = reader, threading.Event(), threading.Lock()
         self._all = [_Worker(is_process=count > 0) for _ in range(count or 1)]
         self._refusal: str | None = None
-        self._turns_to_load = threading.Semaphore(max(count // 2, 1))
         self._slow_lane, self._slow_waiting = asyncio.Lock(), 0
+        self.announces_updates = True  # A server that takes writes would fill its output.
         try:
             loads = [worker.poll(reader) for worker in self._all]
             for worker, load in zip(self._all, loads, strict=True):
                 worker.status = load.result()
-                self.contents = self._newest = worker.status.contents
+                self.contents = worker.status.contents
         except BaseException:
             self.close()
             raise
@@ -99,7 +159,7 @@ class Workers:
     @asynccontextmanager
     async def slow_lane(self) -> AsyncIterator[None]:
         """Slow requests take turns, so that they never occupy every worker."""
-        _refuse_if_full(self._slow_waiting)
+        refuse_if_full(self._slow_waiting)
         self._slow_waiting += 1
         try:
             async with self._slow_lane:
@@ -119,25 +179,13 @@ class Workers:
             if time.monotonic() > deadline:
                 raise HTTPException(503, "the workspace cannot be read; try again later")
             await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
-        _refuse_if_full(sum(worker.waiting for worker in ready))
-        return min(ready, key=lambda worker: worker.waiting + self._handicap(worker.status))
-
-    def _handicap(self, status: Status | None) -> int:
-        is_outdated = not status or status.contents != self._newest
-        return (
-            is_outdated * _OUTDATED_HANDICAP
-            + bool(status and status.is_loading) * _LOADING_HANDICAP
-        )
+        refuse_if_full(sum(worker.waiting for worker in ready))
+        return min(ready, key=lambda worker: worker.waiting)
 
     def _watch(self, worker: _Worker) -> None:
         while not self._closed.wait(_SECONDS_BETWEEN_POLLS if worker.status else 0.5):
             try:
-                worker.status = status = worker.poll(self._reader).result()
-                if status.is_behind and self._turns_to_load.acquire(timeout=_SECONDS_BETWEEN_POLLS):
-                    try:
-                        self._reload(worker)
-                    finally:
-                        self._turns_to_load.release()
+                worker.status = worker.poll(self._reader).result()
                 self._announce()
             except CancelledError:
                 return
@@ -145,38 +193,27 @@ class Workers:
                 with self._lock, suppress(OSError):
                     if not self._closed.is_set():
                         notes.warning("A search process has ended; starting another.")
-                        worker.status, worker.pool = None, _start_process()
+                        worker.status = None
+                        worker.pool = _start_process()
             except Exception as error:  # A new worker found nothing that it could load.
                 if self._refusal != str(error) and not self._closed.is_set():
                     notes.warning("The workspace cannot be served: %s", error)
                 self._refusal = str(error)
 
-    def _reload(self, worker: _Worker) -> None:
-        worker.status = status = worker.poll(self._reader, may_reload=True).result()
-        while status.is_loading and not self._closed.wait(_SECONDS_WHILE_LOADING):
-            worker.status = status = worker.poll(self._reader).result()
-        self._newest = status.contents
-
     def _announce(self) -> None:
         """A change is told once, when every worker that can answer has made it."""
         with self._lock:
-            statuses = [status[:2] for worker in self._all if (status := worker.status)]
+            statuses = [status for worker in self._all if (status := worker.status)]
             if statuses and all(status == statuses[0] for status in statuses):
                 contents, refusal = statuses[0]
-                if contents != self.contents:
+                has_new_model = contents.versions != self.contents.versions
+                if has_new_model or (self.announces_updates and contents != self.contents):
                     notes.info("Now serving %s.", contents)
                 if refusal and refusal != self._refusal:
                     notes.warning("Still serving %s, because: %s", contents, refusal)
                 self.contents, self._refusal = contents, refusal
 
 
-def _load_and_freeze(reader: Reader) -> Status:
-    """A full garbage collection, as loky makes after a first task, would keep visitors waiting."""
-    status = reader.poll(may_reload=False)
-    gc.freeze()
-    return status
-
-
-def _refuse_if_full(waiting: int) -> None:
+def refuse_if_full(waiting: int) -> None:
     if waiting >= MAX_WAITING:
         raise HTTPException(429, "too many requests wait; try again", {"Retry-After": "1"})

@@ -4,9 +4,12 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ltr.data.folder import open_folder
 from ltr.data.questions.table import QuestionTable
+from ltr.index.format.segment import Segment
+from ltr.index.format.stored import decompressed
 from ltr.index.scoring.search import top_k
 from ltr.index.writing.build import build_index
 from ltr.index.writing.update import update_index
@@ -66,6 +69,15 @@ def in_batches(data, size):
 
 def files_of(folder):
     return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def everything_on_disk(folder):
+    """The bytes of every file, and of all that is compressed in them."""
+    contents = [pa.input_stream(path).read() for path in folder.rglob("*") if path.is_file()]
+    for segment in map(Segment.read, folder.rglob("*.arrow")):
+        contents += [decompressed(segment["terms"]), decompressed(segment["facts"])]
+        contents += segment.blocks.lines(range(segment.size))
+    return b"\n".join(contents)
 
 
 def rows_of(**titles):

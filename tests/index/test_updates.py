@@ -2,11 +2,8 @@ import random
 import sys
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
-from ltr.index.format.segment import Segment
-from ltr.index.format.stored import decompressed
 from ltr.index.reader import open_index
 from ltr.index.writing.build import build_index
 from ltr.query.spelling.lexicon import Lexicon
@@ -15,6 +12,7 @@ from tests.index.collection import (
     ENGLISH,
     assert_same_index,
     build,
+    everything_on_disk,
     found,
     in_batches,
     random_questions,
@@ -32,15 +30,6 @@ def either_way(request, monkeypatch):
     if request.param == "pending":
         monkeypatch.setattr("ltr.index.writing.update._ALWAYS_MERGED", 0)
     return request.param
-
-
-def everything_on_disk(folder):
-    """The bytes of every file, and of all that is compressed in them."""
-    contents = [pa.input_stream(path).read() for path in folder.rglob("*") if path.is_file()]
-    for segment in map(Segment.read, folder.rglob("*.arrow")):
-        contents += [decompressed(segment["terms"]), decompressed(segment["facts"])]
-        contents += segment.blocks.lines(range(segment.size))
-    return b"\n".join(contents)
 
 
 def test_any_history_of_changes_equals_a_fresh_build(tmp_path, either_way):

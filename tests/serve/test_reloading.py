@@ -8,7 +8,7 @@ import pytest
 from eval.speed.served import wait_for
 from ltr.index.reader import current_generation
 from ltr.learn.recipe import Recipe
-from ltr.serve.reader import Reader
+from ltr.serve.workers import Reader
 from ltr.workspace import Workspace
 
 NEW = pd.DataFrame({"question_id": ["new"], "title": ["麒麟の首"]})
@@ -136,7 +136,7 @@ def test_an_edited_feature_group_is_served_once_it_is_trained(client_of, workspa
 
 
 def test_the_old_index_is_let_go_without_the_garbage_collector(workspace):
-    """The server freezes the collector, and an index that is held cannot be deleted."""
+    """An index that is still held keeps its files, and a removed question's text, on the disk."""
     reader = Reader(workspace.path, ())
     reader.poll()
     old = weakref.ref(reader.ask(lambda snapshot: snapshot.index))
@@ -150,17 +150,7 @@ def test_the_old_index_is_let_go_without_the_garbage_collector(workspace):
         gc.unfreeze()
 
 
-def test_a_reader_waits_for_its_turn_to_reload(workspace):
-    reader = Reader(workspace.path, ())
-    old = reader.poll().contents
-    workspace.update(add=NEW)
-    assert reader.poll(may_reload=False) == (old, None, True, False)
-    assert reader.poll().is_loading
-    wait_for(lambda: not reader.poll(may_reload=False).is_behind)
-    assert reader.poll().contents.questions == old.questions + 1
-
-
-def test_every_worker_gets_its_turn_to_reload(workspace, client_of):
+def test_every_worker_reloads(workspace, client_of):
     client = client_of(workspace, workers=2)
     size = workspace.update(add=NEW).size
     wait_for(lambda: health(client)["questions"] == size)  # Both have loaded it.

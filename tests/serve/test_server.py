@@ -199,8 +199,7 @@ def test_workers_agree_are_replaced_and_end_with_the_server(client, workspace, q
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it copies with cp")
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_backup_can_be_copied_over_the_running_workspace(workspace, tmp_path, workers):
+def test_a_backup_can_be_copied_over_the_running_workspace(workspace, tmp_path):
     backup, stop = shutil.copytree(workspace.path, tmp_path / "backup"), threading.Event()
     workspace.update(add=NEW)
 
@@ -208,8 +207,7 @@ def test_a_backup_can_be_copied_over_the_running_workspace(workspace, tmp_path, 
         while not stop.wait(0.005):
             assert server.search("犬", log=False)["results"]
 
-    options = "--workspace", workspace.path, "--workers", workers
-    with Served(*options) as server, ThreadPoolExecutor(1) as visitor:
+    with Served("--workspace", workspace.path) as server, ThreadPoolExecutor(1) as visitor:
         updated, searching = server.health()["index"], visitor.submit(keep_searching)
         try:
             for _ in range(5):

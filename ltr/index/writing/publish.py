@@ -29,6 +29,7 @@ from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
+    Array,
     Arrays,
     Checksums,
     check_folder,
