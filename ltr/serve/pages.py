@@ -9,11 +9,22 @@ from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from ltr.serve.rendering import colours, link, path_of, render
-from ltr.serve.schemas import BadRequestError, Click, Name, PageSearch, QueryText, Result, Search
+from ltr.serve.schemas import (
+    BadRequestError,
+    Click,
+    Draft,
+    Listing,
+    Name,
+    PageSearch,
+    QueryText,
+    Result,
+    Search,
+)
 from ltr.serve.site import Site, is_a_visit
 
 _STATIC = Path(__file__).parent / "static"
 _SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
+_RELATED = Listing(depth=5)
 _SECONDS_FOR_A_CLICK = 1  # A visitor waits no longer for the log.
 
 
@@ -26,9 +37,6 @@ def add_pages(app: FastAPI, site: Site) -> None:
         asked.log &= is_a_visit(request)
         found = await site.search(asked)
         return render(template, request, site, asked=asked, found=found, mistake=None)
-
-    async def question(template: str, request: Request, id: str, q: str) -> Response:
-        return render(template, request, site, result=Result(**await site.question(id, q)))
 
     async def log_click(request: Request, id: str, impression: str) -> None:
         if is_a_visit(request):
@@ -46,7 +54,8 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     @pages.get("/question")
     async def question_page(request: Request, id: Name, q: QueryText = "") -> Response:
-        return await question("question", request, id, q)
+        result, related = Result(**await site.question(id, q)), await site.related(id, _RELATED)
+        return render("question", request, site, result=result, related=related.results)
 
     @pages.get("/click")
     async def click(request: Request, id: Name, impression: Name = "") -> Response:
@@ -76,7 +85,11 @@ def add_pages(app: FastAPI, site: Site) -> None:
         request: Request, id: Name, q: QueryText = "", impression: Name = ""
     ) -> Response:
         await log_click(request, id, impression)
-        return await question("answers", request, id, q)
+        return render("answers", request, site, result=Result(**await site.question(id, q)))
+
+    @pages.post("/widget/similar")
+    async def widget_similar(request: Request, draft: Draft) -> Response:
+        return render("similar", request, site, found=await site.similar(draft))
 
     @pages.get("/colours.css")
     async def site_colours() -> Response:

@@ -17,9 +17,11 @@ from markupsafe import Markup, escape
 
 from ltr.data.markup import BARE_URL, safe_url
 from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.values import category_paths
 from ltr.search.highlight import Mark, Piece, excerpt, pieces
-from ltr.serve.schemas import MAX_DEPTH, Result
+from ltr.serve.schemas import MAX_DEPTH, MAX_OFFSET, Result
 from ltr.serve.site import Site
+from ltr.serve.snapshot import levels_of
 
 _HERE = Path(__file__).parent
 _WORDING = {  # Templates read an attribute several times faster than a dictionary's item.
@@ -186,7 +188,10 @@ _TEMPLATES.globals.update(
     linked=_linked,
     marks=_marks,
     matched_spellings=_matched_spellings,
+    category_paths=category_paths,
+    levels_of=levels_of,
     MAX_DEPTH=MAX_DEPTH,
+    MAX_OFFSET=MAX_OFFSET,
     MAX_QUERY_CHARACTERS=MAX_QUERY_CHARACTERS,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}

@@ -5,15 +5,15 @@ export const server = new URL("..", import.meta.url);
 
 export function focusOn(element) {
   element?.focus({ focusVisible: true });
-  element?.closest(".card")?.scrollIntoView({ block: "nearest" });
+  element?.closest(".card:not(.open)")?.scrollIntoView({ block: "nearest" });
 }
 
-// `root` holds the search form and the results.
-export function enhance(root) {
+// `root` holds the search form and the results. `filters()` gives the filters in force.
+export function enhance(root, filters) {
   const box = root.querySelector("[role=search] [name=q]");
   suggest(box, async (q, signal) => {
-    const address = new URL(`api/suggest?${new URLSearchParams({ q })}`, server);
-    return (await (await fetch(address, { signal })).json()).suggestions;
+    const address = new URL(`api/suggest?${new URLSearchParams({ ...filters(), q })}`, server);
+    return (await (await fetch(address, { signal })).json()).suggestions ?? [];
   });
 
   root.addEventListener("keydown", (event) => {

@@ -12,6 +12,7 @@ export function suggest(box, fetchSuggestions) {
   const announcement = box.form.querySelector("[role=status]");
   let timer, request;
   let chosen = -1;
+  let canReopen = false; // Whether ↓ should ask for suggestions, and not move on to the results.
 
   function choose(place) {
     chosen = place;
@@ -46,23 +47,39 @@ export function suggest(box, fetchSuggestions) {
   function searchFor(text) {
     box.blur(); // This ends any composition, which would otherwise add its text afterwards.
     box.value = text;
+    box.focus();
     box.form.requestSubmit();
+  }
+
+  async function open(text, place) {
+    cancel();
+    const { signal } = (request = new AbortController());
+    const texts = await fetchSuggestions(text, signal).catch(() => []);
+    if (signal.aborted) return;
+    canReopen = texts.length > 0;
+    show(box.matches(":focus") ? texts : []);
+    if (!list.hidden) choose(place);
   }
 
   box.addEventListener("input", (event) => {
     // Half-way to そだいごみ, an input method shows そだいごｍ.
     const unfinished = /(?<=[ぁ-ヿ])[a-zａ-ｚ]{1,3}$/;
     const text = event.isComposing ? box.value.replace(unfinished, "") : box.value;
-    if (!text.trim()) return close();
+    canReopen = text.trim() !== "";
+    if (!canReopen) return close();
     cancel();
     choose(-1);
-    const { signal } = (request = new AbortController());
-    const update = (texts) => signal.aborted || show(box.matches(":focus") ? texts : []);
-    timer = setTimeout(() => fetchSuggestions(text, signal).then(update, () => update([])), PAUSE_MS);
+    timer = setTimeout(open, PAUSE_MS, text, -1);
   });
 
   box.addEventListener("keydown", (event) => {
-    if (list.hidden || isComposing(event)) return;
+    if (isComposing(event)) return;
+    if (event.key === "ArrowDown" && list.hidden && (canReopen || event.altKey)) {
+      event.preventDefault();
+      return open(box.value, event.altKey ? -1 : 0);
+    }
+    if (event.key === "Escape") cancel();
+    if (list.hidden) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const places = list.children.length + 1; // One of them is the typed text.
     if (step) choose(((chosen + 1 + step + places) % places) - 1);
@@ -77,7 +94,11 @@ export function suggest(box, fetchSuggestions) {
     if (event.target.matches("[role=option]")) searchFor(event.target.textContent);
   });
   box.addEventListener("blur", close);
-  box.form.addEventListener("submit", close);
+  box.form.addEventListener("reset", () => (canReopen = false));
+  box.form.addEventListener("submit", () => {
+    canReopen = false;
+    close();
+  });
 
   box.setAttribute("role", "combobox");
   box.setAttribute("aria-autocomplete", "list");
