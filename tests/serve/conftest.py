@@ -1,9 +1,14 @@
 import json
 import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
 
 import ltr
@@ -95,7 +100,9 @@ def faq(tmp_path_factory):
     ]
     folder = tmp_path_factory.mktemp("faq")
     columns = ["id", "質問", "回答", "url", "keywords", "担当課"]
-    pd.DataFrame(rows, columns=columns).to_csv(folder / "faq.csv", index=False)
+    table = pd.DataFrame(rows, columns=columns)
+    table["category"] = table["担当課"].map({"環境課": "ごみ"})
+    table.to_csv(folder / "faq.csv", index=False)
     workspace = Workspace(folder / "workspace", folder / "faq.csv", columns={"担当課": "show"})
     workspace.index()
     return workspace
@@ -110,3 +117,38 @@ def chromium():
     flags = ["--no-sandbox", "--disable-gpu", "--disable-background-networking"]
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture(scope="session")
+def listening():
+    """Serves an application on loopback from a thread, which starts sooner than a process."""
+
+    @contextmanager
+    def listen(app):
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            thread.submit(server.run, [listener])
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            finally:
+                server.should_exit = True
+
+    return listen
+
+
+@pytest.fixture(scope="session")
+def check_accessibility():
+    """Fails on whatever axe-core finds in an element of a page, in light or in dark."""
+    script = (files(pytest.importorskip("axe_playwright_python")) / "axe.min.js").read_text("utf-8")
+    run = """async (part) => (await axe.run(part, {resultTypes: ["violations"]})).violations
+        .map(({id, nodes}) => [id, nodes[0].html, nodes[0].failureSummary])"""
+
+    def check(page, part="html"):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(script)
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate(run, part) == [], scheme
+
+    return check

@@ -1,10 +1,12 @@
 import html
 import re
+from urllib.parse import quote
 
 import pandas as pd
 import pytest
 
 from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.errors import InputError
 from ltr.learn.recipe import Recipe
 from ltr.search.searcher import Searcher
 from ltr.serve import workers
@@ -186,6 +188,51 @@ def test_a_failed_read_names_no_path(client, monkeypatch):
     for path in ("/api/search", "/"):
         response = client.get(path, params={"q": "犬"})
         assert response.status_code == 503 and "owner" not in response.text
+
+
+def test_a_question_comes_with_its_answers_and_no_users_id(client, trained, markup):
+    answers = pd.read_csv(trained.data.path / "answers.csv", dtype={"answer_id": str})
+    answers = answers[answers["question_id"] == "q116"]
+    response = client.get("/api/questions/q116")
+    given = response.json()["answers"]
+    assert sorted(one["body"] for one in given) == sorted(answers["body"])
+    assert [one["accepted"] for one in given] == [True] + [False] * (len(answers) - 1)
+    assert not re.search('user_id|asker_id|answer_facts|"rank"', response.text)
+    odd = client.get(f"/api/questions/{quote(markup['question_id'], safe='')}")
+    assert odd.json()["title"] == markup["title"]
+    for path in ("absent", "absent/similar"):
+        assert client.get(f"/api/questions/{path}").status_code == 404
+
+
+def test_similar_and_related_questions_are_those_of_the_searcher(client, trained):
+    searcher, question = trained.searcher(), client.get("/api/questions/q116").json()
+    draft = {"title": f'"{question["title"]}" -犬', "body": question["body"] * 200}
+    found = client.post("/api/similar", json=draft).json()
+    assert ids(found["results"]) == searcher.similar(*draft.values(), depth=10).question_ids
+    assert (ids(found["results"])[0], found["match"]) == ("q116", "good")
+    related = ids(client.get("/api/questions/q116/similar?depth=3").json()["results"])
+    assert related == searcher.related("q116", depth=3).question_ids and "q116" not in related
+    assert client.post("/api/similar", json={}).json() == {"results": [], "match": "none"}
+    filtered = client.post("/api/similar", json=draft | {"category": ["none"]})
+    assert filtered.json()["results"] == []
+
+
+@pytest.mark.parametrize("error", [None, InputError, KeyError])
+def test_a_draft_is_neither_logged_nor_sent_back(client, monkeypatch, caplog, error):
+    def fail(_, title, *__, **___):
+        raise error(title)
+
+    if error:
+        monkeypatch.setattr(Searcher, "similar", fail)
+    caplog.set_level("DEBUG")
+    drafts = [{"title": "Telltale 犬"}, {"body": ["Telltale"]}, {"title": "Telltale" * 2000}]
+    for route in ("/api/similar", "/widget/similar"):
+        answers = [client.post(route, json=draft) for draft in drafts]
+        assert [one.status_code for one in answers] == [503 if error else 200, 422, 422]
+        assert not any("Telltale" in one.text for one in answers)
+    log = client.app.state.site.log
+    log.flush()
+    assert "Telltale" not in caplog.text and b"Telltale" not in log.path.read_bytes()
 
 
 def test_the_reference_is_whole_and_needs_no_other_site(client):

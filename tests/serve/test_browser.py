@@ -2,12 +2,13 @@
 
 import json
 import re
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import pytest
 
-from eval.speed.served import Served
 from ltr.online.live import read_impressions
+from ltr.serve.app import create_app
 
 expect = pytest.importorskip("playwright.sync_api", reason="playwright is not installed").expect
 
@@ -20,17 +21,24 @@ def log(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def url(trained, log):
-    with Served("--workspace", trained.path, "--model", "bm25,default", "--log", log) as server:
-        yield server.url
+def url(trained, log, listening):
+    with listening(create_app(trained, ["bm25", "default"], log=log)) as address:
+        yield address
+
+
+@pytest.fixture
+def new_page(chromium):
+    """Pages that close with the test, or they would slow down the later ones."""
+    with ExitStack() as pages:
+        yield lambda **options: pages.enter_context(chromium.new_page(**options))
 
 
 def titles(page):
     return page.locator("a.result").all_inner_texts()
 
 
-def test_a_search_and_its_clicks_reach_the_report(chromium, url, log, cli):
-    page, complaints, requested = chromium.new_page(locale="ja-JP"), [], []
+def test_a_search_and_its_clicks_reach_the_report(new_page, url, log, cli):
+    page, complaints, requested = new_page(locale="ja-JP"), [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("request", lambda request: requested.append(request.url))
     page.goto(url)
@@ -55,9 +63,9 @@ def test_a_search_and_its_clicks_reach_the_report(chromium, url, log, cli):
     assert set(report["credits"]) == {"bm25", "default"}
 
 
-def test_markup_stays_text_on_every_page(chromium, url, log, markup, cli, tmp_path):
+def test_markup_stays_text_on_every_page(new_page, url, log, markup, cli, tmp_path):
     # Without the content security policy, so that escaping alone is on trial.
-    page, text = chromium.new_page(bypass_csp=True), markup["title"]
+    page, text = new_page(bypass_csp=True), markup["title"]
 
     def check():
         page.wait_for_load_state()
@@ -84,8 +92,8 @@ def test_markup_stays_text_on_every_page(chromium, url, log, markup, cli, tmp_pa
     check()
 
 
-def test_the_keyboard_is_enough(chromium, url):
-    page = chromium.new_page(locale="en-US")
+def test_the_keyboard_is_enough_and_back_returns_to_the_result(new_page, url, check_accessibility):
+    page = new_page(locale="en-US")
     page.goto(f"{url}/?explain=true")
     expect(page.get_by_role("combobox", name=BOX)).to_be_focused()
     page.keyboard.type("確定申告")
@@ -100,11 +108,17 @@ def test_the_keyboard_is_enough(chromium, url):
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
     expect(page.locator("article h1")).to_have_text(second)
+    expect(page.get_by_role("combobox", name=BOX)).to_have_value("確定申告")
+    check_accessibility(page)
+    page.go_back()
+    expect(page.locator("#r2 a.result:focus-visible")).to_be_focused()
+    page.get_by_text("Filters").click()
+    check_accessibility(page)
 
 
-def test_a_phone_can_filter_and_never_scrolls_sideways(chromium, url):
+def test_a_phone_can_filter_and_never_scrolls_sideways(new_page, url):
     phone = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
-    page = chromium.new_page(locale="en-US", **phone)
+    page = new_page(locale="en-US", **phone)
     page.goto(f"{url}/?q=散歩 確定申告")
     page.get_by_text("Filters").tap()
     page.get_by_label("Category").select_option("ペット")
@@ -119,25 +133,24 @@ def test_a_phone_can_filter_and_never_scrolls_sideways(chromium, url):
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
-def test_a_suggestion_can_be_chosen_with_the_keyboard(chromium, url):
-    page = chromium.new_page(locale="ja-JP")
+def test_a_suggestion_can_be_chosen_with_the_keyboard(new_page, url):
+    page = new_page(locale="ja-JP")
     page.goto(url)
     box, first = page.get_by_role("combobox", name=BOX), page.locator("[role=option]").first
     box.fill("かくていし")
     expect(box).to_have_attribute("aria-expanded", "true")
     page.keyboard.press("Escape")
     expect(first).to_be_hidden()
-    box.fill("かくてい")
-    suggested = first.inner_text()
     page.keyboard.press("ArrowDown")
+    suggested = first.inner_text()
     expect(box).to_have_attribute("aria-activedescendant", first.get_attribute("id"))
     page.keyboard.press("Enter")
     page.wait_for_url("**/?q=*")
     assert box.input_value() == suggested and suggested.startswith("確定")
 
 
-def test_more_results_a_reload_and_another_language_are_one_search(chromium, url, log):
-    page, text = chromium.new_page(locale="ja-JP"), "犬 猫 料理 保険 会社"
+def test_more_results_a_reload_and_another_language_are_one_search(new_page, url, log):
+    page, text = new_page(locale="ja-JP"), "犬 猫 料理 保険 会社"
     page.goto(f"{url}/?q={text}")
     read = titles(page)
     page.route("**", lambda route: route.continue_())  # This turns the browser's cache off.
@@ -166,10 +179,16 @@ def test_more_results_a_reload_and_another_language_are_one_search(chromium, url
     assert logged.clicked_ranks == [15]
     page.goto(url)
     expect(page.locator("html")).to_have_attribute("lang", "en")
+    # A language in the address comes before that choice, after Back too.
+    page.goto(f"{url}/?lang=ja&q=犬")
+    page.locator("#r1 a.result").click()
+    page.wait_for_url("**/question?*")
+    page.go_back()
+    expect(page.locator("html[lang=ja] #r1 a.result")).to_be_focused()
 
 
-def test_a_reload_without_javascript_is_the_same_search(chromium, url, log):
-    page = chromium.new_page(java_script_enabled=False)
+def test_a_reload_without_javascript_is_the_same_search(new_page, url, log):
+    page = new_page(java_script_enabled=False)
     page.goto(f"{url}/?q=猫 料理")
     page.reload()
     page.locator("a.result").first.click()
@@ -177,8 +196,8 @@ def test_a_reload_without_javascript_is_the_same_search(chromium, url, log):
     assert [one.clicked_ranks for one in read_impressions(log) if one.query == "猫 料理"] == [[1]]
 
 
-def test_after_back_the_form_matches_the_list(chromium, url):
-    page = chromium.new_page(locale="en-US")
+def test_after_back_the_form_matches_the_list(new_page, url):
+    page = new_page(locale="en-US")
     page.goto(f"{url}/?q=散歩")
     page.get_by_text("Filters").click()
     page.get_by_label("Category").select_option("ペット")
@@ -190,11 +209,12 @@ def test_after_back_the_form_matches_the_list(chromium, url):
     expect(page.get_by_label("Category")).to_have_value("")
 
 
-def test_the_reference_can_try_a_search_its_click_and_a_rerank(chromium, url):
-    page = chromium.new_page()
+def test_the_reference_can_try_a_search_its_click_and_a_rerank(new_page, url):
+    page = new_page()
     page.goto(f"{url}/docs")
     page.locator("[name=log]").select_option("true")
-    for path, answer in (("search", "title"), ("click", '"counted": true'), ("rerank", "score")):
-        form = page.locator(f"form[data-path$={path}]")
+    answers = {"search": "title", "click": '"counted": true', "rerank": "score", "{id}": "accepted"}
+    for path, answer in answers.items():
+        form = page.locator(f"form[data-path$='{path}']")
         form.get_by_role("button").click()
         expect(form.locator("output")).to_contain_text(answer)

@@ -1,8 +1,11 @@
 import html
+import json
 import random
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote_plus
 
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ import pytest
 import ltr
 from ltr.features.catalogue import list_features
 from ltr.search.highlight import excerpt, pieces
+from ltr.search.searcher import Searcher
 from ltr.workspace import Workspace
 
 
@@ -60,9 +64,63 @@ def test_a_wall_of_text_is_broken_after_its_sentences(client_of, tmp_path):
     assert page.text.count('ます。<span class="break">') == page.text.count('"break"') == 19
 
 
-def test_a_category_without_words_lists_its_questions(client):
-    page = client.get("/?category=ペット").text
-    assert page.count('class="result"') == page.count("<li>ペット &gt; ") == 10
+def links(page, pattern):
+    return [html.unescape(href).removeprefix(".") for href in re.findall(pattern, page)]
+
+
+def test_every_result_can_be_reached_or_the_page_says_where_it_stops(client_of, tmp_path):
+    titles = [f"{'umbrella' if n < 10 else 'ticket'} office {n}" for n in range(289)]
+    table = pd.DataFrame({"id": range(289), "title": titles, "category": "city"})
+    table.to_csv(tmp_path / "faq.csv", index=False)
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv"))
+
+    def follow(*addresses):
+        seen, pages = set(), 0
+        while addresses:
+            page, pages = client.get(addresses[0]).text, pages + 1
+            seen.update(re.findall(r'id=(\d+)">', page))
+            addresses = links(page, r'href="([^"]*)">More results')
+        return len(seen), pages, "The list stops at 100" in page
+
+    assert follow("/?category=city") == (289, 8, False)
+    assert follow("/?q=umbrella") == (10, 1, False)
+    assert follow("/?q=office") == (100, 6, True)
+
+
+def test_a_questions_page_leads_on_to_its_category_and_related_questions(client):
+    page = client.get("/question?id=q116").text
+    related = client.get("/api/questions/q116/similar?depth=5").json()["results"]
+    assert 'role="search"' in page and related
+    assert links(page, r'href="question\?id=([^"]*)') == [one["question_id"] for one in related]
+    upper, _ = links(page, r'href="(\./\?category=[^"]*)')
+    listed = client.get(upper).text
+    assert listed.count('class="result"') == listed.count("<li>ペット &gt; ") == 10
+
+
+def test_each_tag_is_offered_and_linked(client_of, tmp_path):
+    rows = [{"id": 1, "title": "黒ビール", "answer": "冷暗所です。", "tags": ["保存", "温度"]}]
+    (tmp_path / "faq.json").write_text(json.dumps(rows))
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.json"))
+    for page in ("/", "/question?id=1"):
+        tags = links(client.get(page).text, r'href="(\./\?category=[^"]*)')
+        assert len(tags) == 2 and all("黒ビール" in client.get(tag).text for tag in tags)
+
+
+def test_a_doubt_comes_first_then_the_offer_and_the_sentence_that_fits(client, monkeypatch):
+    search = Searcher.search
+
+    def by_meaning(searcher, text, **options):
+        found = search(searcher, text, **options | {"depth": 2})
+        details = {"passage": ["<この文>が合います。", None]}
+        return replace(found, match="weak", did_you_mean="犬 & 猫", details=details)
+
+    monkeypatch.setattr(Searcher, "search", by_meaning)
+    assert client.get("/api/search?q=犬").json()["did_you_mean"] == "犬 & 猫"
+    for route in ("/", "/widget/results"):
+        page = client.get(f"{route}?q=犬").text
+        parts = "ぴったりの質問は", "もしかして", "質問 2件", "&lt;この文&gt;が合います。"
+        assert sorted(parts, key=page.index) == list(parts) and "さらに表示" not in page
+        assert links(page, 'もしかして： <a[^>]* href="([^"]*)') == [f"/?q={quote_plus('犬 & 猫')}"]
 
 
 def test_a_long_query_is_not_repeated_in_every_link(client):

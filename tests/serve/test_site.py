@@ -138,6 +138,27 @@ def test_pinned_results_go_first_and_neither_earn_nor_teach(site_of, trained, mo
         assert not any(result["pinned"] for result in search(client, text)["results"])
 
 
+def test_a_pin_of_an_unknown_id_degrades_the_health_until_it_is_mended(site_of, tmp_path, caplog):
+    client = site_of("")
+    for pins, status in ((PIN, "degraded"), (PIN.replace('"gone", ', ""), "ok")):
+        (tmp_path / "site.toml").write_text(pins, "utf-8")
+        assert [client.get("/api/health").json()["status"] for _ in "12"] == [status] * 2
+    assert caplog.text.count("pins 'gone'") == 1
+
+
+def test_a_relative_link_starts_from_the_questions_page_or_the_site(site_of, tmp_path):
+    answer = '<p><a href="fee.pdf?a&amp;b">傘</a> <a href="/map">地図</a></p>'
+    pages = ["https://shop.example/faq/a.html", "/faq/b.html", ""]
+    table = pd.DataFrame({"id": range(3), "質問": list("傘杖靴"), "回答": answer, "url": pages})
+    table.to_csv(tmp_path / "faq.csv", index=False)
+    workspace = Workspace(tmp_path / "workspace", tmp_path / "faq.csv")
+    client = site_of(f'origins = ["{ORIGIN}"]', workspace=workspace)
+    places = [("https://shop.example", "/faq/"), (ORIGIN, "/faq/"), (ORIGIN, "/")]
+    for number, (site, folder) in enumerate(places):
+        page = client.get(f"/question?id={number}").text
+        assert f'href="{site}{folder}fee.pdf?a&amp;b"' in page and f'href="{site}/map"' in page
+
+
 def test_a_pin_holds_in_either_kana(site_of, faq):
     client = site_of('[[pinned]]\nwords = "粗大ごみ"\nquestions = "n1"', workspace=faq)
     assert [ids(search(client, text))[0] for text in ("粗大ゴミ", "そだいごみ")] == ["n1", "n1"]
