@@ -2,8 +2,9 @@
 
     python -m eval.quality.exact_words DATA/chiebukuro-text/questions.jsonl.gz --skip 10000
 
-Sudachi reads each post as it is, with its own settings. A word is kept if the post's terms hold
-its normal form or its dictionary form, or all the terms that the latter gives as a query.
+Sudachi reads each post whole, with its own settings, once HTML entities and widths are resolved. A
+word is kept if the post's terms hold its normal form or its dictionary form, or all the terms that
+the latter gives as a query.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from sudachipy import Dictionary
 
 from ltr.data.questions.table import read_question_batches
 from ltr.text.analyser import AnalyserSettings, analyser_for
+from ltr.text.cleaning import clean
 from ltr.text.terms import NEGATED, spelling_of
 
 # The parts of speech that are indexed. Conjunctions and adnominals are, unless they are in kana.
@@ -44,7 +46,7 @@ def lost_words(posts):
             terms.update(NEGATING)
         words = {
             (word.part_of_speech()[0], word.normalized_form().lower()): word.dictionary_form()
-            for word in filter(is_indexed, tokenizer.tokenize(post))
+            for word in filter(is_indexed, tokenizer.tokenize(clean(post)))
         }
         for (kind, normal), spelled in words.items():
             counts[kind] += 1

@@ -32,6 +32,7 @@ _CODE = re.compile(
 # A word, or an amount with its unit, is left to the language: 500ml, 30m2.
 _IS_PLAIN = re.compile(f"[{_LETTER}]+|[0-9,]+(?:[ck]?m[23]|[{_LETTER}]*)").fullmatch
 _IS_DECIMAL_AMOUNT = re.compile(rf"[0-9,]+\.[0-9]+[{_LETTER}]+").fullmatch
+_IS_DATE = re.compile(r"(?:19|20)[0-9]{2}(?:\.[0-9]{1,2}){2}").fullmatch
 _IS_ERA_YEAR = re.compile("[RHSrhs][0-9]{1,2}年").match
 _IS_ACRONYM = re.compile(f"[{_LETTER}](?:[.・][{_LETTER}])+").fullmatch
 _SEPARATOR = re.compile("[-._&・—ー,()（）]")
@@ -88,7 +89,10 @@ def parts(found: re.Match[str]) -> Iterator[CodePart]:
 
 def _run_parts(part: str, offset: int) -> Iterator[CodePart]:
     end = offset + len(part)
-    if "." in part:
+    if _IS_DATE(part):
+        for number in re.finditer("[0-9]+", part):
+            yield CodePart(offset + number.start(), offset + number.end(), number[0], PartKind.TEXT)
+    elif "." in part:
         # Version 12.4.7 is also found as 12.4.
         levels = part.replace(",", "").split(".")
         for count in range(2, min(len(levels), _MOST_VERSION_LEVELS)):

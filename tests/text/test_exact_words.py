@@ -15,7 +15,7 @@ def asked(text):
 
 
 def test_no_part_of_speech_loses_words_that_sudachi_finds_in_the_whole_post(public_data):
-    posts = read_posts(public_data("chiebukuro-text") / "questions.jsonl.gz", 30_000, 3_000)
+    posts = read_posts(public_data("chiebukuro-text") / "questions.jsonl.gz", 40_000, 3_000)
     table = loss_table(*lost_words(posts))
     assert len(table) == 11 and table["words"].sum() > 100_000
     assert table["percent"].max() <= 0.3, table
@@ -50,6 +50,7 @@ def test_a_verb_is_found_in_any_form(text, verb):
         "30㎡ 30m2 30平方メートル 30平米",
         "20歳 二十歳 20才",
         "4月1日 04月01日",
+        "2024/4/1 2024/04/01",
         "渡辺 渡邉 渡邊",
         "江戸 江戶",
         "斎藤 齋藤",

@@ -95,10 +95,18 @@ def test_utf8_is_not_read_as_the_data_files_encoding(tmp_path):
         read_synonyms(written(tmp_path, "住民票,証明\n"), encoding="cp932")
 
 
-@pytest.mark.parametrize("line", ["ごみ 廃棄物", "a, b => c"])
+@pytest.mark.parametrize("line", ["ごみ 廃棄物", "a =>", "=> a, b", "a => b → c", "a, b ← c"])
 def test_a_line_that_is_no_group_is_refused(tmp_path, line):
     with pytest.raises(InputError, match=r"words\.csv:1: not a group"):
         read_synonyms(written(tmp_path, line))
+
+
+@pytest.mark.parametrize("arrow", ["=>", " => ", "→", "\t＝＞\t", "->"])
+def test_synonyms_with_an_arrow_go_one_way(tmp_path, arrow):
+    groups = read_synonyms(written(tmp_path, f"猫,犬{arrow}動物、ペット\n"))
+    synonyms = Synonyms(groups, analyser_for(AnalyserSettings()))
+    assert synonyms.expand(["猫"]) == synonyms.expand(["犬"]) == ["動物", "ペット"]
+    assert synonyms.expand(["動物"]) == []
 
 
 def test_synonyms_match_whole_phrases_in_any_spelling(caplog):
