@@ -58,7 +58,7 @@ def test_a_user_dictionary_leaves_other_words_alone(site, text):
 def test_a_damaged_copy_of_the_compiled_dictionary_is_mended(site, tmp_path):
     settings, cache = site
     assert "rエービーコソダテビン" in analyser_for(*site).subfield_keys("ab子育て便")
-    (compiled,) = shutil.copytree(cache, tmp_path / "cut").glob("*/*.npy*")
+    (compiled,) = shutil.copytree(cache, tmp_path / "cut").rglob("*.npy*")
     compiled.write_bytes(compiled.read_bytes()[:-4] + b"oops")
     assert analyser_for(settings, tmp_path / "cut").analyse("猫又堂").words == ["猫又屋"]
 
