@@ -1,12 +1,13 @@
-"""Latency and cost of the API, the page and suggestions, while requests arrive at a steady rate.
+"""Latency and cost of each route that reads, while requests arrive at a steady rate.
 
     python -m eval.speed.serving WORKSPACE QUERIES [--rate 100] [--seconds 20] [--updates 5]
 
 Arrivals are Poisson, each on a new loopback connection, and latency counts from the moment that a
 search was due, so a stall is charged to every search that it delays. Searches are logged, in a
 temporary file. This script shares the machine's cores with the server. A suggestion is asked for
-with the first characters of a query. A server that has just started is slower, because it has yet
-to touch the index's pages; `--warm-up 0` includes that.
+with the first characters of a query. Drafts and ids are those of the queries' results. A server
+that has just started is slower, because it has yet to touch the index's pages; `--warm-up 0`
+includes that.
 
 `--updates` adds so many questions to the workspace during one more round of searches, times how
 soon each can be found, and removes them again.
@@ -20,7 +21,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,12 @@ MOST_SEARCHES, MOST_IN_FLIGHT = 100_000, 200
 SECONDS_TO_GIVE_UP = 10  # A search that could not even be sent by then has failed.
 CHECKED_QUERIES = 100
 ROUTES = {"api": "/api/search", "page": "/", "suggest": "/api/suggest"}
+ID_ROUTES = {
+    "question": "/api/questions/{}",
+    "related": "/api/questions/{}/similar",
+    "question-page": "/question?id={}",
+}
+ALL_ROUTES = [*ROUTES, "similar", *ID_ROUTES]
 
 
 def processor_seconds(process):
@@ -47,37 +54,47 @@ def processor_seconds(process):
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def load(server, paths, arrivals):
+def load(server, requests, arrivals):
     """Each search's latency in seconds, infinite if it failed, and its answer."""
 
-    def visit(path, due):
+    def visit(request, due):
         if time.perf_counter() - due > SECONDS_TO_GIVE_UP:
             return np.inf, None
         try:
-            answer = server.fetch(path)
+            answer = server.fetch(*request)
         except (OSError, RuntimeError):
             return np.inf, None
         return time.perf_counter() - due, answer
 
     start, visits = time.perf_counter(), []
     with ThreadPoolExecutor(MOST_IN_FLIGHT) as visitors:
-        for path, arrival in zip(paths, arrivals, strict=True):
+        for request, arrival in zip(requests, arrivals, strict=True):
             time.sleep(max(start + arrival - time.perf_counter(), 0))
-            visits.append(visitors.submit(visit, path, start + arrival))
+            visits.append(visitors.submit(visit, request, start + arrival))
     latencies, answers = zip(*(visit.result() for visit in visits), strict=True)
     return np.array(latencies), answers
 
 
-def measure(server, route, texts, arrivals):
+def requests_of(route, texts, posts):
+    """A path for each text, with the body if it is to be posted."""
+    if route in ROUTES:
+        if route == "suggest":
+            texts = [text[: 1 + number % 6] for number, text in enumerate(texts)]
+        return [(f"{ROUTES[route]}?{urlencode({'q': text})}",) for text in texts]
+    posts = [posts[number % len(posts)] for number in range(len(texts))]
+    if route == "similar":
+        return [("/api/similar", {"title": p["title"], "body": p["body"]}) for p in posts]
+    return [(ID_ROUTES[route].format(quote(post["question_id"], safe="")),) for post in posts]
+
+
+def measure(server, route, texts, arrivals, posts=()):
     """A row of the table, and the answers."""
-    if route == "suggest":
-        texts = [text[: 1 + number % 6] for number, text in enumerate(texts)]
-    paths = [f"{ROUTES[route]}?{urlencode({'q': text})}" for text in texts]
+    requests = requests_of(route, texts, posts)
     before = processor_seconds(server.process)
-    latencies, answers = load(server, paths, arrivals)
+    latencies, answers = load(server, requests, arrivals)
     busy, answered = processor_seconds(server.process) - before, int(np.isfinite(latencies).sum())
     p50, p90, p99, most = 1000 * np.quantile(latencies, [0.5, 0.9, 0.99, 1], method="higher")
-    row = {"route": route, "requests": len(paths), "failed": len(paths) - answered}
+    row = {"route": route, "requests": len(requests), "failed": len(requests) - answered}
     row |= {"p50 ms": p50, "p90 ms": p90, "p99 ms": p99, "max ms": most}
     return row | {"CPU ms each": 1000 * busy / max(answered, 1)}, answers
 
@@ -123,7 +140,11 @@ def measure_updates(server, workspace, count, texts, arrivals):
 
 
 def found_ids(server, text):
-    return [result["question_id"] for result in server.search(text, log=False)["results"]]
+    return [post["question_id"] for post in found_posts(server, text)]
+
+
+def found_posts(server, text):
+    return server.search(text, log=False)["results"]
 
 
 def main():
@@ -132,9 +153,9 @@ def main():
     parser.add_argument("queries", type=Path)
     parser.add_argument("--model", default="default", help="several make a live experiment")
     parser.add_argument("--rate", type=float, default=100, help="searches a second")
-    parser.add_argument("--seconds", type=float, default=20, help="for each route")
+    parser.add_argument("--seconds", type=float, default=15, help="for each route")
     parser.add_argument("--workers", help="as for `ltr serve`")
-    parser.add_argument("--routes", nargs="*", choices=ROUTES, default=list(ROUTES))
+    parser.add_argument("--routes", nargs="*", choices=ALL_ROUTES, default=ALL_ROUTES)
     parser.add_argument("--warm-up", type=int, default=200, help="queries searched once, untimed")
     parser.add_argument("--updates", type=int, default=0, help="this changes the workspace")
     given = parser.parse_args()
@@ -155,8 +176,9 @@ def main():
             questions = server.health()["questions"]
             for text in queries[: given.warm_up]:
                 server.search(text, log=False, highlight=True)
+            posts = [post for text in queries[:200] for post in found_posts(server, text)]
             for route in given.routes:
-                row, answers[route] = measure(server, route, texts, arrivals)
+                row, answers[route] = measure(server, route, texts, arrivals, posts)
                 rows.append(row)
             delays = []
             if given.updates:
@@ -173,7 +195,9 @@ def main():
     )
     if delays:
         print(f"An update was found after {np.median(delays):.2f} s; at most {max(delays):.2f} s.")
-    answered = sum(count - row["failed"] for row in rows if row["route"] != "suggest")
+    answered = sum(
+        count - row["failed"] for row in rows if row["route"].startswith(("api", "page"))
+    )
     if logged < answered:
         raise SystemExit(f"only {logged:,} of {answered:,} answered searches are in the log")
     if "api" in answers and "," not in given.model:

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ltr.data.formats.ubi import is_ubi, logged_query_id, plain_query, read_ubi
+from ltr.data.formats.ubi import click_frames, is_ubi, plain_query, read_ubi
 from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 from ltr.online.log import file as log_file
@@ -205,30 +205,8 @@ def read_live_log(
     """
     if suffix_of(Path(path)) in (".json", ".jsonl", ".ndjson") or is_ubi(path, encoding=encoding):
         return read_ubi(path, encoding=encoding)
-    query_ids: dict[str, str] = {}
-    shown: list[str] = []
-    queries, times, lengths, clicked = [], [], [], []
-    for impression in read_impressions(path):
-        if impression.shown and not impression.pinned:
-            if impression.query not in query_ids:
-                query_ids[impression.query] = logged_query_id(impression.query)
-            queries.append(query_ids[impression.query])
-            times.append(impression.time)
-            lengths.append(len(impression.shown))
-            clicked += [len(shown) + rank - 1 for rank in impression.clicked_ranks]
-            shown += impression.shown
-    page = np.repeat(np.arange(len(lengths)), lengths)
-    clicks = pd.DataFrame(
-        {
-            "impression_id": pd.array(np.arange(1, len(lengths) + 1), "str").take(page),
-            "query_id": pd.array(queries, "str").take(page),
-            "question_id": pd.array(shown, "str"),
-            "rank": np.arange(len(page)) - np.searchsorted(page, page) + 1,
-            "clicked": np.isin(np.arange(len(page)), clicked),
-            "time": np.array(times, "datetime64[s]").astype("datetime64[ns]")[page],
-        }
+    return click_frames(
+        (one.query, np.datetime64(one.time, "s"), one.shown, range(1, size + 1), one.clicked)
+        for one in read_impressions(path)
+        if (size := len(one.shown)) and not one.pinned
     )
-    texts = pd.DataFrame(
-        {"query_id": list(query_ids.values()), "text": list(query_ids)}, dtype="str"
-    )
-    return texts.assign(before=pd.Series(dtype="datetime64[ns]")), clicks

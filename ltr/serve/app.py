@@ -123,7 +123,7 @@ class _Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, settings = Headers(scope=scope), self._site.current_settings()
+        headers, settings = Headers(scope=scope), self._site.settings_file.current()
         app, added, received = self._app, list(_HEADERS.items()), 0
         if remedy := self._wrong_host(scope, headers, settings):
             app = JSONResponse({"detail": remedy}, 400)

@@ -8,7 +8,7 @@ import socket
 import struct
 from collections.abc import Sequence
 from ipaddress import ip_address
-from pathlib import Path
+from typing import Any
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -68,20 +68,14 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
-    log: Path | str | bool = True,
     workers: int | None = None,
-    site_file: Path | str | None = None,
-    write_token_file: Path | str | None = None,
+    **options: Any,
 ) -> None:
-    """Serve until interrupted. Port 0 takes any free one.
-
-    The rest is as for `create_app`, except that by default at least one worker process searches.
-    """
+    """Serve until interrupted. Port 0 takes any free one, and `options` are for `create_app`."""
     _listen(host, port).close()  # This reports a port in use before any indexing starts.
     if workers is None:  # With a worker, the server outlives a backup that is copied over it.
         workers = max(usual_workers(workspace.current_index().size), 1)
-    files = {"site_file": site_file, "write_token_file": write_token_file}
-    app = create_app(workspace, models, log=log, workers=workers, **files)
+    app = create_app(workspace, models, workers=workers, **options)
     site = app.state.site
     site.host = host.lower()
     config = uvicorn.Config(

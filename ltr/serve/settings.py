@@ -1,5 +1,6 @@
 """`site.toml`: what an owner says about their site. It is read again whenever it changes."""
 
+import logging
 import re
 import tomllib
 from pathlib import Path
@@ -20,6 +21,7 @@ from ltr.data.markup import safe_url
 from ltr.errors import InputError
 
 FILE_NAME = "site.toml"
+_notes = logging.getLogger("ltr.serve")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -108,23 +110,23 @@ def _mistake(error: Any) -> str:
 
 
 class SettingsFile:
-    """`problem` says why the last edit was refused; the earlier settings then stay in use."""
+    """If the last edit `is_refused`, the earlier settings stay in use."""
 
     def __init__(self, path: Path, *, required: bool) -> None:
-        self.path, self._stamp = path, _stamp(path)
-        self.problem: str | None = None
+        self.path, self._stamp, self.is_refused = path, _stamp(path), False
         self.settings = read_settings(path) if required or self._stamp else Settings()
 
-    def refresh(self) -> bool:
-        """Read the file if it has changed, and say whether it had."""
-        if self._stamp == (stamp := _stamp(self.path)):
-            return False
-        self._stamp = stamp
-        try:
-            self.settings, self.problem = read_settings(self.path), None
-        except InputError as error:
-            self.problem = str(error)
-        return True
+    def current(self) -> Settings:
+        """The settings, which are read again if the file has changed."""
+        if self._stamp != (stamp := _stamp(self.path)):
+            self._stamp = stamp
+            try:
+                self.settings, self.is_refused = read_settings(self.path), False
+                _notes.info("Now using the settings in %s.", self.path)
+            except InputError as error:
+                self.is_refused = True
+                _notes.warning("Keeping the earlier settings, because: %s", error)
+        return self.settings
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ import re
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from fastapi import HTTPException, Request
@@ -14,18 +14,7 @@ from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
 from ltr.parallel import cores, stop_pool, worker_pool
 from ltr.query.operators import parse
-from ltr.serve.schemas import (
-    BadRequestError,
-    Click,
-    Draft,
-    Health,
-    Listing,
-    Rerank,
-    Reranked,
-    Results,
-    Search,
-    Similar,
-)
+from ltr.serve import schemas
 from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Row, Snapshot
 from ltr.serve.workers import Reader, Workers, notes
@@ -50,7 +39,7 @@ class Site:
         log: Path | None,
         workers: int | None,
     ) -> None:
-        self._settings = settings
+        self.settings_file = settings
         self._unknown_pins, self._pins_checked = list[str](), object()
         index = workspace.current_index()  # Only here is one built; the workers just read.
         workers = usual_workers(index.size) if workers is None else workers
@@ -61,15 +50,7 @@ class Site:
 
     @property
     def settings(self) -> Settings:
-        return self._settings.settings
-
-    def current_settings(self) -> Settings:
-        if self._settings.refresh():
-            if self._settings.problem:
-                notes.warning("Keeping the earlier settings, because: %s", self._settings.problem)
-            else:
-                notes.info("Now using the settings in %s.", self._settings.path)
-        return self.settings
+        return self.settings_file.settings
 
     async def check_pins(self) -> None:
         """Warn of pinned ids that no question has, whenever the pins or the index have changed."""
@@ -78,21 +59,22 @@ class Site:
         if state != self._pins_checked:
             unknown = await self.workers.ask(Snapshot.unknown, ids) if ids else []
             for one in set(unknown).difference(self._unknown_pins):
-                notes.warning("%s pins %r, but no question has that id.", self._settings.path, one)
+                notes.warning("The settings pin %r, but no question has that id.", one)
             self._unknown_pins, self._pins_checked = unknown, state
 
-    async def search(self, asked: Search) -> Results:
+    async def search(self, asked: schemas.Search) -> schemas.Results:
         has_words = bool(asked.q.strip())
         if not (has_words or asked.is_filtered):
-            return Results(results=[], match="none")
+            return schemas.Results(results=[], match="none")
         await self.check_pins()
         asked.impression_id = _impression_id(asked)
         # A phrase is checked in the text of every candidate.
         has_phrase = any(part.role == "phrase" for part in parse(asked.q))
         is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST or has_phrase
-        async with self.workers.slow_lane() if is_slow else nullcontext():
-            found = await self.workers.ask(Snapshot.search, asked, self.settings.pinned)
-        answer = Results.model_validate({"results": found.rows, **found.summary})
+        found = await self.workers.ask(
+            Snapshot.search, asked, self.settings.pinned, is_slow=is_slow
+        )
+        answer = schemas.Results.model_validate({"results": found.rows, **found.summary})
         if self.log and asked.log and has_words:
             answer.impression_id = self.log.record_impression(
                 asked.q,
@@ -109,31 +91,31 @@ class Site:
             )
         return answer
 
-    async def similar(self, draft: Draft) -> Similar:
+    async def similar(self, draft: schemas.Draft) -> schemas.Similar:
         is_slow = len(draft.title) + len(draft.body) > _LONG_QUERY or draft.depth > _LONG_LIST
         try:
-            async with self.workers.slow_lane() if is_slow else nullcontext():
-                return Similar.model_validate(await self.workers.ask(Snapshot.similar, draft))
-        except (HTTPException, BadRequestError):
+            return schemas.Similar.model_validate(
+                await self.workers.ask(Snapshot.similar, draft, is_slow=is_slow)
+            )
+        except (HTTPException, schemas.BadRequestError):
             raise
         except Exception as error:  # Its message and its traceback might quote the draft.
             notes.warning("A search for similar questions failed with %s.", type(error).__name__)
             raise HTTPException(503, "similar questions cannot be found just now") from None
 
-    async def related(self, question_id: str, asked: Listing) -> Similar:
+    async def related(self, question_id: str, asked: schemas.Listing) -> schemas.Similar:
         found = await self.workers.ask(Snapshot.related, question_id, asked)
-        return Similar.model_validate(_or_not_found(found))
+        return schemas.Similar.model_validate(_or_not_found(found))
 
     async def question(self, question_id: str, query: str = "") -> Row:
         return _or_not_found(await self.workers.ask(Snapshot.question, question_id, query))
 
-    async def rerank(self, asked: Rerank) -> Reranked:
+    async def rerank(self, asked: schemas.Rerank) -> schemas.Reranked:
         is_slow = len(asked.q) > _LONG_QUERY or len(asked.candidates) > _MANY_CANDIDATES
-        async with self.workers.slow_lane() if is_slow else nullcontext():
-            rows = await self.workers.ask(Snapshot.rerank, asked)
-        return Reranked.model_validate({"results": rows})
+        rows = await self.workers.ask(Snapshot.rerank, asked, is_slow=is_slow)
+        return schemas.Reranked.model_validate({"results": rows})
 
-    async def click(self, click: Click, seconds: float = 8) -> bool | None:
+    async def click(self, click: schemas.Click, seconds: float = 8) -> bool | None:
         """Whether it counted, or None if the log cannot be written within `seconds`."""
         if self.log is None or not click.impression_id:
             return False
@@ -144,18 +126,18 @@ class Site:
         except (OSError, InputError):
             return None
 
-    async def health(self) -> Health:
+    async def health(self) -> schemas.Health:
         with suppress(HTTPException, InputError, OSError):  # Searches may queue, or be failing.
             await asyncio.wait_for(self.check_pins(), 1)
         contents = self.workers.contents
         found = (
             self.workers.problem,
             self.log and self.log.problem and "the log cannot be written",
-            self._settings.problem and "site.toml has a mistake, so the earlier settings hold",
+            self.settings_file.is_refused and "site.toml has a mistake; the earlier settings hold",
             self._unknown_pins and "site.toml pins an id that no question has; the server names it",
         )
         problems = [str(problem) for problem in found if problem]
-        return Health(
+        return schemas.Health(
             status="degraded" if problems else "ok",
             problems=problems,
             questions=contents.questions,
@@ -186,7 +168,7 @@ def is_a_visit(request: Request) -> bool:
     return request.method != "HEAD" and "prefetch" not in request.headers.get("sec-purpose", "")
 
 
-def _impression_id(asked: Search) -> str:
+def _impression_id(asked: schemas.Search) -> str:
     """The id that the request quotes, if that was this very search and is recent; or a new one.
 
     An id starts with its time and ends with a checksum of the search, so nothing need be stored.

@@ -8,9 +8,9 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -142,8 +142,18 @@ class Workers:
             return "the workspace cannot be read, so searches fail"
         return self._refusal and "the newest index or model was refused; the server says why"
 
-    async def ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+    async def ask(
+        self, method: Callable[..., Answer], *arguments: object, is_slow: bool = False
+    ) -> Answer:
         """Call a method of `Snapshot` in the least busy worker. If that dies, try once more."""
+        if is_slow:  # Slow requests take turns, so that they never occupy every worker.
+            refuse_if_full(self._slow_waiting)
+            self._slow_waiting += 1
+            try:
+                async with self._slow_lane:
+                    return await self.ask(method, *arguments)
+            finally:
+                self._slow_waiting -= 1
         for _ in range(2):
             worker = await self._least_busy()
             worker.waiting += 1
@@ -155,17 +165,6 @@ class Workers:
             finally:
                 worker.waiting -= 1
         raise ChildProcessError("two search processes in a row have ended")
-
-    @asynccontextmanager
-    async def slow_lane(self) -> AsyncIterator[None]:
-        """Slow requests take turns, so that they never occupy every worker."""
-        refuse_if_full(self._slow_waiting)
-        self._slow_waiting += 1
-        try:
-            async with self._slow_lane:
-                yield
-        finally:
-            self._slow_waiting -= 1
 
     def close(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@ import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -109,14 +110,19 @@ def faq(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def launch():
     playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("there is no chromium on PATH")
     playwright.expect.set_options(timeout=30_000)
     flags = ["--no-sandbox", "--disable-gpu", "--disable-background-networking"]
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=flags)
+        yield partial(driver.chromium.launch, executable_path=path, args=flags)
+
+
+@pytest.fixture(scope="module")
+def chromium(launch):
+    return launch()
 
 
 @pytest.fixture(scope="session")

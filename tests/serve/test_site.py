@@ -143,7 +143,7 @@ def test_a_pin_of_an_unknown_id_degrades_the_health_until_it_is_mended(site_of, 
     for pins, status in ((PIN, "degraded"), (PIN.replace('"gone", ', ""), "ok")):
         (tmp_path / "site.toml").write_text(pins, "utf-8")
         assert [client.get("/api/health").json()["status"] for _ in "12"] == [status] * 2
-    assert caplog.text.count("pins 'gone'") == 1
+    assert caplog.text.count("pin 'gone'") == 1
 
 
 def test_a_relative_link_starts_from_the_questions_page_or_the_site(site_of, tmp_path):
@@ -216,7 +216,11 @@ def test_every_answer_is_shown_with_the_best_first(client_of, tmp_path):
     pd.DataFrame([question]).to_csv(tmp_path / "questions.csv", index=False)
     table = pd.DataFrame(answers | {"question_id": "1", "user_id": list("abc")})
     table.to_csv(tmp_path / "answers.csv", index=False)
-    page = client_of(Workspace(tmp_path / "workspace", tmp_path)).get("/question?id=1").text
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path))
+    given = client.get("/api/questions/1").json()["answers"]
+    facts = [(one["body"], one["score"], one["accepted"]) for one in given]
+    assert facts == [("Chosen", 1, True), ("Second", 5, False), ("Worst", 0, False)]
+    page = client.get("/question?id=1").text
     shown = re.findall(r'<h2>(.*)</h2>\s*<p class="post"[^>]*>(.*)</p>', page)
     assert shown == [("Best answer", "Chosen"), ("Answer 2", "Second"), ("Answer 3", "Worst")]
     assert "3 of its 4 answers" in page

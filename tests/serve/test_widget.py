@@ -153,12 +153,10 @@ def test_a_visit_in_firefox(firefox, site, cli):
             window.inputMethod = method;"""
         )
     find("[role=option]", "^粗大ごみ$").click()
-    firefox.execute_script("window.wasKept = true", sandbox=None)
     find("a.result", "出し方").click()
     wait_for(lambda: firefox.get_url() == f"{site.origin}/faq/bulky.html")
     firefox.go_back()
     find("a.result:focus", "出し方")
-    assert firefox.execute_script("return window.wasKept", sandbox=None)  # The back/forward cache.
     check_one_search_and_one_click(site, cli)
 
     box = find("[role=combobox]")
@@ -176,7 +174,7 @@ def test_a_visit_in_firefox(firefox, site, cli):
 
 
 def search(page, text):
-    page.get_by_role("combobox").fill(text)
+    page.get_by_role("combobox").first.fill(text)
     page.keyboard.press("Enter")
 
 
@@ -201,6 +199,24 @@ def test_a_visitor_writes_a_question_and_opens_its_duplicate_by_keyboard(
     expect(opened.value.locator("h1")).to_have_text("Our own page")
     expect(page.locator("#title")).to_have_value("粗大ごみの出し方")
     assert not site.log.exists() and page.evaluate("sessionStorage.length") == 0
+
+
+def test_back_returns_to_the_result_from_the_back_forward_cache_too(launch, site):
+    with launch(ignore_default_args=["--disable-back-forward-cache"]) as browser:
+        for address in (f"{site.origin}/sticky.html", site.server):
+            page = browser.new_page()
+            page.goto(address)
+            search(page, "粗大ごみの出し方")
+            page.get_by_role("link", name="粗大ごみの出し方").focus()
+            page.evaluate("window.wasKept = true")
+            page.keyboard.press("Enter")
+            page.wait_for_url("**/bulky.html")
+            # Playwright loses track of a page that comes back from the cache.
+            send = partial(page.context.new_cdp_session(page).send, "Runtime.evaluate")
+            send({"expression": "setTimeout(() => history.back())"})
+            root = 'document.querySelector("ltr-search")?.shadowRoot ?? document'
+            focused = {"expression": f"window.wasKept && ({root}).activeElement?.textContent"}
+            wait_for(lambda: send(focused)["result"].get("value") == "粗大ごみの出し方")  # noqa: B023
 
 
 def test_results_float_under_a_sticky_header_and_can_be_closed(page, site, check_accessibility):

@@ -9,11 +9,11 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,9 @@ import pandas as pd
 from ltr.data.tables.source import text_blocks
 from ltr.errors import InputError
 from ltr.progress import log
+
+# A search's text and time, the ids that it showed, their ranks, and those that were clicked.
+Page = tuple[str, datetime | np.datetime64 | None, Sequence[str], Iterable[int], Collection[str]]
 
 _BULK_ACTIONS = ({"index"}, {"create"}, {"delete"})
 _CLICKS = ("click", "click_through")
@@ -81,41 +84,53 @@ def read_ubi(path: Path | str, *, encoding: str | None = None) -> tuple[pd.DataF
     # search has position 0, so any 0 in the file shows which kind it is.
     positions = (p for s in searches.values() for p in (*s.shown.values(), *s.clicked.values()))
     first_position = 0 if 0 in positions else 1
-    pages, shown, places, clicked = [], list[str](), list[int](), list[bool]()
-    texts: dict[str, str] = {}
-    for number, search in enumerate(searches.values(), 1):
-        if search.pages or search.shown or not search.text:
-            left_out["response records"] += len(search.responses)
-        ranks = _ranks(search, first_position)
-        if not (search.text and ranks):
-            left_out["searches without their text or results"] += bool(search.clicked or ranks)
-            continue
-        left_out["results without a position"] += len({*search.shown, *search.clicked} - {*ranks})
-        if search.text not in texts:
-            texts[search.text] = logged_query_id(search.text)
-        pages.append((str(number), texts[search.text], search.time, len(ranks)))
-        page = sorted(ranks, key=ranks.__getitem__)
-        shown += page
-        places += map(ranks.__getitem__, page)
-        clicked += map(search.clicked.__contains__, page)
-    if not pages:
+
+    def pages() -> Iterator[Page]:
+        for search in searches.values():
+            if search.pages or search.shown or not search.text:
+                left_out["response records"] += len(search.responses)
+            ranks = _ranks(search, first_position)
+            if not (search.text and ranks):
+                left_out["searches without their text or results"] += bool(search.clicked or ranks)
+                continue
+            unplaced = {*search.shown, *search.clicked}.difference(ranks)
+            left_out["results without a position"] += len(unplaced)
+            shown = sorted(ranks, key=ranks.__getitem__)
+            yield search.text, search.time, shown, sorted(ranks.values()), search.clicked
+
+    queries, clicks = click_frames(pages())
+    if clicks.empty:
         raise InputError(
             f"{path}: no search here has both its text and its results; log user_query, and "
             "impression events with positions or query_response_hit_ids"
         )
     if counts := [f"{what} ({count:,})" for what, count in (+left_out).most_common(8)]:
         log.warning("%s: left out: %s.", path, "; ".join(counts))
-    numbers, query_ids, times, lengths = zip(*pages, strict=True)
-    owners = np.repeat(np.arange(len(pages)), lengths)
+    return queries, clicks
+
+
+def click_frames(pages: Iterable[Page]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The queries of any log, and a row for each result shown."""
+    id_of = cache(logged_query_id)
+    texts, times, lengths, shown, ranks, clicked = [], [], [], list[str](), list[int](), []
+    for text, time, ids, places, opened in pages:
+        texts.append(text)
+        times.append(time)
+        lengths.append(len(ids))
+        clicked += [len(shown) + ids.index(one) for one in opened if one in ids]
+        shown += ids
+        ranks += places
+    page = np.repeat(np.arange(len(lengths)), lengths)
+    queries = pd.DataFrame({"query_id": list(map(id_of, texts)), "text": texts}, dtype="str")
     clicks = {
-        "impression_id": pd.array(numbers, "str").take(owners),
-        "query_id": pd.array(query_ids, "str").take(owners),
+        "impression_id": pd.array(np.arange(1, len(lengths) + 1), "str").take(page),
+        "query_id": queries["query_id"].array.take(page),
         "question_id": pd.array(shown, "str"),
-        "rank": np.array(places, np.int64),
-        "clicked": np.array(clicked),
-        "time": pd.array(times, "datetime64[ns]").take(owners),
+        "rank": np.array(ranks, np.int64),
+        "clicked": np.isin(np.arange(len(page)), clicked),
+        "time": np.array(times, "datetime64[us]").astype("datetime64[ns]")[page],
     }
-    queries = pd.DataFrame({"query_id": list(texts.values()), "text": list(texts)}, dtype="str")
+    queries = queries.drop_duplicates(ignore_index=True)
     return queries.assign(before=pd.Series(dtype="datetime64[ns]")), pd.DataFrame(clicks)
 
 

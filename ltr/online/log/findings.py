@@ -108,15 +108,15 @@ def _topic(queries: list[str], usage: Usage, successes: int) -> Topic:
     # One success may follow several of these queries, and still counts once.
     following = {success for query in queries for success in usage.retyped.get(query, ())}
     retyped = Counter(query for _, query in sorted(following))
-    failures, followers = sum(one.failed for one in counts), retyped.total()
-    # The log does not say who searched. On a busy site a popular query follows every failure, so
-    # a query must follow this one far more often than its share of all successes would suggest.
-    retyped_as = (
-        query
-        for query, times in retyped.most_common(5)
-        if times >= max(2, failures / 4)
-        and _is_more_than_chance(times, followers, usage.queries[query].opened, successes)
-    )
+    failures = sum(one.failed for one in counts)
+
+    def is_retyping(query: str) -> bool:
+        # The log does not say who searched. On a busy site a popular query follows every failure,
+        # so it must follow this one far more often than its share of all successes would suggest.
+        times = retyped[query]
+        expected = len(following) * max(usage.queries[query].opened - times, 0) / successes
+        return bool(times >= max(2, failures / 4) and times > expected + 4 * expected**0.5 + 1)
+
     return Topic(
         queries,
         sum(one.searches for one in counts),
@@ -125,18 +125,8 @@ def _topic(queries: list[str], usage: Usage, successes: int) -> Topic:
         sum(one.weak for one in counts),
         list(dict.fromkeys(word for one in counts for word in one.missing_words)),
         max(clicked, key=clicked.__getitem__, default=None),
-        next(retyped_as, None),
+        next((query for query, _ in retyped.most_common(5) if is_retyping(query)), None),
     )
-
-
-def _is_more_than_chance(times: int, followers: int, total: int, successes: int) -> bool:
-    """Whether a query followed a failed search far more often than chance would explain.
-
-    It was `times` of the `followers`, which are the successful searches just after the failure. In
-    the whole log, it was `total` of the `successes`.
-    """
-    expected = followers * max(total - times, 0) / successes
-    return bool(times > expected + 4 * expected**0.5 + 1)
 
 
 def _plain_words(query: str) -> list[str]:
