@@ -16,9 +16,12 @@ import typing
 from collections import abc
 from functools import cache, wraps
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin
 
 from ltr.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _Public = TypeVar("_Public")
 _STAND_INS: dict[Any, Any] = {int: Integral, float: Real}
@@ -33,6 +36,16 @@ def public(target: _Public) -> _Public:
         if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(target, name, _checked(member))
     return cast(_Public, target)
+
+
+def as_frame(
+    source: Any, read: abc.Callable[..., "pd.DataFrame"], what: str, columns: abc.Sequence[str] = ()
+) -> "pd.DataFrame":
+    """The frame, or what `read` finds at the path. It must have these columns."""
+    frame = read(source) if isinstance(source, str | os.PathLike) else source
+    if absent := [name for name in columns if name not in frame]:
+        raise InputError(f"no column {absent[0]} in {what}; give {', '.join(columns)}")
+    return frame
 
 
 def notebook_html(*parts: Any) -> str:

@@ -9,16 +9,29 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.clicks.bias import fit_position_model, perplexity
+from ltr.clicks.bias import fit_position_model
 from ltr.data.formats.clicklogs import read_clicks
 from ltr.report.render.text import print_table
 
 RESAMPLES = 500
 
 
+def click_chances(model, shown):
+    """For rows of query_id, question_id and rank; an unknown pair is an average one."""
+    attraction = shown[["query_id", "question_id"]].merge(model.pairs, how="left")["attraction"]
+    attraction = attraction.fillna(model.pairs["attraction"].mean()).to_numpy()
+    return attraction * model.examined(shown["rank"].to_numpy())
+
+
+def perplexity(log, chances):
+    """How well `chances` predict a raw log's clicks, by rank: 1 is perfect, 2 is a coin toss."""
+    surprise = pd.Series(-np.log2(np.where(log["clicked"], chances, 1 - chances)))
+    return 2 ** surprise.groupby(log["rank"].to_numpy()).mean()
+
+
 def compare(rows, model, by_rank):
     """Mean perplexity over ranks, and an interval for the gain from resampled queries."""
-    rows = rows.assign(baseline=rows["rank"].map(by_rank), fitted=model.click_chances(rows))
+    rows = rows.assign(baseline=rows["rank"].map(by_rank), fitted=click_chances(model, rows))
 
     def perplexities(sample):
         return [

@@ -1,6 +1,5 @@
 """`ltr eval`, `ltr pool`, `ltr validate` and `ltr fuse`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -29,13 +28,15 @@ if TYPE_CHECKING:
 app = Commands()
 
 Runs = Annotated[
-    list[str], Argument(metavar="RUN...", help="NTCIR or TREC runs, or folders of them.")
+    list[str],
+    Argument(metavar="RUN...", help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder."),
 ]
 Gains = Annotated[str, Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")]
 TextSource = Annotated[
     Path | None,
     Option(help="Where to find the questions' text: by default ./.ltr, if it exists."),
 ]
+_LEAST_SHARE_HELD = 0.95
 _QRELS = "The judgments. Repeat it to add a table that `ltr pool` wrote and you filled in."
 
 
@@ -66,8 +67,9 @@ def evaluate(
     trials: Annotated[int, Option(min=1, max=1_000_000, help="Shuffles for Tukey's test.")] = 5000,
     seed: Seed = 0,
     format: Annotated[
-        Literal["table", "tsv", "markdown", "latex", "json"], Option(help="How to write it.")
-    ] = "table",
+        Literal["table", "tsv", "markdown", "latex", "json"] | None,
+        Option(help="By default, what the name of --output says, or else table."),
+    ] = None,
     table: Annotated[
         Literal["means", "intervals", "baseline", "pairs", "queries"] | None,
         Option(help="Write this table, for every metric, instead of the summary."),
@@ -82,19 +84,17 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
-    # Arrow's own allocator starts with huge pages, and clearing those can take a third of the time.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from ltr.data.formats.queries import read_queries
-    from ltr.data.output import open_output
     from ltr.offline import files
     from ltr.offline.compare import compare
     from ltr.offline.significance import Significance
     from ltr.parallel import read_ahead
-    from ltr.report.offline.text import paper_table, render_comparison
+    from ltr.report.offline.text import paper_table, write_comparison
     from ltr.report.render.latex import write_latex
+    from ltr.report.render.text import format_for
 
-    if json and format not in ("table", "json"):
+    if json and format not in (None, "table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
+    form = format_for(output, "json" if json else format)
     names, baseline = files.with_baseline(
         files.run_files(runs, besides=[*qrels, queries]), baseline
     )
@@ -103,9 +103,7 @@ def evaluate(
         raise InputError(f"{output}: that file is a run; name another file after --output")
     query_texts: dict[str, str] = {}
     if queries:
-        judgments, query_texts = files.of_queries(
-            judgments, read_queries(queries, encoding=encoding)
-        )
+        judgments, query_texts = files.of_queries(judgments, queries, encoding=encoding)
         if judgments.empty:
             raise InputError(
                 f"{queries}: none of these queries is judged in {sources}; check the ids"
@@ -129,8 +127,7 @@ def evaluate(
         offline_report(comparison, named, texts).write(report, figures)
     if latex:
         write_latex(latex, *paper_table(comparison))
-    with open_output(output) as file:
-        file.write(render_comparison(comparison, "json" if json else format, table))
+    write_comparison(comparison, output, form, table)
 
 
 @app.command()
@@ -151,7 +148,6 @@ def pool(
     encoding: Encoding = None,
 ) -> None:
     """List the runs' unjudged pairs with their text. Fill in the grades, and use it as --qrels."""
-    from ltr.data.formats.queries import read_queries
     from ltr.data.output import write_table
     from ltr.offline import files, pooling
     from ltr.parallel import read_ahead
@@ -166,7 +162,7 @@ def pool(
     pairs = pooling.top_pairs(read_ahead(frames), depth)
     query_texts: dict[str, str] = {}
     if queries:
-        pairs, query_texts = files.of_queries(pairs, read_queries(queries, encoding=encoding))
+        pairs, query_texts = files.of_queries(pairs, queries, encoding=encoding)
         if pairs.empty:
             raise InputError(f"{queries}: no run has any of these queries; check the ids")
     texts, origin = _texts(workspace, data, query_texts, pairs["question_id"])
@@ -215,7 +211,10 @@ def fuse(
     depth: Annotated[
         int | None, Option(min=1, help="Keep this many questions a query; by default all.")
     ] = None,
-    format: Annotated[Literal["ntcir", "trec"], Option(help="The run's format.")] = "ntcir",
+    format: Annotated[
+        Literal["ntcir", "trec", "json"] | None,
+        Option(help="By default ntcir, or ranx's json for a .json file."),
+    ] = None,
     description: Annotated[str | None, Option(help="The run's first line or tag.")] = None,
     output: Output = None,
     encoding: Encoding = None,
@@ -235,7 +234,7 @@ def fuse(
     if qrels:
         judgments = read_qrels(qrels, encoding=encoding)
         fit = fit_weights(frames, judgments, metric, norm=norm, gains=gains, seed=seed)
-        _tell_fit(fit, names, metric)
+        _tell_fit(fit, list(names), metric)
         shares = [*fit.weights]
     fused = fusion.fuse(frames, method, weights=shares, norm=norm)
     kept = fused if depth is None else fused[fused["rank"] <= depth]
@@ -257,12 +256,16 @@ def _texts(
     try:
         space = Workspace(workspace or DEFAULT_WORKSPACE, data)
         index = space.current_index()
-        if (index.docs_of(question_ids.unique()) < 0).all():
+        own = space.data.queries() if space.has_data else None
+        is_held = index.docs_of(question_ids.unique()) >= 0
+        # Numbers as ids agree by chance, so a workspace that was not named must hold nearly all.
+        if is_held.mean() <= (0 if workspace or data else _LEAST_SHARE_HELD):
             raise InputError(
-                f"{space.path}: it holds none of these questions; name their workspace"
+                f"{space.path}: it holds {is_held.sum():,} of these {len(is_held):,} questions; "
+                "name their workspace with --workspace"
             )
         source = f"questions from {space.path}"
-        if not queries and space.has_data and (own := space.data.queries()) is not None:
+        if not queries and own is not None:
             queries = dict(zip(own["query_id"], own["text"], strict=True))
             source += f", queries from {space.data.path} (--queries names others)"
     except InputError as error:

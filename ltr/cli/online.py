@@ -49,7 +49,9 @@ def multileave(
     context: click.Context,
     runs: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN]...", help="NTCIR or TREC runs, or folders of them."),
+        Argument(
+            metavar="[RUN]...", help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder."
+        ),
     ] = None,
     qrels: Qrels = None,
     log_file: Annotated[
@@ -98,12 +100,12 @@ def multileave(
     encoding: Encoding = None,
 ) -> None:
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
-    from ltr.data.output import open_output
     from ltr.online.log.live_results import analyse_live_log
     from ltr.report.online import text
     from ltr.report.online.page import live_report, online_report, write_online_latex
-    from ltr.report.render.text import to_json
+    from ltr.report.render.text import format_for, to_json, write_frame, write_text
 
+    form = format_for(output, "json" if json else None)
     if log_file:
         _refuse_simulation_options(context)
         results = analyse_live_log(log_file, baseline=baseline)
@@ -118,14 +120,16 @@ def multileave(
             files = {"Judgments": qrels, "Click rates": attraction, "Frequencies": frequencies}
             data = {name: str(path) for name, path in files.items() if path}
             online_report(experiment, data).write(report, figures)
-    if latex:
-        if experiment is None:
-            raise InputError(f"{log_file}: no search here mixed several models; leave out --latex")
+    if experiment is None and (latex or form == "tsv"):
+        raise InputError(f"{log_file}: no search here mixed several models, so there is no table")
+    if experiment and latex:
         write_online_latex(latex, experiment)
-    if estimate and experiment:
-        summary = text.render_plan(experiment)
-    with open_output(output) as file:
-        file.write(to_json(content) if json else summary)
+    if experiment and form == "tsv":
+        write_frame(experiment.table.reset_index(), output, form)
+    elif form == "json":
+        write_text(to_json(content), output)
+    else:
+        write_text(text.render_plan(experiment) if estimate and experiment else summary, output)
 
 
 def _simulated_experiment(context: click.Context) -> "Experiment":
@@ -167,7 +171,7 @@ def _simulated_experiment(context: click.Context) -> "Experiment":
 @app.command()
 def simulate(
     context: click.Context,
-    run: Annotated[Path, Argument(help="The NTCIR or TREC run that users are shown.")],
+    run: Annotated[Path, Argument(help="The run that users are shown.")],
     qrels: Qrels = None,
     user: UserName = "position",
     impressions: Annotated[

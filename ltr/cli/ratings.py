@@ -23,7 +23,7 @@ from ltr.progress import log
 
 app = Commands()
 
-Model = Annotated[
+IrtModel = Annotated[
     Literal["1pl", "2pl", "3pl"],
     Option(help="One common slope; a slope an item; also guessing."),
 ]
@@ -83,7 +83,7 @@ def ratings(
     print_table(rated.summary)
     if len(check := rated.reputation_check()):
         print()
-        print_table(check, title="Correlation with reputation")
+        print_table(check, title="Correlation with reputation, and its regression on each score")
     if output:
         rated.write(output)
         log.info("Wrote users.tsv and questions.tsv in %s", output)
@@ -101,7 +101,7 @@ def irt(
         Path,
         Argument(help="Wide (a column an item) or long (a row a response): 1, 0, blank."),
     ],
-    model: Model = "2pl",
+    model: IrtModel = "2pl",
     method: Annotated[
         Literal["marginal", "birnbaum"],
         Option(help="Marginal maximum likelihood, or Birnbaum's alternation."),
@@ -158,7 +158,7 @@ def hardness(
     pool: Annotated[
         Literal["mixed", "forests"], Option(help="Many families of model, or forests alone.")
     ] = "mixed",
-    model: Model = "2pl",
+    model: IrtModel = "2pl",
     runs: Annotated[int, Option(min=1, max=1000, help="Forests of each size.")] = 10,
     trees: Annotated[int, Option(min=1, help="Trees a fold to draw forests from.")] = 300,
     folds: Annotated[int, Option(min=2, help="Models respond out of fold.")] = 5,
@@ -178,7 +178,7 @@ def hardness(
     from ltr.data.formats.letor import is_letor, read_letor
     from ltr.data.output import write_table
     from ltr.data.tables.reader import read_table
-    from ltr.report.render.text import print_table, to_json
+    from ltr.report.render.text import print_table, render_parts, to_json
     from ltr.studies.hardness import HardnessSettings, pair_hardness, table_hardness
 
     settings = HardnessSettings(pool, model, runs, trees, folds, instances, seed)
@@ -191,15 +191,19 @@ def hardness(
     elif table:
         found = pair_hardness(read_letor(table), settings)
     else:
+        from ltr.offline.pooling import Texts
         from ltr.workspace import Workspace
 
-        found = pair_hardness(Workspace(workspace, data, encoding=encoding).features(), settings)
+        space = Workspace(workspace, data, encoding=encoding)
+        pairs, queries = space.features(), space.data.queries()
+        asked = {} if queries is None else dict(queries[["query_id", "text"]].to_numpy())
+        found = pair_hardness(pairs, settings, texts=Texts(asked, space.current_index()))
     if json:
         print(to_json({"instances": found.instances, "models": found.models}), end="")
     else:
-        print_table(found.summary)
-        print()
-        print_table(found.noisiest(10), title="The most negative slopes; check these labels first")
+        print(render_parts([found.summary, found.verdict]))
+        if len(suspects := found.noisiest(10)):
+            print_table(suspects, title="The most negative slopes; check these labels first")
     if output:
         write_table(found.instances, output)
     if report or figures:

@@ -1,14 +1,17 @@
 """How attractive each question is for its query, once position is accounted for."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ltr.clicks.bias import PRIOR_SHARE, PositionBias, chosen_bias, estimate_bias
 from ltr.clicks.rates import count_clicks
+from ltr.data.formats.clicklogs import click_frame
 from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
+from ltr.public import notebook_html, public
 from ltr.storage import Array
 
 # The prior on attraction is worth this many clicks, so a lone click at most doubles an estimate.
@@ -31,13 +34,17 @@ class Attraction:
     identified: bool
     summary: str
 
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary, self.pairs)
 
-def estimate_attraction(log: pd.DataFrame, *, bias: str | None = None) -> Attraction:
-    """Correct a raw click log, or clickthrough rates, for position.
+
+@public
+def estimate_attraction(log: pd.DataFrame | Path | str, *, bias: str | None = None) -> Attraction:
+    """Correct a raw click `log`, or click rates, for position.
 
     The bias is estimated from the log, unless `bias` names one, such as `power` or `power:0.5`.
     """
-    counts = count_clicks(log)
+    counts = count_clicks(click_frame(log))
     ranks, places = np.unique(counts.rank, return_inverse=True)
     if bias is None:
         found = estimate_bias(counts)

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.rates import ClickCounts, count_clicks, rank_bands
-from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.storage import Array
 
@@ -135,22 +134,14 @@ class PositionModel:
 
     pairs: pd.DataFrame
     examination: "pd.Series[float]"
-    mean_attraction: float
 
     def examined(self, rank: Array) -> Array:
         chances: Array = np.interp(rank, self.examination.index, self.examination)
         return chances
 
-    def click_chances(self, shown: pd.DataFrame) -> Array:
-        """For rows of query_id, question_id and rank; an unknown pair is an average one."""
-        attraction = shown[PAIR].merge(self.pairs, how="left")["attraction"]
-        return attraction.fillna(self.mean_attraction).to_numpy() * self.examined(
-            shown["rank"].to_numpy()
-        )
-
 
 def fit_position_model(log: pd.DataFrame) -> PositionModel:
-    """Fit raw clicks or clickthrough rates, to predict clicks or to imitate the log's users.
+    """Fit raw clicks or clickthrough rates, by EM, to imitate the log's users.
 
     If questions never change rank, the model explains the whole fall of clicks by position. That
     predicts clicks well but gives poor labels, so training uses `estimate_attraction`.
@@ -175,11 +166,4 @@ def fit_position_model(log: pd.DataFrame) -> PositionModel:
     return PositionModel(
         counts.pairs.assign(attraction=attraction),
         pd.Series(examination, pd.Index(ranks, name="rank"), name="examination"),
-        float(attraction.mean()),
     )
-
-
-def perplexity(log: pd.DataFrame, chances: Array) -> "pd.Series[float]":
-    """How well `chances` predict a raw log's clicks, by rank: 1 is perfect, 2 is a coin toss."""
-    surprise = pd.Series(-np.log2(np.where(log["clicked"], chances, 1 - chances)))
-    return 2 ** surprise.groupby(log["rank"].to_numpy()).mean()

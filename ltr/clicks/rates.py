@@ -1,12 +1,15 @@
 """Either click format as counts, and the click rates that need no click model."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ltr.data.formats.clicklogs import click_frame
 from ltr.data.layouts import DEMOGRAPHICS, PAIR
 from ltr.errors import InputError
+from ltr.public import public
 from ltr.storage import Array
 
 # A rate such as 1, 0.5 or 0.333 more likely comes from a few impressions than from many.
@@ -108,11 +111,15 @@ def organisers_grades(log: pd.DataFrame) -> pd.DataFrame:
     return rates[PAIR].assign(grade=np.floor((4 * corrected / highest).fillna(0)))
 
 
-def to_clickthrough(clicks: pd.DataFrame) -> pd.DataFrame:
-    """A raw log as OpenLiveQ reports it: each pair's most frequent rank and three-decimal rate.
+@public
+def to_clickthrough(clicks: pd.DataFrame | Path | str) -> pd.DataFrame:
+    """The raw log `clicks` as OpenLiveQ reports it: each pair's most frequent rank, and its rate.
 
     A raw log has no demographics, so every group gets an equal share.
     """
+    clicks = click_frame(clicks)
+    if "clicked" not in clicks:
+        raise InputError("these are click rates already; give a raw log")
     cells = clicks.groupby([*PAIR, "rank"])["clicked"].agg(["size", "sum"]).reset_index()
     pairs = cells.sort_values("size", ascending=False, kind="stable").groupby(PAIR, as_index=False)
     totals = pairs.agg(rank=("rank", "first"), shown=("size", "sum"), clicks=("sum", "sum"))

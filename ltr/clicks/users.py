@@ -3,14 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ltr.clicks.attraction import group_attraction
 from ltr.clicks.bias import BIAS_SHAPES, PositionModel, fit_position_model
+from ltr.data.formats.clicklogs import click_frame
 from ltr.errors import InputError
 from ltr.offline.frames import PairLookup, conform_qrels
+from ltr.public import public
 from ltr.storage import Array
 
 # The chances of a click and then of stopping, from the lowest grade up, on 3 and on 5 grades.
@@ -65,21 +68,26 @@ class Behaviour:
         return clicks
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class User:
-    """One of `USERS`; docs/clicks.md describes them.
+    """A simulated user, for `multileave` and `simulate_clicks`.
 
-    The chance of looking at a rank is `BIAS_SHAPES[bias]` raised to the power `bias_strength`.
-    `fitted_to` is the click log that the user `fitted` imitates. If `attraction` is a click log,
-    the user likes what that log's users (or one `group` of them) clicked, and ignores judgments.
-    `stops_unclicked` lets a cascade user leave without a click, as some simulators do.
+    name: `perfect`, `navigational`, `informational` or `openliveq`, who may stop after a click;
+        `position` or `random`, whose attention falls with rank; or `fitted`.
+    bias, bias_strength: attention falls as `power`, `exponential` or `logarithmic`, raised to
+        this strength.
+    fitted_to: the click log that the user `fitted` imitates.
+    attraction, group: a click log. The user likes what its users clicked, or one demographic group
+        of them, and ignores the judgments.
+    stops_unclicked: the user may also leave without a click, as in some simulators.
     """
 
     name: str = "navigational"
     bias: str | None = None
     bias_strength: float | None = None
-    fitted_to: pd.DataFrame | None = None
-    attraction: pd.DataFrame | None = None
+    fitted_to: pd.DataFrame | Path | str | None = None
+    attraction: pd.DataFrame | Path | str | None = None
     group: str | None = None
     stops_unclicked: bool = False
 
@@ -91,15 +99,17 @@ class User:
         if not 0 <= (self.bias_strength or 0) < math.inf:
             raise InputError(f"a bias strength of {self.bias_strength} is impossible; try 0 to 3")
         if (self.name == "fitted") != (self.fitted_to is not None):
-            raise InputError("the user `fitted` and --fit-to LOG go together; give both or neither")
+            raise InputError(
+                "the user `fitted` and a log to fit to go together; give both or neither"
+            )
         if self.name == "fitted" and self._bias:
             raise InputError(
                 "the user `fitted` has the bias of its log; leave out the bias options"
             )
         if self.group and self.attraction is None:
-            raise InputError("--group picks from click rates; give them with --attraction FILE")
+            raise InputError("a group is picked from click rates; give those as the attraction")
         if self.name == "random" and self.attraction is not None:
-            raise InputError("the user `random` ignores --attraction; choose another user")
+            raise InputError("the user `random` ignores attraction; choose another user")
 
     def __str__(self) -> str:
         details = ["{} bias of strength {:g}".format(*self._bias)] if self._bias else []
@@ -108,12 +118,12 @@ class User:
         return self.name + (f" ({'; '.join(details)})" if details else "")
 
     def queries(self, qrels: pd.DataFrame | None) -> "pd.Index[str]":
-        """The queries that have judgments, or click rates if the user follows `attraction`."""
+        """The queries that `qrels` judges, or those with click rates that the user follows."""
         queries: pd.Index[str] = pd.Index(self._opinions(qrels)["query_id"].unique())
         return queries
 
     def facing(self, pairs: pd.DataFrame, qrels: pd.DataFrame | None, length: int) -> Behaviour:
-        """How the user treats these pairs on a page of `length`. Unjudged counts as grade 0."""
+        """How the user treats `pairs` on a page of `length`. Not in `qrels` counts as grade 0."""
         opinions = self._opinions(qrels)
         queries, query_ids = pd.factorize(opinions["query_id"])
         rows = PairLookup(queries, opinions["question_id"]).find(
@@ -135,7 +145,7 @@ class User:
         if self._taste is not None:
             return self._taste
         if qrels is None:
-            raise InputError("simulated users need --qrels FILE, or click rates with --attraction")
+            raise InputError("simulated users need qrels, or click rates as their attraction")
         return conform_qrels(qrels).rename(columns={"grade": "value"})
 
     def _chances_by_grade(self, grades: int) -> tuple[list[float], list[float]]:
@@ -162,10 +172,12 @@ class User:
 
     @cached_property
     def _model(self) -> PositionModel | None:
-        return None if self.fitted_to is None else fit_position_model(self.fitted_to)
+        return None if self.fitted_to is None else fit_position_model(click_frame(self.fitted_to))
 
     @cached_property
     def _taste(self) -> pd.DataFrame | None:
         if self.attraction is None:
             return None
-        return group_attraction(self.attraction, self.group).rename(columns={"attraction": "value"})
+        return group_attraction(click_frame(self.attraction), self.group).rename(
+            columns={"attraction": "value"}
+        )

@@ -1,19 +1,20 @@
 """Which of several runs is best and how sure that is, as tables and in plain words."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 
 from ltr.errors import InputError
 from ltr.offline.evaluate import DEFAULT_METRICS, JUDGED_DEPTH, Assessment, Judge, Metrics
+from ltr.offline.files import Runs, named_runs
+from ltr.offline.frames import Pairs
 from ltr.offline.metrics import Gains
 from ltr.offline.significance import TIE, Significance, best_first, compare_pairs, mean_interval
 from ltr.progress import log
+from ltr.public import notebook_html, public
 
 JUDGED_SHARE = f"judged@{JUDGED_DEPTH}"
-_TABLES = ("per_query", "means", "intervals", "pairs", "coverage", "top_ten")
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,20 @@ class Comparison:
     def against_baseline(self) -> pd.DataFrame:
         return self.pairs[self.pairs["against"] == self.baseline].reset_index(drop=True)
 
-    def renamed(self, names: Mapping[str, str]) -> "Comparison":
-        """The same comparison, in which the runs have other names."""
+    def _repr_html_(self) -> str:
+        tested = self.against_baseline[["run", "metric", "difference", "low", "high", "p_tukey"]]
+        against = [f"Against the baseline, {self.baseline}:", tested] if len(tested) else []
+        return notebook_html(self.means, *against, *(verdict(self, m) for m in self.metrics))
 
-        def rename(table: pd.DataFrame) -> pd.DataFrame:
-            return table.assign(
-                **{c: table[c].map(names) for c in ("run", "against") if c in table}
-            )
-
-        tables: dict[str, Any] = {name: rename(getattr(self, name)) for name in _TABLES}
-        return replace(self, baseline=names[self.baseline], **tables)
+    def __repr__(self) -> str:
+        means = self.means.to_string(index=False, float_format="{:.4f}".format)
+        return "\n".join([means, *(verdict(self, metric) for metric in self.metrics)])
 
 
+@public
 def compare(
-    runs: Mapping[str, pd.DataFrame] | Iterable[tuple[str, pd.DataFrame]],
-    qrels: pd.DataFrame,
+    runs: Runs,
+    qrels: Pairs,
     metrics: Metrics = DEFAULT_METRICS,
     *,
     gains: Gains = None,
@@ -71,14 +71,16 @@ def compare(
     baseline: str | None = None,
     significance: Significance | None = None,
 ) -> Comparison:
-    """Score named runs as `evaluate` does, and test every pair.
+    """Score several runs and test every pair. The result prints as a table with its verdict.
 
-    Given as an iterator of (name, run), only one run need be in memory at a time. The baseline
-    is the first run unless one is named.
+    runs: `{name: run}`, a list of runs, or a folder. A file in a list is named by its path, and a
+        frame by its place. From an iterator of (name, run), one run is in memory at a time.
+    qrels, metrics, gains, condensed: as in `evaluate`. The first metric orders the runs.
+    baseline: the name of the run that the others are tested against; by default the first.
+    significance: `Significance(alpha=0.05, trials=5000, seed=0)`, for Tukey's test.
     """
     judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
-    named_runs = runs.items() if isinstance(runs, Mapping) else runs
-    assessed = {name: judge.assess(run) for name, run in named_runs}
+    assessed = {name: judge.assess(run) for name, run in named_runs(runs)}
     return compare_assessed(judge, assessed, baseline=baseline, significance=significance)
 
 
@@ -184,8 +186,8 @@ def verdict(comparison: Comparison, metric: str) -> str:
 def interval_meaning(comparison: Comparison) -> str:
     return (
         "For the judged queries the means are exact. Low and high bound a "
-        f"{100 * (1 - comparison.significance.alpha):g}% interval for queries at large, if these "
-        "are a random sample of them."
+        f"{100 * (1 - comparison.significance.alpha):g}% interval across queries, if the judged "
+        "ones are a random sample of all that users might ask."
     )
 
 

@@ -7,10 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
-from ltr.index.ragged import starts_of, take_ranges
-from ltr.offline.frames import PairLookup, RankedRun, conform_qrels, ranked_run, repeated_pair
+from ltr.index.ragged import ranges, starts_of
+from ltr.offline.frames import (
+    PairLookup,
+    Pairs,
+    RankedRun,
+    conform_qrels,
+    ranked_run,
+    repeated_pair,
+)
 from ltr.offline.metrics import Floats, Gains, Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
+from ltr.public import public
 
 DEFAULT_METRICS = ("ndcg@10", "err@10", "q")
 JUDGED_DEPTH = 10
@@ -18,18 +26,24 @@ JUDGED_DEPTH = 10
 Metrics = str | Sequence[str | Metric]
 
 
+@public
 def evaluate(
-    run: pd.DataFrame,
-    qrels: pd.DataFrame,
+    run: Pairs,
+    qrels: Pairs,
     metrics: Metrics = DEFAULT_METRICS,
     *,
     gains: Gains = None,
     condensed: bool = False,
 ) -> pd.DataFrame:
-    """A row for each judged query, indexed by `query_id`, and a column for each metric as typed.
+    """Score a run: a row for each judged query, and a column for each metric.
 
-    A judged query that the run lacks scores 0, and a query without judgments is left out; both
-    are counted in a warning. `condensed` first removes the unjudged questions from each list.
+    run: a frame of `query_id, question_id` with `rank` or `score`, a file, or
+        `{query: {question: score}}`. A judged query that it lacks scores 0, and a query without
+        judgments is left out. Both are counted in a warning.
+    qrels: a frame of `query_id, question_id, grade`, a file, or `{query: {question: grade}}`.
+    metrics: names such as `ndcg@10`, `q`, `map`, `mrr` and `recall@100`.
+    gains: `linear`, `exponential`, or the gains of grades 1, 2, ... as a list.
+    condensed: first remove the unjudged questions from each list.
     """
     judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
     assessment = judge.assess(run)
@@ -72,7 +86,7 @@ class Judge:
 
     def __init__(
         self,
-        qrels: pd.DataFrame,
+        qrels: Pairs,
         metrics: Metrics = DEFAULT_METRICS,
         *,
         gains: Gains = None,
@@ -107,13 +121,13 @@ class Judge:
             ]
         return []
 
-    def assess(self, run: pd.DataFrame | RankedRun) -> Assessment:
+    def assess(self, run: Pairs | RankedRun) -> Assessment:
         ranked = ranked_run(run)
         positions = self.query_ids.get_indexer(ranked.query_ids)
         grades = self.grades_of(ranked.frame, positions[ranked.queries])
         rows, sizes = ranked.lists(positions, len(self.query_ids))
         offsets = starts_of(sizes)
-        top = take_ranges(rows, offsets[:-1], np.minimum(sizes, JUDGED_DEPTH))
+        top = rows[ranges(offsets[:-1], np.minimum(sizes, JUDGED_DEPTH))]
         # `take` first copies a whole text column, so the column is cut down to the top rows before.
         is_top = np.zeros(len(grades), bool)
         is_top[top] = True
@@ -156,5 +170,5 @@ def _named(metrics: Metrics) -> dict[str, Metric]:
     if isinstance(metrics, str):
         metrics = metrics.replace(",", " ").split()
     if not metrics:
-        raise InputError("no metric is named; give one or more, such as --metrics ndcg@10,q")
+        raise InputError("no metric is named; give one or more, such as ndcg@10,q")
     return {str(metric): parse_metric(str(metric)) for metric in metrics}

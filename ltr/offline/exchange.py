@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr.data.formats.nested import by_query, flat
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels, conform_run
-
-_ByQuery = dict[str, dict[str, float]]
 
 
 def to_ranx_run(run: pd.DataFrame, name: str | None = None) -> Any:
@@ -17,16 +16,16 @@ def to_ranx_run(run: pd.DataFrame, name: str | None = None) -> Any:
     import ranx
 
     run = conform_run(run).sort_values(["query_id", "rank"], kind="stable")
-    by_query = run.groupby("query_id")
+    lists = run.groupby("query_id")
     has_scores = "score" in run and np.isfinite(run["score"]).all()
-    if not has_scores or (by_query["score"].diff() == 0).any():
-        run = run.assign(score=by_query.cumcount(ascending=False) + 1.0)
-    return ranx.Run(_nested(run, "score"), name=name or run.attrs.get("description"))
+    if not has_scores or (lists["score"].diff() == 0).any():
+        run = run.assign(score=lists.cumcount(ascending=False) + 1.0)
+    return ranx.Run(by_query(run, "score"), name=name or run.attrs.get("description"))
 
 
 def from_ranx_run(run: Any) -> pd.DataFrame:
     """The frame of a `ranx.Run`; tied scores are ordered as in a TREC file."""
-    frame = conform_run(_flat(run.to_dict(), "score"))[[*PAIR, "rank", "score"]]
+    frame = conform_run(flat(run.to_dict(), "score"))[[*PAIR, "rank", "score"]]
     frame.attrs["description"] = run.name or ""
     return frame
 
@@ -37,20 +36,8 @@ def to_ranx_qrels(qrels: pd.DataFrame) -> Any:
         raise InputError("ranx would cut the fractions off these grades; scale them to integers")
     import ranx
 
-    return ranx.Qrels(_nested(qrels, "grade"))
+    return ranx.Qrels(by_query(qrels, "grade"))
 
 
 def from_ranx_qrels(qrels: Any) -> pd.DataFrame:
-    return conform_qrels(_flat(qrels.to_dict(), "grade"))
-
-
-def _nested(frame: pd.DataFrame, column: str) -> _ByQuery:
-    return {
-        str(query): dict(zip(rows["question_id"].tolist(), rows[column].tolist(), strict=True))
-        for query, rows in frame.groupby("query_id")
-    }
-
-
-def _flat(nested: _ByQuery, column: str) -> pd.DataFrame:
-    rows = [(query, *pair) for query, values in nested.items() for pair in values.items()]
-    return pd.DataFrame(rows, columns=[*PAIR, column])
+    return conform_qrels(flat(qrels.to_dict(), "grade"))

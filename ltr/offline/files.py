@@ -1,42 +1,71 @@
-"""Finding and reading the runs and judgments that are named on the command line."""
+"""Finding, naming and reading the runs and judgments that a user gives."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from ltr.data.formats.nested import is_ranx
 from ltr.data.formats.pool_table import PAIR_KEY
 from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.queries import read_queries
 from ltr.data.formats.runs import read_run
-from ltr.data.layouts import PAIR
+from ltr.data.layouts import PAIR, QUERIES
 from ltr.data.tables.reader import read_table
+from ltr.data.tables.source import TextFile
 from ltr.errors import InputError
+from ltr.offline.frames import Pairs
 from ltr.progress import log, progress
+
+Runs = Mapping[str, Pairs] | Iterable[tuple[str, Pairs] | Pairs] | Path | str
 
 # Documents that people keep in a folder of runs, such as the reports on them.
 _NOT_RUNS = {".md", ".html", ".png", ".svg", ".pdf", ".tex", ".json", ".log"}
 
 
-def run_files(arguments: Sequence[str], *, besides: Sequence[Path | None] = ()) -> list[str]:
-    """Each file as typed, and the files directly in each folder, by name.
+def run_files(arguments: Sequence[str], *, besides: Sequence[Path | None] = ()) -> dict[str, Path]:
+    """The runs by name, from arguments that are each `FILE`, `NAME=FILE` or a folder.
 
-    A folder's hidden files, documents and the files in `besides` are passed over.
+    A file without a name is named by its path as typed. A folder's hidden files, its documents and
+    the files in `besides` are passed over.
     """
     others = {path.resolve() for path in besides if path}
-    names = []
+    files: dict[str, Path] = {}
     for argument in arguments:
-        names += _runs_in(argument, others) if Path(argument).is_dir() else [argument]
-    return list(dict.fromkeys(names))
+        name, _, file = argument.partition("=")
+        if not (name and file) or Path(argument).exists():  # A file's own name may hold "=".
+            name = file = argument
+        if name == file and Path(file).is_dir():
+            files |= {one: Path(one) for one in _runs_in(file, others)}
+        elif files.setdefault(name, Path(file)) != Path(file):
+            raise InputError(f"two runs are named {name}; give each its own name")
+    return files
+
+
+def named_runs(runs: Runs) -> Iterator[tuple[str, Pairs]]:
+    """Each run with its name, however a Python user has listed them."""
+    if isinstance(runs, Path | str):
+        runs = run_files([str(runs)])
+    names: set[str] = set()
+    for place, run in enumerate(runs.items() if isinstance(runs, Mapping) else runs, 1):
+        own_name = str(run) if isinstance(run, Path | str) else f"run {place}"
+        name, pairs = run if isinstance(run, tuple | list) else (own_name, run)
+        if name in names:
+            raise InputError(f"two runs are named {name}; give each its own name")
+        names.add(name)
+        yield name, pairs
+    if not names:
+        raise InputError("no run is given; give one or more")
 
 
 def read_runs(
-    names: Sequence[str], *, encoding: str | None = None
+    files: Mapping[str, Path], *, encoding: str | None = None
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each name with its run, read only when it is asked for."""
-    with progress("Reading runs", len(names)) as advance:
-        for name in names:
-            yield name, read_run(Path(name), encoding=encoding)
+    with progress("Reading runs", len(files)) as advance:
+        for name, path in files.items():
+            yield name, read_run(path, encoding=encoding)
             advance(1)
 
 
@@ -69,40 +98,46 @@ def is_unused_pool(path: Path) -> bool:
     return {PAIR_KEY, "grade"} <= set(table) and bool((table["grade"] == "").all())
 
 
-def of_queries(pairs: pd.DataFrame, queries: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+def of_queries(
+    pairs: pd.DataFrame, path: Path, *, encoding: str | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """The rows of the queries in a query file or a list of ids, and their texts if it has any."""
-    # A file that lists only ids is read like a file of query texts, so its ids are in the `text`
-    # column, and `query_id` holds only the numbers 1, 2, 3 and so on.
+    if path.suffix.lower() in (".txt", ".tsv", ".csv") and path.is_file():
+        first = next(iter(TextFile(path, encoding).head), "").strip()
+        if "query_id" in QUERIES.positions([first]):  # A list of ids under a header.
+            ids = read_table(path, encoding=encoding).iloc[:, 0]
+            return pairs[pairs["query_id"].isin(ids)], {}
+    queries = read_queries(path, encoding=encoding)
+    # Without a header, a list of ids is read like a file of query texts.
     if queries["text"].isin(pairs["query_id"].unique()).mean() > 0.5:
         return pairs[pairs["query_id"].isin(queries["text"])], {}
     texts = dict(zip(queries["query_id"], queries["text"], strict=True))
     return pairs[pairs["query_id"].isin(queries["query_id"])], texts
 
 
-def with_baseline(names: list[str], baseline: str | None) -> tuple[list[str], str | None]:
-    """The runs' names, including the baseline, and the name that the baseline has among them.
+def with_baseline(
+    files: dict[str, Path], baseline: str | None
+) -> tuple[dict[str, Path], str | None]:
+    """The runs including the baseline, and the name that the baseline has among them.
 
-    `baseline` may be any path to one of the runs, the file name of one, or a further run.
+    `baseline` may be a run's name, its file's name, any path to it, or a further run.
     """
-    if baseline is None or baseline in names:
-        return names, baseline
-    path = Path(baseline)
+    if baseline is None or baseline in files:
+        return files, baseline
+    name, path = next(iter(run_files([baseline]).items()))
     if path.exists():
-        same = [name for name in names if Path(name).resolve() == path.resolve()]
-        return (names, same[0]) if same else ([baseline, *names], baseline)
-    named = [name for name in names if baseline in (Path(name).name, Path(name).stem)]
+        same = [known for known, file in files.items() if file.resolve() == path.resolve()]
+        return (files, same[0]) if same else ({name: path} | files, name)
+    named = [known for known, file in files.items() if baseline in (file.name, file.stem)]
     if len(named) != 1:
         raise InputError(f"--baseline {baseline} does not name one run; give its path")
-    return names, named[0]
+    return files, named[0]
 
 
 def files_in(folder: Path) -> list[Path]:
     """The files directly in a folder, by name, except hidden files and documents."""
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if path.is_file() and not path.name.startswith(".") and path.suffix.lower() not in _NOT_RUNS
-    )
+    files = (path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+    return sorted(path for path in files if path.suffix.lower() not in _NOT_RUNS or is_ranx(path))
 
 
 def _runs_in(folder: str, others: set[Path]) -> list[str]:

@@ -1,6 +1,8 @@
 """Runs and judgments from Python: checking them, ordering them and finding their pairs."""
 
+from collections.abc import Callable, Mapping
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +11,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ltr.data.layouts import PAIR, QRELS, RUN
+from ltr.data.formats.nested import Nested, flat
+from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.runs import read_run
+from ltr.data.layouts import PAIR, QRELS, RUN, Layout
 from ltr.data.tables.reader import with_our_names
 from ltr.errors import InputError
-from ltr.index.ragged import take_ranges
+from ltr.index.ragged import ranges
 from ltr.offline.metrics import Integers
+from ltr.public import as_frame
+
+# A run or judgments: a frame, a file, or {query: {question: score or grade}}.
+Pairs = pd.DataFrame | Path | str | Nested
 
 _PAIRS_A_BLOCK = 4096
 
 
-def conform_qrels(qrels: pd.DataFrame) -> pd.DataFrame:
+def conform_qrels(qrels: Pairs) -> pd.DataFrame:
     """The judgments with ids as text. Every grade must be a finite number."""
-    qrels = _with_text_ids(with_our_names(qrels, QRELS), "the judgments", [*PAIR, "grade"])
+    qrels = _frame_of(qrels, read_qrels, QRELS, "grade", "the judgments")
     grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():
         raise InputError("the judgments are empty or lack a grade; give each pair a number")
@@ -42,10 +51,10 @@ class RankedRun(NamedTuple):
         starts, sizes = np.zeros((2, count), np.intp)
         starts[positions[is_kept]] = (np.cumsum(lengths) - lengths)[is_kept]
         sizes[positions[is_kept]] = lengths[is_kept]
-        return take_ranges(self.order, starts, sizes), sizes
+        return self.order[ranges(starts, sizes)], sizes
 
 
-def conform_run(run: pd.DataFrame) -> pd.DataFrame:
+def conform_run(run: Pairs) -> pd.DataFrame:
     """The run with text ids and a `rank`.
 
     Without ranks, the order is by falling score as in TREC, and without scores it is by row.
@@ -53,11 +62,11 @@ def conform_run(run: pd.DataFrame) -> pd.DataFrame:
     return ranked_run(run).frame
 
 
-def ranked_run(run: pd.DataFrame | RankedRun) -> RankedRun:
+def ranked_run(run: Pairs | RankedRun) -> RankedRun:
     """`conform_run`, together with the order of its rows."""
     if isinstance(run, RankedRun):
         return run
-    run = _with_text_ids(with_our_names(run, RUN), "the run", PAIR)
+    run = _frame_of(run, read_run, RUN, "score", "the run")
     ordering = [name for name in ("rank", "score") if name in run and len(run)]
     for name in ordering:
         if run[name].dtype.kind not in "iuf" or (name == ordering[0] and run[name].hasnans):
@@ -103,9 +112,12 @@ def _check_scores_follow_ranks(run: RankedRun) -> None:
         )
 
 
-def _with_text_ids(frame: pd.DataFrame, what: str, columns: list[str]) -> pd.DataFrame:
-    if absent := [name for name in columns if name not in frame]:
-        raise InputError(f"no column {absent[0]} in {what}; give {', '.join(columns)}")
+def _frame_of(
+    pairs: Pairs, read: Callable[..., pd.DataFrame], layout: Layout, number: str, what: str
+) -> pd.DataFrame:
+    """The pairs under our column names, with ids as text."""
+    frame = flat(pairs, number) if isinstance(pairs, Mapping) else as_frame(pairs, read, what)
+    frame = as_frame(with_our_names(frame, layout), read, what, layout.required)
     if any(frame[name].hasnans for name in PAIR):
         raise InputError(f"a row of {what} has no id; drop or mend it")
     return frame.astype(dict.fromkeys(PAIR, "str"))

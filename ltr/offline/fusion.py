@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import conform_run, order_within, repeated_pair
+from ltr.offline.frames import Pairs, conform_run, order_within, repeated_pair
 from ltr.offline.metrics import Floats, Integers
 from ltr.progress import log
+from ltr.public import public
 from ltr.storage import Array
 
 RANK_METHODS = ("rrf", "isr", "bordafuse")
@@ -24,17 +25,22 @@ NORMS = ("min-max", "zmuv", "sum", "rank")
 _SCORE_DECIMALS = 12
 
 
+@public
 def fuse(
-    runs: Sequence[pd.DataFrame],
+    runs: Sequence[Pairs],
     method: str | None = None,
     *,
     weights: Sequence[float] | None = None,
     norm: str = "min-max",
 ) -> pd.DataFrame:
-    """A run of every pair that any of `runs` lists.
+    """One run of every pair that any of the runs lists.
 
-    The method is `rrf`, or `wsum` if there are weights. `norm` scales each query's scores for the
-    methods that read scores; a run without scores is scored by its ranks.
+    runs: two or more, each as `evaluate` takes it.
+    method: by rank `rrf`, `isr` or `bordafuse`; by score `wsum`, `sum`, `mnz`, `max` or `med`.
+        The default is `rrf`, or `wsum` if there are weights.
+    weights: one for each run, for `wsum`. `fit_weights` finds them.
+    norm: how each query's scores are scaled first: `min-max`, `zmuv`, `sum` or `rank`. A run
+        without scores is scored by its ranks.
     """
     method = method or ("rrf" if weights is None else "wsum")
     check_fusion(len(runs), method, weights, norm)
@@ -63,7 +69,7 @@ def check_fusion(run_count: int, method: str, weights: Sequence[float] | None, n
     if weights is None:
         return
     if method != "wsum":
-        raise InputError(f"{method} takes no weights; use --method wsum")
+        raise InputError(f"{method} takes no weights; use the method wsum")
     if len(weights) != run_count:
         raise InputError(f"{len(weights)} weights for {run_count} runs; give one for each run")
     if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
@@ -77,8 +83,8 @@ class RunUnion:
     `run`, `pair`, `rank` and `score` have one entry for each row of each run.
     """
 
-    def __init__(self, runs: Sequence[pd.DataFrame], norm: str) -> None:
-        runs = [conform_run(run) for run in runs]
+    def __init__(self, given: Sequence[Pairs], norm: str) -> None:
+        runs = [conform_run(run) for run in given]
         if any(run.empty for run in runs):
             raise InputError("one of the runs is empty; leave it out")
         rows = pd.concat([run[PAIR] for run in runs], ignore_index=True)

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from ltr.errors import InputError
 from ltr.offline.evaluate import Judge
-from ltr.offline.frames import conform_qrels, conform_run, order_within
+from ltr.offline.frames import Pairs, conform_qrels, conform_run, order_within
 from ltr.offline.fusion import RunUnion, check_fusion
 from ltr.offline.metrics import Floats, Gains, Metric, parse_metric
 from ltr.offline.significance import TIE
 from ltr.progress import log, progress
+from ltr.public import public
 
 FOLDS = 5
 _UNITS = 20
@@ -41,21 +42,26 @@ class FittedWeights:
     query_count: int
 
 
+@public
 def fit_weights(
-    runs: Sequence[pd.DataFrame],
-    qrels: pd.DataFrame,
+    runs: Sequence[Pairs],
+    qrels: Pairs,
     metric: str | Metric = "ndcg@10",
     *,
     norm: str = "min-max",
     gains: Gains = None,
     seed: int = 0,
 ) -> FittedWeights:
-    """Weights for `fuse(runs, weights=..., norm=norm)`; `seed` splits the queries into folds."""
+    """Find the weights for `fuse(runs, weights=..., norm=norm)` that maximise `metric`.
+
+    `runs`, `qrels` and `gains` are as `evaluate` takes them, and `seed` splits the queries into
+    folds. The result has the `weights`, and the `held_out_score` to report.
+    """
     check_fusion(len(runs), "wsum", None, norm)
-    runs = [conform_run(run) for run in runs]
-    judge = Judge(_judgments_of(runs, qrels), [parse_metric(str(metric))], gains=gains)
-    runs = [run[judge.queries_of(run) >= 0] for run in runs]
-    blend = _Blend(runs, judge, norm)
+    frames = [conform_run(run) for run in runs]
+    judge = Judge(_judgments_of(frames, qrels), [parse_metric(str(metric))], gains=gains)
+    frames = [run[judge.queries_of(run) >= 0] for run in frames]
+    blend = _Blend(frames, judge, norm)
 
     folds = np.random.default_rng(seed).permutation(len(judge.query_ids)) % FOLDS
     held_out = np.zeros(len(folds))
@@ -66,14 +72,14 @@ def fit_weights(
     units = blend.best(folds >= 0)
     return FittedWeights(
         weights=[unit // math.gcd(*units) for unit in units],
-        run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in runs],
+        run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in frames],
         fitted_score=float(blend.scores(units).mean()),
         held_out_score=float(held_out.mean()),
         query_count=len(folds),
     )
 
 
-def _judgments_of(runs: Sequence[pd.DataFrame], qrels: pd.DataFrame) -> pd.DataFrame:
+def _judgments_of(runs: Sequence[pd.DataFrame], qrels: Pairs) -> pd.DataFrame:
     qrels = conform_qrels(qrels)
     listed = [qrels["query_id"].isin(run["query_id"].unique()) for run in runs]
     kept = qrels[np.any(listed, axis=0)]

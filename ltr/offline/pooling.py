@@ -11,8 +11,9 @@ from ltr.data.formats.pool_table import PAIR_KEY, pair_key
 from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import conform_qrels, ranked_run
+from ltr.offline.frames import Pairs, conform_qrels, ranked_run
 from ltr.progress import log
+from ltr.public import public
 
 if TYPE_CHECKING:
     from ltr.index.reader import Index
@@ -47,29 +48,36 @@ class Texts:
         ]
         return pd.concat(parts).reindex(ids).fillna("")
 
+    def titles(self, question_ids: Iterable[str], length: int) -> "pd.Series[str]":
+        """Each question's title by id, or its body if it has no title."""
+        found = self.questions(question_ids, length)
+        return found["title"].where(found["title"] != "", found["body"])
+
 
 def _one_line(text: str, length: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= length else line[: length - 1] + "…"
 
 
+@public
 def pool(
-    runs: Iterable[pd.DataFrame],
-    qrels: pd.DataFrame | None = None,
+    runs: Iterable[Pairs],
+    qrels: Pairs | None = None,
     depth: int = 10,
     *,
     texts: Texts | None = None,
     keep_judged: bool = False,
 ) -> pd.DataFrame:
-    """Each unjudged pair in the top `depth` of any run, with its text and an empty `grade`.
+    """A table to judge: each pair in the top `depth` of any of the `runs` that `qrels` lacks.
 
     Within a query, the pairs that most runs list come first. No row says which run listed it, so
-    that cannot sway the judge. With `keep_judged`, all of `qrels` follows with its grades.
+    that cannot sway the judge. With `keep_judged`, all of `qrels` follows with its grades. `texts`
+    adds the text: `Texts(queries_by_id, workspace.current_index())`.
     """
     return table_to_judge(top_pairs(runs, depth), qrels, texts or Texts(), keep_judged)
 
 
-def top_pairs(runs: Iterable[pd.DataFrame], depth: int) -> pd.DataFrame:
+def top_pairs(runs: Iterable[Pairs], depth: int) -> pd.DataFrame:
     if depth < 1:
         raise InputError(f"a pool of depth {depth} is empty; give a depth of 1 or more")
     if not (tops := [_top(run, depth) for run in runs]):
@@ -79,7 +87,7 @@ def top_pairs(runs: Iterable[pd.DataFrame], depth: int) -> pd.DataFrame:
 
 
 def table_to_judge(
-    pairs: pd.DataFrame, qrels: pd.DataFrame | None, texts: Texts, keep_judged: bool
+    pairs: pd.DataFrame, qrels: Pairs | None, texts: Texts, keep_judged: bool
 ) -> pd.DataFrame:
     table = pairs.assign(grade=np.nan)
     if qrels is not None:
@@ -89,12 +97,12 @@ def table_to_judge(
         f"{len(table):,} of the {len(pairs):,} pooled pairs are unjudged "
         f"(queries: {table['query_id'].nunique():,})."
     )
-    if keep_judged:
-        table = pd.concat([table, qrels])
+    if keep_judged and qrels is not None:
+        table = pd.concat([table, conform_qrels(qrels)])
     return _with_texts(table.reset_index(drop=True), texts)
 
 
-def _top(run: pd.DataFrame, depth: int) -> pd.DataFrame:
+def _top(run: Pairs, depth: int) -> pd.DataFrame:
     run, queries, _, order = ranked_run(run)
     places = places_within(queries[order])
     return run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth])

@@ -33,8 +33,6 @@ def margins(samples: Floats, confidence: float) -> Floats:
     """Half the width of `mean_interval` for each column."""
     from scipy.special import stdtrit
 
-    if not 0 < confidence < 1:
-        raise InputError(f"a confidence of {confidence} is impossible; give one such as 0.95")
     size, columns = samples.shape
     if size < 2:
         return np.full(columns, np.nan)
@@ -107,11 +105,11 @@ class Significance:
 
     def __post_init__(self) -> None:
         if not 0 < self.alpha <= 0.5:
-            raise InputError(f"--alpha {self.alpha:g} is no significance level; try 0.05")
+            raise InputError(f"alpha {self.alpha:g} is no significance level; try 0.05")
         if (self.trials + 1) * self.alpha < 1:
             raise InputError(
-                f"{self.trials} trials can never reach --alpha {self.alpha:g}; "
-                f"give --trials {10 / self.alpha:.0f} or more"
+                f"{self.trials} trials can never reach alpha {self.alpha:g}; "
+                f"give {10 / self.alpha:.0f} trials or more"
             )
 
 

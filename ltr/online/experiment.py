@@ -10,7 +10,8 @@ from ltr.clicks.users import User
 from ltr.errors import InputError
 from ltr.offline.compare import abridged
 from ltr.offline.evaluate import DEFAULT_METRICS, Assessment, Judge, Metrics
-from ltr.offline.frames import RankedRun, ranked_run
+from ltr.offline.files import Runs, named_runs
+from ltr.offline.frames import Pairs, RankedRun, conform_qrels, ranked_run
 from ltr.online.methods.method import PAGE_LENGTH
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import method_named
@@ -21,6 +22,7 @@ from ltr.online.statistics.results import Experiment, Offline
 from ltr.online.statistics.tally import Tally
 from ltr.parallel import map_tasks, read_ahead
 from ltr.progress import log
+from ltr.public import public
 from ltr.storage import Array
 
 MAX_PAGE_LENGTH = 100
@@ -28,12 +30,17 @@ MAX_PAGE_LENGTH = 100
 _TASK_PHASES = (164_478, 148_976)
 
 
+@public
 @dataclass(frozen=True)
 class Design:
-    """The plan of an experiment. `impressions` is the budget for all of its phases.
+    """The plan of an experiment.
 
-    With `top_k` there are two phases, which share the budget in the same ratio as in OpenLiveQ-2.
-    An `adaptive` experiment drops runs as it goes, and may stop before the budget is spent.
+    impressions: the budget for all of its phases.
+    top_k: spend a second phase on this many of the best runs. The two phases share the budget as
+        in OpenLiveQ-2.
+    method: `ppm`, `team-draft`, `probabilistic`, `sample-only` or `optimized`.
+    length: the results on a page.
+    adaptive: drop runs as it goes, and stop once the winner is clear.
     """
 
     impressions: int = 100_000
@@ -45,11 +52,11 @@ class Design:
     def __post_init__(self) -> None:
         method_named(self.method)
         if self.adaptive and self.top_k is not None:
-            raise InputError("--adaptive chooses which runs go on; leave out --top-k")
+            raise InputError("an adaptive experiment chooses which runs go on; give no top k")
         if self.top_k is not None and self.top_k < 2:
-            raise InputError("a second phase compares at least two runs; raise --top-k")
+            raise InputError("a second phase compares at least two runs; raise the top k")
         if self.impressions < (2 if self.top_k else 1):
-            raise InputError("each phase needs an impression; raise --impressions")
+            raise InputError("each phase needs an impression; give more impressions")
         if not 1 <= self.length <= MAX_PAGE_LENGTH:
             raise InputError(
                 f"a page cannot hold {self.length} results; use 1 to {MAX_PAGE_LENGTH}"
@@ -65,9 +72,10 @@ class Design:
 OPENLIVEQ2 = Design(sum(_TASK_PHASES), top_k=30)
 
 
+@public
 def multileave(
-    runs: Mapping[str, pd.DataFrame] | Iterable[tuple[str, pd.DataFrame]],
-    qrels: pd.DataFrame | None,
+    runs: Runs,
+    qrels: Pairs | None,
     user: User | str = "navigational",
     design: Design | None = None,
     *,
@@ -76,12 +84,22 @@ def multileave(
     baseline: str | None = None,
     seed: int = 0,
 ) -> Experiment:
-    """Compare named runs by the clicks of a simulated user, and with their offline scores."""
+    """Compare runs by the clicks of a simulated user, and with their offline scores.
+
+    runs: two or more, as `compare` takes them.
+    qrels: the judgments that the user follows; None if it follows click rates instead.
+    user: a `User`, or the name of one.
+    design: a `Design`; by default one phase of 100,000 impressions with PPM.
+    frequencies: how often each query is asked, by id; by default all equally.
+    metrics: the offline metrics to set beside the credits.
+    baseline: the name of a run to test the others against.
+    seed: the same seed gives the same clicks.
+    """
+    qrels = None if qrels is None else conform_qrels(qrels)
     user, design = User(user) if isinstance(user, str) else user, design or Design()
     judge = None if qrels is None else Judge(qrels, metrics)
     assessed: dict[str, Assessment | None] = {}
-    named_runs = runs.items() if isinstance(runs, Mapping) else runs
-    rankings = Rankings.of_runs(_assessed(named_runs, judge, assessed), user.queries(qrels))
+    rankings = Rankings.of_runs(_assessed(named_runs(runs), judge, assessed), user.queries(qrels))
     names = list(assessed)
     if len(names) < 2:
         raise InputError("multileaving compares runs; give two or more, or a folder of them")
@@ -106,19 +124,17 @@ def multileave(
 
 
 def _assessed(
-    runs: Iterable[tuple[str, pd.DataFrame]],
+    runs: Iterable[tuple[str, Pairs]],
     judge: Judge | None,
     assessed: dict[str, Assessment | None],
 ) -> Iterator[RankedRun]:
     """Yield each run, and put its offline scores in `assessed`. Other threads read and score."""
 
-    def assess(named: tuple[str, pd.DataFrame]) -> tuple[str, RankedRun, Assessment | None]:
+    def assess(named: tuple[str, Pairs]) -> tuple[str, RankedRun, Assessment | None]:
         run = ranked_run(named[1])
         return named[0], run, judge.assess(run) if judge else None
 
     for name, run, assessment in map_tasks(assess, read_ahead(runs)):
-        if name in assessed:
-            raise InputError(f"two runs are named {name}; give each its own name")
         assessed[name] = assessment
         yield run
 

@@ -11,6 +11,7 @@ from ltr.online.methods.pool import Rankings
 from ltr.online.methods.ppm import PairwisePreference
 from ltr.online.methods.probabilistic import Probabilistic
 from ltr.online.methods.team_draft import SampleOnlyScored, TeamDraft
+from ltr.public import public
 
 METHODS: dict[str, type[Method]] = {
     "ppm": PairwisePreference,
@@ -34,10 +35,13 @@ def method_named(name: str) -> type[Method]:
     return method
 
 
+@public
 class MultileavedList:
     """One page mixed from several models' rankings: show `question_ids`, then `credit` clicks.
 
-    With PPM and the same `seed`, a longer page starts with the shorter one.
+    `rankings` has each model's question ids, best first. `method` is as in `Design`, and `length`
+    is the results on the page. With PPM and the same `seed`, a longer page starts with the
+    shorter one.
     """
 
     def __init__(
@@ -59,7 +63,7 @@ class MultileavedList:
         self.question_ids: list[str] = coded.ids[self._method.pool.questions[entries]].tolist()
 
     def credit(self, clicked: Collection[str]) -> dict[str, float]:
-        """Each model's credit for all the clicks on this page. Ids not shown are ignored."""
+        """Each model's credit for the ids `clicked` on this page. Others are ignored."""
         clicks = np.zeros(self._lists.shown.shape, bool)
         clicks[0, : len(self.question_ids)] = [shown in clicked for shown in self.question_ids]
         credits = (

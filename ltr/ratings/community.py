@@ -1,11 +1,16 @@
 """Skills and difficulties from a site's threads or crowds, as named columns."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ltr.data.folder import open_folder
+from ltr.data.layouts import ANSWER_FACTS
+from ltr.data.tables.reader import read_rows, rows_frame
 from ltr.errors import InputError
+from ltr.public import as_frame, public
 from ltr.ratings.items import Responses, discriminations
 from ltr.ratings.rasch import fit_rasch
 from ltr.ratings.threads import Threads, gather_threads, seconds
@@ -65,12 +70,20 @@ class Crowds:
 Community = Threads | Crowds
 
 
+@public
 @dataclass(frozen=True)
 class RatingSettings:
+    """How users and questions are rated.
+
+    trueskill: a `TrueSkillSettings`.
+    vote_threshold: for IRT, an answer with more votes is right even if it was not accepted. By
+        default it is the site's 90th percentile.
+    half_life: the share of the threads over which an answer's weight in its author's ability
+        halves.
+    """
+
     trueskill: TrueSkillSettings = field(default_factory=TrueSkillSettings)
-    # An answer with more votes is right even if not accepted. None: the site's 90th percentile.
     vote_threshold: float | None = None
-    # The share of the threads over which an answer's weight in its author's ability halves.
     half_life: float = 0.25
 
     def __post_init__(self) -> None:
@@ -144,9 +157,26 @@ def rate_community(
     return users, questions
 
 
+@public
 def rate_threads(
-    questions: pd.DataFrame, answers: pd.DataFrame, settings: RatingSettings | None = None
+    questions: pd.DataFrame | Path | str,
+    answers: pd.DataFrame | Path | str,
+    settings: RatingSettings | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Rate the users and the questions of loaded tables, without an index or text estimates."""
+    """The ratings of the users, and those of the questions, without an index or text estimates.
+
+    questions: `question_id, asker_id, created_at`, as `open_folder` reads them.
+    answers: `question_id, user_id, created_at, accepted, score`.
+    settings: a `RatingSettings`.
+    """
+    asked = ["question_id", "asker_id", "created_at"]
+    answered = ["question_id", "user_id", "created_at", "accepted", "score"]
+    questions = as_frame(questions, lambda p: open_folder(p).questions(), "the questions", asked)
+    answers = as_frame(
+        answers,
+        lambda p: rows_frame(read_rows(Path(p), ANSWER_FACTS, None)),
+        "the answers",
+        answered,
+    )
     threads = threads_of(questions, answers)
     return rate_community(threads, questions["question_id"], settings or RatingSettings())

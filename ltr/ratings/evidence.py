@@ -155,10 +155,6 @@ class SiteRecord:
         return np.empty(0) if self.answers is None else seconds(self.answers["created_at"])
 
 
-def community_of(index: Index, answers: pd.DataFrame | None) -> Community:
-    return SiteRecord(index, answers).community()
-
-
 @dataclass(frozen=True)
 class Shown:
     """The (query, question) pairs that someone saw or judged, as contests among `docs`."""

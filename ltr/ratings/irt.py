@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from ltr.data.tables.reader import read_table
 from ltr.errors import InputError
 from ltr.progress import log
+from ltr.public import as_frame, notebook_html, public
 from ltr.ratings.items import (
+    IrtModel,
     ItemModel,
-    Model,
     Responses,
     Trials,
     log_likelihoods,
@@ -36,20 +39,19 @@ _ITEMS = {"item", "question", "instance", "task"}
 _OUTCOMES = {"response", "resp", "correct", "is_correct", "right", "score", "value", "outcome"}
 
 
+@public
 @dataclass(frozen=True)
 class IrtSettings:
-    model: Model = "2pl"
+    """How `fit_irt` fits.
+
+    model: `1pl` has one slope for all items, `2pl` a slope for each, and `3pl` also guessing.
+    method: `marginal` maximum likelihood, or `birnbaum` for Birnbaum's alternation.
+    prior: `weak` normal priors on the items, or `none` for bounds alone.
+    """
+
+    model: IrtModel = "2pl"
     method: Literal["marginal", "birnbaum"] = "marginal"
     prior: Literal["weak", "none"] = "weak"
-
-    def __post_init__(self) -> None:
-        for name, choices in (
-            ("model", ("1pl", "2pl", "3pl")),
-            ("method", ("marginal", "birnbaum")),
-            ("prior", ("weak", "none")),
-        ):
-            if getattr(self, name) not in choices:
-                raise InputError(f"no IRT {name} {getattr(self, name)!r}; use {', '.join(choices)}")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ class IrtFit:
             f"{model.upper()} by {how}, prior {prior}: {len(self.items):,} items, "
             f"{len(self.respondents):,} respondents, log-likelihood {self.log_likelihood:.3f}"
         )
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.summary, self.items)
 
     def curves(self) -> Array:
         """The items as `ltr.ratings.items` takes them."""
@@ -171,14 +176,20 @@ class ResponseColumns:
     response: str | None = None
 
 
+@public
 def fit_irt(
-    table: pd.DataFrame, settings: IrtSettings | None = None, columns: ResponseColumns | None = None
+    table: pd.DataFrame | Path | str,
+    settings: IrtSettings | None = None,
+    columns: ResponseColumns | None = None,
 ) -> IrtFit:
-    """Fit a wide table (a row a respondent, a column an item) or a long one (a row a response).
+    """Fit an item response model. The result has the frames `items` and `respondents`.
 
-    A response is 1 or 0; a blank is no response.
+    table: wide (a column for each item) or long (a row for each response). A response is 1 or 0,
+        and a blank is no response.
+    settings: an `IrtSettings`; by default the 2PL.
+    columns: `ResponseColumns(respondent, item, response)`, where their names are not recognised.
     """
-    table = table.rename(columns=str)
+    table = as_frame(table, read_table, "the responses").rename(columns=str)
     columns = _recognised(table, columns or ResponseColumns())
     read = _wide if columns.item is None else _long
     responses, respondents, items = read(table, columns)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ltr.storage import Array
 
-Model = Literal["1pl", "2pl", "3pl"]
+IrtModel = Literal["1pl", "2pl", "3pl"]
 
 # Bounds on (a, d, c). Without them or a prior, an item that all or none got right would diverge.
 LOWEST = np.array([-15.0, -25.0, 0.0])
@@ -58,7 +58,7 @@ def _counts(owner: Array, correct: Array, size: int) -> tuple[Array, Array]:
 class ItemModel:
     """Which of (a, d, c) are fitted, and their normal prior. The 1PL has one common slope."""
 
-    name: Model = "2pl"
+    name: IrtModel = "2pl"
     centre: tuple[float, float, float] = (1.0, 0.0, 0.15)
     spread: tuple[float, float, float] = (2.0, 4.0, 0.1)
 

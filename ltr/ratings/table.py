@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltr.index.format.words import Words
-from ltr.index.keys import hash_strings, look_up, lookup_table
-from ltr.index.probing import find
+from ltr.index.keys import find, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.ratings.community import Community

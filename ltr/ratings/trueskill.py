@@ -8,16 +8,26 @@ import numpy as np
 
 from ltr.errors import InputError
 from ltr.jit import kernel
+from ltr.public import public
 from ltr.storage import Array
 
 
+@public
 @dataclass(frozen=True)
 class TrueSkillSettings:
-    mu: float = 25.0  # A new player's mean skill,
-    sigma: float = 25 / 3  # and its uncertainty.
-    beta: float = 25 / 6  # The luck in one game: a larger beta makes smaller updates.
-    tau: float = 0.0  # The drift of skill before each game.
-    draw_probability: float = 0.0  # Sets the margin by which a winner is taken to have won.
+    """TrueSkill's parameters.
+
+    mu, sigma: a new player's mean skill, and its uncertainty.
+    beta: the luck in one game. A larger beta makes smaller updates.
+    tau: the drift of skill before each game.
+    draw_probability: sets the margin by which a winner is taken to have won.
+    """
+
+    mu: float = 25.0
+    sigma: float = 25 / 3
+    beta: float = 25 / 6
+    tau: float = 0.0
+    draw_probability: float = 0.0
 
     def __post_init__(self) -> None:
         if not all(abs(value) < 1e9 for value in astuple(self)):

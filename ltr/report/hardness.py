@@ -4,9 +4,15 @@ import numpy as np
 
 from ltr.ratings.items import probability
 from ltr.report.irt import WIDEST_DIFFICULTY, ability_histogram, curves_section
-from ltr.report.render.labels import short_labels
-from ltr.report.render.page import Plot, Report, Section, first_rows
-from ltr.report.render.plots import MOST_POINTS, evenly, legend_below, new_plot, points_note
+from ltr.report.render.page import Block, Plot, Report, Section, first_rows, key_of
+from ltr.report.render.plots import (
+    MOST_POINTS,
+    evenly,
+    legend_below,
+    new_plot,
+    plot_labels,
+    points_note,
+)
 from ltr.studies.hardness import Hardness
 
 _MOST_SUSPECTS = 100
@@ -17,19 +23,20 @@ _DIFFICULTY_BINS = 12
 
 def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Report:
     instances, models = hardness.instances, hardness.models
-    if "row" in instances:
-        names = "row " + instances["row"].astype(str)
+    names = instances.iloc[:, 0].astype(str)
+    if "row" not in instances:
+        names += " / " + instances["question_id"].astype(str)
+    elif instances.columns[1] != "label" and instances.iloc[:, 1].is_unique:
+        names = instances.iloc[:, 1].astype(str)  # The table's own id.
     else:
-        names = instances["query_id"].astype(str) + " / " + instances["question_id"].astype(str)
+        names = "row " + names
     families = models.groupby("model", as_index=False).agg(
         runs=("ability", "size"), ability=("ability", "mean"), accuracy=("accuracy", "mean")
     )
     suspects = hardness.noisiest(len(instances))
-    verdict = [
-        f"{len(suspects):,} of the {len(instances):,} instances studied may have a wrong label: "
-        "better models get them wrong more often than worse models do.",
-        "A right label that the features cannot explain looks the same, so check them by eye.",
-    ]
+    verdict = [hardness.verdict]
+    if len(suspects):
+        verdict.append("A right label that the features cannot explain looks the same; check each.")
     if len(instances) < hardness.total:
         verdict.append(
             f"This is a sample: {len(instances):,} of {hardness.total:,} instances, with rare "
@@ -40,14 +47,15 @@ def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Rep
         "Discrimination is the slope of the instance's curve, which is negative for all of these."
     )
     pool = f"{len(models):,}, each tested only on instances that it was not trained on"
-    listed = first_rows(suspects, _MOST_SUSPECTS, "`--output` writes all.")
+    listed = first_rows(suspects, _MOST_SUSPECTS, "The option --output writes all.")
+    none = "There are none." if hardness.finds_noise else hardness.verdict
     return Report(
         "Instance hardness",
         verdict,
         {"Instances": source, "Models": pool, "Fit": hardness.fit.summary},
         [
-            Section("Classes", [hardness.summary, _principal_components(hardness)]),
-            Section("Suspect labels", [columns, *listed] if len(suspects) else ["There are none."]),
+            Section("Classes", [hardness.summary, *_principal_components(hardness)]),
+            Section("Suspect labels", [columns, *listed] if len(suspects) else [none]),
             curves_section(hardness.fit, names.tolist()),
             Section(
                 "Models",
@@ -61,32 +69,34 @@ def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Rep
     )
 
 
-def _principal_components(hardness: Hardness) -> Plot:
+def _principal_components(hardness: Hardness) -> list[Block]:
     figure, axes = new_plot(3.4)
     instances = hardness.instances
     shown = instances.iloc[evenly(np.arange(len(instances)), MOST_POINTS)]
-    labels = short_labels("label " + shown["label"].astype(str), 20)
+    labels = plot_labels(sorted({f"label {label}" for label in shown["label"]}))
     marks = {
         labels[f"label {label}"]: axes.scatter(rows["pc1"], rows["pc2"], s=10, alpha=0.6, lw=0)
         for label, rows in shown.groupby("label")
     }
     marks = marks if len(marks) <= _MOST_CLASSES else {}
     for name, rows, marker, size, colour in (
-        ("suspect", shown[shown["noise"]], "o", 26, "grey"),
+        ("suspect", shown[shown["discrimination"] < 0], "o", 26, "grey"),
         ("most suspect", instances.loc[hardness.noisiest(9).index], "s", 70, "black"),
     ):
-        marks[name] = axes.scatter(
-            rows["pc1"], rows["pc2"], size, "none", marker=marker, edgecolors=colour, lw=0.8
-        )
+        if len(rows):
+            marks[name] = axes.scatter(
+                rows["pc1"], rows["pc2"], size, "none", marker=marker, edgecolors=colour, lw=0.8
+            )
     axes.set(xlabel="first principal component", ylabel="second principal component")
     legend_below(figure, list(marks.values()), list(marks))
     caption = "The instances by class, on the two directions in which their features vary most."
-    return Plot("instances", figure, caption + points_note(len(shown), len(instances), "instances"))
+    caption += points_note(len(shown), len(instances), "instances")
+    return [Plot("instances", figure, caption), *key_of(labels, "class")]
 
 
 def _model_curves(hardness: Hardness) -> Plot:
     difficulty, families = hardness.instances["difficulty"], hardness.models.groupby("model")
-    is_rising = ~hardness.instances["noise"] & (difficulty.abs() < WIDEST_DIFFICULTY)
+    is_rising = (hardness.instances["discrimination"] >= 0) & (difficulty.abs() < WIDEST_DIFFICULTY)
     rising = difficulty[is_rising].sort_values().index.to_numpy()
     bins = [part for part in np.array_split(rising, _DIFFICULTY_BINS) if len(part)]
     places, curves = [difficulty[part].median() for part in bins], hardness.fit.curves()

@@ -6,15 +6,15 @@ import numpy as np
 
 from ltr.ratings.irt import IrtFit
 from ltr.ratings.items import derivatives, probability
-from ltr.report.render.labels import short_labels
-from ltr.report.render.page import Block, Plot, Report, Section, first_rows
+from ltr.report.render.page import Block, Plot, Report, Section, first_rows, key_of
 from ltr.report.render.plots import (
     BLUE,
     MOST_POINTS,
     ORANGE,
     evenly,
-    legend_below,
+    new_figure,
     new_plot,
+    plot_labels,
     points_note,
 )
 from ltr.storage import Array
@@ -26,12 +26,12 @@ _ABILITIES = np.linspace(-4, 4, 161)
 _COLUMNS = (
     "a is discrimination: how sharply the item tells able respondents from the others. b is "
     "difficulty: the ability at which its curve is steepest. c is the chance of guessing right. "
-    "Each `_se` is a standard error. Abilities have mean 0 and standard deviation 1."
+    "A column ending in _se is a standard error. Abilities have mean 0 and standard deviation 1."
 )
 
 
 def irt_report(fit: IrtFit, source: str = "a table of responses") -> Report:
-    items = first_rows(fit.items, _MOST_ROWS, "`--output` writes all.")
+    items = first_rows(fit.items, _MOST_ROWS, "The option --output writes all.")
     return Report(
         "Item response theory",
         _verdict(fit),
@@ -80,7 +80,7 @@ def curves_section(fit: IrtFit, names: Sequence[str]) -> Section:
     ):
         if len(rows):
             note = points_note(len(shown), len(rows), f"{kind} curves")
-            blocks.append(_curves(fit, shown, names, kind, f"The {kind} curves, {caption}.{note}"))
+            blocks += _curves(fit, shown, names, kind, f"The {kind} curves, {caption}.{note}")
     return Section("Item characteristic curves", [*blocks, _difficulty_and_discrimination(fit)])
 
 
@@ -91,13 +91,22 @@ def ability_histogram(fit: IrtFit, respondents: str) -> Plot:
     return Plot("abilities", figure, f"The abilities of the {respondents}.")
 
 
-def _curves(fit: IrtFit, rows: Array, names: Sequence[str], kind: str, caption: str) -> Plot:
-    figure, axes = new_plot()
-    lines = [axes.plot(_ABILITIES, probability(item, _ABILITIES))[0] for item in fit.curves()[rows]]
-    axes.set(xlabel="ability θ", ylabel="chance of a right response", ylim=(-0.02, 1.02))
-    labels = short_labels((names[row] for row in rows), 20)
-    legend_below(figure, lines, [labels[names[row]] for row in rows])
-    return Plot(f"{kind}-curves", figure, caption)
+def _curves(fit: IrtFit, rows: Array, names: Sequence[str], kind: str, caption: str) -> list[Block]:
+    """A small plot for each curve, because curves that coincide would hide each other."""
+    lines = -(-len(rows) // 3)
+    figure = new_figure(0.6 + 1.1 * lines)
+    grid = figure.subplots(
+        lines, min(3, len(rows)), sharex=True, sharey=True, squeeze=False
+    ).ravel()
+    labels = plot_labels((names[row] for row in rows), 14)
+    for axes, row, item in zip(grid, rows, fit.curves()[rows], strict=False):
+        axes.plot(_ABILITIES, probability(item, _ABILITIES), color=BLUE)
+        axes.set(title=labels[names[row]], ylim=(-0.05, 1.05))
+    for axes in grid[len(rows) :]:
+        axes.set_axis_off()
+    figure.supxlabel("ability θ", fontsize=9)
+    figure.supylabel("chance of being right", fontsize=9)
+    return [Plot(f"{kind}-curves", figure, caption), *key_of(labels, "item")]
 
 
 def _difficulty_and_discrimination(fit: IrtFit) -> Plot:

@@ -9,7 +9,7 @@ import pandas as pd
 from ltr.index.reader import Index
 from ltr.offline.pooling import Texts
 from ltr.ratings.trueskill import Games, TrueSkillSettings, play, update_factors
-from ltr.report.render.page import Block, Plot, Report, Section
+from ltr.report.render.page import Block, Plot, Report, Section, Tagged
 from ltr.report.render.plots import (
     BLUE,
     MOST_POINTS,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS = 10
+_METHODS = {"TrueSkill": ("trueskill", "games"), "IRT": ("irt_difficulty", "responses")}
 _QUESTION_COLUMNS = ("trueskill", "games", "irt_difficulty", "responses")
 _CONDUCT = (
     "less skilled, on easier questions",
@@ -37,17 +38,21 @@ _TERMS = {
     "its uncertainty, plus 10, so it is low where there is little evidence.",
     "games": "How many wins and losses a TrueSkill rating rests on.",
     "irt_difficulty": "Item response theory (IRT) treats each question as an item of a test. A "
-    "difficult question is one that even able respondents fail. Ordinary values lie near 0.",
-    "irt_ability": "A user's ability on the same scale. The average is 0.",
+    "difficult question is one that even able respondents fail.",
+    "irt_ability": "A user's ability on the same scale. A newcomer with no answers is at 0, and "
+    "answering raises it, so it partly measures activity.",
     "responses": "How many attempts an IRT rating rests on.",
     "right": "How many of a user's answers were accepted or voted high.",
+    "estimated": "The question has no games or responses for this rating, so it is estimated from "
+    "the text of questions that have.",
 }
 
 
 def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "a site") -> Report:
     """With the index, questions are shown with their text."""
-    terms = pd.DataFrame(_TERMS.items(), columns=["column", "meaning"])
-    sections = [Section("What the numbers mean", [ratings.meaning, terms, ratings.summary])]
+    sections = [
+        Section("What the numbers mean", [ratings.meaning, _glossary(ratings), ratings.summary])
+    ]
     verdict = ["Nothing could be rated.", ratings.meaning]
     if ratings.evidence != "none":
         hardest, easiest = (
@@ -69,18 +74,30 @@ def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "
     )
 
 
+def _glossary(ratings: Ratings) -> pd.DataFrame:
+    terms = dict(_TERMS)
+    for column, table in (("irt_difficulty", ratings.questions), ("irt_ability", ratings.users)):
+        if len(rated := table[table["responses"] > 0]):
+            terms[column] += f" The median here is {rated[column].median():.2f}."
+    return pd.DataFrame(terms.items(), columns=["term", "meaning"])
+
+
 def _question_lists(ratings: Ratings, texts: Texts, hardest: bool) -> dict[str, pd.DataFrame]:
     """The rated questions in order, by each method that measures difficulty on this evidence."""
-    methods = {"TrueSkill": ("trueskill", "games"), "IRT": ("irt_difficulty", "responses")}
+    methods = dict(_METHODS)
     if ratings.evidence == "labels":
         del methods["TrueSkill"]  # From labels it measures appeal, not difficulty.
     lists = {}
     for method, (rating, evidence) in methods.items():
         rated = ratings.questions[ratings.questions[evidence] > 0]
         table = (rated.nlargest if hardest else rated.nsmallest)(_ROWS, rating)
-        found = texts.questions(table["question_id"], 80)
-        titles = found["title"].where(found["title"] != "", found["body"])
-        table = table.assign(text=table["question_id"].map(titles))
+        table = table.assign(text=table["question_id"].map(texts.titles(table["question_id"], 80)))
+        for other, its_evidence in _METHODS.values():
+            if (table[its_evidence] == 0).any():
+                table[other] = [
+                    f"{value:.4f}" if count else Tagged("estimated", f"{value:.4f}")
+                    for value, count in zip(table[other], table[its_evidence], strict=True)
+                ]
         if len(table):
             heading = f"by {method}, of the {len(rated):,} that it rated"
             lists[heading] = table[["question_id", "text", *_QUESTION_COLUMNS]]
@@ -141,6 +158,8 @@ def _user_sections(ratings: Ratings) -> list[Section]:
     if ratings.users.empty:
         return []
     columns = ["user_id", "trueskill", "irt_ability", "games", "responses", "right"]
+    if "name" in ratings.users and ratings.users["name"].str.len().any():
+        columns.insert(0, "name")
     strongest = ratings.users.nlargest(_ROWS, "trueskill")[columns]
     intro = f"The {len(strongest)} strongest by TrueSkill, of {len(ratings.users):,}:"
     return [
@@ -162,7 +181,9 @@ def _reputation(ratings: Ratings) -> Section:
     _plain_log_axis(axes)
     text = (
         "The ratings do not use reputation. It grows with activity, so this is a weak check: "
-        "compare the row for a bare count of answers. A correlation of 1 is full agreement."
+        "compare the row for a bare count of answers. A correlation of 1 is full agreement. The "
+        "slope is the reputation that goes with one more point of the score, by least squares, and "
+        "its p-value is the chance of so steep a slope if the two were unrelated."
     )
     caption = "Each point is a user." + points_note(len(shown), len(users), "rated users")
     return Section(heading, [text, Plot("reputation", figure, caption), check])

@@ -41,12 +41,12 @@ _TREES = 30
 _MOST_ROWS_SIDE_BY_SIDE = 500_000  # Fits that run together each hold a copy of their rows.
 
 # A group's name, and whether these of its columns are ratings that come from labels.
-Block = tuple[str, bool]
-System = frozenset[Block]
+ColumnSet = tuple[str, bool]
+System = frozenset[ColumnSet]
 PLACEBO, SHUFFLED = "placebo_", "shuffled_"
 
 
-class Comparison(NamedTuple):
+class _Addition(NamedTuple):
     added: str
     to: str
     with_it: System
@@ -71,11 +71,11 @@ def ablate(
     present = list(dict.fromkeys(group for group, _ in blocks if group not in STAND_INS))
     if unknown := set(groups) - set(present):
         raise InputError(f"{min(unknown)!r} is not among the groups: {', '.join(present)}")
-    comparisons = _comparisons(set(blocks), [g for g in present if g in (groups or present)])
-    systems = dict.fromkeys(system for comparison in comparisons for system in comparison[2:])
+    additions = _additions(set(blocks), [g for g in present if g in (groups or present)])
+    systems = dict.fromkeys(system for addition in additions for system in addition[2:])
     ndcgs = _cross_validated(dataset, recipe, outer_folds(dataset, folds, by, recipe.seed), systems)
     table = []
-    for added, to, with_it, without_it in comparisons:
+    for added, to, with_it, without_it in additions:
         gains = np.subtract(ndcgs[with_it], ndcgs[without_it])
         means = np.mean(ndcgs[with_it]), np.mean(ndcgs[without_it])
         table.append((added, to, *means, gains.mean(), *mean_interval(gains)))
@@ -122,12 +122,12 @@ def verdict(table: pd.DataFrame) -> str:
     return f"The ratings add {gain('ratings')} to the nDCG@10 of text alone: {sources}; {skill}."
 
 
-def _block(group: str, feature: Feature) -> Block:
+def _block(group: str, feature: Feature) -> ColumnSet:
     is_rating = group in RATINGS or group in STAND_INS
     return group, is_rating and feature.min_weight is not None
 
 
-def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
+def _additions(blocks: set[ColumnSet], wanted: list[str]) -> list[_Addition]:
     def of(groups: Collection[str]) -> System:
         return frozenset(block for block in blocks if block[0] in groups)
 
@@ -135,11 +135,11 @@ def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
         return frozenset({(kind + group, from_labels) for group in RATINGS} & blocks)
 
     real = frozenset(blocks - of(STAND_INS))
-    rows = [Comparison(group, "all the rest", real, real - of([group])) for group in wanted]
+    rows = [_Addition(group, "all the rest", real, real - of([group])) for group in wanted]
     text, ratings, counts = of(TEXT), of(RATINGS), of(COUNTS)
     if not (text and RATINGS & set(wanted)):
         return rows
-    rows.append(Comparison("ratings", "text", text | ratings, text))
+    rows.append(_Addition("ratings", "text", text | ratings, text))
     site, labels = rated("", from_labels=False), rated("", from_labels=True)
     shuffled = rated(SHUFFLED, from_labels=False)
     random_labels = rated(PLACEBO, from_labels=True)
@@ -150,12 +150,12 @@ def _comparisons(blocks: set[Block], wanted: list[str]) -> list[Comparison]:
     } | ({WHO_WON: ratings} if shuffled else {})
     before, to = text, "text"
     for added, step in steps.items() if random_labels else ():
-        rows.append(Comparison(added, to, text | step, before))
+        rows.append(_Addition(added, to, text | step, before))
         before, to = text | step, "the row above"
     if counts:
         rows += [
-            Comparison("views and counts", "text", text | counts, text),
-            Comparison("ratings", "text, views and counts", text | counts | ratings, text | counts),
+            _Addition("views and counts", "text", text | counts, text),
+            _Addition("ratings", "text, views and counts", text | counts | ratings, text | counts),
         ]
     return rows
 

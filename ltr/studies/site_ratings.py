@@ -16,8 +16,9 @@ from ltr.learn.labels.sources import read_labels
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
 from ltr.progress import log
+from ltr.public import notebook_html
 from ltr.ratings.community import RatingSettings, mean_of, rate_community
-from ltr.ratings.evidence import community_of
+from ltr.ratings.evidence import SiteRecord
 from ltr.ratings.table import TextEstimator, estimate
 from ltr.ratings.threads import Threads
 from ltr.ratings.trueskill import conservative_score
@@ -28,6 +29,11 @@ EvidenceKind = Literal["threads", "crowds", "labels", "none"]
 BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
 FEWEST_CHOICES = 3
 _CANDIDATES = 100
+_CHECKED = {
+    "trueskill": "trueskill",
+    "irt_ability": "irt_ability",
+    "responses": "number of answers",
+}
 _AS_APPEAL = {"mu": "appeal_mu", "sigma": "appeal_sigma", "games": "appeal_games"}
 _AS_DIFFICULTY = {
     "hard_to_find": "irt_difficulty",
@@ -77,15 +83,32 @@ class Ratings:
         return float(ranks.corr().to_numpy()[0, 1]), len(rated)
 
     def reputation_check(self) -> pd.DataFrame:
-        """Correlations with reputation among users who played; empty without reputations."""
-        users = self.users[self.users["games"] > 0]
-        columns = ["trueskill", "irt_ability", "responses"]
-        if "reputation" not in users or users["reputation"].nunique() < 2:
+        """Each score against reputation, among users who played; empty without reputations.
+
+        `slope` and `intercept` are the least-squares regression of reputation on the score, and
+        `p_value` is the two-sided test of that slope, which is also the test of `pearson`.
+        """
+        from scipy.stats import linregress
+
+        if "reputation" not in self.users:
             return pd.DataFrame()
-        users = users[[*columns, "reputation"]].dropna()
-        pearson, spearman = (table.corr()["reputation"][columns] for table in (users, users.rank()))
-        table = pd.DataFrame({"users": len(users), "pearson": pearson, "spearman": spearman})
-        return table.rename(index={"responses": "number of answers"}).reset_index(names="score")
+        users, rows = self.users[self.users["games"] > 0].dropna(subset="reputation"), []
+        for score, name in _CHECKED.items():
+            if len(users) > 2 and users[[score, "reputation"]].nunique().min() > 1:
+                line = linregress(users[score], users["reputation"])
+                spearman = users[score].rank().corr(users["reputation"].rank())
+                rows.append(
+                    {"score": name, "users": len(users), "pearson": line.rvalue}
+                    | {"spearman": spearman, "slope": line.slope, "intercept": line.intercept}
+                    | {"p_value": line.pvalue}
+                )
+        return pd.DataFrame(rows)
+
+    def _repr_html_(self) -> str:
+        check = self.reputation_check()
+        hardest = self.questions[self.questions["games"] > 0].nlargest(10, "trueskill")
+        against = ["Against reputation:", check] if len(check) else []
+        return notebook_html(self.meaning, self.summary, *against, "Rated highest:", hardest)
 
     def write(self, folder: Path | str) -> None:
         tables = {
@@ -100,7 +123,7 @@ class Ratings:
 
 def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = None) -> Ratings:
     settings = settings or RatingSettings()
-    community = community_of(index, data.answers())
+    community = SiteRecord(index, data.answers()).community()
     users, questions = rate_community(
         community, index.question_ids(np.arange(index.size)), settings
     )
@@ -110,8 +133,8 @@ def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = 
         threshold = community.vote_threshold() if threshold is None else threshold
         log.info("For IRT, an answer is right if accepted or voted above %g.", threshold)
         users = _with_behaviour(users, questions, community)
-        if (reputations := data.users()) is not None:
-            users = users.merge(reputations, how="left", on="user_id")
+        if (profiles := data.users()) is not None:
+            users = users.merge(profiles, how="left", on="user_id")
     else:
         users = users[users["games"] > 0].reset_index(drop=True)
         evidence = "crowds" if len(users) else "none"

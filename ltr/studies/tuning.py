@@ -17,6 +17,7 @@ from ltr.learn.splits import outer_folds, split, validation_splits
 from ltr.offline.significance import mean_interval
 from ltr.parallel import map_threads
 from ltr.progress import progress
+from ltr.public import notebook_html
 
 _RANGES = {
     "num_leaves": (2, MOST_LEAVES),
@@ -45,6 +46,9 @@ class Tuning:
             "against {default:.4f} (gain {gain:+.4f}, 95% interval {low:+.4f} to {high:+.4f}). "
             "{advice}"
         ).format(trials=len(self.trials), advice=advice, **self.check)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.verdict, self.trials.nlargest(10, "ndcg@10"))
 
 
 def tune(dataset: RankingDataset, recipe: Recipe, seconds: float) -> Tuning:

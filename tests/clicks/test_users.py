@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eval.quality.click_model import click_chances, perplexity
 from ltr.clicks.attraction import group_attraction
-from ltr.clicks.bias import fit_position_model, perplexity
+from ltr.clicks.bias import fit_position_model
 from ltr.clicks.users import User
 from ltr.data.formats.clicklogs import read_clicks
 from ltr.errors import InputError
@@ -69,7 +70,7 @@ def test_em_recovers_a_position_based_user_who_can_then_be_imitated():
     log = pd.DataFrame(
         {"query_id": "q", "question_id": question.astype(str), "rank": rank + 1, "clicked": clicked}
     )
-    chances = fit_position_model(log).click_chances(log)
+    chances = click_chances(fit_position_model(log), log)
     assert np.abs(chances - attraction[question] * examination[rank]).mean() < 0.01
     rates = click_rates(User("fitted", fitted_to=log), judged(2, 0, 2, 2))
     assert rates == pytest.approx(examination * [0.9, 0.1, 0.9, 0.9], abs=0.03)
@@ -80,7 +81,7 @@ def test_the_fitted_model_predicts_a_real_log_better_than_rank_alone(public_data
         read_clicks(public_data("click-log") / f"{part}.tsv.gz") for part in ("train", "test")
     )
     by_rank = test["rank"].map(train.groupby("rank")["clicked"].mean()).to_numpy()
-    fitted = fit_position_model(train).click_chances(test)
+    fitted = click_chances(fit_position_model(train), test)
     assert perplexity(test, np.full(len(test), 0.5)).tolist() == [2] * 10
     assert perplexity(test, fitted).mean() < perplexity(test, by_rank).mean()
 

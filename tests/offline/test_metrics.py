@@ -191,7 +191,7 @@ def test_a_gain_of_zero_makes_a_grade_irrelevant():
 
 @pytest.mark.parametrize("gains", ["3,1", "-1,2", "1,nan", "1,inf", "0,0", "square", "", [], [1]])
 def test_unusable_gains_are_refused(gains):
-    with pytest.raises(InputError, match="--gains"):
+    with pytest.raises(InputError, match="gains"):
         Ideal.of([1, 2], [0, 2], gains)
 
 

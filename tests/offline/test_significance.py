@@ -69,5 +69,5 @@ def test_exchangeable_runs_are_rarely_told_apart():
 
 @pytest.mark.parametrize("settings", [{"alpha": 0}, {"alpha": 0.95}, {"trials": 10}])
 def test_settings_that_can_find_nothing_are_refused(settings):
-    with pytest.raises(InputError, match="--alpha"):
+    with pytest.raises(InputError, match="alpha"):
         Significance(**settings)

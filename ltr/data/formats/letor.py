@@ -19,6 +19,7 @@ from ltr.data.tables.source import TextFile
 from ltr.errors import InputError
 from ltr.parallel import map_tasks
 from ltr.progress import progress
+from ltr.public import as_frame, public
 from ltr.storage import Array
 
 _KEYS = ["query_id", "question_id", "grade"]
@@ -132,17 +133,22 @@ def _identified(keys: pd.DataFrame) -> pd.DataFrame:
     return ids.assign(grade=keys["grade"])
 
 
-def write_letor(frame: pd.DataFrame, path: Path | str | None) -> None:
-    """Every column but `query_id, question_id, grade` is a feature, numbered in order.
+@public
+def write_letor(frame: pd.DataFrame | Path | str, path: Path | str | None) -> None:
+    """Write `frame` as a LETOR file to `path`, or to standard output if that is None.
 
+    Every column but `query_id, question_id, grade` is a feature, numbered in order.
     Other tools need a whole number as `qid`, and each query's rows together. So the queries are
     numbered, and their ids go into the comment, as in OpenLiveQ's toolkit: `# QUERY QUESTION`.
     """
+    frame = as_frame(frame, read_letor, "the features", _KEYS)
     numbers = pd.factorize(frame["query_id"])[0] + 1
     if (np.diff(numbers) < 0).any():
         frame, numbers = frame.iloc[np.argsort(numbers, kind="stable")], np.sort(numbers)
     qids = pa.array(numbers).cast(values.TEXT)
     names = [name for name in frame.columns if name not in _KEYS]
+    if texts := [name for name in names if frame[name].dtype.kind not in "biuf"]:
+        raise InputError(f"the feature {texts[0]!r} does not hold numbers; drop that column")
     queries, questions = (without_blanks(column_text(frame[k]), "a LETOR file") for k in _KEYS[:2])
     grades = column_text(frame["grade"].fillna(0))
     columns = [frame[name].to_numpy() for name in names]

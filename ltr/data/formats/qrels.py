@@ -1,10 +1,13 @@
-"""Relevance judgments: three columns, with grades or NTCIR's levels, or TREC's four."""
+"""Relevance judgments: three columns with grades or NTCIR's levels, TREC's four, or ranx's."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from ltr.data.formats.letor import is_letor, read_letor
+from ltr.data.formats.nested import is_ranx, read_ranx, write_ranx
 from ltr.data.formats.pool_table import QRELS_OR_POOL, graded_rows
 from ltr.data.layouts import QRELS
 from ltr.data.output import (
@@ -19,6 +22,7 @@ from ltr.data.tables.grid import BLANKS
 from ltr.data.tables.header import Header
 from ltr.data.tables.reader import (
     RECORD_SUFFIXES,
+    Cells,
     gather,
     read_cells,
     rows_frame,
@@ -28,16 +32,31 @@ from ltr.data.tables.reader import (
 from ltr.data.tables.repeats import without_repeats
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
+from ltr.public import as_frame, public
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
 
 
+@public
 def read_qrels(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
-    """`query_id, question_id, grade`."""
-    path = Path(path)
+    """Read judgments as `query_id, question_id, grade`. Grades are integers if all are whole.
+
+    `path` is a table of those three columns, TREC's or NTCIR's qrels, ranx's JSON, a LETOR file,
+    or a filled table from `pool`. Name its `encoding` if that is not UTF-8.
+    """
+    qrels = _read(Path(path), encoding)
+    # trec_eval's bindings, which PyTerrier and ir_measures use, refuse a grade such as 1.0.
+    is_whole = ((qrels["grade"] % 1 == 0) & (qrels["grade"].abs() < 2**31)).all()
+    return qrels.astype({"grade": "int64"}) if is_whole else qrels
+
+
+def _read(path: Path, encoding: str | None) -> pd.DataFrame:
     if is_letor(path, encoding=encoding):
         return read_letor(path, encoding=encoding)[list(QRELS.parsers)]
-    if suffix_of(path) in RECORD_SUFFIXES:
+    batches: Iterable[Cells]
+    if is_ranx(path):
+        batches = [read_ranx(path, "grade")]
+    elif suffix_of(path) in RECORD_SUFFIXES:
         batches = read_cells(path, QRELS_OR_POOL, encoding)
     elif _is_trec((text := TextFile(path, encoding)).head):
         batches = text_cells(path, text, QRELS, BLANKS, _TREC)
@@ -56,17 +75,30 @@ def _is_trec(head: list[str]) -> bool:
     return len(cells) == 4 and cells[3].strip('"')[-1:].isdigit() and not has_three_columns
 
 
-def write_qrels(qrels: pd.DataFrame, path: Path | str | None, *, format: str = "tsv") -> None:
-    """`tsv`: query, question, grade. `ntcir`: the same with L0, L1, ... `trec`: TREC's columns."""
-    qrels = with_our_names(qrels, QRELS)[list(QRELS.parsers)]
+@public
+def write_qrels(
+    qrels: pd.DataFrame | Path | str,
+    path: Path | str | None,
+    *,
+    format: Literal["tsv", "ntcir", "trec", "json"] | None = None,
+) -> None:
+    """Write `qrels` to `path`, or to standard output if that is None.
+
+    `format` is `tsv` (query, question, grade), `ntcir` (the same with L0, L1, ...), `trec`, or
+    `json` for ranx. By default it is `json` for a name that ends in .json, and otherwise `tsv`.
+    """
+    qrels, columns = as_frame(qrels, read_qrels, "the judgments"), list(QRELS.parsers)
+    qrels = as_frame(with_our_names(qrels, QRELS), read_qrels, "the judgments", columns)[columns]
+    format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "tsv")
     if format == "tsv":
         write_delimited(qrels, path, header=False)
         return
-    if format not in ("ntcir", "trec"):
-        raise InputError(f"{format!r} is not a format for qrels; choose tsv, ntcir or trec")
     unfit = qrels["grade"][(qrels["grade"] % 1 != 0) | ((qrels["grade"] < 0) & (format == "ntcir"))]
     if len(unfit):
         raise InputError(f"{format} qrels cannot carry the grade {unfit.iloc[0]:g}; choose tsv")
+    if format == "json":
+        write_ranx(qrels.astype({"grade": "int64"}), "grade", path)
+        return
     queries, questions, grades = (column_text(column) for _, column in qrels.items())
     queries, questions = (without_blanks(ids, f"{format} qrels") for ids in (queries, questions))
     trec = [queries, "0", questions, grades]

@@ -1,7 +1,7 @@
 """Query files, and the lists of candidates that go with them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ltr.data import layouts
 from ltr.data.formats.runs import is_run, read_run
 from ltr.data.layouts import CANDIDATES, QUERIES
 from ltr.data.tables import values
-from ltr.data.tables.grid import NO_SEPARATOR, commonest
+from ltr.data.tables.grid import NO_SEPARATOR, Grid, commonest
 from ltr.data.tables.header import sample, separator_of
 from ltr.data.tables.limits import MAX_CANDIDATES
 from ltr.data.tables.reader import (
@@ -34,25 +34,44 @@ from ltr.data.tables.repeats import codes_of, without_repeats
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.progress import log
+from ltr.public import public
 
 _TEXT_ALONE = replace(QUERIES, order=["text"], least=1)
 _RANKED_CANDIDATES = replace(layouts.RUN.only("query_id", "question_id", "rank"), name="candidates")
 
 
+@public
 def read_queries(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
-    """`query_id, text, before`. Queries without ids are numbered from 1."""
+    """Read queries as `query_id, text, before`. Queries without ids are numbered from 1.
+
+    `path` has a query on each line, or lines of id<TAB>text, or is a table with a header. Name its
+    `encoding` if that is not UTF-8.
+    """
     path = Path(path)
     if suffix_of(path) in RECORD_SUFFIXES:
         batches = read_cells(path, QUERIES, encoding)
     else:
         text = TextFile(path, encoding)
         separator = _separator(path, text.head)
+        _refuse_header_without_text(path, sample(text.head, separator))
         layout = _TEXT_ALONE if separator == NO_SEPARATOR else QUERIES
         batches = text_cells(path, text, layout, separator)
     queries = _numbered(path, batches)
     if queries.empty:
         raise InputError(f"{path}: there are no queries; write one a line, or id<TAB>text")
     return queries
+
+
+def _refuse_header_without_text(path: Path, head: Grid) -> None:
+    """Its second column would otherwise be searched for, whatever that holds."""
+    names = head.row(0) if len(head) else []
+    found = QUERIES.positions(names)
+    # A row of data starts with an id such as q1, and its text may be a word such as "no".
+    if "query_id" in found and "text" not in found and not re.search(r"\d", names[0]):
+        raise InputError(
+            f"{path}:{head.lines[0]}: no column of queries among {', '.join(names)[:200]!r}; "
+            "name the column that holds them `text`"
+        )
 
 
 def _separator(path: Path, head: Sequence[str]) -> str:
@@ -74,9 +93,11 @@ def _start_with_ids(lines: Sequence[str], separator: str) -> bool:
     return bool(lines) and all(re.match(form, line, re.ASCII) for line in lines)
 
 
-def conform_queries(queries: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
-    """A Python user's frame or texts, checked as a file would be."""
-    if not isinstance(queries, pd.DataFrame):
+def conform_queries(queries: pd.DataFrame | Sequence[str] | Mapping[Any, str]) -> pd.DataFrame:
+    """A Python user's frame, texts or `{id: text}`, checked as a file would be."""
+    if isinstance(queries, Mapping):
+        queries = pd.DataFrame({"query_id": list(map(str, queries)), "text": [*queries.values()]})
+    elif not isinstance(queries, pd.DataFrame):
         queries = pd.DataFrame({"text": [queries] if isinstance(queries, str) else list(queries)})
     return _numbered("the queries frame, row", [frame_cells(queries, QUERIES)])
 
@@ -93,10 +114,12 @@ def _numbered(source: Path | str, batches: Iterable[Cells]) -> pd.DataFrame:
     return rows_frame(table)
 
 
+@public
 def read_candidates(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
-    """`query_id, question_id`: each query's rows together, in the file's order or its `rank`'s.
+    """Read the questions to rerank, as `query_id, question_id`, each query's rows together.
 
-    Any run will do as well, and gives its own order.
+    `path` lists those pairs, in the order of its rows or of its `rank`, or is any run. Name its
+    `encoding` if that is not UTF-8.
     """
     path = Path(path)
     if is_run(path, encoding):

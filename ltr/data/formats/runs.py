@@ -1,16 +1,18 @@
-"""Run files: NTCIR's (a description, then pairs, best first) and TREC's (with scores)."""
+"""Run files: NTCIR's (a description, then pairs, best first), TREC's (with scores), ranx's."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ltr.data.formats.nested import is_ranx, read_ranx, write_ranx
 from ltr.data.layouts import PAIR, RUN
 from ltr.data.output import column_text, lines_of, open_output, without_blanks
 from ltr.data.tables.grid import BLANKS
@@ -29,6 +31,7 @@ from ltr.data.tables.source import TextFile, suffix_of
 from ltr.data.tables.values import TEXT
 from ltr.errors import InputError
 from ltr.progress import log
+from ltr.public import as_frame, public
 from ltr.storage import Array
 
 _TREC_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d\S*\s+[-+]?(\.?\d\S*|inf\w*|nan)(\s|$)", re.I)
@@ -38,13 +41,17 @@ _TREC_COLUMNS = ["query_id", "Q0", "question_id", "place", "score", "tag"]
 @dataclass(frozen=True)
 class _RunFile:
     rows: Any  # In the file's order.
-    form: str  # ntcir, trec, or table (it has a header).
+    form: str  # ntcir, trec, or table (it has a header, or is ranx's).
     description: str | None = None
     separator: str = "\t"
 
 
+@public
 def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
-    """`query_id, question_id, rank, score`, each query's rows together and best first.
+    """Read a run as `query_id, question_id, rank, score`, each query's rows best first.
+
+    `path` is a run in NTCIR's or TREC's format, ranx's JSON, or a table with a header. Name its
+    `encoding` if that is not UTF-8.
 
     If the file has scores, they decide the order. As in trec_eval, the greater id wins a tie.
     """
@@ -91,7 +98,7 @@ def _by_score(codes: Array, scores: Array, tie_breaker: Any) -> Array | None:
 
 
 def places_within(codes: Array) -> Array:
-    """1 for the first row of each stretch of equal codes, 2 for its second, and so on."""
+    """1 for the first row of each span of equal codes, 2 for its second, and so on."""
     starts = np.flatnonzero(np.diff(codes, prepend=-1))
     return np.arange(1, len(codes) + 1) - np.repeat(starts, np.diff(starts, append=len(codes)))
 
@@ -109,6 +116,8 @@ def is_run(path: Path, encoding: str | None) -> bool:
     """
     if not path.is_file():  # A pipe cannot be read twice.
         return False
+    if is_ranx(path):
+        return True
     head = [] if suffix_of(path) in RECORD_SUFFIXES else TextFile(path, encoding).head
     if head and not _table_separator(path, head):
         first, *others = head
@@ -132,6 +141,8 @@ def _table_separator(path: Path, head: Sequence[str]) -> str | None:
 
 
 def _read(path: Path, encoding: str | None) -> _RunFile:
+    if is_ranx(path):
+        return _RunFile(gather([read_ranx(path, "score")], RUN), "table")
     if suffix_of(path) in RECORD_SUFFIXES:
         return _RunFile(gather(read_cells(path, RUN, encoding), RUN), "table")
     text = TextFile(path, encoding)
@@ -160,29 +171,38 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
     return _RunFile(rows, "ntcir", separator.join(cells).strip() if described else None, separator)
 
 
+@public
 def write_run(
-    run: pd.DataFrame,
+    run: pd.DataFrame | Path | str,
     path: Path | str | None,
     *,
-    format: str = "ntcir",
+    format: Literal["ntcir", "trec", "json"] | None = None,
     description: str | None = None,
 ) -> None:
-    """Write the rows in their order. A TREC score is lowered if it is not below the one before."""
-    if format not in ("ntcir", "trec"):
-        raise InputError(f"{format!r} is not a run format; choose ntcir or trec")
+    """Write the rows of `run` in their order to `path`, or to standard output if that is None.
+
+    `format` is `ntcir`, `trec`, or `json` for ranx. By default it is `json` for a name that ends in
+    .json, and otherwise `ntcir`. `description` is NTCIR's first line or TREC's tag. A score is
+    lowered if it is not below the one before, so that every tool reads the same order.
+    """
+    run = with_our_names(as_frame(run, read_run, "the run"), RUN)
+    format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "ntcir")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
-    run = _in_order(with_our_names(run, RUN))
+    run = _in_order(as_frame(run, read_run, "the run", PAIR))
     queries, questions = (column_text(run[name]) for name in PAIR)
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
     else:
         ranks = places_within(codes_of(pa.chunked_array([queries]))[0])
         scores = _strictly_decreasing(run["score"].to_numpy() if "score" in run else -ranks, ranks)
+        if format == "json":
+            return write_ranx(run.assign(score=scores), "score", path)
         ids = [without_blanks(column, "a TREC run") for column in (queries, questions)]
         numbers = [pa.array(column).cast(TEXT) for column in (ranks, scores)]
         text = lines_of([ids[0], "Q0", ids[1], *numbers, "_".join(words)], " ")
     with open_output(path) as stream:
         stream.write(text)
+    return None
 
 
 def _in_order(run: pd.DataFrame) -> pd.DataFrame:
@@ -219,10 +239,19 @@ def _strictly_decreasing(scores: Array, ranks: Array) -> Array:
     return np.asarray(np.where(steps < 0, -steps | 0x80000000, steps), np.uint32).view(np.float32)
 
 
+@public
 def validate_run(
-    path: Path | str, candidates: pd.DataFrame, *, encoding: str | None = None
+    path: Path | str, candidates: pd.DataFrame | Path | str, *, encoding: str | None = None
 ) -> list[str]:
-    """The problems that make the run unfit to submit. It must be a reordering of `candidates`."""
+    """The problems that make the run at `path` unfit to submit to NTCIR; none if it is fit.
+
+    It must be a reordering of `candidates`, which has `query_id, question_id`. Name the files'
+    `encoding` if that is not UTF-8.
+    """
+    from ltr.data.formats.queries import read_candidates  # That module imports this one.
+
+    read = partial(read_candidates, encoding=encoding)
+    candidates = as_frame(candidates, read, "the candidates", PAIR)
     file = _read(Path(path), encoding)
     problems = []
     rows, wanted = to_frame(file.rows.select([*PAIR, LINE])), candidates[PAIR].astype("str")
@@ -249,7 +278,7 @@ def validate_run(
         (wanted[~pd.Index(expected).isin(given)], "missing pair(s)", "rank"),
         (
             starts[starts.duplicated("query_id")],
-            "scattered stretch(es), apart from their query's other lines",
+            "scattered span(s), apart from their query's other lines",
             "move",
         ),
     ]

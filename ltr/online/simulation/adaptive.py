@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from ltr.online.simulation.traffic import Visits
-from ltr.online.statistics.phase import add_impressions
-from ltr.online.statistics.tally import ALPHA, Tally
+from ltr.online.statistics.phase import add_impressions, pair_table
+from ltr.online.statistics.tally import Tally
 from ltr.progress import progress
 from ltr.storage import Array
 
@@ -49,7 +49,9 @@ def eliminate(names: Sequence[str], visits: Visits, budget: int) -> Elimination:
     with progress("Crediting impressions", budget) as advance:
         for stop, places in _looks(len(names), budget):
             advance(add_impressions(tally, visits.credited, stop))
-            pairs, credits = _pairs(remaining, tally, all_pairs), tally.totals(tally.credits)
+            # The p-values allow for every pair of the first round.
+            pairs = pair_table(remaining, tally, lambda p: np.minimum(p * all_pairs, 1))
+            pairs, credits = pairs.assign(impressions=stop), tally.totals(tally.credits)
             beaten = _beaten(remaining, pairs)
             order = np.lexsort((-credits, beaten))
             stays = np.isin(np.arange(len(remaining)), order[:places]) & ~beaten
@@ -76,26 +78,6 @@ def _looks(runs: int, budget: int) -> Iterator[tuple[int, int]]:
     for look in range(1, _LOOKS + 1):
         places = math.ceil(runs / 2 ** (look * rounds // _LOOKS))
         yield math.ceil(budget * look / _LOOKS), max(places, _FINALISTS)
-
-
-def _pairs(remaining: Array, tally: Tally, all_pairs: int) -> pd.DataFrame:
-    """Each pair, the preferred run first. P-values allow for every pair of the first round."""
-    found = tally.estimates(tally.pairs)
-    first, second = np.triu_indices(len(remaining), 1)
-    ahead = found.total >= 0
-    p, p_at_large = np.minimum(np.multiply([found.p, found.p_at_large], all_pairs), 1)
-    return pd.DataFrame(
-        {
-            "run": remaining[np.where(ahead, first, second)],
-            "against": remaining[np.where(ahead, second, first)],
-            "impressions": tally.impressions,
-            "preference": np.abs(found.total),
-            "p": p,
-            "significant": p <= ALPHA,
-            "p_at_large": p_at_large,
-            "significant_at_large": p_at_large <= ALPHA,
-        }
-    )
 
 
 def _beaten(remaining: Array, pairs: pd.DataFrame) -> Array:

@@ -13,9 +13,11 @@ from ltr.data.layouts import Layout
 from ltr.data.tables import values
 from ltr.data.tables.reader import read_rows, to_frame
 from ltr.errors import InputError
+from ltr.offline.frames import Pairs, conform_qrels, conform_run
 from ltr.online.methods.method import PAGE_LENGTH, Method
 from ltr.online.methods.pool import Pool, Rankings
 from ltr.progress import log
+from ltr.public import public
 from ltr.storage import Array
 
 IMPRESSIONS_A_QUERY = 100
@@ -142,9 +144,10 @@ class Visits:
         return lists.queries, self.method.credit(lists, clicks), int(clicks.sum())
 
 
+@public
 def simulate_clicks(
-    run: pd.DataFrame,
-    qrels: pd.DataFrame | None,
+    run: Pairs,
+    qrels: Pairs | None,
     user: User | str = "position",
     *,
     impressions: int | None = None,
@@ -153,10 +156,13 @@ def simulate_clicks(
     frequencies: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A raw log of the run's top `depth`, by default with 100 impressions a query.
+    """The raw click log that a simulated user leaves on the top `depth` of `run`.
 
-    The share `shuffle` of the pages is shown in random order, which lets training measure bias.
+    qrels, user, frequencies, seed: as in `multileave`.
+    impressions: the pages shown in all; by default 100 for each query.
+    shuffle: the share of the pages in random order, which lets training measure position bias.
     """
+    run, qrels = conform_run(run), None if qrels is None else conform_qrels(qrels)
     user = User(user) if isinstance(user, str) else user
     rankings = Rankings.of_runs([run], user.queries(qrels))
     traffic = Traffic.over(rankings, user, qrels, frequencies)
@@ -166,7 +172,7 @@ def simulate_clicks(
     if not (impressions > 0 and depth > 0 and 0 <= shuffle <= 1):
         raise InputError("give at least one impression and one rank, and a shuffle from 0 to 1")
     if impressions * depth > MAX_ROWS:
-        raise InputError(f"that is over {MAX_ROWS:,} rows; lower --impressions or --depth")
+        raise InputError(f"that is over {MAX_ROWS:,} rows; lower the impressions or the depth")
     pool, random = rankings.pool(depth), np.random.default_rng(seed)
     behaviour = traffic.behaviour(rankings, pool, depth)
     for note in traffic.notes + traffic.unknown_notes(behaviour, pool, depth):

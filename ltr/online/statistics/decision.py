@@ -52,7 +52,7 @@ class Decision:
 
 
 def decide(phase: Phase, baseline: str) -> Decision:
-    """Decide from a phase that has sequential tests, using only their `_at_large` results.
+    """Decide from a phase that has sequential tests, using only their results across queries.
 
     The same queries come again and again, and any two models differ on a fixed set of queries. So a
     model counts as better only if it wins across many different queries.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ def run_phase(
             advance(add_impressions(tally, credited, checkpoint))
             separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
             leads.append(tally.totals(tally.leads))
-    pairs = _pair_table(np.array(names, object), tally, phases)
+    pairs = pair_table(np.array(names, object), tally, partial(_corrected, phases=phases))
     return Phase(
         impressions,
         tally.clicks,
@@ -119,11 +120,12 @@ def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.Da
     return table.sort_values("credit", ascending=False, kind="stable", ignore_index=True)
 
 
-def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
+def pair_table(names: Array, tally: Tally, corrected: Callable[[Array], Array]) -> pd.DataFrame:
+    """Each pair once, the preferred run first. `corrected` allows for the number of tests."""
     found = tally.estimates(tally.pairs)
     first, second = np.triu_indices(len(names), 1)
     ahead, preference = found.total >= 0, np.abs(found.total)
-    p, p_at_large = _corrected(found.p, phases), _corrected(found.p_at_large, phases)
+    p, p_at_large = corrected(found.p), corrected(found.p_at_large)
     table = pd.DataFrame(
         {
             "run": names[np.where(ahead, first, second)],
@@ -142,40 +144,35 @@ def _pair_table(names: Array, tally: Tally, phases: int) -> pd.DataFrame:
 
 def phase_agreement(first: Phase, second: Phase) -> dict[str, float]:
     """How far two phases agree on the pairs of runs that took part in both."""
-    finalists = second.runs["run"].tolist()
+    pairs = second.pairs
+    places = pd.MultiIndex.from_frame(pairs[["run", "against"]])
+    preference, significant = (
+        first.matrix(column).stack().loc[places].to_numpy()
+        for column in ("preference", "significant")
+    )
+    reversals = int((pairs["significant"] & (significant < 0)).sum())
+    return _agreement(pairs, preference) | {"significant_in_both_and_opposed": reversals}
 
-    def among_finalists(column: str) -> Array:
-        return first.matrix(column).loc[finalists, finalists].to_numpy()
 
-    reversals = among_finalists("significant") * second.matrix("significant").to_numpy() < 0
-    return _agreement(second, among_finalists("preference")) | {
-        "significant_in_both_and_opposed": int(reversals.sum()) // 2
-    }
-
-
-def offline_agreement(phases: list[Phase], means: pd.DataFrame) -> pd.DataFrame:
-    """A row for each phase and each metric of `means`, which is indexed by run."""
+def offline_agreement(runs: pd.DataFrame, pairs: pd.DataFrame, means: pd.DataFrame) -> pd.DataFrame:
+    """How far these tables agree with each metric of `means`, which is indexed by run."""
     rows = []
-    for number, phase in enumerate(phases, 1):
-        for metric, scores in means.loc[phase.runs["run"]].items():
-            gaps = np.subtract.outer(scores.to_numpy(), scores.to_numpy()).round(12)
-            rows.append(
-                {"phase": number, "metric": metric, **_agreement(phase, gaps)}
-                | {"best_offline": scores.idxmax(), "best_online": scores.index[0]}
-            )
+    for metric, scores in means.loc[runs["run"]].items():
+        gaps = (pairs["run"].map(scores) - pairs["against"].map(scores)).round(12).to_numpy()
+        best = {"best_offline": scores.idxmax(), "best_online": scores.index[0]}
+        rows.append({"metric": metric, **_agreement(pairs, gaps), **best})
     return pd.DataFrame(rows)
 
 
-def _agreement(phase: Phase, other: Array) -> dict[str, float]:
-    """Kendall's τ-b over the pairs, and how many pairs `other` orders the other way."""
-    own, other = np.sign(phase.matrix().to_numpy()), np.sign(other)
+def _agreement(pairs: pd.DataFrame, other: Array) -> dict[str, float]:
+    """Kendall's τ-b with another measure of each pair's preference, and how often they differ."""
+    own, other = np.sign(pairs["preference"].to_numpy()), np.sign(other)
     untied = math.sqrt(np.count_nonzero(own) * np.count_nonzero(other))
-    significant = phase.matrix("significant").to_numpy()
     return {
         "tau": float((own * other).sum() / untied) if untied else math.nan,
-        "pairs": len(phase.pairs),
-        "opposed": int((own * other < 0).sum()) // 2,
-        "significant_and_opposed": int((significant * other < 0).sum()) // 2,
+        "pairs": len(pairs),
+        "opposed": int((own * other < 0).sum()),
+        "significant_and_opposed": int((pairs["significant"] & (other < 0)).sum()),
     }
 
 

@@ -1,6 +1,6 @@
 """The outcome of a multileaved experiment, simulated or live, as tables and in plain words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,8 +18,7 @@ from ltr.online.statistics.phase import (
     phase_agreement,
 )
 from ltr.online.statistics.tally import ALPHA
-
-Labels = Mapping[str, str]
+from ltr.public import notebook_html
 
 
 class Offline(NamedTuple):
@@ -74,7 +73,7 @@ class Experiment:
 
     @property
     def winner(self) -> str | None:
-        """The run that significantly beat its last rivals on queries at large, if one did."""
+        """The run that significantly beat its last rivals across queries, if one did."""
         if self.elimination:
             return self.elimination.winner
         if self.decision:
@@ -105,9 +104,13 @@ class Experiment:
 
     @property
     def offline_agreement(self) -> pd.DataFrame | None:
-        if self.offline is None or not self.phases:
+        if self.offline is None:
             return None
-        return offline_agreement(self.phases, self.offline)
+        stages: Sequence[Elimination | Phase] = (
+            [self.elimination] if self.elimination else self.phases
+        )
+        tables = [offline_agreement(stage.runs, stage.pairs, self.offline) for stage in stages]
+        return pd.concat(dict(enumerate(tables, 1)), names=["phase"]).droplevel(1).reset_index()
 
     @property
     def impressions_needed(self) -> pd.DataFrame | None:
@@ -115,17 +118,44 @@ class Experiment:
 
     @property
     def verdict(self) -> str:
-        return " ".join(self.sentences({run: run for run in self.ranking}))
+        return " ".join(self.sentences)
 
-    def sentences(self, labels: Labels) -> list[str]:
-        """The verdict, the main point first, with these names for the runs."""
+    @property
+    def sentences(self) -> list[str]:
+        """The verdict, the main point first."""
         if self.elimination:
-            sentences = adaptive_verdict(self.elimination, labels)
+            sentences = _adaptive_verdict(self.elimination)
         else:
-            sentences = phase_verdict(self.phases[-1], labels, is_second=len(self.phases) > 1)
+            sentences = _phase_verdict(self.phases, self.winner)
         if self.baseline and not self.decision:
-            sentences.append(baseline_verdict(self.baseline, self.against(self.baseline), labels))
+            sentences.append(_baseline_verdict(self.baseline, self.against(self.baseline)))
         return sentences
+
+    @property
+    def setting(self) -> str:
+        who = f"simulated users: {self.user}" if self.user else "live visitors"
+        return f"{self.method}; {who}."
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By run, best first: its credit for each 100 impressions, and its offline scores.
+
+        In an adaptive experiment, credits cannot be compared, so it has how long each run stayed.
+        """
+        table = pd.DataFrame(index=pd.Index(self.ranking, name="run"))
+        for number, phase in enumerate(self.phases, 1):
+            name = f"credit, phase {number}" if len(self.phases) > 1 else "credit"
+            table[name] = 100 * pd.Series(phase.credits) / phase.impressions
+        if self.elimination:
+            table = table.join(self.elimination.runs.set_index("run")[["outcome", "impressions"]])
+        return table if self.offline is None else table.join(self.offline)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.setting, self.table.reset_index(), self.verdict)
+
+    def __repr__(self) -> str:
+        table = self.table.to_string(float_format="{:.4f}".format)
+        return "\n".join([self.setting, table, self.verdict])
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `--json`; tables stay frames."""
@@ -164,61 +194,57 @@ class Experiment:
         }
 
 
-def phase_verdict(phase: Phase, labels: Labels, *, is_second: bool) -> list[str]:
+def _phase_verdict(phases: list[Phase], winner: str | None) -> list[str]:
+    phase, is_second = phases[-1], len(phases) > 1
     if not phase.pairs["preference"].any():
         reason = "the clicks prefer none" if phase.clicks else "there is no click"
         return [f"No run is ahead: {reason}."]
     best, *rivals = phase.runs["run"]
     return [
-        f"{labels[best]} has the most credit{' in the final phase' if is_second else ''}.",
-        _separation(best, rivals, phase.pairs, labels, "other finalist" if is_second else "rival"),
+        f"{winner} is the winner." if winner else "There is no clear winner.",
+        f"{best} has the most credit{' in the final phase' if is_second else ''}. "
+        + _separation(best, rivals, phase.pairs, "other finalist" if is_second else "rival"),
     ]
 
 
-def adaptive_verdict(found: Elimination, labels: Labels) -> list[str]:
+def _adaptive_verdict(found: Elimination) -> list[str]:
     runs, outcomes = found.runs["run"], found.runs["outcome"]
     if found.winner:
         sentences = [
-            f"{labels[found.winner]} is the winner, after {found.impressions:,} of the "
+            f"{found.winner} is the winner, after {found.impressions:,} of the "
             f"{found.budget:,} impressions allowed."
         ]
     else:
         sentences = [f"There is no clear winner after {found.impressions:,} impressions."]
         best, *rivals = runs[outcomes == "finalist"]
         if found.pairs["preference"].any():
-            separation = _separation(best, rivals, found.pairs, labels, "other finalist")
-            sentences.append(f"{labels[best]} has the most credit. {separation}")
+            separation = _separation(best, rivals, found.pairs, "other finalist")
+            sentences.append(f"{best} has the most credit. {separation}")
     dropped = f"Significantly beaten: {(outcomes == 'beaten').sum()} of the {len(runs)} runs."
     if behind := (outcomes == "behind").sum():
         dropped += f" Dropped for being behind, which is no proof of being worse: {behind}."
     return [*sentences, dropped]
 
 
-def baseline_verdict(baseline: str, against: pd.DataFrame, labels: Labels) -> str:
+def _baseline_verdict(baseline: str, against: pd.DataFrame) -> str:
     """`against` is the table of `Experiment.against`."""
     leads = against["lead"][against["p_at_large"] <= ALPHA]
-    better = _listed(leads.index[leads > 0], labels) if (leads > 0).any() else "no run"
+    better = abridged(leads.index[leads > 0].tolist()) if (leads > 0).any() else "no run"
     return (
-        f"Significantly better than the baseline {labels[baseline]} on queries at large: "
+        f"Significantly better than the baseline {baseline} across queries: "
         f"{better}. Significantly worse: {(leads < 0).sum()} of {len(against) - 1}."
     )
 
 
-def _separation(
-    best: str, rivals: list[str], pairs: pd.DataFrame, labels: Labels, rival: str
-) -> str:
+def _separation(best: str, rivals: list[str], pairs: pd.DataFrame, rival: str) -> str:
     own, sentences = pairs[pairs["run"] == best], []
     for test, scope in (
         ("significant", "On these queries"),
-        ("significant_at_large", "On queries at large"),
+        ("significant_at_large", "Across queries"),
     ):
         beaten = set(own["against"][own[test]])
         if rest := [run for run in rivals if run not in beaten]:
-            sentences.append(f"{scope} it is not separated from {_listed(rest, labels)}.")
+            sentences.append(f"{scope} it is not separated from {abridged(rest)}.")
         else:
             sentences.append(f"{scope} it significantly beats every {rival}.")
     return " ".join(sentences)
-
-
-def _listed(runs: Iterable[str], labels: Labels) -> str:
-    return abridged([labels[run] for run in runs])

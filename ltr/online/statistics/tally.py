@@ -29,7 +29,7 @@ class Estimates:
     """Totals of some contrasts, with 95% intervals and uncorrected two-sided p-values.
 
     `low`, `high` and `p` hold for more impressions of the same queries. Those named `_at_large`
-    also hold for other queries like them, and are NaN if only one query was asked.
+    hold across queries, so for other queries like them too. They are NaN for a single query.
     """
 
     total: Array

@@ -17,11 +17,27 @@ from ltr.offline.evaluate import JUDGED_DEPTH
 from ltr.offline.pooling import Texts
 from ltr.offline.significance import TIE
 from ltr.report.offline.text import means_heading, means_with_interval, rows_of
-from ltr.report.render.labels import label_key, short_labels
-from ltr.report.render.page import Block, Plot, Report, Section, Subheading, Tagged, first_rows
-from ltr.report.render.plots import BLUE, GREY, ORANGE, label_rows, legend_below, new_plot
+from ltr.report.render.page import (
+    Block,
+    Download,
+    Plot,
+    Report,
+    Section,
+    Subheading,
+    Tagged,
+)
+from ltr.report.render.plots import (
+    BLUE,
+    GREY,
+    ORANGE,
+    label_columns,
+    label_rows,
+    legend_below,
+    new_plot,
+    plot_labels,
+)
 
-_MOST_QUERY_CELLS = 10_000
+_LISTED_QUERIES = 20
 _TITLE_LENGTH = 70
 
 
@@ -29,38 +45,35 @@ def offline_report(
     comparison: Comparison, data: Mapping[str, str] | None = None, texts: Texts | None = None
 ) -> Report:
     """`data` names the files that were read, beyond the runs."""
-    labels, texts = short_labels(comparison.means["run"]), texts or Texts()
-    labelled = comparison.renamed(labels)
-    *sections, by_query = offline_sections(comparison, texts)[1:]
+    labels, texts = plot_labels(comparison.means["run"]), texts or Texts()
+    *sections, by_query = offline_sections(comparison, labels, texts)[1:]
+    scoring = f"{comparison.query_count:,} judged queries, {comparison.scoring}"
     return Report(
         "Offline evaluation",
-        _verdicts(labelled),
-        {
-            "Runs": abridged(list(labels), 4),
-            **(data or {}),
-            "Scoring": f"{comparison.query_count:,} judged queries, {comparison.scoring}",
-        },
-        [*sections, *example_sections(comparison, labels, texts), by_query],
+        _verdicts(comparison),
+        {"Runs": abridged(list(labels), 4), **(data or {}), "Scoring": scoring},
+        [*sections, *_example_sections(comparison, texts), by_query],
+        labels=labels if len(labels) > 1 else {},
     )
 
 
-def offline_sections(comparison: Comparison, texts: Texts | None = None) -> list[Section]:
-    """The verdict, the means, plots for each metric, and the queries."""
-    labels = short_labels(comparison.means["run"])
-    comparison = comparison.renamed(labels)
+def offline_sections(
+    comparison: Comparison, labels: Mapping[str, str], texts: Texts
+) -> list[Section]:
+    """The verdict, the means, plots for each metric, and the queries. Plots use `labels`."""
     means: list[Block]
     if len(labels) == 1:
         means = [comparison.means, comparison.intervals.drop(columns="run")]
         details = [Section("Spread", [_histogram(comparison, m) for m in comparison.metrics])]
     else:
         means = [means_with_interval(comparison)]
-        details = [_metric_section(comparison, metric) for metric in comparison.metrics]
+        details = [_metric_section(comparison, metric, labels) for metric in comparison.metrics]
     meanings = f"{interval_meaning(comparison)} {judged_meaning()}"
     return [
         Section("Offline verdict", _verdicts(comparison)),
-        Section(means_heading(comparison), [*means, meanings, *label_key(labels)]),
+        Section(means_heading(comparison), [*means, meanings]),
         *details,
-        _query_section(comparison, texts or Texts()),
+        _query_section(comparison, texts),
     ]
 
 
@@ -68,14 +81,18 @@ def _verdicts(comparison: Comparison) -> list[str]:
     return [verdict(comparison, metric) for metric in comparison.metrics] + comparison.notes
 
 
-def _metric_section(comparison: Comparison, metric: str) -> Section:
+def _metric_section(comparison: Comparison, metric: str, labels: Mapping[str, str]) -> Section:
     intervals = rows_of(comparison.intervals, metric)
     differences = rows_of(comparison.against_baseline, metric)
     runs, level = intervals["run"].tolist(), f"{100 * (1 - comparison.significance.alpha):g}%"
+    rows = [labels[run] for run in runs]
     blocks: list[Block] = [
-        _interval_plot(intervals, "mean", metric, f"Each run's mean, with its {level} interval."),
         _interval_plot(
-            differences.set_index("run").reindex(runs).reset_index(),
+            intervals, rows, "mean", metric, f"Each run's mean, with its {level} interval."
+        ),
+        _interval_plot(
+            differences.set_index("run").reindex(runs),
+            rows,
             "difference",
             metric,
             f"Each run minus the baseline, {comparison.baseline}, with its {level} interval. "
@@ -83,7 +100,7 @@ def _metric_section(comparison: Comparison, metric: str) -> Section:
         ),
     ]
     if len(runs) > 2:
-        blocks.append(_pair_plot(comparison, metric, runs))
+        blocks.append(_pair_plot(comparison, metric, runs, rows))
     blocks += [f"Each run against the baseline, {comparison.baseline}:", differences]
     if metric == comparison.metrics[0]:
         blocks.append(pair_meaning(comparison))
@@ -97,20 +114,22 @@ def _histogram(comparison: Comparison, metric: str) -> Plot:
     return Plot(f"{metric}-queries", figure, f"How {metric} is spread over the queries.")
 
 
-def _interval_plot(table: pd.DataFrame, centre: str, metric: str, caption: str) -> Plot:
+def _interval_plot(
+    table: pd.DataFrame, labels: list[str], centre: str, metric: str, caption: str
+) -> Plot:
     rows = np.arange(len(table))
     figure, axes = new_plot(rows=len(rows))
     axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
     axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
     if centre == "difference":
         axes.axvline(0, color=ORANGE, linewidth=1)
-    label_rows(axes, table["run"].tolist())
+    label_rows(axes, labels)
     axes.grid()
     axes.set_xlabel(f"{metric} {centre}")
     return Plot(f"{metric}-{centre}", figure, caption)
 
 
-def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Plot:
+def _pair_plot(comparison: Comparison, metric: str, runs: list[str], labels: list[str]) -> Plot:
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
@@ -122,44 +141,43 @@ def _pair_plot(comparison: Comparison, metric: str, runs: list[str]) -> Plot:
     colours = ListedColormap([ORANGE, GREY, BLUE])
     # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
     axes.imshow(matrix.to_numpy(), colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    label_rows(axes, [f"{label} ({number})" for number, label in enumerate(runs, 1)])
+    label_rows(axes, labels)
+    label_columns(axes, labels)
     places = np.arange(len(runs))
-    ticked = places[:: -(-len(runs) // 8)]
-    axes.set_xticks(ticked, [str(place + 1) for place in ticked])
     axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
     axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.4)
     meanings = {BLUE: "row is better", GREY: "not significant", ORANGE: "row is worse"}
     legend_below(figure, [Patch(color=c) for c in meanings], list(meanings.values()), columns=3)
-    caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs, by number."
+    caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs."
     return Plot(f"{metric}-pairs", figure, caption)
 
 
 def _query_section(comparison: Comparison, texts: Texts) -> Section:
-    metric, runs = comparison.metrics[0], comparison.means["run"].tolist()
-    if len(runs) == 1:
-        table = comparison.per_query.drop(columns="run").sort_values(metric, kind="stable")
-        order = "The lowest scores are first."
+    metric = comparison.metrics[0]
+    scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)
+    if len(comparison.means) == 1:
+        table = comparison.per_query.drop(columns="run").nsmallest(_LISTED_QUERIES, metric)
+        intro = f"The {len(table)} lowest by {metric}, of {len(scores):,} queries."
     else:
-        scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)[runs]
-        spread = scores.max(axis=1) - scores.min(axis=1)
-        scores = scores.loc[spread.sort_values(ascending=False, kind="stable").index]
-        table = scores.reset_index(allow_duplicates=True)
-        order = f"The scores are {metric}. The queries on which the runs differ most are first."
+        low, high = scores.min(axis=1), scores.max(axis=1)
+        table = pd.DataFrame({"lowest": low, "highest": high, "best run": scores.idxmax(axis=1)})
+        table = table.loc[(high - low).nlargest(_LISTED_QUERIES).index].reset_index()
+        intro = f"The {len(table)} of {len(scores):,} queries on which {metric} differs most."
     if texts.queries:
-        table.insert(1, "text", table.iloc[:, 0].map(texts.queries), allow_duplicates=True)
-    rows = first_rows(table, _MOST_QUERY_CELLS // table.shape[1], "`--table queries` gives all.")
-    return Section("Scores by query", [order, *rows])
+        table.insert(1, "text", table["query_id"].map(texts.queries))
+    every = Download("scores.tsv", f"Save every query's {metric} as a file", scores.round(4))
+    rest = "The options --table queries --output FILE write every metric for every query."
+    return Section("Scores by query", [intro, table, every, rest])
 
 
-def example_sections(
-    comparison: Comparison, labels: Mapping[str, str], texts: Texts
-) -> list[Section]:
+def _example_sections(comparison: Comparison, texts: Texts) -> list[Section]:
     """A section for each run against the baseline, or for a single run against the ideal lists."""
     metric, baseline = comparison.metrics[0], comparison.baseline
     scores = comparison.per_query.pivot(index="query_id", columns="run", values=metric)
-    count = 5 if len(labels) <= 4 else 3 if len(labels) <= 20 else 1
-    examples = _Examples(comparison, labels, texts)
-    if len(labels) == 1:
+    runs = len(comparison.means)
+    count = 5 if runs <= 4 else 3 if runs <= 8 else 1
+    examples = _Examples(comparison, texts)
+    if runs == 1:
         worst = scores[baseline].nsmallest(count)
         blocks: list[Block] = [
             f"The {len(worst)} lowest by {metric}, of {len(scores):,} queries. {_hint(texts)}"
@@ -174,7 +192,7 @@ def example_sections(
         losses, wins = changes[changes < -TIE], changes[changes > TIE]
         shown = {"Loss": losses.nsmallest(count), "Win": wins.nlargest(count)}
         blocks = [
-            f"By {metric}, {labels[run]} is worse on {len(losses):,} of {len(changes):,} queries "
+            f"By {metric}, {run} is worse on {len(losses):,} of {len(changes):,} queries "
             f"and better on {len(wins):,}. Up to {count} of each are shown, the largest first. "
             + ("" if sections else _hint(texts))
         ]
@@ -183,20 +201,20 @@ def example_sections(
                 before, after = scores[baseline][query], scores[run][query]
                 line = f"{metric} {change:+.4f}, from {before:.4f} to {after:.4f}."
                 blocks += examples.blocks(kind, str(query), line, run)
-        sections.append(Section(f"Losses and wins of {labels[run]}", blocks))
+        sections.append(Section(f"Losses and wins of {run}", blocks))
     return sections
 
 
 def _hint(texts: Texts) -> str:
-    hint = "An unjudged question earns nothing; `ltr pool` lists them for judging."
+    hint = "An unjudged question earns nothing; the command ltr pool lists them for judging."
     if not texts.queries or texts.index is None:
         hint += " With --queries and --workspace, the ids are shown with their text."
     return hint
 
 
 class _Examples:
-    def __init__(self, comparison: Comparison, labels: Mapping[str, str], texts: Texts) -> None:
-        self._comparison, self._labels, self._texts = comparison, labels, texts
+    def __init__(self, comparison: Comparison, texts: Texts) -> None:
+        self._comparison, self._texts = comparison, texts
         self._rows = comparison.top_ten.groupby(["run", "query_id"]).indices
 
     def blocks(self, kind: str, query: str, line: str, run: str) -> Iterator[Block]:
@@ -206,10 +224,10 @@ class _Examples:
         if run == baseline:
             judged = self._comparison.qrels[self._comparison.qrels["query_id"] == query]
             lists = [self._top(run, query), judged.nlargest(JUDGED_DEPTH, "grade")]
-            headings = [self._labels[run], "the best judged questions"]
+            headings = [run, "the best judged questions"]
         else:
             lists = [self._top(baseline, query), self._top(run, query)]
-            headings = [f"{self._labels[baseline]} (baseline)", self._labels[run]]
+            headings = [f"{baseline} (baseline)", run]
         table = pd.concat(map(self._cells, lists), axis=1).fillna("").set_axis(headings, axis=1)
         table.insert(0, "#", table.index + 1, allow_duplicates=True)
         yield table
@@ -218,8 +236,7 @@ class _Examples:
         return self._comparison.top_ten.take(list(self._rows.get((run, query), [])))
 
     def _cells(self, ranked: pd.DataFrame) -> pd.Series:
-        questions = self._texts.questions(ranked["question_id"], _TITLE_LENGTH)
-        titles = questions["title"].where(questions["title"] != "", questions["body"])
+        titles = self._texts.titles(ranked["question_id"], _TITLE_LENGTH)
         cells = []
         for question, grade in zip(ranked["question_id"], ranked["grade"], strict=True):
             text = f"{titles[question]} ({question})" if titles[question] else question

@@ -2,14 +2,19 @@
 
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ltr.errors import InputError
 from ltr.offline.compare import Comparison, interval_meaning, judged_meaning, pair_meaning, verdict
 from ltr.report.render.latex import latex_table
-from ltr.report.render.text import render, render_paragraph, to_json
+from ltr.report.render.text import (
+    render_parts,
+    to_json,
+    write_frame,
+    write_text,
+)
 
 TABLES = {
     "means": "means",
@@ -20,26 +25,19 @@ TABLES = {
 }
 
 
-def render_comparison(
-    comparison: Comparison, format: str = "table", table: str | None = None
-) -> str:
+def write_comparison(
+    comparison: Comparison, output: Path | None, format: str, table: str | None = None
+) -> None:
     """One of `TABLES`, or else a summary: everything as JSON, or the means as TSV or LaTeX."""
-    if table is not None:
-        if table not in TABLES:
-            raise InputError(f"there is no table {table!r}; use {', '.join(TABLES)}")
-        return render(getattr(comparison, TABLES[table]), format)
-    if format == "json":
-        return to_json(_everything(comparison))
-    if format == "tsv":
-        return render(comparison.means, format)
-    if format == "latex":
+    if table or format == "tsv":
+        write_frame(getattr(comparison, TABLES[table or "means"]), output, format)
+    elif format == "json":
+        write_text(to_json(_everything(comparison)), output)
+    elif format == "latex":
         verdicts = (verdict(comparison, metric) for metric in comparison.metrics)
-        comments = "".join(render_paragraph(sentence, format) for sentence in verdicts)
-        return latex_table(*paper_table(comparison)) + comments
-    return "\n".join(
-        render_paragraph(part, format) if isinstance(part, str) else render(part, format)
-        for part in _summary(comparison)
-    )
+        write_text(latex_table(*paper_table(comparison)) + render_parts(verdicts, format), output)
+    else:
+        write_text(render_parts(_summary(comparison), format), output)
 
 
 def paper_table(comparison: Comparison) -> tuple[pd.DataFrame, pd.DataFrame, str]:
@@ -107,7 +105,7 @@ def _everything(comparison: Comparison) -> dict[str, object]:
         "baseline": comparison.baseline,
         "significance": dataclasses.asdict(comparison.significance),
         "coverage": coverage.to_dict("index"),
-        "intervals_cover": "queries at large",
+        "intervals_cover": "across queries",
         "intervals": comparison.intervals,
         "against_baseline": comparison.against_baseline,
         "pairs": comparison.pairs,

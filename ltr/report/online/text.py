@@ -1,18 +1,16 @@
 """An online experiment in words and tables, shared by the terminal and the page."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 
 from ltr.online.log.live_results import LISTED_QUERIES, LiveResults
 from ltr.online.simulation.adaptive import Elimination
 from ltr.online.statistics.phase import POWER, Phase
-from ltr.online.statistics.results import Experiment, Labels
+from ltr.online.statistics.results import Experiment
 from ltr.online.statistics.tally import ALPHA
-from ltr.report.render.text import render, render_paragraph
-
-Part = str | pd.DataFrame
+from ltr.report.render.text import render_parts
 
 FROM_ZERO = "These credits start from zero and cannot be added to those of phase 1."
 NO_EXPERIMENT = "No search mixed several models, so there is nothing to compare."
@@ -23,11 +21,6 @@ _QUERY_LISTS = {
     "no_click": "Queries with no click",
 }
 _ROWS_IN_TERMINAL = 10
-
-
-def setting(experiment: Experiment) -> str:
-    who = f"simulated users: {experiment.user}" if experiment.user else "live visitors"
-    return f"{experiment.method}; {who}."
 
 
 def phase_heading(experiment: Experiment, number: int) -> str:
@@ -43,23 +36,23 @@ def intervals(experiment: Experiment) -> str:
     looks = ", however often you look" if experiment.decision else ""
     return (
         "Intervals are 95%. “These queries” covers more impressions of the same queries; "
-        "“at large” also covers other queries like them. Runs share their impressions, so two may "
+        "“across queries” also covers other queries like them. Runs share impressions, so two may "
         "differ significantly although their intervals overlap. “Beats” counts significant wins; "
         f"the chance of any false one is 5% over all pairs and phases (Holm){looks}."
     )
 
 
-def credit_table(experiment: Experiment, number: int, labels: Labels) -> pd.DataFrame:
+def credit_table(experiment: Experiment, number: int) -> pd.DataFrame:
     runs = experiment.phases[number - 1].runs
     table = pd.DataFrame(
         {
-            "run": runs["run"].map(labels),
+            "run": runs["run"],
             "place": runs.index + 1,
             "credit": runs["credit"],
             "± these queries": (runs["high"] - runs["low"]) / 2,
-            "± at large": (runs["high_at_large"] - runs["low_at_large"]) / 2,
+            "± across queries": (runs["high_at_large"] - runs["low_at_large"]) / 2,
             "beats": runs["beats"],
-            "beats at large": runs["beats_at_large"],
+            "beats across queries": runs["beats_at_large"],
         }
     )
     for later in experiment.phases[number:]:
@@ -67,46 +60,46 @@ def credit_table(experiment: Experiment, number: int, labels: Labels) -> pd.Data
     return table
 
 
-def pair_table(phase: Phase, labels: Labels) -> pd.DataFrame:
+def pair_table(phase: Phase) -> pd.DataFrame:
     pairs = phase.pairs
     return pd.DataFrame(
         {
-            "preferred": pairs["run"].map(labels),
-            "over": pairs["against"].map(labels),
+            "preferred": pairs["run"],
+            "over": pairs["against"],
             "by": pairs["preference"],
             "corrected p": pairs["p"],
-            "corrected p at large": pairs["p_at_large"],
+            "corrected p across queries": pairs["p_at_large"],
         }
     )
 
 
-def elimination_parts(found: Elimination, labels: Labels) -> list[Part]:
+def elimination_parts(found: Elimination) -> list[str | pd.DataFrame]:
     return [
         f"Adaptive: {len(found.runs)} runs, {found.impressions:,} impressions, "
         f"{found.clicks:,} clicks, {found.queries:,} queries",
-        found.runs.assign(run=found.runs["run"].map(labels)),
-        "“Beaten” runs left when another was significantly better on queries at large; the chance "
+        found.runs,
+        "“Beaten” runs left when another was significantly better across queries; the chance "
         "of any false such finding is 5% over all pairs and looks. Runs that were “behind” left "
         "when the field was halved. Credits can be compared only between runs with the same "
         "number of impressions.",
     ]
 
 
-def baseline_parts(experiment: Experiment, labels: Labels) -> list[Part]:
+def baseline_parts(experiment: Experiment) -> list[str | pd.DataFrame]:
     if experiment.baseline is None:
         return []
     runs = experiment.against(experiment.baseline).drop(experiment.baseline)
     result = runs["lead"].gt(0).map({True: "better", False: "worse"})
     table = {
-        "run": runs.index.map(labels.__getitem__),
+        "run": runs.index,
         "lead": runs["lead"],
         "corrected p": runs["p"],
-        "corrected p at large": runs["p_at_large"],
-        "at large": result.where(runs["p_at_large"] <= ALPHA, "not separated"),
+        "corrected p across queries": runs["p_at_large"],
+        "across queries": result.where(runs["p_at_large"] <= ALPHA, "not separated"),
     }
     where = " in phase 1" if len(experiment.phases) > 1 else ""
     return [
-        f"Each run's lead in credit over the baseline {labels[experiment.baseline]}{where}, for "
+        f"Each run's lead in credit over the baseline {experiment.baseline}{where}, for "
         "each 100 impressions that they shared.",
         pd.DataFrame(table).reset_index(drop=True),
     ]
@@ -116,11 +109,11 @@ def separation(phase: Phase) -> str:
     pairs = phase.pairs
     return (
         f"Pairs separated: {pairs['significant'].sum():,} of {len(pairs):,} on these queries, "
-        f"{pairs['significant_at_large'].sum():,} on queries at large."
+        f"{pairs['significant_at_large'].sum():,} across queries."
     )
 
 
-def agreement_parts(experiment: Experiment, labels: Labels) -> Iterator[Part]:
+def agreement_parts(experiment: Experiment) -> Iterator[str | pd.DataFrame]:
     if between := experiment.phase_agreement:
         tau = "undefined" if math.isnan(between["tau"]) else f"{between['tau']:.2f}"
         yield (
@@ -133,12 +126,11 @@ def agreement_parts(experiment: Experiment, labels: Labels) -> Iterator[Part]:
             "Against each offline metric: Kendall's τ, the pairs that it orders the other way, "
             "and those of them that are significant online."
         )
-        offline = offline.drop(columns=["best_online"] + ["phase"] * (len(experiment.phases) == 1))
-        offline["best_offline"] = offline["best_offline"].map(labels)
+        offline = offline.drop(columns=["best_online"] + ["phase"] * (len(experiment.phases) < 2))
         yield offline.rename(columns=lambda name: name.replace("_", " "))
 
 
-def planning_parts(experiment: Experiment) -> list[Part]:
+def planning_parts(experiment: Experiment) -> list[str | pd.DataFrame]:
     def rounded(count: float) -> str:
         return f"{float(f'{count:.2g}'):,.0f}" if math.isfinite(count) else "unknown"
 
@@ -153,7 +145,7 @@ def planning_parts(experiment: Experiment) -> list[Part]:
     ]
 
 
-def query_parts(results: LiveResults, rows: int = LISTED_QUERIES) -> Iterator[Part]:
+def query_parts(results: LiveResults, rows: int = LISTED_QUERIES) -> Iterator[str | pd.DataFrame]:
     totals = results.totals()
     yield (
         f"Searches: {totals['searches']:,}; with no hit: {totals['no_hit']:,}; "
@@ -166,18 +158,17 @@ def query_parts(results: LiveResults, rows: int = LISTED_QUERIES) -> Iterator[Pa
 
 
 def render_experiment(experiment: Experiment) -> str:
-    names = {run: run for run in experiment.ranking}  # A terminal has room for whole names.
-    parts: list[Part] = [setting(experiment)]
+    parts: list[str | pd.DataFrame] = [experiment.setting]
     if experiment.user is None:  # A simulation has already told its notes as warnings.
         parts += experiment.notes
     for number, phase in enumerate(experiment.phases, 1):
-        table = credit_table(experiment, number, names).drop(columns="place")
+        table = credit_table(experiment, number).drop(columns="place")
         parts += [phase_heading(experiment, number), table, separation(phase)]
     if experiment.elimination:
-        parts += elimination_parts(experiment.elimination, names)
+        parts += elimination_parts(experiment.elimination)
     else:
         parts.append(intervals(experiment))
-    parts += [*baseline_parts(experiment, names), *agreement_parts(experiment, names)]
+    parts += [*baseline_parts(experiment), *agreement_parts(experiment)]
     parts.append(experiment.verdict)
     if experiment.decision:
         parts.append(experiment.decision.sentence())
@@ -186,8 +177,8 @@ def render_experiment(experiment: Experiment) -> str:
 
 def render_plan(experiment: Experiment) -> str:
     if experiment.decision:
-        return render_parts([setting(experiment), experiment.decision.sentence()])
-    return render_parts([setting(experiment), *planning_parts(experiment)])
+        return render_parts([experiment.setting, experiment.decision.sentence()])
+    return render_parts([experiment.setting, *planning_parts(experiment)])
 
 
 def render_live(results: LiveResults) -> str:
@@ -196,10 +187,3 @@ def render_live(results: LiveResults) -> str:
     if len(texts) != 1:
         texts.insert(0, render_parts([NEVER_POOLED if texts else NO_EXPERIMENT]))
     return "\n".join([render_parts(list(query_parts(results, _ROWS_IN_TERMINAL))), *texts])
-
-
-def render_parts(parts: Sequence[Part]) -> str:
-    return "\n".join(
-        render_paragraph(part, "table") if isinstance(part, str) else render(part, "table")
-        for part in parts
-    )

@@ -1,16 +1,15 @@
 """One table of results for a paper. It needs no LaTeX package."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from ltr.data.output import open_output
 from ltr.progress import log
-from ltr.report.render.labels import short_labels
-from ltr.report.render.text import escape_latex, format_column, printable
+from ltr.report.render.text import escape_latex, format_column, printable, write_text
 
-_NAME_WIDTH = 32
+_EXTENSION = re.compile(r"(?i)\.(tsv|csv|txt|trec|run|res|jsonl?|parquet)(\.(gz|bz2|xz|zip))?$")
 _JAPANESE_NOTE = "The table holds Japanese text, so compile it with LuaLaTeX-ja or upLaTeX."
 _METRIC_NAMES = {"ndcg": "nDCG", "nerr": "nERR"} | {
     name: name.upper() for name in ("dcg", "err", "q", "map", "mrr", "ap", "rr", "rbp", "p", "r")
@@ -22,8 +21,7 @@ def write_latex(
 ) -> None:
     """Write `latex_table` to `path`, or to standard output."""
     table = latex_table(values, marks, caption)
-    with open_output(path) as file:
-        file.write(table)
+    write_text(table, path)
     if path is not None:
         log.info("Wrote %s%s", path, f". {_JAPANESE_NOTE}" if _JAPANESE_NOTE in table else "")
 
@@ -35,7 +33,7 @@ def latex_table(values: pd.DataFrame, marks: pd.DataFrame | None, caption: str) 
     each value as a superscript, such as † or nothing. `caption` is plain text.
     A column of integers holds counts, so none of them is the best.
     """
-    labels = short_labels(map(str, values.index), _NAME_WIDTH)
+    labels = paper_names(map(str, values.index))
     marks = (pd.DataFrame() if marks is None else marks).reindex_like(values)
     columns = [[escape_latex(label) for label in labels.values()]]
     columns += [_cells(values[name], marks[name]) for name in values]
@@ -56,6 +54,15 @@ def latex_table(values: pd.DataFrame, marks: pd.DataFrame | None, caption: str) 
     return "".join(f"{line}\n" for line in [*(f"% {comment}" for comment in comments), *body])
 
 
+def paper_names(runs: Iterable[str]) -> dict[str, str]:
+    """Each run's name without the folder that all share, and without a file's extension."""
+    names = {run: printable(run) for run in runs}
+    if len({re.sub(r"[^/\\]*$", "", name) for name in names.values()}) == 1:
+        names = {run: re.split(r"[/\\]", name)[-1] or name for run, name in names.items()}
+    stems = {run: _EXTENSION.sub("", name) or name for run, name in names.items()}
+    return stems if len(set(stems.values())) == len(stems) else names
+
+
 def _heading(name: str) -> str:
     """A metric as papers spell it: nDCG@10 for ndcg@10."""
     return re.sub("^[a-z]+(?=$|[@.(])", lambda word: _METRIC_NAMES.get(word[0], word[0]), name)
@@ -68,15 +75,9 @@ def _cells(values: pd.Series, marks: pd.Series) -> list[str]:
     for text, mark in zip(texts, marks, strict=True):
         cell = re.sub("^-", "$-$", text).replace("–", "--")
         cell = rf"\textbf{{{cell}}}" if text == best else cell
-        # A mark takes no width, so that the digits of a column stay aligned.
-        cells.append(
-            cell
-            + (
-                rf"\rlap{{\textsuperscript{{{escape_latex(mark)}}}}}"
-                if isinstance(mark, str) and mark
-                else ""
-            )
-        )
+        if isinstance(mark, str) and mark:  # It takes no width, so that the digits stay aligned.
+            cell += rf"\rlap{{\textsuperscript{{{escape_latex(mark)}}}}}"
+        cells.append(cell)
     return cells
 
 

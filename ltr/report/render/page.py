@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +13,11 @@ from rich.cells import cell_len
 
 from ltr import __version__
 from ltr.data.guard import check_output
-from ltr.data.output import open_output, output_file
+from ltr.data.output import output_file, write_table
 from ltr.errors import InputError
 from ltr.progress import log
-from ltr.report.render.labels import LABEL_WIDTH
 from ltr.report.render.plots import image_bytes
-from ltr.report.render.text import format_column
+from ltr.report.render.text import format_column, render, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,19 +27,17 @@ _WORDS = {
         "made": "Made",
         "contents": "Contents",
         "part": "These are the first {shown:,} of {total:,} rows. {rest}",
-        "continued": "The same rows, further columns:",
     },
     "ja": {
         "made": "作成",
         "contents": "目次",
         "part": "全 {total:,} 行のうち、先頭の {shown:,} 行です。{rest}",
-        "continued": "同じ行の続きの列:",
     },
 }
 # Widths are counted in characters. The style sheet of the page assumes the same limits.
-_PAPER, _TABLET, _PHONE = 104, 72, 40
+_SIZES = {"small": 40, "medium": 72, "large": 112}  # A phone, a tablet and A4 paper.
 _PADDING = 2
-_WRAPPED = 15  # Text that is wider than a label wraps, and can be made this narrow.
+_WIDEST_LABEL, _WRAPPED = 18, 15  # Wider text wraps, and can be made this narrow.
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,20 @@ class Subheading:
     text: str
 
 
-Block = str | pd.DataFrame | Plot | Subheading
+@dataclass(frozen=True)
+class Download:
+    """A table that is too long to read, as a link that saves it from the page."""
+
+    file_name: str
+    text: str
+    table: pd.DataFrame
+
+    @property
+    def address(self) -> str:
+        return _data_address("text/tab-separated-values", render(self.table, "tsv").encode())
+
+
+Block = str | pd.DataFrame | Plot | Subheading | Download
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,7 @@ class Report:
     data: Mapping[str, str]  # What the report is about, such as {"Judgments": "qrels.tsv"}.
     sections: Sequence[Section]
     language: str = "en"
+    labels: Mapping[str, str] = field(default_factory=dict)  # The runs' `plot_labels`.
 
     @property
     def plots(self) -> list[Plot]:
@@ -83,8 +94,7 @@ class Report:
         if figures is not None:
             self._save_figures(Path(figures))
         if path is not None:
-            with open_output(path) as file:
-                file.write(self.html())
+            write_text(self.html(), path)
             log.info("Wrote %s", path)
 
     def html(self) -> str:
@@ -96,11 +106,14 @@ class Report:
         pages.tests.update(
             table=lambda block: isinstance(block, pd.DataFrame),
             plot=lambda block: isinstance(block, Plot),
+            download=lambda block: isinstance(block, Download),
         )
-        pages.filters.update(image_source=_image_source, tables=tables_of)
+        pages.filters.update(image_source=_image_source, layout=_layout)
         made = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}, ltr {__version__}"
         page = pages.get_template("report.html")
-        return page.render(report=self, words=_WORDS[self.language], made=made)
+        return page.render(
+            report=self, words=_WORDS[self.language], made=made, key=key_of(self.labels, "run")
+        )
 
     def _save_figures(self, folder: Path) -> None:
         if folder.is_file():
@@ -116,6 +129,8 @@ class Report:
         for path, figure in files.items():
             with output_file(path) as staging:
                 staging.write_bytes(image_bytes(figure, path.suffix[1:]))
+        for key in key_of(self.labels, "run"):
+            write_table(key, folder / "key.tsv")
         log.info("Plots saved in %s as PDF and SVG: %d", folder, len(files) // 2)
 
 
@@ -130,8 +145,18 @@ def first_rows(table: pd.DataFrame, most: int, rest: str = "", language: str = "
     return [note.strip(), table.head(most)]
 
 
+def key_of(labels: Mapping[str, str], thing: str) -> list[pd.DataFrame]:
+    """The table that explains these `plot_labels`, if they are numbers."""
+    table = pd.DataFrame({"in the plots": [*labels.values()], thing: [*labels]})
+    return [] if all(name == label for name, label in labels.items()) else [table]
+
+
 def _image_source(figure: "Figure") -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(image_bytes(figure, "svg")).decode()
+    return _data_address("image/svg+xml", image_bytes(figure, "svg"))
+
+
+def _data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 @dataclass(frozen=True)
@@ -154,37 +179,19 @@ class Column:
     width: int
 
 
-@dataclass(frozen=True)
-class Table:
-    columns: list[Column]
-
-    @property
-    def width(self) -> int:
-        return sum(column.width for column in self.columns)
-
-    @property
-    def size(self) -> str:
-        """On a screen that is too narrow for this size, each row is shown as a card."""
-        return "large" if self.width > _TABLET else "medium" if self.width > _PHONE else "small"
-
-
-def tables_of(frame: pd.DataFrame) -> list[Table]:
-    """The frame in parts that each fit A4. Every part repeats the columns that name the rows."""
+def _layout(frame: pd.DataFrame) -> tuple[list[Column], str]:
+    """The table's columns and size. Where there is no room for that size, rows become cards."""
     columns = [_column(str(name), values) for name, values in frame.items()]
-    names_rows = 2 if len(columns) > 2 and {c.kind for c in columns[:2]} == {"label"} else 1
-    keys = columns[:names_rows]
-    tables = [Table(keys.copy())]
-    for column in columns[names_rows:]:
-        if tables[-1].width + column.width > _PAPER:
-            tables.append(Table(keys.copy()))
-        tables[-1].columns.append(column)
-    return tables
+    width = sum(column.width for column in columns)
+    return columns, next((size for size, most in _SIZES.items() if width <= most), "huge")
 
 
 def _column(name: str, values: pd.Series) -> Column:
     texts = format_column(name, values)
     widest = max(map(cell_len, [*texts, *name.split()]), default=0)
-    kind = "prose" if widest > LABEL_WIDTH else "number" if values.dtype.kind in "iuf" else "label"
+    kind = (
+        "prose" if widest > _WIDEST_LABEL else "number" if values.dtype.kind in "iuf" else "label"
+    )
     cells = [v if isinstance(v, Tagged) else text for v, text in zip(values, texts, strict=True)]
     if any(isinstance(cell, Tagged) for cell in cells):
         kind = "prose"

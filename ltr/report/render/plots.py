@@ -2,13 +2,15 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from rich.cells import cell_len
 
 from ltr.progress import log
+from ltr.report.render.text import printable
 from ltr.storage import Array
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#e6eaef"
 MOST_POINTS = 3_000  # More points make a scatter plot heavy without showing more.
+_WIDEST_LABEL = 24  # In terminal columns: a Japanese character takes two.
 _WIDTH, _ROW_HEIGHT = 4.0, 0.18  # In inches.
 _JAPANESE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "Yu Gothic", "Meiryo"),
@@ -35,17 +38,27 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+def plot_labels(names: Iterable[str], widest: int = _WIDEST_LABEL) -> dict[str, str]:
+    """Each name's label in a plot: the name itself if all of them fit, or else its number."""
+    labels = {name: printable(name) for name in names}
+    if all(cell_len(label) <= widest for label in labels.values()):
+        return labels
+    return {name: f"#{number}" for number, name in enumerate(labels, 1)}
+
+
 def new_plot(height: float = 2.8, *, rows: int | None = None) -> "tuple[Figure, Axes]":
     """A figure and its one axes. With `rows`, it is tall enough for that many labelled rows."""
+    figure = new_figure(height if rows is None else 0.8 + _ROW_HEIGHT * max(rows, 5))
+    return figure, figure.subplots()
+
+
+def new_figure(height: float) -> "Figure":
     import matplotlib
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update(_STYLE)
     matplotlib.rcParams["font.family"] = ["DejaVu Sans", *_japanese_fonts(), "sans-serif"]
-    if rows is not None:
-        height = 0.8 + _ROW_HEIGHT * max(rows, 5)
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    return figure, figure.subplots()
+    return Figure(figsize=(_WIDTH, height), layout="constrained")
 
 
 def label_rows(axes: "Axes", labels: Sequence[str]) -> None:
@@ -53,6 +66,14 @@ def label_rows(axes: "Axes", labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=3)  # Long labels leave little room for numbers.
+
+
+def label_columns(axes: "Axes", labels: Sequence[str]) -> None:
+    """Name the columns at x = 0, 1, 2, ..., or as many of them as there is room for."""
+    places = range(0, len(labels), -(-len(labels) // 15))
+    axes.set_xticks(places, [labels[place] for place in places], fontsize=8, rotation=90)
+    figure = cast("Figure", axes.figure)
+    figure.set_figheight(figure.get_figheight() + 0.07 * max(map(cell_len, labels)))
 
 
 def legend_below(figure: "Figure", *entries: Any, columns: int = 2) -> None:

@@ -5,19 +5,21 @@ import io
 import json
 import math
 import re
-import sys
 import textwrap
-from collections.abc import Callable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ltr.data.output import write_table
+from ltr.data.output import open_output, write_table
+from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 
 _LINE_WIDTH = 100
 _SMALLEST_P = 0.0001
+_FORMATS = {".csv": "tsv", ".tsv": "tsv", ".json": "json", ".md": "markdown", ".tex": "latex"}
 # A post or a file name must not break a row, move the cursor or reverse the text after it.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$]")
@@ -32,12 +34,30 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
-def print_table(
-    frame: pd.DataFrame, *, title: str | None = None, file: TextIO | None = None
-) -> None:
+def print_table(frame: pd.DataFrame, *, title: str | None = None) -> None:
     """Print `frame` aligned and whole, however narrow the terminal."""
-    heading = "" if title is None else printable(title) + "\n"
-    (file or sys.stdout).write(heading + render(frame, "table"))
+    print(("" if title is None else printable(title) + "\n") + render(frame, "table"), end="")
+
+
+def format_for(output: Path | None, format: str | None) -> str:
+    """The format that was asked for, or else the one that the name of the output says."""
+    suffix = suffix_of(output) if output else ""
+    if suffix == ".csv" and format not in (None, "tsv"):
+        raise InputError(f"{output}: a .csv file holds CSV, not the format {format}; rename it")
+    return format or _FORMATS.get(suffix, "table")
+
+
+def write_frame(frame: pd.DataFrame, output: Path | None, format: str) -> None:
+    """Write `frame` in that format. In a file whose name ends in .csv, `tsv` becomes CSV."""
+    if format == "tsv":
+        write_table(frame, output)
+    else:
+        write_text(render(frame, format), output)
+
+
+def write_text(text: str, output: Path | str | None) -> None:
+    with open_output(output) as file:
+        file.write(text)
 
 
 def render(frame: pd.DataFrame, format: str) -> str:
@@ -45,8 +65,6 @@ def render(frame: pd.DataFrame, format: str) -> str:
 
     The index is shown only if it has a name. TSV and JSON keep every digit.
     """
-    if format not in _RENDERERS:
-        raise InputError(f"{format!r} is not a table format; use {', '.join(_RENDERERS)}")
     named = any(name is not None for name in frame.index.names)
     return _RENDERERS[format](frame.reset_index(allow_duplicates=True) if named else frame)
 
@@ -59,6 +77,14 @@ def render_paragraph(text: str, format: str) -> str:
     margin = "% " if format == "latex" else ""
     lines = textwrap.wrap(text, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
     return "".join(f"{margin}{line}\n" for line in lines)
+
+
+def render_parts(parts: Iterable[str | pd.DataFrame], format: str = "table") -> str:
+    """Paragraphs and tables, one after another."""
+    return "\n".join(
+        render_paragraph(part, format) if isinstance(part, str) else render(part, format)
+        for part in parts
+    )
 
 
 def to_json(content: object) -> str:

@@ -12,9 +12,9 @@ import pandas as pd
 
 from ltr.online.log.findings import Findings, Topic, find
 from ltr.online.log.live_results import LiveResults
-from ltr.report.online.text import render_parts
 from ltr.report.render.page import Block, Plot, Report, Section, first_rows
 from ltr.report.render.plots import BLUE, legend_below, new_plot
+from ltr.report.render.text import render_parts
 
 _WORDING = tomllib.loads(Path(__file__).with_name("wording.toml").read_text("utf-8"))
 _ROWS_ON_PAGE = 30
