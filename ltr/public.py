@@ -70,7 +70,7 @@ def _checked(function: Any) -> Any:
                 kind, module = named[name].annotation, function.__module__
                 if not _fits(value, kind, module):
                     wanted = _evaluated(kind, module) if isinstance(kind, str) else kind
-                    wanted = re.sub(r"(\w+\.)+(?=\w)", "", inspect.formatannotation(wanted))
+                    wanted = re.sub(r"(\w+\.)+(?=\w)|Literal", "", inspect.formatannotation(wanted))
                     raise InputError(f"{title}: `{name}` must be {wanted}, not {_shown(value)}")
         return function(*values, **keywords)
 

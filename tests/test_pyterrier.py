@@ -1,5 +1,6 @@
 """The real PyTerrier, which starts Java only for its Terrier engine."""
 
+import pickle
 import pandas as pd
 import pytest
 
@@ -7,7 +8,7 @@ import ltr
 
 pt = pytest.importorskip("pyterrier", reason="pyterrier is not installed")
 
-from ltr.pyterrier import Ranker  # noqa: E402
+from ltr.pyterrier import Ranker, to_pyterrier  # noqa: E402
 
 NAMES = {"query_id": "qid", "question_id": "docno", "text": "query", "grade": "label"}
 
@@ -37,12 +38,11 @@ def test_it_reranks_an_earlier_stage_whatever_the_order_of_its_rows(trained, que
     assert set(results["note"]) == {"kept"}
 
 
-def test_an_experiment_scores_it_as_we_do(trained, queries, split_sample):
-    topics, qrels = queries.rename(columns=NAMES), split_sample.test_qrels.rename(columns=NAMES)
-    qrels = qrels[qrels["qid"].isin(topics["qid"])].astype({"label": int})
+def test_an_experiment_scores_it_as_we_do(trained, queries, sample):
+    topics, qrels = to_pyterrier(queries), to_pyterrier(ltr.read_qrels(sample / "qrels.tsv"))
     stage = Ranker(trained, "bm25", depth=20) >> Ranker(trained)
     table = pt.Experiment([stage], topics, qrels, ["ndcg_cut_10"], validate="error")
-    ours = ltr.evaluate(stage(topics), qrels, "ndcg@10")["ndcg@10"].mean()
+    ours = ltr.evaluate(stage(topics), qrels.merge(topics), "ndcg@10")["ndcg@10"].mean()
     assert table["ndcg_cut_10"][0] == pytest.approx(ours)
     assert not pt.java.started()
 
@@ -50,3 +50,31 @@ def test_an_experiment_scores_it_as_we_do(trained, queries, split_sample):
 def test_a_frame_without_queries_is_refused(trained):
     with pytest.raises(pt.validate.InputValidationError):
         Ranker(trained)(pd.DataFrame({"qid": ["1"], "docno": ["2"]}))
+
+
+def test_it_gives_the_text_for_a_neural_reranker(trained, queries):
+    stage = Ranker(trained, "bm25", depth=3)
+    by_length = pt.apply.doc_score(lambda row: len(row["text"]))
+    results = (stage >> pt.text.get_text(stage) >> by_length)(to_pyterrier(queries))
+    questions = trained.data.questions().set_index("question_id").loc[results["docno"]]
+    assert results["title"].tolist() == questions["title"].tolist()
+    for text, answer in zip(results["text"], questions["best_answer"], strict=True):
+        assert text.endswith(answer)
+    only = pt.text.get_text(stage, "category")(stage(to_pyterrier(queries)))
+    assert "category" in only and "text" not in only
+    with pytest.raises(ltr.InputError, match="no question nowhere"):
+        pt.text.get_text(stage)(pd.DataFrame({"qid": ["1"], "docno": ["nowhere"]}))
+
+
+def test_two_stages_save_their_results_apart(trained, queries, sample, tmp_path):
+    stages = [Ranker(trained, "bm25", depth=1), Ranker(trained, "bm25", depth=20)]
+    inputs = to_pyterrier(queries), to_pyterrier(ltr.read_qrels(sample / "qrels.tsv"))
+    table = pt.Experiment(stages, *inputs, ["num_ret"], save_dir=str(tmp_path))
+    assert table["num_ret"][0] == len(queries) < table["num_ret"][1]
+    assert len(list(tmp_path.glob("*.res.gz"))) == 2
+
+
+def test_a_used_stage_can_be_pickled(trained, queries):
+    stage, topics = Ranker(trained, depth=4), to_pyterrier(queries)
+    results = stage(topics)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(stage))(topics), results)

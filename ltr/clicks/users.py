@@ -100,16 +100,16 @@ class User:
             raise InputError(f"a bias strength of {self.bias_strength} is impossible; try 0 to 3")
         if (self.name == "fitted") != (self.fitted_to is not None):
             raise InputError(
-                "the user `fitted` and a log to fit to go together; give both or neither"
+                "the user `fitted` needs a log to fit to (--fit-to), and no other does"
             )
         if self.name == "fitted" and self._bias:
             raise InputError(
                 "the user `fitted` has the bias of its log; leave out the bias options"
             )
         if self.group and self.attraction is None:
-            raise InputError("a group is picked from click rates; give those as the attraction")
+            raise InputError("`group` picks from click rates; give them as `attraction`")
         if self.name == "random" and self.attraction is not None:
-            raise InputError("the user `random` ignores attraction; choose another user")
+            raise InputError("the user `random` ignores `attraction`; choose another user")
 
     def __str__(self) -> str:
         details = ["{} bias of strength {:g}".format(*self._bias)] if self._bias else []
@@ -145,7 +145,7 @@ class User:
         if self._taste is not None:
             return self._taste
         if qrels is None:
-            raise InputError("simulated users need qrels, or click rates as their attraction")
+            raise InputError("simulated users need `qrels`, or click rates as `attraction`")
         return conform_qrels(qrels).rename(columns={"grade": "value"})
 
     def _chances_by_grade(self, grades: int) -> tuple[list[float], list[float]]:

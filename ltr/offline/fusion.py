@@ -69,7 +69,7 @@ def check_fusion(run_count: int, method: str, weights: Sequence[float] | None, n
     if weights is None:
         return
     if method != "wsum":
-        raise InputError(f"{method} takes no weights; use the method wsum")
+        raise InputError(f"{method} takes no weights; use `method` wsum")
     if len(weights) != run_count:
         raise InputError(f"{len(weights)} weights for {run_count} runs; give one for each run")
     if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):

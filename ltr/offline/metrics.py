@@ -254,7 +254,7 @@ def gains_of(grades: Floats, gains: Gains) -> Floats:
         unlisted = grades[(grades > len(table)) | (grades % 1 != 0)]
         if unlisted.size:
             raise InputError(
-                f"the gains have none for grade {unlisted.max():g}; list one for each whole "
+                f"`gains` has no gain for grade {unlisted.max():g}; list one for each whole "
                 "grade from 1 up, or use linear or exponential"
             )
         return table[grades.astype(np.intp) - 1]
@@ -277,7 +277,7 @@ def _table(gains: Gains) -> Floats | None:
     if gains is None or (isinstance(gains, str) and gains in ("linear", "exponential")):
         return None
     mistake = InputError(
-        f"gains {gains}: give linear, exponential, or the gains of grades 1, 2, ... "
+        f"`gains` {gains}: give linear, exponential, or the gains of grades 1, 2, ... "
         "in rising order and none negative, such as 1,3,7"
     )
     try:

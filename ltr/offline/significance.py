@@ -105,11 +105,11 @@ class Significance:
 
     def __post_init__(self) -> None:
         if not 0 < self.alpha <= 0.5:
-            raise InputError(f"alpha {self.alpha:g} is no significance level; try 0.05")
+            raise InputError(f"`alpha` {self.alpha:g} is no significance level; try 0.05")
         if (self.trials + 1) * self.alpha < 1:
             raise InputError(
-                f"{self.trials} trials can never reach alpha {self.alpha:g}; "
-                f"give {10 / self.alpha:.0f} trials or more"
+                f"{self.trials} trials can never reach `alpha` {self.alpha:g}; "
+                f"give `trials` {10 / self.alpha:.0f} or more"
             )
 
 

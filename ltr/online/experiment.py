@@ -52,11 +52,11 @@ class Design:
     def __post_init__(self) -> None:
         method_named(self.method)
         if self.adaptive and self.top_k is not None:
-            raise InputError("an adaptive experiment chooses which runs go on; give no top k")
+            raise InputError("`adaptive` chooses which runs go on; leave out `top_k`")
         if self.top_k is not None and self.top_k < 2:
-            raise InputError("a second phase compares at least two runs; raise the top k")
+            raise InputError("a second phase compares at least two runs; raise `top_k`")
         if self.impressions < (2 if self.top_k else 1):
-            raise InputError("each phase needs an impression; give more impressions")
+            raise InputError("each phase needs an impression; raise `impressions`")
         if not 1 <= self.length <= MAX_PAGE_LENGTH:
             raise InputError(
                 f"a page cannot hold {self.length} results; use 1 to {MAX_PAGE_LENGTH}"

@@ -203,7 +203,7 @@ def _hardness(
     if not 2 <= len(classes) <= min(_MOST_LEVELS, len(labels) / 2):
         raise InputError(
             f"the label has {len(classes):,} value(s) in {len(labels):,} rows; hardness needs 2 to "
-            f"{_MOST_LEVELS} classes that recur: name their column as the label"
+            f"{_MOST_LEVELS} classes that recur: name their column as `label`"
         )
     rows = balanced_sample(labels, settings.most_instances, random)
     if len(rows) < len(labels):

@@ -1,3 +1,5 @@
+import ltr
+import csv
 import json
 import subprocess
 import sys
@@ -148,7 +150,7 @@ def test_figures_are_saved_as_pdf_and_svg(cli):
     assert cli(*command.split()).code == 0
     assert len(list(Path("figs").iterdir())) == 4
     assert Path("figs/ndcg-10-mean.pdf").read_bytes().startswith(b"%PDF")
-    assert ">good<" in Path("figs/ndcg-10-difference.svg").read_text("utf-8")
+    assert ">runs/good.tsv<" in Path("figs/ndcg-10-difference.svg").read_text("utf-8")
 
 
 def test_later_judgments_add_to_earlier_ones_and_correct_them(cli):
@@ -248,3 +250,49 @@ def test_fitted_weights_come_with_an_honest_score_and_can_be_reused(cli):
     assert "optimistic" in fitted.err
     assert fitted.out.splitlines()[1] == "q0\ta"
     assert cli("fuse", "runs", *fitted.err.split()[-2:]).out == fitted.out
+
+
+def test_runs_take_names(scored, cli):
+    result = scored("旧=runs/bad.tsv", "新 v2=runs/good.tsv", "--baseline", "新 v2")
+    assert {name: means["ndcg@10"] for name, means in result["mean"].items()} == {"新 v2": 1, "旧": 0.5}
+    assert result["baseline"] == "新 v2"
+    assert scored("runs/bad.tsv", "--baseline", "best=runs/good.tsv")["baseline"] == "best"
+    Path("runs/bad.tsv").rename("lr=0.1.tsv")
+    assert list(scored("lr=0.1.tsv", "slow=lr=0.1.tsv")["mean"]) == ["lr=0.1.tsv", "slow"]
+    twice = cli("eval", "x=lr=0.1.tsv", "x=runs/good.tsv", "--qrels", "qrels.tsv")
+    assert (twice.code, "two runs are named x" in twice.err) == (2, True)
+
+
+def test_a_csv_file_gets_csv_in_which_text_stays_text(cli):
+    Path("runs/good.tsv").rename("=cmd.tsv")
+    command = "eval", "=cmd.tsv", "a, b=runs/bad.tsv", "--qrels", "qrels.tsv", "-o", "x.csv"
+    assert cli(*command).code == 0
+    rows = list(csv.reader(Path("x.csv").read_text("utf-8-sig").splitlines()))
+    assert [row[:2] for row in rows] == [["run", "ndcg@10"], ["'=cmd.tsv", "1"], ["a, b", "0.5"]]
+    assert cli(*command, "--format", "markdown").code == 2
+
+
+def test_ranx_files_are_read_and_written(scored, cli):
+    ranx = pytest.importorskip("ranx")
+    ranx.Run({query: {"a": 0.1, "b": 0.7, "c": 0.3} for query in QUERIES}).save("runs/ranx.json")
+    ranx.Qrels({query: {"a": 2, "c": 0} for query in QUERIES}).save("qrels.json")
+    write("runs/report.json", json.dumps(scored("runs/bad.tsv")))
+    finished = cli("eval", "runs", "--qrels", "qrels.json", "--metrics", "mrr", "--json")
+    means = json.loads(finished.out)["mean"]
+    assert (len(means), means["runs/ranx.json"]["mrr"]) == (4, pytest.approx(1 / 3))
+    assert cli("fuse", "runs/good.tsv", "runs/mid.trec", "-o", "fused.json").code == 0
+    ltr.write_qrels("qrels.tsv", "ours.json")
+    theirs = ranx.Qrels.from_file("ours.json"), ranx.Run.from_file("fused.json")
+    assert ranx.evaluate(*theirs, "mrr") == scored("fused.json", "--metrics", "mrr")["mean"]["fused.json"]["mrr"]
+
+
+@pytest.mark.parametrize("header", ["query_id\tcategory", "qid\tdocno\tlabel", "topic\tid"])
+def test_queries_with_a_header_but_no_text_are_refused(cli, header):
+    write("queries.tsv", header, "\t".join(["q1", "x", "1"][: len(header.split())]))
+    finished = cli("eval", "runs", "--qrels", "qrels.tsv", "--queries", "queries.tsv")
+    assert (finished.code, "queries.tsv:1: no column of queries" in finished.err) == (2, True)
+
+
+def test_a_list_of_ids_may_have_a_header(scored):
+    write("ids.txt", "query_id", "q1", "q2")
+    assert scored("runs", "--queries", "ids.txt")["queries"] == 2

@@ -42,7 +42,7 @@ def test_a_folder_gives_tables_a_verdict_and_an_estimate(cli):
 def test_a_baseline_a_table_and_figures(cli, design):
     outputs = ("--latex", "table.tex", "--figures", "figures", "--report", "page.html")
     done = cli(*COMPARE, *design, "--baseline", "fair", "--metrics", "q", *outputs)
-    assert "baseline runs/fair.tsv on queries at large: runs/良い.tsv." in " ".join(
+    assert "baseline runs/fair.tsv across queries: runs/良い.tsv." in " ".join(
         done.out.split()
     )
     rows = {
@@ -126,3 +126,10 @@ def test_a_mistake_is_one_line(cli, arguments, words):
     done = cli(*arguments)
     assert (done.code, done.out, done.err.count("\n")) == (2, "", 1)
     assert words in done.err
+
+
+def test_named_runs_go_to_a_spreadsheet_as_a_table(cli):
+    runs = "+best=runs/良い.tsv", "old=runs/bad.tsv"
+    assert cli("multileave", *runs, *COMPARE[2:], "--baseline", "old", "-o", "out.csv").code == 0
+    rows = Path("out.csv").read_text("utf-8-sig").splitlines()
+    assert [row.split(",")[0] for row in rows] == ["run", "'+best", "old"]

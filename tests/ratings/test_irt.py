@@ -156,5 +156,5 @@ def test_degenerate_tables_stay_finite(model, method, prior):
 def test_mistakes_are_refused():
     with pytest.raises(InputError, match="no responses"):
         fit([[np.nan]])
-    with pytest.raises(InputError, match="1pl, 2pl, 3pl"):
+    with pytest.raises(InputError, match="'1pl', '2pl', '3pl'"):
         IrtSettings("4pl")

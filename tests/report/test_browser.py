@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(
     not (CHROMIUM and shutil.which("pdftotext")), reason="chromium or pdftotext is not on PATH"
 )
 
-PHONE, PAPER = 390, 703  # In CSS pixels; the second is A4 without its margins.
+PHONE, PAPER, LAPTOP = 390, 703, 1280  # In CSS pixels; paper is A4 without its margins.
 RUNS = [
     *(
         f"lambdamart_localgovfaq_lr{rate}_leaves{leaves}_seed{seed}_2024-06-01.tsv"
@@ -158,6 +158,15 @@ def test_plot_text_is_legible_on_a_phone(page, report_of, name):
             across = min(a["right"], b["right"]) - max(a["left"], b["left"])
             down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
             assert across < 1 or down < 4, (a, b)  # A text's box is taller than its letters.
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_table_is_whole_on_a_laptop(page, report_of, name):
+    show(page, report_of(name), LAPTOP)
+    cut = "[...document.querySelectorAll('table')].filter(t => t.scrollWidth > t.clientWidth + 1)"
+    assert page.evaluate(cut + ".length") == 0
+    for heading in page.locator("thead", has_text="p_tukey").all_inner_texts():
+        assert "difference" in heading
 
 
 def test_parts_and_samples_are_declared(report_of):

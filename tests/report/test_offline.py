@@ -1,3 +1,7 @@
+import base64
+import io
+from ltr.report.offline.text import paper_table
+from ltr.report.render.latex import latex_table
 import re
 
 import pandas as pd
@@ -30,18 +34,14 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path, runs, queries)
     assert "<script>" not in page
     assert "&lt;script&gt;年金" in page
     assert "問0" in page
-    assert "queries at large" in page
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (3 if runs > 1 else 1)
+    assert "across queries" in page
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (4 if runs > 1 else 2)
 
 
 def test_the_pair_plot_shows_who_beats_whom():
     report = offline_report(comparison_of({"runs/low": 9, "runs/top": 1, "runs/lower": 10}))
     (axes,) = report.plots[-1].figure.axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == [
-        "top (1)",
-        "low (2)",
-        "lower (3)",
-    ]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["runs/top", "runs/low", "runs/lower"]
     assert axes.images[0].get_array().tolist() == [[None, 1, 1], [-1, None, 0], [-1, 0, None]]
 
 
@@ -56,7 +56,7 @@ def test_losses_and_wins_show_both_top_tens_with_their_text(cli, trained, tmp_pa
     (tmp_path / "queries").write_text("lost\t<b>悪化\nwon\t改善\n", "utf-8")
     files = [part for name in ("qrels", "queries") for part in (f"--{name}", tmp_path / name)]
     options = "--metrics", "mrr", "--workspace", trained.path, "--report", tmp_path / "r.html"
-    assert cli("eval", tmp_path / "old", tmp_path / "new", *files, *options).code == 0
+    assert cli("eval", f"old={tmp_path}/old", f"new={tmp_path}/new", *files, *options).code == 0
     text = " ".join(re.sub("<.*?>", " ", (tmp_path / "r.html").read_text("utf-8")).split())
     a, b, c = (f"{q['title']} ({q['question_id']})" for q in (first, second, third))
     assert (
@@ -64,3 +64,46 @@ def test_losses_and_wins_show_both_top_tens_with_their_text(cli, trained, tmp_pa
         f"1 grade 2 {a} unjudged {c} 2 grade 0 {b} grade 0 {b} 3 grade 2 {a} "
         "Win: 改善 (won) mrr +0.5000"
     ) in text
+
+
+LONG_NAMES = [
+    [f"japanese-reranker-cross-encoder-{size}-v1" for size in ("xsmall", "base", "large")],
+    [f"提案手法_クリック特徴量{a}_同義語{b}" for a in ("あり", "なし") for b in ("あり", "なし")],
+]
+
+
+@pytest.mark.parametrize("names", LONG_NAMES)
+def test_long_names_stay_whole_and_plots_number_them(names, tmp_path):
+    comparison = comparison_of({name: rank for rank, name in enumerate(names, 1)})
+    report = offline_report(comparison)
+    assert f"{names[0]} is significantly the best: it leads {names[1]} by" in report.verdict[0]
+    numbers = [f"#{number}" for number in range(1, len(names) + 1)]
+    for plot in report.plots:
+        assert [label.get_text() for label in plot.figure.axes[0].get_yticklabels()] == numbers
+    key = [list(pair) for pair in zip(numbers, names, strict=True)]
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", report.html())
+    assert cells[: 2 * len(names)] == [cell for pair in key for cell in pair]
+    report.write(None, tmp_path)
+    assert pd.read_csv(tmp_path / "key.tsv", sep="\t").to_numpy().tolist() == key
+    rows = latex_table(*paper_table(comparison)).replace("\\_", "_").splitlines()
+    assert [row.split(" & ")[0] for row in rows if " & " in row][1:] == names
+
+
+def test_scores_by_query_are_in_a_file_and_not_on_the_page():
+    page = offline_report(comparison_of({"a": 1, "b": 2}, queries=499)).html()
+    assert page.count("<tr>") < 100
+    saved = base64.b64decode(re.search(r'download="scores.tsv" href="[^,]*,([^"]*)', page)[1])
+    scores = pd.read_csv(io.BytesIO(saved), sep="\t", index_col="query_id")
+    assert scores.shape == (499, 2)
+    assert scores.mean().to_dict() == {"a": 1, "b": 0.5}
+
+
+def test_an_unnamed_workspace_lends_no_text_to_ids_that_agree_by_chance(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"id": [1, 2], "title": ["stout", "lager"]}).to_csv("beer.csv", index=False)
+    ltr.Workspace(data="beer.csv").index()
+    ltr.write_qrels(pd.DataFrame({"query_id": ["q"], "question_id": "1", "grade": 1}), "qrels")
+    for ids, has_text in (([1, 2, 3], False), ([1, 2], True)):
+        ltr.write_run(pd.DataFrame({"query_id": "q", "question_id": ids}), "run")
+        assert cli("eval", "run", "--qrels", "qrels", "--report", "report.html").code == 0
+        assert ("stout" in (tmp_path / "report.html").read_text("utf-8")) == has_text

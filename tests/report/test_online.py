@@ -51,3 +51,15 @@ def test_a_live_page_lists_queries_with_or_without_experiments(tmp_path):
     ):
         assert words in html
     assert "<script" not in html
+
+
+def test_adaptive_agrees_with_offline_metrics_and_equal_runs_have_no_clear_winner():
+    def runs(*orders):
+        return [{q: dict(zip(order, (3, 2, 1), strict=True)) for q in "123"} for order in orders]
+
+    qrels = {query: {"a": 2, "b": 1} for query in "123"}
+    adaptive = multileave(runs("abc", "bac", "cba"), qrels, design=Design(3000, adaptive=True))
+    assert adaptive.offline_agreement[["tau", "opposed"]].to_numpy().tolist() == [[1, 0]] * 3
+    assert "Against each offline metric" in online_report(adaptive).html()
+    close = multileave(runs("abc", "acb", "bac"), qrels, "random", Design(200, top_k=2))
+    assert online_report(close).verdict[0] == "There is no clear winner."

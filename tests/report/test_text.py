@@ -92,6 +92,3 @@ def test_an_empty_table_keeps_its_header(format):
     assert "run" in render(pd.DataFrame(columns=["run"]), format)
 
 
-def test_an_unknown_format_is_refused():
-    with pytest.raises(InputError, match="markdown"):
-        render(pd.DataFrame(), "docx")

@@ -172,7 +172,7 @@ def simulate_clicks(
     if not (impressions > 0 and depth > 0 and 0 <= shuffle <= 1):
         raise InputError("give at least one impression and one rank, and a shuffle from 0 to 1")
     if impressions * depth > MAX_ROWS:
-        raise InputError(f"that is over {MAX_ROWS:,} rows; lower the impressions or the depth")
+        raise InputError(f"that is over {MAX_ROWS:,} rows; lower `impressions` or `depth`")
     pool, random = rankings.pool(depth), np.random.default_rng(seed)
     behaviour = traffic.behaviour(rankings, pool, depth)
     for note in traffic.notes + traffic.unknown_notes(behaviour, pool, depth):
