@@ -5,6 +5,7 @@ Typer does the same, but checks values with pydantic, whose import slows every c
 
 import inspect
 import math
+import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,8 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import click
+
+from ltr.errors import InputError
 
 Function = Callable[..., None]
 
@@ -50,7 +53,12 @@ def click_command(name: str, function: Function, settings: dict[str, Any]) -> cl
     def run(**values: Any) -> None:
         lists = {key: list(value) or None for key, value in values.items() if type(value) is tuple}
         context = {"context": click.get_current_context()} if "context" in parameters else {}
-        function(**values | lists | context)
+        try:
+            function(**values | lists | context)
+        except InputError as error:  # A message names a parameter as in Python: `top_k`.
+            flags = {f"`{each.name}`": each.opts[0] for each in params if each.opts[0][0] == "-"}
+            error.args = (re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), str(error)),)
+            raise
 
     params = [_click_parameter(each) for each in parameters.values() if each.name != "context"]
     return click.Command(name, callback=run, params=params, help=function.__doc__, **settings)

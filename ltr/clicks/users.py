@@ -99,9 +99,7 @@ class User:
         if not 0 <= (self.bias_strength or 0) < math.inf:
             raise InputError(f"a bias strength of {self.bias_strength} is impossible; try 0 to 3")
         if (self.name == "fitted") != (self.fitted_to is not None):
-            raise InputError(
-                "the user `fitted` needs a log to fit to (--fit-to), and no other does"
-            )
+            raise InputError("the user `fitted` and a log to fit to go together; give both")
         if self.name == "fitted" and self._bias:
             raise InputError(
                 "the user `fitted` has the bias of its log; leave out the bias options"

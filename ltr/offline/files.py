@@ -104,7 +104,7 @@ def of_queries(
     """The rows of the queries in a query file or a list of ids, and their texts if it has any."""
     if path.suffix.lower() in (".txt", ".tsv", ".csv") and path.is_file():
         first = next(iter(TextFile(path, encoding).head), "").strip()
-        if "query_id" in QUERIES.positions([first]):  # A list of ids under a header.
+        if "\t" not in first and "query_id" in QUERIES.positions([first]):  # Ids under a header.
             ids = read_table(path, encoding=encoding).iloc[:, 0]
             return pairs[pairs["query_id"].isin(ids)], {}
     queries = read_queries(path, encoding=encoding)

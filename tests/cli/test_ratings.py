@@ -1,8 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import ltr
+from ltr.report.ratings import ratings_report
 
 ATTACK = "<script>alert(1)</script>"
 
@@ -38,6 +42,7 @@ def test_ratings_of_threads(cli, data):
     finished = rate(cli, data, "--mu", "30")
     assert finished.code == 0
     assert "Correlation with reputation" in finished.out
+    assert "p_value" in finished.out
     users, questions = (
         read(data.parent / "out" / f"{name}.tsv") for name in ("users", "questions")
     )
@@ -122,3 +127,49 @@ def test_hardness_of_training_pairs(cli, data):
     instances = pd.DataFrame(json.loads(finished.out)["instances"])
     relevant = instances[instances["label"] == "relevant"]
     assert relevant["question_id"].tolist() == [f"{n:03}" for n in range(12)]
+
+
+def test_suspects_are_shown_with_their_text_or_the_tables_id(cli, data, tmp_path):
+    (data / "queries.tsv").write_text("".join(f"t{n}\tvisa {n}\n" for n in range(12)))
+    (data / "qrels.tsv").write_text("".join(f"t{n}\t{n:03}\t1\n" for n in range(12)))
+    small = "--trees", "5", "--runs", "2", "--json"
+    found = cli("hardness", "--data", data, "--workspace", tmp_path / "ws", *small)
+    for pair in json.loads(found.out)["instances"]:
+        assert pair["query"] == f"visa {pair['query_id'][1:]}"
+        assert pair["title"] == f"visa {ATTACK} {int(pair['question_id'])}"
+
+    x = np.random.default_rng(0).normal(size=80)
+    table = pd.DataFrame({"case_id": [f"c{n}" for n in range(80)], "x": x, "y": x > 0})
+    table.loc[x.argmax(), "y"] = False
+    table.to_csv(tmp_path / "table.csv", index=False)
+    command = "hardness", tmp_path / "table.csv", *small[:-1], "--report", tmp_path / "r.html"
+    assert f" c{x.argmax()} " in cli(*command).out.replace("  ", " ")
+    assert f">c{x.argmax()}<" in (tmp_path / "r.html").read_text("utf-8")
+    for said in (cli(*command, "--model", "1pl").out, (tmp_path / "r.html").read_text("utf-8")):
+        assert "cannot tell" in " ".join(said.split())
+        assert "may have a wrong label" not in said
+
+
+def test_the_report_on_beer_names_users_and_marks_estimates(public_data, tmp_path):
+    from scipy.stats import pearsonr
+
+    space = ltr.Workspace(tmp_path, public_data("stackexchange") / "beer")
+    ratings = space.ratings()
+    users = ratings.users[ratings.users["games"] > 0].dropna(subset="reputation")
+    check = ratings.reputation_check().set_index("score").loc["trueskill"]
+    line = np.polyfit(users["trueskill"], users["reputation"], 1)
+    assert check[["slope", "intercept"]].tolist() == pytest.approx(line)
+    assert check["p_value"] == pytest.approx(
+        pearsonr(users["trueskill"], users["reputation"])[1], rel=1e-6, abs=0
+    )
+
+    named = replace(ratings, users=ratings.users.assign(name="<b>" + ratings.users["user_id"]))
+    page = ratings_report(named, space.current_index()).html()
+    assert f"&lt;b&gt;{users.nlargest(1, 'trueskill')['user_id'].item()}<" in page
+    abilities = ratings.users.loc[ratings.users["responses"] > 0, "irt_ability"]
+    assert f"The median here is {abilities.median():.2f}." in page
+    rated = ratings.questions[ratings.questions["responses"] > 0]
+    listed = pd.concat(
+        [rated.nlargest(10, "irt_difficulty"), rated.nsmallest(10, "irt_difficulty")]
+    )
+    assert page.count(">estimated</span>") == (listed["games"] == 0).sum() > 0

@@ -11,7 +11,7 @@ from ltr.errors import InputError
     [
         ("q.tsv", "1\tnull\n2\t年金, 加入"),
         ("q.tsv", '\ufeffquery_id\tquery\r\n\r\n1\tnull\r\n2\t"年金, 加入"\r\n'),
-        ("q.tsv", "クエリID\t探す言葉\n1\tnull\n2\t年金, 加入\n"),
+        ("q.tsv", "クエリID\t検索語\n1\tnull\n2\t年金, 加入\n"),
         ("q.tsv", "text\tqid\nnull\t1\n年金, 加入\t2\n"),
         ("q.tsv", "# made by hand\n1\tnull\t\n2\t年金, 加入\t\n"),
         ("q.txt", "null\n\n年金, 加入\n"),

@@ -144,7 +144,7 @@ def test_validation(write, text, problems):
     ],
 )
 def test_the_forms_of_qrels(write, text):
-    expected = CANDIDATES.assign(grade=[2.0, 0, 1])
+    expected = CANDIDATES.assign(grade=[2, 0, 1])
     pd.testing.assert_frame_equal(read_qrels(write("qrels", text)), expected)
 
 
@@ -152,7 +152,7 @@ def test_the_forms_of_qrels(write, text):
     ("form", "line"), [("tsv", "1\tb\t2"), ("ntcir", "1 b L2"), ("trec", "1 0 b 2")]
 )
 def test_written_qrels(tmp_path, form, line):
-    qrels, path = CANDIDATES.assign(grade=[2.0, 0, 1]), tmp_path / "qrels"
+    qrels, path = CANDIDATES.assign(grade=[2, 0, 1]), tmp_path / "qrels"
     write_qrels(qrels, path, format=form)
     assert path.read_text().splitlines()[0] == line
     pd.testing.assert_frame_equal(read_qrels(path), qrels)

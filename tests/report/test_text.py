@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.errors import InputError
 from ltr.report.render.text import print_table, render, render_paragraph, to_json
 
 
@@ -22,11 +21,11 @@ def test_japanese_aligns_by_width_on_screen(capsys):
     ]
 
 
-def test_text_is_neither_cut_nor_obeyed(monkeypatch):
+def test_text_is_neither_cut_nor_obeyed(monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "20")
-    name, file = "[bold]" + "x" * 300 + "[/red]:smile:", io.StringIO()
-    print_table(pd.DataFrame({"run": [name, "a\x1b[2J\nb"]}), file=file)
-    assert file.getvalue().splitlines()[2:] == [name, "a [2J b"]
+    name = "[bold]" + "x" * 300 + "[/red]:smile:"
+    print_table(pd.DataFrame({"run": [name, "a\x1b[2J\nb"]}))
+    assert capsys.readouterr().out.splitlines()[2:] == [name, "a [2J b"]
 
 
 def test_a_p_value_is_never_shown_as_zero():
@@ -90,5 +89,3 @@ def test_json_is_strict():
 @pytest.mark.parametrize("format", ["table", "tsv", "markdown", "latex"])
 def test_an_empty_table_keeps_its_header(format):
     assert "run" in render(pd.DataFrame(columns=["run"]), format)
-
-
