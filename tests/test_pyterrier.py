@@ -1,6 +1,7 @@
 """The real PyTerrier, which starts Java only for its Terrier engine."""
 
 import pickle
+
 import pandas as pd
 import pytest
 

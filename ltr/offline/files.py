@@ -7,8 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ltr.data.formats.nested import is_ranx
-from ltr.data.formats.pool_table import PAIR_KEY
-from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.qrels import PAIR_KEY, read_qrels
 from ltr.data.formats.queries import read_queries
 from ltr.data.formats.runs import read_run
 from ltr.data.layouts import PAIR, QUERIES

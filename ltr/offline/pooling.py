@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ltr.data.formats.pool_table import PAIR_KEY, pair_key
+from ltr.data.formats.qrels import PAIR_KEY, pair_key
 from ltr.data.formats.runs import places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError

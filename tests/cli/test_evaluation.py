@@ -1,4 +1,3 @@
-import ltr
 import csv
 import json
 import subprocess
@@ -6,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import ltr
 
 QUERIES = [f"q{number}" for number in range(12)]
 
@@ -254,7 +255,10 @@ def test_fitted_weights_come_with_an_honest_score_and_can_be_reused(cli):
 
 def test_runs_take_names(scored, cli):
     result = scored("旧=runs/bad.tsv", "新 v2=runs/good.tsv", "--baseline", "新 v2")
-    assert {name: means["ndcg@10"] for name, means in result["mean"].items()} == {"新 v2": 1, "旧": 0.5}
+    assert {name: means["ndcg@10"] for name, means in result["mean"].items()} == {
+        "新 v2": 1,
+        "旧": 0.5,
+    }
     assert result["baseline"] == "新 v2"
     assert scored("runs/bad.tsv", "--baseline", "best=runs/good.tsv")["baseline"] == "best"
     Path("runs/bad.tsv").rename("lr=0.1.tsv")
@@ -283,7 +287,10 @@ def test_ranx_files_are_read_and_written(scored, cli):
     assert cli("fuse", "runs/good.tsv", "runs/mid.trec", "-o", "fused.json").code == 0
     ltr.write_qrels("qrels.tsv", "ours.json")
     theirs = ranx.Qrels.from_file("ours.json"), ranx.Run.from_file("fused.json")
-    assert ranx.evaluate(*theirs, "mrr") == scored("fused.json", "--metrics", "mrr")["mean"]["fused.json"]["mrr"]
+    assert (
+        ranx.evaluate(*theirs, "mrr")
+        == scored("fused.json", "--metrics", "mrr")["mean"]["fused.json"]["mrr"]
+    )
 
 
 @pytest.mark.parametrize("header", ["query_id\tcategory", "qid\tdocno\tlabel", "topic\tid"])

@@ -1,7 +1,5 @@
 import base64
 import io
-from ltr.report.offline.text import paper_table
-from ltr.report.render.latex import latex_table
 import re
 
 import pandas as pd
@@ -10,6 +8,8 @@ import pytest
 import ltr
 from ltr.offline.compare import compare
 from ltr.report.offline.page import offline_report
+from ltr.report.offline.text import paper_table
+from ltr.report.render.latex import latex_table
 
 
 def comparison_of(ranks, queries=12):
@@ -41,7 +41,11 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path, runs, queries)
 def test_the_pair_plot_shows_who_beats_whom():
     report = offline_report(comparison_of({"runs/low": 9, "runs/top": 1, "runs/lower": 10}))
     (axes,) = report.plots[-1].figure.axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["runs/top", "runs/low", "runs/lower"]
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "runs/top",
+        "runs/low",
+        "runs/lower",
+    ]
     assert axes.images[0].get_array().tolist() == [[None, 1, 1], [-1, None, 0], [-1, 0, None]]
 
 

@@ -1,15 +1,19 @@
 """Relevance judgments: three columns with grades or NTCIR's levels, TREC's four, or ranx's."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote, unquote
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ltr.data.formats.letor import is_letor, read_letor
 from ltr.data.formats.nested import is_ranx, read_ranx, write_ranx
-from ltr.data.formats.pool_table import QRELS_OR_POOL, graded_rows
-from ltr.data.layouts import QRELS
+from ltr.data.layouts import PAIR, QRELS
 from ltr.data.output import (
     column_text,
     joined,
@@ -18,6 +22,7 @@ from ltr.data.output import (
     without_blanks,
     write_delimited,
 )
+from ltr.data.tables import values
 from ltr.data.tables.grid import BLANKS
 from ltr.data.tables.header import Header
 from ltr.data.tables.reader import (
@@ -32,9 +37,13 @@ from ltr.data.tables.reader import (
 from ltr.data.tables.repeats import without_repeats
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
+from ltr.progress import log
 from ltr.public import as_frame, public
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
+PAIR_KEY = "pair_key"
+_QRELS_OR_POOL = replace(QRELS, parsers={**QRELS.parsers, PAIR_KEY: values.label})
+_KEY = re.compile(r"pair/([^/\s]+)/([^/\s]+)/")  # The last slash shows that nothing was cut off.
 
 
 @public
@@ -57,12 +66,12 @@ def _read(path: Path, encoding: str | None) -> pd.DataFrame:
     if is_ranx(path):
         batches = [read_ranx(path, "grade")]
     elif suffix_of(path) in RECORD_SUFFIXES:
-        batches = read_cells(path, QRELS_OR_POOL, encoding)
+        batches = read_cells(path, _QRELS_OR_POOL, encoding)
     elif _is_trec((text := TextFile(path, encoding)).head):
         batches = text_cells(path, text, QRELS, BLANKS, _TREC)
     else:
-        batches = text_cells(path, text, QRELS_OR_POOL)
-    table = gather(graded_rows(batches), QRELS)
+        batches = text_cells(path, text, _QRELS_OR_POOL)
+    table = gather(_graded_rows(batches), QRELS)
     if not len(table):
         raise InputError(f"{path}: there are no judgments; write query id, question id and grade")
     return rows_frame(without_repeats(path, table, ["query_id", "question_id"]))
@@ -105,3 +114,43 @@ def write_qrels(
     parts = trec if format == "trec" else [queries, questions, joined(["L", grades], "")]
     with open_output(path) as stream:
         stream.write(lines_of(parts, " "))
+
+
+def pair_key(query_id: str, question_id: str) -> str:
+    """Both ids in a form that spreadsheets leave alone. They turn 007 into 7, and 1-2 into a date.
+
+    The table that `ltr pool` writes has this key in each row, and the ids are read back from it.
+    """
+    return f"pair/{quote(query_id, safe='')}/{quote(question_id, safe='')}/"
+
+
+def _graded_rows(batches: Iterable[Cells]) -> Iterator[Cells]:
+    """A pool table's rows that have a grade, with their true ids. Other tables pass unchanged."""
+    blank = 0
+    for cells in batches:
+        if PAIR_KEY not in cells.columns:
+            yield cells
+            continue
+        grades = values.label(cells.columns["grade"]).to_pylist()
+        rows = np.flatnonzero([bool(grade) for grade in grades])
+        blank += len(grades) - len(rows)
+        pairs = [_ids(cells, row) for row in rows.tolist()]
+        columns = {
+            name: pa.array([p[n] for p in pairs], values.TEXT) for n, name in enumerate(PAIR)
+        }
+        columns["grade"] = cells.columns["grade"].take(rows)
+        yield replace(cells, columns=columns, lines=cells.lines[rows])
+    if blank:
+        log.info("%s: rows without a grade, which stay unjudged: %d", cells.source, blank)
+
+
+def _ids(cells: Cells, row: int) -> list[str]:
+    key = str(cells.columns[PAIR_KEY][row].as_py() or "").strip()
+    if not key:  # The judge added this row.
+        return [values.label(cells.columns[name][row : row + 1])[0].as_py() for name in PAIR]
+    if not (ids := _KEY.fullmatch(key)):
+        raise InputError(
+            f"{cells.source}:{cells.lines[row]}: {PAIR_KEY} {key[:40]!r} is not as `ltr pool` "
+            "wrote it; restore that cell, or empty it to use the row's own ids"
+        )
+    return [unquote(part) for part in ids.groups()]

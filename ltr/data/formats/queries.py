@@ -1,5 +1,6 @@
 """Query files, and the lists of candidates that go with them."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -93,12 +94,16 @@ def _start_with_ids(lines: Sequence[str], separator: str) -> bool:
     return bool(lines) and all(re.match(form, line, re.ASCII) for line in lines)
 
 
-def conform_queries(queries: pd.DataFrame | Sequence[str] | Mapping[Any, str]) -> pd.DataFrame:
-    """A Python user's frame, texts or `{id: text}`, checked as a file would be."""
+def conform_queries(
+    queries: pd.DataFrame | Path | str | Sequence[str] | Mapping[Any, str],
+) -> pd.DataFrame:
+    """A Python user's frame, file, texts or `{id: text}`, checked as a file would be."""
+    if isinstance(queries, str | os.PathLike):
+        return read_queries(queries)
     if isinstance(queries, Mapping):
         queries = pd.DataFrame({"query_id": list(map(str, queries)), "text": [*queries.values()]})
     elif not isinstance(queries, pd.DataFrame):
-        queries = pd.DataFrame({"text": [queries] if isinstance(queries, str) else list(queries)})
+        queries = pd.DataFrame({"text": list(queries)})
     return _numbered("the queries frame, row", [frame_cells(queries, QUERIES)])
 
 
