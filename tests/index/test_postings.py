@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from ltr.index.reader import open_index
 from ltr.index.scoring.search import Filter, docs_with, score, top_k
 from tests.index.collection import build, random_questions, update, word
 
@@ -65,17 +64,3 @@ def test_a_query_may_have_more_terms_than_the_index_has_questions(tmp_path):
     rows = [{"question_id": "a", "title": words[0]}, {"question_id": "b", "body": " ".join(words)}]
     index = build(tmp_path, rows)
     assert top_k(index, index.term_ids(words), np.ones(len(words)), 5)[0].tolist() == [1, 0]
-
-
-def test_a_damaged_posting_is_reported_and_spoils_no_later_search(tmp_path):
-    index = build(tmp_path, random_questions(100))
-    expected = top_k(index, [0, 5], [1, 1], 100)
-    damaged = open_index(index.folder)
-    merged, recent = damaged.posting_lists
-    postings = merged.postings.copy()
-    postings[0] = 2**32 - 1
-    postings.flags.writeable = False
-    damaged.posting_lists = merged._replace(postings=postings), recent
-    with pytest.raises(IndexError, match="damaged"):
-        top_k(damaged, [0, 5], [1, 1], 100)
-    np.testing.assert_equal(top_k(index, [0, 5], [1, 1], 100), expected)

@@ -184,7 +184,7 @@ class IndexArrays:
         merged, *recent = map(PostingLists.of, self._parts, terms, docs)
         if recent:
             return merged, recent[0]
-        no_terms = read_only(np.full_like(merged.own_terms, -1))
+        no_terms = np.full_like(merged.own_terms, -1)
         return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
 
 

@@ -6,18 +6,19 @@ the lowest five count the term in all fields, the next two in the title, and the
 Counts that do not fit are stored as zero, and are listed among the `large_counts`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import carray, types
 from numba.extending import intrinsic
 
 from ltr.index.format.segment import Segment
 from ltr.index.format.vocabulary import WORD_DF, term_map
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.ragged import starts_of
-from ltr.jit import kernel, unsigned
-from ltr.storage import Array, Arrays, NamedArrays, read_only
+from ltr.jit import inner_kernel, kernel, unsigned
+from ltr.storage import Array, Arrays, NamedArrays
 
 MOST_TOTAL = 31
 
@@ -35,15 +36,14 @@ class PostingLists(NamedTuple):
     # which of them hold the term, and its high half counts the term's earlier postings.
     bitmaps: Array
     large_counts: Array  # The rows are term << 32 | doc, in rising order, and the three counts.
-    count_bits: int
     own_terms: Array  # This merge's id for each term of the index as it is now, or -1.
     docs: Array  # What each of this merge's docs is called now, or -1 if it has left.
+    count_bits: int
 
     @classmethod
     def of(cls, arrays: NamedArrays, own_terms: Array, docs: Array) -> "PostingLists":
-        postings, starts, bitmaps, large = (read_only(arrays[name]) for name in _STORED)
-        numbers = read_only(own_terms), read_only(docs)
-        return cls(postings, starts, bitmaps, large, _count_bits(len(docs)), *numbers)
+        postings, starts, bitmaps, large = (arrays[name] for name in _STORED)
+        return cls(postings, starts, bitmaps, large, own_terms, docs, _count_bits(len(docs)))
 
 
 def _count_bits(size: int) -> int:
@@ -103,6 +103,34 @@ def _invert(words: Words, first_doc: int, count_bits: int, ends: Array, postings
     return large[:large_count]
 
 
+def addresses(arrays: Iterable[Array]) -> Array:
+    """A table from which a kernel can see these contiguous arrays. The caller keeps them alive.
+
+    numba spends about 0.1 µs on each array that it is passed, and counts references to it in
+    every inner call. For the thirty arrays of a search, that would add a third to a short one.
+    """
+    return np.array([(array.ctypes.data, *array.shape, 1)[:3] for array in arrays], np.int64)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), generate
+
+
+@inner_kernel
+def vector_at(table: Array, row: int, dtype: Any) -> Any:
+    """The array in this row of a table of `addresses`."""
+    return carray(_pointer(table[row, 0]), table[row, 1], dtype)
+
+
+@inner_kernel
+def matrix_at(table: Array, row: int, dtype: Any) -> Any:
+    return carray(_pointer(table[row, 0]), (table[row, 1], table[row, 2]), dtype)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def count_ones(_: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
@@ -119,7 +147,7 @@ def _fill_bitmaps(postings: Array, starts: Array, count_bits: int, bitmaps: Arra
             bitmap[n], earlier = bitmap[n] | earlier << 32, earlier + count_ones(bitmap[n])
 
 
-@kernel
+@inner_kernel
 def last_up_to(values: Array, limit: int) -> int:
     """The place of the last of these rising values that does not pass `limit`, or else 0."""
     place, span = 0, len(values)
@@ -130,24 +158,22 @@ def last_up_to(values: Array, limit: int) -> int:
     return place
 
 
-@kernel
+@inner_kernel
 def small_counts(posting: int, count_bits: int) -> tuple[int, int, int]:
     """The term's counts in the title, in the body and in all. All are 0 if they are large."""
     packed = posting & (1 << count_bits) - 1
     return packed >> _TITLE_SHIFT & _MOST_IN_TITLE, packed >> _BODY_SHIFT, packed & MOST_TOTAL
 
 
-@kernel
+@inner_kernel
 def large_counts(lists: PostingLists, term: int, doc: int) -> tuple[int, int, int]:
     """The same, for a posting whose counts are large."""
     large = lists.large_counts
-    if not large.shape[1]:
-        raise IndexError("the index is damaged; repair it with `ltr index`")
     place = last_up_to(large[0], term << 32 | doc)
     return large[1, place], large[2, place], large[1, place] + large[2, place] + large[3, place]
 
 
-@kernel
+@inner_kernel
 def find_postings(lists: PostingLists, term: int, docs: Array, places: Array, found: Array) -> int:
     """Write the places in `docs` of those that hold the term, and their postings. Count them."""
     postings = lists.postings[lists.starts[term] : lists.starts[term + 1]]
@@ -161,7 +187,7 @@ def find_postings(lists: PostingLists, term: int, docs: Array, places: Array, fo
             found[unsigned(count)] = (word >> 32) + count_ones(word & (1 << bit) - 1)
             count += word >> bit & 1
         for n in range(count):
-            found[n] = postings[min(unsigned(found[n]), unsigned(len(postings) - 1))]
+            found[n] = postings[unsigned(found[n])]
     else:
         for n in range(len(docs)):
             posting = postings[unsigned(last_up_to(postings, (docs[n] + 1 << count_bits) - 1))]

@@ -11,12 +11,15 @@ import numpy as np
 from ltr.index.format.postings import (
     MOST_TOTAL,
     PostingLists,
+    addresses,
     find_postings,
     large_counts,
+    matrix_at,
     small_counts,
+    vector_at,
 )
 from ltr.index.reader import Index
-from ltr.jit import kernel, unsigned
+from ltr.jit import inner_kernel, kernel, unsigned
 from ltr.storage import Array
 
 # Postings are scored so many at a time. Each step is then a short loop that the compiler can
@@ -24,19 +27,11 @@ from ltr.storage import Array
 BLOCK = 1024
 
 
-class Bm25Parameters(NamedTuple):
-    """A term adds weight × idf × impact to a score, where impact = (k1 + 1) f / (k1 + f).
-
-    f is the term's frequency divided by 1 - b + b × length / mean length. BM25 takes a question
-    as one text. BM25F adds up the f of each field, multiplied by the field's boost.
-    """
-
-    k1: float = 1.2
-    b: float = 0.75
-    boosts: tuple[float, float, float] = (2.0, 1.0, 1.0)
+_LIST_TYPES = np.uint32, np.int64, np.int64, np.int64, np.int32, np.int32, np.int64
+_BOOSTS = (2.0, 1.0, 1.0)  # Of the fields, in BM25F.
 
 
-class ScaledLists(NamedTuple):
+class ScoredPart(NamedTuple):
     """The last merge, or the questions added since, ready to be scored in one way."""
 
     lists: PostingLists
@@ -46,12 +41,8 @@ class ScaledLists(NamedTuple):
     k1: float
 
 
-# The fields of each `ScaledLists` as plain tuples. numba takes 2 µs longer to accept named ones.
-AllLists = tuple[tuple[tuple[Any, ...], Array, float], ...]
-
-
 class Plan(NamedTuple):
-    """A query's terms in one part, by falling bound, with room for scoring a block of postings."""
+    """A query's terms in one part, by falling bound, and buffers for a block of postings."""
 
     terms: Array
     bounds: Array  # The most that each term can add, which is weight × idf × (k1 + 1).
@@ -59,20 +50,50 @@ class Plan(NamedTuple):
     found: Array
     gains: Array
 
-    @classmethod
-    def empty(cls, rows: int) -> "Plan":
-        block = (np.empty(BLOCK, dtype) for dtype in (np.int32, np.uint32, np.float32))
-        return cls(np.empty(rows, np.int32), np.empty(rows, np.float32), *block)
+
+class Bm25Tables:
+    """A term adds weight × idf × impact to a score, where impact = (k1 + 1) f / (k1 + f).
+
+    f is the term's frequency divided by 1 - b + b × length / mean length. BM25 takes a question
+    as one text. BM25F adds up the f of each field, multiplied by the field's boost.
+    """
+
+    def __init__(self, index: Index, k1: float, b: float, by_field: bool) -> None:
+        totals = index.field_totals if by_field else index.field_totals.sum(keepdims=True)
+        slopes = b / np.maximum(totals / max(index.size, 1), 1e-9)
+        boosts = np.array(_BOOSTS if by_field else [1.0])
+        flat, self.k1 = max(1 - b, 1e-9), max(k1, 1e-20)  # Neither may lead to 0 / 0.
+        self._arrays = [np.asarray(values, np.int32) for values in (index.df, index.id_order)]
+        for lists in index.posting_lists:
+            scales = _scales(lists.docs, index.lengths, boosts, flat, slopes)
+            self._arrays += [*map(np.ascontiguousarray, lists, _LIST_TYPES), scales]
+        self.addresses = addresses(self._arrays)
 
 
-def scorers_of(index: Index, bm25: Bm25Parameters, by_field: bool) -> AllLists:
-    totals = index.field_totals if by_field else index.field_totals.sum(keepdims=True)
-    slopes = bm25.b / np.maximum(totals / max(index.size, 1), 1e-9)
-    boosts = np.array(bm25.boosts if by_field else [1.0])
-    flat, k1 = max(1 - bm25.b, 1e-9), max(bm25.k1, 1e-20)  # Neither may lead to 0 / 0.
-    return tuple(
-        (tuple(lists), _scales(lists.docs, index.lengths, boosts, flat, slopes), k1)
-        for lists in index.posting_lists
+@inner_kernel
+def part_at(tables: Array, part: int, k1: float) -> ScoredPart:
+    """`tables` are the addresses of `Bm25Tables`."""
+    row = 2 + 8 * part
+    lists = PostingLists(
+        vector_at(tables, row, np.uint32),
+        vector_at(tables, row + 1, np.int64),
+        matrix_at(tables, row + 2, np.int64),
+        matrix_at(tables, row + 3, np.int64),
+        vector_at(tables, row + 4, np.int32),
+        vector_at(tables, row + 5, np.int32),
+        vector_at(tables, row + 6, np.int64)[0],
+    )
+    return ScoredPart(lists, matrix_at(tables, row + 7, np.float32), k1)
+
+
+@inner_kernel
+def plan_at(buffers: Array) -> Plan:
+    return Plan(
+        vector_at(buffers, 0, np.int32),
+        vector_at(buffers, 1, np.float32),
+        vector_at(buffers, 2, np.int32),
+        vector_at(buffers, 3, np.uint32),
+        vector_at(buffers, 4, np.float32),
     )
 
 
@@ -88,16 +109,15 @@ def _scales(docs: Array, lengths: Array, boosts: Array, flat: float, slopes: Arr
     return scales
 
 
-@kernel
-def fill_plan(
-    part: ScaledLists, plan: Plan, terms: Array, weights: Array, df: Array, size: int
-) -> int:
+@inner_kernel
+def fill_plan(part: ScoredPart, plan: Plan, terms: Array, weights: Array, tables: Array) -> int:
     """Give a row to each term that the part holds, and count them."""
+    df, size = vector_at(tables, 0, np.int32), tables[1, 1]
     chosen, bounds, starts, count = plan.terms, plan.bounds, part.lists.starts, 0
     for n in range(len(terms)):
         term = terms[n]
         own = part.lists.own_terms[term] if 0 <= term < len(df) and weights[n] > 0 else -1
-        if own < 0 or not 0 <= starts[own] < starts[own + 1] <= len(part.lists.postings):
+        if own < 0 or starts[own] == starts[own + 1]:
             continue
         # This is `search.smooth_idf` again, because a kernel cannot call plain Python.
         idf = np.log(1 + (size - df[term] + 0.5) / (df[term] + 0.5))
@@ -109,7 +129,7 @@ def fill_plan(
     return count
 
 
-@kernel
+@inner_kernel
 def _frequency(counts: tuple[int, int, int], scales: Array, doc: np.uint64) -> Any:
     title, body, total = counts
     if scales.shape[1] == 1:
@@ -118,17 +138,13 @@ def _frequency(counts: tuple[int, int, int], scales: Array, doc: np.uint64) -> A
     return np.float32(title) * scales[doc, 0] + np.float32(body) * scales[doc, 1] + in_answer
 
 
-@kernel
-def fill_gains(part: ScaledLists, plan: Plan, row: int, postings: Array) -> None:
+@inner_kernel
+def fill_gains(part: ScoredPart, plan: Plan, row: int, postings: Array) -> None:
     """Leave in `plan.gains` what each of these postings of the term in `row` adds to a score."""
     scales, count_bits, gains = part.scales, part.lists.count_bits, plan.gains
-    highest, least_total = np.uint32(0), np.uint32(MOST_TOTAL)
+    least_total = np.uint32(MOST_TOTAL)
     for n in range(len(postings)):
-        highest = max(highest, postings[n])
         least_total = min(least_total, np.uint32(postings[n] & MOST_TOTAL))
-    if highest >> count_bits >= len(scales):
-        raise IndexError("the index is damaged; repair it with `ltr index`")
-
     for n in range(len(postings)):
         counts = small_counts(postings[n], count_bits)
         gains[n] = _frequency(counts, scales, unsigned(postings[n] >> count_bits))
@@ -142,8 +158,8 @@ def fill_gains(part: ScaledLists, plan: Plan, row: int, postings: Array) -> None
         gains[n] = bound * (gains[n] / (k1 + gains[n]))
 
 
-@kernel
-def add_term(part: ScaledLists, plan: Plan, row: int, docs: Array, scores: Array) -> None:
+@inner_kernel
+def add_term(part: ScoredPart, plan: Plan, row: int, docs: Array, scores: Array) -> None:
     """Add the term in `row` to the `scores` of these docs. Those of another part gain nothing."""
     for first in range(0, len(docs), BLOCK):
         some = docs[first : first + BLOCK]
@@ -155,19 +171,13 @@ def add_term(part: ScaledLists, plan: Plan, row: int, docs: Array, scores: Array
 
 @kernel
 def score_docs(
-    terms: Array,
-    weights: Array,
-    docs: Array,
-    df: Array,
-    size: int,
-    parts: AllLists,
-    room: tuple[Array, ...],
+    terms: Array, weights: Array, docs: Array, tables: Array, k1: float, buffers: Array
 ) -> Array:
     """`docs` are numbered through the parts, taken end to end. They are overwritten."""
-    plan, scores = Plan(*room), np.zeros(len(docs), np.float32)
-    for lists, scales, k1 in parts:
-        part = ScaledLists(PostingLists(*lists), scales, k1)
-        for row in range(fill_plan(part, plan, terms, weights, df, size)):
+    plan, scores = plan_at(buffers), np.zeros(len(docs), np.float32)
+    for number in range(2):
+        part = part_at(tables, number, k1)
+        for row in range(fill_plan(part, plan, terms, weights, tables)):
             add_term(part, plan, row, docs, scores)
         for n in range(len(docs)):
             docs[n] -= len(part.scales)

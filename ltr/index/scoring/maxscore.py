@@ -9,20 +9,21 @@ the terms still to come can add.
 
 import numpy as np
 
-from ltr.index.format.postings import PostingLists, count_ones
+from ltr.index.format.postings import count_ones, vector_at
 from ltr.index.scoring.impacts import (
     BLOCK,
-    AllLists,
     Plan,
-    ScaledLists,
+    ScoredPart,
     add_term,
     fill_gains,
     fill_plan,
+    part_at,
+    plan_at,
 )
-from ltr.jit import kernel, unsigned
+from ltr.jit import inner_kernel, kernel, unsigned
 from ltr.storage import Array
 
-SWEEP = 64  # Totals are compared so many at a time, so the working arrays need that much to spare.
+SWEEP = 64  # Totals are compared so many at a time, so the buffers need that much to spare.
 
 _HALVINGS = 7
 _SLACK = 1e-4  # Bounds are loosened by this share, far above float32's rounding.
@@ -31,7 +32,7 @@ _LEAST_SCORE = 1e-30
 _BITMAP_COST, _SEARCH_COST, _SWEEP_COST = 2.0, 12.0, 1 / 8
 
 
-@kernel
+@inner_kernel
 def _raised(floor: float, step: float, scores: Array, k: int) -> float:
     """About the highest score up to `floor + step` that `k` of `scores` reach, or else `floor`.
 
@@ -47,7 +48,7 @@ def _raised(floor: float, step: float, scores: Array, k: int) -> float:
     return floor
 
 
-@kernel
+@inner_kernel
 def _keep(docs: Array, scores: Array, least: float) -> int:
     """Move the candidates that reach `least` to the front, and count them."""
     kept, limit = 0, np.float32(least)
@@ -58,8 +59,8 @@ def _keep(docs: Array, scores: Array, least: float) -> int:
     return kept
 
 
-@kernel
-def _keep_allowed(part: ScaledLists, allowed: Array, docs: Array, scores: Array) -> int:
+@inner_kernel
+def _keep_allowed(part: ScoredPart, allowed: Array, docs: Array, scores: Array) -> int:
     if not len(allowed):
         return len(docs)
     for n in range(len(docs)):
@@ -67,14 +68,14 @@ def _keep_allowed(part: ScaledLists, allowed: Array, docs: Array, scores: Array)
     return _keep(docs, scores, _LEAST_SCORE)
 
 
-@kernel
-def _length(part: ScaledLists, term: int) -> int:
+@inner_kernel
+def _length(part: ScoredPart, term: int) -> int:
     return int(part.lists.starts[term + 1] - part.lists.starts[term])
 
 
-@kernel
+@inner_kernel
 def _read(
-    part: ScaledLists, plan: Plan, row: int, floor: float, totals: Array, leaders: Array
+    part: ScoredPart, plan: Plan, row: int, floor: float, totals: Array, leaders: Array
 ) -> int:
     """Add a term's whole list to `totals`. Write and count the docs that it lifts to `floor`."""
     lists, term, limit, count = part.lists, plan.terms[row], np.float32(floor), 0
@@ -91,8 +92,8 @@ def _read(
     return count
 
 
-@kernel
-def _is_worth_reading(part: ScaledLists, plan: Plan, row: int, least: float, leaders: int) -> bool:
+@inner_kernel
+def _is_worth_reading(part: ScoredPart, plan: Plan, row: int, least: float, leaders: int) -> bool:
     """Whether reading a list is quicker than looking up the docs that have reached `least`."""
     candidates = float(leaders)
     for earlier in range(row):  # This guesses that a term's gains are spread evenly.
@@ -102,9 +103,9 @@ def _is_worth_reading(part: ScaledLists, plan: Plan, row: int, least: float, lea
     return bool(_length(part, plan.terms[row]) <= cost * candidates)
 
 
-@kernel
+@inner_kernel
 def _collect(
-    part: ScaledLists, terms: Array, least: float, totals: Array, docs: Array, scores: Array
+    part: ScoredPart, terms: Array, least: float, totals: Array, docs: Array, scores: Array
 ) -> int:
     """Write and count the docs whose totals reach `least`, and clear what `terms` have added."""
     lists, limit, count, read = part.lists, np.float32(least), 0, 0
@@ -121,7 +122,7 @@ def _collect(
     return count
 
 
-@kernel
+@inner_kernel
 def _sweep(totals: Array, size: int, limit: np.float32, docs: Array, scores: Array) -> int:
     """The same by one pass over all totals. It also leaves the docs in order for the look-ups."""
     count = 0
@@ -143,9 +144,9 @@ def _sweep(totals: Array, size: int, limit: np.float32, docs: Array, scores: Arr
     return count
 
 
-@kernel
+@inner_kernel
 def _search(
-    part: ScaledLists,
+    part: ScoredPart,
     plan: Plan,
     rows: int,
     k: int,
@@ -186,26 +187,19 @@ def _search(
 
 @kernel
 def find_candidates(
-    terms: Array,
-    weights: Array,
-    k: int,
-    allowed: Array,
-    df: Array,
-    id_order: Array,
-    parts: AllLists,
-    room: tuple[Array, ...],
-    work: tuple[Array, ...],
+    terms: Array, weights: Array, k: int, allowed: Array, tables: Array, k1: float, buffers: Array
 ) -> int:
-    """Count the best `k` and a few more, and leave their docs, scores and sort keys in `work`.
+    """Count the best `k` and a few more, and leave their docs, scores and sort keys in `buffers`.
 
-    `allowed` is empty without a filter. `room` is for the `Plan`. The totals of `work`, one for
-    each doc, are all zero before and after.
+    `allowed` is empty without a filter. The totals, one for each doc, are zero before and after.
     """
-    (docs, scores, keys, totals), plan = work, Plan(*room)
+    plan, id_order = plan_at(buffers), vector_at(tables, 1, np.int32)
+    docs, scores = vector_at(buffers, 5, np.int32), vector_at(buffers, 6, np.float32)
+    keys, totals = vector_at(buffers, 7, np.int64), vector_at(buffers, 8, np.float32)
     count, floor = 0, _LEAST_SCORE
-    for lists, scales, k1 in parts:
-        part = ScaledLists(PostingLists(*lists), scales, k1)
-        rows = fill_plan(part, plan, terms, weights, df, len(id_order))
+    for number in range(2):
+        part = part_at(tables, number, k1)
+        rows = fill_plan(part, plan, terms, weights, tables)
         free = docs[count:], scores[count:]
         found, floor = _search(part, plan, rows, k, floor, allowed, totals, *free)
         for n in range(count, count + found):

@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from ltr.errors import InputError
+from ltr.index.format.postings import addresses
 from ltr.index.reader import Index
-from ltr.index.scoring.impacts import AllLists, Bm25Parameters, Plan, score_docs, scorers_of
+from ltr.index.scoring.impacts import BLOCK, Bm25Tables, score_docs
 from ltr.index.scoring.maxscore import SWEEP, find_candidates
 from ltr.storage import Array
 
 Scoring = Literal["bm25", "bm25f"]
 Moment = np.datetime64 | date | str
-K1, B = Bm25Parameters().k1, Bm25Parameters().b
+K1, B = 1.2, 0.75
 
 MAX_QUESTIONS = 250_000  # For rank-bm25, which keeps a Python dictionary for each.
 
@@ -94,22 +95,23 @@ def smooth_idf(df: Array, size: int) -> Array:
 
 
 class _Scratch(threading.local):
-    """Each thread's working arrays, kept between queries so that none pays for the index's size."""
+    """Each thread's buffers, kept between queries so that none pays for the index's size."""
 
     docs = terms = -1
 
-    def arrays_for(self, docs: int, terms: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
-        """The `room` and the `work` of `find_candidates`."""
+    def buffers_for(self, docs: int, terms: int) -> Array:
+        """The addresses of a `Plan`, and then of the `results` of `find_candidates`."""
         if docs > self.docs or terms > self.terms:
             self.docs, self.terms = max(docs, self.docs), max(2 * terms, self.terms, _USUAL_TERMS)
+            self.plan = [np.empty(size, np.int32) for size in [self.terms] * 2 + [BLOCK] * 3]
             dtypes = np.int32, np.float32, np.int64, np.float32
-            work = tuple(np.zeros(self.docs + SWEEP, dtype) for dtype in dtypes)
-            self.arrays = tuple(Plan.empty(self.terms)), work
-        return self.arrays
+            self.results = [np.zeros(self.docs + SWEEP, dtype) for dtype in dtypes]
+            self.buffers = addresses(self.plan + self.results)
+        return self.buffers
 
 
 _scratch = _Scratch()
-_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], AllLists]]()
+_scorings = WeakKeyDictionary[Index, dict[tuple[str, float, float], Bm25Tables]]()
 _NO_FILTER = np.empty(0, np.bool_)
 
 
@@ -120,9 +122,9 @@ def _query(terms: Array, weights: Array) -> tuple[Array, Array]:
     return np.array(terms, np.int32), np.array(weights, np.float64)
 
 
-def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> AllLists:
+def _tables(index: Index, scoring: Scoring, k1: float, b: float) -> Bm25Tables:
     recent = _scorings.get(index) or _scorings.setdefault(index, {})
-    if (parts := recent.get((scoring, k1, b))) is None:
+    if (tables := recent.get((scoring, k1, b))) is None:
         if scoring not in get_args(Scoring):
             raise InputError(f"the scorings are bm25 and bm25f, not {scoring!r}")
         if not (0 <= k1 <= _LARGEST_K1 and 0 <= b <= 1):
@@ -131,9 +133,9 @@ def _parts(index: Index, scoring: Scoring, k1: float, b: float) -> AllLists:
             )
         if len(recent) >= _MOST_SCORINGS:  # A search over many values must not fill the memory.
             recent.clear()
-        parts = scorers_of(index, Bm25Parameters(float(k1), float(b)), scoring == "bm25f")
-        recent[scoring, k1, b] = parts
-    return parts
+        tables = Bm25Tables(index, float(k1), float(b), scoring == "bm25f")
+        recent[scoring, k1, b] = tables
+    return tables
 
 
 def docs_with(index: Index, term: int, most: int | None = None) -> Array:
@@ -162,9 +164,9 @@ def score(
     docs = np.array(docs, np.int32)
     if len(docs) and not 0 <= docs.min() <= docs.max() < index.size:
         raise IndexError("a doc is not in the index")
-    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
-    room, _ = _scratch.arrays_for(0, len(terms))
-    return score_docs(terms, weights, index.stored_docs[docs], index.df, index.size, parts, room)
+    tables, (terms, weights) = _tables(index, scoring, k1, b), _query(terms, weights)
+    buffers = _scratch.buffers_for(0, len(terms))
+    return score_docs(terms, weights, index.stored_docs[docs], tables.addresses, tables.k1, buffers)
 
 
 def top_k(
@@ -181,16 +183,10 @@ def top_k(
     """The best `k` docs that hold a term, and their scores. Ties go to the smaller id."""
     passes = _NO_FILTER if filter is None else allowed(index, filter, slice(None))
     depth = min(int(k), index.size) if k > 0 else 0
-    parts, (terms, weights) = _parts(index, scoring, k1, b), _query(terms, weights)
-    room, work = _scratch.arrays_for(index.stored_size, len(terms))
-    docs, scores, keys, totals = work
-    try:
-        count = find_candidates(
-            terms, weights, depth, passes, index.df, index.id_order, parts, room, work
-        )
-    except IndexError:
-        totals.fill(0)  # A damaged index must not spoil the searches of another.
-        raise
+    tables, (terms, weights) = _tables(index, scoring, k1, b), _query(terms, weights)
+    buffers = _scratch.buffers_for(index.stored_size, len(terms))
+    count = find_candidates(terms, weights, depth, passes, tables.addresses, tables.k1, buffers)
+    docs, scores, keys, _ = _scratch.results
     best = keys[:count].argsort()[:depth]
     return docs[best], scores[best]
 
