@@ -31,7 +31,8 @@ def program(name):
 
 
 def test_the_japanese_guide_has_the_same_files_and_commands():
-    assert set(blocks(r"\w+")) <= set(blocks(r"\w+", (DOCS / "ja.md").read_text("utf-8")))
+    japanese = (DOCS / "ja.md").read_text("utf-8").replace(" --language ja", "")
+    assert set(blocks(r"\w+")) <= set(blocks(r"\w+", japanese))
 
 
 def test_systemd_accepts_the_units(tmp_path):
@@ -63,7 +64,12 @@ def test_the_nightly_job_the_chores_and_a_restore(folder, cli):
 
     run("ltr train --data faq.csv")
     (folder / "synonyms.txt").write_text("粗大ごみ,大型ごみ\n", "utf-8")
-    with Served() as server:
+    make_token, serve, *put, duplicates = blocks("sh")[-2].splitlines()
+    subprocess.run(make_token.replace("openssl", program("openssl")), shell=True, check=True)
+    with Served(*serve.split()[2:]) as server:
+        put = "\n".join(put).replace("curl", f"{program('curl')} -fsS --noproxy '*'")
+        subprocess.run(put.replace(":8000", f":{server.port}"), shell=True, check=True)
+        run(duplicates)
         page = server.search("傘")
         assert server.click(page["impression_id"], "umbrella")
         for line in re.findall("ExecStart=(.*)", blocks("ini")[1]) * 2:
@@ -76,6 +82,7 @@ def test_the_nightly_job_the_chores_and_a_restore(folder, cli):
         run(line)
     assert [one.clicked for one in read_impressions(".ltr/clicks.sqlite")] == [["umbrella"]]
     assert "umbrella" in cli("search", "雨具", "--model", "default", "--json").out
+    assert "必要です。" in cli("search", "犬の登録", "--json").out
 
 
 def test_nginx_passes_on_the_page_the_widget_and_clicks(folder, faq):
