@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
-from ltr.jit import kernel
+from ltr.jit import inner_kernel, kernel
 from ltr.query.query import Query
 from ltr.storage import Array
 
@@ -106,7 +106,7 @@ class LetorGroup(FeatureGroup):
         return terms, np.array(rows, np.float64).reshape(-1, 7)
 
 
-@partial(kernel, inline="always")
+@inner_kernel
 def _log(whole: float) -> float:
     """The logarithm of a whole number. Most are small enough to look up in a table."""
     return float(_LOGS[np.uint64(whole)]) if whole < len(_LOGS) else math.log(whole)
