@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -168,11 +169,23 @@ def load_network(pin: Pin) -> Any:
     name, revision = (str(folder), None) if folder.is_absolute() else (pin.model, pin.revision)
     try:
         try:  # A model that has been downloaded needs no network.
-            return SentenceTransformer(name, revision=revision, local_files_only=True).float()
+            network = SentenceTransformer(name, revision=revision, local_files_only=True)
         except (OSError, ValueError):
-            return SentenceTransformer(name, revision=revision).float()
+            _load_tokenizer(name, revision)
+            network = SentenceTransformer(name, revision=revision)
     except (OSError, ValueError, ImportError) as error:
         raise _cannot_load(pin.model, error) from error
+    if pin.is_default:
+        network.max_seq_length = granite.MOST_TOKENS
+    return network.float()
+
+
+def _load_tokenizer(name: str, revision: str | None) -> None:
+    """Raises if the tokenizer needs another package, which sentence-transformers does not say."""
+    from transformers import AutoTokenizer
+
+    with suppress(OSError, ValueError):
+        AutoTokenizer.from_pretrained(name, revision=revision)
 
 
 def adaptable_weights(network: Any, pin: Pin) -> list[Any]:

@@ -48,7 +48,7 @@ class VectorsGroup(FeatureGroup):
         return fit_to_collection(self.index, sample_docs(self.index, _SAMPLE))
 
     def compute(self, batch: Batch, state: State) -> Array:
-        vectors = self._vectors(state)
+        vectors = self.word_vectors(state)
         cosines = np.zeros((len(batch.docs), 3), np.float32)
         matches = np.zeros((len(batch.docs), COVERAGE + 1 - BM25), np.float32)
         for query, pairs in batch.spans():
@@ -61,7 +61,7 @@ class VectorsGroup(FeatureGroup):
         shares = share_of_best(np.hstack([np.maximum(cosines[:, 2:], 0), matches[:, :-1]]), batch)
         return np.hstack([cosines, shares, matches[:, -1:]])
 
-    def _vectors(self, state: State) -> WordVectors:
+    def word_vectors(self, state: State) -> WordVectors:
         if self._joined is None or self._joined.table["vectors"] is not state["vectors"]:
             self._joined = WordVectors(self.index, state)
         return self._joined

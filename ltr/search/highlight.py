@@ -1,13 +1,17 @@
-"""Where a query's words stand in a post, and the excerpt that shows the most of them."""
+"""Where a query's words stand in a post, and which part of the post to show for the query."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ltr.embeddings.encoder import Encoder
+from ltr.embeddings.questions import SENTENCE
+from ltr.embeddings.words import WordVectors, unit
 from ltr.index.format.words import FIELDS
+from ltr.index.keys import hash_strings
 from ltr.index.reader import Index
 from ltr.query.query import Query
 from ltr.storage import Array
@@ -23,6 +27,8 @@ _COMMON_SHARE, _MOST_MARKS = 0.4, 200
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
 _SENTENCE_ENDS = "。？！\n"
 _SLACK = 10  # How many characters a word may stand from where the index suggests.
+_LEAST_COSINE = 0.35  # Words with a lower cosine are unrelated.
+_MOST_ENCODED_BYTES = 2_000  # For each search. The encoder reads these in about 25 ms.
 _BLANKS = re.compile(r"\s+")
 
 
@@ -76,7 +82,7 @@ def highlights(
 
 
 def find_marks(analyser: Analyser, text: str, shares: Mapping[str, list[float]]) -> list[Mark]:
-    """The stretches of `text` that spell a word of `shares` in any way, in order and apart.
+    """The spans of `text` that spell a word of `shares` in any way, in order and apart.
 
     For each use of a word, `shares` has the share of the text's words that come before it.
     Analysis would be most of a page's cost. It is not needed for a word whose own spelling stands
@@ -111,6 +117,58 @@ def _analysed_marks(analyser: Analyser, text: str, shares: Mapping[str, list[flo
     if any(counts[word] != len(uses) for word, uses in shares.items()) and last - first < len(text):
         first, found = 0, analyser.spans(text, shares)
     return [(first + start, first + end) for start, end, _ in found]
+
+
+def best_sentences(
+    query: Query,
+    docs: Array,
+    rows: Sequence[dict[str, Any]],
+    marks: Sequence[Mapping[str, list[Mark]]],
+    vectors: WordVectors | None,
+    encoder: Encoder | None,
+) -> list[str | None]:
+    """For each result that has no marked word, the sentence of its answer that fits best.
+
+    That is the sentence with the words most like the query's. The encoder is far slower, so it
+    decides only where no word is alike, as for a query in another language. Failing both, the
+    answer's first sentence is taken.
+    """
+    chosen: list[str | None] = []
+    bytes_left = _MOST_ENCODED_BYTES
+    for doc, row, own in zip(docs.tolist(), rows, marks, strict=True):
+        answer = "" if any(own.values()) or not query.words else row["best_answer"] or ""
+        sentences = SENTENCE.findall(answer[:SEARCHED_CHARACTERS])
+        scores = np.zeros(len(sentences))
+        if len(sentences) > 1 and vectors:
+            ends = np.cumsum([len(sentence) for sentence in sentences])
+            for weight, spans in _similar_words(query, doc, answer, vectors):
+                holders = ends.searchsorted([start for start, _ in spans], "right")
+                scores[holders[holders < len(ends)]] += weight
+        if len(sentences) > 1 and encoder and not scores.any() and bytes_left > 0:
+            sizes = np.cumsum([len(sentence.encode()) for sentence in sentences])
+            read = sentences[: sizes.searchsorted(bytes_left) + 1]
+            scores = encoder.documents(read) @ encoder.query(query.text)
+            bytes_left -= sizes[len(read) - 1]
+        chosen.append(sentences[scores.argmax()].strip() if sentences else None)
+    return chosen
+
+
+def _similar_words(
+    query: Query, doc: int, answer: str, vectors: WordVectors
+) -> Iterator[tuple[float, list[Mark]]]:
+    """For each word of the query, the answer's most similar word: its worth, and its spans."""
+    index, table = vectors.index, vectors.table["vectors"]
+    terms = index.words(np.array([doc])).of(0, FIELDS.index("best_answer"))
+    asked, rarities = vectors.look_up(hash_strings(dict.fromkeys(query.words)))
+    if not len(known := np.unique(terms[vectors.rows[terms] >= 0])):
+        return
+    wanted, held = table[asked[asked >= 0]], table[vectors.rows[known]]
+    cosines = unit(wanted.astype(np.float32)) @ unit(held.astype(np.float32)).T
+    for row, rarity in zip(cosines, rarities[asked >= 0], strict=True):
+        if row.max() > _LEAST_COSINE:
+            term = known[row.argmax()]
+            shares = {index.terms([term])[0]: (np.flatnonzero(terms == term) / len(terms)).tolist()}
+            yield rarity * row.max(), find_marks(index.analyser, answer, shares)
 
 
 def pieces(text: str, marks: Sequence[Mark], start: int = 0, end: int | None = None) -> list[Piece]:

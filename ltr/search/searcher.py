@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ltr.embeddings.questions import Embeddings
+from ltr.embeddings.words import WordVectors
 from ltr.errors import InputError
 from ltr.features.batch import Batch
 from ltr.features.matrix import FeatureSet
 from ltr.features.ratings import RatingGroup
 from ltr.features.semantic import embeddings_of, query_vector
+from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
@@ -28,7 +30,7 @@ from ltr.retrieve.filters import most_read
 from ltr.retrieve.retrieval import Retrieval, RetrieverChoice, retrieval_for
 from ltr.retrieve.retrievers import Bm25Retriever
 from ltr.search.fit import judge_fit
-from ltr.search.highlight import highlights, matched_words
+from ltr.search.highlight import best_sentences, highlights, matched_words
 from ltr.search.results import SearchResults
 from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
@@ -69,6 +71,11 @@ class Searcher:
     def embeddings(self) -> Embeddings | None:
         """The questions' vectors and their encoder, if the model has one."""
         return embeddings_of(self.features)
+
+    @cached_property
+    def _word_vectors(self) -> WordVectors | None:
+        groups = (group for group in self.features.groups if isinstance(group, VectorsGroup))
+        return next((g.word_vectors(self.features.states[g.name]) for g in groups), None)
 
     @cached_property
     def retrieval(self) -> Retrieval:
@@ -252,7 +259,9 @@ class Searcher:
             details["matched"] = matched_words(self.index, query, docs)
         stored = self.index.rows(docs) if highlight else None
         if stored is not None:
-            details["highlights"] = highlights(self.index, query, docs, stored)
+            details["highlights"] = marks = highlights(self.index, query, docs, stored)
+            vectors, encoder = self._word_vectors, self.embeddings and self.embeddings.encoder
+            details["passage"] = best_sentences(query, docs, stored, marks, vectors, encoder)
         fit = judge_fit(self.analyser.vocabulary, query, ranked, self.synonyms)
         scores, difficulty = np.full(len(docs), np.nan), self.difficulty(docs)
         return SearchResults(

@@ -1,7 +1,9 @@
 """Adapting the encoder, with a tiny one of random weights that knows nothing to begin with."""
 
+import json
 import logging
 import shutil
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -112,14 +114,30 @@ def test_labels_move_queries_towards_their_questions(model, tmp_path):
 
 def test_given_prompts_replace_the_models_own(model):
     plain = encoder.Encoder(encoder.Pin.of(model))
-    pin = encoder.Pin.from_array(encoder.Pin.of(model, ("ask1 ", "say1 ")).to_array())
+    pin = encoder.Pin.from_array(encoder.pin_for(model, ("ask1 ", "say1 ")).to_array())
     prompted = encoder.Encoder(pin)
     assert pin.identity != plain.pin.identity
-    assert prompted.queries(["type2"]) == pytest.approx(plain.queries(["ask1 type2"]))
+    assert prompted.query("type2") == pytest.approx(plain.query("ask1 type2"))
     assert prompted.documents(["type2"]) == pytest.approx(plain.documents(["say1 type2"]))
 
 
-def test_ruri_gets_its_prompts_by_name(model, tmp_path):
-    shutil.copytree(model, tmp_path / "ruri-v3-30m")
-    pin = encoder.Pin.of(str(tmp_path / "ruri-v3-30m"))
-    assert encoder.Encoder(pin).prompts == ("検索クエリ: ", "検索文書: ")
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_a_checkpoint_in_half_precision_is_adapted(model, tmp_path, quick_learner, precision):
+    import torch
+    from transformers import BertModel
+
+    half = shutil.copytree(model, tmp_path / "half")
+    BertModel.from_pretrained(model).to(getattr(torch, precision)).save_pretrained(half)
+    (tmp_path / "site").mkdir()
+    space = site(tmp_path / "site", lambda n: f"say{n % TOPICS} number{n}")
+    assert np.isfinite(SemanticGroup(space.index(), str(half)).prepare(space.data)["change"]).all()
+
+
+@pytest.mark.skipif(find_spec("fugashi") is not None, reason="MeCab is installed")
+def test_a_tokenizer_that_needs_mecab_names_the_package(model, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "mecab", ignore=shutil.ignore_patterns("tokenizer*"))
+    (folder / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n")
+    settings = {"tokenizer_class": "BertJapaneseTokenizer", "word_tokenizer_type": "mecab"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    with pytest.raises(ltr.InputError, match="install fugashi"):
+        encoder.pin_for(str(folder))

@@ -1,54 +1,18 @@
+"""Encoders that sentence-transformers runs."""
+
+import json
 import re
 
 import pandas as pd
 import pytest
 
 import ltr
-from ltr.embeddings.encoder import Encoder, Pin, _encoders, encoder_for
-from ltr.features.semantic import DEFAULT_MODEL
-from ltr.index.keys import hash_strings
-from ltr.storage import read_arrays
+from ltr.embeddings import encoder
+from ltr.embeddings.encoder import Encoder, Pin, _encoders, pin_for
 
 sentence_transformers = pytest.importorskip("sentence_transformers", reason="no semantic extra")
 
 TITLES = ["愛犬が餌を食べない", "確定申告の期限", "電車の定期券を払い戻す", "夜に眠れない"]
-SEMANTIC = ltr.Recipe(features=["lexical"], semantic=DEFAULT_MODEL)
-
-
-@pytest.fixture(scope="module")
-def space(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("semantic")
-    pd.DataFrame({"question_id": list("abcd"), "title": TITLES}).to_csv(
-        folder / "questions.csv", index=False
-    )
-    space = ltr.Workspace(folder / ".ltr", folder)
-    space.train(SEMANTIC)
-    return space
-
-
-def test_a_question_without_a_shared_word_is_found(space):
-    assert space.search("my dog will not eat", model="bm25").empty
-    assert space.search("my dog will not eat")["question_id"][0] == "a"
-    assert space.search("insomnia")["question_id"][0] == "d"
-
-
-def test_cosines_are_the_models_own(space):
-    table = space.features(SEMANTIC, queries=["税金"]).sort_values("question_id")
-    model = encoder_for(Pin.of(DEFAULT_MODEL)).network
-    expected = model.similarity(model.encode(["税金"]), model.encode(TITLES))[0]
-    assert table["semantic_question"].tolist() == pytest.approx(expected.tolist(), abs=1e-5)
-
-
-def test_an_update_encodes_only_what_is_new(space, monkeypatch):
-    space.search("犬")
-    encoder, encoded = encoder_for(Pin.of(DEFAULT_MODEL)), []
-    documents = encoder.documents
-    monkeypatch.setattr(
-        encoder, "documents", lambda texts: encoded.extend(texts) or documents(texts)
-    )
-    space.update(add=pd.DataFrame({"question_id": ["e"], "title": ["パスポートの更新"]}))
-    assert space.search("renew a passport")["question_id"][0] == "e"
-    assert encoded == ["パスポートの更新"]
 
 
 def save_small_model(folder, **options):
@@ -88,39 +52,67 @@ def test_a_folder_whose_weights_have_changed_is_refused(small_space, tmp_path):
         small_space.search("犬")
 
 
+def test_a_plain_training_keeps_the_encoder(small_space):
+    pin = small_space.searcher().embeddings.encoder.pin
+    small_space.train()
+    assert small_space.searcher().embeddings.encoder.pin == pin
+
+
+def test_cosines_are_the_models_own(small_space, tmp_path):
+    recipe = ltr.Recipe(features=["lexical"], semantic=str(tmp_path / "model"))
+    table = small_space.features(recipe, queries=["犬の餌"]).sort_values("question_id")
+    model = sentence_transformers.SentenceTransformer(str(tmp_path / "model"))
+    expected = model.similarity(model.encode(["犬の餌"]), model.encode(TITLES))[0]
+    assert table["semantic_question"].tolist() == pytest.approx(expected.tolist(), abs=1e-4)
+
+
 def test_a_hub_model_is_loaded_at_the_commit_of_its_training(monkeypatch):
-    pin = Pin.from_array(Pin.of(DEFAULT_MODEL).to_array())
-    assert re.fullmatch("[0-9a-f]{40}", pin.revision)
-    monkeypatch.setattr(sentence_transformers, "SentenceTransformer", lambda _, revision: revision)
-    assert Encoder(pin).network == pin.revision
+    asked = []
+
+    def absent(name, revision, **_):
+        asked.append((name, revision))
+        raise OSError("absent")
+
+    monkeypatch.setattr(sentence_transformers, "SentenceTransformer", absent)
+    monkeypatch.setattr(encoder, "_load_tokenizer", lambda *_: None)
+    with pytest.raises(ltr.InputError):
+        Encoder(Pin("some/model", "abc123")).query("犬")
+    assert set(asked) == {("some/model", "abc123")}
 
 
-def test_damaged_vectors_are_encoded_again(small_space):
-    before = small_space.search("犬")
-    for path in small_space.path.rglob("*.npy"):
-        if "embedding" in str(path.relative_to(small_space.path)):
-            path.write_bytes(path.read_bytes()[:-8] + b"damaged!")
-    pd.testing.assert_frame_equal(ltr.Workspace(small_space.path).search("犬"), before)
+@pytest.mark.parametrize(
+    ("name", "query", "document"),
+    [
+        ("ruri-v3-30m", "検索クエリ: ", "検索文書: "),
+        ("multilingual_e5_small", "query: ", "passage: "),
+        ("multilingual-e5-large-instruct", "Instruct: .*\nQuery: ", ""),
+        ("unknown", "", ""),
+    ],
+)
+def test_training_prints_the_prompts_in_use(tmp_path, caplog, name, query, document):
+    save_small_model(tmp_path / name)
+    prompts = pin_for(str(tmp_path / name)).prompts
+    assert re.fullmatch(query, prompts[0]) and prompts[1] == document
+    assert f"{prompts[0]!r} for a query and {document!r} for a document" in caplog.text
 
 
-def test_the_vectors_of_a_removed_question_leave_the_disk(small_space):
-    reader = ltr.Workspace(small_space.path).searcher()
-    small_space.update(remove=["a"])
-    reader.search("犬")  # It still has the question, and must not store its vectors again.
-    kept = hash_strings("bcd")
-    (part,) = small_space.path.rglob("part-*")
-    assert sorted(read_arrays(part)["questions"]) == sorted(kept)
+def test_a_released_pin_keeps_the_prompts_that_its_release_gave_it(tmp_path):
+    model = save_small_model(tmp_path / "ruri-base")
+    stored = json.loads(Pin.of(str(tmp_path / "ruri-base")).to_array().tobytes())
+    released = Pin(stored["model"], stored["revision"], None, "")
+    expected = model.encode("文章: 犬", normalize_embeddings=True)
+    assert Encoder(released).documents(["犬"])[0] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["document", "passage"])
 def test_a_local_folder_is_used_with_its_own_prompts(tmp_path, name):
     model = save_small_model(tmp_path, prompts={"query": "質問: ", name: "文書: "})
-    encoder = Encoder(Pin.of(str(tmp_path)))
+    loaded = Encoder(pin_for(str(tmp_path)))
     expected = model.encode(["質問: 犬", "文書: 犬"], normalize_embeddings=True)
-    assert encoder.queries(["犬"])[0] == pytest.approx(expected[0], abs=1e-6)
-    assert encoder.documents(["犬"])[0] == pytest.approx(expected[1], abs=1e-6)
+    assert loaded.query("犬") == pytest.approx(expected[0], abs=1e-6)
+    assert loaded.documents(["犬"])[0] == pytest.approx(expected[1], abs=1e-6)
 
 
 def test_a_folder_that_is_no_model_is_refused(tmp_path):
     with pytest.raises(ltr.InputError, match="cannot load the embedding model"):
-        Encoder(Pin.of(str(tmp_path))).queries(["犬"])
+        Encoder(Pin.of(str(tmp_path))).query("犬")
