@@ -17,7 +17,7 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -118,10 +118,7 @@ def read_ahead(items: Iterable[Task]) -> Iterator[Task]:
 
 
 def map_tasks(
-    function: Callable[[Task], Result],
-    tasks: Iterable[Task],
-    *,
-    scheduler: str | None = None,
+    function: Callable[[Task], Result], tasks: Iterable[Task], *, scheduler: str | None = None
 ) -> Iterator[Result]:
     """`map`, in order, on the Dask `scheduler` if there is one, else on threads.
 
@@ -143,18 +140,17 @@ def map_tasks(
             raise
 
 
+@contextmanager
 def task_pool(
     scheduler: str | None, *, processes: bool = False, example: object = None
-) -> AbstractContextManager[tuple[Executor, int]]:
+) -> Iterator[tuple[Executor, int]]:
     """The Dask `scheduler`'s workers if there is one, else local ones, and how many there are.
 
     A task may run twice if its Dask worker dies. Each such worker must be able to load `example`.
     """
-    return _cluster(scheduler, example) if scheduler else _local(processes)
-
-
-@contextmanager
-def _local(processes: bool) -> Iterator[tuple[Executor, int]]:
+    if scheduler:
+        yield from _cluster(scheduler, example)
+        return
     pool = worker_pool(cores(), processes=processes and cores() > 1)
     try:
         yield pool, cores()
@@ -200,7 +196,6 @@ def _problem_in_loading(pickled: bytes) -> str | None:
     return None
 
 
-@contextmanager
 def _cluster(scheduler: str, example: object) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client, KilledWorker

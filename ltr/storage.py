@@ -181,25 +181,19 @@ def is_intact(path: Path, checksum: list[Any]) -> bool:
     return False
 
 
-class MappedFiles(Mapping[str, Array]):
+class MappedFiles:
     """The bytes of some files. All are mapped at once, and each is verified on its first use."""
 
     def __init__(self, folder: Path, checksums: Checksums) -> None:
-        self.folder, self._checksums, self._contents = folder, checksums, Arrays()
+        self.folder, self.checksums, self._contents = folder, checksums, Arrays()
         for name, (size, _) in checksums.items():
             with suppress(FileNotFoundError, NotADirectoryError):
                 self._contents[name] = mapped(folder / name)
             if name not in self._contents or len(self._contents[name]) != size:
                 raise damaged(folder / name)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._contents)
-
-    def __len__(self) -> int:
-        return len(self._contents)
-
-    def __getitem__(self, name: str) -> Array:
-        content, (_, checksum) = self._contents[name], self._checksums[name]
+    def read(self, name: str) -> Array:
+        content, (_, checksum) = self._contents[name], self.checksums[name]
         if (id(content), checksum) not in _verified:
             if xxh3_64_hexdigest(content.data) != checksum:
                 raise damaged(self.folder / name)
@@ -208,26 +202,24 @@ class MappedFiles(Mapping[str, Array]):
 
     def verify(self) -> None:
         """Raise `DamagedError` now, and not when a damaged file is first used."""
-        list(self.values())
+        for name in self.checksums:
+            self.read(name)
 
 
 def checksums_in(folder: Path) -> Checksums:
-    """The files of a folder that `staged_folder` wrote."""
+    """The files of a folder that `staged_folder` wrote, with the list of checksums itself."""
     try:
         checksums: Checksums = read_manifest(folder / _CHECKSUMS, FORMAT)["files"]
+        return checksums | {_CHECKSUMS: checksum_of(folder / _CHECKSUMS)}
     except (FileNotFoundError, NotADirectoryError) as error:
         raise damaged(folder / _CHECKSUMS) from error
-    return checksums
 
 
-def folder_checksums(folder: Path) -> Checksums:
-    """The same, with the list of checksums itself."""
-    return checksums_in(folder) | {_CHECKSUMS: checksum_of(folder / _CHECKSUMS)}
-
-
-def check_folder(folder: Path) -> None:
+def check_folder(folder: Path) -> MappedFiles:
     """Raise `DamagedError` unless every file is as `staged_folder` wrote it."""
-    MappedFiles(folder, checksums_in(folder)).verify()
+    files = MappedFiles(folder, checksums_in(folder))
+    files.verify()
+    return files
 
 
 def save_arrays(folder: Path, arrays: Mapping[str, Array]) -> None:
@@ -247,7 +239,7 @@ class StoredArrays(Mapping[str, Array]):
         self._files, self._arrays = files, Arrays()
         self._names = {
             name.removeprefix(prefix).rpartition(".npy")[0]: name
-            for name in files
+            for name in files.checksums
             if name.startswith(prefix) and ".npy" in name
         }
 
@@ -259,7 +251,7 @@ class StoredArrays(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
-            content = self._files[self._names[name]]
+            content = self._files.read(self._names[name])
             if self._names[name].endswith(".zst"):  # Format 2 compressed some arrays.
                 import pyarrow as pa
 
@@ -274,9 +266,7 @@ class StoredArrays(Mapping[str, Array]):
 
 def read_arrays(folder: Path) -> Arrays:
     """The arrays of a staged folder, read-only. All of its files are verified."""
-    files = MappedFiles(folder, checksums_in(folder))
-    files.verify()
-    return dict(StoredArrays(files))
+    return dict(StoredArrays(check_folder(folder)))
 
 
 def cached_arrays(

@@ -37,8 +37,3 @@ def unpack_strings(data: Array, starts: Array) -> pa.Array:
     """The reverse of `pack_strings`, without copying."""
     buffers = pa.py_buffer(starts), pa.py_buffer(data)
     return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)
-
-
-def take_ranges(values: Array, firsts: Array, sizes: Array) -> Array:
-    taken: Array = values[ranges(firsts, sizes)]
-    return taken

@@ -17,7 +17,7 @@ from ltr.errors import InputError
 from ltr.index.format.caches import Caches
 from ltr.index.format.forward import ForwardIndex
 from ltr.index.format.paths import IndexPaths, Manifest, lock
-from ltr.index.format.pending import IndexArrays
+from ltr.index.format.pending import IndexArrays, strings_of
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import frame_of, row_of
@@ -25,23 +25,26 @@ from ltr.index.format.subfields import invert_subfields
 from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, look_up, pair_keys
-from ltr.index.ragged import starts_of, unpack_strings
+from ltr.index.ragged import starts_of
 from ltr.parallel import map_threads
 from ltr.storage import Array, Arrays, MappedFiles, StoredArrays
 from ltr.text.analyser import Analyser, analyser_for, dictionary_version
 
-# After an update, the new index shares the mapped files of the old one, and so these too.
+# After an update, the new index shares the old one's mapped files, and so its parsed segments.
 _parsed_segments = weakref.WeakValueDictionary[int, Segment]()
 
 
 class _StoredArray:
-    """An attribute for the stored array of the same name, which is prepared on first use."""
+    """An attribute for a stored array, which is prepared on first use."""
+
+    def __init__(self, stored_as: str = "") -> None:
+        self._stored_as = stored_as
 
     def __set_name__(self, _owner: type, name: str) -> None:
-        self._name, self._stored = name, name.replace("subfield", "view")
+        self._name = name
 
     def __get__(self, index: "Index", _owner: type) -> Array:
-        vars(index)[self._name] = array = index.arrays[self._stored]
+        vars(index)[self._name] = array = index.arrays[self._stored_as or self._name]
         return array
 
 
@@ -55,11 +58,10 @@ class Index:
     term_keys = _StoredArray()
     term_counts = _StoredArray()  # Its columns are named in `ltr.index.format.vocabulary`.
     df = _StoredArray()  # The questions that hold it as a word or, if none does, as a compound.
-    subfield_starts = (
-        _StoredArray()
-    )  # Term t has `subfield_keys[subfield_starts[t] : subfield_starts[t + 1]]`.
-    subfield_keys = _StoredArray()
-    key_subfields = _StoredArray()  # Each subfield key's position in `SUBFIELDS`.
+    # Term t has `subfield_keys[subfield_starts[t] : subfield_starts[t + 1]]`.
+    subfield_starts = _StoredArray("view_starts")
+    subfield_keys = _StoredArray("view_keys")
+    key_subfields = _StoredArray("key_views")  # Each subfield key's position in `SUBFIELDS`.
 
     # For each doc.
     question_keys = _StoredArray()
@@ -95,7 +97,6 @@ class Index:
         self.arrays = IndexArrays(merged, self.stored(manifest.pending))
         self._segments: dict[int, Segment] = {}
         self._forwards: dict[str, ForwardIndex] = {}
-        self._unpacked: dict[str, pa.Array] = {}
         self.cache = Caches(self._paths, manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,7 +109,7 @@ class Index:
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
             name = f"{self._paths.segments.name}/{self.manifest.segments[number].name}"
-            content = self.files[name]  # The segment keeps it alive, so its id stays its own.
+            content = self.files.read(name)  # The segment keeps it alive, so its id stays its own.
             segment = _parsed_segments.get(id(content)) or Segment.parse(content)
             self._segments[number] = _parsed_segments[id(content)] = segment
         return self._segments[number]
@@ -195,10 +196,7 @@ class Index:
         return look_up(self.arrays[f"{subject}_table"], keys)
 
     def _strings(self, subject: str) -> pa.Array:
-        if subject not in self._unpacked:
-            packed = self.arrays[f"{subject}_bytes"], self.arrays[f"{subject}_starts"]
-            self._unpacked[subject] = unpack_strings(*packed)
-        return self._unpacked[subject]
+        return strings_of(self.arrays, subject)
 
     # Questions
 

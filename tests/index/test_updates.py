@@ -8,6 +8,7 @@ from ltr.index.reader import open_index
 from ltr.index.writing.build import build_index
 from ltr.query.spelling.lexicon import Lexicon
 from ltr.text.analyser import AnalyserSettings
+from ltr.text.jobs import Jobs
 from tests.index.collection import (
     ENGLISH,
     assert_same_index,
@@ -52,9 +53,11 @@ def test_any_history_of_changes_equals_a_fresh_build(tmp_path, either_way):
 
 
 def test_only_the_added_questions_are_analysed(tmp_path, monkeypatch):
-    analyser = build(tmp_path, rows_of(a="cat", b="dog")).analyser
-    seen, analyse = [], analyser.cut
-    monkeypatch.setattr(analyser, "cut", lambda texts: seen.extend(texts) or analyse(texts))
+    build(tmp_path, rows_of(a="cat", b="dog"))
+    seen, analyse = [], Jobs.terms
+    monkeypatch.setattr(
+        Jobs, "terms", lambda jobs, texts: seen.extend(texts) or analyse(jobs, texts)
+    )
     update(tmp_path, rows_of(c="owl"), ["a"])
     assert set(seen) == {"owl", ""}
 

@@ -100,7 +100,7 @@ class IndexArrays:
         return self._numbers("question_keys", "deleted_docs")
 
     def _strings(self, subject: str) -> pa.Array:
-        return pa.concat_arrays([_strings_of(part, subject) for part in self._parts])
+        return pa.concat_arrays([strings_of(part, subject) for part in self._parts])
 
     def _table(self, name: str, numbers: Array) -> Array:
         """A look-up table of both parts, without sorting it again."""
@@ -116,15 +116,15 @@ class IndexArrays:
         by_id = _inverse(self._merged["id_order"])
         for part in self._parts[1:]:
             recent = _inverse(part["id_order"])
-            ids = _strings_of(part, "id").take(recent)
-            slots = _bisect(_strings_of(self._merged, "id"), by_id, ids)
+            ids = strings_of(part, "id").take(recent)
+            slots = _bisect(strings_of(self._merged, "id"), by_id, ids)
             by_id = np.insert(by_id, slots, recent + len(by_id))
         docs = self._doc_numbers[by_id]
         return _inverse(docs[docs >= 0])
 
     def _labels(self, label: str) -> Arrays:
         codes = _runs_between(self._merged[f"{label}_codes"], self._pending["deleted_docs"])
-        first = len(_strings_of(self._merged, label))
+        first = len(strings_of(self._merged, label))
         for recent in (part[f"{label}_codes"] for part in self._parts[1:]):
             codes.append(np.where(recent < 0, -1, recent + first))
         return label_arrays(label, np.concatenate(codes), self._strings(label))
@@ -188,7 +188,7 @@ class IndexArrays:
         return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
 
 
-def _strings_of(arrays: NamedArrays, subject: str) -> pa.Array:
+def strings_of(arrays: "NamedArrays | IndexArrays", subject: str) -> pa.Array:
     return unpack_strings(arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"])
 
 

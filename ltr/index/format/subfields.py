@@ -1,6 +1,7 @@
 """A subfield is another way to match a term, such as its reading or its character n-grams.
 
-Each distinct term's subfield keys are computed once.
+Each distinct term's subfield keys are computed once. In the names of stored arrays, a subfield is
+called a view.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -33,8 +33,8 @@ from ltr.storage import (
     Arrays,
     Checksums,
     check_folder,
+    checksums_in,
     discard,
-    folder_checksums,
     read_arrays,
     save_arrays,
     staged_file,
@@ -166,7 +166,7 @@ def publish(paths: IndexPaths, manifest: Manifest) -> Manifest:
         checksum = path.stem.rpartition("-")[2]
         files[f"{paths.segments.name}/{path.name}"] = [path.stat().st_size, checksum]
     for name in filter(None, (manifest.merged, manifest.spellings, manifest.pending)):
-        checksums = folder_checksums(paths.generations / name)
+        checksums = checksums_in(paths.generations / name)
         files |= {f"{paths.generations.name}/{name}/{file}": checksums[file] for file in checksums}
     generation = manifest.generation or content_name(manifest.segments)
     manifest = replace(manifest, files=files, generation=generation)

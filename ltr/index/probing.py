@@ -1,5 +1,0 @@
-"""`find` is in `ltr.index.keys`."""
-
-from ltr.index.keys import find
-
-__all__ = ["find"]
