@@ -17,6 +17,7 @@ from ltr.index.reader import Index, open_index
 from ltr.indexer import Indexer
 from ltr.migration import migrate
 from ltr.progress import log
+from ltr.public import public
 from ltr.workspace_options import FILE_NAME, Options, WordFile
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ DEFAULT_MODEL = "default"
 _MODELS = "models"
 
 
+@public
 class Workspace:
     """An option that is left out keeps the value that this data was last indexed with.
 
@@ -85,9 +87,11 @@ class Workspace:
         return self._indexer.data_if_any() is not None
 
     def index(self, *, scheduler: str | None = None, replace: bool = False) -> Index:
-        """Build the index or bring it up to date, checking and mending every file.
+        """Build the index or bring it up to date, checking and repairing every file.
 
-        Only with `replace` may another collection take the place of the one that is indexed.
+        Args:
+            scheduler: The address of a Dask cluster that analyses the text.
+            replace: Whether another collection may take the place of the one that is indexed.
         """
         self._last = None  # It would keep the old index on disk.
         self._indexer.refresh(repair=True)
@@ -115,7 +119,13 @@ class Workspace:
         encoding: str | None = None,
         columns: Mapping[str, str] | None = None,
     ) -> Index:
-        """Remove these ids, then add or replace these questions, without analysing the rest."""
+        """Change single questions, without analysing the rest again.
+
+        Args:
+            add: A file or a frame of questions. One with a known id replaces that question.
+            remove: The ids to remove first.
+            encoding, columns: How to read `add`, as in `Workspace`.
+        """
         self._last = None
         self._indexer.refresh()
         return self._indexer.update(add, remove, encoding, columns)
@@ -125,7 +135,12 @@ class Workspace:
     def searcher(
         self, model: str | None = None, retriever: RetrieverChoice | None = None
     ) -> Searcher:
-        """The current index with a model: by default the default one, or BM25 before training."""
+        """A `Searcher` of the current index, for many searches.
+
+        Args:
+            model: A trained model's name, or "bm25". By default "default", or BM25 before training.
+            retriever: As in `rank`.
+        """
         from ltr.learn.models.provenance import check_origin
         from ltr.search.searcher import Searcher
 
@@ -174,6 +189,7 @@ class Workspace:
     def rank_table(
         self, table: pd.DataFrame, *, model: str = DEFAULT_MODEL, depth: int | None = None
     ) -> pd.DataFrame:
+        """A run of the first `depth` rows of each query in a `table` of features, by `model`."""
         from ltr.learn.feature_files import rank_table
 
         return rank_table(self.store.load(model), table, depth)
@@ -188,7 +204,12 @@ class Workspace:
         explain: bool = False,
         as_typed: bool = False,
     ) -> pd.DataFrame:
-        """The best questions for one query, by the default model or, before training, by BM25."""
+        """The best questions for one query. The frame's `attrs` say how well they match.
+
+        Args:
+            model: As in `searcher`.
+            text, depth, only, explain, as_typed: As in `Searcher.search`.
+        """
         from ltr.retrieve.filters import why_nothing_passes
 
         searcher = self.searcher(model)
@@ -197,10 +218,26 @@ class Workspace:
             log.warning("%s", cause)
         return results.frame()
 
+    def similar(
+        self, title: str, body: str = "", *, model: str | None = None, depth: int = 10
+    ) -> pd.DataFrame:
+        """The `depth` questions most like a draft's `title` and `body`, by `model`."""
+        return self.searcher(model).similar(title, body, depth=depth).frame()
+
+    def related(
+        self, question_id: str, *, model: str | None = None, depth: int = 10
+    ) -> pd.DataFrame:
+        """The `depth` other questions most like `question_id`, by `model`."""
+        return self.searcher(model).related(question_id, depth=depth).frame()
+
+    def duplicates(self, *, model: str | None = None) -> pd.DataFrame:
+        """The pairs that ask the same thing, the likeliest first, by the encoder of `model`."""
+        return self.searcher(model).duplicates()
+
     # For a server, which only reads.
 
     def open(self, models: Sequence[str] = ()) -> dict[str, Searcher]:
-        """A searcher for each model. Every checksum is verified, and nothing is built."""
+        """A searcher for each of `models`. Every checksum is verified, and nothing is built."""
         self._indexer.refresh()
         index = open_index(self._indexer.folder)
         names = self._names(models)
@@ -219,11 +256,11 @@ class Workspace:
         return models or [DEFAULT_MODEL if DEFAULT_MODEL in self.models() else BM25]
 
     def versions(self, models: Sequence[str] = ()) -> dict[str, str]:
-        """Each model's version. A new index is no new version, so an experiment outlasts it."""
+        """The version of each of `models`. A new index changes none, so experiments outlast it."""
         return {name: self.store.version(name) for name in self._names(models)}
 
     def stamp(self, models: Sequence[str] = ()) -> object:
-        """A value that changes whenever `open` would give something else."""
+        """A value that changes whenever `open` would give something else for these `models`."""
         try:
             files = (self.path / FILE_NAME, self._indexer.folder / "manifest.json")
             return [file.exists() and file.read_bytes() for file in files], self.versions(models)
@@ -239,6 +276,7 @@ class Workspace:
         return ModelStore(self.path / _MODELS)
 
     def models(self) -> list[str]:
+        """The names of the trained models."""
         return self.store.names() if (self.path / _MODELS).exists() else []
 
     def train(
@@ -251,7 +289,17 @@ class Workspace:
         table: pd.DataFrame | None = None,
         replace: bool = False,
     ) -> Training:
-        """Index if need be, fit, and save. With `folds`, quality is cross-validated."""
+        """Index if need be, fit a model and save it. The result shows its held-out quality.
+
+        Args:
+            recipe: A `Recipe`: the labels, the features and the learner.
+            model: The name to save it under.
+            folds: Cross-validates in this many folds. The result's `run` is then out of fold.
+            by: "topic" keeps queries with the same best question in one fold.
+            table: Ready features, in place of the data: `query_id, question_id, grade`, and a
+                column for each feature.
+            replace: As in `index`.
+        """
         from ltr.learn.feature_files import train_on_table
         from ltr.learn.training import train_model
 
@@ -270,7 +318,9 @@ class Workspace:
     ) -> pd.DataFrame:
         """`query_id, question_id, grade`, then a column for each feature.
 
-        The rows are the training pairs, or those that `rank` would score for `queries`.
+        Args:
+            recipe: Chooses the features, as in `train`.
+            queries, candidates: Gives the pairs that `rank` would score, not the training pairs.
         """
         from ltr.learn.export import query_table, training_table
         from ltr.search.runs import read_lists
@@ -291,7 +341,12 @@ class Workspace:
         by: FoldsBy = "query",
         table: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """What each of `groups`, or every group, adds to nDCG@10, with 95% intervals."""
+        """What each feature group adds to nDCG@10, with 95% intervals.
+
+        Args:
+            groups: Only these groups are studied.
+            recipe, folds, by, table: As in `train`.
+        """
         from ltr.learn.feature_files import dataset_of
         from ltr.studies.ablation import ablate, ablate_with_placebo
 
@@ -306,7 +361,12 @@ class Workspace:
         seconds: float = 60,
         table: pd.DataFrame | None = None,
     ) -> Tuning:
-        """Search for LambdaMART's parameters; pass the result's to `Recipe(parameters=...)`."""
+        """Search for LambdaMART's parameters; pass the result's to `Recipe(parameters=...)`.
+
+        Args:
+            seconds: The search's time budget.
+            recipe, table: As in `train`.
+        """
         from ltr.learn.feature_files import dataset_of
         from ltr.studies.tuning import tune
 
@@ -314,7 +374,7 @@ class Workspace:
         return tune(dataset, _or_default(recipe), seconds)
 
     def ratings(self, settings: RatingSettings | None = None) -> Ratings:
-        """Each question's difficulty and each user's skill, by TrueSkill and IRT."""
+        """Each question's difficulty and each user's skill, by TrueSkill and IRT (`settings`)."""
         from ltr.studies.site_ratings import rate_site
 
         return rate_site(self.current_index(), self.data, settings)
@@ -327,7 +387,12 @@ class Workspace:
         exported: pd.DataFrame | None = None,
         model: str = DEFAULT_MODEL,
     ) -> Pipeline:
-        """The steps from this data to a ranking dataset. Bad labels fail before any indexing."""
+        """The steps from this data to a ranking dataset. Bad labels fail before any indexing.
+
+        Args:
+            recipe, replace, model: As in `train`.
+            exported: The queries whose features are exported. Their labels teach nothing.
+        """
         from ltr.learn.labels.sources import read_labels
         from ltr.learn.pipeline import Pipeline
 

@@ -21,6 +21,7 @@ from ltr.learn.models.store import ModelStore
 from ltr.learn.recipe import Recipe
 from ltr.learn.splits import FoldsBy
 from ltr.progress import log
+from ltr.public import public
 from ltr.query.query import Query
 from ltr.storage import Array
 
@@ -35,8 +36,9 @@ def feature_files_at(path: Path, encoding: str | None = None) -> list[Path]:
     return files if all(is_letor(file, encoding=encoding) for file in files) else []
 
 
+@public
 def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None) -> pd.DataFrame:
-    """The files as one frame, with the columns named where the files name them."""
+    """The LETOR files at `paths` in `encoding`, as one frame for `Workspace.train(table=...)`."""
     frames: list[pd.DataFrame] = []
     for path in paths:
         frame = read_letor(path, encoding=encoding)

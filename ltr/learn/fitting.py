@@ -28,6 +28,7 @@ from ltr.learn.splits import (
 )
 from ltr.offline.significance import mean_interval
 from ltr.progress import log, progress
+from ltr.public import notebook_html
 from ltr.storage import Array, checksum_of
 
 QuestionIds = Callable[[Array], pd.Series]  # The ids of a batch's docs.
@@ -56,6 +57,11 @@ class Training:
     notes: Sequence[str] = ()  # What a user should know about the labels.
     refusal: str = ""  # Why this model did not replace the one in use; empty if it was saved.
     record: Mapping[str, Any] = field(default_factory=dict)  # As `ltr models` shows it.
+
+    def _repr_html_(self) -> str:
+        outcome = self.refusal and f"Not saved: {self.refusal}"
+        quality = [f"{self.title}.", self.table] if self.quality else []
+        return notebook_html(outcome or f"Saved: {self.ranker.system}.", *quality, *self.notes)
 
     @property
     def ranker(self) -> Scorer:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -16,6 +16,7 @@ from ltr.learn.learners import BUILT_IN, LearnerChoice, learner_class, learner_n
 from ltr.learn.learners.lambdamart import LambdaMart, Parameters, check_parameters
 from ltr.learn.learners.learner import Learner
 from ltr.learn.scores import Runs
+from ltr.public import public
 from ltr.retrieve.retrieval import RetrieverChoice
 from ltr.retrieve.retrievers import Bm25Retriever
 
@@ -28,44 +29,64 @@ _SOURCE_OF = {
 }
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Recipe:
+    """How to train a model: `Workspace.train(Recipe(...))`. Each table is a frame or a file.
+
+    Args:
+        features, without: Feature groups to use and to leave out: names, files or classes.
+        labels: "qrels", "clicks" or "collection". By default, the first of these that there is.
+        qrels, clicks: Judgments, and a click log or click rates, in place of the data's own.
+        queries: The queries that those name, if they are not the data's.
+        log: The log of `ltr serve`, which holds both clicks and queries.
+        semantic: The encoder: a Hugging Face name or a folder, True for the default one, or False
+            for none. None gives the default one, not adapted, to up to 30,000 questions.
+        retriever: What finds the candidates: "blend", "bm25", "bm25f" or a `Retriever`.
+        candidates: How many retrieved questions the model reorders.
+        parameters: LightGBM's parameters, as `Workspace.tune` finds them.
+        denoise: Whether to down-weight the pairs whose labels look wrong.
+        seed: The same seed gives the same model.
+        scheduler: The address of a Dask cluster, for indexing, encoding and features.
+        learner: "lambdamart", "linear" or a `Learner` class. By default, held-out queries choose.
+        trees: LambdaMART's number of trees. By default, held-out queries choose.
+        first_stage: A run whose lists are the candidates.
+        scores: Runs to use as features, by name.
+        prompts: What the encoder puts before a query, and before a document.
+        adapt_seconds: The time budget for adapting the encoder; 0 for none.
+        k1, b: BM25's parameters.
+        click_labels: "corrected" for position, "raw" rates, or the "organisers" grades.
+        bias: The position bias to correct for, such as "power:0.5", in place of the measured one.
+    """
+
     features: Sequence[GroupChoice] = ("default",)
     without: Sequence[str] = ()
-    # By default: judgments, else clicks, else the collection itself.
     labels: LabelSource | None = None
-    qrels: pd.DataFrame | Path | str | None = None  # In place of the data folder's.
-    clicks: pd.DataFrame | Path | str | None = None  # A raw log or clickthrough rates.
-    queries: pd.DataFrame | None = None  # The queries that those name, if not the folder's.
-    log: Path | str | None = None  # The log of `ltr serve`, which holds clicks and queries.
-    # The encoder: True for the default one, or a Hugging Face name or folder, and False for none.
-    # None gives the default one, not adapted, to a collection of up to 30,000 questions.
+    qrels: pd.DataFrame | Path | str | None = None
+    clicks: pd.DataFrame | Path | str | None = None
+    queries: pd.DataFrame | Path | str | Mapping[str, str] | None = None
+    log: Path | str | None = None
     semantic: str | bool | None = None
     retriever: RetrieverChoice = "blend"
-    candidates: int = 200  # How many retrieved questions the model reorders.
-    parameters: Parameters = field(default_factory=dict)  # LightGBM's, as `tune` finds them.
-    denoise: bool = False  # Down-weight the pairs that instance hardness marks as noise.
+    candidates: int = 200
+    parameters: Parameters = field(default_factory=dict)
+    denoise: bool = False
     seed: int = 0
-    scheduler: str | None = None  # A Dask scheduler, for indexing and feature extraction.
-    # By default, held-out queries choose among LambdaMART, the linear ranker and the baselines.
+    scheduler: str | None = None
     learner: LearnerChoice | None = None
-    trees: int | None = None  # LambdaMART's number of trees. By default, held-out queries choose.
-    first_stage: pd.DataFrame | Path | str | None = None  # A run whose lists are the candidates.
-    scores: Runs = field(default_factory=dict)  # Runs to use as features, by name.
-    prompts: tuple[str, str] | None = None  # The encoder's, for a query and for a document.
-    adapt_seconds: float | None = None  # The time budget for adapting the encoder; 0 for none.
-    k1: float | None = None  # BM25's parameters, in place of the defaults.
+    trees: int | None = None
+    first_stage: pd.DataFrame | Path | str | None = None
+    scores: Runs = field(default_factory=dict)
+    prompts: tuple[str, str] | None = None
+    adapt_seconds: float | None = None
+    k1: float | None = None
     b: float | None = None
     click_labels: ClickLabels = "corrected"
-    bias: str | None = None  # The position bias to correct for, such as power:0.5, if not measured.
+    bias: str | None = None
 
     def __post_init__(self) -> None:
         check_parameters(self.parameters)
         learner_class(self.learner or "linear")
-        if isinstance(self.features, str) or isinstance(self.without, str):
-            raise InputError('features and without are lists, such as ["bm25", "letor"]')
-        if self.labels not in (None, *get_args(LabelSource)):
-            raise InputError(f"labels are {', '.join(get_args(LabelSource))}, not {self.labels!r}")
         if not 0 <= self.seed < 2**31:
             raise InputError("the seed is a whole number from 0 to 2,147,483,647")
         if self.candidates < 2:
@@ -80,8 +101,6 @@ class Recipe:
             raise InputError("--no-semantic is given, but --features names semantic; choose one")
         if not (self.adapt_seconds or 0) >= 0:
             raise InputError("--adapt-seconds cannot be negative")
-        if self.click_labels not in get_args(ClickLabels):
-            raise InputError(f"--click-labels is one of {', '.join(get_args(ClickLabels))}")
         if self.bias and self.click_labels != "corrected":
             raise InputError(
                 f"{self.click_labels} click labels take no --bias; drop one of the two"

@@ -32,6 +32,7 @@ def test_trees_learn_what_no_linear_ranker_can(tmp_path):
     assert training.table.loc["linear", "ndcg@10"] < 0.6
     assert ndcg_of(space, made_up(seed=1, grade=middling)) > 0.9
     assert training.importances["feature"][0] == "a"
+    assert f"{training.table.loc['linear', 'ndcg@10']:.4f}</td>" in training._repr_html_()
 
 
 @pytest.mark.parametrize("scale", [lambda g: g * 500, lambda g: g / 7, lambda g: 2 * g - 1])

@@ -53,9 +53,11 @@ def read_labels(
     retriever_name(recipe.retriever)
     if exported is not None and recipe.qrels is not None:
         judged = given_qrels(data, recipe.qrels)["query_id"]
-        known = data.training_queries() if recipe.queries is None else recipe.queries
+        known = (
+            data.training_queries() if recipe.queries is None else conform_queries(recipe.queries)
+        )
         others = judged[~judged.isin(exported["query_id"])]
-        if known is None or not others.isin(known["query_id"].astype("str")).any():
+        if known is None or not others.isin(known["query_id"]).any():
             recipe = replace(recipe, qrels=None, labels=None)
     source = recipe.source
     if source in ("qrels", None):

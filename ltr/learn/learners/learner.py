@@ -20,24 +20,26 @@ class Learner(ABC):
     seed: int = 0  # Training sets this before it calls `fit`.
 
     @abstractmethod
-    def fit(self, dataset: RankingDataset) -> Self | None: ...
+    def fit(self, dataset: RankingDataset) -> Self | None:
+        """Learn from `dataset`: its `matrix`, `gains`, `weights`, `sizes` and `features`."""
 
     @abstractmethod
     def score(self, matrix: Array) -> Array:
-        """A score for each row; higher is better. Called from several threads at once."""
+        """A score for each row of `matrix`; higher is better. Called from several threads at once."""
 
     def save(self, folder: Path) -> None:
-        """Write what `fit` learned into an empty folder. Built-in learners do not use pickle."""
+        """Write what `fit` learned into an empty `folder`. Built-in learners do not use pickle."""
         (folder / "learner.pickle").write_bytes(pickle.dumps(vars(self)))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """The learner that `save` wrote into `folder`."""
         learner = cls()
         vars(learner).update(pickle.loads((folder / "learner.pickle").read_bytes()))
         return learner
 
     def contributions(self, matrix: Array) -> Array:
-        """Each feature's part of each row's score.
+        """Each feature's part of the score of each row of `matrix`.
 
         By default, this is how far the score falls if the feature has its mean over these rows.
         """
