@@ -57,6 +57,7 @@ RUNS_AND_LOGS = {
     "train --learner linear": f"train {LEARNING} --learner linear --model linear",
     "rank --scores": f"rank --queries queries.tsv {OWN_RUNS} --model linear --output run.tsv",
     "features --scores": f"features {LEARNING} --output features.txt",
+    "train --scores": f"train {LEARNING} --model whole",
     "train --folds": f"train {LEARNING} --folds 5 --model folds --output folds.trec",
     "ablate --scores": f"ablate {LEARNING} --groups scores_other",
     "train --log": f"{FROM_A_LOG} live.sqlite --model live",

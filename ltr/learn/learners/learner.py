@@ -25,7 +25,7 @@ class Learner(ABC):
 
     @abstractmethod
     def score(self, matrix: Array) -> Array:
-        """A score for each row of `matrix`; higher is better. Called from several threads at once."""
+        """A score for each row of `matrix`; higher is better. Several threads call it at once."""
 
     def save(self, folder: Path) -> None:
         """Write what `fit` learned into an empty `folder`. Built-in learners do not use pickle."""
