@@ -21,6 +21,8 @@ ANALYSIS_VERSION = 9
 # The first letters of subfield keys: synonym group, reading, single kanji, character n-gram, noun.
 SUBFIELDS = "srkgn"
 
+END_OF_TEXT = "\n"  # No term holds a space of any kind.
+
 Span = tuple[int, int, str]
 
 
@@ -195,3 +197,36 @@ def choose_language(sample: str, settings: AnalyserSettings) -> AnalyserSettings
     name = classes[code].language_name
     log.info("Reading the questions as %s; --language chooses otherwise.", name)
     return replace(settings, language=code)
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """What a worker does for an index, in this process or on another machine.
+
+    Results are long strings, which pass between processes far quicker than lists.
+    """
+
+    settings: AnalyserSettings
+    dictionary: str  # The `dictionary_version` that a worker must have.
+    cache: Path | None
+
+    def _analyser(self) -> Analyser:
+        if (installed := dictionary_version(str(self.settings.language))) != self.dictionary:
+            raise InputError(
+                f"a worker has {installed}, not {self.dictionary}; install the same ltr on every "
+                "machine"
+            )
+        return analyser_for(self.settings, self.cache)
+
+    def terms(self, texts: list[str]) -> str:
+        """The terms of each text and then `END_OF_TEXT`, all followed by spaces."""
+        read = self._analyser().read_terms
+        return f"{END_OF_TEXT} ".join([*map(read, map(clean, texts)), ""])
+
+    def subfield_keys(self, terms: str) -> str:
+        return subfield_key_lines(self._analyser(), terms)
+
+
+def subfield_key_lines(analyser: Analyser, terms: str) -> str:
+    """For each line of `terms`, a line with that term's subfield keys between tabs."""
+    return "\n".join(map("\t".join, map(analyser.subfield_keys, terms.split("\n"))))

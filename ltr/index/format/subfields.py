@@ -14,8 +14,7 @@ from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
 from ltr.index.ragged import starts_of, unpack_strings
 from ltr.jit import kernel, unsigned
 from ltr.storage import Array, Arrays, NamedArrays
-from ltr.text.analyser import SUBFIELDS, Analyser
-from ltr.text.jobs import subfield_key_lines
+from ltr.text.analyser import SUBFIELDS, Analyser, subfield_key_lines
 
 _TERMS_AT_ONCE = 8_000
 

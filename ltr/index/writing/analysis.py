@@ -26,8 +26,7 @@ from ltr.index.writing.batches import QuestionBatch
 from ltr.parallel import map_tasks, task_pool
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
-from ltr.text.analyser import AnalyserSettings, analyser_for, dictionary_version
-from ltr.text.jobs import END_OF_TEXT, Jobs
+from ltr.text.analyser import END_OF_TEXT, AnalyserSettings, Jobs, analyser_for, dictionary_version
 from ltr.text.terms import COMPOUND_MARK
 
 _TEXTS_A_JOB = 1_500  # They take a worker about a quarter of a second.
