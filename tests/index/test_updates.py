@@ -7,8 +7,7 @@ import pytest
 from ltr.index.reader import open_index
 from ltr.index.writing.build import build_index
 from ltr.query.spelling.lexicon import Lexicon
-from ltr.text.analyser import AnalyserSettings
-from ltr.text.jobs import Jobs
+from ltr.text.analyser import AnalyserSettings, Jobs
 from tests.index.collection import (
     ENGLISH,
     assert_same_index,

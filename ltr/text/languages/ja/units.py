@@ -6,6 +6,7 @@ mode A, such as 厚生 and 年金.
 
 import json
 import re
+import threading
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -73,11 +74,18 @@ def normal_form(morpheme: Morpheme) -> str:
     return form if form.isalnum() or form == "%" else _NOT_A_LETTER.sub("", form)
 
 
+class _PerThread(threading.local):
+    """A tokenizer must stay in one thread. A used one is a fifth quicker than a new one."""
+
+    def __init__(self, dictionary: Dictionary) -> None:
+        self.tokenizer = dictionary.tokenizer(SplitMode.C, _FIELDS)
+
+
 class UnitReader:
     """Gives the units of a text that is short enough for Sudachi."""
 
     def __init__(self, dictionary: Dictionary) -> None:
-        self._dictionary = dictionary
+        self._dictionary, self._local = dictionary, _PerThread(dictionary)
         self._by_word_id: dict[int, Unit] = {}
         self._outside_dictionary: dict[tuple[str, str, int], Unit] = {}
         self.is_kana_noun = lru_cache(_REMEMBERED_WORDS)(self._is_kana_noun)
@@ -87,8 +95,7 @@ class UnitReader:
         return len(self._dictionary.lookup(text)) > 0
 
     def read(self, text: str) -> tuple[MorphemeList, list[Unit]]:
-        # A tokenizer must stay in one thread, and making one takes microseconds.
-        tokenizer = self._dictionary.tokenizer(SplitMode.C, _FIELDS)
+        tokenizer = self._local.tokenizer
         text = spellings.respelled(text, tokenizer, self.is_word)
         # The dictionary has "New York" and "Yahoo!" whole, so "york" or "yahoo" would not be found.
         morphemes = tokenizer.tokenize(_BREAK_IN_LATIN.sub("\t", text))
@@ -166,7 +173,7 @@ class UnitReader:
         return [token]
 
     def _plain_tokens(self, text: str) -> list[Token]:
-        morphemes = self._dictionary.tokenizer(SplitMode.C, _FIELDS).tokenize(text)
+        morphemes = self._local.tokenizer.tokenize(text)
         units = zip(morphemes, self._units(morphemes), strict=True)
         return [token for m, unit in units for token in placed(unit.tokens, m.begin())]
 
