@@ -1,5 +1,6 @@
 import contextlib
 import io
+import json
 import logging
 import os
 import shutil
@@ -145,3 +146,20 @@ def openliveq(sample, tmp_path_factory):
         listed = rows[rows["query_id"].isin(part["query_id"])]
         write(f"questions-{name}", listed, "query_id question_id")
     return folder
+
+
+@pytest.fixture(scope="session")
+def workspace_of(tmp_path_factory):
+    """Indexes questions that are given as rows, or as titles, which are then their ids too."""
+
+    def make(questions, **options):
+        folder = tmp_path_factory.mktemp("questions")
+        rows = ({"question_id": q, "title": q} if isinstance(q, str) else q for q in questions)
+        (folder / "data").mkdir()
+        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        (folder / "data" / "questions.jsonl").write_text(lines, encoding="utf-8")
+        space = ltr.Workspace(folder / "workspace", folder / "data", **options)
+        space.index()
+        return space
+
+    return make

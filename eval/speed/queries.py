@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import ltr
-from ltr.query.spelling.bigrams import WordPairs
+from ltr.query.spelling.bigram_model import BigramModel
 from ltr.query.spelling.lexicon import Lexicon
 from ltr.report.render.text import print_table
 
@@ -53,7 +53,7 @@ def tables_seconds(index):
     uncached = ltr.Workspace(index.folder.parent).current_index()
     uncached.cache = lambda name, build, **_: build()
     start = time.process_time()
-    Lexicon(uncached), WordPairs(uncached)
+    Lexicon(uncached), BigramModel(uncached)
     return time.process_time() - start
 
 
@@ -98,7 +98,7 @@ def main():
     rows = [(name, len(ms), np.mean(ms), np.percentile(ms, 99)) for name, ms in times.items()]
     table = pd.DataFrame(rows, columns=["search", "queries", "mean, ms", "p99, ms"])
     print_table(table, title=f"{searcher.index.size:,} questions")
-    print(f"Building the tables of words and word pairs: {tables_seconds(searcher.index):.1f} s")
+    print(f"Building the tables of words and bigrams: {tables_seconds(searcher.index):.1f} s")
 
 
 if __name__ == "__main__":

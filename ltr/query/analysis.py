@@ -13,6 +13,7 @@ from ltr.query.query import Query
 from ltr.query.related import related_words
 from ltr.query.spelling.abbreviations import long_forms
 from ltr.query.spelling.correction import Correction, correct
+from ltr.query.spelling.kana import HIRAGANA
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.synonyms import Synonyms
 
@@ -46,19 +47,27 @@ class QueryAnalyser:
         parts = parse(text) if operators else [Part("text", text, text)]
         corrections &= widen and len(text) <= _LONGEST_CORRECTED
         read = [self._read(part, corrections) for part in parts]
-        searched, shown = [], ""
+        searched, shown, offer = [], "", ""
         for part, correction in zip(parts, read, strict=True):
             shown += correction.text if part.role == "text" else part.typed
+            offer += correction.offer if part.role == "text" else part.typed
             if part.role != "excluded" and correction.text.strip():
                 searched.append(correction.text)
         query = self.plain(" ".join(searched))
         if shown != text:
             query = replace(query, uncorrected=self.plain(text), corrected=shown)
+        if offer != shown:
+            query = replace(query, did_you_mean=offer)
         if len(parts) > 1:
             query = replace(
                 query,
                 phrases=[part.text for part in parts if part.role == "phrase"],
-                excluded=[part.text for part in parts if part.role == "excluded"],
+                excluded=[
+                    spelling
+                    for part in parts
+                    if part.role == "excluded"
+                    for spelling in self._spellings(part.text, corrections)
+                ],
             )
         return self._widened(self._shortened(query), text, read) if widen else query
 
@@ -78,8 +87,15 @@ class QueryAnalyser:
 
     def _read(self, part: Part, corrections: bool) -> Correction:
         if not corrections or part.role != "text" or not part.text.strip():
-            return Correction(part.text)
+            return Correction(part.text, part.text)
         return correct(self.vocabulary, part.text, self.synonyms)
+
+    def _spellings(self, excluded: str, corrections: bool) -> list[str]:
+        """An excluded word, and the word that it spells if it is in kana. Nothing is guessed."""
+        if not corrections or not HIRAGANA.fullmatch(excluded):
+            return [excluded]
+        spelled = correct(self.vocabulary, excluded, None, mistakes=False).text
+        return list(dict.fromkeys([excluded, spelled]))
 
     def _shortened(self, query: Query) -> Query:
         """A very long query keeps only its rarest words, so that its cost is bounded."""
@@ -93,8 +109,10 @@ class QueryAnalyser:
     def _widened(self, query: Query, typed: str, read: list[Correction]) -> Query:
         """The query with the weights of its guesses, and with the terms that are related to it."""
         index, vocabulary = self.index, self.vocabulary
-        guesses = {term: weight for part in read for term, weight in part.guesses.items()}
-        others = {term: weight for part in read for term, weight in part.others.items()}
+        guesses = {word: weight for part in read for word, weight in part.guesses.items()}
+        others = {
+            term: weight for part in read for term, weight in part.others.items() if term >= 0
+        }
         if others and len(own := query.terms[query.terms >= 0]):
             # A rare rival must not outweigh the words that were chosen over it.
             limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
@@ -105,14 +123,12 @@ class QueryAnalyser:
         if query.corrected:
             near = dict.fromkeys(index.analyser.completions(typed), _STEM_WEIGHT) | near
         related |= zip(vocabulary.term_ids(near), near.values(), strict=True)
-        related |= others | guesses
-        words = index.terms(list(guesses)) if guesses else []
+        related |= others
         return replace(
             query,
-            guesses=dict(zip(words, guesses.values(), strict=True)),
+            guesses=guesses,
             # A long unit is a term too, but no question is found by one.
             related={term: weight for term, weight in related.items() if vocabulary.word_df(term)},
-            doubtful={term: word for part in read for term, word in part.doubtful.items()},
         )
 
 

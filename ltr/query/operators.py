@@ -7,16 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.scoring.search import Filter, allowed
-from ltr.query.phrases import docs_with_all, holds_phrase, searched_text, with_phrase
+from ltr.index.scoring.search import Filter, allowed, docs_with
+from ltr.query.phrases import docs_with_all, holds_phrase, plain, searched_text, with_phrase
 from ltr.query.query import Query
+from ltr.query.related import longer_words
+from ltr.query.spelling.kana import KANJI
+from ltr.query.spelling.lexicon import common_words
 from ltr.storage import Array
-from ltr.text.terms import is_spelling
+from ltr.text.terms import is_spelling, spelling_of
 
-# A minus sign counts only at the start of a word, and not before a number: Wi-Fi, -5度.
+# A minus sign counts only at the start of a word, and not before a number: Wi-Fi, -5度. In
+# Japanese input, its key gives ー.
 _OPERATOR = re.compile(
-    r"""(?P<minus> (?<!\S) [-－−‐] )? ["“”＂] (?P<phrase> [^"“”＂]+ ) ["“”＂]
-      | (?<!\S) [-－−‐] (?P<word> [^\s\d\-－−‐] \S* )""",
+    r"""(?P<minus> (?<!\S) [-－−‐ーｰ] )? ["“”＂] (?P<phrase> [^"“”＂]+ ) ["“”＂]
+      | (?<!\S) [-－−‐ーｰ] (?P<word> [^\s\d\-－−‐ーｰ] \S* )""",
     re.VERBOSE,
 )
 _MOST_OPERATORS = 8  # Any further ones are read as ordinary words.
@@ -52,8 +56,7 @@ def narrowed(index: Index, query: Query, only: Filter | None) -> Filter | None:
     for terms in filter(None, (_terms(index, phrase) for phrase in query.phrases)):
         docs = with_phrase(index, docs_with_all(index, terms), terms)
         only = replace(only, docs=docs if only.docs is None else np.intersect1d(only.docs, docs))
-    for terms in (_terms(index, words) for words in query.excluded):
-        docs = with_phrase(index, docs_with_all(index, terms), terms)
+    for docs in (_docs_holding(index, text) for text in query.excluded):
         only = replace(
             only, without=docs if only.without is None else np.union1d(only.without, docs)
         )
@@ -73,6 +76,21 @@ def satisfy(index: Index, query: Query, docs: Array) -> Array:
     passes = allowed(index, narrowed(index, replace(query, before=None), None), docs)
     passes[passes] = hold_phrases(index, query, docs[passes])
     return passes
+
+
+def _docs_holding(index: Index, text: str) -> Array:
+    """The docs that have these words in a row, or have the text as a part of a longer word."""
+    terms, text = _terms(index, text), plain(text)
+    others = index.analyser.alternatives(text)
+    # "car" is no part of "card", nor パン of パンフレット.
+    for word in () if text.isascii() else longer_words(index, text):
+        rest = spelling_of(word).replace(text, "")
+        if KANJI.search(word) or (len(rest) > 1 and common_words("ja").cost(rest) < np.inf):
+            others.append(word)
+    found = [docs_with(index, term) for term in index.term_ids(others).tolist()]
+    return np.unique(
+        np.concatenate([with_phrase(index, docs_with_all(index, terms), terms), *found])
+    )
 
 
 def _terms(index: Index, text: str) -> list[int]:

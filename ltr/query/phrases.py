@@ -53,12 +53,12 @@ def _fillers(index: Index) -> Array:
     return index.cache("fillers", build)["fillers"]
 
 
-def docs_with_all(index: Index, terms: Sequence[int], most: int | None = None) -> Array:
-    """The docs that hold every term, in order. With `most`, only so many are tried."""
+def docs_with_all(index: Index, terms: Sequence[int]) -> Array:
+    """The docs that hold every term, in order."""
     if not terms or min(terms) < 0:
         return np.empty(0, np.int32)
     rarest, *others = sorted(set(terms), reverse=True)  # Commoner terms have smaller ids.
-    docs = docs_with(index, rarest, most)
+    docs = docs_with(index, rarest)
     for term in others:
         docs = docs[score(index, np.array([term]), np.ones(1), docs) > 0]
     return docs

@@ -23,8 +23,6 @@ class Query:
     guesses: Mapping[str, float] = field(default_factory=dict)
     # Further terms with small weights: other guesses, the other sign, and longer words.
     related: Mapping[int, float] = field(default_factory=dict)
-    # The guessed terms that may well be wrong, each with the word that was typed.
-    doubtful: Mapping[int, str] = field(default_factory=dict)
     uncorrected: "Query | None" = field(default=None, repr=False)
     corrected: str | None = None  # The typed text with its corrections, if there are any.
     did_you_mean: str | None = None  # The same with the guesses too doubtful to search for.

@@ -3,24 +3,25 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from ltr.index.scoring.search import top_k
+from ltr.index.scoring.search import Filter, allowed, top_k
+from ltr.query.analysis import QueryAnalyser
+from ltr.query.operators import hold_phrases, narrowed, parse
 from ltr.query.phrases import docs_with_all, plain
-from ltr.query.spelling.correction import correct
-from ltr.query.spelling.decoding import Reading, readings_of, written
-from ltr.query.spelling.lexicon import VERB
-from ltr.query.spelling.span import is_nominal, plain_tokens, stretches_of
+from ltr.query.spelling.correction import is_coherent
+from ltr.query.spelling.lattice import Path, by_cost, lattices_of, without_outside_words
+from ltr.query.spelling.lexicon import INFLECTED
+from ltr.query.spelling.spans import is_nominal, plain_tokens
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 
 _LONGEST_QUERY, _LONGEST_WORD, _LONGEST_TITLE = 100, 24, 60
-_READINGS_TRIED, _MOST_WORDS, _QUESTIONS_READ, _DOCS_TRIED = 8, 3, 8, 1_000
+_PATHS_TRIED, _MOST_WORDS, _QUESTIONS_READ = 16, 3, 8
 _PHRASES_CHECKED = 3  # Checking a phrase means reading some questions.
 _WINDOW = 10  # The characters after a word in which the rest of its phrase is looked for.
 
@@ -30,24 +31,29 @@ class _Word(NamedTuple):
     terms: tuple[int, ...]
 
 
-def suggest(vocabulary: Vocabulary, text: str, limit: int) -> list[str]:
-    """Whole queries: `text` with its last word completed, then the titles of questions that fit."""
-    index = vocabulary.index
+def suggest(analyser: QueryAnalyser, text: str, limit: int, only: Filter | None) -> list[str]:
+    """Whole queries: `text` with its last word completed, then the titles of questions that fit.
+
+    Each finds a question that `only` and the operators of `text` allow.
+    """
+    vocabulary, index = analyser.vocabulary, analyser.index
     text = unicodedata.normalize("NFKC", clean(text[: _LONGEST_QUERY + 1])).lstrip()
     head, _, last = re.sub(r"\s+", " ", text).rpartition(" ")
-    if not text or len(text) > _LONGEST_QUERY or len(last) > _LONGEST_WORD:
+    if not text or len(text) > _LONGEST_QUERY or len(last) > _LONGEST_WORD or len(parse(last)) > 1:
         return []
-    earlier: list[int] = []
-    if head:
-        head = correct(vocabulary, head, None).text
-        terms = index.term_ids(index.analyser.analyse_query(head).words)
-        earlier = terms[terms >= 0].tolist()
-    words = _completions(vocabulary, last, earlier) if last else [_Word("", ())]
+    query = analyser.analyse(head, operators=True)
+    head, only = query.corrected or head, narrowed(index, query, only)
+    earlier = index.term_ids(index.analyser.analyse_query(query.text).words)
+    earlier = earlier[earlier >= 0]
+    words = _completions(vocabulary, last, earlier.tolist(), only) if last else [_Word("", ())]
     if not words:
         return []
 
     terms = np.array([*earlier, *words[0].terms], np.int32)
-    docs, _ = top_k(index, terms, np.ones(len(terms)), _QUESTIONS_READ, scoring="bm25f")
+    docs, _ = top_k(
+        index, terms, np.ones(len(terms)), _QUESTIONS_READ, scoring="bm25f", filter=only
+    )
+    docs = docs[hold_phrases(index, query, docs)]
     texts, rows = index.words(docs), index.rows(docs)
     first_lines = [" ".join((row["title"] or row["body"] or "").split()) for row in rows]
     longer = _longer_phrases(vocabulary, words[0].spelling, first_lines) if last else []
@@ -61,41 +67,42 @@ def suggest(vocabulary: Vocabulary, text: str, limit: int) -> list[str]:
     return [query for query in dict.fromkeys(queries) if query != text.strip()][: max(limit, 0)]
 
 
-def _completions(vocabulary: Vocabulary, typed: str, earlier: Sequence[int]) -> list[_Word]:
+def _completions(
+    vocabulary: Vocabulary, typed: str, earlier: Sequence[int], only: Filter | None
+) -> list[_Word]:
     """The words that `typed` is or begins, and that some question holds with the earlier ones."""
-    index, after = vocabulary.index, earlier[-1] if earlier else -1
-    stretches = stretches_of(index, typed, may_be_unfinished=True)
-    is_written = cache(vocabulary.is_written)  # The pass with slips meets the same phrases again.
+    index, neighbours = vocabulary.index, (earlier[-1] if earlier else -1, -1)
+    lattices = lattices_of(vocabulary, typed, may_be_unfinished=True)
     for slips in (False, True):
-        readings = readings_of(vocabulary, stretches, slips=slips, completing=True, after=after)
+        paths = []
+        for lattice in lattices:
+            paths += lattice.paths(without_outside_words(lattice.edges(slips=slips)), neighbours)
         fitting = (
-            reading
-            for reading in readings[:_READINGS_TRIED]
-            if not earlier or len(docs_with_all(index, [*earlier, *reading.terms], _DOCS_TRIED))
+            path
+            for path in filter(is_coherent, by_cost(paths)[:_PATHS_TRIED])
+            if (not earlier and only is None)
+            or allowed(index, only, docs_with_all(index, [*earlier, *path.terms])).any()
         )
-        if words := list(islice(_as_written(vocabulary, fitting, is_written), _MOST_WORDS)):
+        if words := list(islice(_as_written(vocabulary, fitting, bool(earlier)), _MOST_WORDS)):
             return words
     return []
 
 
-def _as_written(
-    vocabulary: Vocabulary,
-    readings: Iterable[Reading],
-    is_written: Callable[[str, tuple[int, ...]], bool],
-) -> Iterator[_Word]:
-    """The readings that are nouns or verbs, or phrases that some question has in just that form."""
-    for place, reading in enumerate(readings):
-        if len(reading.terms) > 1 and place >= _PHRASES_CHECKED:
+def _as_written(vocabulary: Vocabulary, paths: Iterator[Path], verbs: bool) -> Iterator[_Word]:
+    """The paths that are worth searching for, or that some question has in just that form."""
+    analyser = vocabulary.index.analyser
+    for place, path in enumerate(paths):
+        is_phrase = len(path.steps) > 1
+        if (is_phrase and place >= _PHRASES_CHECKED) or not (spelling := path.written()):
             continue
-        if -1 in reading.terms or not (spelling := written(vocabulary, reading)):
-            continue
-        if len(reading.terms) > 1:
-            is_real = is_written(plain(spelling), reading.terms)
+        if is_phrase:
+            is_wanted = vocabulary.is_written(plain(spelling), path.terms)
         else:
-            tokens = vocabulary.index.analyser.tokens(spelling)
-            is_real = any(map(is_nominal, tokens)) or bool(VERB.fullmatch(spelling))
-        if is_real:
-            yield _Word(spelling, reading.terms)
+            tokens = [t for t in analyser.tokens(spelling) if t.word not in analyser.stop_words]
+            is_verb = verbs and bool(INFLECTED.fullmatch(spelling))
+            is_wanted = len(spelling) > 1 and (any(map(is_nominal, tokens)) or is_verb)
+        if is_wanted:
+            yield _Word(spelling, path.terms)
 
 
 def _longer_phrases(vocabulary: Vocabulary, word: str, lines: Sequence[str]) -> list[str]:

@@ -9,8 +9,7 @@ import numpy as np
 from ltr.index.scoring.search import idf
 from ltr.query.query import Query
 from ltr.query.related import related_words
-from ltr.query.spelling.span import is_nominal
-from ltr.query.spelling.suspects import is_sentence
+from ltr.query.spelling.spans import is_nominal
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
@@ -23,7 +22,6 @@ _JUDGED_RESULTS = 10
 # sentence has words that even the right answer lacks, and a longer one has more of them.
 _KEYWORD_SHARE = 0.55
 _SENTENCE_NOUNS, _SENTENCE_SHARES = (1, 4), (0.33, 0.22)
-_DOUBTFUL_CREDIT = 0.5  # For holding a guess that may well be wrong.
 _LONGEST_TEXT, _MOST_MISSING_WORDS = 300, 8
 
 
@@ -40,7 +38,7 @@ def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synon
     words = {token.word: token for token in tokens if token.word in searched}
     words = {word: token for word, token in words.items() if is_nominal(token)} or words
     stand_ins = _stand_ins(vocabulary, words, searched, synonyms)
-    missing = list(query.doubtful.values())
+    missing: list[str] = []
     missing += _joined([token for word, token in words.items() if not stand_ins[word]], text)
     missing = list(dict.fromkeys(missing))[:_MOST_MISSING_WORDS]
     if not len(docs):
@@ -50,18 +48,14 @@ def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synon
 
     terms = [searched[word] for word in words]
     weights = idf(index, np.array(terms)).tolist()
-    credits = [
-        weight * (_DOUBTFUL_CREDIT if term in query.doubtful else 1)
-        for term, weight in zip(terms, weights, strict=True)
-    ]
     has_particles = any(not token.word and token.surface.isalpha() for token in tokens)
     needed = _KEYWORD_SHARE
-    if has_particles or is_sentence(text, tokens):
+    if has_particles:
         needed = float(np.interp(len(words), _SENTENCE_NOUNS, _SENTENCE_SHARES))
     texts = index.words(docs[:_JUDGED_RESULTS])
     for row in range(len(texts.starts)):
         lacks_all = set(texts.of(row).tolist()).isdisjoint
-        held = compress(credits, [not lacks_all(some) for some in stand_ins.values()])
+        held = compress(weights, [not lacks_all(some) for some in stand_ins.values()])
         if sum(held) / sum(weights) >= needed:
             return Fit("good", missing)
     return Fit("weak", missing)

@@ -201,9 +201,9 @@ class Searcher:
         check_scores(self.features, analysed)
         return analysed
 
-    def suggest(self, text: str, limit: int = 8) -> list[str]:
-        """Up to `limit` whole queries that complete `text`, taken from the questions."""
-        return suggest(self.analyser.vocabulary, text, limit)
+    def suggest(self, text: str, limit: int = 8, *, only: Filter | None = None) -> list[str]:
+        """Up to `limit` whole queries that complete `text`, from the questions `only` allows."""
+        return suggest(self.analyser, text, limit, only)
 
     def retrieve(
         self, queries: Sequence[Query], depth: int, only: Filter | None = None

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.scoring.search import docs_with, idf
+from ltr.index.scoring.search import idf
 from ltr.query.phrases import content_words
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array, Arrays
 from ltr.text.analyser import SUBFIELDS
 
 _SHAPE = re.compile("[一-鿿ァ-ー]{2,7}")
-_MOST_KANJI = 3
+_MOST_KANJI, _LONGEST_CHANCE = 3, 4
 _MOST_FIRST_WORDS, _DOCS_A_WORD = 8, 30
 _FARTHEST = 3  # 国民健康保険 has a word between the two that are shortened, and some have two.
 _LEAST_SHARE = 0.1  # The phrase must be at least this share of the uses of its first word.
@@ -25,7 +25,6 @@ _LONG_FORM = 0.6  # What a match of the long form is worth, beside one of the ty
 
 class LongForm(NamedTuple):
     text: str
-    terms: tuple[int, ...]
     is_sure: bool
 
 
@@ -49,7 +48,9 @@ def expand(vocabulary: Vocabulary, typed: str) -> LongForm | None:
     for terms in phrases[:_MOST_CHECKED]:
         text = "".join(vocabulary.spelling(term) or " " for term in terms)
         if len(text) > len(typed) and vocabulary.is_written(text, terms):
-            return LongForm(text, terms, bool(senses) or len(typed) > 2)
+            # A short word of the dictionary, such as 街灯, may begin like a phrase by chance.
+            is_chance = len(typed) <= (_LONGEST_CHANCE if vocabulary.is_word(typed) else 2)
+            return LongForm(text, bool(senses) or not is_chance)
     return None
 
 
@@ -105,7 +106,9 @@ def _phrases(vocabulary: Vocabulary, head: str, tail: str) -> Iterator[tuple[tup
     whole = index.term_ids([head])[0]
     if not (firsts := [term for term in firsts if term != whole][:_MOST_FIRST_WORDS]) or not lasts:
         return
-    docs = np.unique(np.concatenate([docs_with(index, term, _DOCS_A_WORD) for term in firsts]))
+    docs = np.unique(
+        np.concatenate([vocabulary.first_docs([term], _DOCS_A_WORD) for term in firsts])
+    )
     terms, _ = content_words(index, docs)
     starts = np.flatnonzero(np.isin(terms, firsts))
     uses = Counter(terms[starts].tolist())

@@ -1,13 +1,19 @@
-"""Kana as sounds: one spelling for each sound, and the kana that romaji stands for."""
+"""Kana: their sounds, the romaji that stands for them, and what each slip of a finger costs."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from itertools import islice, product
+from string import ascii_lowercase
 
 import numpy as np
 
 from ltr.storage import Array
-from ltr.text.kana_tables import TO_KATAKANA
+from ltr.text.kana_tables import TO_HIRAGANA, TO_KATAKANA
+
+HIRAGANA = re.compile("[ぁ-ゖー]+")
+KATAKANA = re.compile("[ァ-ー]+")
+KANJI = re.compile("[々㐀-鿿豈-\\ufaff]+")
 
 # Each consonant's kana with the vowels a, i, u, e and o, in Hepburn and in keyboard spellings.
 _ROWS = {
@@ -63,18 +69,36 @@ _TO_STEM = str.maketrans(
 )
 _LONG_MARK = re.compile(f"([{''.join(_VOWEL_OF)}])ー")
 
+# The keys of a phone's flick pad, row by row. Each has a kana in the middle and four around it.
+_FLICK_PAD = (
+    *("アイウエオ", "カキクケコ", "サシスセソ"),
+    *("タチツテト", "ナニヌネノ", "ハヒフヘホ"),
+    *("マミムメモ", "ヤ ユ ヨ", "ラリルレロ"),
+    *("     ", "ワヲンー ", "     "),
+)
+# The characters that `slip_costs` tells apart. A space is no character, and 字 is any other one.
+SLOTS = " 字" + ascii_lowercase + "".join(map(chr, range(ord("ァ"), ord("ー") + 1)))
+# What each slip costs, as a negative log probability.
+_LETTER_FOR_KANA, _MARK, _LIGHT_SOUND, _FLICK = 2.5, 3.5, 4.0, 5.5
+_DROPPED, _ADDED, _WRONG = 6.5, 7.5, 8.0
+
 
 def katakana(text: str) -> str:
     return text.translate(TO_KATAKANA)
 
 
-def fold(text: str) -> str:
-    """`text` in katakana, with one character for each sound, and each ー as its vowel.
+def hiragana(text: str) -> str:
+    return text.translate(TO_HIRAGANA)
 
-    The length stays the same. Kanji and Latin letters are kept.
-    """
-    folded = katakana(text).translate(_SAME_SOUND)
-    return _LONG_MARK.sub(lambda long: long[1] + _VOWEL_OF[long[1]], folded)
+
+def sounds(text: str) -> str:
+    """`text` in katakana, with one character for each sound. Kanji and Latin letters are kept."""
+    return katakana(text).translate(_SAME_SOUND)
+
+
+def fold(text: str) -> str:
+    """`sounds`, with each ー as its vowel. The length stays the same."""
+    return _LONG_MARK.sub(lambda long: long[1] + _VOWEL_OF[long[1]], sounds(text))
 
 
 def from_romaji(typed: str) -> list[str]:
@@ -90,12 +114,6 @@ def from_romaji(typed: str) -> list[str]:
         position = found.end()
     readings = islice(product(*choices), _MOST_READINGS)
     return [kana for reading in readings if (kana := "".join(reading))]
-
-
-def kana_beginning_with(keys: str) -> str:
-    """The kana whose romaji begins with these consonants: はひふへほ for h."""
-    fitting = (kana[0] for romaji, kana in _SYLLABLES.items() if keys and romaji.startswith(keys))
-    return "".join(dict.fromkeys(fitting)) + "ん" * (keys == "n")
 
 
 def verb_stem(verb: str, reading: str) -> str:
@@ -117,13 +135,36 @@ def _kana_of(found: re.Match[str]) -> list[str]:
     return ["ん" * bool(count) + kana for kana in plain]
 
 
-def sound_table() -> Array:
-    """Two rows over the katakana block of Unicode, for finding sounds that are alike.
+def vowels() -> Array:
+    """The code of the vowel of each of `SLOTS`, or 0."""
+    return np.array([ord(_VOWEL_OF.get(character, "\0")) for character in SLOTS])
 
-    The first row has each kana without its voicing mark, and full size. The second has its vowel.
-    """
-    block = [chr(code) for code in range(0x30A0, 0x3100)]
+
+def slip_costs() -> Array:
+    """The cost of typing each of `SLOTS` (a row) where another (a column) was meant."""
+    costs, slot = np.full((len(SLOTS), len(SLOTS)), _WRONG), SLOTS.index
+    costs[0], costs[:, 0] = _DROPPED, _ADDED
+    letters, kana = slice(slot("a"), slot("ァ")), slice(slot("ァ"), None)
+    # A kanji was chosen on purpose, so it is not one too many, nor a slip for another script.
+    costs[1] = costs[:, 1] = costs[letters, kana] = costs[kana, letters] = np.inf
+    costs[0, 1], costs[1, 1], costs[letters, letters] = _ADDED, _WRONG, _DROPPED
+    for one, other in _flicks():
+        costs[slot(one), slot(other)] = _FLICK
     full_size = str.maketrans("ャュョッ", "ヤユヨツ")
-    plain = [unicodedata.normalize("NFD", kana)[0].translate(full_size) for kana in block]
-    vowels = [_VOWEL_OF.get(kana, "\0") for kana in block]
-    return np.array([list(map(ord, plain)), list(map(ord, vowels))], np.int64)
+    plain = np.array([unicodedata.normalize("NFD", c)[0].translate(full_size) for c in SLOTS[kana]])
+    costs[kana, kana][plain[:, None] == plain] = _MARK
+    costs[0, [*map(slot, "ッャュョン")]] = costs[slot("ッ"), 0] = _LIGHT_SOUND
+    # An input method leaves the consonant as a letter if its vowel was not typed.
+    for romaji, syllable in [*_SYLLABLES.items(), ("n", "ん"), ("m", "ん")]:
+        if romaji[0].isalpha():
+            costs[slot(romaji[0]), slot(sounds(syllable[0]))] = _LETTER_FOR_KANA
+    return costs
+
+
+def _flicks() -> Iterator[tuple[str, str]]:
+    """Pairs of kana on one key, or in the same place on keys that touch."""
+    for (here, key), (there, other) in product(enumerate(_FLICK_PAD), repeat=2):
+        distance = abs(here // 3 - there // 3) + abs(here % 3 - there % 3)
+        if distance < 2:
+            pairs = zip(key, other, strict=True) if distance else product(key, key)
+            yield from (pair for pair in pairs if " " not in pair)

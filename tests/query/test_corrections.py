@@ -10,8 +10,8 @@ import pytest
 
 from ltr.index.ragged import starts_of
 from ltr.query.phrases import plain
-from ltr.query.spelling.kana import fold, from_romaji, sound_table
-from ltr.query.spelling.prefix_search import SlipCosts, find_keys
+from ltr.query.spelling.kana import fold, from_romaji
+from ltr.query.spelling.lexicon import find_keys
 from ltr.text.cleaning import clean
 
 TITLES = [
@@ -268,11 +268,10 @@ def test_the_search_for_slips_finds_what_comparing_every_key_does():
     codes = np.array([*map(ord, "".join(keys))], np.uint16)
     starts = starts_of([len(key) for key in keys]).astype(np.int32)
     codes.flags.writeable = starts.flags.writeable = False
-    costs = tuple(SlipCosts(3.0, 4.0, 6.5, 7.5))
     for typed in words[300:]:
-        found = find_keys(codes, starts, np.array([*map(ord, typed)]), sound_table(), costs)
-        whole = found[(found[:, 0] == 0) & (found[:, 1] == len(typed)) & (found[:, 4] == 0)]
-        assert {keys[int(at)] for at in whole[:, 2]} == {
+        found = find_keys(codes, starts, np.array([*map(ord, typed)]), 7.5, 3.0)
+        whole = found[(found[:, 0] == 0) & (found[:, 1] == len(typed)) & (found[:, 2] == 0)]
+        assert {keys[int(at)] for at in whole[:, 4]} == {
             k for k in keys if within_one_slip(typed, k)
         }
 
