@@ -121,10 +121,10 @@ class _Transformer:
             pin.prompts or _own_prompts(self._network) or _guess_prompts(Path(pin.model).name)
         )
         if change is not None:
-            weights = adaptable_weights(self._network, pin)
-            ends = np.cumsum([weight.numel() for weight in weights])
-            for weight, part in zip(weights, np.split(change, ends[:-1]), strict=True):
-                weight.data += weight.new_tensor(part).view_as(weight)
+            device = self._network.device
+            weights = adaptable_weights(self._network.cpu(), pin)
+            granite.add_change([weight.detach().numpy() for weight in weights], change)
+            self._network.to(device)
 
     def encode(self, texts: Sequence[str], prompt: str, *, are_queries: bool) -> Array:
         encode = self._network.encode_query if are_queries else self._network.encode_document

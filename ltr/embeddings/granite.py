@@ -18,7 +18,7 @@ from ltr.storage import Array, Arrays, check_folder, discard, is_intact, staged_
 
 NAME = "ibm-granite/granite-embedding-107m-multilingual"
 REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
-MOST_TOKENS = 128
+MOST_TOKENS = 128  # Stored models rely on this, so another value needs another pin.
 
 _WEIGHTS, _PIECES = "model.safetensors", "sentencepiece.bpe.model"
 _CHECKSUMS = {_WEIGHTS: [214000232, "2f4ef67572771f2b"], _PIECES: [5069051, "a30f67b347a5ee70"]}
@@ -31,6 +31,7 @@ _DOWNLOAD_BYTES = 228_000_000
 _SECONDS_OF_SILENCE = 5
 _MOST_ADAPTED = 8
 _DIMENSIONS, _TOKENS_A_BATCH = 384, 400
+_WORDS = "embeddings.word_embeddings.weight"
 _START, _END, _UNKNOWN = 0, 2, 3
 
 
@@ -185,13 +186,27 @@ def _weights(source: Path, change: Array | None) -> Arrays:
     import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16.
     from safetensors.numpy import load_file
 
-    weights = {name: w.astype(np.float32) for name, w in load_file(source / _WEIGHTS).items()}
+    stored = load_file(source / _WEIGHTS)
+    weights = {name: w if name == _WORDS else w.astype(np.float32) for name, w in stored.items()}
     if change is not None:
-        changed = [weights[name] for name in sorted(weights) if is_adaptable(name)]
-        ends = np.cumsum([weight.size for weight in changed])
-        for weight, part in zip(changed, np.split(change, ends[:-1]), strict=True):
-            weight += part.reshape(weight.shape)
+        add_change([weights[name] for name in sorted(weights) if is_adaptable(name)], change)
     return weights
+
+
+def add_change(weights: Sequence[Array], change: Array) -> None:
+    """Add a flat `change` to these arrays, in place."""
+    ends = np.cumsum([weight.size for weight in weights])
+    for weight, part in zip(weights, np.split(change, ends[:-1]), strict=True):
+        weight += part.reshape(weight.shape)
+
+
+def _set_matrix(spec: Any, matrix: Array) -> None:
+    """Round it to 8 bits in parts. CTranslate2 would take a gigabyte to do the whole at once."""
+    spec.weight, spec.weight_scale = np.empty(matrix.shape, np.int8), np.empty(len(matrix), "f4")
+    for rows in np.array_split(np.arange(len(matrix)), 50):
+        part = matrix[rows].astype(np.float32)
+        spec.weight_scale[rows] = 127 / np.maximum(np.abs(part).max(axis=1), 1e-30)
+        spec.weight[rows] = np.rint(part * spec.weight_scale[rows, None])
 
 
 def _convert(source: Path, change: Array | None, folder: Path) -> None:
@@ -204,19 +219,17 @@ def _convert(source: Path, change: Array | None, folder: Path) -> None:
         spec.gamma, spec.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
 
     def set_linear(spec: Any, *names: str) -> None:
-        spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
+        _set_matrix(spec, np.concatenate([weights[f"{name}.weight"] for name in names]))
         spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
 
     encoder = specs.TransformerEncoderSpec(
         6, 12, pre_norm=False, activation=specs.Activation.GELU, layernorm_embedding=True
     )
-    words, positions, types = (
-        weights[f"embeddings.{kind}_embeddings.weight"]
-        for kind in ("word", "position", "token_type")
-    )
-    encoder.embeddings[0].weight, encoder.scale_embeddings = words, False
+    _set_matrix(encoder.embeddings[0], weights[_WORDS])
+    encoder.scale_embeddings = False
     # Positions start at row 2, and every token is of the first type.
-    encoder.position_encodings.encodings = positions[2:] + types[0]
+    positions, types = (f"embeddings.{k}_embeddings.weight" for k in ("position", "token_type"))
+    encoder.position_encodings.encodings = weights[positions][2:] + weights[types][0]
     set_norm(encoder.layernorm_embedding, "embeddings.LayerNorm")
     for number, layer in enumerate(encoder.layer):
         name, attention = f"encoder.layer.{number}", layer.self_attention
@@ -228,9 +241,8 @@ def _convert(source: Path, change: Array | None, folder: Path) -> None:
         set_linear(layer.ffn.linear_1, f"{name}.output.dense")
         set_norm(layer.ffn.layer_norm, f"{name}.output.LayerNorm")
     model = specs.TransformerEncoderModelSpec(encoder)
-    model.register_vocabulary([str(token) for token in range(len(words))])
+    model.register_vocabulary([str(token) for token in range(len(weights[_WORDS]))])
     model.config.unk_token, model.config.layer_norm_epsilon = str(_UNKNOWN), 1e-12
     model.validate()
-    model.optimize("int8")
     model.save(str(folder))
     shutil.copyfile(source / _PIECES, folder / _PIECES)

@@ -12,7 +12,7 @@ from ltr.embeddings.encoder import Encoder
 from ltr.index.format.vector_store import FIRST_NUMBER, VectorStore
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
-from ltr.jit import kernel
+from ltr.jit import inner_kernel, kernel
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
 from ltr.storage import Array, read_only
@@ -35,23 +35,23 @@ class Embeddings:
 
     def __init__(self, index: Index, encoder: Encoder) -> None:
         self.index, self.encoder, self._lock = index, encoder, threading.Lock()
-        self._dimensions = len(encoder.query(""))
-        self._slots = len(_texts_of({"title": "", "body": "", "best_answer": ""}, encoder))
-        self._store = VectorStore(index, encoder.pin.identity, self._slots * self._dimensions)
+        self._size = len(encoder.query(""))
+        self._slots = len(texts_of({"title": "", "body": "", "best_answer": ""}, encoder))
+        self._open = partial(VectorStore, index, encoder.pin.identity, self._slots * self._size)
+        self._store = self._open()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Embeddings, (self.index, self.encoder)
 
     def vectors(self, docs: Array) -> tuple[Array, Array]:
         """Those of each doc's title and body, and of its best answer; zeros for no text."""
-        rows, end = self._rows_of(docs), FIRST_NUMBER + 2 * self._dimensions
-        both = self._store.numbers[rows, FIRST_NUMBER:end] / np.float32(_ONE)
-        return both[:, : self._dimensions], both[:, self._dimensions :]
+        records, rows = self._read(docs)
+        both = records[rows, FIRST_NUMBER : FIRST_NUMBER + 2 * self._size] / np.float32(_ONE)
+        return both[:, : self._size], both[:, self._size :]
 
     def cosines(self, vector: Array, docs: Array) -> Array:
         """A row for each doc: with its title and body, its answer, and the nearest passage."""
-        rows = self._rows_of(docs)
-        return _cosines(self._store.numbers, rows, self._slots, _rounded(vector))
+        return _cosines(*self._read(docs), self._slots, _rounded(vector))
 
     def nearest(self, vector: Array, count: int, only: Filter | None = None) -> Array:
         """The nearest docs that pass the filter, in no order. The answer counts half."""
@@ -67,30 +67,33 @@ class Embeddings:
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
         """A scan's time is that of reading memory, so it reads one vector of bytes for a doc."""
-        rows = self._rows_of(np.arange(self.index.size))
-        return _sums_in_bytes(self._store.numbers, rows, self._dimensions)
+        return _sums_in_bytes(*self._read(np.arange(self.index.size)), self._size)
 
-    def _rows_of(self, docs: Array) -> Array:
-        if (self._store.rows[docs] < 0).any():
+    def _read(self, docs: Array) -> tuple[Array, Array]:
+        store = self._store
+        if (store.rows[docs] < 0).any():
             self.encode(docs)
-        rows: Array = self._store.rows[docs]
-        return rows
+        elif found := store.read(docs):
+            return found
+        else:
+            self._store = self._open()
+        return self._read(docs)
 
     def encode(self, docs: Array | None = None, scheduler: str | None = None) -> None:
         """Encode those of `docs`, or of all, that have no vectors yet. Each part is saved."""
-        index, size = self.index, _QUESTIONS_A_TASK
+        index, store, size = self.index, self._store, _QUESTIONS_A_TASK
         with self._lock:
-            missing = np.flatnonzero(self._store.rows < 0)
+            missing = np.flatnonzero(store.rows < 0)
             missing = missing if docs is None else missing[np.isin(missing, docs)]
             parts = [missing[start : start + size] for start in range(0, len(missing), size)]
             if not parts:
                 return
-            tasks = ([_texts_of(row, self.encoder) for row in index.rows(part)] for part in parts)
+            tasks = ([texts_of(row, self.encoder) for row in index.rows(part)] for part in parts)
             encoded = map_tasks(partial(_encode, self.encoder), tasks, scheduler=scheduler)
             started, is_estimated = time.monotonic(), False
             with progress("Encoding questions", len(missing)) as advance:
                 for done, (part, numbers) in enumerate(zip(parts, encoded, strict=True), 1):
-                    self._store.add(part, numbers)
+                    store.add(part, numbers)
                     advance(len(part))
                     # Several parts end together, so the first few would give a poor estimate.
                     if (
@@ -117,7 +120,7 @@ def passages_of(text: str) -> list[str]:
     return [passage.strip() for passage in passages[:MOST_PASSAGES]]
 
 
-def _texts_of(row: dict[str, Any], encoder: Encoder) -> list[str]:
+def texts_of(row: dict[str, Any], encoder: Encoder) -> list[str]:
     """The title and body, the answer, and the later passages that the encoder may not reach.
 
     The default encoder does best on an answer that follows its title, and gains nothing from more.
@@ -145,7 +148,7 @@ def _rounded(vectors: Array) -> Array:
     return read_only(np.rint(vectors * _ONE).astype(np.int16))
 
 
-@kernel
+@inner_kernel
 def _dot(numbers: Array, vector: Array) -> int:
     total = np.int32(0)  # Held to 32 bits, the loop takes many numbers in each instruction.
     for at in range(len(vector)):

@@ -186,5 +186,5 @@ def test_vectors_are_those_of_sentence_transformers_also_after_a_change(
     monkeypatch.setattr(granite, "original", lambda: source)
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", tmp_path)
     pin = encoders.Pin(granite.NAME, granite.REVISION, ("", ""), "noise", is_default=True)
-    assert least_cosine(encoders.Encoder(pin, np.concatenate(parts))) > 0.998
+    assert least_cosine(encoders.Encoder(pin, np.concatenate(parts))) > 0.995
     assert least_cosine(default_encoder) < 0.99

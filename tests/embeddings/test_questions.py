@@ -119,6 +119,13 @@ def test_a_reader_outlasts_the_compaction_of_the_file(space):
     assert old.cosines(old.encoder.query(f"title {SIZE - 1}"), last)[0, 0] > 0.999
 
 
+def test_a_backup_copied_over_the_file_gives_no_wrong_vectors(space):
+    live = Embeddings(space.current_index(), RandomEncoder())
+    live.encode()
+    np.fromfile(store_of(space), np.uint8).reshape(SIZE, -1)[::-1].tofile(store_of(space))
+    assert live.cosines(live.encoder.query("title 5"), live.index.docs_of(["5"]))[0, 0] > 0.999
+
+
 def test_interrupted_encoding_carries_on(space):
     index = space.current_index()
     late = index.rows([SIZE - 1])[0]["title"]

@@ -23,7 +23,7 @@ _FOLDER = "embeddings"
 _MOST_ENCODERS = 4
 _ENCODED = "question_id", "title", "body", "best_answer"
 _ROWS_AT_ONCE = 20_000
-FIRST_NUMBER = 4  # The seal takes the place of this many 16-bit numbers.
+FIRST_NUMBER = 4  # Where a record's vectors start, in 16-bit numbers.
 
 
 class VectorStore:
@@ -48,13 +48,18 @@ class VectorStore:
             with suppress(OSError), self._path.open("rb") as file:
                 self._records = _mapped(file, self._words)
         self._keys = _text_keys(index)
-        # Each doc's record, or -1 if it has not been encoded.
-        self.rows = look_up(lookup_table(_keys_of(self._records)), self._keys)
+        self.rows = look_up(lookup_table(_keys_of(self._records)), self._keys)  # Or -1, by doc.
+        self._seals = self._records[:, 0].copy()
 
-    @property
-    def numbers(self) -> Array:
-        """A row for each record, whose vectors start at `FIRST_NUMBER`."""
-        return self._records.view(np.int16)
+    def read(self, docs: Array) -> tuple[Array, Array] | None:
+        """All records as 16-bit numbers, and these docs' rows. A removed doc's row may be zeros.
+
+        None if another file, such as a backup, has been copied over this one.
+        """
+        rows = self.rows[docs]
+        seals = self._records[rows, 0]
+        is_same = ((seals == self._seals[rows]) | (seals == 0)).all()
+        return (self._records.view(np.int16), rows) if is_same else None
 
     def add(self, docs: Array, numbers: Array) -> None:
         """Append a record for each doc. Those that cannot be written stay in memory."""
@@ -67,6 +72,7 @@ class VectorStore:
             if self._file:
                 log.warning("Cannot write %s, so questions are encoded in each run.", self._path)
             self._file, self._records = None, read_only(np.concatenate([self._records, new]))
+        self._seals = np.append(self._seals, self._records[len(self._seals) :, 0])
         self.rows[docs] = np.arange(len(self._records) - len(new), len(self._records))
         if self._file and current_generation(self._index.folder) != self._index.generation:
             # The vectors of a question that has been removed meanwhile must not come back.
