@@ -1,20 +1,19 @@
 """Keeps a workspace's index in step with its data, and remembers how that data is read."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace as changed
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ltr.data.folder import DataFolder, open_folder
-from ltr.data.questions.lasting_ids import DERIVED_ID, fingerprints
+from ltr.data.folder import DataFolder
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.build import build_index, is_current, stored_settings, surviving_questions
+from ltr.index.writing.build import build_index, is_current, stored_settings, surviving_manifest
+from ltr.index.writing.edits import KnownQuestions
+from ltr.index.writing.source import is_same_collection
 from ltr.text.analyser import AnalyserSettings
 from ltr.text.synonyms import Synonyms
 from ltr.workspace_options import SPARE_NAME, Options, is_saved_twice
@@ -25,7 +24,11 @@ class Indexer:
 
     def __init__(self, workspace: Path, given: Options) -> None:
         self.folder = workspace / "index"
-        self._workspace, self._given = workspace, given
+        self._workspace, self._given, self._paths = (
+            workspace,
+            given,
+            IndexPaths(self.folder.resolve()),
+        )
         self.refresh(repair=True)
 
     def refresh(self, *, repair: bool = False) -> None:
@@ -41,17 +44,28 @@ class Indexer:
                 self._saved = Options.load(self._workspace, SPARE_NAME)
             if not repair or (self._saved.data is None and self._given.data is None):
                 raise
-        self.options = self._saved.updated(self._given)
+        self._choose_options(self._saved)
 
-    def data(self) -> DataFolder:
+    def _choose_options(self, saved: Options) -> None:
+        """Another collection is read afresh, but one that has only moved is read as before."""
+        self.options, self._is_another = saved.updated(self._given), False
+        if self._given.data not in (None, saved.data) and (old := surviving_manifest(self._paths)):
+            self._is_another = True
+            with suppress(InputError):
+                self._is_another = not is_same_collection(self._paths, old, self.data())
+            if self._is_another:
+                self.options = saved.for_another_collection().updated(self._given)
+
+    def data(self, *, afresh: bool = False) -> DataFolder:
+        """Unless `afresh`, it is read by what the index remembers of earlier readings."""
         options = self.options
         if options.data is None and not options.data_path.exists():
             raise InputError("there is no folder ./data; name yours with --data, or try `ltr demo`")
-        data = open_folder(options.data_path, encoding=options.encoding, columns=options.columns)
-        data.earlier = self._earlier_questions
-        if options.last_change:
-            data.version = f"{data.version}, as of {options.last_change}"
-        return data
+        old = None if afresh or self._is_another else surviving_manifest(self._paths)
+        reading = options.encoding, options.columns, options.sheets, options.removed_by
+        return DataFolder.open(
+            options.data_path, *reading, old.source.get("memory") if old else None
+        )
 
     def data_if_any(self) -> DataFolder | None:
         """None where the workspace has been taken to a machine without its data."""
@@ -63,8 +77,8 @@ class Indexer:
         return Synonyms(file.content, index.analyser) if file else None
 
     def build(self, scheduler: str | None = None, replace: bool = False) -> Index:
-        """Check and mend every file, and follow any change to the data or the word files."""
-        self.options = self._saved.with_word_files_read_again(self._given).updated(self._given)
+        """Check and repair every file, and follow any change to the data or the word files."""
+        self._choose_options(self._saved.with_word_files_read_again(self._given))
         return self._build(scheduler, replace)
 
     def catch_up(self) -> None:
@@ -79,24 +93,28 @@ class Indexer:
         remove: Sequence[str],
         encoding: str | None,
         columns: Mapping[str, str] | None,
+        sheets: Sequence[str] | None = None,
     ) -> Index:
-        from ltr.data.questions.edits import read_edits
+        from ltr.data.questions.edits import read_added
         from ltr.index.writing.update import update_index
-
-        columns = self.options.columns_with(columns)
 
         def attempt() -> Index:
             self.catch_up()
-            known = self._indexed_ids, self._earlier_questions, self.options.conventions
-            added, removed = read_edits(add, remove, encoding, columns, *known)
-            self._remember_removed(removed)
-            was_removed = IndexPaths(self.folder).read_manifest().removed.keys()
-            index = update_index(self.folder, add=added, remove=removed)
+            old, added, removed = self._paths.read_manifest(), [], list(remove)
+            if add is not None:
+                source = add if isinstance(add, pd.DataFrame) else Path(add)
+                reading = self.options.columns_with(columns), encoding, sheets or ()
+                table, added = read_added(source, old.source.get("memory", {}), *reading)
+                known = KnownQuestions(self._paths, old)
+                added = added if table.has_ids else known.with_lasting_ids(added)
+                added = [b.assign(question_id=self._meant(b["question_id"])) for b in added]
+                # A row that comes marked as unpublished takes its published version out.
+                removed += known.ids_of(table.withheld)
+            index = update_index(self.folder, add=added, remove=self._meant(removed).tolist())
             # OpenLiveQ's listings left with a removed question, and only the data has them now.
-            if index.source_kind == "openliveq" and was_removed - index.manifest.removed.keys():
-                return build_index(
-                    self.data_if_any(), self.folder, self._settings(), read_again=True
-                )
+            if index.source_kind == "openliveq" and old.removed.keys() - index.manifest.removed:
+                data = self.data_if_any()
+                return build_index(data, self.folder, self._settings(), read_again=True)
             return index
 
         try:
@@ -105,49 +123,24 @@ class Indexer:
             self._build()
             return attempt()
 
-    def _earlier_questions(self, like: pd.DataFrame | None) -> pd.DataFrame | None:
-        """The questions whose ids were made from their text, also those that were removed.
-
-        With `like`, only those that a search finds for these rows, which is quick at any size.
-        """
-        if like is None:
-            frames = list(surviving_questions(self.folder))
-        else:
-            from ltr.index.scoring.search import top_k
-
+    def _meant(self, given: "Sequence[str] | pd.Series[str]") -> "pd.Series[str]":
+        """A spreadsheet writes 7 as 7.0, but where the collection's ids have dots, 7.0 is an id."""
+        ids = pd.Series(given, dtype="str")
+        if len(ids) and ids.str.fullmatch(r"-?\d+\.0").all():
             index = open_index(self.folder)
-            texts = like["title"] + "\n" + like["body"]
-            queries = (index.term_ids(index.analyser.analyse(text).words) for text in texts)
-            found = [top_k(index, terms, np.ones(len(terms)), 20)[0] for terms in queries]
-            frames = [index.questions(np.unique(np.concatenate(found)))]
-        if not frames:
-            return None
-        rows = pd.concat(frames, ignore_index=True)
-        rows = rows[rows["question_id"].str.fullmatch(DERIVED_ID)].reset_index(drop=True)
-        known = pd.concat([fingerprints(rows), rows[["title", "body", "best_answer"]]], axis=1)
-        removed = pd.DataFrame(list(self._saved.removed or ()), dtype="str")
-        return pd.concat([known, removed], ignore_index=True).drop_duplicates("question_id")
-
-    def _remember_removed(self, ids: Sequence[str]) -> None:
-        """A question without an id of its own must stay removed when its row is edited."""
-        if derived := [name for name in ids if re.fullmatch(DERIVED_ID, name)]:
-            index = open_index(self.folder)
-            docs = index.docs_of(derived)
-            marks = fingerprints(index.questions(docs[docs >= 0])).replace({np.nan: None})
-            removed = [*marks.to_dict("records"), *(self._saved.removed or ())]
-            changed(self.options, removed=removed).save(self._workspace)
-
-    def _indexed_ids(self) -> "pd.Series[str]":
-        index = open_index(self.folder)
-        return index.question_ids(np.arange(index.size))
+            if not index.question_ids(np.arange(index.size)).str.contains(".", regex=False).any():
+                return ids.str.removesuffix(".0")
+        return ids
 
     def _build(self, scheduler: str | None = None, replace: bool = False) -> Index:
-        data, settings = self.data_if_any(), self._settings()
+        data, settings, old = self.data_if_any(), self._settings(), surviving_manifest(self._paths)
+        if data and old and not is_same_collection(self._paths, old, data, replace):
+            data = self.data(afresh=True)
+        elif data and old and "upgraded" in data.memory:
+            from ltr.index.writing.upgrade import memory_of_release
+
+            data = data.remembering(memory_of_release(data, self._paths, old))
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
-        if data and (table := data.question_table).conventions:  # It was read to its end.
-            self.options = changed(
-                self.options, next_change=data.next_change(), conventions=table.conventions
-            )
         if self.options != self._saved or not is_saved_twice(self._workspace):
             # A workspace on a read-only disk can still be searched.
             with suppress(PermissionError):

@@ -1,7 +1,7 @@
-"""The one migration of a workspace from format 1, which the first release wrote.
+"""The one migration of a workspace, from the formats 1 and 2 of the releases 0.1 and 0.2.
 
-The old index is moved aside in one step, and deleted only when all else is done. Until then its
-presence marks the migration as unfinished, so the next command carries on after a crash.
+The stored text is analysed again, so the data files are not needed. A marker file stays until all
+is done, so the next command carries on after a crash or a full disk.
 """
 
 import json
@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ltr.errors import InputError
+from ltr.errors import DamagedError, InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
@@ -24,34 +24,39 @@ def migrate(workspace: Path) -> None:
     """Bring `workspace` to today's format. This costs next to nothing if it is there already."""
     index, old = workspace / "index", workspace / "index.format-1"
     options, models = workspace / "workspace.json", workspace / "models"
+    manifest, marker = index / "manifest.json", workspace / "migration.unfinished"
 
     def is_unfinished() -> bool:
-        manifests = index / "manifest.json", options, *models.glob("*.json")
-        return old.exists() or any(map(_format_1, manifests))
+        is_old = _stored(manifest, 2) or any(
+            map(_stored, (manifest, options, *models.glob("*.json")))
+        )
+        return bool(is_old or old.exists() or marker.exists())
 
     if not is_unfinished():
         return
     from filelock import FileLock
 
-    from ltr.index.reader import open_index
     from ltr.learn.models.upgrade import upgrade_models
-    from ltr.storage import FORMAT, discard, write_manifest
+    from ltr.storage import discard
+    from ltr.workspace_options import Options
 
     try:
         with FileLock(workspace / "migration.lock"):
             if not is_unfinished():  # Another process has done it meanwhile.
                 return
-            if _format_1(index / "manifest.json"):
+            marker.touch()
+            if _stored(manifest):
                 discard(old)
                 index.rename(old)
-            if old.exists() and not (index / "manifest.json").exists():
+            if _stored(manifest, 2) or (old.exists() and not manifest.exists()):
                 log.info("%s is from an earlier version of ltr, and is upgraded once.", workspace)
-                _migrate_index(old, index)
-            has_index = (index / "manifest.json").exists()
-            upgrade_models(models, open_index(index) if has_index else None)
-            if content := _format_1(options):
-                write_manifest(options, FORMAT, {"options": content["options"]})
+                _from_format_2(index) if manifest.exists() else _from_format_1(old, index)
+            upgrade_models(models, index)
+            if _stored(options) or _stored(options, 2):
+                with suppress(DamagedError):  # `ltr index` repairs them from their spare copy.
+                    Options.load(workspace).save(workspace)
             discard(old)
+            marker.unlink()
     except PermissionError as error:
         raise InputError(
             f"{workspace}: an earlier version of ltr wrote this, and it cannot be upgraded while "
@@ -59,16 +64,51 @@ def migrate(workspace: Path) -> None:
         ) from error
 
 
-def _format_1(manifest: Path) -> dict[str, Any] | None:
+def _stored(manifest: Path, version: int = 1) -> dict[str, Any] | None:
+    """The content of a manifest, if it is in this format. Format 1 had no checksums."""
     with suppress(OSError, ValueError), manifest.open("rb") as file:
-        if b'"format": 1,' in (start := file.read(32)):
+        if b'"format": %d,' % version in (start := file.read(32)):
             content: dict[str, Any] = json.loads(start + file.read())
-            return None if "checksum" in content else content
+            return content if ("checksum" in content) == (version > 1) else None
     return None
 
 
-def _migrate_index(old: Path, folder: Path) -> None:
-    """Analyse the stored text again, so that this works even if the data files are gone."""
+def _upgraded(source: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """`source` with what `ltr.index.writing.upgrade` needs when the data is next read."""
+    conventions = options.get("conventions") or {}
+    notes = {
+        "marking_columns": conventions.get("marking_columns"),
+        "removed_answers": [row["answer"] for row in options.get("removed") or () if row["answer"]],
+    }
+    reading = {name: value for name, value in source["reading"].items() if name != "version"}
+    memory = {"upgraded": notes, "has_articles": conventions.get("has_articles", False)}
+    return source | {"reading": reading, "memory": memory}
+
+
+def _from_format_2(folder: Path) -> None:
+    from ltr.index.format.paths import IndexPaths, writing
+    from ltr.index.reader import open_index
+    from ltr.index.writing.build import recover_added, surviving_manifest
+    from ltr.index.writing.publish import erase_old_text, publish
+    from ltr.index.writing.rebuild import rebuild
+
+    paths = IndexPaths(folder.resolve())
+    copies = (_stored(folder.with_name(f"workspace{n}.json"), 2) for n in ("", ".spare"))
+    options = next(filter(None, copies), {}).get("options", {})
+    wordings = {row["question_id"]: row["question"] for row in options.get("removed") or ()}
+    with writing(paths):
+        if (old := surviving_manifest(paths)) is None:
+            return
+        removed = {key: f"{wordings.get(key, '')}:{digest}" for key, digest in old.removed.items()}
+        old = replace(old, source=_upgraded(old.source, options), removed=removed, dictionary="")
+        try:
+            publish(paths, rebuild(paths, None, old.settings, None, old, recover_added(paths, old)))
+            erase_old_text(open_index(paths.folder))
+        except DamagedError:  # The next command repairs it from the data.
+            old.write(paths.manifest)
+
+
+def _from_format_1(old: Path, folder: Path) -> None:
     from ltr.index.format.paths import IndexPaths, writing
     from ltr.index.writing.edits import Edits
     from ltr.index.writing.publish import publish, write_spares
@@ -76,8 +116,8 @@ def _migrate_index(old: Path, folder: Path) -> None:
     from ltr.index.writing.source import describe_place
     from ltr.text.analyser import AnalyserSettings
 
-    paths, manifest = IndexPaths(folder.resolve()), _format_1(old / "manifest.json") or {}
-    overlay = _format_1(old / "generations" / manifest["generation"] / "overlay.json")
+    paths, manifest = IndexPaths(folder.resolve()), _stored(old / "manifest.json") or {}
+    overlay = _stored(old / "generations" / manifest["generation"] / "overlay.json")
     if overlay is None:
         log.warning("The list of changes by hand is damaged; repeat any --add and --remove.")
         overlay = {"overridden": {}, "added": {}}
@@ -88,9 +128,9 @@ def _migrate_index(old: Path, folder: Path) -> None:
     removed = overlay["overridden"].keys() - overlay["added"].keys() | drafts
     edits = Edits(dict.fromkeys(sorted(removed), ""), added_ids)
     # The options name the data relatively, so they know its place even if the project has moved.
-    options = (_format_1(old.with_name("workspace.json")) or {}).get("options", {})
+    options = (_stored(old.with_name("workspace.json")) or {}).get("options", {})
     data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
-    source, lost = manifest["source"] | describe_place(data, paths.folder), []
+    source, lost = _upgraded(manifest["source"], {}) | describe_place(data, paths.folder), []
 
     def data_batches() -> Iterator["QuestionBatch"]:
         for name in manifest["data_segments"]:
@@ -101,7 +141,7 @@ def _migrate_index(old: Path, folder: Path) -> None:
 
     with writing(paths):
         settings = AnalyserSettings(**manifest["settings"])
-        batches = edits.applied_to(data_batches(), always_keep=True)
+        batches = edits.applied_to(data_batches())
         new = index_batches(paths, settings, source, batches, added, edits)
         if lost:  # The next command reads the data again, and takes the edits from this spare copy.
             write_spares(paths, replace(new, source=new.source | {"stamps": [], "digests": []}))
@@ -111,10 +151,10 @@ def _migrate_index(old: Path, folder: Path) -> None:
 
 def _published(questions: "pd.DataFrame") -> "pd.DataFrame":
     """The first release also indexed the rows whose status marks them as drafts."""
-    from ltr.data.questions.publication import says_unpublished
+    from ltr.index.writing.upgrade import says_unpublished
 
     statuses = questions["status"]
-    return questions[~statuses.isin(list(filter(says_unpublished, statuses.unique())))]
+    return questions[~statuses.isin([s for s in statuses.unique() if says_unpublished(s.lower())])]
 
 
 def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.DataFrame"]:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ltr.errors import InputError
 from ltr.index.reader import Index, open_index
@@ -18,7 +18,7 @@ from ltr.indexer import Indexer
 from ltr.migration import migrate
 from ltr.progress import log
 from ltr.public import public
-from ltr.workspace_options import FILE_NAME, Options, WordFile
+from ltr.workspace_options import FILE_NAME, Options, WordFile, copy_frames
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,25 +53,29 @@ class Workspace:
     def __init__(
         self,
         path: Path | str = ".ltr",
-        data: Path | str | None = None,
+        data: Path | str | pd.DataFrame | Mapping[str, Any] | None = None,
         *,
         language: str | None = None,
         user_dictionary: Path | str | None = None,
         synonyms: Path | str | None = None,
         encoding: str | None = None,
         columns: Mapping[str, str] | None = None,
+        sheets: Sequence[str] | None = None,
+        removed_by: Literal["id", "wording"] | None = None,
     ) -> None:
         self.path = Path(path)
         self.log_path = self.path / "clicks.sqlite"  # Where `ltr serve` logs searches and clicks.
         migrate(self.path)
+        if not isinstance(data, Path | str | None):
+            data = copy_frames(self.path, data, columns)
         named = {"synonyms": synonyms, "user_dictionary": user_dictionary}
         words: dict[str, Any] = {k: WordFile.read(k, v, encoding) for k, v in named.items() if v}
         # Beside a word file, the encoding is that file's, unless the data is named too or is new.
         is_of_data = data or not words or not (self.path / "index").exists()
         folder = Path(data).resolve() if data else None
-        given = Options(
-            folder, language, encoding if is_of_data else None, columns or None, **words
-        )
+        reading = encoding if is_of_data else None, columns or None
+        listed = list(sheets) if sheets else None
+        given = Options(folder, language, *reading, **words, sheets=listed, removed_by=removed_by)
         self._indexer = Indexer(self.path, given)
         self._last: tuple[object, Searcher] | None = None
 
@@ -118,17 +122,18 @@ class Workspace:
         remove: Sequence[str] = (),
         encoding: str | None = None,
         columns: Mapping[str, str] | None = None,
+        sheets: Sequence[str] | None = None,
     ) -> Index:
         """Change single questions, without analysing the rest again.
 
         Args:
             add: A file or a frame of questions. One with a known id replaces that question.
             remove: The ids to remove first.
-            encoding, columns: How to read `add`, as in `Workspace`.
+            encoding, columns, sheets: How to read `add`, as in `Workspace`.
         """
         self._last = None
         self._indexer.refresh()
-        return self._indexer.update(add, remove, encoding, columns)
+        return self._indexer.update(add, remove, encoding, columns, sheets)
 
     # Ranking.
 

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from ltr.data.tables import dates
+import pandas as pd
+
+from ltr.data.discovery import TABLES
+from ltr.data.folder import check_columns
+from ltr.data.layouts import QUESTIONS, joined_wishes
+from ltr.data.tables.reader import frame_cells
 from ltr.errors import DamagedError, InputError
 from ltr.progress import log
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
-if TYPE_CHECKING:
-    from ltr.data.questions.table import Conventions
-
+FRAMES = "frames"
 FILE_NAME = "workspace.json"
-SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` mends the first.
+SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` repairs the first.
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,8 @@ class Options:
     columns: Mapping[str, str] | None = None
     synonyms: WordFile | None = None
     user_dictionary: WordFile | None = None
-    # Where rows have periods of publication: the last and the next time that one changed.
-    last_change: str | None = None
-    next_change: str | None = None
-    conventions: "Conventions | None" = None  # Added rows are read by them too.
-    # Hashes of the removed questions that had no id, by which their edited rows are known.
-    removed: Sequence[Mapping[Any, Any]] | None = None
+    sheets: Sequence[str] | None = None
+    removed_by: str | None = None  # What a removal follows: the question's "id", or its "wording".
 
     @classmethod
     def load(cls, workspace: Path, name: str = FILE_NAME) -> Self:
@@ -64,6 +63,7 @@ class Options:
             return cls()
         try:
             saved = read_manifest(path, FORMAT)["options"]
+            saved = {each.name: saved.get(each.name) for each in fields(cls)}
             words = {k: WordFile(**saved[k]) for k in ("synonyms", "user_dictionary") if saved[k]}
             return cls(**saved | words | {"data": workspace.resolve().parent / saved["data"]})
         except (DamagedError, KeyError, TypeError) as error:
@@ -89,23 +89,23 @@ class Options:
         files = {"synonyms": self.synonyms, "user_dictionary": self.user_dictionary}
         return {kind: file for kind, file in files.items() if file}
 
+    def for_another_collection(self) -> "Options":
+        """Only the site's own words still hold."""
+        return Options(self.data, synonyms=self.synonyms, user_dictionary=self.user_dictionary)
+
     def updated(self, given: "Options") -> "Options":
-        """Data under a new name is read afresh, but the site's own words still hold."""
-        is_same_data = given.data in (None, self.data)
-        kept = self if is_same_data else replace(self, language=None, encoding=None, columns=None)
-        merged = replace(kept, **{k: v for k, v in vars(given).items() if v is not None})
-        merged = replace(merged, columns=kept.columns_with(given.columns))
-        if self.next_change and self.next_change <= dates.now().isoformat():
-            merged = replace(merged, last_change=self.next_change, next_change=None)
+        merged = replace(self, **{k: v for k, v in vars(given).items() if v is not None})
+        merged = replace(merged, columns=self.columns_with(given.columns))
         # Naming the default encoding must not make the data look changed.
         is_default = re.fullmatch("(?i)utf[-_]?8(-sig)?", merged.encoding or "")
         return replace(merged, encoding=None) if is_default else merged
 
     def columns_with(self, given: Mapping[str, str] | None) -> Mapping[str, str] | None:
         """New mappings add to the remembered ones, so that a mark of drafts is never forgotten."""
-        given = given or {}
-        kept = {a: b for a, b in (self.columns or {}).items() if a not in given}
-        return {**given, **kept} or None
+        check_columns(given)
+        old = self.columns or {}
+        new = {name: joined_wishes(old.get(name, ""), wish) for name, wish in (given or {}).items()}
+        return {**new, **{name: wish for name, wish in old.items() if name not in new}} or None
 
     def with_word_files_read_again(self, given: "Options") -> "Options":
         """The word files that are not `given` anew are read as they are now."""
@@ -121,6 +121,33 @@ class Options:
                     "%s is gone, so its words are kept; --%s names another.", file.path, option
                 )
         return replace(self, **files)
+
+
+def copy_frames(
+    workspace: Path, data: pd.DataFrame | Mapping[str, Any], columns: Mapping[str, str] | None
+) -> Path:
+    """Write frames as a data folder inside the workspace, on which every command then works."""
+    from ltr.data.formats.queries import conform_queries
+    from ltr.data.output import write_parquet
+    from ltr.offline.frames import conform_qrels
+
+    tables, folder = (
+        dict(data if isinstance(data, Mapping) else {"questions": data}),
+        workspace / FRAMES,
+    )
+    conform: dict[str, Any] = {"queries": conform_queries, "qrels": conform_qrels}
+    tables = {part: conform.get(part, lambda table: table)(table) for part, table in tables.items()}
+    are_frames = all(isinstance(table, pd.DataFrame) for table in tables.values())
+    if not (are_frames and "questions" in tables and tables.keys() <= set(TABLES)):
+        raise InputError(f"`data` needs a frame under 'questions', and may have {TABLES[1:]} too")
+    columns = Options.load(workspace).columns_with(columns)
+    frame_cells(tables["questions"][:0], QUESTIONS.with_names(columns))  # It may lack a title.
+    for part in TABLES:
+        if part in tables:
+            write_parquet(tables[part], folder / f"{part}.parquet")
+        else:
+            (folder / f"{part}.parquet").unlink(missing_ok=True)
+    return folder
 
 
 def is_saved_twice(workspace: Path) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.data.questions.table import read_question_batches
+from ltr.data.folder import open_folder
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
 WORDS_PER_ROW = 127.5  # OpenLiveQ's body and best answer: 250.9M content words in 1.97M rows.
@@ -33,7 +33,7 @@ class Source:
     """The table's posts, and the sentences in which each keyword occurs."""
 
     def __init__(self, path: Path) -> None:
-        posts = pd.concat(read_question_batches(path))
+        posts = open_folder(path).questions()
         self.bodies, self.answers, self.categories = (
             [" ".join(text.split()) for text in column]
             for column in (posts.title + posts.body, posts.best_answer, posts.category)

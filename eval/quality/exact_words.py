@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 from sudachipy import Dictionary
 
-from ltr.data.questions.table import read_question_batches
+from ltr.data.folder import open_folder
 from ltr.text.analyser import AnalyserSettings, analyser_for
 from ltr.text.cleaning import clean
 from ltr.text.terms import NEGATED, spelling_of
@@ -64,7 +64,7 @@ def loss_table(counts, lost):
 
 
 def read_posts(path, skip, count):
-    table = pd.concat(read_question_batches(path))[skip : skip + count]
+    table = open_folder(path).questions()[skip : skip + count]
     return [text for name in ("title", "body", "best_answer") for text in table[name] if text]
 
 

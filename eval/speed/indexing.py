@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.data.questions.table import read_question_batches
+from ltr.data.folder import open_folder
 from ltr.index.reader import open_index
 from ltr.parallel import cores
 from ltr.text.analyser import AnalyserSettings, analyser_for
@@ -32,7 +32,7 @@ CANDIDATES, TITLE_LENGTH, SNIPPET_LENGTH = 1000, 35, 100
 
 def distinct_posts(path, count):
     """(body, answer, category), each on one line and without the quotes that a table reads."""
-    table = pd.concat(read_question_batches(path))
+    table = open_folder(path).questions()
     rows = zip(table.title + table.body, table.best_answer, table.category, strict=True)
     lines = (tuple(" ".join(cell.replace('"', " ").split()) for cell in row) for row in rows)
     return list({row[0]: row for row in lines if row[0]}.values())[:count]

@@ -1,5 +1,6 @@
 """Options that several commands share. Commands import the rest of ltr only when they run."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -33,8 +34,9 @@ UserDictionary = Annotated[
 ]
 Synonyms = Annotated[Path | None, Option(help="The site's synonyms: a group a line.")]
 Columns = Annotated[
-    list[str] | None, Option(help="Your column names and ours: 件名=title,対応=best_answer.")
+    list[str] | None, Option(help="What your columns are: 件名=title,状態=published:公開,*=ignore.")
 ]
+Sheets = Annotated[str | None, Option(metavar="A,B", help="The sheets or JSON lists to publish.")]
 Replace = Annotated[
     bool, Option("--replace", help="Put another collection in place of the workspace's.")
 ]
@@ -46,8 +48,16 @@ def names(listed: str | None) -> list[str]:
 
 
 def column_mapping(options: list[str] | None) -> dict[str, str] | None:
-    listed = ",".join(options or ())
-    pairs = [pair.rpartition("=") for pair in names(listed)]
-    if not all(theirs and ours for theirs, _, ours in pairs):
-        raise InputError(f"--columns {listed}: write each as YOURS=OURS, such as 件名=title")
-    return {theirs.strip(): ours.strip() for theirs, _, ours in pairs} or None
+    from ltr.data.layouts import joined_wishes
+
+    mapping: dict[str, str] = {}
+    for listed in options or ():
+        # A comma ends a pair only if another pair follows, because a value may hold one.
+        for pair in filter(str.strip, re.split(r",(?=[^,=]*=|\s*$)", listed)):
+            match = re.fullmatch(r"(?s)\s*(.+?)\s*=\s*([\w.+]*published:.*?|[^=,]+?)\s*", pair)
+            if match is None:
+                raise InputError(
+                    f"--columns {listed}: write each as YOURS=OURS, such as 件名=title"
+                )
+            mapping[match[1]] = joined_wishes(mapping.get(match[1], ""), match[2])
+    return mapping or None

@@ -1,9 +1,10 @@
 """A data folder: a collection of questions, and whatever is known about it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -14,68 +15,90 @@ from ltr.data.formats import stackexchange
 from ltr.data.formats.clicklogs import read_clicks, read_clickthrough
 from ltr.data.formats.qrels import read_qrels
 from ltr.data.formats.queries import read_candidates, read_queries
-from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS
+from ltr.data.layouts import ANSWER_FACTS, ANSWERS, IGNORE, MARKS, QUESTIONS, USERS, use_and_mark
 from ltr.data.markup import plain_text
 from ltr.data.questions.answers import published_answers, with_best_answers
+from ltr.data.questions.publication import Publication
 from ltr.data.questions.table import (
-    Earlier,
     QuestionTable,
     no_questions,
     read_listing_batches,
     with_blanks_filled,
-    with_lasting_ids,
-    withheld_ids,
 )
-from ltr.data.tables.reader import read_cells, read_rows, rows_frame
+from ltr.data.tables.reader import Cells, read_cells, read_rows, rows_frame
+from ltr.data.tables.records import shards_of
 from ltr.data.tables.repeats import without_repeats
 from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
+from ltr.public import public
 
 # Raise this whenever the same files give other rows, so that indexes are built again.
-READER_VERSION = 5
+READER_VERSION = 6
 
 
+@public
 def open_folder(
-    path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+    path: Path | str,
+    *,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheets: Sequence[str] | None = None,
 ) -> "DataFolder":
-    """A data folder, or one file of questions. `columns` maps the user's names to ours."""
-    tables = (QUESTIONS, ANSWERS, USERS, layouts.CLICKS)
-    for theirs, ours in (columns or {}).items():
-        if not any(table.with_names({theirs: ours}).renamed for table in tables):
-            raise InputError(
-                f"{ours!r} is not a column that {theirs!r} can be mapped to; those of the "
-                f"questions are {', '.join([*QUESTIONS.parsers, *QUESTIONS.extras])}"
-            )
-    kind, files = discover(Path(path))
-    folder = _Dump if kind == "stackexchange" else DataFolder
-    return folder(Path(path), kind, files, encoding, dict(columns or {}))
+    """The data folder, or the one file of questions, at `path`.
+
+    `encoding` is that of its text files, if not UTF-8. `columns` says what your columns are, as in
+    `{"件名": "title", "状態": "published:公開", "*": "ignore"}`. `sheets` names the sheets or JSON
+    lists to read, where several hold questions.
+    """
+    return DataFolder.open(Path(path), encoding, columns, sheets)
 
 
+@dataclass
 class DataFolder:
-    """Reads on demand. A table that the folder lacks is None."""
+    """A collection and what is known about it, read on demand. A table that it lacks is None.
 
-    def __init__(
-        self, path: Path, kind: str, files: Files, encoding: str | None, columns: dict[str, str]
-    ) -> None:
-        self.path, self.kind, self.encoding, self.columns = path, kind, encoding, columns
-        self._files = files
-        # The same files may give other rows once this changes, so an index is then built again.
-        self.version: int | str = READER_VERSION
-        # A workspace sets this, so that questions without ids keep those that they were given.
-        self.earlier: Earlier | None = None
-        self._answers_changes: set[str] = set()
+    `path` is where it lies, `kind` its layout, and `files` has each part's file. `encoding`,
+    `columns`, `sheets` and `removed_by` are as for `Workspace`. `memory` is what earlier readings
+    settled, such as which column says what is published.
+    """
+
+    path: Path
+    kind: str
+    files: Files
+    encoding: str | None
+    columns: dict[str, str]
+    sheets: list[str]
+    removed_by: str | None
+    memory: Mapping[str, Any]
+
+    @staticmethod
+    def open(
+        path: Path,
+        encoding: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        sheets: Sequence[str] | None = None,
+        removed_by: str | None = None,
+        memory: Mapping[str, Any] | None = None,
+    ) -> "DataFolder":
+        """Find the files at `path`. The other arguments are as for the class."""
+        check_columns(columns)
+        kind, files = discover(path)
+        reading = encoding, dict(columns or {}), list(sheets or ()), removed_by, memory or {}
+        return (_Dump if kind == "stackexchange" else DataFolder)(path, kind, files, *reading)
+
+    def remembering(self, memory: Mapping[str, Any]) -> Self:
+        """The same files, read with this `memory`."""
+        return replace(self, memory=memory)
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
         """The collection in frames of about 4 MB of text, the same for the same files."""
-        path = self._files["questions"]
         if self.kind == "openliveq":
-            return read_listing_batches(path, self.encoding)
-        batches = with_lasting_ids(self.question_table, self.earlier, is_whole=True)
-        if not self._answers_have_text:
+            return read_listing_batches(self.files["questions"], self.encoding)
+        batches = self.question_table.batches()
+        if self.answer_publication is None:
             return batches
-        path = self._files["answers"]
-        answers = published_answers(path, self.columns, self.encoding, self._answers_changes)
-        return with_best_answers(batches, answers, path, plain_text)
+        answers = published_answers(self._answer_cells(), self.answer_publication)
+        return with_best_answers(batches, answers, self.files["answers"], plain_text)
 
     def questions(self) -> pd.DataFrame:
         """The whole collection, each question once."""
@@ -96,6 +119,7 @@ class DataFolder:
         return queries
 
     def training_queries(self) -> pd.DataFrame | None:
+        """The queries to train on."""
         if self.kind == "openliveq":
             return self._read(read_queries, "queries", "queries-train")
         queries = self.queries()
@@ -116,14 +140,15 @@ class DataFolder:
 
     def answers(self) -> pd.DataFrame | None:
         """Who answered what, without the text."""
-        if (path := self._files.get("answers")) is None:
+        if (path := self.files.get("answers")) is None:
             return None
         return _distinct_answers(
             path, read_rows(path, ANSWER_FACTS.with_names(self.columns), self.encoding)
         )
 
     def users(self) -> pd.DataFrame | None:
-        if (path := self._files.get("users")) is None:
+        """`user_id, reputation, name`."""
+        if (path := self.files.get("users")) is None:
             return None
         if suffix_of(path) == ".xml":
             return stackexchange.read_users(path, self.encoding)
@@ -131,49 +156,124 @@ class DataFolder:
         return rows_frame(without_repeats(path, table, ["user_id"]))
 
     def clicks(self) -> pd.DataFrame | None:
-        if (path := self._files.get("clicks")) is None:
+        """A row for each question that was shown, and whether it was clicked."""
+        if (path := self.files.get("clicks")) is None:
             return None
         return read_clicks(path, encoding=self.encoding, columns=self.columns)
 
     def clickthrough(self) -> pd.DataFrame | None:
+        """The clickthrough rate of each pair."""
         return self._read(read_clickthrough, "clickthrough")
 
-    def withheld_ids(self) -> list[str]:
-        """The ids of the rows that `question_batches` has left out as not published."""
-        earlier = self.earlier  # All are compared, as the index may be unfit to search just now.
-        return withheld_ids(self.question_table, earlier and (lambda _: earlier(None)))
+    def summary(self) -> "pd.Series[Any]":
+        """How many questions, queries, pairs and clicks there are, and the questions' dates."""
+        questions = self.questions()
+        dates = questions["created_at"].fillna(questions["updated_at"]).dropna()
+        span = {"first date": dates.min(), "last date": dates.max()} if len(dates) else {}
+        return pd.Series({"questions": len(questions), **self.label_counts(), **span}, dtype=object)
 
-    def next_change(self) -> str | None:
-        """When a period of publication next starts or ends, once `question_batches` is read."""
-        return min([*self.question_table.coming_changes, *self._answers_changes], default=None)
+    def label_counts(self) -> dict[str, int]:
+        """The sizes of the tables beside the questions."""
+        clicks = self.clicks()
+        tables = {
+            "answers": self.answers(),
+            "queries": self.queries(),
+            "candidate pairs": self.candidates(),
+            "judged pairs": self._read(read_qrels, *filter(_is_qrels, self.files)),
+            "pairs with a clickthrough rate": self.clickthrough(),
+            "impressions": None if clicks is None else clicks["impression_id"].unique(),
+            "clicks": None if clicks is None else clicks[clicks["clicked"]],
+        }
+        if tables["judged pairs"] is None:
+            tables["judged pairs"] = self.qrels()
+        return {name: len(table) for name, table in tables.items() if table is not None}
 
     def collection_files(self) -> list[Path]:
         """The files that `question_batches` reads."""
         parts = ["questions", "answers"] if self._answers_have_text else ["questions"]
-        return [self._files[part] for part in parts]
+        return [shard for part in parts for shard in shards_of(self.files[part])]
 
     def label_files(self) -> list[Path]:
         """All the other files."""
-        return sorted(set(self._files.values()) - set(self.collection_files()))
+        files = {shard for file in self.files.values() for shard in shards_of(file)}
+        return sorted(files - set(self.collection_files()))
+
+    # What an index needs to know. Only `has_ids` is known before `question_batches` is read.
+
+    @property
+    def has_ids(self) -> bool:
+        return not self._is_table or self.question_table.has_ids
+
+    @property
+    def withheld(self) -> list[tuple[str, str]]:
+        return self.question_table.withheld
+
+    def next_change(self) -> str | None:
+        """When a period of publication next starts or ends."""
+        answers = self.answer_publication.coming_changes if self.answer_publication else ()
+        return min([*self.question_table.coming_changes, *answers], default=None)
+
+    def new_memory(self) -> dict[str, Any]:
+        """What this reading has settled, for the next one and for added rows."""
+        if not self._is_table:
+            return {"questions": {"statuses": ["closed"] * (self.kind == "stackexchange")}}
+        answers = {"answers": self.answer_publication.memory} if self.answer_publication else {}
+        return self.question_table.new_memory() | answers
+
+    @property
+    def _is_table(self) -> bool:
+        return self.kind not in ("openliveq", "stackexchange")
 
     @cached_property
     def question_table(self) -> QuestionTable:
-        needs_answers = self.kind == "tables" and not self._answers_have_text
-        layout = QUESTIONS.with_names(self.columns)
-        return QuestionTable(self._files["questions"], layout, self.encoding, needs_answers)
+        sheets = self.sheets or self.memory.get("sheets", ())
+        return QuestionTable(
+            *(self.files["questions"], self.columns, self.encoding, sheets, self.memory),
+            needs_answers=self.kind == "tables" and not self._answers_have_text,
+            ignored="metadata" if self.kind == "beir" else None,
+        )
+
+    @cached_property
+    def answer_publication(self) -> Publication | None:
+        if not self._answers_have_text:
+            return None
+        layout = ANSWERS.with_names(self.columns)
+        return Publication(self._answer_cells(), layout, self.memory.get("answers", {}))
+
+    def _answer_cells(self) -> Iterator[Cells]:
+        return read_cells(self.files["answers"], ANSWERS.with_names(self.columns), self.encoding)
 
     @cached_property
     def _answers_have_text(self) -> bool:
-        if "answers" not in self._files or self.kind in ("openliveq", "stackexchange"):
-            return False
-        cells = read_cells(self._files["answers"], ANSWERS.with_names(self.columns), self.encoding)
-        first = next(cells, None)
+        first = (
+            next(self._answer_cells(), None) if self._is_table and "answers" in self.files else None
+        )
         return first is not None and "body" in first.columns
 
     def _read(self, read: Callable[..., pd.DataFrame], *parts: str) -> pd.DataFrame | None:
-        paths = [self._files[part] for part in parts if part in self._files]
+        paths = [self.files[part] for part in parts if part in self.files]
         frames = [read(path, encoding=self.encoding) for path in paths]
         return pd.concat(frames, ignore_index=True) if frames else None
+
+
+def check_columns(columns: Mapping[str, str] | None) -> None:
+    """Refuse a misspelt use of a column, which might otherwise publish what it should withhold."""
+    tables = (QUESTIONS, ANSWERS, USERS, layouts.CLICKS)
+    for theirs, wish in (columns or {}).items():
+        if theirs == layouts.THE_REST and wish != IGNORE:
+            raise InputError(f"{theirs!r} stands for all other columns, and can only be {IGNORE!r}")
+        use, mark = use_and_mark(wish.removeprefix("answers.").removeprefix("questions."))
+        is_known = not use or any(table.with_names({theirs: wish}).renamed for table in tables)
+        if not wish or not is_known or not (mark in ("", *MARKS) or mark.startswith("published:")):
+            raise InputError(
+                f"{wish!r} is not a column that {theirs!r} can be mapped to; those of the "
+                f"questions are {', '.join([*QUESTIONS.parsers, *QUESTIONS.extras, *MARKS])}, "
+                "published:VALUE"
+            )
+
+
+def _is_qrels(part: str) -> bool:
+    return part.startswith("qrels")
 
 
 def _distinct_answers(path: Path, answers: Any) -> pd.DataFrame:
@@ -187,7 +287,7 @@ class _Dump(DataFolder):
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
         return stackexchange.question_batches(
-            self._files["questions"], self._threads[0], self.encoding
+            self.files["questions"], self._threads[0], self.encoding
         )
 
     def queries(self) -> pd.DataFrame | None:
@@ -197,16 +297,16 @@ class _Dump(DataFolder):
         return super().qrels() if self._links is None else self._links[1].copy()
 
     def answers(self) -> pd.DataFrame:
-        return _distinct_answers(self._files["questions"], self._threads[1])
+        return _distinct_answers(self.files["questions"], self._threads[1])
 
     @cached_property
     def _threads(self) -> tuple[Any, Any]:
-        return stackexchange.read_threads(self._files["questions"], self.encoding)
+        return stackexchange.read_threads(self.files["questions"], self.encoding)
 
     @cached_property
     def _links(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        if "postlinks" not in self._files or "queries" in self._files:
+        if "postlinks" not in self.files or "queries" in self.files:
             return None
         questions = rows_frame(self._threads[0])
-        links = stackexchange.read_links(self._files["postlinks"], questions, self.encoding)
+        links = stackexchange.read_links(self.files["postlinks"], questions, self.encoding)
         return links if len(links[0]) else None

@@ -25,6 +25,10 @@ class Layout:
     least: int = 0
     # The user's names for columns: theirs to ours.
     renamed: Mapping[str, str] = field(default_factory=dict)
+    # What the user has said of the columns that decide what is published, such as `published:1`.
+    marks: Mapping[str, str] = field(default_factory=dict)
+    # The sheets of a workbook, or the lists of a JSON document, that the user has named.
+    sheets: Sequence[str] = ()
     # Expressions for further names, tried where no alias fits.
     patterns: Mapping[str, str] = field(default_factory=dict)
     # What else the user may map a column to. The reader of that table deals with these.
@@ -38,10 +42,17 @@ class Layout:
         return replace(self, parsers={name: self.parsers[name] for name in names})
 
     def with_names(self, columns: Mapping[str, str] | None) -> "Layout":
-        """Apply the user's names. Ours may name its table, as in `answers.body`."""
-        ours = {a: b.removeprefix(f"{self.name}.") for a, b in (columns or {}).items()}
-        known = {*self.parsers, *self.extras}
-        return replace(self, renamed={a: b for a, b in ours.items() if b in known})
+        """Apply the user's `--columns`. Either side may name its table, as in `answers.body`."""
+        renamed, marks, table = {}, {}, f"{self.name}."
+        for theirs, wish in sorted((columns or {}).items(), key=lambda c: c[0].startswith(table)):
+            if theirs.startswith("answers.") and self.name != "answers":
+                continue
+            theirs, (use, mark) = theirs.removeprefix(table), use_and_mark(wish.removeprefix(table))
+            if use in self.parsers or use in self.extras:
+                renamed[theirs] = use
+            if mark and self.extras:
+                marks[theirs] = mark
+        return replace(self, renamed=renamed, marks=marks)
 
     def wish_for(self, name: str) -> str | None:
         """What the user has mapped the column `name` to."""
@@ -51,7 +62,7 @@ class Layout:
         """Where `header` has our columns: by the user's names, then ours, then the aliases."""
         free = {name_key(name[:100]): n for n, name in reversed(list(enumerate(header)))}
         free = {key: n for key, n in free.items() if self.wish_for(key) not in self.extras}
-        names = [(ours, theirs) for theirs, ours in self.renamed.items()]
+        names = [(ours, theirs) for theirs, ours in self.renamed.items() if ours in self.parsers]
         names += [(ours, ours) for ours in self.parsers]
         for ours in self.parsers:
             aliases = f"{_COMMON_ALIASES.get(ours, '')} {self.aliases.get(ours, '')}"
@@ -66,16 +77,6 @@ class Layout:
             if fitting and ours not in found and not self.wish_for(header[min(fitting)]):
                 found[ours] = min(fitting)
         return found
-
-    def best_fitting(self, headers: Mapping[str, Sequence[str]]) -> list[str]:
-        """Which of a file's sheets or lists, given their headers, are parts of this table."""
-        found = {part: set(self.positions(header)) for part, header in headers.items()}
-        found = {part: ours for part, ours in found.items() if not self.missing(ours)}
-        if self.extras:  # A site's sheets may differ in their optional columns.
-            essential = {"question_id", "title", "body", "best_answer"}
-            found = {part: ours & essential for part, ours in found.items()}
-        most = max(map(len, found.values()), default=0)
-        return [part for part, ours in found.items() if len(ours) == most]
 
     def missing(self, found: Collection[str]) -> list[str]:
         return [need for need in self.required if set(found).isdisjoint(need.split(" or "))]
@@ -92,10 +93,21 @@ def bare_name(name: str) -> str:
     return re.sub(r"[(\[【].*[)\]】]", "", name_key(name))
 
 
-# A sheet, a JSON key or a remark with this name marks what is not published.
-UNPUBLISHED_NAME = re.compile(
-    "(?i)下書き?|[非未]公開|非掲載|削除済み?|作[業成]中|廃止|旧版|記入例|drafts?|unpublished|private|deleted"
-)
+def use_and_mark(wish: str) -> tuple[str, str]:
+    """The two parts of what `--columns` says of a column, as in `show+published:公開`."""
+    use, plus, mark = wish.partition("+")
+    return ("", wish) if use.partition(":")[0] in MARKS else (use, mark if plus else "")
+
+
+def joined_wishes(earlier: str, later: str) -> str:
+    """A new use for a column keeps what was said of publication, and the other way round."""
+    if IGNORE in (earlier, later):
+        return later
+    parts = zip(use_and_mark(earlier), use_and_mark(later), strict=True)
+    return "+".join(filter(None, (new or old for old, new in parts)))
+
+
+# An answer column with such a name is for staff, and is never taken for the answer.
 _INTERNAL = re.compile("社内|庁内|内部|職員|非公開|下書|旧|internal|private|draft")
 _COMMON_ALIASES = {
     "query_id": "qid クエリID クエリ番号 検索ID topic_id",
@@ -104,7 +116,12 @@ _COMMON_ALIASES = {
     "rank": "position 順位 表示順位",
     "created_at": "created creation_date posted_at 作成日時 作成日 投稿日時 投稿日 登録日時 登録日",
 }
-SHOW, IGNORE, PUBLISHED = "show", "ignore", "published"
+SHOW, IGNORE, THE_REST = "show", "ignore", "*"
+MARKS = PUBLISHED, PUBLISHED_FROM, PUBLISHED_UNTIL = (
+    "published",
+    "published_from",
+    "published_until",
+)
 _ID = "id 管理番号 番号 no"
 _PAIR = {"query_id": values.identifier, "question_id": values.identifier}
 _PAIR_ALIASES = {"query_id": "query topic クエリ", "question_id": "question doc document pid 質問"}
@@ -134,7 +151,7 @@ QUESTIONS = Layout(
         "body": "本文 質問本文 質問内容 お問い合わせ内容 問い合わせ内容 内容 詳細 question_body "
         "text content contents description 質問 質問文 question",
         "best_answer": "ベストアンサー 回答 回答文 回答内容 回答本文 答え accepted_answer answer a",
-        "category": "カテゴリ カテゴリー カテゴリ名 分類 ジャンル categories タグ tags",
+        "category": "カテゴリ カテゴリー カテゴリ名 分類 ジャンル categories",
         "status": "ステータス 状態 状況 state",
         "asker_id": "質問者ID 質問者 投稿者ID 投稿者 asker author_id owner_user_id user_id",
         "created_at": "質問日時 質問日 公開日 日時 日付 date",
@@ -152,7 +169,7 @@ QUESTIONS = Layout(
         r"|(?:対応|対処|解決)(?:方法|内容|策|法)|(?:faq|bot)?(?:answer|response|reply|solution)"
         r"(?:text|body|html|content|1)?",
     },
-    extras=("url", "keywords", SHOW, IGNORE, PUBLISHED),
+    extras=("tags", "url", "keywords", SHOW, IGNORE),
 )
 _LISTING = ["query_id", "rank", "question_id", "title", "snippet", "status", "updated_at"]
 _LISTING += ["answer_count", "view_count", "category", "body", "best_answer"]
@@ -192,13 +209,18 @@ ANSWERS = Layout(
         "score": "votes スコア 得点 評価 いいね数",
         "body": "回答 本文 回答本文 回答内容 回答文 内容 answer text content",
     },
+    extras=(IGNORE,),
 )
 ANSWER_FACTS = ANSWERS.only(*(name for name in ANSWERS.parsers if name != "body"))
 USERS = Layout(
     "users",
-    {"user_id": values.identifier, "reputation": values.points},
-    required=["user_id", "reputation"],
-    aliases={"user_id": f"user {_ID}", "reputation": "信用度 評判 評価 ポイント"},
+    {"user_id": values.identifier, "reputation": values.points, "name": values.label},
+    required=["user_id", "reputation or name"],
+    aliases={
+        "user_id": f"user {_ID}",
+        "reputation": "信用度 評判 評価 ポイント",
+        "name": "display_name user_name nickname 表示名 ユーザー名 ニックネーム",
+    },
 )
 QUERIES = Layout(
     "queries",

@@ -114,6 +114,16 @@ def write_delimited(
             stream.write(lines_of([cells(column) for _, column in rows.items()], separator))
 
 
+def write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    """Every column as text, which the readers parse as they would a file's."""
+    import pyarrow.parquet as pq
+
+    frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
+    columns = [column_text(column) for _, column in frame.items()]
+    with staged_file(path) as staging:
+        pq.write_table(pa.table(columns, names=list(map(str, frame.columns))), staging)
+
+
 def _defused(text: Any) -> Any:
     is_formula = pc.match_substring_regex(text, r"^(\s*[=+\-@＝＋－＠]|[\t\r])")
     if not pc.any(is_formula).as_py():

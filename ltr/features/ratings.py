@@ -11,6 +11,7 @@ from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.question import batch_dates
 from ltr.index.reader import Index
+from ltr.index.writing.edits import current_answers
 from ltr.ratings.community import Community, RatingSettings, mean_of, rate_by_irt, rate_by_trueskill
 from ltr.ratings.evidence import Contests, Shown, SiteRecord
 from ltr.ratings.rasch import DIFFICULTY_SPREAD, fit_rasch
@@ -55,7 +56,7 @@ class RatingGroup(FeatureGroup):
         return self._site_columns(community)
 
     def prepare(self, data: DataFolder) -> Arrays:
-        record = SiteRecord(self.index, data.answers())
+        record = SiteRecord(self.index, current_answers(self.index, data.answers()))
         columns = self._rate(record.community())
         state = self._site.save(np.arange(self.index.size), columns)
         if len(rated := columns[0][~np.isnan(columns[0])]):

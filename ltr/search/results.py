@@ -14,7 +14,7 @@ from ltr.public import notebook_html
 from ltr.search.fit import Match
 from ltr.storage import Array
 
-_HIDDEN = "keywords"  # This column is searched, but never shown.
+_HIDDEN = ["keywords", "answer_facts"]  # These columns are stored, but never shown.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class SearchResults:
         )
         return [
             {"rank": at + 1, "score": scores[at]}
-            | {column: value for column, value in stored.items() if column != _HIDDEN}
+            | {column: value for column, value in stored.items() if column not in _HIDDEN}
             | {"difficulty": difficulty[at]}
             | {column: values[at] for column, values in self.details.items()}
             for at, stored in enumerate(self.stored or self.index.rows(self.docs))

@@ -14,6 +14,7 @@ from ltr.features.batch import Batch
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of
 from ltr.features.ratings import IrtGroup, RatingGroup, TrueSkillGroup
+from ltr.index.writing.edits import current_answers
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.learners import BUILT_IN
 from ltr.learn.pipeline import Pipeline
@@ -88,7 +89,8 @@ def ablate_with_placebo(
     """As `ablate`, with the steps of the ratings' gain, and with each group's cost."""
     real, recipe = pipeline.features, pipeline.recipe
     ratings = sorted(RATINGS & set(real.states)) if RATINGS & set(groups or RATINGS) else []
-    has_winners = SiteRecord(pipeline.index, pipeline.data.answers()).has_outcomes
+    answers = current_answers(pipeline.index, pipeline.data.answers())
+    has_winners = SiteRecord(pipeline.index, answers).has_outcomes
     names = [kind + name for kind in [PLACEBO] + [SHUFFLED] * has_winners for name in ratings]
     stand_ins = [STAND_INS[name](pipeline.index, recipe.seed) for name in names]
     states = FeatureSet.prepare(stand_ins, pipeline.data).states

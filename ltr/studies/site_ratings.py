@@ -12,6 +12,7 @@ from ltr.data.guard import check_output
 from ltr.data.output import write_table
 from ltr.features.ratings import shown_in
 from ltr.index.reader import Index
+from ltr.index.writing.edits import current_answers
 from ltr.learn.labels.sources import read_labels
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.recipe import Recipe
@@ -123,7 +124,7 @@ class Ratings:
 
 def rate_site(index: Index, data: DataFolder, settings: RatingSettings | None = None) -> Ratings:
     settings = settings or RatingSettings()
-    community = SiteRecord(index, data.answers()).community()
+    community = SiteRecord(index, current_answers(index, data.answers())).community()
     users, questions = rate_community(
         community, index.question_ids(np.arange(index.size)), settings
     )

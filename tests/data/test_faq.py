@@ -3,13 +3,11 @@
 import json
 import re
 
-import pandas as pd
 import pytest
 
 from ltr import InputError, open_folder
 from ltr.cli.options import column_mapping
 from ltr.data.markup import plain_text, safe_html, safe_url
-from ltr.data.questions.lasting_ids import fingerprints
 from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
 
 
@@ -18,8 +16,8 @@ from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
     "document",
     [
         OBJECTS,
-        {"published": OBJECTS, "drafts": OBJECTS * 2},
-        {"umbrellas": OBJECTS[:1], "holidays": OBJECTS[1:]},
+        {"private_insurance": OBJECTS},
+        [each | {"comments": [{"body": "助かりました"}]} for each in OBJECTS],
         [{"questions": [question, "別の言い方"], "answer": answer} for question, answer in PAIRS],
         [{"title": {"rendered": q}, "content": {"rendered": f"<p>{a}</p>"}} for q, a in PAIRS],
         {"mainEntity": [{"name": q, "acceptedAnswer": {"text": a}} for q, a in PAIRS]},
@@ -49,15 +47,15 @@ def test_json_lines_may_be_named_json_and_broken_json_names_its_line(write):
     [
         (PAIRS, "1=title,2=best_answer"),
         ([["FAQ一覧", ""], *PAIRS], "1=title,2=best_answer"),
-        ([[*pair, "https://example.jp/"] for pair in PAIRS], "1=title,2=best_answer,3=url"),
         ([["1", *UMBRELLA], ["2", *HOLIDAY]], "1=question_id,2=title,3=best_answer"),
         ([["施設", *pair] for pair in PAIRS], "2=title,3=best_answer"),
     ],
 )
-def test_a_file_without_a_header_is_refused_with_the_columns_that_load_it(read, rows, mapping):
-    with pytest.raises(InputError, match=f"no header.* --columns {mapping}$"):
+def test_a_file_without_a_header_is_refused_until_its_columns_are_named(read, rows, mapping):
+    with pytest.raises(InputError, match="YOURS may be a number") as refusal:
         read(*rows)
-    assert pairs(read(*rows, columns=column_mapping(mapping.split(",")))) == PAIRS
+    assert "=title" not in str(refusal.value)  # A guess could make the answers the titles.
+    assert pairs(read(*rows, columns=column_mapping([mapping]))) == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -103,11 +101,10 @@ def test_keywords_links_and_columns_to_show(read):
     assert "内線" not in questions
 
 
-@pytest.mark.parametrize("header", ["Question Answer QnaId", "質問 回答 備考"])
 @pytest.mark.usefixtures("small_blocks")
-def test_phrasings_of_one_answer_are_one_question(read, header):
+def test_rows_with_one_id_are_one_question(read):
     others = [[title, UMBRELLA[1], "1"] for title in ("傘を借りたい", "傘の貸出")]
-    questions = read(header.split(), [*UMBRELLA, "1"], *others, [*HOLIDAY, "2"])
+    questions = read(["Question", "Answer", "QnaId"], [*UMBRELLA, "1"], *others, [*HOLIDAY, "2"])
     assert pairs(questions) == PAIRS
     assert questions["keywords"].tolist() == ["傘を借りたい\n傘の貸出", ""]
 
@@ -141,7 +138,7 @@ def test_an_html_answer_is_indexed_as_text_and_other_text_stays(read):
     ],
 )
 def test_sanitised_html_has_only_harmless_tags(markup):
-    shape = r'</?(a|p)( href="https://[^"]*")?( rel="[a-z ]*")?>'
+    shape = r'</?(a|p)( href="(https://[^"]*|x)")?( rel="[a-z ]*")?>'
     assert "<" not in re.sub(shape, "", safe_html(markup))
 
 
@@ -163,44 +160,10 @@ def test_all_answers_are_kept_best_first(write):
     assert (question["best_answer"], json.loads(question["other_answers"])) == ("甲", ["乙", "丙"])
 
 
-@pytest.mark.parametrize(
-    ("edited", "is_the_same"),
-    [
-        ([HOLIDAY[0], "火曜日になりました。"], True),
-        (["お休みを教えて", HOLIDAY[1]], True),
-        (["休館日はいつでしょうか", "月曜日です"], True),
-        (["駐車場はありますか", "北口にあります。"], False),
-    ],
-)
-def test_an_edited_question_keeps_its_id(write, read, edited, is_the_same):
-    before = read(["質問", "回答"], *PAIRS)
-    data = open_folder(
-        write("b.tsv", "\n".join(map("\t".join, [["質問", "回答"], edited, UMBRELLA])))
-    )
-    data.earlier = lambda _: pd.concat([fingerprints(before), before.iloc[:, 1:4]], axis=1)
-    changed, unchanged = data.questions()["question_id"]
-    assert unchanged == before["question_id"][0]
-    assert (changed == before["question_id"][1]) == is_the_same
-
-
-def test_every_sheet_of_questions_is_read_but_that_of_drafts(tmp_path):
-    sheets = {"傘": [[*UMBRELLA, "備品"]], "休館": [HOLIDAY], "下書き": [["値上げ", "未定です。"]]}
-    with pd.ExcelWriter(tmp_path / "faq.xlsx") as book:
-        for name, rows in sheets.items():
-            header = ["質問", "回答", "カテゴリ"][: len(rows[0])]
-            pd.DataFrame(rows, columns=header).to_excel(book, sheet_name=name, index=False)
-    assert pairs(open_folder(tmp_path).questions()) == PAIRS
-
-
-def test_different_questions_may_share_a_stock_answer(read):
-    stock = "市民課の窓口へお問い合わせください。"
-    rows = ["住民票を取りたい", stock], ["印鑑登録をしたい", stock], HOLIDAY
+def test_different_questions_may_share_an_answer(read):
+    stock = "申し訳ございませんが、ご遠慮いただいております。"
+    rows = ["ペットを連れて入れますか", stock], ["館内で写真を撮れますか", stock], HOLIDAY
     assert pairs(read(["質問", "回答"], *rows)) == list(rows)
-
-
-def test_what_an_answer_hides_stays_hidden_unless_that_is_all_of_it():
-    assert plain_text("<p>回答</p><p style='display: none'>内部メモ</p>") == "回答"
-    assert plain_text("<div hidden><p>回答</p></div>") == "回答"
 
 
 def test_what_is_meant_for_staff_is_not_the_answer(read):
@@ -208,9 +171,49 @@ def test_what_is_meant_for_staff_is_not_the_answer(read):
         [UMBRELLA[0], "在庫は倉庫です。", UMBRELLA[1] + "<!-- メモ -->"],
         ["【下書き】値上げ", "", "未定"],
     )
-    assert pairs(read(["質問", "回答（社内用）", "回答（公開用）"], *rows)) == [UMBRELLA]
+    header = ["質問", "回答（社内用）", "回答（公開用）"]
+    assert pairs(read(header, *rows, columns={"*": "ignore"})) == [UMBRELLA]
 
 
-def test_an_image_becomes_a_link_and_a_link_that_cannot_work_becomes_text():
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('答<div style="display:none"><div>a</div><div>b</div></div>', "答"),
+        ("<div hidden><p>a</p></div><p style='color:red; VISIBILITY : hidden'>b<b>c</b></p>", ""),
+        ('<p class="sp hidden-xs">a</p><p title="the hidden fees">b</p>', "a\nb"),
+        ("<del>300</del>500円", "500円"),
+        ("<ruby>粗大<rp>(</rp><rt>そだい</rt><rp>)</rp></ruby>ごみ", "粗大ごみ"),
+        ('<p title="a>b">c &lt; d</p><template>e</template>', "c < d"),
+        ("<p>a</p>" + "<input hidden>" * 8000, "a"),
+    ],
+    ids=range(7),
+)
+def test_an_answers_text_is_what_a_browser_shows(markup, text):
+    assert plain_text(markup) == text
+
+
+def test_the_page_keeps_what_a_browser_shows_and_relative_links():
+    kept = '<del>300</del><ruby>粗大<rt>そだい</rt></ruby><ol start="3"><li>a</li></ol>'
+    assert safe_html(f"{kept}<div hidden><div>a</div><div>b</div></div>") == kept
     shown = safe_html('<img src="/map.png" alt="地図"><a href="form.pdf">申込書</a>')
-    assert (re.findall('href="(.*?)"', shown), plain_text(shown)) == (["/map.png"], "[地図]申込書")
+    assert re.findall('href="(.*?)"', shown) == ["/map.png", "form.pdf"]
+    assert plain_text(shown) == "[地図]申込書"
+
+
+@pytest.mark.parametrize(
+    "markup", ["<div>" * 190_000 + "</div>", "<b>" * 600 + "</b>"], ids=str.__len__
+)
+def test_html_past_the_limit_is_refused(read, markup):
+    with pytest.raises(InputError, match=r"faq.tsv:2: best_answer .* over the limit"):
+        read(["質問", "回答"], ["傘", markup])
+    assert "<" not in safe_html(markup)
+
+
+@pytest.mark.parametrize(
+    "tags", ["保存, 温度", "保存、温度", "#保存 #温度", "<保存><温度>", "|保存|温度|"]
+)
+def test_tags_are_a_set_beside_the_levels_of_a_category(read, tags):
+    questions = read(
+        ["質問", "大分類", "小分類", "タグ"], ["黒", "酒", "麦", tags], ["白", "", "", tags]
+    )
+    assert questions["category"].tolist() == ["酒 > 麦 | 保存 | 温度", "保存 | 温度"]

@@ -1,39 +1,41 @@
-"""Which rows of a FAQ table are withheld. All the text is model-written."""
+"""Which rows of a table are withheld, and when the owner is asked. The text is model-written."""
 
 import json
+import random
+import re
+import shlex
 from datetime import date, datetime, timedelta, timezone
 
 import pandas as pd
 import pytest
 
 from ltr import InputError, open_folder
+from ltr.cli.options import column_mapping
+from ltr.data.questions.table import QuestionTable
 from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
+
+PARKING = ["駐車場はありますか", "30台分あります。"]
+
+
+def table(column, usual, last):
+    return ["質問", "回答", column], [*UMBRELLA, usual], [*PARKING, usual], [*HOLIDAY, last]
+
+
+def options_in(refusal):
+    """The mappings that an error offers, as a shell would pass them."""
+    offered = re.findall(r"--columns ('[^']*'|\S*[^\s,])", str(refusal.value))
+    return [column_mapping(shlex.split(option)) for option in offered]
 
 
 @pytest.mark.parametrize(
     ("column", "published", "withheld"),
     [
         ("ステータス", "公開", "非公開"),
-        ("ステータス", "", "下書き"),
+        ("状態(公開・非公開)", "公開", "下書き"),
         ("status", "solved", "Draft"),
-        ("公開状態", "公開中", "公開終了"),
         ("公開", "○", ""),
-        ("公開フラグ", "1", "0"),
-        ("公開/非公開", "公開", "非公開"),
-        ("掲載", "する", "しない"),
-        ("is_published", "TRUE", "FALSE"),
-        ("post_status", "publish", "pending"),
+        ("published", "TRUE", "FALSE"),
         ("非公開", "", "○"),
-        ("削除フラグ", "0", "1"),
-        ("状態(公開・非公開)", "公開", "非公開"),
-        ("ステータス", "公開（更新あり）", "非公開"),
-        ("Status", "Published", "Review"),
-        ("Status", "Published", "Publish later"),
-        ("ステータス", "公開", "更新中"),
-        ("ステータス", "", "公開申請中"),
-        ("ステータス", "回答済み", "掲載（見送り）"),
-        ("備考", "下書きを直した", "下書き"),
-        ("公開区分", "外部", "内部"),
         ("公開開始日", "2020/1/1", "2199/1/1"),
         ("掲載終了日", "9999-12-31", "2020/1/1"),
         ("公開開始日", "", "9999-12-31"),
@@ -41,7 +43,6 @@ from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
         ("公開日", "2020/1/1", "2090/1/1"),
         ("掲載日時", "", "2090年1月1日 10時"),
         ("published_at", "2020-01-01T10:00:00.123Z", "2090-01-01T10:00:00+09:00"),
-        ("公開", "2020/1/1～", "2090/1/1"),
         ("publishedAt", "2020-01-01T00:00:00.000Z", ""),
         ("掲載日", "2024年4月", "2090年4月"),
         ("Web公開日", "即時", "未定"),
@@ -53,74 +54,209 @@ from tests.data.faqs import HOLIDAY, OBJECTS, PAIRS, UMBRELLA, pairs
         ("publish_end_date", "0", "2021-03-31"),
         ("deleted_at", "NULL", "2021-03-31 10:00:00"),
         ("削除日", "", f"{date.today()}"),
-        ("status", "active", "expired"),
-        ("ステータス", "承認済", "確認中"),
     ],
 )
-def test_an_unpublished_row_is_left_out(read, column, published, withheld):
-    rows = ["質問", "回答", column], [*UMBRELLA, published], [*HOLIDAY, withheld]
-    assert pairs(read(*rows)) == [UMBRELLA]
+def test_a_certain_mark_needs_no_question(read, column, published, withheld):
+    assert pairs(read(*table(column, published, withheld))) == [UMBRELLA, PARKING]
 
 
 @pytest.mark.parametrize(
-    ("column", "published", "withheld", "use"),
+    ("column", "usual", "last"),
     [
-        ("ステータス", "公開", "下書き", "show"),
-        ("ステータス", "公開", "下書き", "category"),
-        ("公開範囲", "一般", "社内", "show"),
-        ("公開範囲", "一般", "社内", "keywords"),
-        ("公開", "○", "×", "status"),
-        ("区分", "手続き", "非公開", "category"),
-        ("公開終了日", "2090/1/1", "2020/1/1", "show"),
-        ("公開開始日", "2020/1/1", "2090/1/1", "created_at"),
+        ("ステータス", "1", "0"),
+        ("ステータス", "TRUE", "FALSE"),
+        ("ステータス", "公開", ""),
+        ("ステータス", "", "下書き"),
+        ("ステータス", "有効", "終了"),
+        ("ステータス", "完了", "確認中"),
+        ("ステータス", "解決済み", "職員回答済み"),
+        ("ステータス", "回答済", "社内確認済"),
+        ("status", "active", "off"),
+        ("status", "open", "spam"),
+        ("状態", "○", "×"),
+        ("状況", "転入", "給水停止"),
+        ("FAQステータス", "公開", "非公開"),
+        ("現在のステータス", "公開", "下書き"),
+        ("承認状況", "承認済", "未承認"),
+        ("公開先", "HP, アプリ", "非公開"),
+        ("一般公開", "○", "×"),
+        ("公開", "○", "来月"),
+        ("公開中", "TRUE", "FALSE"),
+        ("del_flg", "0", "1"),
+        ("削除済み", "", "○"),
+        ("社内メモ", "", "非公開"),
+        ("備考", "", "※非公開"),
+        ("有効期限", "2099/1/1", "2020/3/31"),
+        ("担当課", "総務課", "非公開"),
     ],
 )
-def test_only_ignoring_a_column_switches_its_marks_off(read, column, published, withheld, use):
-    rows = ["質問", "回答", column], [*UMBRELLA, published], [*HOLIDAY, withheld]
-    questions = read(*rows, columns={column: use})
-    assert pairs(questions) == [UMBRELLA]
-    expected = pd.Timestamp(published) if use == "created_at" else published
-    assert questions[column if use == "show" else use].tolist() == [expected]
-    assert pairs(read(*rows, columns={column: "ignore"})) == PAIRS
+def test_any_other_is_refused_with_its_values_and_the_options_to_copy(read, column, usual, last):
+    rows = table(column, usual, last)
+    with pytest.raises(InputError, match="may mark rows") as refusal:
+        read(*rows)
+    assert all(text in str(refusal.value) for text in (column, usual, last))
+    marked, ignored, rest = (pairs(read(*rows, columns=each)) for each in options_in(refusal))
+    assert (marked, ignored) == ([UMBRELLA, PARKING], [UMBRELLA, PARKING, HOLIDAY])
+    assert rest == ignored or (column, last) == ("ステータス", "下書き")
 
 
-def test_a_mapped_column_may_hold_words_that_are_no_marks(read):
-    rows = ["質問", "回答", "掲載区分"], [*UMBRELLA, "市民向け"], [*HOLIDAY, "事業者向け"]
-    staff = ["鍵はどこですか", "金庫です。", "職員向け"]
-    questions = read(*rows, staff, columns={"掲載区分": "category"})
-    assert questions["category"].tolist() == ["市民向け", "事業者向け"]
+@pytest.mark.parametrize("seed", range(4))
+def test_no_flag_column_is_passed_over(seed):
+    chance = random.Random(seed)
+    pieces = [
+        "公開",
+        "非",
+        "削除",
+        "済",
+        "フラグ",
+        "_",
+        "is",
+        "x",
+        "2",
+        "区分",
+        "課",
+        "ﾒﾓ",
+        "○",
+        "×",
+        "0",
+    ]
+
+    def word():
+        letters = [chr(chance.choice([0x61, 0x3042, 0x30A2, 0x4E00]) + chance.randrange(26))]
+        return "".join(chance.choices(pieces + letters * 6, k=chance.randint(1, 4)))
+
+    for _ in range(60):
+        name, size = word(), chance.randint(3, 12)
+        two = chance.sample(sorted({word(), word(), "", "true", "0"}), 2)
+        cells = chance.sample([*two, *chance.choices(two, k=size - 2)], size)
+        frame = pd.DataFrame({"質問": [f"問{n}" for n in range(size)], "回答": "答", name: cells})
+        try:
+            published = sum(map(len, QuestionTable(frame).batches()))
+        except InputError as refusal:
+            assert name in str(refusal) and "--columns" in str(refusal)
+            answered = QuestionTable(frame, {name: f"published:{two[0]}"}).batches()
+            assert (
+                pd.concat(answered)["title"].tolist()
+                == frame["質問"][frame[name] == two[0]].tolist()
+            )
+        else:
+            assert published < size, (name, two)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("担当課", "総務課 職員課 内部監査室 市民課"),
+        ("担当課", "総務課 市民課 総務課 市民課"),
+        ("電話番号", "1111 2222 3333 1111"),
+        ("表示順", "1 2 3 4"),
+        ("備考", "窓口のみで受け付けます 要予約 無料 要予約"),
+        ("lang", "ja en ja en"),
+        ("ステータス", "回答受付中 解決済み 投票受付中 解決済み"),
+        ("カテゴリ", "退会・削除 給水停止 退会・削除 給水停止"),
+    ],
+)
+def test_an_ordinary_column_raises_no_question(read, column, cells):
+    rows = ([f"問{n}", "答", cell] for n, cell in enumerate(cells.split()))
+    assert len(read(["質問", "回答", column], *rows)) == 4
+
+
+def test_several_values_may_be_published_and_the_column_still_shown(read):
+    rows = ["質問", "回答", "範囲"], [*UMBRELLA, "一般"], [*HOLIDAY, "ＨＰ"], [*PARKING, "社内"]
+    questions = read(*rows, columns=column_mapping(["範囲=show,範囲=published:一般|hp"]))
+    assert questions["範囲"].tolist() == ["一般", "ＨＰ"]
+    with pytest.raises(InputError, match="'publishd:一般' is not a column"):
+        read(*rows, columns={"範囲": "publishd:一般"})
+
+
+@pytest.mark.parametrize("use", ["show", "category", "keywords"])
+def test_only_ignoring_a_column_switches_its_marks_off(read, use):
+    rows = table("ステータス", "公開", "下書き")
+    assert (
+        len(read(*rows, columns={"ステータス": use}))
+        == len(read(*rows, columns={"*": "ignore"}))
+        == 2
+    )
+    assert len(read(*rows, columns={"ステータス": "ignore"})) == 3
+    with pytest.raises(InputError, match="may mark rows"):
+        read(*table("区分", "手続き", "非公開"), columns={"区分": use})
+
+
+def test_a_column_named_as_the_mark_is_for_yes_and_no_and_must_be_there(read):
+    mark = {"承認": "published"}
+    assert pairs(read(*table("承認", "○", "×"), columns=mark)) == [UMBRELLA, PARKING]
+    assert read(*table("承認", "", ""), columns=mark).empty
+    with pytest.raises(InputError, match="承認=published:A"):
+        read(*table("承認", "A", "B"), columns=mark)
+    with pytest.raises(InputError, match="no column 承認, which says"):
+        read(*table("担当", "A", "A"), columns=mark)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_the_mark_on_the_first_row_of_an_id_holds_for_its_other_wordings(read):
+    rows = [["1", f"給付金{n}", "五万円です。", "" if n else "×"] for n in range(30)]
+    rows += [["2", *UMBRELLA, "○"], ["2", "雨具はありますか", UMBRELLA[1], ""], ["3", *HOLIDAY, ""]]
+    questions = read(["id", "質問", "回答", "公開"], *rows)
+    assert (pairs(questions), questions["keywords"].tolist()) == ([UMBRELLA], ["雨具はありますか"])
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_json_row_without_the_mark_is_withheld_in_any_batch(write, order):
+    rows = [OBJECTS[0] | {"published": True}, *({"question": f"案{n}"} for n in range(60))]
+    path = write("faq.jsonl", "\n".join(map(json.dumps, rows[::order])))
+    assert pairs(open_folder(path).questions()) == [UMBRELLA]
+
+
+def test_questions_inside_a_category_get_its_name_and_answer_for_its_fields(write):
+    rows = [each | {"status": mark} for each, mark in zip(OBJECTS, ("公開", "下書き"), strict=True)]
+    group = {"id": "c1", "name": "料金", "description": "料金のご案内", "questions": rows}
+    questions = open_folder(write("a.json", json.dumps({"categories": [group]}))).questions()
+    assert (pairs(questions), questions["category"].tolist()) == ([UMBRELLA], ["料金"])
+    with pytest.raises(InputError, match=r"categories\.hidden"):
+        open_folder(
+            write("a.json", json.dumps({"categories": [group | {"hidden": 1}]}))
+        ).questions()
+
+
+@pytest.mark.parametrize("field", [{"user_segment_id": 360001}, {"meta": {"draft": True}}])
+def test_a_field_of_one_article_is_asked_about(write, field):
+    articles = [OBJECTS[0] | {"draft": False}, OBJECTS[1] | {"draft": False} | field]
+    with pytest.raises(InputError, match=f"column {next(iter(field))}") as refusal:
+        open_folder(path := write("a.json", json.dumps({"articles": articles}))).questions()
+    assert pairs(open_folder(path, columns=options_in(refusal)[0]).questions()) == [UMBRELLA]
+
+
+@pytest.mark.parametrize("name", ["faq.xlsx", "faq.json"])
+def test_several_sheets_or_lists_are_refused_until_named_and_then_read_whole(tmp_path, name):
+    parts = {
+        "傘": [{"ID": 1, **OBJECTS[0]}],
+        "休館": OBJECTS[1:],
+        "社内用": [{"質問": "鍵", "回答": "金庫"}],
+    }
+    (tmp_path / "faq.json").write_text(json.dumps(parts))
+    with pd.ExcelWriter(tmp_path / "faq.xlsx") as book:
+        for sheet, rows in parts.items():
+            pd.DataFrame(rows).to_excel(book, sheet_name=sheet, index=False)
+    with pytest.raises(InputError, match=r"傘, 休館, 社内用 all hold questions; .* --sheets"):
+        open_folder(tmp_path / name).questions()
+    assert pairs(open_folder(tmp_path / name, sheets=["傘", "休館"]).questions()) == PAIRS
+    with pytest.raises(InputError, match=r"there is no \w+ '旧'"):
+        open_folder(tmp_path / name, sheets=["傘", "旧"]).questions()
+
+
+def test_a_corpus_in_beirs_layout_raises_no_question(write):
+    rows = (
+        {"_id": n, "title": "題", "text": "文", "metadata": {"public": n > 0}} for n in range(3)
+    )
+    assert (
+        len(open_folder(write("corpus.jsonl", "\n".join(map(json.dumps, rows)))).questions()) == 3
+    )
 
 
 def test_the_date_of_a_draft_is_not_read(read):
     rows = [*UMBRELLA, "公開", "2020/4/1"], [*HOLIDAY, "下書き", "春ごろ"]
     assert pairs(read(["質問", "回答", "ステータス", "公開日"], *rows)) == [UMBRELLA]
-
-
-@pytest.mark.parametrize("has_ids", [False, True])
-@pytest.mark.parametrize(
-    ("column", "published", "withheld"),
-    [("ステータス", "", "下書き"), ("公開終了日", "2090/1/1", "2020/1/1"), ("公開", "○", "×")],
-)
-def test_the_mark_on_a_questions_first_row_holds_for_its_other_phrasings(
-    read, monkeypatch, column, published, withheld, has_ids
-):
-    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
-    secret = "一人五万円を郵送で申請できます。"
-    rows = [
-        ["id", "質問", "回答", column],
-        *(["1", f"給付金{n}", secret, "" if n else withheld] for n in range(30)),
-        ["2", *UMBRELLA, published],
-        ["2", "雨具はありますか", UMBRELLA[1], published],
-        ["3", *HOLIDAY, published],
-    ]
-    questions = read(*(row[not has_ids :] for row in rows))
-    assert pairs(questions) == PAIRS
-    assert questions["keywords"].tolist() == ["雨具はありますか", ""]
-
-
-def test_a_phrasing_with_a_mark_of_its_own_keeps_it(read):
-    rows = ["傘の案", UMBRELLA[1], "下書き"], [*UMBRELLA, "公開"]
-    assert pairs(read(["質問", "回答", "ステータス"], *rows)) == [UMBRELLA]
 
 
 def test_prose_under_the_name_of_a_status_withholds_nothing(read):
@@ -140,39 +276,6 @@ def test_an_unclear_day_of_publication_is_refused_with_a_way_out(read):
         read(["質問", "回答", "掲載日"], [*UMBRELLA, "来月"])
 
 
-@pytest.mark.parametrize("drafts_first", [False, True])
-@pytest.mark.parametrize(
-    ("column", "published", "draft"), [("公開", "○", ""), ("ステータス", "公開", "確認中")]
-)
-def test_a_mark_in_one_batch_withholds_the_unmarked_rows_of_all(
-    read, monkeypatch, column, published, draft, drafts_first
-):
-    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
-    header, drafts = ["質問", "回答", column], [[f"案{n}", "未定", draft] for n in range(60)]
-    rows = [[*UMBRELLA, published], *drafts]
-    assert pairs(read(header, *rows[:: -1 if drafts_first else 1])) == [UMBRELLA]
-    assert len(read(header, *drafts)) == 60  # A column that marks nothing is not in use.
-
-
-def test_a_json_row_without_the_mark_is_withheld_in_a_later_batch_too(write, monkeypatch):
-    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
-    rows = [OBJECTS[0] | {"published": True}, *({"question": f"案{n}"} for n in range(60))]
-    path = write("faq.jsonl", "\n".join(map(json.dumps, rows)))
-    assert pairs(open_folder(path).questions()) == [UMBRELLA]
-
-
-def test_a_mark_that_only_late_json_rows_have_is_refused(write, monkeypatch):
-    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 200)
-    rows = [*({"question": f"案{n}"} for n in range(60)), OBJECTS[0] | {"published": True}]
-    with pytest.raises(InputError, match=r"faq.jsonl:\d+: no row before this line has 'published'"):
-        open_folder(write("faq.jsonl", "\n".join(map(json.dumps, rows)))).questions()
-
-
-def test_data_that_lacks_the_column_named_as_the_mark_is_refused(read):
-    with pytest.raises(InputError, match="no column 承認 to say"):
-        read(["質問", "回答", "承認済"], [*UMBRELLA, ""], columns={"承認": "published"})
-
-
 def test_a_table_gives_the_same_rows_in_one_batch_and_in_many(read, monkeypatch):
     hidden = '<p>月曜日。<span style="display:none">内部メモ</span></p>'
     rows = [["id", "title", "body"], ["0", "傘", "<p>受付</p>"], ["0", "かさ", "<p>受付</p>"]]
@@ -190,13 +293,12 @@ def test_an_unpublished_answer_is_left_out(write):
     assert (row.best_answer, row.other_answers) == ("受付です", "")
 
 
-def test_a_column_that_is_named_as_the_mark_withholds_every_empty_row(read):
-    assert read(["質問", "回答", "承認"], [*UMBRELLA, ""], columns={"承認": "published"}).empty
-
-
-def test_an_unclear_mark_of_publication_is_refused_and_any_column_can_be_one(read):
-    with pytest.raises(InputError, match=r"faq.tsv:2: 公開 '来月'.*--columns 公開=ignore"):
-        read(["質問", "回答", "公開"], [*UMBRELLA, "来月"])
-    assert len(read(["質問", "回答", "公開"], [*UMBRELLA, "来月"], columns={"公開": "ignore"})) == 1
-    rows = ["質問", "回答", "承認"], [*UMBRELLA, "○"], [*HOLIDAY, "×"]
-    assert pairs(read(*rows, columns={"承認": "published"})) == [UMBRELLA]
+def test_a_flag_among_the_answers_is_asked_about(write):
+    write("questions.csv", "id,質問\n1,傘\n")
+    path = write("answers.csv", "question_id,回答,確認\n1,甲,済\n1,乙,済\n1,丙,未\n").parent
+    with pytest.raises(InputError, match=r"answers\.確認=published:済") as refusal:
+        open_folder(path).questions()
+    assert (
+        open_folder(path, columns=options_in(refusal)[0]).questions()["best_answer"][0]
+        == "甲\n\n乙"
+    )

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.questions.table import QuestionTable, read_question_ids
+from ltr.data.questions.edits import read_question_ids
+from ltr.data.questions.table import QuestionTable
 from ltr.data.tables.limits import MAX_POST_CHARACTERS, MAX_ROW_BYTES
 from ltr.data.tables.reader import read_table
 from ltr.errors import InputError
@@ -152,9 +153,31 @@ def test_a_workbook_with_notes_a_title_and_typed_cells(tmp_path):
             sheet.append(row)
         sheet.append([None, float(number), "年金", datetime(2016, 6, number)])
     book.save(tmp_path / "faq.xlsx")
-    questions = read(tmp_path)
+    with pytest.raises(InputError, match="the sheets Sheet1, Sheet2 all hold questions"):
+        read(tmp_path)
+    questions = read(tmp_path, sheets=["Sheet1", "Sheet2"])
     assert questions["question_id"].tolist() == ["7", "8"]
     assert questions["updated_at"].tolist() == [datetime(2016, 6, 7), datetime(2016, 6, 8)]
+
+
+@pytest.mark.parametrize("cell", ["XFD3000", "Z1048576"])
+def test_a_workbook_with_a_far_cell_is_refused_before_it_is_filled_in(tmp_path, cell):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"], book.active[cell] = "質問", "傘", " "
+    book.save(tmp_path / "faq.xlsx")
+    with pytest.raises(InputError, match=f"reaches to {cell}, which is over the limit"):
+        read(tmp_path)
+
+
+def test_a_formula_without_a_value_is_refused_only_in_a_used_column(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["質問", "回答", "字数"], ["傘", "受付", "=LEN(B2)"]):
+        book.active.append(row)
+    book.save(tmp_path / "faq.xlsx")
+    assert read(tmp_path)["best_answer"].tolist() == ["受付"]
+    for use in ("best_answer", "show"):
+        with pytest.raises(InputError, match=r"faq.xlsx:2: .* a formula without a value"):
+            read(tmp_path, columns={"字数": use})
 
 
 def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
@@ -169,7 +192,7 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
 def test_json_values_of_mixed_types(write):
     text = '{"id": 7.0, "title": "a\\ud83d", "tags": ["x", "y"]}\n{"id": "b", "title": 12}\n'
     rows = read(write("q.jsonl", text))[["question_id", "title", "category"]].to_numpy().tolist()
-    assert rows == [["7", "a?", "x > y"], ["b", "12", ""]]
+    assert rows == [["7", "a?", "x | y"], ["b", "12", ""]]
 
 
 @pytest.mark.usefixtures("small_blocks")

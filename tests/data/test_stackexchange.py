@@ -36,7 +36,7 @@ def test_an_untidy_dump(tmp_path, write):
     folder = open_folder(tmp_path)
     columns = ["title", "body", "best_answer", "category", "status", "asker_id"]
     assert folder.questions()[columns].to_numpy().tolist() == [
-        ["List<T>", "一行\na <T> b", "採用", "c# > 型", "solved", "7"],
+        ["List<T>", "一行\na <T> b", "採用", "c# | 型", "solved", "7"],
         ["last", "", "", "a > b", "closed", ""],
         ["middle", "", "", "", "open", ""],
     ]

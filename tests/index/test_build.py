@@ -173,7 +173,7 @@ def test_content_settings_and_versions_decide_whether_an_index_is_current(tmp_pa
     assert is_current(data, folder, AnalyserSettings(None))
     assert not is_current(data, folder, AnalyserSettings("ja"))
     with monkeypatch.context() as later:
-        later.setattr("ltr.data.folder.READER_VERSION", 1000)
+        later.setattr("ltr.index.writing.source.READER_VERSION", 1000)
         assert not is_current(open_folder(tmp_path / "data"), folder, ENGLISH)
     path = tmp_path / "data" / "questions.jsonl"
     stat = path.stat()

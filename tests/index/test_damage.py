@@ -10,8 +10,10 @@ import pytest
 
 from ltr.data.folder import open_folder
 from ltr.errors import DamagedError, InputError
+from ltr.index.format.paths import IndexPaths
 from ltr.index.reader import open_index
-from ltr.index.writing.build import build_index, surviving_questions
+from ltr.index.writing.build import build_index, surviving_manifest
+from ltr.index.writing.edits import stored_questions
 from tests.index.collection import ENGLISH, build, found, random_questions, rows_of, titles, update
 
 
@@ -92,5 +94,6 @@ def test_the_questions_can_be_read_from_an_index_that_does_not_open(edited):
     folder, _, (expected, *_) = edited
     cut(folder / "manifest.json")
     cut(folder / "segments" / next(folder.glob("spare/*.arrow")).name)
-    questions = pd.concat(surviving_questions(folder))
+    manifest = surviving_manifest(paths := IndexPaths(folder))
+    questions = pd.concat(stored_questions(paths, manifest, manifest.segments))
     assert dict(zip(questions["question_id"], questions["title"], strict=True)) == expected

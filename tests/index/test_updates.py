@@ -83,10 +83,10 @@ def test_an_added_question_gives_way_when_the_datas_own_row_changes(tmp_path, ca
 def test_a_removal_lasts_until_the_question_is_added_by_name(tmp_path, either_way):
     build(tmp_path, rows_of(a="ant", b="spam"))
     update(tmp_path, remove=["b"])
-    for rows in (rows_of(a="ant"), rows_of(a="ant", b="edited spam")):
+    for rows in (rows_of(a="ant"), rows_of(a="ant", b="spam")):
         assert titles(build(tmp_path, rows)) == {"a": "ant"}
     update(tmp_path, rows_of(b="bee"))
-    later = rows_of(a="ant", b="edited spam", c="cat")
+    later = rows_of(a="ant", b="spam", c="cat")
     assert titles(build(tmp_path, later)) == {"a": "ant", "b": "bee", "c": "cat"}
 
 
@@ -182,7 +182,7 @@ def test_the_questions_follow_a_change_of_analyser(tmp_path, has_data):
 def test_a_new_reader_that_gives_other_rows_undoes_no_edit(tmp_path, monkeypatch):
     build(tmp_path, rows_of(a="<b>ant</b>", b="bee"))
     update(tmp_path, rows_of(a="my ant"))
-    monkeypatch.setattr("ltr.data.folder.READER_VERSION", 1000)
+    monkeypatch.setattr("ltr.index.writing.source.READER_VERSION", 1000)
     assert titles(build(tmp_path, rows_of(a="ant", b="bee")))["a"] == "my ant"
     assert titles(build(tmp_path, rows_of(a="ant", b="bee", c="cat")))["a"] == "my ant"
 

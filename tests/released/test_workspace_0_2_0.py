@@ -24,12 +24,16 @@ def first_title(text):
 def test_questions_keep_their_ids_and_each_model_ranks_as_well_as_it_did(site, has_data):
     if not has_data:
         Path("faq.csv").unlink()
-    assert titles() == site["titles"]
+    now = titles()
+    assert site["titles"].items() <= now.items()
+    # Two wordings that 0.2.0 read as one question are two, once the table is read again.
+    parted = [title for key, title in now.items() if key not in site["titles"]]
+    assert parted == ["カワウソの食事について"] * has_data
     space, qrels = ltr.Workspace(), ltr.read_qrels("qrels.tsv")
     for model, former in site["ndcg@10"].items():
         now = ltr.evaluate(space.rank("queries.tsv", model=model), qrels, ["ndcg@10"]).mean().item()
         assert now > former - 0.015, model
-    assert first_title("カワウソ") == "ラッコの餌は何ですか"
+    assert first_title("カワウソ") == [*parted, "ラッコの餌は何ですか"][0]
     assert space.search("ペンギン")["title"][0] == "ペンギンの飼い方"
     assert space.search("ラッコ")["担当課"][0] == "環境課"
     assert "猫" in "".join(space.search("にゃんこ", model="bm25").iloc[0][["title", "best_answer"]])

@@ -4,11 +4,10 @@ import json
 import random
 import re
 
-import pandas as pd
 import pytest
 
 import ltr
-from ltr.data.questions.table import read_question_batches
+from ltr.data.folder import open_folder
 
 # The query, the question that it must find, and a question that it must put below that one.
 CASES = [
@@ -78,7 +77,7 @@ def test_a_word_is_marked_in_either_script(searcher):
 
 
 def test_a_whole_run_of_one_script_finds_its_post(public_data, tmp_path):
-    posts = pd.concat(read_question_batches(public_data("chiebukuro-text") / "questions.jsonl.gz"))
+    posts = open_folder(public_data("chiebukuro-text") / "questions.jsonl.gz").questions()
     questions = posts.sample(300, random_state=0)[["question_id", "body"]].to_dict("records")
     searcher = workspace_of(tmp_path, questions).searcher("bm25")
     runs = [

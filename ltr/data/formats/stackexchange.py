@@ -126,7 +126,7 @@ def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterato
             asked = _of_type(rows, _QUESTION)
             for _, row in asked:
                 row["Body"] = html_text(row.get("Body", ""))
-                row["Tags"] = " > ".join(re.findall(r"[^<>|]+", row.get("Tags", "")))
+                row["Tags"] = values.joined_tags(row.get("Tags", ""))
                 unsolved = "closed" if "ClosedDate" in row else "open"
                 row["Status"] = "solved" if "AcceptedAnswerId" in row else unsolved
             cells = _cells(posts, asked, _QUESTION_ATTRIBUTES, QUESTIONS)
@@ -151,7 +151,7 @@ def read_threads(posts: Path, encoding: str | None) -> tuple[Any, Any]:
 
 
 def read_users(path: Path, encoding: str | None) -> pd.DataFrame:
-    attributes = {"user_id": "Id", "reputation": "Reputation"}
+    attributes = {"user_id": "Id", "reputation": "Reputation", "name": "DisplayName"}
     batches = (_cells(path, rows, attributes, USERS) for rows in _rows(path, encoding))
     return rows_frame(without_repeats(path, gather(batches, USERS), ["user_id"]))
 

@@ -1,10 +1,9 @@
-"""The answer that stands for a thread, for questions that come without a `best_answer`."""
+"""A question's answers: the one that stands for its thread, the others, and who wrote them."""
 
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,112 +12,168 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import ANSWERS, IGNORE, PUBLISHED
-from ltr.data.questions.publication import Publication, marking_columns
-from ltr.data.tables import values
+from ltr.data.layouts import ANSWERS, Layout
+from ltr.data.questions.faq import simple_markup
+from ltr.data.questions.publication import Publication
+from ltr.data.tables import records, values
 from ltr.data.tables.limits import MAX_POST_CHARACTERS
-from ltr.data.tables.reader import complete, read_cells, to_frame
+from ltr.data.tables.reader import Cells, complete, record_cells
+from ltr.errors import InputError
 from ltr.progress import log
 
+Answer = dict[str, Any]
+
+# A stored column with each answer's facts as JSON. Its text is in one of the other two columns.
+FACTS = "answer_facts"
+THREAD_COLUMNS = ["best_answer", "other_answers", FACTS]
+_FACT_NAMES = ["answer_id", "user_id", "created_at", "accepted", "score"]
 _ANSWERS_WITHOUT_A_WINNER = 3
 
 
-def published_answers(
-    path: Path, columns: Mapping[str, str], encoding: str | None, coming_changes: set[str]
-) -> Iterator[Any]:
-    """Arrow tables of the answers, without those that are marked as unpublished.
+def answers_of(row: Mapping[str, Any]) -> list[Answer]:
+    """A stored question's answers as plain JSON values, best first.
 
-    `coming_changes` gets the times at which an answer's period of publication starts or ends.
+    Each has `answer_id`, `user_id`, `created_at`, `accepted`, `score` and `body`. What is unknown
+    is None, as it is for a `best_answer` that came without a list of answers.
     """
-    layout = replace(ANSWERS, extras=(IGNORE, PUBLISHED)).with_names(columns)
-    read = partial(read_cells, path, layout, encoding)
-    publication, left_out = Publication(layout, cache(lambda: marking_columns(read(), layout))), 0
-    for cells in read():
-        cells, is_withheld = publication.withheld(cells)
-        if is_withheld.any():
+    best, others = row["best_answer"], json.loads(row.get("other_answers") or "[]")
+    facts = json.loads(row.get(FACTS) or "[]") or [{"other": n} for n in range(len(others))]
+    if best and not any("best" in each for each in facts):
+        facts.insert(0, {"best": [0, len(best)]})
+
+    def body(each: Answer) -> Any:
+        return others[each["other"]] if "other" in each else best[slice(*each.get("best", [0]))]
+
+    return [{name: each.get(name) for name in _FACT_NAMES} | {"body": body(each)} for each in facts]
+
+
+def thread_cells(best: str, answers: list[Answer]) -> tuple[str, str, str]:
+    """The `THREAD_COLUMNS` of one question.
+
+    An empty `best` becomes the accepted answer, else the top-scored, else the first few.
+    """
+    answers = sorted(answers, key=lambda a: (not a["accepted"], _minus_score(a), _date(a)))
+    written = [answer for answer in answers if answer["body"]]
+    chosen = [best] if best else [answer["body"] for answer in written[:_ANSWERS_WITHOUT_A_WINNER]]
+    if any(answer["accepted"] or answer["score"] is not None for answer in written):
+        chosen = chosen[:1]
+    best = "\n\n".join(chosen)[:MAX_POST_CHARACTERS]
+    others = [answer["body"] for answer in written if answer["body"] not in chosen]
+    others = others[: sum(end <= MAX_POST_CHARACTERS for end in accumulate(map(len, others)))]
+    places: dict[str, Answer] = {text: {"other": n} for n, text in enumerate(others)}
+    places |= {t: {"best": [best.find(t), best.find(t) + len(t)]} for t in chosen if t in best}
+    facts = [
+        {name: answer[name] for name in _FACT_NAMES if answer[name] not in ("", None)}
+        | places.get(answer["body"], {})
+        for answer in answers
+    ]
+    listed = json.dumps(others, ensure_ascii=False) if others else ""
+    return best, listed, json.dumps(facts, ensure_ascii=False, separators=(",", ":"))
+
+
+def _minus_score(answer: Answer) -> float:
+    return np.inf if answer["score"] is None else -float(answer["score"])
+
+
+def _date(answer: Answer) -> str:
+    return answer["created_at"] or "9999"
+
+
+def published_answers(batches: Iterable[Cells], publication: Publication) -> Iterator[Any]:
+    """Arrow tables of the answers, without those that are withheld."""
+    publication.check()
+    left_out = 0
+    for cells in batches:
+        if (is_withheld := publication.withheld(cells)).any():
             cells, left_out = cells.where(~is_withheld), left_out + int(is_withheld.sum())
-        yield complete(cells.parsed(layout), layout)
-    coming_changes.update(publication.coming_changes)
+        if "body" in cells.columns:
+            cells.parse("body", cells.columns["body"], simple_markup)
+        yield complete(cells.parsed(ANSWERS), ANSWERS)
     if left_out:
-        log.info("%s: left out %s answer(s) as not published", path, f"{left_out:,}")
+        log.info("%s: left out %s answer(s) as not published", cells.source, f"{left_out:,}")
+
+
+def nested_threads(
+    cells: Cells, layout: Layout, memory: Mapping[str, Any]
+) -> tuple[dict[int, list[Answer]], dict[str, int]]:
+    """The published answers of each row that lists its own, and when their periods change."""
+    threads: dict[int, list[Answer]] = {}
+    listed: list[Answer] = []
+    for row, text in enumerate(cells.columns["answers"].to_pylist()):
+        try:
+            listed += [answer | {"question_id": row} for answer in json.loads(text or "[]")]
+        except (ValueError, TypeError, RecursionError) as error:
+            where = f"{cells.source}:{cells.lines[row]}"
+            raise InputError(
+                f'{where}: answers must be a list such as [{{"body": "…"}}]'
+            ) from error
+        if text:
+            threads[row] = []
+    lines = cells.lines[[answer["question_id"] for answer in listed]]
+    tables = [(records.table_of(listed), lines)] if listed else []
+    batches = list(record_cells(f"the answers in {cells.source}", tables, layout))
+    publication = Publication(batches, layout, memory, is_partial=True)
+    for table in published_answers(batches, publication):
+        for answer in _plain_rows(table):
+            threads[int(answer["question_id"])].append(answer)
+    return threads, publication.coming_changes
 
 
 def with_best_answers(
     questions: Iterable[pd.DataFrame],
     answers: Iterable[Any],
     source: Path,
-    to_text: Callable[[str], str] = str,
+    to_text: Callable[[str], str],
 ) -> Iterator[pd.DataFrame]:
-    """Fill `best_answer` with the accepted answer, else the top-scored, else the first few.
+    """The questions with their `THREAD_COLUMNS`.
 
-    The remaining answers go into `other_answers`, best first, as a JSON list.
     `answers` gives Arrow tables. Their bodies wait in a temporary file, not in memory.
     """
     with tempfile.TemporaryFile() as spool:
-        chosen = _choose(_spooled(answers, spool))
-        threads = pd.Index(chosen["question_id"].unique())
-        threads = threads.astype(object)  # Keeps its hash table between look-ups.
-        bounds = np.append(np.flatnonzero(~chosen["question_id"].duplicated()), len(chosen))
-        spans = chosen[["start", "size"]].to_numpy()
-
-        is_chosen = chosen["is_chosen"].to_numpy()
-
-        def best_and_others(thread: int, best: str) -> tuple[str, str]:
-            rows, texts = slice(bounds[thread], bounds[thread + 1]), []
-            for start, size in spans[rows].tolist():
-                spool.seek(start)
-                texts.append(to_text(spool.read(size).decode()))
-            if not best:
-                count = is_chosen[rows].sum()
-                best, texts = "\n\n".join(texts[:count])[:MAX_POST_CHARACTERS], texts[count:]
-            texts = [text for text in texts if text != best]
-            fits = np.cumsum([len(text) for text in texts]) <= MAX_POST_CHARACTERS
-            others = texts[: fits.sum()]
-            return best, json.dumps(others, ensure_ascii=False) if others else ""
-
-        is_asked = np.zeros(len(threads), bool)
+        facts = pa.concat_tables([_spooled(table, spool) for table in answers])
+        encoded = pc.dictionary_encode(facts["question_id"]).combine_chunks()
+        ids = pd.Index(encoded.dictionary.to_pylist(), dtype=object)  # It keeps its hash table.
+        order = np.argsort(encoded.indices.to_numpy(), kind="stable")
+        bounds = np.searchsorted(encoded.indices.to_numpy()[order], np.arange(len(ids) + 1))
+        facts, is_asked = facts.combine_chunks(), np.zeros(len(ids), bool)
         for batch in questions:
-            numbers = threads.get_indexer(pd.Index(batch["question_id"], dtype=object))
-            is_asked[numbers[numbers >= 0]] = True
-            given = zip(numbers.tolist(), batch["best_answer"].tolist(), strict=True)
-            filled = [best_and_others(n, best) if n >= 0 else (best, "") for n, best in given]
-            batch[["best_answer", "other_answers"]] = pd.DataFrame(filled, batch.index, dtype="str")
+            numbers = ids.get_indexer(pd.Index(batch["question_id"], dtype=object))
+            is_asked[found := numbers[numbers >= 0]] = True
+            rows = np.concatenate([order[:0], *(order[bounds[n] : bounds[n + 1]] for n in found)])
+            threads: dict[str, list[Answer]] = {}
+            for answer in _plain_rows(facts.take(rows)):
+                spool.seek(answer["start"])
+                answer["body"] = to_text(spool.read(answer["size"]).decode())
+                threads.setdefault(answer["question_id"], []).append(answer)
+            filled = [
+                thread_cells(best, threads[key]) if key in threads else (best, "", "")
+                for key, best in batch[["question_id", "best_answer"]].to_numpy().tolist()
+            ]
+            batch[THREAD_COLUMNS] = pd.DataFrame(filled, batch.index, dtype="str")
             yield batch
-    if len(orphans := threads[~is_asked]):
+    if len(orphans := ids[~is_asked]):
         log.warning(
             "%s: answers to %s unknown question(s), such as %r, are not searched",
             *(source, f"{len(orphans):,}", orphans[0]),
         )
 
 
-def _spooled(answers: Iterable[Any], spool: IO[bytes]) -> pd.DataFrame:
-    """The answers that have text, with its place in `spool` instead of the text."""
-    tables = []
-    for table in answers:
-        bodies = table["body"].combine_chunks()
-        sizes = pc.binary_length(bodies).to_numpy()
-        starts = spool.tell() + np.cumsum(sizes) - sizes
-        spool.write(values.content_of(bodies).data)
-        facts = table.select(["question_id", "created_at", "accepted", "score"])
-        facts = facts.append_column("start", pa.array(starts)).append_column(
-            "size", pa.array(sizes)
-        )
-        tables.append(facts.filter(sizes > 0))
-    return to_frame(pa.concat_tables(tables))
+def _spooled(answers: Any, spool: IO[bytes]) -> Any:
+    """The answers, with the place of each text in `spool` instead of the text."""
+    bodies = answers["body"].combine_chunks()
+    sizes = pc.binary_length(bodies).to_numpy()
+    starts = spool.tell() + np.cumsum(sizes) - sizes
+    spool.write(values.content_of(bodies).data)
+    facts = answers.drop_columns("body").append_column("start", pa.array(starts))
+    return facts.append_column("size", pa.array(sizes))
 
 
-def _choose(answers: pd.DataFrame) -> pd.DataFrame:
-    """Each thread's answers together, best first. `is_chosen` marks those that stand for it."""
-    answers = answers.assign(thread=pd.factorize(answers["question_id"])[0])
-    keys = {"thread": True, "accepted": False, "score": False, "created_at": True, "start": True}
-    answers = answers.sort_values(list(keys), ascending=list(keys.values()))
-    has_winner = (answers["accepted"] | answers["score"].notna()).groupby(answers["thread"])
-    limit = np.where(has_winner.transform("any"), 1, _ANSWERS_WITHOUT_A_WINNER)
-    return answers.assign(is_chosen=answers.groupby("thread").cumcount() < limit)
-
-
-def answers_of(row: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A stored question's answers as plain JSON values, best first."""
-    texts = [row["best_answer"], *json.loads(row.get("other_answers") or "[]")]
-    unknown = dict.fromkeys(("answer_id", "user_id", "created_at", "score"))
-    return [unknown | {"accepted": False, "body": text} for text in texts if text]
+def _plain_rows(answers: Any) -> list[Answer]:
+    """Rows whose values JSON can hold."""
+    seconds = answers["created_at"].cast(pa.timestamp("s"), safe=False).cast(values.TEXT)
+    answers = answers.drop_columns("created_at")
+    rows = answers.append_column("created_at", pc.replace_substring(seconds, " ", "T")).to_pylist()
+    for row in rows:
+        score = row["score"]
+        row["score"] = None if score != score else int(score) if score.is_integer() else score
+    return list(rows)

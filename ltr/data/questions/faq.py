@@ -5,19 +5,20 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.layouts import IGNORE, QUESTIONS, SHOW, Layout, name_key
-from ltr.data.markup import is_html, plain_text, safe_url
+from ltr.data.markup import MAX_OPEN_TAGS, MAX_TAGS, html_text, is_html, is_too_complex, safe_url
 from ltr.data.tables import values
-from ltr.data.tables.headerless import is_prose
+from ltr.data.tables.header import is_prose
 from ltr.data.tables.reader import Cells
 from ltr.errors import InputError
 from ltr.progress import log
 
 # These are present only where the data has them.
-OPTIONAL_COLUMNS = ("url", "keywords", "answer_html", "other_answers")
+OPTIONAL_COLUMNS = ("url", "keywords", "answer_html", "other_answers", "answer_facts")
 _OF_RESULTS = ("rank", "score", "difficulty", "matched", "contributions", "highlights", "pinned")
 _TAKEN = {*QUESTIONS.parsers, *OPTIONAL_COLUMNS, *_OF_RESULTS, "line", "query_id", "snippet"}
 
@@ -39,36 +40,52 @@ _SPREAD = {
         "\n",
     ),
 }
+_TAGS = r"(?:タグ名?|tags?|tagnames?|ラベル|labels|labelnames)\d*"
 _URL = r"(?:ページ|詳細|参照|参考|関連|掲載|公開|記事|faq|回答|page|html|source)?"
 _URL += "(?:url|リンク先?|link)1?|permalink|href|リンク先?url"
 
 
-def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, Any]]:
-    """`cells` with all their category levels, and the optional and shown columns by name."""
-    others, columns = dict(cells.others), dict(cells.columns)
+def with_further_uses(layout: Layout, cells: Cells) -> Layout:
+    """`layout` with the columns that their names show to be levels, tags, keywords or a link."""
+    patterns = {ours: pattern for ours, (pattern, _) in _SPREAD.items()}
+    patterns |= {"tags": _TAGS} | ({} if "url" in layout.renamed.values() else {"url": _URL})
+    uses = {
+        name: ours
+        for name in cells.others
+        for ours, pattern in patterns.items()
+        if not layout.wish_for(name) and re.fullmatch(pattern, name_key(name))
+    }
+    return replace(layout, renamed={**layout.renamed, **uses})
 
-    def take(ours: str, pattern: str = "(?!)") -> dict[str, Any]:
-        names = [
-            name
-            for name in others
-            if (asked := layout.wish_for(name)) == ours
-            or (asked is None and re.fullmatch(pattern, name_key(name)))
-        ]
+
+def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, Any]]:
+    """`cells` with their whole `category`, and the optional and shown columns by name."""
+    others, columns = dict(cells.others), dict(cells.columns)
+    uses = with_further_uses(layout, cells)
+
+    def take(ours: str) -> dict[str, Any]:
+        names = [name for name in others if uses.wish_for(name) == ours]
         return {name: cells.parse(name, others.pop(name), values.post) for name in names}
 
-    others = {name: column for name, column in others.items() if layout.wish_for(name) != IGNORE}
+    others = {name: column for name, column in others.items() if uses.wish_for(name) != IGNORE}
     further = take(SHOW)
     if taken := [name for name in further if name in _TAKEN]:
         raise InputError(f"{cells.source}: results have a {taken[0]!r} already; rename that column")
     for ours, (pattern, separator) in _SPREAD.items():
-        if parts := take(ours, pattern):
+        if parts := take(ours):
             theirs = cells.their_names.get(ours, "")
             if layout.wish_for(theirs) or re.fullmatch(pattern, name_key(theirs)):
-                parts[theirs] = values.label(columns[ours])
+                parts[theirs] = cells.parse(theirs, columns[ours], values.label)
             names = [name for name in cells.header if name in parts]
             ordered = [parts[name] for name in sorted(names, key=_level)]
             (columns if ours in layout.parsers else further)[ours] = _joined(ordered, separator)
-    if links := take("url") or take("url", _URL):
+    if tags := take("tags"):
+        listed = map(values.joined_tags, _joined([*tags.values()], ",").to_pylist())
+        levels = [values.label(columns["category"])] if "category" in columns else []
+        columns["category"] = _joined(
+            [*levels, pa.array(listed, values.TEXT)], values.TAG_SEPARATOR
+        )
+    if links := take("url"):
         further["url"] = _safe_urls(next(iter(links.values())), cells)
     return replace(cells, columns=columns, others=others), further
 
@@ -103,7 +120,7 @@ def _safe_urls(links: Any, cells: Cells) -> Any:
 
 
 def may_hold_articles(cells: Cells) -> bool:
-    return "best_answer" not in cells.columns and {"title", "body"} <= cells.columns.keys()
+    return {"title", "body", "best_answer", "answers"} & {*cells.columns} == {"title", "body"}
 
 
 def holds_articles(cells: Cells) -> bool:
@@ -114,15 +131,9 @@ def holds_articles(cells: Cells) -> bool:
     return 2 * sum(map(is_html, bodies)) > len(bodies)
 
 
-def with_article_as_answer(cells: Cells) -> Cells:
-    columns = dict(cells.columns)
-    columns["best_answer"] = columns.pop("body")
-    return replace(cells, columns=columns)
-
-
 def require_evident_answer(cells: Cells) -> None:
     """Refuse to index bare questions when an unused column of sentences stands beside them."""
-    if "best_answer" in cells.columns or {"title", "body"} <= cells.columns.keys():
+    if {"best_answer", "answers"} & {*cells.columns} or {"title", "body"} <= {*cells.columns}:
         return
     for name, column in cells.others.items():
         if column.type == values.TEXT and is_prose(column[:200].to_pylist()):
@@ -130,6 +141,17 @@ def require_evident_answer(cells: Cells) -> None:
                 f"{cells.source}: the column {name!r} seems to hold the answers; add --columns "
                 f"{name}=best_answer, or --columns {name}={IGNORE} if it does not"
             )
+
+
+def simple_markup(cells: Any) -> Any:
+    """Answers, of which those in HTML must be within the limits."""
+    texts = values.post(cells)
+    many_tags = np.flatnonzero(pc.greater(pc.count_substring(texts, "<"), MAX_OPEN_TAGS))
+    for row, text in zip(many_tags.tolist(), texts.take(many_tags).to_pylist(), strict=True):
+        if is_html(text) and is_too_complex(text):
+            limits = f"{MAX_TAGS:,} HTML tags, or {MAX_OPEN_TAGS} open at once"
+            raise values.BadCellError(row, f"is over the limit of {limits}; simplify it")
+    return texts
 
 
 def with_answers_as_text(table: Any) -> Any:
@@ -140,6 +162,7 @@ def with_answers_as_text(table: Any) -> Any:
     markup = [answer if is_html(answer) else "" for answer in answers]
     if not any(markup):
         return table
-    texts = pa.array(map(plain_text, answers), values.TEXT)
-    table = table.set_column(table.column_names.index("best_answer"), "best_answer", texts)
+    texts = [html_text(m) if m else answer for m, answer in zip(markup, answers, strict=True)]
+    place = table.column_names.index("best_answer")
+    table = table.set_column(place, "best_answer", pa.array(texts, values.TEXT))
     return table.append_column("answer_html", pa.array(markup, values.TEXT))

@@ -1,223 +1,303 @@
-"""Which rows of a site's table are not published, and so must never be indexed."""
+"""Which rows of a site's table are published. Where that is not certain, the owner is asked.
+
+A first pass over the table finds the columns that may be marks. Each must be certain, answered
+for with `--columns`, or remembered from an earlier reading. The word lists here only raise the
+question.
+"""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import IGNORE, PUBLISHED, UNPUBLISHED_NAME, Layout, bare_name
-from ltr.data.questions import periods
-from ltr.data.questions.periods import SHOWING
-from ltr.data.questions.phrasings import Phrasings
+from ltr.data.layouts import (
+    IGNORE,
+    PUBLISHED,
+    PUBLISHED_FROM,
+    PUBLISHED_UNTIL,
+    THE_REST,
+    Layout,
+    bare_name,
+    name_key,
+)
+from ltr.data.questions import marks
+from ltr.data.questions.marks import Mark, rows_where, spelling, yes_or_no
 from ltr.data.tables import dates, values
 from ltr.data.tables.reader import Cells
 from ltr.errors import InputError
 from ltr.storage import Array
 
-# What the cells say.
-_UNPUBLISHED = re.compile(
-    r"[非未不](?:公開|掲載|表示)|(?:公開|掲載|表示)\(?(?:前|終了|中止|不可|待ち|予定|予約|準備"
-    r"|しない|申請|承認中|保留|取り?下|見送)"
-    r"|下書|ドラフト|草稿|作成中|編集中|承認待|未承認|レビュー[中待]|削除|廃止|停止|アーカイブ"
-    r"|ゴミ箱|無効|限定公開|会員限定|社内|庁内|内部|職員|draft|private|hidden|archived|deleted"
-    r"|trash|internal|disabled|inactive|unlisted|scheduled|(?:un|non|not)[- _]?(?:publish|public)"
-    r"|(?:in|pending)[- _]review|期限切れ|差し?戻|却下|expired|rejected"
-)
-_PUBLISHED = re.compile(
-    r"(?:一般|全体|外部)?(?:公開|掲載|表示)(?:中|済み?|する|可)?|publish(?:ed)?|public|live|visible"
-    r"|承認済み?|approved"
-)
-_IN_USE = re.compile(
-    f"(?:{_PUBLISHED.pattern}|回答済み?|更新(?:済み?|あり)?|新着|new|updated"
-    rf"|{'|'.join(values.STATUSES)})\s*(?:\(.*\))?"
-)
-_MARKED_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
-_YES = ("する", "可", "有効", "一般", "外部", "全体", "on", "ok", "active", "enabled", "show")
-_NO = ("しない", "不可", "否", "off", "ng", "✕", "✗", "x", "pending", "future")
+# The few names and values that are certain.
+_STATUS_NAMES = ("ステータス", "状態", "公開状態", "公開ステータス", "status", "公開")
+_PUBLIC = ["公開", "published", *values.STATUSES]
+_NOT_PUBLIC = ["非公開", "下書き", "draft", "private"]
+_FLAG_NAMES = dict.fromkeys(("公開", "published"), marks.YES) | dict.fromkeys(_NOT_PUBLIC, marks.NO)
+_DRAFT_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
+# Two departments or two languages are no flag. Each name has the form of its values.
+_NEVER_FLAGS = {
+    "(?:担当|所管)(?:課|係|部署?)|部署": r".+[課係部室局]",
+    "lang(?:uage)?|locale": "ja.*|en.*",
+}
 
-# What the columns are called.
-_SUFFIX = "(?:フラグ|flag|flg|有無|可否|区分|設定|状態|状況|ステータス|範囲|status|state)?"
-_SAYS_PUBLISHED = re.compile(
-    rf"(?:is)?(?:{SHOWING}(?:[/・]?非{SHOWING})?|有効(?:[/・]無効)?"
-    rf"|publish(?:ed)?|publication|public|visible|visibility|active|enabled){_SUFFIX}|poststatus"
+_DEADLINE_NAME = "期限|期日|終了|締め?切|失効|expir|deadline|until|valid(?:to|thr)|enddate"
+_STATUS_NAME = (
+    "ステータス|状態|状況|公開|掲載|表示(?!順|回数|名)|承認|審査|下書|削除|廃止|[有無]効|フラグ|対象|権限|限定|機密"
+    "|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|status|state(?!ment)|publi[sc]|private|draft|hid[de]|visib|delet"
+    "|remov|archiv|approv|moderat|active|[ns]abled|audience|internal|permission|access(?!count)"
+    "|開始日|validfrom|segment|restrict|protected|confidential|spam|fla?g"
 )
-_SAYS_UNPUBLISHED = re.compile(
-    rf"(?:is)?(?:非{SHOWING}|下書き|削除|無効|draft|private|hidden|deleted?|archived){_SUFFIX}"
-)
-_STATUS = re.compile("ステータス|状態|状況|status|state")
-_REMARKS = re.compile("備考|メモ|注記|区分|notes?|memo|remarks?")
-_PROSE = ("title", "body", "best_answer")  # Under any name, these hold no marks.
+_MOST_VALUES = 30  # More than the certain ones, and enough to show.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
+_PROSE = ("question_id", "title", "body", "best_answer", "answers")  # These hold no marks.
+
+
+@dataclass
+class Column:
+    """What the first pass has seen of a column."""
+
+    name: str
+    is_used: bool
+    sources: set[Path | str] = field(default_factory=set)
+    counts: Counter[str] = field(default_factory=Counter)  # Of its first values, as written.
+    hints: dict[str, None] = field(default_factory=dict)  # Its first suggestive cells.
+    rows: int = 0
+
+    def see(self, texts: Any) -> None:
+        distinct, counts = pc.value_counts(texts).flatten()
+        first = (array[:_MOST_VALUES].to_pylist() for array in (distinct, counts))
+        for text, count in zip(*first, strict=True):
+            if text in self.counts or len(self.counts) < _MOST_VALUES:
+                self.counts[text] += count
+        short = distinct.filter(pc.less_equal(pc.utf8_length(distinct), marks.LONGEST_MARK))
+        spelt = pc.utf8_lower(pc.utf8_normalize(short, "NFKC"))
+        pattern = "^(?:[非未]公開|下書き|draft|private)$" if self.is_used else marks.SUGGESTIVE_CELL
+        hints = short.filter(pc.match_substring_regex(spelt, pattern))
+        self.hints |= dict.fromkeys(hints[: max(0, 3 - len(self.hints))].to_pylist())
+        self.rows += len(texts)
+
+    @property
+    def words(self) -> set[str]:
+        return set(map(spelling, self.counts))
+
+    @property
+    def is_flag(self) -> bool:
+        """Two values that repeat. A blank counts as one."""
+        for name, form in _NEVER_FLAGS.items():
+            is_named = re.fullmatch(name, bare_name(self.name))
+            if is_named and all(re.fullmatch(form, word) for word in self.words):
+                return False
+        return len(self.words) == 2 and self.rows > 2
+
+    @property
+    def is_suggestive(self) -> bool:
+        """Whether its name or a cell suggests a status, a deletion, an audience or a deadline."""
+        return bool(
+            self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", name_key(self.name))
+        )
 
 
 class Publication:
-    """Finds the withheld rows of a table, a batch at a time.
+    """Surveys a table, and then finds the withheld rows of each batch.
 
-    In a column that marks some rows as published, a row without the mark is withheld. The marks
-    may all be in other batches, so `all_marking` is asked for such columns when a batch has none.
+    `memory` is what an earlier reading of the collection settled. A table that `is_partial` holds
+    rows to add to that collection.
     """
 
-    def __init__(self, layout: Layout, all_marking: Callable[[], set[str]] = set) -> None:
-        self._layout, self._all_marking = layout, all_marking
-        self.marking: set[str] = set()  # The columns in which a mark has been seen.
-        self._first_columns: dict[Path | str, set[str]] = {}  # Of each file, sheet or list.
-        self._phrasings = Phrasings()
-        # When a period of publication starts or is over, and the line of a row that has it.
+    def __init__(
+        self,
+        batches: Iterable[Cells],
+        layout: Layout,
+        memory: Mapping[str, Any] = {},
+        *,
+        is_partial: bool = False,
+    ) -> None:
+        self._layout, self._memory, self._is_partial = layout, memory, is_partial
+        self.columns: dict[str, Column] = {}
+        self.sources: dict[Path | str, set[str]] = {}  # Which of our columns each sheet has.
+        self._survey(batches)
+        self.questions: list[Column] = []  # The columns that the owner must answer for.
+        self.marks = self._remembered_and_answered()
+        for column in self.columns.values():
+            if name_key(column.name) not in map(name_key, self.marks):
+                self._settle(column)
+        # When a period of publication starts or ends, and the line of a row that has it.
         self.coming_changes: dict[str, int] = {}
+        self.reasons: dict[str, None] = {}  # The first marks that withheld a row.
+        self._last_cells: dict[str, tuple[str, str]] = {}
 
-    def withheld(self, cells: Cells) -> tuple[Cells, Array]:
-        """`cells` without the columns that only say so, and whether each row is withheld."""
-        columns, others = self._owners_columns(cells), dict(cells.others)
-        self._first_columns.setdefault(cells.source, set(columns))
-        self._phrasings.start_batch(cells)
-        withheld = np.zeros(len(cells.lines), bool)
+    def _survey(self, batches: Iterable[Cells]) -> None:
+        rows = 0
+        for cells in batches:
+            self.sources.setdefault(cells.source, set()).update(cells.columns)
+            rows += len(cells.lines)
+            for name, texts in self.texts_of(cells).items():
+                is_used = name not in cells.others or self._layout.wish_for(name) is not None
+                column = self.columns.setdefault(name_key(name), Column(name, is_used))
+                column.sources.add(cells.source)
+                column.see(texts)
+        for column in self.columns.values():
+            if column.rows < rows:  # A JSON object may lack the key.
+                column.see(pa.repeat(pa.scalar("", values.TEXT), rows - column.rows))
 
-        def withhold(name: str, rows: Array, is_blank: Array) -> None:
-            withheld[:] |= rows | self._phrasings.inherited(name, rows, is_blank)
+    def texts_of(self, cells: Cells) -> dict[str, Any]:
+        """The columns that could be marks, under the owner's names, also if they are used."""
+        ours = {b: cells.columns[a] for a, b in cells.their_names.items() if a not in _PROSE}
+        columns: dict[str, Any] = {}
+        for name, column in {**ours, **cells.others}.items():
+            is_repeated = name_key(name) in map(name_key, columns)
+            if self._layout.wish_for(name) != IGNORE and "binary" not in str(column.type):
+                columns[f"{name.strip()}(2)" if is_repeated else name] = values.label(column)
+        return columns
 
-        if (statuses := cells.columns.get("status")) is not None:
-            withhold("our status", self._by_status("status", statuses), _is_blank(statuses))
+    def _remembered_and_answered(self) -> dict[str, Mark]:
+        found = {name: Mark(*mark) for name, mark in self._memory.get("marks", {}).items()}
+        for name, answer in self._layout.marks.items():
+            earlier = [found.pop(old) for old in list(found) if name_key(old) == name_key(name)]
+            column = self.columns.get(name_key(name))
+            kind, colon, words = answer.partition(":")
+            if colon:
+                found[name] = Mark(marks.ONLY, [spelling(word) for word in words.split("|")])
+            else:
+                found[name] = Mark(marks.YES if kind == PUBLISHED else kind)
+            if column is None and not earlier and self._layout.name == "answers":
+                del found[name]  # The answer was about the questions.
+            elif column and not earlier and answer == PUBLISHED:  # This is only for yes and no.
+                self.questions += [column] * (None in map(yes_or_no, column.words))
+        return {name: mark for name, mark in found.items() if self._layout.wish_for(name) != IGNORE}
+
+    def _settle(self, column: Column) -> None:
+        key, words, name = bare_name(column.name), column.words, column.name
+        is_status = key in _STATUS_NAMES
+        # The collection's own table has shown that the column is no flag; a few rows cannot.
+        is_varied = self._is_partial and name_key(name) in self._memory.get("varied", ())
+        is_flag = column.is_flag and not is_varied
+        is_yes_or_no = None not in map(yes_or_no, words) and words != {""}
+        is_switch = is_yes_or_no and (len(words) > 1 or self._is_new_value(column))
+        own = {"", *values.STATUSES, *self._memory.get("statuses", ())}
+        if marks.is_period(name) and not (key == "publishedat" and words == {""}):
+            self.marks[name] = Mark(marks.PERIOD)
+        elif is_status and key != "公開" and words <= own and not (is_flag and "" in words):
+            return  # A community's statuses say how far a thread has got, and withhold nothing.
+        elif is_status and words <= {*_PUBLIC, *_NOT_PUBLIC}:
+            self.marks[name] = Mark(marks.ONLY, _PUBLIC)
+        elif key in _FLAG_NAMES and is_yes_or_no and not (key != "公開" and column.hints):
+            self.marks[name] = Mark(_FLAG_NAMES[key])
+        elif self._layout.renamed.get(THE_REST) == IGNORE:
+            if is_status:  # Nobody means to publish these.
+                self.marks[name] = Mark(marks.EXCEPT, _NOT_PUBLIC, is_required=False)
+        elif column.is_suggestive or (not (column.is_used or is_varied) and (is_flag or is_switch)):
+            self.questions.append(column)
+
+    def _is_new_value(self, column: Column) -> bool:
+        """Whether added rows make a flag of a column that the collection has with one value."""
+        constant = self._memory.get("constant", {}).get(name_key(column.name))
+        return self._is_partial and constant is not None and column.words != {constant}
+
+    def check(self) -> None:
+        """Refuse the table if a question is open, or it lacks a column that decides."""
+        for name, mark in self.marks.items():
+            is_required = mark.is_required and not (self._is_partial and mark.kind in marks.DATED)
+            column = self.columns.get(name_key(name), Column(name, is_used=False))
+            for source in [s for s in self.sources if is_required and s not in column.sources]:
+                raise InputError(
+                    f"{source}: there is no column {name}, which says what is published; add it, "
+                    f"or stop using it with {self._option([(name, IGNORE)])}"
+                )
+        if self.questions:
+            raise self._asking(self.questions)
+
+    def _asking(self, columns: list[Column]) -> InputError:
+        def listed(column: Column) -> str:
+            cells = [*dict.fromkeys([*[c for c, _ in column.counts.most_common(8)], *column.hints])]
+            shown = [repr(cell[: marks.LONGEST_MARK]) if cell else "blank" for cell in cells]
+            shown += ["…"] * (len(column.counts) > len(cells))
+            return f"the column {column.name} ({', '.join(shown)})"
+
+        def example(column: Column) -> tuple[str, str]:
+            if any(re.match(r"\d{4}[-/年]\d", word) for word in column.words):
+                is_end = re.search(_DEADLINE_NAME, name_key(column.name))
+                return column.name, PUBLISHED_UNTIL if is_end else PUBLISHED_FROM
+            cells = [cell for cell, _ in column.counts.most_common()]
+            # The example should not be a value that looks like a draft's.
+            likely = (c for c in cells if c not in column.hints or yes_or_no(spelling(c)))
+            return column.name, f"{PUBLISHED}:{next(likely, cells[0])[:100]}"
+
+        ignored = [(column.name, IGNORE) for column in columns]
+        return InputError(
+            f"{next(iter(self.sources))}: {' and '.join(map(listed, columns))} may mark rows that "
+            "must not be published; name the values to publish (A|B for several), as in "
+            f"{self._option(map(example, columns))}, or publish the rows whatever it says with "
+            f"{self._option(ignored)} or --columns '{THE_REST}={IGNORE}'"
+        )
+
+    def _option(self, wishes: Iterable[tuple[str, str]]) -> str:
+        table = "answers." * (self._layout.name == "answers")
+        listed = ",".join(f"{table}{name}={wish}" for name, wish in wishes)
+        return "--columns " + (
+            shlex.quote(listed) if re.search(r"[^\w=:,./○×-]", listed) else listed
+        )
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        """What the next reading of this collection, and any added rows, must be read by."""
+        words = {key: column.words for key, column in self.columns.items()}
+        constant = {key: min(seen) for key, seen in words.items() if len(seen) == 1}
+        return {
+            "marks": {
+                name: [m.kind, list(m.words), m.is_required] for name, m in self.marks.items()
+            },
+            "varied": [key for key, seen in words.items() if len(seen) > 2],
+            "constant": {
+                key: word for key, word in constant.items() if yes_or_no(word) is not None
+            },
+        }
+
+    def withheld(self, cells: Cells) -> Array:
+        """Whether each row is withheld."""
+        columns = {name_key(name): texts for name, texts in self.texts_of(cells).items()}
+        withheld, blank = np.zeros(len(cells.lines), bool), pa.array([""] * len(cells.lines))
         if "title" in cells.columns:
             titles = cells.parse("title", cells.columns["title"], values.label)
-            is_marked = np.asarray(pc.match_substring_regex(titles, _MARKED_TITLE))
-            withhold("our title", is_marked, ~is_marked)
-        dated = {name: column for name, column in columns.items() if periods.is_period(name)}
-        for name, column in columns.items():
-            if (rows := self._by_marks(cells, name, column)) is not None:
-                withhold(name, rows, _is_blank(column))
-            if self._is_published_flag(name):
-                dated[name] = periods.only_dates(column)
-            is_only_a_mark = name in dated or _SAYS_UNPUBLISHED.fullmatch(bare_name(name))
-            if is_only_a_mark and self._layout.wish_for(name) in (None, PUBLISHED):
-                others.pop(name, None)
-        # No time will publish the rows that are withheld so far, so their dates are not read.
-        is_draft = withheld.copy()
-        for name, column in dated.items():
-            texts = pc.if_else(is_draft, "", cells.parse(name, column, values.label))
-            withhold(f"{name}, as dates", self._by_period(cells, name, texts), _is_blank(column))
-        return replace(cells, others=others), withheld
+            withheld |= np.asarray(pc.match_substring_regex(titles, _DRAFT_TITLE))
+        # Periods come last, because a draft's dates are often not settled, and need not be read.
+        for name, mark in sorted(self.marks.items(), key=lambda item: item[1].kind in marks.DATED):
+            if (column := self.columns.get(name_key(name))) and cells.source in column.sources:
+                texts = cells.parse(name, columns.get(name_key(name), blank), values.label)
+                texts = self._filled_down(cells, name, texts)
+                if mark.kind in marks.DATED:
+                    rows = self._outside_period(cells, name, pc.if_else(withheld, "", texts), mark)
+                else:
+                    rows = ~rows_where(texts, mark.publishes)
+                for text in pc.unique(texts.filter(rows & ~withheld))[:3].to_pylist():
+                    self.reasons[f"{name} is {repr(text[:30]) if text else 'blank'}"] = None
+                withheld |= rows
+        return withheld
 
-    def _owners_columns(self, cells: Cells) -> dict[str, Any]:
-        """A column counts under the owner's name for it, even if it is also shown or mapped."""
-        names = cells.their_names.items()
-        mapped = {theirs: cells.columns[ours] for ours, theirs in names if ours not in _PROSE}
-        columns = {**cells.others, **mapped}.items()
-        return {name: column for name, column in columns if self._layout.wish_for(name) != IGNORE}
+    def _filled_down(self, cells: Cells, name: str, texts: Any) -> Any:
+        """Rows with one id are one question, whose mark may stand only on its first row."""
+        if self._layout.name != "questions" or "question_id" not in cells.columns or not len(texts):
+            return texts
+        last_id, last_text = self._last_cells.get(name, ("", ""))
+        ids = [last_id, *values.label(cells.columns["question_id"]).to_pylist()]
+        filled = [last_text, *texts.to_pylist()]
+        if len(set(ids)) < len(ids):
+            filled = pd.Series(filled).replace("", None).groupby(ids).ffill().fillna("").tolist()
+        self._last_cells[name] = ids[-1], filled[-1]
+        return pa.array(filled[1:], values.TEXT)
 
-    def _is_published_flag(self, name: str) -> bool:
-        is_named = self._layout.wish_for(name) == PUBLISHED
-        return is_named or bool(_SAYS_PUBLISHED.fullmatch(bare_name(name)))
-
-    def _by_marks(self, cells: Cells, name: str, column: Any) -> Array | None:
-        """The rows that this column withholds at any time. None if it says nothing of that."""
-        key = bare_name(name)
-        if self._is_published_flag(name):
-            return self._by_published_flag(cells, name, column)
-        if _SAYS_UNPUBLISHED.fullmatch(key):
-            return ~np.asarray(_flags(cells, name, column, yes_publishes=False).fill_null(True))
-        if _STATUS.fullmatch(key):
-            return self._by_status(key, column)
-        if _REMARKS.fullmatch(key):
-            return _cells_like(column, UNPUBLISHED_NAME.fullmatch)
-        if key == "publishedat":  # Content management systems leave it empty in a draft.
-            is_blank = _is_blank(cells.parse(name, column, values.label))
-            return self._unmarked(key, is_blank, not is_blank.all())
-        return None
-
-    def _by_published_flag(self, cells: Cells, name: str, column: Any) -> Array:
-        if name not in self._first_columns[cells.source]:  # Earlier rows went on as published.
-            raise InputError(
-                f"{cells.source}:{cells.lines[0]}: no row before this line has {name!r}, "
-                "but later ones do; give it to the first row too, as true or false"
-            )
-        wish = self._layout.wish_for(name)
-        # A column that the owner has another use for, as 掲載区分=category, may hold other words.
-        has_other_use = wish not in (None, PUBLISHED)
-        marks = _flags(cells, name, column, yes_publishes=True, allows_other_words=has_other_use)
-        is_unclear, says_yes = np.asarray(marks.is_null()), np.asarray(marks.fill_null(False))
-        has_marks = says_yes.any() if has_other_use else wish == PUBLISHED or not is_unclear.all()
-        says_no: Array = ~(says_yes | is_unclear)
-        return says_no | self._unmarked(bare_name(name), is_unclear, bool(has_marks))
-
-    def _by_status(self, key: str, column: Any) -> Array:
-        is_unknown = _cells_like(column, lambda word: not _IN_USE.fullmatch(word))
-        has_marks = bool(_cells_like(column, _PUBLISHED.fullmatch).any())
-        is_withheld = _cells_like(column, says_unpublished)
-        return is_withheld | self._unmarked(key, is_unknown & ~is_withheld, has_marks)
-
-    def _unmarked(self, key: str, is_unclear: Array, has_marks: bool) -> Array:
-        """The unclear rows, if any row of the table is marked in this column."""
-        if has_marks:
-            self.marking.add(key)
-        is_marking = key in self.marking or (is_unclear.any() and key in self._all_marking())
-        return is_unclear & is_marking
-
-    def _by_period(self, cells: Cells, name: str, texts: Any) -> Array:
+    def _outside_period(self, cells: Cells, name: str, texts: Any, mark: Mark) -> Array:
         now = np.datetime64(dates.now())
-        starts, ends = periods.starts_and_ends(cells, name, texts)
+        starts, ends = marks.starts_and_ends(cells, name, texts, mark.kind)
         for moments in (starts, ends):
             is_coming = (moments > now) & (moments < _NEVER)
             coming = moments[is_coming].astype(str).tolist()
             self.coming_changes.update(zip(coming, cells.lines[is_coming].tolist(), strict=True))
         return np.asarray((starts > now) | (ends <= now))
-
-
-def marking_columns(batches: Iterable[Cells], layout: Layout) -> set[str]:
-    """The columns that mark any row of a table as published."""
-    publication = Publication(layout)
-    for cells in batches:
-        publication.withheld(cells)
-    return publication.marking
-
-
-def require_named_mark(cells: Cells, layout: Layout) -> None:
-    """Without the column that the owner has named as the mark, every row would be published."""
-    named = [theirs for theirs, ours in layout.renamed.items() if ours == PUBLISHED]
-    if named and not any(layout.wish_for(name) == PUBLISHED for name in cells.others):
-        raise InputError(
-            f"{cells.source}: there is no column {named[0]} to say which rows are published; name "
-            f"it with --columns NAME={PUBLISHED}, or publish all with --columns {named[0]}={IGNORE}"
-        )
-
-
-def _cells_like(column: Any, is_like: Any) -> Array:
-    marks = values.each_distinct(column, lambda word: bool(is_like(word)), pa.bool_())
-    return np.asarray(marks.fill_null(False))
-
-
-def _is_blank(column: Any) -> Array:
-    return ~_cells_like(column, bool)
-
-
-def says_unpublished(status: str) -> bool:
-    return bool(_UNPUBLISHED.search(status.lower()))
-
-
-def _flags(
-    cells: Cells, name: str, column: Any, *, yes_publishes: bool, allows_other_words: bool = False
-) -> Any:
-    """Whether each cell says that its row is published. It is null where it says neither."""
-
-    def is_published(word: str) -> bool | None:
-        if _UNPUBLISHED.search(word):
-            return False
-        if _PUBLISHED.fullmatch(word):
-            return True
-        is_date = re.match(r"\d{4}\D\d", word)  # The day of publication, or of deletion.
-        try:
-            is_yes = word not in _NO and (bool(is_date) or word in _YES or values.yes(word))
-        except ValueError as error:
-            if allows_other_words:
-                return None
-            raise ValueError(
-                "does not say whether the row is published; write 公開 or 非公開. To publish "
-                f"every row, add --columns {name}={IGNORE}"
-            ) from error
-        return is_yes == yes_publishes
-
-    return cells.parse(name, column, lambda c: values.each_distinct(c, is_published, pa.bool_()))

@@ -1,182 +1,258 @@
 """A site's own table of questions, and OpenLiveQ's listings."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
+from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ltr.data.layouts import LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, Layout
-from ltr.data.questions.faq import (
-    holds_articles,
-    may_hold_articles,
-    require_evident_answer,
-    with_answers_as_text,
-    with_article_as_answer,
-    with_owner_columns,
-)
-from ltr.data.questions.lasting_ids import derived_ids, with_earlier_ids
-from ltr.data.questions.phrasings import with_phrasings_merged
-from ltr.data.questions.publication import Publication, marking_columns, require_named_mark
+from ltr.data.layouts import ANSWERS, LISTINGS, QUESTIONS, SHOW, name_key
+from ltr.data.markup import plain_text
+from ltr.data.questions import faq
+from ltr.data.questions.answers import THREAD_COLUMNS, nested_threads, thread_cells
+from ltr.data.questions.publication import Publication
 from ltr.data.tables import values
 from ltr.data.tables.reader import (
+    LINE,
     Cells,
     complete,
     frame_cells,
     gather,
     read_cells,
-    read_rows,
     rows_frame,
+    to_frame,
 )
 from ltr.data.tables.repeats import stream_without_repeats
 from ltr.progress import log
 
-# Gives the indexed questions as `with_earlier_ids` takes them: all, or those like the given rows.
-Earlier = Callable[[pd.DataFrame | None], pd.DataFrame | None]
-
-_TEXTS = ("title", "body", "best_answer", "category")
-
-
-class Conventions(TypedDict):
-    """What a collection's table has shown of itself, and a file of a few added rows may not."""
-
-    marking_columns: list[str]  # See `Publication`.
-    has_articles: bool
+DERIVED_ID = "q[0-9a-f]{16}"
+WORDING = ("title", "body")
+_CONTENT = (*WORDING, "best_answer", "category")
+_BATCHES_KEPT = 4  # A table is read twice, unless it is this small.
+_MOST_WAITING_ROWS = 100_000
 
 
 @dataclass
 class QuestionTable:
-    """Reads a table of questions. Reading fills in the fields from `has_ids` on."""
+    """Reads a table of questions.
 
-    source: Path | pd.DataFrame
-    layout: Layout = QUESTIONS
+    `memory` is what earlier readings of the collection settled. A table that `is_partial` holds
+    rows to add to it. Reading fills in the last two fields.
+    """
+
+    source: Path | pd.DataFrame | Cells
+    columns: Mapping[str, str] | None = None
     encoding: str | None = None
-    needs_answers: bool = True  # False where the answers are in another table.
-    added_to: Conventions | None = None  # Given for a table of rows to add to a collection.
-    gives_withheld: bool = False  # The text of the unpublished rows is read, and not the others.
-    has_ids: bool = True
-    unpublished_ids: list[str] = field(default_factory=list)  # Each is "" in a table without ids.
+    sheets: Sequence[str] = ()
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    is_partial: bool = False
+    needs_answers: bool = True  # False where the answers are in another table, or there are none.
+    ignored: str | None = None  # Columns that start with this belong to the file's format.
+    # The unpublished rows: each one's id, or "" if it has none, and the hash of its wording.
+    withheld: list[tuple[str, str]] = field(default_factory=list)
     coming_changes: dict[str, int] = field(default_factory=dict)  # See `Publication`.
-    conventions: Conventions | None = None
-    _notes: set[str] = field(default_factory=set)
-    _piped: list[Cells] | None = None
+
+    def __post_init__(self) -> None:
+        layout = QUESTIONS.with_exact_ids() if self.is_partial else QUESTIONS
+        self.layout = replace(layout.with_names(self.columns), sheets=list(self.sheets))
+        self._notes: set[str] = set()
+        self._has_articles: dict[Path | str, bool] = {}  # The first rows of each sheet decide.
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """Frames of about 4 MB of text, each published question once."""
-
-        def tables() -> Iterator[Any]:
-            return map(self._with_ids, with_phrasings_merged(self._tables(), self._note))
-
-        for table in filter(len, stream_without_repeats(self.name, tables, ["question_id"])):
-            yield with_blanks_filled(rows_frame(with_answers_as_text(table)))
-
-    @property
-    def name(self) -> Path | str:
-        return "the questions frame, row" if isinstance(self.source, pd.DataFrame) else self.source
-
-    def _note(self, text: str) -> None:
-        if text not in self._notes:  # A table may be read several times.
-            self._notes.add(text)
-            log.info("%s: %s", self.name, text)
-
-    def _tables(self) -> Iterator[Any]:
-        layout, left_out = self.layout, list[int]()
-        publication = Publication(layout, lambda: self._marking_columns)
-        of_articles: dict[Path | str, bool] = {}  # The first rows of a file or sheet decide.
-        for cells in self._cells():
-            self.has_ids = "question_id" in cells.columns
-            if self.added_to is None:
-                require_named_mark(cells, layout)
-            if cells.source not in of_articles:
-                of_articles[cells.source] = self._holds_articles(cells)
-            cells, is_unpublished = publication.withheld(cells)
-            if self.gives_withheld:
-                texts = {name: cells.columns[name] for name in _TEXTS if name in cells.columns}
-                cells = replace(cells, columns=texts, others={}).where(is_unpublished)
-            elif is_unpublished.any():
-                left_out += cells.lines[is_unpublished].tolist()
-                ids = cells.columns.get("question_id", pa.nulls(len(cells.lines)))
-                self.unpublished_ids += values.label(ids.filter(is_unpublished)).to_pylist()
-                cells = cells.where(~is_unpublished)
-            cells, further = with_owner_columns(cells, layout)
-            if of_articles[cells.source] and may_hold_articles(cells):
-                cells = with_article_as_answer(cells)
-            if self.needs_answers:
-                require_evident_answer(cells)
-            if not self.has_ids:
-                self._note("there is no id column, so each question is known by its text")
-            if cells.others:
-                self._note(
-                    f"not using the column(s) {', '.join(cells.others)}; --columns YOURS=OURS maps "
-                    f"one, and YOURS={SHOW} adds it to results"
-                )
-            table = complete(cells.parsed(layout), layout)
-            yield pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **further})
-        self.coming_changes = publication.coming_changes
-        self.conventions = Conventions(
-            marking_columns=sorted(publication.marking), has_articles=any(of_articles.values())
-        )
-        if left_out:
-            lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
-            self._note(f"left out {len(left_out):,} row(s) as not published (line {lines})")
-
-    def _holds_articles(self, cells: Cells) -> bool:
-        is_known = self.added_to is not None and self.added_to["has_articles"]
-        return is_known or (self.needs_answers and holds_articles(cells))
+        self.publication.check()
+        name = next(iter(self.publication.sources), "")
+        tables = stream_without_repeats(name, lambda: _joined(self._tables()), ["question_id"])
+        for table in filter(len, tables):
+            yield with_blanks_filled(rows_frame(faq.with_answers_as_text(table)))
 
     @cached_property
-    def _marking_columns(self) -> set[str]:
-        known = self.added_to["marking_columns"] if self.added_to else ()
-        return marking_columns(self._cells(), self.layout).union(known)
+    def publication(self) -> Publication:
+        first = next(iter(self.cells()), None)
+        layout = faq.with_further_uses(self.layout, first) if first else self.layout
+        memory = self.memory.get("questions", {})
+        return Publication(self.cells(), layout, memory, is_partial=self.is_partial)
 
-    def _cells(self) -> Iterable[Cells]:
+    @property
+    def has_ids(self) -> bool:
+        return all("question_id" in ours for ours in self.publication.sources.values())
+
+    def new_memory(self) -> dict[str, Any]:
+        """What this reading has settled, once it is over."""
+        return {
+            **self.memory,
+            "questions": self.publication.memory,
+            "status_column": next((c.their_names.get("status") for c in self.cells()), None),
+            "has_articles": any(self._has_articles.values()),
+            "has_titles": any("title" in ours for ours in self.publication.sources.values()),
+        }
+
+    def cells(self) -> Iterable[Cells]:
+        """The rows under our names, published or not."""
+        return self._kept or map(self._sorted_out, self._read())
+
+    @cached_property
+    def _kept(self) -> list[Cells]:
+        is_pipe = isinstance(self.source, Path) and self.source.is_fifo()
+        first = list(islice(self._read(), None if is_pipe else _BATCHES_KEPT + 1))
+        return list(map(self._sorted_out, first)) if is_pipe or len(first) <= _BATCHES_KEPT else []
+
+    def _read(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):
             return [frame_cells(self.source, self.layout)]
-        if self.source.is_file():
-            return read_cells(self.source, self.layout, self.encoding)
-        if self._piped is None:  # A pipe cannot be read twice.
-            self._piped = list(read_cells(self.source, self.layout, self.encoding))
-        return self._piped
+        if isinstance(self.source, Cells):
+            return [self.source]
+        return read_cells(self.source, self.layout, self.encoding)
 
-    def _with_ids(self, table: Any) -> Any:
-        if table["question_id"][0].as_py():
-            return table
-        return table.set_column(0, "question_id", pa.array(derived_ids(table), values.TEXT))
+    def _sorted_out(self, cells: Cells) -> Cells:
+        """`cells` with a list of answers told from their number, and an article as the answer."""
+        columns, names = dict(cells.columns), dict(cells.their_names)
+        others = {
+            name: column
+            for name, column in cells.others.items()
+            if name not in THREAD_COLUMNS and name != "answer_html"  # `questions()` gives these.
+            if not (
+                self.ignored and name.startswith(self.ignored) and not self.layout.wish_for(name)
+            )
+        }
+        if names.get("answer_count") == "answers" and _holds_lists(columns["answer_count"]):
+            columns["answers"], _ = columns.pop("answer_count"), names.pop("answer_count")
+        elif _holds_lists(others.get("answers")) and not self.layout.wish_for("answers"):
+            columns["answers"] = others.pop("answers")
+        theirs = self.memory.get("status_column")
+        if self.is_partial and theirs and "status" in names and theirs not in others:
+            names["status"] = theirs  # Added rows may use our name for the owner's column.
+        cells = replace(cells, columns=columns, others=others, their_names=names)
+        if cells.source not in self._has_articles and len(cells.lines):
+            is_known = self.is_partial and self.memory.get("has_articles", False)
+            is_seen = self.needs_answers and faq.holds_articles(cells)
+            self._has_articles[cells.source] = is_known or is_seen
+        if self._has_articles.get(cells.source) and faq.may_hold_articles(cells):
+            columns["best_answer"], names["best_answer"] = columns.pop("body"), names.pop("body")
+        return cells
+
+    def _note(self, source: Path | str, text: str) -> None:
+        if text not in self._notes and not isinstance(self.source, Cells):
+            self._notes.add(text)  # A table may be read several times.
+            log.info("%s: %s", source, text)
+
+    def _tables(self) -> Iterator[Any]:
+        self.withheld, left_out, publication = [], list[int](), self.publication
+        marks = set(map(name_key, publication.marks))
+        for cells in self.cells():
+            is_withheld = publication.withheld(cells)
+            if self.memory.get("held_back") and not self.is_partial:  # See `ltr.migration`.
+                is_withheld |= np.isin(wordings_of(cells), self.memory["held_back"])
+            if is_withheld.any():
+                rows, cells = cells.where(is_withheld), cells.where(~is_withheld)
+                ids = values.label(rows.columns.get("question_id", pa.nulls(len(rows.lines))))
+                self.withheld += zip(ids.to_pylist(), wordings_of(rows), strict=True)
+                left_out += rows.lines.tolist()
+            cells, further = faq.with_owner_columns(cells, self.layout)
+            unused = {a: b for a, b in cells.others.items() if name_key(a) not in marks}
+            if self.needs_answers and not isinstance(self.source, Cells):
+                faq.require_evident_answer(replace(cells, others=unused))
+            if unused:
+                uses = f"--columns YOURS=OURS maps one, and YOURS={SHOW} adds it to results"
+                self._note(cells.source, f"not using the column(s) {', '.join(unused)}; {uses}")
+            yield self._parsed(cells, further)
+        self.coming_changes |= publication.coming_changes
+        if left_out:
+            lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
+            reasons = "".join(f"; {reason}" for reason in islice(publication.reasons, 5))
+            text = f"left out {len(left_out):,} row(s) as not published (line {lines}{reasons})"
+            self._note(cells.source, text)
+
+    def _parsed(self, cells: Cells, further: dict[str, Any]) -> Any:
+        table = complete(cells.parsed(self.layout), self.layout)
+        columns = dict(zip(table.column_names, table.columns, strict=True)) | further
+        cells.parse("best_answer", table["best_answer"].combine_chunks(), faq.simple_markup)
+        if "question_id" not in cells.columns:
+            self._note(cells.source, "there is no id column, so each question is known by its text")
+            columns["question_id"] = pa.array(hashes_of(table), values.TEXT)
+        if "answers" in cells.columns:
+            layout, memory = ANSWERS.with_names(self.columns), self.memory.get("answers", {})
+            threads, changes = nested_threads(cells, layout, memory)
+            self.coming_changes |= changes
+            rows = [(best, "", "") for best in table["best_answer"].to_pylist()]
+            counts = table["answer_count"].to_numpy().copy()
+            for row, answers in threads.items():
+                texts = [answer | {"body": plain_text(answer["body"])} for answer in answers]
+                rows[row] = thread_cells(rows[row][0], texts)
+                counts[row] = len(answers) if np.isnan(counts[row]) else counts[row]
+            for place, name in enumerate(THREAD_COLUMNS):
+                columns[name] = pa.array([row[place] for row in rows], values.TEXT)
+            columns["answer_count"] = pa.array(counts)
+        return pa.table(columns)
 
 
-def with_lasting_ids(
-    table: QuestionTable, earlier: Earlier | None, *, is_whole: bool
-) -> Iterator[pd.DataFrame]:
-    """The table's batches. If it has no ids, its questions take those of the `earlier` ones."""
-    batches = table.batches()
-    first = list(islice(batches, 1))
-    if table.has_ids or earlier is None or not first:
-        yield from chain(first, batches)
-    elif is_whole:
-        known, whole = earlier(None), chain(first, batches)
-        yield from whole if known is None else with_earlier_ids(whole, known, is_whole=True)
-    else:
-        added = [*first, *batches]
-        known = earlier(pd.concat(added))
-        yield from added if known is None else with_earlier_ids(added, known, is_whole=False)
+def _holds_lists(column: Any) -> bool:
+    is_text = column is not None and column.type == values.TEXT
+    return is_text and bool(pc.any(pc.starts_with(column, "[")).as_py())
 
 
-def withheld_ids(table: QuestionTable, earlier: Earlier | None) -> list[str]:
-    """The ids of the unpublished rows, once `table` has been read. Without ids, wording decides."""
-    if table.has_ids or not table.unpublished_ids:
-        return list(filter(None, table.unpublished_ids))
-    batches = with_lasting_ids(replace(table, gives_withheld=True), earlier, is_whole=False)
-    return [name for batch in batches for name in batch["question_id"]]
+def hashes_of(table: Any, columns: Sequence[str] = _CONTENT) -> list[str]:
+    """A hash of each row's text, in which the kind and number of blanks do not count.
+
+    With the default columns it is the id of a new question that has none.
+    """
+    rows = zip(*(table[name].to_numpy() for name in columns), strict=True)
+    texts = (" ".join(normalize("NFC", "\0".join(row)).split()).encode() for row in rows)
+    return ["q" + hashlib.blake2b(text, digest_size=8).hexdigest() for text in texts]
 
 
-def read_question_batches(
-    path: Path | str, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
-) -> Iterator[pd.DataFrame]:
-    return QuestionTable(Path(path), QUESTIONS.with_names(columns), encoding).batches()
+def wordings_of(cells: Cells) -> list[str]:
+    blank = pa.nulls(len(cells.lines))
+    return hashes_of(
+        pa.table({n: values.label(cells.columns.get(n, blank)) for n in WORDING}), WORDING
+    )
+
+
+def _joined(tables: Iterable[Any]) -> Iterator[Any]:
+    """The tables, with the rows of one id as one question even if a batch ends among them."""
+    waiting = None
+    for table in filter(len, tables):
+        if waiting is not None:
+            goes_on = waiting["question_id"][-1] == table["question_id"][0]
+            if goes_on and len(waiting) < _MOST_WAITING_ROWS:
+                table = pa.concat_tables([waiting, table], promote_options="default")
+            else:
+                yield _with_wordings_joined(waiting)
+        waiting = table
+    if waiting is not None:
+        yield _with_wordings_joined(waiting)
+
+
+def _with_wordings_joined(table: Any) -> Any:
+    """Of rows that share an id and differ only in their title, the later become `keywords`."""
+    if pc.count_distinct(table["question_id"]).as_py() == len(table):
+        return table
+    rows = to_frame(table)
+    shared = rows.drop(columns=["title", "keywords", "status", LINE], errors="ignore")
+    groups = pd.util.hash_pandas_object(shared, index=False).to_numpy()
+    firsts = pd.Series(np.arange(len(rows))).groupby(groups).transform("first").to_numpy()
+    is_varied = rows["title"].groupby(groups).transform("nunique") > 1
+    is_later = is_varied & (rows["best_answer"] != "") & (firsts != np.arange(len(rows)))
+    if not is_later.any():
+        return table
+    keywords = rows["keywords"].fillna("").tolist() if "keywords" in rows else [""] * len(rows)
+    lines = {first: keywords[first].splitlines() for first in firsts[is_later]}
+    for row in np.flatnonzero(is_later).tolist():
+        lines[firsts[row]] += [rows["title"].iat[row], *keywords[row].splitlines()]
+    for first, texts in lines.items():
+        keywords[first] = "\n".join(dict.fromkeys(texts))
+    table = table.drop_columns(["keywords"] * ("keywords" in rows))
+    return table.append_column("keywords", pa.array(keywords, values.TEXT)).filter(
+        ~is_later.to_numpy()
+    )
 
 
 def with_blanks_filled(questions: pd.DataFrame) -> pd.DataFrame:
@@ -197,10 +273,3 @@ def read_listing_batches(path: Path, encoding: str | None) -> Iterator[pd.DataFr
 
     tables = stream_without_repeats(path, read, ["query_id", "question_id"])
     return (rows_frame(table) for table in tables if len(table))
-
-
-def read_question_ids(path: Path | str, *, encoding: str | None = None) -> list[str]:
-    """One id a line, or the id column of a table, exactly as written."""
-    ids = read_rows(Path(path), QUESTION_IDS.with_exact_ids(), encoding)["question_id"].to_pylist()
-    # A spreadsheet pads short rows with separators.
-    return list(dict.fromkeys(filter(None, (id_.rstrip(",; ") for id_ in ids))))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from ltr.progress import log
 from ltr.storage import Array
 
 _ROWS_ABOVE = 20
+_SHORTEST_PROSE = 25
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum|合計|総計|小計|計):?$"
 
 
@@ -85,6 +86,31 @@ def find_header(grid: Grid, layout: Layout | None) -> Header | None:
         elif layout.order and is_sure and not is_alone:
             best = Header(layout.order, line, layout.least, is_written=False)
     return best
+
+
+def numbered_header(grid: Grid, layout: Layout | None) -> Header | None:
+    """The names 1, 2, ... if `--columns` gives numbers and the file has no header of its own."""
+    if layout is None or layout.order or not any(map(str.isdecimal, layout.renamed)):
+        return None
+    named = {theirs: ours for theirs, ours in layout.renamed.items() if not theirs.isdecimal()}
+    if own := find_header(grid, replace(layout, renamed=named)):
+        return own
+    # Lone cells above a wider table are its heading, unless they are sentences.
+    first, width = int(np.argmax(grid.filled > 1)), int(grid.widths.max())
+    first = 0 if any(is_prose(grid.row(number)) for number in range(first)) else first
+    names = [str(number + 1) for number in range(width)]
+    return Header(names, int(grid.lines[first]) - 1, min(width, 2), is_written=False)
+
+
+def is_prose(texts: list[str]) -> bool:
+    """Whether most of these cells are sentences, rather than names, codes or addresses."""
+    texts = [text.strip() for text in texts if text.strip()]
+    sentences = (
+        re.search(r"[。！？]|\w[.!?]$|です|ます|ださい|ません|</", text)
+        or (len(text) >= _SHORTEST_PROSE and re.search("[ぁ-ん]| [a-z]+ ", text))
+        for text in texts
+    )
+    return 2 * sum(map(bool, sentences)) >= max(len(texts), 1)
 
 
 def _starts_with_id(names: Sequence[str], found: dict[str, int]) -> bool:

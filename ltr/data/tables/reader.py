@@ -1,7 +1,9 @@
 """The one place where tables are read: any format in, parsed columns and their lines out."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,11 +12,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import UNPUBLISHED_NAME, Layout, name_key
+from ltr.data.layouts import Layout, name_key
 from ltr.data.tables import records, values
 from ltr.data.tables.grid import Grid, split_blocks
-from ltr.data.tables.header import Header, find_header, first_and_all, rows_below, separator_of
-from ltr.data.tables.headerless import numbered_header, refuse_headerless_questions
+from ltr.data.tables.header import (
+    Header,
+    find_header,
+    first_and_all,
+    numbered_header,
+    rows_below,
+    separator_of,
+)
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.parallel import read_ahead
@@ -26,6 +34,8 @@ SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 RECORD_SUFFIXES = (*JSON_SUFFIXES, *SHEET_SUFFIXES, ".parquet")
 SUFFIXES = (".tsv", ".csv", ".txt", *RECORD_SUFFIXES)
 LINE = "line"
+ALL = ["*"]  # As `Layout.sheets`: all that have the columns.
+_SQUAD_PARTS = ("questions", "queries", "qrels")
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Cells:
     header: Sequence[str] = ()
     their_names: Mapping[str, str] = field(default_factory=dict)
     others: Mapping[str, Any] = field(default_factory=dict)
+    sheet: str = ""  # The name of the sheet or JSON list that holds them.
+    is_workbook: bool = False
 
     def parsed(self, layout: Layout) -> Any:
         """An Arrow table of the layout's columns that are there, and `line`."""
@@ -49,9 +61,12 @@ class Cells:
     def parse(self, name: str, column: Any, parser: values.Parser) -> Any:
         """One column, with the file and line in the message of any fault."""
         try:
+            if self.is_workbook and column.type == values.TEXT:
+                problem = "is a formula without a value; mend it, and save the workbook in Excel"
+                values.refuse(pc.starts_with(column, records.FORMULA_ERROR), problem)
             return parser(column)
         except values.BadCellError as error:
-            value = records.cell_text(column[error.row].as_py())
+            value = records.cell_text(column[error.row].as_py()).lstrip(records.FORMULA_ERROR)
             shown = repr(value if len(value) <= 40 else value[:40] + "…")
             where = f"{self.source}:{self.lines[error.row]}"
             raise InputError(f"{where}: {name} {shown} {error.problem}") from error
@@ -71,7 +86,7 @@ class Cells:
 def read_table(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     """Any table with a header, every cell as trimmed text; an empty cell is ""."""
     tables = [
-        pa.table({name: values.label(column) for name, column in cells.columns.items()})
+        pa.table({a: cells.parse(a, column, values.label) for a, column in cells.columns.items()})
         for cells in read_cells(Path(path), None, encoding)
     ]
     if not tables:
@@ -118,8 +133,12 @@ def read_cells(path: Path, layout: Layout | None, encoding: str | None) -> Itera
     suffix = suffix_of(path)
     if suffix in SHEET_SUFFIXES:
         return _sheet_cells(path, layout)
-    if suffix == ".parquet":
-        return _record_cells(path, records.parquet_batches(path), layout)
+    if layout and layout.name in _SQUAD_PARTS and records.is_squad(path):
+        table = records.squad_table(path, encoding, layout.name)
+        return record_cells(f"{path}, item", [(table, np.arange(len(table)) + 1)], layout)
+    if suffix == ".parquet" or (path.is_dir() and any(path.glob("*.parquet"))):
+        shards = records.shards_of(path)
+        return chain(*(record_cells(s, records.parquet_batches(s), layout) for s in shards))
     if suffix in JSON_SUFFIXES:
         return _json_cells(path, layout, encoding)
     return text_cells(path, TextFile(path, encoding), layout)
@@ -167,6 +186,8 @@ def _plain(column: Any) -> Any:
     array = column.combine_chunks()
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if pa.types.is_nested(array.type):
+        return records.text_array(array.to_pylist())
     return values.as_text(array) if array.type in (pa.string(), values.TEXT, pa.null()) else array
 
 
@@ -180,6 +201,8 @@ def _positions(where: Path | str, names: Sequence[str], layout: Layout | None) -
             raise InputError(
                 f"{where}: no column {missing[0]} among {', '.join(names)[:200]!r}; name the "
                 "columns in a header, or map yours with --columns YOURS=OURS"
+                + " (YOURS may be a number, counted from 1)"
+                * (not layout.order)
             )
         keys = [name_key(name) for name in names]
         repeated = [names[n] for n in found.values() if keys.count(keys[n]) > 1]
@@ -199,45 +222,101 @@ def _cells(
     columns = {name: column(position) for name, position in found.items()}
     if layout is None or not layout.extras:
         return Cells(source, columns, lines)
-    header = [name.strip() for name in names]
+    header = [name.strip() or f"column {n + 1}" for n, name in enumerate(names)]
     # A name may stand twice, and neither column may be overlooked.
     header = [name + " " * header[:n].count(name) for n, name in enumerate(header)]
-    others = {a: column(n) for n, a in enumerate(header) if a.strip() and n not in found.values()}
+    others = {a: column(n) for n, a in enumerate(header) if n not in found.values()}
     return Cells(source, columns, lines, header, {a: header[n] for a, n in found.items()}, others)
 
 
-def _record_cells(
+def record_cells(
     source: Path | str, batches: Iterable[tuple[Any, Array]], layout: Layout | None
 ) -> Iterator[Cells]:
+    """Arrow tables, each with the lines of its rows."""
     for table, lines in batches:
+        table = table.flatten()
         names, columns = table.column_names, [_plain(column) for column in table.columns]
         found = _positions(f"{source}:{lines[0]}" if len(lines) else source, names, layout)
         yield _cells(source, names, found, columns.__getitem__, lines, layout)
 
 
 def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iterator[Cells]:
-    """JSON Lines, or the lists in a JSON document whose objects fit the layout best."""
-    lists = records.json_lists(path, encoding) if suffix_of(path) == ".json" else {}
-    if not lists:
-        yield from _record_cells(path, records.json_batches(path, encoding), layout)
-    lists = _published(path, lists) if layout and layout.extras else lists
-    headers = {name: table.column_names for name, table in lists.items()}
-    chosen = (layout.best_fitting(headers) if layout else []) or list(lists)[:1]
-    if len(lists) > 1:
-        log.info(
-            "%s: reading the list(s) %s, of %d", path, ", ".join(chosen) or "at the top", len(lists)
+    """JSON Lines, or lists in a JSON document."""
+    try:
+        document = records.json_document(path, encoding) if suffix_of(path) == ".json" else None
+        lists = records.json_lists(document)
+        tables = {name: records.table_of(objects) for name, objects in lists.items()}
+    except RecursionError as error:
+        raise InputError(f"{path}: this JSON is nested too deeply; give a list") from error
+    if not tables and isinstance(document, dict) and document:
+        tables = {"": records.table_of([document])}
+    if not tables:
+        batches = records.json_batches(path, encoding) if document is None else ()
+        yield from record_cells(path, batches, layout)
+        return
+    headers = {name: table.column_names for name, table in tables.items()}
+    if layout and isinstance(document, dict) and not _fitting(headers, layout):
+        tables[""] = records.table_of([document])  # The file is a single row.
+        headers[""] = tables[""].column_names
+    for name in _chosen_parts(path, "list", headers, layout):
+        batch = tables[name], np.arange(len(tables[name])) + 1
+        for cells in record_cells(f"{path}{f'[{name}]' if name else ''}, item", [batch], layout):
+            yield replace(cells, sheet=name)
+
+
+def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
+    sheets = records.sheets(path, [] if not layout or layout.sheets == ALL else layout.sheets)
+    opened, headers = {}, {}
+    for name, grids in sheets.items():
+        first, opened[name] = first_and_all(grids)
+        if first is not None or (layout and name in layout.sheets):
+            header = first and (numbered_header(first, layout) or find_header(first, layout))
+            headers[name] = header.names if header else ()
+    for name in _chosen_parts(path, "sheet", headers, layout):
+        source = path.with_name(f"{path.name}[{name}]") if len(headers) > 1 else path
+        for cells in _grid_cells(source, opened[name], layout):
+            yield replace(cells, sheet=name, is_workbook=True)
+
+
+def _chosen_parts(
+    path: Path, kind: str, headers: Mapping[str, Sequence[str]], layout: Layout | None
+) -> list[str]:
+    """The sheets or lists to read. Of several with questions, some may not be public."""
+    chosen = (_fitting(headers, layout) if layout else []) or list(headers)[:1]
+    if layout and layout.sheets and layout.sheets != ALL:
+        chosen = [name for name in headers if name in layout.sheets]
+        if missing := [name for name in layout.sheets if name not in headers]:
+            raise InputError(f"{path}: there is no {kind} {missing[0]!r}; correct --sheets")
+    elif layout and layout.extras and len(chosen) > 1 and not layout.sheets:
+        remedy = f"name those to publish, as in --sheets {shlex.quote(chosen[0])}, or A,B for two"
+        raise InputError(
+            f"{path}: the {kind}s {', '.join(chosen)} all hold {layout.name}; "
+            + (remedy if layout.name == "questions" else "keep one")
         )
-    for name in chosen:
-        batch = lists[name], np.arange(len(lists[name])) + 1
-        yield from _record_cells(f"{path}{f'[{name}]' if name else ''}, item", [batch], layout)
+    if kind == "sheet" and (others := [name for name in headers if name not in chosen]):
+        log.info("%s: not reading the sheet(s) %s", path, ", ".join(others))
+    return chosen
 
 
-def _published(path: Path, parts: dict[str, Any]) -> dict[str, Any]:
-    """The sheets or lists whose names do not mark them as drafts."""
-    drafts = [name for name in parts if UNPUBLISHED_NAME.search(name)]
-    if drafts:
-        log.info("%s: leaving out %s, as not published", path, ", ".join(drafts))
-    return {name: part for name, part in parts.items() if name not in drafts}
+def _fitting(headers: Mapping[str, Sequence[str]], layout: Layout) -> list[str]:
+    """The sheets or lists that have the columns of this table."""
+    found = {part: layout.positions(header) for part, header in headers.items()}
+    found = {part: ours for part, ours in found.items() if not layout.missing(ours)}
+    if layout.name != "questions":
+        return [part for part in found if len(found[part]) == max(map(len, found.values()))]
+    ranks = {
+        part: tuple(name in ours for name in ("best_answer", "title", "body"))
+        for part, ours in found.items()
+    }
+
+    def is_lesser(part: str, other: str) -> bool:
+        # A list within a list is a category's questions, or a question's comments.
+        inner, outer = sorted((part, other), key=len, reverse=True)
+        is_nested = not outer or inner.startswith(f"{outer}.")
+        is_note = ranks[part] == (False, False, True)  # Such as a sheet that lists the revisions.
+        return (is_nested or is_note) and ranks[part] < ranks[other]
+
+    return [part for part in found if not any(is_lesser(part, other) for other in found)]
 
 
 def _grid_cells(
@@ -250,7 +329,6 @@ def _grid_cells(
     if header is None and layout is not None and layout.order:
         header = Header(layout.order, 0, layout.least, is_written=False)
     if header is None:
-        refuse_headerless_questions(path, first, layout)
         widest = int(first.filled[:20].argmax())
         header = Header(first.row(widest), int(first.lines[widest]), 1)
     found = _positions(f"{path}:{header.line}", header.names, layout)
@@ -259,28 +337,3 @@ def _grid_cells(
     for grid in grids:
         grid = rows_below(path, grid, header)
         yield _cells(path, header.names, found, grid.column, grid.lines, layout)
-
-
-def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
-    """The sheets whose headers fit best; if none has one, the first that has anything."""
-    opened = [(name, *first_and_all(grids)) for name, grids in records.sheets(path)]
-    filled = {name: (first, grids) for name, first, grids in opened if first is not None}
-    filled = _published(path, filled) if layout and layout.extras else filled
-    found = {name: find_header(first, layout) for name, (first, _) in filled.items()}
-    headers = {name: header.names for name, header in found.items() if header}
-    chosen = (layout.best_fitting(headers) if layout else []) or list(filled)[:1]
-    if len(filled) > 1:
-        log.info("%s: reading the sheet(s) %s, of %d", path, ", ".join(chosen), len(opened))
-    for name in chosen:
-        source = path.with_name(f"{path.name}[{name}]") if len(filled) > 1 else path
-        yield from map(_without_errors, _grid_cells(source, filled[name][1], layout))
-
-
-def _without_errors(cells: Cells) -> Cells:
-    for name, column in cells.columns.items():
-        for row in np.flatnonzero(pc.starts_with(column, records.FORMULA_ERROR))[:1]:
-            raise InputError(
-                f"{cells.source}:{cells.lines[row]}: {name} {column[row].as_py()[1:]!r} is the "
-                "error of a formula; mend that cell"
-            )
-    return cells

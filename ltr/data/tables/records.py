@@ -1,12 +1,12 @@
 """The formats that are not delimited text: JSON, Parquet and Excel workbooks."""
 
+import hashlib
 import io
 import json
 import re
 import zipfile
 import zlib
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any
@@ -15,13 +15,19 @@ import numpy as np
 import pyarrow as pa
 
 from ltr.data.tables.grid import Grid, grid_of
-from ltr.data.tables.source import BLOCK_BYTES, TextFile, open_bytes, text_blocks
+from ltr.data.tables.source import BLOCK_BYTES, TextFile, open_bytes, suffix_of, text_blocks
 from ltr.data.tables.values import TEXT
 from ltr.errors import InputError
 from ltr.storage import Array
 
+Record = dict[str, Any]
+
 FORMULA_ERROR = "\ufdd0"  # Unicode keeps this for programs, so no text starts with it.
-_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^>]*\bt=)"e"([^>]*(?<!/)>.*?<(?:\w+:)?v>)', re.S)
+SHARD = re.compile(r"(.+)-\d+-of-(\d+)(?:-\w+)?\.parquet")  # As in train-00000-of-00002.parquet.
+# The XML of a cell that is not empty: its prefix, its attributes and its content.
+_CELL = re.compile(rb"<(\w+:|)c\b([^<>]*)(?<!/)>(.*?)</\1c>", re.S)
+_MOST_EMPTY_CELLS = 2_000_000
+_GROUP_NAMES = ("category", "カテゴリ", "name", "title", "group")
 _SHEET_ROWS = 4096
 _DAMAGED = (OSError, EOFError, BadGzipFile, zlib.error)
 
@@ -34,6 +40,10 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, np.ndarray | tuple):
+        value = list(value)
+    if isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value)):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, list):
         return " > ".join(map(cell_text, value))
     return str(value)
@@ -68,64 +78,134 @@ def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]
             records.append(record)
             lines.append(line)
         if any(records):
-            table = _table_of(records, names)
+            table = table_of(records, names)
             names = table.column_names
             yield table, np.array(lines)
 
 
-def _table_of(records: list[dict[str, Any]], known: Sequence[str] = ()) -> Any:
+def table_of(records: list[Record], known: Sequence[str] = ()) -> Any:
     records = list(map(_flattened, records))
     names = dict.fromkeys(name for record in [known, *records] for name in record)
     return pa.table({name: text_array([row.get(name) for row in records]) for name in names})
 
 
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
-    """Plain columns for the nested forms of WordPress, schema.org and chatbot tools."""
-    flat = {
-        name: value.get("rendered", value.get("text", value)) if isinstance(value, dict) else value
-        for name, value in record.items()
-    }
+def _flattened(record: Record) -> Record:
+    """An inner object's fields become columns such as `meta.draft`, so that none goes unseen.
+
+    WordPress keeps a text under `rendered`, schema.org under `text`, and chatbot tools list a
+    question's wordings under `questions`.
+    """
+    flat = {}
+    for name, value in record.items():
+        if not isinstance(value, dict):
+            flat[name] = value
+            continue
+        for key, inner in _flattened(value).items():
+            flat[name if key in ("rendered", "text") else f"{name}.{key}"] = inner
     if "acceptedAnswer" in flat and "name" in flat:
         flat["title"] = flat.pop("name")
     wordings = flat.get("questions")
     if isinstance(wordings, list) and wordings and all(isinstance(w, str) for w in wordings):
-        first, *others = wordings
-        del flat["questions"]
+        first, *others = flat.pop("questions")
         flat |= {"question": first, "phrasings": "\n".join(others)}
     return flat
 
 
-def json_lists(path: Path, encoding: str | None) -> dict[str, Any]:
-    """A table for each list of objects in a JSON document, by its keys. JSON Lines has none."""
+def json_document(path: Path, encoding: str | None) -> Any:
+    """The content of a `.json` file, or None if it is JSON Lines."""
     text = TextFile(path, encoding)
     first, *others = [line.strip() for line in text.head if line.strip()] or ["{}"]
     if first.startswith("{") and first.endswith("}") and others[:1] and others[0].startswith("{"):
-        return {}
+        return None
     try:
-        document = json.loads(b"".join(text) or b"{}", strict=False)
+        return json.loads(b"".join(text) or b"{}", strict=False)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: broken JSON ({error.msg}); mend it") from error
-    except RecursionError as error:
+
+
+def json_lists(
+    value: Any, name: str = "", group: Mapping[str, Any] = {}
+) -> dict[str, list[Record]]:
+    """Each list of objects in a JSON document, under its keys joined by dots.
+
+    An object that holds a list is a group, such as a category. The objects in that list get the
+    group's name as their category, and its other fields as columns, since it may be a draft.
+    """
+    lists: dict[str, list[Record]] = {}
+    for each in value if isinstance(value, list) else [value]:
+        if not isinstance(each, dict):
+            continue
+        passed = dict(group)
+        if isinstance(value, list):
+            lists.setdefault(name, []).append(passed | each)
+            fields = {k: v for k, v in each.items() if not isinstance(v, list)}
+            if label := next((key for key in _GROUP_NAMES if key in fields), None):
+                passed["category"] = [*passed.get("category", ()), fields.pop(label)]
+            for key in fields.keys() - {"id", "slug", "description"}:
+                passed[f"{name.rpartition('.')[2] or 'group'}.{key}"] = fields[key]
+        for key, inner in each.items():
+            if isinstance(inner, list | dict):
+                for path, found in json_lists(inner, f"{name}.{key}".lstrip("."), passed).items():
+                    lists.setdefault(path, []).extend(found)
+    return lists
+
+
+def is_squad(path: Path) -> bool:
+    """Whether this is a reading-comprehension set in SQuAD's JSON, or as hubs store that."""
+    if suffix_of(path) == ".json":
+        with open_bytes(path) as stream:
+            return bool(
+                re.search(rb'(?s)"paragraphs"\s*:.*"(qas|context)"\s*:', stream.read(2**16))
+            )
+    is_parquet = path.is_dir() or suffix_of(path) == ".parquet"
+    names = next(parquet_batches(shards_of(path)[0]))[0].column_names if is_parquet else ()
+    return {"id", "context", "question", "answers"} <= set(names)
+
+
+def squad_table(path: Path, encoding: str | None, part: str) -> Any:
+    """The passages as `questions`, the questions as `queries`, or which go together as `qrels`.
+
+    A passage's id is a hash of its text, so it is the same in every split and every format.
+    """
+    try:
+        if suffix_of(path) == ".json":
+            rows = [
+                asked | {"title": article.get("title", ""), "context": paragraph["context"]}
+                for article in json_document(path, encoding)["data"]
+                for paragraph in article["paragraphs"]
+                for asked in paragraph["qas"] or [{"is_impossible": True}]
+            ]
+        else:
+            tables = (table for shard in shards_of(path) for table, _ in parquet_batches(shard))
+            rows = [row for table in tables for row in table.to_pylist()]
+        passages, queries = {}, []
+        for row in rows:
+            key = "p" + hashlib.blake2b(row["context"].encode(), digest_size=8).hexdigest()
+            title = row.get("title", "")
+            body = row["context"].removeprefix(f"{title} [SEP] ")  # JSQuAD repeats the title.
+            passages[key] = {"question_id": key, "title": title, "body": body}
+            if not row.get("is_impossible") and '"text": []' not in cell_text(row["answers"]):
+                pair = {"query_id": row["id"], "question_id": key, "grade": 1}
+                queries.append(pair | {"text": row["question"]})
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: not in SQuAD's layout ({error}); fetch it again") from error
+    return table_of([*passages.values()] if part == "questions" else queries)
+
+
+def shards_of(path: Path) -> list[Path]:
+    """The files of one table: a folder's Parquet files, all the shards of a split, or one file."""
+    if path.is_dir():
+        return sorted(path.glob("*.parquet")) or [path]
+    if not (named := SHARD.fullmatch(path.name)):
+        return [path]
+    others = ((file, SHARD.fullmatch(file.name)) for file in sorted(path.parent.iterdir()))
+    shards = [file for file, match in others if match and match.groups() == named.groups()]
+    if len(shards) != int(named[2]):
         raise InputError(
-            f"{path}: this JSON is nested too deeply; give a list of objects"
-        ) from error
-    lists: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    waiting: deque[tuple[tuple[str, ...], Any]] = deque([((), document)])
-    while waiting:
-        keys, value = waiting.popleft()
-        objects = [
-            x for x in (value if isinstance(value, list) else [value]) if isinstance(x, dict)
-        ]
-        lists.setdefault(keys, []).extend(objects)
-        waiting += (
-            ((*keys, key), inner)
-            for each in objects
-            for key, inner in each.items()
-            if isinstance(inner, list | dict)
+            f"{path}: {len(shards)} of its {int(named[2])} shards are here; fetch the others, or "
+            "rename a shard to read it alone"
         )
-    if isinstance(document, dict) and any(map(any, list(lists.values())[1:])):
-        del lists[()]  # The wrapper's own title is not a question's.
-    return {".".join(keys): _table_of(objects) for keys, objects in lists.items() if any(objects)}
+    return shards
 
 
 def parquet_batches(path: Path) -> Iterator[tuple[Any, Array]]:
@@ -147,8 +227,8 @@ def parquet_batches(path: Path) -> Iterator[tuple[Any, Array]]:
             raise InputError(f"{path}: not a whole Parquet file; export it again") from error
 
 
-def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
-    """The name and rows of each visible sheet."""
+def sheets(path: Path, named: Sequence[str] = ()) -> dict[str, Iterator[Grid]]:
+    """The rows of each sheet that is `named`, or else of each visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def grids(name: str) -> Iterator[Grid]:
@@ -168,21 +248,52 @@ def sheets(path: Path) -> list[tuple[str, Iterator[Grid]]]:
     damaged = InputError(f"{path}: not a readable workbook; save it as .xlsx, without a password")
     with open_bytes(path) as stream:
         try:
-            book = CalamineWorkbook.from_filelike(_with_errors_marked(stream))
+            book = CalamineWorkbook.from_filelike(_checked_workbook(path, stream))
         except (CalamineError, zipfile.BadZipFile, *_DAMAGED) as error:
             raise damaged from error
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    return [(name, grids(name)) for name in visible]
+    return {name: grids(name) for name in book.sheet_names if name in (named or visible)}
 
 
-def _with_errors_marked(workbook: IO[bytes]) -> IO[bytes]:
-    """Calamine reads `#REF!` as an empty cell, so such a cell is turned into marked text."""
+def _checked_workbook(path: Path, workbook: IO[bytes]) -> IO[bytes]:
+    """A copy that calamine can read safely. It would fill in every empty cell of a sheet."""
     if not zipfile.is_zipfile(workbook):
         workbook.seek(0)
         return workbook
-    copy, marked = io.BytesIO(), rb'\1"str"\2' + FORMULA_ERROR.encode()
+    copy = io.BytesIO()
     with zipfile.ZipFile(workbook) as source, zipfile.ZipFile(copy, "w") as target:
         for name in source.namelist():
-            target.writestr(name, _ERROR_CELL.sub(marked, source.read(name)))
+            content = source.read(name)
+            if "worksheets/" in name:
+                _refuse_far_cells(path, content)
+                content = _CELL.sub(_with_error_marked, content)
+            target.writestr(name, content)
     copy.seek(0)
     return copy
+
+
+def _refuse_far_cells(path: Path, sheet: bytes) -> None:
+    cells = re.findall(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>', sheet)
+    lowest = max(cells, key=lambda cell: int(cell[1]), default=(b"A", b"1"))
+    widest = max(cells, key=lambda cell: (len(cell[0]), cell[0]), default=lowest)
+    width = sum((letter - 64) * 26**place for place, letter in enumerate(widest[0][::-1]))
+    if width * int(lowest[1]) > _MOST_EMPTY_CELLS + 20 * len(cells):
+        far = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (lowest, widest)))
+        raise InputError(
+            f"{path}: a sheet reaches to {far}, which is over the limit of {_MOST_EMPTY_CELLS:,} "
+            "empty cells; delete the stray cells outside the table"
+        )
+
+
+def _with_error_marked(cell: re.Match[bytes]) -> bytes:
+    """Calamine reads `#REF!`, and a formula that was never calculated, as an empty cell."""
+    prefix, attributes, content = cell.groups()
+    if b"<%bf" % prefix not in content and b't="e"' not in attributes:
+        return cell[0]
+    value = re.search(rb"<%bv\b[^<>]*>([^<]+)" % prefix, content)
+    is_empty_text = b't="str"' in attributes and b"<%bv" % prefix in content
+    if b't="e"' not in attributes and (value or is_empty_text):
+        return cell[0]
+    marked = FORMULA_ERROR.encode() + (value[1] if value else b"=")
+    start = re.sub(rb' t="\w+"', b"", attributes) + b' t="str"'
+    return b"<%bc%b><%bv>%b</%bv></%bc>" % (prefix, start, prefix, marked, prefix, prefix)

@@ -124,6 +124,12 @@ def category(cells: Any) -> Any:
     return pa.array([name.replace("\xa0", " ") for name in names], TEXT).take(encoded.indices)
 
 
+def joined_tags(tags: str) -> str:
+    """A cell of tags, such as `a, b`, `#a #b` or `<a><b>`, as a `category` holds them."""
+    names = (name.strip() for name in re.split(r"[,、，;|<>\n\u3000]|(?:^|\s)[#＃]", tags))
+    return TAG_SEPARATOR.join(dict.fromkeys(filter(None, names)))
+
+
 def category_paths(category: str) -> list[str]:
     """A question's category and its tags, each of which filters: `税 > 住民税 | 還付` has two."""
     return [path for path in category.split(TAG_SEPARATOR) if path]

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
+from ltr.data.tables.values import category_paths
 from ltr.errors import InputError
 from ltr.index.format.postings import addresses
 from ltr.index.reader import Index
@@ -33,7 +34,7 @@ _USUAL_TERMS = 256
 class Filter:
     """Which questions may be found. One without a date passes no limit on dates."""
 
-    categories: Sequence[str] = ()  # Any of these, or a level below one.
+    categories: Sequence[str] = ()  # Any of these categories or tags, or a level below one.
     statuses: Sequence[str] = ()
     after: Moment | None = None  # Inclusive. Dates are created_at, or else updated_at.
     before: Moment | None = None  # Strict.
@@ -58,7 +59,7 @@ def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
             passes &= is_listed[docs] == is_wanted
     if filter.categories:
         wanted = tuple(map(_levels, filter.categories))
-        chosen = [_levels(category).startswith(wanted) for category in index.categories]
+        chosen = [any(p.startswith(wanted) for p in _paths(name)) for name in index.categories]
         passes &= np.array([*chosen, False])[index.category_codes[docs]]
     if filter.statuses:
         chosen = [status in filter.statuses for status in index.statuses]
@@ -77,6 +78,11 @@ def _seconds(moment: Moment) -> float:
 
 
 @lru_cache(maxsize=100_000)
+def _paths(category: str) -> set[str]:
+    """The category and each of its tags. The whole counts too, because results show it so."""
+    return set(map(_levels, [category, *category_paths(category)]))
+
+
 def _levels(category: str) -> str:
     return "".join(f"{level.strip()}>" for level in category.split(">"))
 

@@ -1,19 +1,14 @@
 """Building and repairing an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths, Manifest, writing
-from ltr.index.format.segment import Segment, is_whole
-from ltr.index.format.stored import COLUMNS
+from ltr.index.format.segment import is_whole
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.identity import is_same_collection
 from ltr.index.writing.publish import (
     copy_file,
     erase_old_text,
@@ -23,7 +18,13 @@ from ltr.index.writing.publish import (
     write_spares,
 )
 from ltr.index.writing.rebuild import rebuild
-from ltr.index.writing.source import describe_source, is_same_data, is_untouched, same_content
+from ltr.index.writing.source import (
+    describe_source,
+    is_same_collection,
+    is_same_data,
+    is_untouched,
+    same_content,
+)
 from ltr.parallel import map_threads
 from ltr.progress import log
 from ltr.storage import is_intact
@@ -57,7 +58,7 @@ def build_index(
 
     with writing(paths):
         previous = surviving_manifest(paths)
-        if previous and data and not is_same_collection(paths, previous, data):
+        if previous and data and not is_same_collection(paths, previous, data, replace):
             _leave_collection(paths, previous, data, replace)
             manifest = rebuild(paths, data, settings, scheduler)
         else:
@@ -110,7 +111,8 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
             and not is_untouched(manifest.source, data.collection_files())
             and same_content(manifest.source, data)
         ):
-            manifest = dataclasses.replace(manifest, source=describe_source(data, paths.folder))
+            source = manifest.source | describe_source(data, paths.folder)
+            manifest = dataclasses.replace(manifest, source=source)
             write_spares(paths, manifest)
             manifest.write(paths.manifest)
         erase_old_text(open_index(paths.folder))
@@ -119,9 +121,9 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
 def _leave_collection(paths: IndexPaths, old: Manifest, data: "DataFolder", replace: bool) -> None:
     if not replace:
         raise InputError(
-            f"{data.path}: these are other questions than those indexed in {paths.folder.parent} "
-            f"(from {old.source['path']}); name another --workspace, or replace that collection "
-            "with `ltr index --replace`"
+            f"{data.path}: {paths.folder.parent} holds other questions, from {old.source['path']}; "
+            "if this is a later version, put it in that place. Otherwise name another --workspace, "
+            "or start afresh with `ltr index --replace`"
         )
     log.warning("The index was of %s. It starts afresh from %s.", old.source["path"], data.path)
     if (added := sum(file.questions for file in old.added_segments)) or old.removed:
@@ -141,7 +143,7 @@ def _brought_up_to_date(
     """The same collection, whole and merged, as `data` and `settings` now make it."""
     added = recover_added(paths, previous)
     if previous and not read_again:
-        source = describe_source(data, paths.folder) if data else previous.source
+        source = previous.source | (describe_source(data, paths.folder) if data else {})
         if not is_same_data(previous.source, source):
             log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
         elif not _fits(previous, data, settings):
@@ -161,16 +163,6 @@ def surviving_manifest(paths: IndexPaths) -> Manifest | None:
         with suppress(DamagedError, FileNotFoundError):
             return Manifest.read(path)
     return None
-
-
-def surviving_questions(folder: Path) -> Iterator[pd.DataFrame]:
-    """The stored questions that can still be read, even if the index cannot be opened."""
-    paths = IndexPaths(folder)
-    manifest = surviving_manifest(paths)
-    for file in manifest.segments if manifest else ():
-        copies = paths.segments / file.name, paths.spare / file.name
-        if path := next(filter(is_whole, copies), None):
-            yield Segment.read(path).questions(list(COLUMNS))
 
 
 def damaged_files(paths: IndexPaths, manifest: Manifest) -> list[Path]:

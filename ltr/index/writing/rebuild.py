@@ -14,8 +14,8 @@ from ltr.index.format.segment import Segment, is_whole
 from ltr.index.format.stored import COLUMNS, further_columns
 from ltr.index.format.words import FIELDS
 from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import QuestionBatch, batches_of, stored_batch
-from ltr.index.writing.edits import Edits
+from ltr.index.writing.batches import QuestionBatch, stored_batch
+from ltr.index.writing.edits import Edits, KnownQuestions
 from ltr.index.writing.publish import known_subfields, merge_all
 from ltr.index.writing.source import describe_source, is_same_data
 from ltr.progress import log
@@ -37,14 +37,12 @@ def rebuild(
     columns = previous.columns if previous else list(COLUMNS)
     added = [Segment.read(path).questions(columns) for path in added_segments]
     removed, replaced = (previous.removed, previous.replaced) if previous else ({}, {})
-    edits = Edits(removed, {key: replaced.get(key, "") for f in added for key in f["question_id"]})
+    edits = Edits(
+        dict(removed), {key: replaced.get(key, "") for f in added for key in f["question_id"]}
+    )
     if data:
         source = describe_source(data, paths.folder)
-        # A row that differs only because the files are read in another way has not been edited.
-        always_keep = not previous or previous.source["reading"] != source["reading"]
-        batches = edits.applied_to(
-            batches_of(_frames(data)), always_keep=always_keep, withheld=data.withheld_ids
-        )
+        batches = edits.applied_to_data(data, source, KnownQuestions(paths, previous))
     elif previous:
         source, batches = previous.source, _stored_batches(paths, previous)
     else:
@@ -62,18 +60,9 @@ def _holds_the_same(old: Manifest, new: Manifest) -> bool:
     is_read_alike = (
         old.source["reading"] == new.source["reading"] or "version" not in old.source["reading"]
     )
-    is_same_source = is_read_alike and is_same_data(old.source, new.source)
+    is_same_period = old.source.get("next_change") == new.source.get("next_change")
+    is_same_source = is_read_alike and is_same_period and is_same_data(old.source, new.source)
     return is_same_source and (old.settings, old.size) == (new.settings, new.size)
-
-
-def _frames(data: "DataFolder") -> Iterator[pd.DataFrame]:
-    frames = (frame for frame in data.question_batches() if len(frame))
-    if (first := next(frames, None)) is None:
-        raise InputError(
-            f"{data.path}: there are no questions to index, so any earlier ones stay in use; "
-            "check the files, or stop the server to withdraw them all"
-        )
-    return chain([first], frames)
 
 
 def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[QuestionBatch]:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ltr.data.folder import DataFolder
+from ltr.data.folder import READER_VERSION, DataFolder
+from ltr.data.tables import dates
+from ltr.index.format.paths import IndexPaths, Manifest
 
 
 def describe_files(paths: Sequence[Path]) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def same_files(described: Mapping[str, Any], paths: Sequence[Path]) -> bool:
     )
 
 
-def describe_source(data: "DataFolder", index_folder: Path) -> dict[str, Any]:
+def describe_source(data: DataFolder, index_folder: Path) -> dict[str, Any]:
     files = describe_files(data.collection_files())
     return {**describe_place(data.path, index_folder), "reading": _reading(data), **files}
 
@@ -43,9 +44,20 @@ def describe_place(data_path: Path, index_folder: Path) -> dict[str, str]:
     return {"path": str(path), "relative_path": str(relative)}
 
 
-def same_content(source: Mapping[str, Any], data: "DataFolder") -> bool:
-    """Whether `data` has the same files as `source`, and they are read in the same way."""
-    return source["reading"] == _reading(data) and same_files(source, data.collection_files())
+def same_content(source: Mapping[str, Any], data: DataFolder) -> bool:
+    """Whether `data` gives the rows that `source` gave. Periods of publication may have changed."""
+    is_due = (source.get("next_change") or "9999") <= dates.now().isoformat()
+    is_read_alike = source["reading"] == _reading(data)
+    return is_read_alike and not is_due and same_files(source, data.collection_files())
+
+
+def is_same_collection(
+    paths: IndexPaths, old: Manifest, data: DataFolder, replace: bool = False
+) -> bool:
+    """Whether `data` has the indexed files, or lies in their place and is not to `replace` them."""
+    place = describe_place(data.path, paths.folder)
+    is_in_place = any(old.source[name] == path for name, path in place.items())
+    return (is_in_place and not replace) or same_files(old.source, data.collection_files())
 
 
 def is_same_data(source: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
@@ -54,12 +66,13 @@ def is_same_data(source: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return bool(columns and source["digests"] == other["digests"])
 
 
-def _reading(data: "DataFolder") -> dict[str, Any]:
+def _reading(data: DataFolder) -> dict[str, Any]:
     return {
         "kind": data.kind,
         "encoding": codecs.lookup(data.encoding or "utf-8").name.removesuffix("-sig"),
         "columns": dict(data.columns or {}),
-        "version": data.version,
+        "sheets": data.sheets,
+        "version": READER_VERSION,
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ltr.errors import InputError
-from ltr.index.reader import Index
+from ltr.index.reader import Index, open_index
 from ltr.learn.learners.lambdamart import LambdaMart
 from ltr.learn.learners.learner import Learner
 from ltr.learn.learners.linear import Linear
@@ -16,20 +16,40 @@ from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import content_fingerprints
 from ltr.learn.models.rankers import BASELINES, LearnedRanker
 from ltr.learn.models.store import ModelStore
-from ltr.storage import FORMAT, Arrays, damaged, read_manifest, read_only
+from ltr.storage import (
+    FORMAT,
+    STAGING,
+    Arrays,
+    NoRoomError,
+    damaged,
+    discard,
+    read_manifest,
+    read_only,
+)
 
 _ROLES = {"given": "rerank", "free": "retrieve"}
 
 
-def upgrade_models(folder: Path, index: Index | None) -> None:
+def upgrade_models(folder: Path, index_folder: Path) -> None:
     """A model that cannot be read is left as it is, and is refused when someone asks for it."""
-    store = ModelStore(folder)
+    store, index = ModelStore(folder), None
+    with suppress(InputError):
+        index = open_index(index_folder)
     for name in store.names():
-        with suppress(InputError, FileNotFoundError, KeyError, IndexError, ValueError):
+        try:
             saved = read_manifest(store.manifest(name), FORMAT)
-            # The server's log knows a model by this digest, so an experiment goes on.
-            version = hashlib.blake2b(store.manifest(name).read_bytes(), digest_size=4).hexdigest()
-            store.save(_read(folder / saved["folder"], saved, index, version), name)
+            if "current" not in saved:
+                # The server's log knows a model by this digest, so an experiment goes on.
+                version = hashlib.blake2b(store.manifest(name).read_bytes(), digest_size=4)
+                store.save(_read(folder / saved["folder"], saved, index, version.hexdigest()), name)
+                continue
+        except NoRoomError:
+            raise
+        except (InputError, FileNotFoundError, KeyError, IndexError, ValueError):
+            continue
+        for path in [*folder.glob(f"{name}@*"), *folder.glob(f"{STAGING}*")]:
+            if path.name.partition("@")[2] not in (saved["current"], saved["previous"]):
+                discard(path)  # An upgrade that was killed has left it behind.
 
 
 def _read(files: Path, saved: dict[str, Any], index: Index | None, version: str) -> Model:

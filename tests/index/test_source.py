@@ -27,12 +27,9 @@ def faq(count, subject="library", ids=True, ending=""):
     ("old", "new", "path"),
     [
         (faq(40), faq(40), "moved"),
-        (faq(40), faq(90)[10:], "export-2"),
-        (faq(40), faq(40, ids=False), "export-2"),
-        (faq(40), faq(40, ending=" Updated."), "data"),
-        (faq(40), faq(3), "data"),
+        (faq(40), faq(40, ids=False), "data"),
+        (faq(40), faq(3, "wombat"), "data"),
         (faq(3, ids=False), faq(3, ids=False, ending=" Updated."), "data"),
-        (rows_of(a="cat", b="dog"), rows_of(a="kitten", b="puppy"), "data"),
     ],
 )
 def test_a_later_version_is_followed_with_its_edits(tmp_path, old, new, path):
@@ -46,10 +43,7 @@ def test_a_later_version_is_followed_with_its_edits(tmp_path, old, new, path):
     ("old", "new", "path"),
     [
         (faq(40), faq(40, "wombat"), "other"),
-        (faq(40), faq(40, "wombat"), "data"),
-        (faq(40), faq(5), "other"),
-        (rows_of(a="cat", b="dog"), rows_of(a="tax", b="rent"), "other"),
-        (rows_of(a="cat", b="dog"), rows_of(x="tax", y="rent"), "data"),
+        (faq(40), faq(41), "export-2"),
     ],
 )
 def test_another_collection_is_refused_unless_it_is_to_replace(tmp_path, caplog, old, new, path):

@@ -1,0 +1,139 @@
+"""What an earlier release published, said in today's terms, so that a nightly job keeps running.
+
+Those releases guessed which columns are marks, and which sheets and rows belong together. When
+an upgraded workspace first reads its data, their guesses become remembered answers.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ltr.data.folder import DataFolder
+from ltr.data.layouts import bare_name, name_key
+from ltr.data.markup import plain_text
+from ltr.data.questions import marks
+from ltr.data.questions.marks import Mark, is_suggestive, spelling, yes_or_no
+from ltr.data.questions.publication import Column, Publication
+from ltr.data.questions.table import WORDING, QuestionTable, hashes_of, wordings_of
+from ltr.data.tables import values
+from ltr.data.tables.reader import ALL
+from ltr.index.format.paths import IndexPaths, Manifest
+from ltr.index.writing.edits import stored_questions
+from ltr.progress import log
+
+# The names by which release 0.2 knew a mark, and the remarks that withheld a row.
+_SHOWING = "(?:web|hp|ホームページ)?(?:公開|掲載|表示)"
+_SUFFIX = "(?:フラグ|flag|flg|有無|可否|区分|設定|状態|状況|ステータス|範囲|status|state)?"
+_FLAGS = {
+    marks.YES: f"(?:is)?(?:{_SHOWING}(?:[/・]?非{_SHOWING})?|有効(?:[/・]無効)?|publish(?:ed)?"
+    f"|publication|public|visible|visibility|active|enabled){_SUFFIX}|poststatus",
+    marks.NO: f"(?:is)?(?:非{_SHOWING}|下書き|削除|無効|draft|private|hidden"
+    f"|deleted?|archived){_SUFFIX}",
+}
+_STATUS = "ステータス|状態|状況|status|state"
+_REMARKS = "備考|メモ|注記|区分|notes?|memo|remarks?"
+_DRAFT_REMARKS = (
+    "下書 下書き 非公開 未公開 非掲載 削除 削除済 削除済み 作業中 作成中 廃止 旧版 記入例 "
+)
+_DRAFT_REMARKS += "draft drafts unpublished private deleted"
+_SHORTEST_SHARED_ANSWER = 10
+
+
+def says_unpublished(word: str) -> bool:
+    return is_suggestive(word) and not yes_or_no(word)
+
+
+def memory_of_release(data: DataFolder, paths: IndexPaths, old: Manifest) -> dict[str, Any]:
+    """The memory with which `data` publishes what it did before the upgrade."""
+    memory = dict(data.memory)
+    notes = memory.pop("upgraded")
+    if data.kind not in ("tables", "beir"):
+        return memory
+    wordings, statuses = set[str](), set[str]()
+    for rows in stored_questions(paths, old, old.data_segments):
+        statuses |= set(map(spelling, rows["status"].unique()))
+        # The further wordings of a question were kept among its keywords.
+        titles = (rows["title"] + "\n" + rows.get("keywords", "")).str.split("\n")
+        wordings.update(hashes_of(rows, WORDING))
+        wordings.update(hashes_of(rows.assign(title=titles).explode("title"), WORDING))
+    table = replace(data.question_table, sheets=data.sheets or ALL)
+    sheets = {cells.sheet for cells in table.cells()}
+    if len(sheets) > 1 and not data.sheets:
+        read = (cells.sheet for cells in table.cells() if wordings.intersection(wordings_of(cells)))
+        memory["sheets"] = list(dict.fromkeys(read))
+        table = replace(table, sheets=memory["sheets"])
+    doubts = [f"the sheets or lists {', '.join(memory['sheets'])}"] if "sheets" in memory else []
+    for part, each in {"questions": table.publication, "answers": data.answer_publication}.items():
+        if each is not None:
+            doubts += _carry_over(each, notes["marking_columns"], statuses)
+            memory[part] = each.memory
+    if not table.has_ids:
+        removed = {digest.partition(":")[0] for digest in old.removed.values()}
+        memory["held_back"] = _further_wordings(table, wordings | removed, notes["removed_answers"])
+        if count := len(memory["held_back"]):
+            doubts.append(f"{count} row(s) left out as wordings of a withheld or removed question")
+    if doubts:
+        log.warning(
+            "%s is read as the earlier version of ltr read it. Please look at %s. To change what "
+            "is published, use `ltr index` with --columns NAME=published:VALUE, NAME=ignore or "
+            "--sheets.",
+            *(data.path, "; ".join(doubts)),
+        )
+    return memory
+
+
+def _carry_over(
+    publication: Publication, marking: list[str] | None, statuses: set[str]
+) -> list[str]:
+    """Answer each open question as release 0.2 did, and say how."""
+    doubts = []
+    for column in publication.questions:
+        if name_key(column.name) in map(name_key, publication.marks):
+            continue  # The owner had named it as the mark.
+        # Whether the column marked any row as published. Release 0.1 kept no record of that.
+        is_marking = bare_name(column.name) in (marking or ()) or any(map(yes_or_no, column.words))
+        mark = _as_guessed(column, is_marking, statuses)
+        publication.marks[column.name] = mark
+        withheld = sorted(word or "blank" for word in column.words if not mark.publishes(word))
+        effect = f"withholds {', '.join(withheld)}" if withheld else "withholds nothing now"
+        doubts.append(f"the column {column.name} ({effect})")
+    return doubts
+
+
+def _as_guessed(column: Column, is_marking: bool, statuses: set[str]) -> Mark:
+    key, words = bare_name(column.name), column.words
+    kind = next((kind for kind, names in _FLAGS.items() if re.fullmatch(names, key)), None)
+    if kind == marks.NO or (kind and is_marking and not column.is_used):
+        return Mark(kind)
+    if kind or re.fullmatch(_STATUS, key):
+        indexed = {word for word in words if values.STATUSES.get(word, word) in statuses}
+        plain = {word for word in words if not (is_marking or says_unpublished(word))}
+        if kind:
+            plain = {word for word in words if yes_or_no(word) is None and not is_suggestive(word)}
+        blank = set() if kind and is_marking else {""}
+        published = indexed if column.is_used and not kind and indexed - {""} else plain
+        published |= blank | set(filter(yes_or_no, words)) | {"公開", *values.STATUSES}
+        return Mark(marks.ONLY, sorted(published), is_required=not words <= published)
+    remarks = _DRAFT_REMARKS.split() if re.fullmatch(_REMARKS, key) else []
+    return Mark(marks.EXCEPT, remarks, is_required=False)
+
+
+def _further_wordings(table: QuestionTable, known: set[str], removed: list[str]) -> list[str]:
+    """The rows that were part of a withheld or removed question, because they shared its answer."""
+    held, above = [], None
+    for cells in table.cells():
+        if "best_answer" not in cells.columns:
+            continue
+        texts = list(map(plain_text, values.label(cells.columns["best_answer"]).to_pylist()))
+        answers = hashes_of(pd.DataFrame({"answer": texts}), ["answer"])
+        rows = zip(
+            wordings_of(cells), answers, texts, table.publication.withheld(cells), strict=True
+        )
+        for wording, answer, text, is_withheld in rows:
+            is_shared = len(text) >= _SHORTEST_SHARED_ANSWER and answer in (above, *removed)
+            if is_held := is_shared and not is_withheld and wording not in known:
+                held.append(wording)
+            above = answer if is_withheld or is_held else None
+    return held
