@@ -153,7 +153,7 @@ class Snapshot:
         return [one for one, doc in zip(ids, self.index.docs_of(ids), strict=True) if doc < 0]
 
     def suggest(self, request: Suggest) -> list[str]:
-        return self._first.suggest(request.q, request.limit)
+        return self._first.suggest(request.q, request.limit, only=_filter_of(request))
 
     def rerank(self, request: Rerank) -> list[Row]:
         """In the first model's order. Ids that the index lacks go last, without a score."""
