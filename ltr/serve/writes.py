@@ -16,8 +16,10 @@ from pydantic import BaseModel, Field
 from ltr.data.questions.edits import read_post
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, writing
+from ltr.index.format.segment import Segment
+from ltr.index.format.subfields import Subfields
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.publish import erase_old_text
+from ltr.index.writing.publish import erase_old_text, merge
 from ltr.index.writing.update import update_index
 from ltr.parallel import worker_pool
 from ltr.serve.schemas import Problem
@@ -59,6 +61,8 @@ class Writer:
     def __init__(self, workspace: Path) -> None:
         self._paths = IndexPaths(workspace.resolve() / "index")
         self._waiting, self._thread = deque[_Write](), worker_pool(1)
+        # The first write must not wait for the dictionary or the compiler.
+        merge([Segment.empty()], Subfields(open_index(self._paths.folder).analyser))
         self._thread.submit(self._recover)
 
     async def write(self, question_id: str, post: dict[str, Any] | None) -> Written:

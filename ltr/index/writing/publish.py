@@ -48,9 +48,12 @@ _MOST_SMALL_SEGMENTS = 16
 _SPELLINGS = ("term_bytes", "term_starts")
 
 
-def merge(paths: IndexPaths, files: Sequence[SegmentFile], subfields: Subfields) -> Arrays:
+def read_segments(paths: IndexPaths, files: Sequence[SegmentFile]) -> list[Segment]:
+    return [Segment.read(paths.segments / file.name) for file in files]
+
+
+def merge(segments: Sequence[Segment], subfields: Subfields) -> Arrays:
     """One set of arrays for these segments: vocabulary, subfields, postings and questions."""
-    segments = [Segment.read(paths.segments / file.name) for file in files]
     vocabulary = vocabulary_arrays(segments)
     steps: list[Callable[[], Arrays]] = [
         lambda: subfields.arrays(vocabulary),
@@ -93,7 +96,7 @@ def joined(
     small = [file for file in files if file.is_added and file.questions < size]
     if len(small) < _MOST_SMALL_SEGMENTS:
         return files
-    frames = (Segment.read(paths.segments / f.name).questions(manifest.columns) for f in small)
+    frames = (segment.questions(manifest.columns) for segment in read_segments(paths, small))
     batch = QuestionBatch(pd.concat(frames, ignore_index=True))
     (new,) = write_segments(paths, manifest.settings, [batch], subfields)
     return [*(file for file in files if file not in small), new._replace(is_added=True)]
@@ -106,7 +109,7 @@ def merge_all(paths: IndexPaths, manifest: Manifest, subfields: Subfields) -> Ma
         files = joined(paths, manifest, files, subfields, size)
     files = files or [Segment.empty().write(paths.segments, "empty")]
     with progress("Merging", total=1):
-        arrays = merge(paths, files, subfields)
+        arrays = merge(read_segments(paths, files), subfields)
     name = content_name([FORMAT, files])
     # Spellings have a folder of their own, which a removal can write again by itself.
     spellings = {key: arrays.pop(key) for key in _SPELLINGS}

@@ -28,6 +28,7 @@ from ltr.index.writing.publish import (
     merge,
     merge_all,
     publish,
+    read_segments,
     store,
 )
 from ltr.progress import log
@@ -137,7 +138,7 @@ class _Update:
         arrays = dict(self._deletions.arrays)
         if recent:
             recent = joined(self._paths, new, recent, self._subfields, SMALL_SEGMENT)
-            arrays |= merge(self._paths, recent, self._subfields)
+            arrays |= merge(read_segments(self._paths, recent), self._subfields)
         segments = self._segments[: old.merged_segments] + recent
         name = content_name([old.merged, old.pending, segments])
         pending = store(self._paths, f"{name}-pending", arrays)
