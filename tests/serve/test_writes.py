@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import pytest
 
 from eval.speed.served import Served, wait_for
@@ -54,6 +55,8 @@ def test_a_question_is_added_replaced_and_removed(site, workspace):
     assert delete(site, "a/b").json() == {"question_id": "a/b", "published": False}
     assert b"hush" not in everything_on_disk(workspace.path / "index")
     wait_for(lambda: not found(site, "駱駝"))
+    similar = site.post("/api/similar", json={"title": "駱駝の瘤"}).json()["results"]
+    assert "a/b" not in [result["question_id"] for result in similar]
     assert delete(site, "a/b").status_code == 404
 
 
@@ -62,6 +65,16 @@ def test_a_draft_takes_its_published_version_away(site):
     wait_for(lambda: found(site, "麒麟"))
     assert not put(site, "new", GIRAFFE | {"status": "下書き"}).json()["published"]
     wait_for(lambda: not found(site, "麒麟"))
+
+
+def test_a_site_can_lose_its_last_question_and_start_again(site, workspace):
+    index = workspace.current_index()
+    workspace.update(remove=index.question_ids(np.arange(index.size)).tolist())
+    wait_for(lambda: site.get("/api/health").json()["questions"] == 0)
+    assert (found(site, "犬"), suggested(site, "い"), site.get("/").status_code) == ([], "", 200)
+    assert site.post("/api/similar", json=GIRAFFE).json()["results"] == []
+    put(site, "new")
+    wait_for(lambda: found(site, "麒麟") == ["new"])
 
 
 def test_nobody_writes_without_a_token_file(client):
