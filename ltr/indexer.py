@@ -9,7 +9,7 @@ import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.errors import DamagedError, InputError
-from ltr.index.format.paths import IndexPaths
+from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.reader import Index, open_index
 from ltr.index.writing.build import build_index, is_current, stored_settings, surviving_manifest
 from ltr.index.writing.edits import KnownQuestions
@@ -117,11 +117,12 @@ class Indexer:
                 return build_index(data, self.folder, self._settings(), read_again=True)
             return index
 
-        try:
-            return attempt()
-        except DamagedError:  # An update changes nothing before it finds damage.
-            self._build()
-            return attempt()
+        with writing(self._paths):  # New ids are chosen from the index, so it must not change.
+            try:
+                return attempt()
+            except DamagedError:  # An update changes nothing before it finds damage.
+                self._build()
+                return attempt()
 
     def _meant(self, given: "Sequence[str] | pd.Series[str]") -> "pd.Series[str]":
         """A spreadsheet writes 7 as 7.0, but where the collection's ids have dots, 7.0 is an id."""

@@ -145,8 +145,6 @@ def add_writes(app: FastAPI, site: Site, writer: Writer, token: bytes) -> None:
             raise HTTPException(422, 'body: send a JSON object, such as {"title": "…"}')
         if not id or id != id.strip():
             raise HTTPException(422, "id: it may not be empty, or start or end with a space")
-        if str(post.get("question_id", id)) != id:
-            raise HTTPException(422, "question_id: it differs from the id in the address")
         return await writer.write(id, post)
 
     @app.delete(_PATH, responses=_PROBLEMS)

@@ -78,7 +78,7 @@ def test_without_the_data_arrays_are_mended_but_lost_text_is_named(edited):
     index = build_index(None, folder, ENGLISH)
     assert answers(index) == expected
     flip(folder / "segments" / index.manifest.segments[0].name)
-    with pytest.raises(DamagedError, match="the data that could mend it is gone"):
+    with pytest.raises(DamagedError, match="the data that could repair it is gone"):
         build_index(None, folder, ENGLISH)
 
 

@@ -85,7 +85,7 @@ def frame_of(lines: Sequence[bytes], columns: Sequence[str]) -> pd.DataFrame:
         name: table[name] if name in COUNTS + DATES else table[name].fill_null("")
         for name in columns
     }
-    for name in DATES:
+    for name in values.keys() & DATES:
         values[name] = values[name].cast(pa.timestamp("us")).cast(pa.timestamp("ns"))
     frame: pd.DataFrame = pa.table(values).to_pandas(use_threads=False)
     return frame

@@ -63,7 +63,7 @@ def build_index(
             manifest = rebuild(paths, data, settings, scheduler)
         else:
             if previous and previous.files and (damaged := damaged_files(paths, previous)):
-                log.warning("%s is damaged, so the index is mended.", damaged[0])
+                log.warning("%s is damaged, so the index is repaired.", damaged[0])
             manifest = _brought_up_to_date(paths, data, settings, scheduler, previous, read_again)
         publish(paths, manifest)
         erase_old_text(index := open_index(paths.folder))
@@ -158,9 +158,10 @@ def _brought_up_to_date(
 
 def surviving_manifest(paths: IndexPaths) -> Manifest | None:
     """The manifest, or else its newest spare copy. A newer ltr's is refused, not passed over."""
-    spares = sorted(paths.spare.glob("*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    for path in (paths.manifest, *spares):
-        with suppress(DamagedError, FileNotFoundError):
+    with suppress(DamagedError, FileNotFoundError):
+        return Manifest.read(paths.manifest)
+    for path in sorted(paths.spare.glob("*.json"), key=lambda path: -path.stat().st_mtime_ns):
+        with suppress(DamagedError):
             return Manifest.read(path)
     return None
 

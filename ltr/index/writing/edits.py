@@ -252,11 +252,12 @@ def current_answers(index: "Index", answers: pd.DataFrame | None) -> pd.DataFram
     """The data's `answers`, with those that came inside a question in place of that question's."""
     if FACTS not in index.columns:
         return answers
-    manifest = index.manifest
-    files = manifest.segments if answers is None else manifest.added_segments
+    # The index's own segments stay readable, even if a server has changed the files meanwhile.
+    files = enumerate(index.manifest.segments)
+    segments = [index.segment(n) for n, file in files if answers is None or file.is_added]
     threads = {
         key: json.loads(facts)
-        for frame in stored_questions(IndexPaths(index.folder), manifest, files)
+        for frame in (segment.questions(["question_id", FACTS]) for segment in segments)
         for key, facts in zip(frame["question_id"], frame[FACTS], strict=True)
         if facts
     }

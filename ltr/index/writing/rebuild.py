@@ -69,7 +69,7 @@ def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[QuestionB
     for path in (paths.segments / file.name for file in manifest.data_segments):
         if not is_whole(path):
             raise DamagedError(
-                f"{path}: it is damaged, and the data that could mend it is gone; name the data "
+                f"{path}: it is damaged, and the data that could repair it is gone; name the data "
                 "with `ltr index --data`, or restore a backup"
             )
         yield stored_batch(Segment.read(path), manifest.columns)

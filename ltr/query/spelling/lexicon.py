@@ -15,11 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ltr.index.format.caches import SPELLED_TERMS
 from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.keys import hash_strings
 from ltr.index.ragged import ranges, starts_of
-from ltr.index.reader import Index
+from ltr.index.reader import SPELLED_TERMS, Index
 from ltr.jit import inner_kernel, kernel
 from ltr.query.spelling.kana import SLOTS, fold, slip_costs, sounds, verb_stem, vowels
 from ltr.storage import Array, Arrays, read_only
