@@ -6,7 +6,7 @@ Typer does the same, but checks values with pydantic, whose import slows every c
 import inspect
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 from types import UnionType
@@ -22,13 +22,22 @@ Function = Callable[..., None]
 class Option:
     """The parameter `query_id` is `--query-id`, unless it has `names`. A `bool` is a flag.
 
-    `min` and `max` bound a number, and the other settings are those of `click.Option`.
+    `min` and `max` bound a number, and the other settings are those of `click.Option`. No output
+    may replace a file that a command reads. A `Path` names such a file, unless the option `writes`
+    it; for a text, `reads` gives the files that it names.
     """
 
     def __init__(
-        self, *names: str, min: float | None = None, max: float | None = None, **settings: Any
+        self,
+        *names: str,
+        min: float | None = None,
+        max: float | None = None,
+        reads: Callable[[str], Iterable[str]] | None = None,
+        writes: Literal["file", "report", "latex", "backup"] | None = None,
+        **settings: Any,
     ) -> None:
         self.names, self.min, self.max, self.settings = names, min, max, settings
+        self.reads, self.writes = reads, writes
 
 
 class Argument(Option):

@@ -15,6 +15,7 @@ from ltr.cli.options import (
     Output,
     Report,
     Seed,
+    run_file,
 )
 from ltr.errors import InputError
 from ltr.progress import log
@@ -29,7 +30,11 @@ app = Commands()
 
 Runs = Annotated[
     list[str],
-    Argument(metavar="RUN...", help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder."),
+    Argument(
+        metavar="RUN...",
+        reads=run_file,
+        help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder.",
+    ),
 ]
 Gains = Annotated[str, Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")]
 TextSource = Annotated[

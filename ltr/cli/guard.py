@@ -1,25 +1,30 @@
-"""Puts every command behind the guard on outputs, by the names of its parameters."""
+"""Puts every command behind the guard on outputs, with the files that its options declare."""
 
+import inspect
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from ltr.cli.commands import Option
 from ltr.cli.options import DEFAULT_WORKSPACE
 from ltr.errors import InputError
 
-_OUTPUTS = ("output", "abilities", "figures", "report", "latex", "backup")
-# The guard knows the workspace and the data by their parts; the others never name a file.
-_NOT_INPUTS = ("workspace", "data", "description", "model", "format", "context")
-
 
 def with_guard(command: Callable[..., None]) -> Callable[..., None]:
+    parameters = inspect.signature(command).parameters.values()
+    declared = {p.name: get_args(p.annotation)[1] for p in parameters if p.name != "context"}
+
     @wraps(command)
     def run(**arguments: Any) -> None:
         _refuse_undecodable(arguments)
-        outputs = {name: Path(arguments[name]) for name in _OUTPUTS if arguments.get(name)}
+        outputs = [
+            (path, declared[name].writes)
+            for name, path in _words(arguments)
+            if declared[name].writes
+        ]
         if not outputs:
             return command(**arguments)
 
@@ -28,14 +33,14 @@ def with_guard(command: Callable[..., None]) -> Callable[..., None]:
 
         workspace = arguments.get("workspace") or DEFAULT_WORKSPACE
         data, word_files = remembered_paths(workspace)
-        inputs = [*_inputs(arguments), *word_files]
+        inputs = [*_inputs(arguments, declared), *word_files]
         guards = [Guard(inputs, workspace, (arguments.get("data") or data).resolve())]
         if arguments.get("data"):  # The data that the workspace was built from still counts.
             guards.append(Guard((), workspace, data))
         documents = {"report": REPORT, "latex": LATEX_TABLE, "backup": LOG_BACKUP}
         for guard in guards:
-            for name, path in outputs.items():
-                guard.check(path, documents.get(name))
+            for path, kind in outputs:
+                guard.check(path, documents.get(kind))
                 guard.written.add(path.resolve())
             guard.written.clear()
         with guarded(guards[0]):
@@ -44,30 +49,33 @@ def with_guard(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _words(arguments: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _words(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, given in arguments.items():
         for value in given if isinstance(given, list | tuple) else [given]:
             if isinstance(value, str | Path):
-                yield name, str(value)
+                yield name, value
 
 
-def _inputs(arguments: Mapping[str, Any]) -> Iterator[Path]:
-    """Every file that an argument names, also inside `A,B`, `NAME=RUN` or `FILE.py:Class`."""
+def _inputs(arguments: Mapping[str, Any], declared: Mapping[str, Option]) -> Iterator[Path]:
+    """The files that the command reads, apart from the workspace and the data."""
     from ltr.offline.files import files_in
 
-    for name, word in _words(arguments):
-        if name not in _OUTPUTS + _NOT_INPUTS:
-            parts = {word, word.partition("=")[2], *re.split("[,=:]", word)}
-            # Unlike Path.exists, this does not fail on text that is too long for a file name.
-            for path in map(Path, filter(os.path.exists, parts)):
-                yield from files_in(path) if path.is_dir() else [path]
+    for name, value in _words(arguments):
+        option = declared[name]
+        is_file = (
+            isinstance(value, Path) and not option.writes and name not in ("workspace", "data")
+        )
+        named = option.reads(value) if option.reads else [value] * is_file
+        # Unlike Path.exists, this does not fail on text that is too long for a file name.
+        for path in map(Path, filter(os.path.exists, filter(None, named))):
+            yield from files_in(path) if path.is_dir() else [path]
 
 
 def _refuse_undecodable(arguments: Mapping[str, Any]) -> None:
     """Python keeps the bytes of an argument that it cannot decode as lone surrogates."""
     for _, word in _words(arguments):
-        if re.search("[\udc80-\udcff]", word):
+        if re.search("[\udc80-\udcff]", str(word)):
             raise InputError(
-                f"the argument {word!a} is not UTF-8 text; set the terminal to UTF-8, "
+                f"the argument {str(word)!a} is not UTF-8 text; set the terminal to UTF-8, "
                 "or rename the file"
             )

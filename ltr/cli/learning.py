@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ltr.cli import options
 from ltr.cli.commands import Argument, Commands, Option
+from ltr.cli.options import code_files, run_file
 from ltr.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ class Learning:
     workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE
     language: options.Language = None
     features: Annotated[
-        str, Option(help="Groups (see `ltr features`), FILE.toml or FILE.py:Class.")
+        str,
+        Option(reads=code_files, help="Groups (see `ltr features`), FILE.toml or FILE.py:Class."),
     ] = "default"
     without: Annotated[str | None, Option(help="Groups to leave out.")] = None
     labels: Annotated[
@@ -51,6 +53,7 @@ class Learning:
             is_flag=False,
             flag_value="",
             metavar="[MODEL]",
+            reads=lambda folder: [folder],
             help="Use the encoder at any size, and adapt it; or name another, or its folder.",
         ),
     ] = None
@@ -62,11 +65,15 @@ class Learning:
         Option(help="The time budget for adapting the encoder: 240 by default, 0 for none."),
     ] = None
     retriever: Annotated[
-        str, Option(help="What finds candidates: blend, bm25, bm25f or FILE.py:Class.")
+        str,
+        Option(
+            reads=code_files, help="What finds candidates: blend, bm25, bm25f or FILE.py:Class."
+        ),
     ] = "blend"
     depth: Annotated[int, Option(min=2, help="How many candidates it finds.")] = 200
     learner: Annotated[
-        str | None, Option(help="lambdamart, linear or FILE.py:Class; by default, the best.")
+        str | None,
+        Option(reads=code_files, help="lambdamart, linear or FILE.py:Class; by default, the best."),
     ] = None
     trees: Annotated[
         int | None, Option(min=1, help="LambdaMART's number of trees; by default, the best.")
@@ -75,7 +82,7 @@ class Learning:
         None
     )
     scores: Annotated[
-        list[str] | None, Option(metavar="NAME=RUN", help="Use a run as a feature.")
+        list[str] | None, Option(metavar="NAME=RUN", reads=run_file, help="Use a run as a feature.")
     ] = None
     k1: Annotated[float | None, Option(min=0, help="BM25's k1.")] = None
     b: Annotated[float | None, Option(min=0, max=1, help="BM25's b.")] = None
@@ -92,6 +99,7 @@ class Learning:
     user_dictionary: options.UserDictionary = None
     synonyms: options.Synonyms = None
     columns: options.Columns = None
+    sheets: options.Sheets = None
     encoding: options.Encoding = None
     scheduler: options.Scheduler = None
 
@@ -106,6 +114,7 @@ class Learning:
             synonyms=self.synonyms,
             encoding=self.encoding,
             columns=options.column_mapping(self.columns),
+            sheets=options.names(self.sheets),
         )
 
     def recipe(self) -> "Recipe":

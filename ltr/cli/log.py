@@ -32,7 +32,7 @@ def show_log(
         Option(help="By default, the report is in the questions' language."),
     ] = None,
     backup: Annotated[
-        Path | None, Option(help="Copy the log here; the server may be running.")
+        Path | None, Option(writes="backup", help="Copy the log here; the server may be running.")
     ] = None,
     restore: Annotated[
         Path | None, Option(help="Replace the log's searches with those of this backup.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import click
 
 from ltr.cli.commands import Argument, Commands, Option
-from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed
+from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed, run_file
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -50,7 +50,9 @@ def multileave(
     runs: Annotated[
         list[str] | None,
         Argument(
-            metavar="[RUN]...", help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder."
+            metavar="[RUN]...",
+            reads=run_file,
+            help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder.",
         ),
     ] = None,
     qrels: Qrels = None,

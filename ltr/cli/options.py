@@ -17,13 +17,19 @@ Encoding = Annotated[
     str | None, Option(help="The input files' encoding if not UTF-8: cp932, utf-16.")
 ]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="Write here instead of standard output.")
+    Path | None,
+    Option("--output", "-o", writes="file", help="Write here instead of standard output."),
 ]
-Report = Annotated[Path | None, Option(help="Also write a self-contained HTML report.")]
+Report = Annotated[
+    Path | None, Option(writes="report", help="Also write a self-contained HTML report.")
+]
 Figures = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Also save each plot there as PDF and SVG.")
+    Path | None,
+    Option(metavar="FOLDER", writes="file", help="Also save each plot there as PDF and SVG."),
 ]
-Latex = Annotated[Path | None, Option(help="Also write one LaTeX table for a paper.")]
+Latex = Annotated[
+    Path | None, Option(writes="latex", help="Also write one LaTeX table for a paper.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 Language = Annotated[
@@ -45,6 +51,16 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this D
 
 def names(listed: str | None) -> list[str]:
     return [name.strip() for name in (listed or "").split(",") if name.strip()]
+
+
+def run_file(argument: str) -> list[str]:
+    """The file in `FILE` or `NAME=FILE`."""
+    return [argument, argument.partition("=")[2]]  # A file's own name may hold "=".
+
+
+def code_files(listed: str) -> list[str]:
+    """The files among names such as `bm25,FILE.toml,FILE.py:Class`."""
+    return [name.rpartition(":")[0] if ".py:" in name else name for name in names(listed)]
 
 
 def column_mapping(options: list[str] | None) -> dict[str, str] | None:

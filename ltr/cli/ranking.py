@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from ltr.cli import options
 from ltr.cli.commands import Argument, Commands, Option
 from ltr.cli.learning import named_files
-from ltr.cli.options import DEFAULT_WORKSPACE
+from ltr.cli.options import DEFAULT_WORKSPACE, code_files, run_file
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -24,7 +24,11 @@ After = Annotated[str | None, Option(metavar="DATE", help="Only asked on or afte
 Before = Annotated[str | None, Option(metavar="DATE", help="Only asked before this.")]
 Scores = Annotated[
     list[str] | None,
-    Option(metavar="NAME=RUN", help="A run that the model was trained to use; repeatable."),
+    Option(
+        metavar="NAME=RUN",
+        reads=run_file,
+        help="A run that the model was trained to use; repeatable.",
+    ),
 ]
 
 
@@ -42,7 +46,8 @@ def rank(
     description: Annotated[str | None, Option(help="The run's first line or tag.")] = None,
     output: options.Output = None,
     retriever: Annotated[
-        str | None, Option(help="blend, bm25, bm25f, rank-bm25, or FILE.py:Class.")
+        str | None,
+        Option(reads=code_files, help="blend, bm25, bm25f, rank-bm25, or FILE.py:Class."),
     ] = None,
     use_clicks: Annotated[
         bool, Option(help="Also use the data's clicks on these queries.")

@@ -15,8 +15,10 @@ from ltr.cli.options import (
     Json,
     Report,
     Seed,
+    Sheets,
     WorkspaceFolder,
     column_mapping,
+    names,
 )
 from ltr.errors import InputError
 from ltr.progress import log
@@ -42,7 +44,7 @@ def _errors_naming(path: Path | None) -> Iterator[None]:
 def ratings(
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="The folder for users.tsv and questions.tsv."),
+        Option("--output", "-o", writes="file", help="The folder for users.tsv and questions.tsv."),
     ] = None,
     report: Report = None,
     figures: Figures = None,
@@ -62,6 +64,7 @@ def ratings(
     workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
     encoding: Encoding = None,
     columns: Columns = None,
+    sheets: Sheets = None,
 ) -> None:
     """Rate question difficulty and user skill, by TrueSkill and IRT."""
     from ltr.ratings.community import RatingSettings
@@ -75,7 +78,8 @@ def ratings(
     settings = RatingSettings(skill, vote_threshold, half_life)
     if output and output.exists() and not output.is_dir():
         raise InputError(f"{output}: this is a file; give --output a folder")
-    place = Workspace(workspace, data, encoding=encoding, columns=column_mapping(columns))
+    mapping = column_mapping(columns)
+    place = Workspace(workspace, data, encoding=encoding, columns=mapping, sheets=names(sheets))
     if output and output.resolve() == place.data.path.resolve():
         raise InputError(f"{output}: the tables would be taken for your data; name another folder")
     rated = rate_site(place.current_index(), place.data, settings)
@@ -110,9 +114,12 @@ def irt(
     respondent: Annotated[str | None, Option(help="The column of respondents' ids.")] = None,
     item: Annotated[str | None, Option(help="A long table's column of items.")] = None,
     response: Annotated[str | None, Option(help="A long table's column of 1 and 0.")] = None,
-    abilities: Annotated[Path | None, Option(help="Also write abilities here.")] = None,
+    abilities: Annotated[
+        Path | None, Option(writes="file", help="Also write abilities here.")
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write the items here (TSV, CSV or JSON).")
+        Path | None,
+        Option("--output", "-o", writes="file", help="Write the items here (TSV, CSV or JSON)."),
     ] = None,
     report: Report = None,
     figures: Figures = None,
@@ -164,7 +171,8 @@ def hardness(
     folds: Annotated[int, Option(min=2, help="Models respond out of fold.")] = 5,
     instances: Annotated[int, Option(min=10, help="Study a sample of at most this many.")] = 3000,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write every instance here (TSV or CSV).")
+        Path | None,
+        Option("--output", "-o", writes="file", help="Write every instance here (TSV or CSV)."),
     ] = None,
     report: Report = None,
     figures: Figures = None,

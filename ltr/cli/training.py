@@ -27,7 +27,8 @@ def train(
     folds: Folds = None,
     folds_by: FoldsBy = "query",
     output: Annotated[
-        Path | None, Option("--output", "-o", help="With --folds, write the out-of-fold run.")
+        Path | None,
+        Option("--output", "-o", writes="file", help="With --folds, write the out-of-fold run."),
     ] = None,
     format: Annotated[Literal["ntcir", "trec"], Option(help="That run's format.")] = "trec",
     replace: options.Replace = False,
@@ -98,7 +99,8 @@ def models(
 def features(
     learning: Learning,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Export the pairs as a LETOR file.")
+        Path | None,
+        Option("--output", "-o", writes="file", help="Export the pairs as a LETOR file."),
     ] = None,
     queries: Annotated[
         Path | None, Option(help="Export these queries, not the training ones.")
