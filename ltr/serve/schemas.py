@@ -11,7 +11,6 @@ from markupsafe import escape
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ltr.data.markup import safe_html, safe_url
-from ltr.data.questions.answers import answers_of
 from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.online.methods.method import PAGE_LENGTH
@@ -148,19 +147,19 @@ class Post(BaseModel):
     @classmethod
     def _for_visitors(cls, row: dict[str, Any]) -> dict[str, Any]:
         """Every question passes here, so no user's id and no unsafe markup can leave the server."""
-        private = {"asker_id", "answer_facts", *Result.model_fields} - set(cls.model_fields)
+        private = {"asker_id", "answers", *Result.model_fields} - set(cls.model_fields)
         shown = {name: value for name, value in row.items() if name not in private}
         shown["url"] = safe_url(row.get("url") or "")
         html = row.get("answer_html")
         shown["answer_html"] = _with_links_from(shown["url"], safe_html(html)) if html else ""
         shown["other_answers"] = json.loads(row.get("other_answers") or "[]")
-        return shown | {"answers": answers_of(row)} if cls is Question else shown
+        return shown
 
 
 class Answer(BaseModel):
     answer_id: str | None
     body: str
-    accepted: bool
+    accepted: bool | None = Field(description="Null if the data lists no answers.")
     score: int | float | None = Field(description="Its votes.")
     created_at: datetime | None
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr.data.questions.answers import answers_of
 from ltr.data.tables.values import category_paths
 from ltr.errors import InputError
 from ltr.features.batch import run_frame
@@ -179,8 +180,9 @@ class Snapshot:
         ]
 
     def question(self, question_id: str, text: str) -> Row | None:
-        """One question, with the words of the query `text` highlighted."""
-        return next(iter(self._describer.describe(text, [question_id], highlight=True).rows), None)
+        """One question and its answers, with the words of the query `text` highlighted."""
+        found = self._describer.describe(text, [question_id], highlight=True)
+        return found.rows[0] | {"answers": answers_of(found.stored[0])} if found.stored else None
 
     def _pinned(self, pins: Sequence[Pin], texts: list[str], only: Filter | None) -> list[str]:
         """The questions pinned for the words of `texts`, if they exist and pass the filter."""

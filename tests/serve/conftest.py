@@ -36,7 +36,7 @@ def trained(tmp_path_factory, markup):
     shutil.copytree(SAMPLE, folder / "data")
     with (folder / "data" / "questions.jsonl").open("a", encoding="utf-8") as questions:
         questions.write(json.dumps(markup) + "\n")
-    workspace = Workspace(folder / "workspace", folder / "data")
+    workspace = Workspace(folder / "workspace", folder / "data", columns={"status": "ignore"})
     workspace.train(Recipe(features=["bm25", "lexical", "question", "trueskill"]))
     workspace.train(Recipe(features=["bm25", "popularity"]), model="small")
     return workspace
