@@ -84,7 +84,7 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
         counts = defaultdict[str, float](float)
         for word, count in Counter(query.words).items():
             for key in subfield_keys(word):
-                counts[key] += count * query.guesses.get(word, 1.0)
+                counts[key] += count * query.weights[query.words.index(word)]
         for key in (
             key for word in query.compounds for key in subfield_keys(word) if key[0] == "s"
         ):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
+from ltr.query.exact import exact_numbers, with_synonyms
 from ltr.query.operators import Part, parse
 from ltr.query.query import Query
 from ltr.query.related import related_words
@@ -36,9 +37,9 @@ class QueryAnalyser:
     def plain(self, text: str) -> Query:
         """The typed words and the site's synonyms, and nothing else."""
         analysis = self.index.analyser.analyse_query(text)
-        words = [*analysis.words, *(self.synonyms.expand(analysis.words) if self.synonyms else ())]
-        terms = np.array(self.vocabulary.term_ids(words), np.int32)
-        return Query("", text, words, terms, analysis.compounds)
+        terms = np.array(self.vocabulary.term_ids(analysis.words), np.int32)
+        query = Query("", text, analysis.words, terms, analysis.compounds)
+        return with_synonyms(self.vocabulary, query, self.synonyms) if self.synonyms else query
 
     def analyse(
         self, text: str, *, operators: bool = False, widen: bool = True, corrections: bool = True
@@ -126,6 +127,7 @@ class QueryAnalyser:
         related |= others
         return replace(
             query,
+            exact=[*query.exact, *exact_numbers(vocabulary, query)],
             guesses=guesses,
             # A long unit is a term too, but no question is found by one.
             related={term: weight for term, weight in related.items() if vocabulary.word_df(term)},

@@ -3,11 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ltr.storage import Array
+
+
+class Exact(NamedTuple):
+    """A number, or a word that has synonyms. `ltr.query.exact` ranks what was typed first."""
+
+    typed: list[int]  # Its terms, in a row.
+    others: list[list[int]]  # The next best rows: the synonyms, or the number without its unit.
+    is_number: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,8 @@ class Query:
     guesses: Mapping[str, float] = field(default_factory=dict)
     # Further terms with small weights: other guesses, the other sign, and longer words.
     related: Mapping[int, float] = field(default_factory=dict)
+    synonyms: Mapping[str, float] = field(default_factory=dict)  # Their words' weights.
+    exact: Sequence[Exact] = ()
     uncorrected: "Query | None" = field(default=None, repr=False)
     corrected: str | None = None  # The typed text with its corrections, if there are any.
     did_you_mean: str | None = None  # The same with the guesses too doubtful to search for.
@@ -39,7 +49,7 @@ class Query:
     @cached_property
     def weights(self) -> list[float]:
         """The weight of each of `words`."""
-        return [self.guesses.get(word, 1.0) for word in self.words]
+        return [self.synonyms.get(word, self.guesses.get(word, 1.0)) for word in self.words]
 
     @cached_property
     def own_bag(self) -> tuple[Array, Array]:

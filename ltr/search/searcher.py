@@ -23,6 +23,7 @@ from ltr.learn.models.rankers import Bm25Ranker, Scorer
 from ltr.learn.scores import Runs, check_scores
 from ltr.public import public
 from ltr.query.analysis import QueryAnalyser
+from ltr.query.exact import exact_first
 from ltr.query.operators import narrowed
 from ltr.query.query import Query
 from ltr.query.suggestions import suggest
@@ -210,13 +211,13 @@ class Searcher:
     ) -> tuple[Batch, Array]:
         """At least the best `depth` docs that pass `only` for `queries`, unsorted, and scores."""
         batch, scores = self.retrieval.find(queries, max(depth, self.model.depth), only)
-        return batch, self.score(batch) if self.model.depth else scores
+        return batch, self.score(batch) if self.model.depth else self._exact_first(batch, scores)
 
     def score(self, batch: Batch) -> Array:
         """The model's score for each pair of `batch`."""
         if len(batch.queries) > 1 and self.embeddings:  # In one go, it can say how long it takes.
             self.embeddings.encode(batch.docs)
-        return self._ranker(batch).score(self.index, self.features, batch)
+        return self._exact_first(batch, self._ranker(batch).score(self.index, self.features, batch))
 
     def difficulty(self, docs: Array) -> Array:
         """The share of the site's questions that are easier than each of `docs`, or NaN."""
@@ -230,6 +231,12 @@ class Searcher:
         terms = range(self.index.term_count // 100, self.index.term_count)[:3]
         self.search(" ".join(self.index.terms(terms)))
         self.analyser.vocabulary.warm_up()
+
+    def _exact_first(self, batch: Batch, scores: Array) -> Array:
+        if not any(query.exact for query in batch.queries):
+            return scores
+        lists = ((query, batch.docs[pairs], scores[pairs]) for query, pairs in batch.spans())
+        return np.concatenate([exact_first(self.index, *one) for one in lists])
 
     def _ranker(self, batch: Batch) -> Scorer:
         """A model that is only BM25 scores with the variant of BM25 that was asked for."""
