@@ -21,7 +21,6 @@ from ltr.storage import Array
 from ltr.text.synonyms import Synonyms
 
 _SYNONYM_SHARE = 0.8  # Of what the typed word adds to a score.
-_DOCS_TRIED = 2_000
 _MOST_EXACT = 8
 _IS_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*").fullmatch
 _MARGIN = 1e-4  # A lifted score is this share of the range of scores above the near miss.
@@ -35,7 +34,7 @@ def with_synonyms(vocabulary: Vocabulary, query: Query, synonyms: Synonyms) -> Q
         own, found = vocabulary.term_ids(typed), []
         for phrase in others:
             terms = vocabulary.term_ids(phrase)
-            if len(with_phrase(index, docs_with_all(index, terms)[:_DOCS_TRIED], terms)):
+            if len(with_phrase(index, docs_with_all(index, terms), terms)):
                 found.append(terms)
                 # Together its words count for less than the typed ones, however rare they are.
                 rarity = idf(index, np.array(own)).sum() / idf(index, np.array(terms)).sum()
