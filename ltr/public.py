@@ -72,6 +72,8 @@ def _checked(function: Any) -> Any:
                     wanted = _evaluated(kind, module) if isinstance(kind, str) else kind
                     wanted = re.sub(r"(\w+\.)+(?=\w)|Literal", "", inspect.formatannotation(wanted))
                     raise InputError(f"{title}: `{name}` must be {wanted}, not {_shown(value)}")
+                if name == "seed" and isinstance(value, Real) and float(value) < 0:
+                    raise InputError(f"{title}: `seed` must not be negative")
         return function(*values, **keywords)
 
     return call

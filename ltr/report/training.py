@@ -7,7 +7,7 @@ import pandas as pd
 
 from ltr.learn.fitting import Training
 from ltr.offline.significance import mean_interval
-from ltr.report.render.page import Plot, Report, Section, first_rows
+from ltr.report.render.page import Plot, Report, Section, Tagged, first_rows
 from ltr.report.render.plots import BLUE, label_rows, legend_below, new_plot
 
 _SYSTEMS = {
@@ -17,6 +17,19 @@ _SYSTEMS = {
     "bm25": "BM25, because no trained model beat it",
     "given": "the given order, because the trained model lost to it on held-out queries",
 }
+_MEANINGS = {
+    "model": "The whole training, repeated for each fold without that fold's queries",
+    "lambdamart": "Boosted trees, on top of the linear ranker",
+    "linear": "A weighted sum of the features, with weights fitted to the labels",
+    "untrained": "The built-in ranking, which has learned nothing from these labels",
+    "bm25": "Matching words alone, the usual baseline",
+    "given": "The order in which the candidates were listed, such as the present engine's",
+}
+_SYMBOLS = (
+    "In a formula, ln is the natural logarithm and Σ adds up over the query's words. L is the "
+    "number of words in that part of the question, and tf is how often a word occurs there. N is "
+    "the number of questions, df how many of them hold the word, and cf how often it occurs in all."
+)
 _BASELINES = {"bm25": "BM25", "given": "the given order"}
 _GROUPS = {
     "bm25": "BM25 scores",
@@ -88,6 +101,13 @@ def training_report(training: Training, name: str) -> Report:
     if training.quality:
         scale = "nDCG@10 is 1 when the ten best questions come first, in the best order."
         table = training.table.reset_index()
+        table["what it is"] = table["system"].map(_MEANINGS).fillna("Your own learner or run")
+        saved = "model" if "model" in training.quality else training.ranker.system
+        if not training.refusal:
+            table["system"] = [
+                Tagged("saved", system, True) if system == saved else system
+                for system in table["system"]
+            ]
         sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
     if len(drivers) and not training.refusal:
         kinds = drivers["group"].replace(_GROUPS).str.replace(r"^scores_", "the run ", regex=True)
@@ -100,6 +120,7 @@ def training_report(training: Training, name: str) -> Report:
     record = training.record
     files = ", ".join(Path(path).name for path in record["label_files"])
     data = {"Model": name, "Data": record.get("data"), "Labels": record["labels"], "Files": files}
+    sentences = [sentence.replace("`", "") for sentence in sentences]  # They mark commands.
     return Report(
         "Training", sentences, {key: text for key, text in data.items() if text}, sections
     )
@@ -116,8 +137,11 @@ def _drivers(groups: "pd.Series[float]", drivers: pd.DataFrame) -> Section:
     )
     note = "A feature's importance is how far it moves a score within its query, on average."
     plot = Plot("importances", figure, "The importance of each kind of feature.")
-    rest = "From Python, `Training.importances` has them all."
-    return Section("What drives the saved model", [note, plot, *first_rows(table, 30, rest)])
+    symbols = [_SYMBOLS] if table["what it measures"][:30].str.contains("ln|Σ|tf").any() else []
+    rest = "In Python, the importances of the training's result have them all."
+    return Section(
+        "What drives the saved model", [note, plot, *first_rows(table, 30, rest), *symbols]
+    )
 
 
 def _curves(curve: pd.DataFrame) -> Plot:
