@@ -11,6 +11,7 @@ import json
 import math
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -40,6 +41,7 @@ _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 # A server that opens the index again after an update maps and verifies only the new files.
 _mapped = WeakValueDictionary[tuple[object, ...], Array]()
 _verified = WeakValueDictionary[tuple[int, str], Array]()
+_parsing = threading.Lock()  # NumPy parses headers with `ast`, not thread-safe in Python 3.11.
 
 
 class NoRoomError(InputError):
@@ -258,7 +260,8 @@ class StoredArrays(Mapping[str, Array]):
                 content = np.frombuffer(pa.input_stream(content.data, "zstd").read(), np.uint8)
             header = io.BytesIO(content[:1024].tobytes())
             npy.read_magic(header)
-            shape, _, dtype = npy.read_array_header_1_0(header)
+            with _parsing:
+                shape, _, dtype = npy.read_array_header_1_0(header)
             values = np.frombuffer(content, dtype, math.prod(shape), header.tell())
             self._arrays[name] = values.reshape(shape)
         return self._arrays[name]

@@ -60,6 +60,18 @@ def test_a_question_is_added_replaced_and_removed(site, workspace):
     assert delete(site, "a/b").status_code == 404
 
 
+def test_the_answers_of_a_write_reach_the_ratings(site, workspace):
+    answers = [
+        {"body": "hushn", "user_id": "keeper", "score": 5, "accepted": True},
+        {"body": "hushp", "user_id": "visitor", "score": 0},
+    ]
+    assert put(site, "new", GIRAFFE | {"answers": answers}).status_code == 200
+    skills = workspace.ratings().users.set_index("user_id")["skill"]
+    assert skills["keeper"] > skills["visitor"]
+    delete(site, "new")
+    assert b"hush" not in everything_on_disk(workspace.path / "index")
+
+
 def test_a_draft_takes_its_published_version_away(site):
     put(site, "new")
     wait_for(lambda: found(site, "麒麟"))
