@@ -28,7 +28,9 @@ def prepare(folder, model, ids, texts, vectors=None):
     retriever.index([words(text) for text in texts], show_progress=False)
     retriever.save(folder / "bm25s")
     if vectors is None:
-        vectors = SentenceTransformer(model).float().encode(texts, normalize_embeddings=True)
+        vectors = SentenceTransformer(model, model_kwargs={"dtype": "float32"}).encode(
+            texts, normalize_embeddings=True
+        )
     np.save(folder / "vectors.npy", vectors)
     (folder / "texts.json").write_text(json.dumps([model, ids, texts]))
 
@@ -38,7 +40,7 @@ class Hybrid:
         model, self.ids, self.texts = json.loads((folder / "texts.json").read_text())
         self.retriever = bm25s.BM25.load(folder / "bm25s")
         self.vectors = np.load(folder / "vectors.npy")
-        self.encoder = SentenceTransformer(model).float()
+        self.encoder = SentenceTransformer(model, model_kwargs={"dtype": "float32"})
 
     def search(self, q: str):
         vector = self.encoder.encode(q, normalize_embeddings=True, show_progress_bar=False)

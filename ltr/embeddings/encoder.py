@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -167,12 +167,13 @@ def load_network(pin: Pin) -> Any:
         )
     disable_progress_bar()
     name, revision = (str(folder), None) if folder.is_absolute() else (pin.model, pin.revision)
+    load = partial(SentenceTransformer, name, revision=revision, model_kwargs={"dtype": "float32"})
     try:
         try:  # A model that has been downloaded needs no network.
-            network = SentenceTransformer(name, revision=revision, local_files_only=True)
+            network = load(local_files_only=True)
         except (OSError, ValueError):
             _load_tokenizer(name, revision)
-            network = SentenceTransformer(name, revision=revision)
+            network = load()
     except (OSError, ValueError, ImportError) as error:
         raise _cannot_load(pin.model, error) from error
     if pin.is_default:

@@ -114,8 +114,13 @@ def _text_keys(index: Index) -> Array:
 
     merged = index.question_keys[: index.merged_size]
     cached = index.cache("text-keys", of_merged, lasting=True)
-    older = cached["texts"][look_up(cached["questions"], merged)]
-    return np.concatenate([older, read(index.recent_docs)])
+    places = look_up(cached["questions"], merged)
+    keys = np.empty(index.size, np.uint64)
+    keys[np.flatnonzero(places >= 0)] = cached["texts"][places[places >= 0]]
+    # The cache lacks the recent docs, and any that had left the index when it was built.
+    others = np.append(np.flatnonzero(places < 0), index.recent_docs)
+    keys[others] = read(others)
+    return keys
 
 
 def _create(path: Path) -> None:
