@@ -153,8 +153,10 @@ def _published(questions: "pd.DataFrame") -> "pd.DataFrame":
     """The first release also indexed the rows whose status marks them as drafts."""
     from ltr.index.writing.upgrade import says_unpublished
 
-    statuses = questions["status"]
-    return questions[~statuses.isin([s for s in statuses.unique() if says_unpublished(s.lower())])]
+    marks = [status for status in questions["status"].unique() if says_unpublished(status.lower())]
+    if marks:
+        log.warning("Questions with the status %s are left out as not published.", ", ".join(marks))
+    return questions[~questions["status"].isin(marks)]
 
 
 def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator["pd.DataFrame"]:

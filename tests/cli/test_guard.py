@@ -23,6 +23,7 @@ LINES = [
     "irt r.csv",
     "hardness r.csv",
     "ratings",
+    "duplicates",
     "log --log r.csv",
     "pool a.tsv b.tsv --qrels j.tsv --queries q.tsv",
 ]

@@ -88,6 +88,7 @@ def test_a_certain_mark_needs_no_question(read, column, published, withheld):
         ("備考", "", "※非公開"),
         ("有効期限", "2099/1/1", "2020/3/31"),
         ("担当課", "総務課", "非公開"),
+        ("カテゴリ", "施設", "施設 > 社内用"),
     ],
 )
 def test_any_other_is_refused_with_its_values_and_the_options_to_copy(read, column, usual, last):
@@ -146,9 +147,10 @@ def test_no_flag_column_is_passed_over(seed):
 @pytest.mark.parametrize(
     ("column", "cells"),
     [
-        ("担当課", "総務課 職員課 内部監査室 市民課"),
+        ("担当課", "総務課 職員課 情報公開室 市民課"),
         ("担当課", "総務課 市民課 総務課 市民課"),
         ("電話番号", "1111 2222 3333 1111"),
+        ("公開URL", "/1 /2 /3 /4"),
         ("表示順", "1 2 3 4"),
         ("備考", "窓口のみで受け付けます 要予約 無料 要予約"),
         ("lang", "ja en ja en"),

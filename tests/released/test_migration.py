@@ -1,6 +1,7 @@
 """The migration from format 1 survives crashes and damage."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -58,6 +59,7 @@ def test_a_crash_at_any_step_is_made_good_by_the_next_command(plain_project, mon
     store = ModelStore(WORKSPACE / "models")
     assert all(store.load(name).rankers for name in plain_project["ndcg@10"])
     assert not (WORKSPACE / "index.format-1").exists()
+    assert len(list(WORKSPACE.glob("models/*/"))) == len(store.names())
     finished = files_of(WORKSPACE)
     migrate(WORKSPACE)
     assert files_of(WORKSPACE) == finished
@@ -88,3 +90,20 @@ def test_drafts_are_dropped_even_if_the_data_is_gone(plain_project):
     shutil.rmtree("data")
     index = ltr.Workspace().current_index()
     assert (index.size, index.docs_of(["q001", "added"]).tolist()) == (298, [-1, -1])
+
+
+@pytest.mark.parametrize("full", ["segments", "models"])
+def test_a_full_disk_is_named_and_the_next_command_finishes(plain_project, cli, monkeypatch, full):
+    def fsync(descriptor):
+        if any(
+            (WORKSPACE / "index" if full == "segments" else WORKSPACE).glob(f"{full}/.staging*")
+        ):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        done = cli("index")
+    assert done.code == 2 and "free some disk space" in done.err and "damaged" not in done.err
+    migrate(WORKSPACE)
+    assert_edits_are_kept(open_index(WORKSPACE / "index"))
+    assert ModelStore(WORKSPACE / "models").load("default").rankers

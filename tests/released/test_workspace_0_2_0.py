@@ -60,3 +60,20 @@ def test_every_click_is_counted(site):
     _, clicks = ltr.read_live_log(".ltr/clicks.sqlite")
     assert len(list(read_impressions(".ltr/clicks.sqlite"))) == site["searches"]
     assert clicks["clicked"].sum() == site["clicks"]
+
+
+def test_the_owner_is_told_once_and_new_drafts_are_withheld_as_before(site, cli):
+    table = pd.read_csv("faq.csv", dtype=str)
+    # The release would have read the first two as wordings of a removed and a withheld question.
+    removed = table.iloc[1].to_dict() | {"質問": "別の言い方"}
+    reworded = {"質問": "シマウマの愛称", "回答": table["回答"].iloc[-1], "ステータス": "公開"}
+    draft = {"質問": "ゾウの鼻", "回答": "長いです。", "ステータス": "公開", "備考": "下書き"}
+    table = pd.concat([table, pd.DataFrame([reworded, removed, draft])])
+    table.to_csv("faq.csv", index=False)
+    said = cli("index").err
+    assert "column おすすめ (withholds nothing now)" in said and "column 備考 (withholds" in said
+    assert set(titles().values()) - set(site["titles"].values()) == {"カワウソの食事について"}
+    table[1:].to_csv("faq.csv", index=False)
+    done = cli("index")
+    assert done.code == 0 and "Please look" not in done.err
+    assert not {"別の言い方", "シマウマの愛称", "ゾウの鼻"} & set(titles().values())

@@ -40,7 +40,7 @@ _SPREAD = {
         "\n",
     ),
 }
-_TAGS = r"(?:タグ名?|tags?|tagnames?|ラベル|labels|labelnames)\d*"
+_TAGS = r"(?:タグ名?|tags?|tagnames?)\d*"
 _URL = r"(?:ページ|詳細|参照|参考|関連|掲載|公開|記事|faq|回答|page|html|source)?"
 _URL += "(?:url|リンク先?|link)1?|permalink|href|リンク先?url"
 

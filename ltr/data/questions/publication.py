@@ -41,8 +41,8 @@ _PUBLIC = ["公開", "published", *values.STATUSES]
 _NOT_PUBLIC = ["非公開", "下書き", "draft", "private"]
 _FLAG_NAMES = dict.fromkeys(("公開", "published"), marks.YES) | dict.fromkeys(_NOT_PUBLIC, marks.NO)
 _DRAFT_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
-# Two departments or two languages are no flag. Each name has the form of its values.
-_NEVER_FLAGS = {
+# Departments and languages are certain to be no marks. Each name has the form of its values.
+_ORDINARY = {
     "(?:担当|所管)(?:課|係|部署?)|部署": r".+[課係部室局]",
     "lang(?:uage)?|locale": "ja.*|en.*",
 }
@@ -53,6 +53,11 @@ _STATUS_NAME = (
     "|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|status|state(?!ment)|publi[sc]|private|draft|hid[de]|visib|delet"
     "|remov|archiv|approv|moderat|active|[ns]abled|audience|internal|permission|access(?!count)"
     "|開始日|validfrom|segment|restrict|protected|confidential|spam|fla?g"
+)
+# A category such as 退会・削除 is ordinary, so fewer cells raise the question in a used column.
+_SUGGESTIVE_IN_USE = (
+    "^(?:draft|private|internal)$"
+    "|(?:^|[>,、|] ?)(?:[非未]公開|下書き|[社庁]内(?:用|向け|限定|のみ))(?:$| ?[>,、|])"
 )
 _MOST_VALUES = 30  # More than the certain ones, and enough to show.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
@@ -78,7 +83,7 @@ class Column:
                 self.counts[text] += count
         short = distinct.filter(pc.less_equal(pc.utf8_length(distinct), marks.LONGEST_MARK))
         spelt = pc.utf8_lower(pc.utf8_normalize(short, "NFKC"))
-        pattern = "^(?:[非未]公開|下書き|draft|private)$" if self.is_used else marks.SUGGESTIVE_CELL
+        pattern = _SUGGESTIVE_IN_USE if self.is_used else marks.SUGGESTIVE_CELL
         hints = short.filter(pc.match_substring_regex(spelt, pattern))
         self.hints |= dict.fromkeys(hints[: max(0, 3 - len(self.hints))].to_pylist())
         self.rows += len(texts)
@@ -88,20 +93,23 @@ class Column:
         return set(map(spelling, self.counts))
 
     @property
+    def is_ordinary(self) -> bool:
+        forms = [
+            form for name, form in _ORDINARY.items() if re.fullmatch(name, bare_name(self.name))
+        ]
+        words = self.words | set(map(spelling, self.hints))
+        return any(all(re.fullmatch(form, word) for word in words) for form in forms)
+
+    @property
     def is_flag(self) -> bool:
         """Two values that repeat. A blank counts as one."""
-        for name, form in _NEVER_FLAGS.items():
-            is_named = re.fullmatch(name, bare_name(self.name))
-            if is_named and all(re.fullmatch(form, word) for word in self.words):
-                return False
         return len(self.words) == 2 and self.rows > 2
 
     @property
     def is_suggestive(self) -> bool:
         """Whether its name or a cell suggests a status, a deletion, an audience or a deadline."""
-        return bool(
-            self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", name_key(self.name))
-        )
+        key = re.sub(".*(?:url|リンク先?)$", "", name_key(self.name))  # 公開URL is an address.
+        return bool(self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", key))
 
 
 class Publication:
@@ -126,7 +134,7 @@ class Publication:
         self.questions: list[Column] = []  # The columns that the owner must answer for.
         self.marks = self._remembered_and_answered()
         for column in self.columns.values():
-            if name_key(column.name) not in map(name_key, self.marks):
+            if name_key(column.name) not in map(name_key, self.marks) and not column.is_ordinary:
                 self._settle(column)
         # When a period of publication starts or ends, and the line of a row that has it.
         self.coming_changes: dict[str, int] = {}

@@ -148,9 +148,11 @@ class QuestionTable:
         self.withheld, left_out, publication = [], list[int](), self.publication
         marks = set(map(name_key, publication.marks))
         for cells in self.cells():
+            if self.memory.get("held_back") and not self.is_partial:  # An upgrade found these.
+                is_held = np.isin(wordings_of(cells), self.memory["held_back"])
+                left_out += cells.lines[is_held].tolist()
+                cells = cells.where(~is_held)
             is_withheld = publication.withheld(cells)
-            if self.memory.get("held_back") and not self.is_partial:  # See `ltr.migration`.
-                is_withheld |= np.isin(wordings_of(cells), self.memory["held_back"])
             if is_withheld.any():
                 rows, cells = cells.where(is_withheld), cells.where(~is_withheld)
                 ids = values.label(rows.columns.get("question_id", pa.nulls(len(rows.lines))))

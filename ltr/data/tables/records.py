@@ -15,7 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from ltr.data.tables.grid import Grid, grid_of
-from ltr.data.tables.source import BLOCK_BYTES, TextFile, open_bytes, suffix_of, text_blocks
+from ltr.data.tables.source import (
+    BLOCK_BYTES,
+    NAME_THE_ENCODING,
+    open_bytes,
+    suffix_of,
+    text_blocks,
+    text_chunks,
+)
 from ltr.data.tables.values import TEXT
 from ltr.errors import InputError
 from ltr.storage import Array
@@ -113,12 +120,14 @@ def _flattened(record: Record) -> Record:
 
 def json_document(path: Path, encoding: str | None) -> Any:
     """The content of a `.json` file, or None if it is JSON Lines."""
-    text = TextFile(path, encoding)
-    first, *others = [line.strip() for line in text.head if line.strip()] or ["{}"]
-    if first.startswith("{") and first.endswith("}") and others[:1] and others[0].startswith("{"):
+    chunks = text_chunks(path, encoding)  # A document may be one line of any length.
+    if re.match(rb"(?:\xef\xbb\xbf)?\s*\{.*\}[ \t\r]*\n\s*\{", first := next(chunks, b"")):
         return None
     try:
-        return json.loads(b"".join(text) or b"{}", strict=False)
+        text = b"".join([first, *chunks]).decode("utf-8-sig")
+        return json.loads(text if text.strip() else "{}", strict=False)
+    except UnicodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text; {NAME_THE_ENCODING}") from error
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: broken JSON ({error.msg}); mend it") from error
 
@@ -153,10 +162,8 @@ def json_lists(
 def is_squad(path: Path) -> bool:
     """Whether this is a reading-comprehension set in SQuAD's JSON, or as hubs store that."""
     if suffix_of(path) == ".json":
-        with open_bytes(path) as stream:
-            return bool(
-                re.search(rb'(?s)"paragraphs"\s*:.*"(qas|context)"\s*:', stream.read(2**16))
-            )
+        start = next(text_chunks(path, None), b"")
+        return bool(re.search(rb'"paragraphs"\s*:\s*\[\s*\{\s*"(qas|context)"', start))
     is_parquet = path.is_dir() or suffix_of(path) == ".parquet"
     names = next(parquet_batches(shards_of(path)[0]))[0].column_names if is_parquet else ()
     return {"id", "context", "question", "answers"} <= set(names)

@@ -17,7 +17,7 @@ from ltr.errors import InputError
 
 BLOCK_BYTES = 4 * 2**20
 _BYTE_ORDER_MARK = "\ufeff".encode()
-_NAME_THE_ENCODING = (
+NAME_THE_ENCODING = (
     "name its encoding with --encoding (cp932 for Japanese Windows, utf-16 for Excel's Unicode "
     "text), or save every file as UTF-8"
 )
@@ -38,11 +38,11 @@ def open_bytes(path: Path) -> IO[bytes]:
 def text_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
     """Blocks that end with a line feed, which is also what CRLF becomes. No byte-order mark."""
     line, rest, mac = 1, b"", False
-    for number, (chunk, more) in enumerate(pairwise(chain(_chunks(path, encoding), [b""]))):
+    for number, (chunk, more) in enumerate(pairwise(chain(text_chunks(path, encoding), [b""]))):
         if number == 0:
             chunk = chunk.removeprefix(_BYTE_ORDER_MARK)
             if b"\0" in chunk[:4]:
-                raise InputError(f"{path}:1: this is not UTF-8 text; {_NAME_THE_ENCODING}")
+                raise InputError(f"{path}:1: this is not UTF-8 text; {NAME_THE_ENCODING}")
             mac = _ends_lines_with_cr(chunk)  # Elsewhere a lone CR is part of a post.
         if mac:
             chunk = chunk.replace(b"\r", b"\n")
@@ -68,7 +68,8 @@ def _ends_lines_with_cr(text: bytes) -> bool:
     return b"\r" in unquoted and b"\n" not in unquoted
 
 
-def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
+def text_chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
+    """The file as UTF-8, cut anywhere."""
     with open_bytes(path) as stream:
         try:
             if encoding is None:
@@ -82,9 +83,7 @@ def _chunks(path: Path, encoding: str | None) -> Iterator[bytes]:
                 f"{encoding!r} is not an encoding; try --encoding cp932, euc-jp or utf-16"
             ) from error
         except UnicodeError as error:
-            raise InputError(
-                f"{path}: this is not {encoding} text; {_NAME_THE_ENCODING}"
-            ) from error
+            raise InputError(f"{path}: this is not {encoding} text; {NAME_THE_ENCODING}") from error
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(
                 f"{path}: not a whole gzip file; fetch it again, or drop .gz from its name"
@@ -108,7 +107,7 @@ def _checked(block: bytes, path: Path, line: int) -> bytes:
         pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(block)).validate(full=True)
     except pa.ArrowInvalid as error:
         line += block.decode(errors="replace").partition("\ufffd")[0].count("\n")
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; {_NAME_THE_ENCODING}") from error
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; {NAME_THE_ENCODING}") from error
     return block.replace(b"\r\n", b"\n") if b"\r" in block else block
 
 

@@ -34,10 +34,18 @@ _FLAGS = {
 }
 _STATUS = "ステータス|状態|状況|status|state"
 _REMARKS = "備考|メモ|注記|区分|notes?|memo|remarks?"
-_DRAFT_REMARKS = (
-    "下書 下書き 非公開 未公開 非掲載 削除 削除済 削除済み 作業中 作成中 廃止 旧版 記入例 "
-)
-_DRAFT_REMARKS += "draft drafts unpublished private deleted"
+_DRAFTS = ["下書", "下書き", "非公開", "未公開", "非掲載", "削除", "削除済", "削除済み", "作業中"]
+_DRAFTS += [
+    "作成中",
+    "廃止",
+    "旧版",
+    "記入例",
+    "draft",
+    "drafts",
+    "unpublished",
+    "private",
+    "deleted",
+]
 _SHORTEST_SHARED_ANSWER = 10
 
 
@@ -62,7 +70,10 @@ def memory_of_release(data: DataFolder, paths: IndexPaths, old: Manifest) -> dic
     sheets = {cells.sheet for cells in table.cells()}
     if len(sheets) > 1 and not data.sheets:
         read = (cells.sheet for cells in table.cells() if wordings.intersection(wordings_of(cells)))
-        memory["sheets"] = list(dict.fromkeys(read))
+        is_first_release = notes["marking_columns"] is None  # It read the sheets of drafts too.
+        memory["sheets"] = [
+            s for s in dict.fromkeys(read) if not (is_first_release and s in _DRAFTS)
+        ]
         table = replace(table, sheets=memory["sheets"])
     doubts = [f"the sheets or lists {', '.join(memory['sheets'])}"] if "sheets" in memory else []
     for part, each in {"questions": table.publication, "answers": data.answer_publication}.items():
@@ -73,7 +84,8 @@ def memory_of_release(data: DataFolder, paths: IndexPaths, old: Manifest) -> dic
         removed = {digest.partition(":")[0] for digest in old.removed.values()}
         memory["held_back"] = _further_wordings(table, wordings | removed, notes["removed_answers"])
         if count := len(memory["held_back"]):
-            doubts.append(f"{count} row(s) left out as wordings of a withheld or removed question")
+            rows = f"{count} row(s) that shared the answer of a withheld or removed question"
+            doubts.append(f"{rows}, which stay out unless you --add them")
     if doubts:
         log.warning(
             "%s is read as the earlier version of ltr read it. Please look at %s. To change what "
@@ -116,7 +128,7 @@ def _as_guessed(column: Column, is_marking: bool, statuses: set[str]) -> Mark:
         published = indexed if column.is_used and not kind and indexed - {""} else plain
         published |= blank | set(filter(yes_or_no, words)) | {"公開", *values.STATUSES}
         return Mark(marks.ONLY, sorted(published), is_required=not words <= published)
-    remarks = _DRAFT_REMARKS.split() if re.fullmatch(_REMARKS, key) else []
+    remarks = _DRAFTS if re.fullmatch(_REMARKS, key) else []
     return Mark(marks.EXCEPT, remarks, is_required=False)
 
 
