@@ -10,6 +10,7 @@ import pytest
 from eval.speed.served import Served, wait_for
 from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.reader import current_generation, open_index
+from ltr.workspace import Workspace
 from tests.index.collection import everything_on_disk
 
 TOKEN = "0f3a9c1e7b5d"
@@ -66,16 +67,21 @@ def test_the_answers_of_a_write_reach_the_ratings(site, workspace):
         {"body": "hushp", "user_id": "visitor", "score": 0},
     ]
     assert put(site, "new", GIRAFFE | {"answers": answers}).status_code == 200
-    skills = workspace.ratings().users.set_index("user_id")["skill"]
+    skills = workspace.ratings().users.set_index("user_id")["mu"]
     assert skills["keeper"] > skills["visitor"]
     delete(site, "new")
     assert b"hush" not in everything_on_disk(workspace.path / "index")
 
 
-def test_a_draft_takes_its_published_version_away(site):
-    put(site, "new")
+def test_a_write_follows_the_publication_rule_of_the_data(client_of, tmp_path, token_file):
+    (tmp_path / "faq.csv").write_text("id,質問,承認\na,傘の貸出,済\nb,駐車場,未\n", "utf-8")
+    faq = Workspace(tmp_path / "faq", tmp_path / "faq.csv", columns={"承認": "published:済"})
+    site = client_of(faq, write_token_file=token_file)
+    unmarked = put(site, "new")
+    assert (unmarked.status_code, "承認" in unmarked.json()["detail"]) == (422, True)
+    assert put(site, "new", GIRAFFE | {"承認": "済"}).json()["published"]
     wait_for(lambda: found(site, "麒麟"))
-    assert not put(site, "new", GIRAFFE | {"status": "下書き"}).json()["published"]
+    assert not put(site, "new", GIRAFFE | {"承認": "保留"}).json()["published"]
     wait_for(lambda: not found(site, "麒麟"))
 
 

@@ -264,7 +264,7 @@ def current_answers(index: "Index", answers: pd.DataFrame | None) -> pd.DataFram
     rows = [answer | {"question_id": key} for key, thread in threads.items() for answer in thread]
     texts = ["question_id", "answer_id", "user_id"]
     kinds = dict.fromkeys(texts, "str") | {"created_at": "M8[ns]", "accepted": bool, "score": float}
-    given = pd.DataFrame(rows, columns=list(kinds)).fillna(dict.fromkeys(texts, "")).astype(kinds)
+    given = pd.DataFrame(rows, columns=list(kinds)).astype(kinds).fillna(dict.fromkeys(texts, ""))
     if answers is None:
         return given if rows else None
     return pd.concat([answers[~answers["question_id"].isin(threads)], given], ignore_index=True)
