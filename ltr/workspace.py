@@ -318,7 +318,7 @@ class Workspace:
         self,
         recipe: Recipe | None = None,
         *,
-        queries: Table | None = None,
+        queries: Queries | None = None,
         candidates: Table | None = None,
     ) -> pd.DataFrame:
         """`query_id, question_id, grade`, then a column for each feature.

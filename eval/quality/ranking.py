@@ -1,11 +1,14 @@
 """Ranking quality on the public data sets, with one set of defaults.
 
-The defaults were chosen on the development queries: the first, third, fifth... of localgovfaq and
-semeval, and the first 70% of travel. The figures are for the other queries, unless --development.
+Each collection is ranked from a starting model that was fitted without it. The defaults for
+training with labels were chosen on the development queries: the first, third, fifth... of
+localgovfaq and semeval, and the first 70% of travel. Those rows score the other queries.
 """
 
 import argparse
+import json
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +16,18 @@ from pathlib import Path
 import pandas as pd
 
 import ltr
-from ltr.features.semantic import DEFAULT_MODEL
+from eval.data.make_starting_model import LEFT_OUT, SMALL_SITES, folder_of
+from ltr.learn import starting
 from ltr.offline.significance import mean_interval
 from ltr.report.render.text import print_table
 
 Row = tuple[str, str, pd.Series, pd.Series]  # Setting, measure, ours by query, and the baseline's.
 
+RECIPES = {
+    "default": ltr.Recipe(semantic=True, adapt_seconds=0),  # It fails if the encoder is missing.
+    "no-semantic": ltr.Recipe(semantic=False),
+    "adapted": ltr.Recipe(semantic=True),
+}
 SIMULATED_USERS = {
     "steep exponential bias, top 10, rates": (ltr.User("position", "exponential", 1.5), 10, True),
     "weak logarithmic bias, top 50, raw log": (ltr.User("position", "logarithmic", 0.7), 50, False),
@@ -29,6 +38,17 @@ SIMULATED_USERS = {
 def scores(space, queries, qrels, metric="ndcg@10", model="default") -> pd.Series:
     judged = qrels[qrels["query_id"].isin(queries["query_id"])]
     return ltr.evaluate(space.rank(queries, model=model), judged, [metric])[metric]
+
+
+def without_labels(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iterator[Row]:
+    space.train(replace(recipe, labels="collection"))
+    sets, short = {"no labels": space.data.queries()}, Path(f"{space.data.path}-short")
+    if short.exists():
+        keywords = ltr.read_queries(short / "queries.tsv")
+        sets = {"no labels, sentences": sets["no labels"], "no labels, keywords": keywords}
+    for setting, queries in sets.items():
+        both = (scores(space, queries, space.data.qrels(), model=m) for m in ("default", "bm25"))
+        yield setting, "ndcg@10", *both
 
 
 def localgovfaq(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iterator[Row]:
@@ -92,43 +112,60 @@ def semeval(space: ltr.Workspace, recipe: ltr.Recipe, development: bool) -> Iter
     yield "five folds", "map beside the given order", ours, quality["given"]["map"]
 
 
+# Each study's function and collections. The queries of several collections are pooled.
 STUDIES = {
-    study.__name__.replace("_", "-"): study
-    for study in (localgovfaq, localgovfaq_clicks, travel, semeval)
+    "small-sites": (without_labels, SMALL_SITES),
+    "city": (without_labels, ["localgovfaq"]),
+    "jsquad": (without_labels, ["jsquad"]),
+    "localgovfaq": (localgovfaq, ["localgovfaq"]),
+    "localgovfaq-clicks": (localgovfaq_clicks, ["localgovfaq-clicks"]),
+    "travel": (travel, ["travel"]),
+    "semeval": (semeval, ["semeval"]),
 }
 
 
-def summary(data: str, setting: str, measure: str, ours: pd.Series, baseline: pd.Series) -> dict:
-    baseline = baseline[ours.index]
-    return {
-        "data": data,
-        "setting": setting,
-        "measure": measure,
-        "queries": len(ours),
-        "ltr": ours.mean(),
-        "±": mean_interval(ours)[1] - ours.mean(),
-        "baseline": baseline.mean(),
-        "lead": (ours - baseline).mean(),
-        "lead ±": mean_interval(ours - baseline)[1] - (ours - baseline).mean(),
-        "ratio": ours.mean() / baseline.mean(),
-    }
+def leave_out(collection: str) -> None:
+    """From now on, training in this process starts from weights that never saw this collection."""
+    starting.WEIGHTS.update(json.loads(LEFT_OUT.read_bytes())[collection.removesuffix("-clicks")])
+
+
+def margin(values: pd.Series) -> float:
+    return mean_interval(values)[1] - values.mean()
+
+
+def summaries(study: str, options: argparse.Namespace, root: Path) -> Iterator[dict]:
+    (function, collections), found = STUDIES[study], defaultdict(lambda: defaultdict(list))
+    for name in collections:
+        leave_out(name)
+        space = ltr.Workspace(root / name, folder_of(options.data, name))
+        for model in options.models:
+            rows = function(space, RECIPES[model], options.development)
+            for setting, measure, ours, baseline in rows:
+                found[setting, measure][model].append(
+                    pd.DataFrame({"ours": ours, "baseline": baseline[ours.index]})
+                )
+    for (setting, measure), by_model in found.items():
+        for model, parts in by_model.items():
+            ours, baseline = (column for _, column in pd.concat(parts, ignore_index=True).items())
+            yield {
+                **{"data": study, "setting": setting, "measure": measure, "model": model},
+                **{"queries": len(ours), "ltr": ours.mean(), "±": margin(ours)},
+                **{"baseline": baseline.mean(), "lead": (ours - baseline).mean()},
+                "lead ±": margin(ours - baseline),
+            }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("--only", nargs="+", choices=list(STUDIES), default=list(STUDIES))
-    parser.add_argument("--semantic", action="store_true", help=f"with {DEFAULT_MODEL}")
+    parser.add_argument("--models", nargs="+", choices=list(RECIPES), default=list(RECIPES)[:2])
     parser.add_argument("--workspaces", type=Path, help="keep indexes and embeddings here")
     parser.add_argument("--development", action="store_true", help="score the development queries")
     options = parser.parse_args()
-    recipe, rows = ltr.Recipe(semantic=DEFAULT_MODEL if options.semantic else None), []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.only:
-            space = ltr.Workspace((options.workspaces or Path(scratch)) / name, options.data / name)
-            rows += [
-                summary(name, *row) for row in STUDIES[name](space, recipe, options.development)
-            ]
+        root = options.workspaces or Path(scratch)
+        rows = [row for study in options.only for row in summaries(study, options, root)]
     print_table(pd.DataFrame(rows), title="95% intervals; the baseline is BM25 unless named")
 
 

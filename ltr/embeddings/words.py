@@ -1,7 +1,7 @@
 """Pretrained word vectors, fitted to a collection. pretrained/README.md names their sources."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ DIMENSIONS = 128
 
 # A word of this rank in general use counts half as much as a rare one (Arora and others, 2017).
 _HALF_WEIGHT_RANK = 1_000
+_SIMILAR = 0.85  # Another word with the very same vector is worth this share of the word itself.
 _MOST_NEGATED = 10_000
 _PRIOR_TEXTS = 50  # A small collection's axes lean on those of the vectors themselves.
 _NO_WORDS: Arrays = {
@@ -90,6 +91,28 @@ class WordVectors:
         sizes = np.diff(starts)
         cosines = np.repeat(self.table["percents"][rows[owners]].ravel() / 100, sizes)
         return np.repeat(np.repeat(owners, neighbours.shape[1]), sizes), terms, cosines
+
+    def closest(self, terms: Array, rows: Array, words: Words) -> tuple[Array, Array]:
+        """Match each word with the most similar one on the other side, by the vectors' cosine.
+
+        The query's words have these `terms` and `rows`. Returns each one's match in each question,
+        and the weighted mean match of each title's words in the query.
+        """
+        in_questions = np.zeros((len(words.starts), len(terms)), np.float32)
+        of_titles = np.zeros(len(words.starts), np.float32)
+        table = self.rows, self.weights, read_only(self.table["vectors"]), self._scales
+        _match_words(*words, (terms, rows), table, in_questions, of_titles)
+        return in_questions, of_titles
+
+    @cached_property
+    def _scales(self) -> Array:
+        squares = np.einsum("ri,ri->r", *[self.table["vectors"]] * 2, dtype=np.float32)
+        return np.asarray(np.sqrt(_SIMILAR / np.maximum(squares, 1)))
+
+    @cached_property
+    def questions(self) -> Array:
+        """A unit vector for each question of the index."""
+        return unit(unit(self.texts(self.index.words(np.arange(self.index.size)))).sum(axis=1))
 
     def texts(self, words: Words) -> Array:
         return text_vectors(words, self.rows, self.table["vectors"], self.weights)
@@ -166,3 +189,43 @@ def _add_words(
                         + of_c * np.float32(vectors[c, column])
                         + of_d * np.float32(vectors[d, column])
                     )
+
+
+@kernel
+def _match_words(
+    tokens: Array,
+    starts: Array,
+    query: tuple[Array, Array],
+    table: tuple[Array, Array, Array, Array],
+    in_questions: Array,
+    of_titles: Array,
+) -> None:
+    terms, query_rows = query
+    rows, weights, vectors, scales = table
+    # A row's cosines are computed when it is first met. Place 0 serves words without a vector.
+    places, count = np.zeros(len(vectors), np.uint32), 0
+    cosines = np.empty((min(len(vectors), len(tokens)) + 1, len(terms)), np.float32)
+    cosines[0] = 0
+    for doc in range(len(starts)):
+        title_weight = 1e-9
+        for position in range(np.uint64(starts[doc, 0]), np.uint64(starts[doc, 3])):
+            term = tokens[position]
+            row = rows[np.uint32(term)]
+            if row >= 0 and places[np.uint32(row)] == 0:
+                count += 1
+                places[row] = count
+                for word in range(len(terms)):
+                    other, product = query_rows[word], np.int32(0)
+                    for column in range(vectors.shape[1] if other >= 0 else 0):
+                        factors = vectors[np.uint32(row), column], vectors[np.uint32(other), column]
+                        product = np.int32(product + np.int32(factors[0]) * np.int32(factors[1]))
+                    cosines[count, word] = product * scales[row] * scales[other]
+            place, best = places[np.uint32(row)] if row >= 0 else np.uint32(0), np.float32(0)
+            for word in range(len(terms)):
+                match = np.float32(1) if term == terms[word] else cosines[place, word]
+                in_questions[doc, word] = max(in_questions[doc, word], match)
+                best = max(best, match)
+            if position < starts[doc, 1]:
+                of_titles[doc] += weights[term] * best
+                title_weight += weights[term]
+        of_titles[doc] /= title_weight

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ltr.data.tables.values import category_paths
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
@@ -18,8 +19,7 @@ FEEDBACK_TERMS = 30
 
 def leaders(index: Index, batch: Batch) -> list[tuple[Array, Array]]:
     """For each query, its best matches and weights that sum to 1, or none if nothing matches."""
-    subfields = LexicalGroup(index)
-    scores = subfields.blend(batch, {})
+    scores = LexicalGroup(index).blend(batch)
     chosen = []
     for _, pairs in batch.spans():
         docs = batch.docs[pairs]
@@ -85,5 +85,5 @@ class CategoryGroup(FeatureGroup):
 
     def _branches(self) -> dict[str, Array]:
         """The first level of each category; the last entry serves the code -1."""
-        names = [category.split(" > ")[0] for category in self.index.categories]
+        names = [category_paths(c)[0].split(" > ")[0] for c in self.index.categories]
         return {"codes": np.append(np.unique(names, return_inverse=True)[1], -1)}

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
@@ -85,17 +84,6 @@ class FeatureGroup(ABC):
     def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
         """Up to `count` docs to add to the query's candidates, though they may share no word."""
         return np.empty(0, np.int32)
-
-    def blend(self, batch: Batch, state: State) -> Array:
-        """This group's part of the untrained score."""
-        matrix, scores = self.compute(batch, state), np.zeros(len(batch.docs))
-        for column, prior in self._priors:
-            scores += prior * matrix[:, column]
-        return scores
-
-    @cached_property
-    def _priors(self) -> list[tuple[int, float]]:
-        return [(column, f.prior) for column, f in enumerate(self.features()) if f.prior]
 
 
 def _empty_group(source: str) -> object:

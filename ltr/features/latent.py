@@ -26,8 +26,8 @@ class LatentGroup(FeatureGroup):
         return [
             Feature("latent_question", question, direction=1),
             Feature("latent_answer", answer, direction=1),
-            Feature("latent_question_share", f"{question}, {OF_BEST}", direction=1, prior=0.25),
-            Feature("latent_answer_share", f"{answer}, {OF_BEST}", direction=1, prior=0.25),
+            Feature("latent_question_share", f"{question}, {OF_BEST}", direction=1),
+            Feature("latent_answer_share", f"{answer}, {OF_BEST}", direction=1),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:

@@ -27,7 +27,9 @@ _SUBFIELDS = {
     "long": "compound words",
     "all": "all subfields",
 }
-_PRIORS = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all subfields.
+_BLEND = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all subfields.
+_STRENGTHS = ("all", "synonym", "kanji")
+_SAME_TITLE_PRIOR = 4.0  # This is more than the other features can differ by.
 
 
 def _columns() -> Iterator[tuple[int, Feature]]:
@@ -45,12 +47,10 @@ def _columns() -> Iterator[tuple[int, Feature]]:
     ]
     for place, subfield in enumerate((*SUBFIELD_NAMES, "long", "all")):
         for column, measure, meaning in bm25s + others * (subfield in ("word", "all")):
-            name = f"{subfield}_{measure}"
-            prior = _PRIORS.get(column, 0.0) if subfield == "all" else 0.0
-            yield (
-                place * MEASURES + column,
-                Feature(name, f"{_SUBFIELDS[subfield]}: {meaning}", None, 1, prior),
+            feature = Feature(
+                f"{subfield}_{measure}", f"{_SUBFIELDS[subfield]}: {meaning}", None, 1
             )
+            yield place * MEASURES + column, feature
 
 
 _PLACES = np.array([place for place, _ in _columns()])
@@ -67,7 +67,7 @@ class Bm25Group(FeatureGroup):
             Feature("bm25", "BM25 of all fields as one text", direction=1),
             Feature("bm25f", "BM25F: fields weighted and normalised apart", direction=1),
             Feature("bm25_share", f"BM25, {OF_BEST}", direction=1),
-            Feature("bm25f_share", f"BM25F, {OF_BEST}", direction=1, prior=0.1),
+            Feature("bm25f_share", f"BM25F, {OF_BEST}", direction=1),
         ]
 
     def compute(self, batch: Batch, state: State) -> Array:
@@ -90,10 +90,16 @@ class LexicalGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        absolute = Feature(
-            "all_strength", "all subfields: BM25F divided by the query's idf", direction=1
-        )
-        return [*_FEATURES, absolute]
+        strength = "BM25F divided by the query's idf"
+        return [
+            *_FEATURES,
+            *(
+                Feature(f"{s}_strength", f"{_SUBFIELDS[s]}: {strength}", None, 1)
+                for s in _STRENGTHS
+            ),
+            Feature("all_evidence", "the idf that is matched, if most of it is", direction=1),
+            Feature("same_title", "1 if the query is its title", None, 1, _SAME_TITLE_PRIOR),
+        ]
 
     def compute(self, batch: Batch, state: State) -> Array:
         index, (matches, strengths) = self.index, self._matches(batch)
@@ -107,12 +113,30 @@ class LexicalGroup(FeatureGroup):
         chosen = matches.reshape(len(matches), (_ALL + 1) * MEASURES).take(_PLACES, axis=1)
         shares = share_of_best(chosen, batch)
         shares[:, _ABSOLUTE] = chosen[:, _ABSOLUTE]
-        return np.column_stack([shares, strengths])
+        return np.column_stack([shares, strengths, self._same_titles(batch)])
 
-    def blend(self, batch: Batch, state: State) -> Array:
-        """A retriever asks this of a wide pool, so the columns without a prior are left out."""
-        shares = share_of_best(self._matches(batch)[0][:, _ALL, list(_PRIORS)], batch)
-        return sum((shares * np.array(list(_PRIORS.values()), np.float32)).T, np.zeros(len(shares)))
+    def blend(self, batch: Batch) -> Array:
+        """A quick score, by which a retriever narrows a wide pool."""
+        shares = share_of_best(self._matches(batch)[0][:, _ALL, list(_BLEND)], batch)
+        return sum((shares * np.array(list(_BLEND.values()), np.float32)).T, np.zeros(len(shares)))
+
+    def _same_titles(self, batch: Batch) -> Array:
+        index, same = self.index, np.zeros(len(batch.docs), np.float32)
+        for query, pairs in batch.spans():
+            typed = index.analyser.analyse((query.uncorrected or query).text).words
+            words, terms = batch.words(index, pairs), index.term_ids(typed)
+            lengths = words.starts[:, 1] - words.starts[:, 0]
+            # Hidden keywords follow a title's words, so the title itself must then be read.
+            has_keywords = "keywords" in index.columns
+            rows = np.flatnonzero(lengths >= len(terms) if has_keywords else lengths == len(terms))
+            rows = rows[
+                (words.terms[words.starts[rows, :1] + np.arange(len(terms))] == terms).all(1)
+            ]
+            if has_keywords:
+                titles = [row["title"] for row in index.rows(batch.docs[pairs][rows])]
+                rows = rows[[index.analyser.analyse(title).words == typed for title in titles]]
+            same[pairs.start + rows] = bool(typed)
+        return same
 
     def _matches(self, batch: Batch) -> tuple[Array, Array]:
         """The (pairs, subfields, measures) matches but for long units, and each pair's strength."""
@@ -124,7 +148,8 @@ class LexicalGroup(FeatureGroup):
     def _match(self, batch: Batch) -> tuple[Array, Array]:
         index = self.index
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
-        strengths = np.zeros(len(batch.docs), np.float32)
+        strengths = np.zeros((len(batch.docs), len(_STRENGTHS) + 1), np.float32)
+        places = [list(_SUBFIELDS).index(name) for name in _STRENGTHS]
         for query, pairs in batch.spans():
             slots, own = subfield_slots(index, query), matches[pairs]
             own[:] = match(index, slots, batch.words(index, pairs), _ALL + 1)
@@ -132,7 +157,9 @@ class LexicalGroup(FeatureGroup):
             mass = np.bincount(slots.subfields, slots.weights * slots.idfs, _LONG) + 1e-9
             own[:, WORD, COVERAGE] /= mass[WORD]
             own[:, _ALL, COVERAGE] /= mass.sum()
-            strengths[pairs] = own[:, _ALL, BM25F] / mass.sum()
+            strengths[pairs, :-1] = own[:, places, BM25F] / mass.sum()
+            # Holding nearly all of a long query is hardly ever chance, unlike all of a short one.
+            strengths[pairs, -1] = mass[WORD] * own[:, _ALL, COVERAGE] ** 3
         _divide_by_norms(*batch.words(index), subfield_tables(index)["squares"], matches)
         return matches, strengths
 

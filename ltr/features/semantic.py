@@ -29,11 +29,12 @@ ADAPT_SECONDS = 240.0
 
 _LEADERS = 3
 _RIDGE = 2.0
+_SUPPORTERS = 10
 _COSINES = {
-    "question": ("embedding cosine with the title and body", 2.4),
-    "answer": ("embedding cosine with the best answer", 2.0),
-    "feedback": ("embedding cosine between it and the three nearest candidates", 0.0),
-    "passage": ("embedding cosine with the answer's nearest passage", 0.5),
+    "question": "embedding cosine with the title and body",
+    "answer": "embedding cosine with the best answer",
+    "feedback": "embedding cosine between it and the three nearest candidates",
+    "passage": "embedding cosine with the answer's nearest passage",
 }
 
 
@@ -88,11 +89,12 @@ class SemanticGroup(FeatureGroup):
     def features(cls) -> list[Feature]:
         taught = "how much nearer the training labels move the query's embedding to it"
         return [
-            *(Feature(f"semantic_{n}", text, direction=1) for n, (text, _) in _COSINES.items()),
+            *(Feature(f"semantic_{n}", text, direction=1) for n, text in _COSINES.items()),
             *(
-                Feature(f"semantic_{n}_lead", f"{text}, less the best candidate's", None, 1, prior)
-                for n, (text, prior) in _COSINES.items()
+                Feature(f"semantic_{n}_lead", f"{text}, less the best candidate's", direction=1)
+                for n, text in _COSINES.items()
             ),
+            Feature("semantic_support", "how near it is to other near candidates", direction=1),
             Feature("semantic_taught", taught, direction=1, min_weight=0.0),
         ]
 
@@ -130,11 +132,12 @@ class SemanticGroup(FeatureGroup):
     def compute(self, batch: Batch, state: State) -> Array:
         embeddings, count = self.embeddings(state), len(_COSINES)
         span = self._span(embeddings)
-        matrix = np.zeros((len(batch.docs), 2 * count + 1), np.float32)
+        matrix = np.zeros((len(batch.docs), 2 * count + 2), np.float32)
         for query, pairs in batch.spans():
             docs, wanted = batch.docs[pairs], query_vector(query, embeddings)
             cosines = matrix[pairs, :count] = self._cosines(embeddings, wanted, docs)
-            matrix[pairs, count:-1] = (cosines - cosines.max(axis=0, initial=-1)) / span
+            leads = matrix[pairs, count:-2] = (cosines - cosines.max(axis=0, initial=-1)) / span
+            matrix[pairs, -2] = self._support(embeddings, docs, leads[:, 0] + 3 * leads[:, 1], span)
             if "moves" in state:
                 move = unit(wanted + np.einsum("i,ij->j", wanted, state["moves"])) - wanted
                 matrix[pairs, -1] = np.einsum("di,i->d", _whole_texts(embeddings, docs), move)
@@ -158,6 +161,14 @@ class SemanticGroup(FeatureGroup):
         leaders = docs[np.lexsort((self.index.id_order[docs], -(question + answer)))[:_LEADERS]]
         centre = embeddings.vectors(leaders)[0].sum(axis=0) / _LEADERS
         return np.column_stack([question, answer, embeddings.cosines(centre, docs)[:, 0], passage])
+
+    def _support(self, embeddings: Embeddings, docs: Array, leads: Array, span: float) -> Array:
+        """Questions that answer one need resemble each other, and a chance match stands alone."""
+        best = np.lexsort((self.index.id_order[docs], -leads))[:_SUPPORTERS]
+        answers, votes = embeddings.vectors(docs)[1], np.exp(1.7 * leads[best])
+        nearness = np.exp(4 * (np.einsum("di,bi->db", answers, answers[best]) - 1) / span)
+        nearness[best, np.arange(len(best))] = 0
+        return np.asarray(np.log(np.einsum("db,b->d", nearness, votes / votes.sum()) + 0.02))
 
     def _span(self, embeddings: Embeddings) -> float:
         """1 less the mean cosine of unrelated texts. It differs tenfold between encoders."""

@@ -12,13 +12,18 @@ from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import BM25, COVERAGE, Slots, match
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import hash_strings
-from ltr.index.scoring.search import smooth_idf
+from ltr.index.scoring.search import Filter, allowed, idf, smooth_idf, top_k
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays
 
 _SAMPLE = 3_000
 _UNRELATED = 0.3  # Words with a lower cosine do not match at all.
 _NEAREST_MATCH = 0.6  # What the most similar word is worth, if the query's own word is worth 1.
+_FAINT_MATCH, _FAIR_COSINE = 0.15, 0.5
+_MOST_SCANNED = (
+    5_000  # In a collection of up to this size, a query is compared with every question.
+)
+_MOST_SEARCHED = 12
 _UNSEEN_DF = 2  # A word that the collection lacks weighs as much as one in this many questions.
 
 
@@ -29,19 +34,27 @@ class VectorsGroup(FeatureGroup):
     """
 
     name = "vectors"
+    finds_candidates = True
     _joined: WordVectors | None = None
 
     @classmethod
     def features(cls) -> list[Feature]:
         cosine, similar = "cosine of word vectors with", "BM25 in which similar words partly match"
+        closest = "each query word's cosine with the question's closest word"
         return [
             Feature("vectors_question", f"{cosine} the title and body", direction=1),
             Feature("vectors_answer", f"{cosine} the best answer", direction=1),
             Feature("vectors", f"{cosine} the whole text", direction=1),
-            Feature("vectors_share", f"{cosine} the whole text, {OF_BEST}", None, 1, prior=1.2),
+            Feature("vectors_share", f"{cosine} the whole text, {OF_BEST}", direction=1),
             *(Feature(f"similar_{f}", f"{f}: {similar}, {OF_BEST}", direction=1) for f in FIELDS),
-            Feature("similar", f"all fields: {similar}, {OF_BEST}", direction=1, prior=1.5),
+            Feature("similar", f"all fields: {similar}, {OF_BEST}", direction=1),
             Feature("similar_coverage", "share of the query that similar words match", direction=1),
+            Feature("closest_all", f"{closest}: the mean of its logarithm", direction=1),
+            Feature("closest_sum", f"{closest}: the sum, damped for long queries", direction=1),
+            Feature("closest_title", "how closely the query matches the title's words", None, 1),
+            Feature(
+                "vectors_scaled", f"vectors_share, but of at least {_FAIR_COSINE}", direction=1
+            ),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
@@ -51,20 +64,50 @@ class VectorsGroup(FeatureGroup):
         vectors = self.word_vectors(state)
         cosines = np.zeros((len(batch.docs), 3), np.float32)
         matches = np.zeros((len(batch.docs), COVERAGE + 1 - BM25), np.float32)
+        closest = np.zeros((len(batch.docs), 4), np.float32)
         for query, pairs in batch.spans():
-            terms, rows, weights = _weighted_words(query, vectors)
-            words, known = batch.words(self.index, pairs), rows >= 0
-            wanted = unit(np.einsum("w,wi->i", weights[known], state["vectors"][rows[known]]))
-            cosines[pairs] = vectors.cosines(wanted.astype(np.float32), words)
-            slots = _slots(vectors, terms, rows, weights)
+            terms, rows, weights, wanted, slots = _read(query, vectors)
+            words = batch.words(self.index, pairs)
+            cosines[pairs] = vectors.cosines(wanted, words)
+            found, closest[pairs, 2] = vectors.closest(terms, rows, words)
+            # By the logarithm, a question that has nothing like one of the words loses most.
+            closest[pairs, 0] = np.einsum("dw,w->d", np.log1p(found / _FAINT_MATCH), weights)
+            closest[pairs, 1] = np.einsum("dw,w->d", found, unit(weights))
+            # If nothing is near the query, the nearest question must not become a full match.
+            closest[pairs, 3] = cosines[pairs, 2] / cosines[pairs, 2].max(initial=_FAIR_COSINE)
             matches[pairs] = match(self.index, slots, words)[:, 0, BM25:]
         shares = share_of_best(np.hstack([np.maximum(cosines[:, 2:], 0), matches[:, :-1]]), batch)
-        return np.hstack([cosines, shares, matches[:, -1:]])
+        return np.hstack([cosines, shares, matches[:, -1:], closest])
+
+    def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
+        index, vectors = self.index, self.word_vectors(state)
+        *_, wanted, slots = _read(query, vectors)
+        if not wanted.any():
+            return np.empty(0, np.int32)
+        if index.size <= _MOST_SCANNED:
+            docs = np.flatnonzero(allowed(index, only, slice(None)))
+            cosines = np.einsum("di,i->d", vectors.questions, wanted)[docs]
+            return np.asarray(docs[np.lexsort((index.id_order[docs], -cosines))[:count]])
+        # A large collection has nearly every word, so its index can be asked for the similar ones.
+        weights = slots.weights[slots.filled] * slots.strengths
+        kept = np.argsort(-weights, kind="stable")[:_MOST_SEARCHED]
+        terms, weights = slots.terms[kept], weights[kept] / idf(index, slots.terms[kept])
+        return top_k(index, terms, weights, count, scoring="bm25f", filter=only)[0]
 
     def word_vectors(self, state: State) -> WordVectors:
         if self._joined is None or self._joined.table["vectors"] is not state["vectors"]:
             self._joined = WordVectors(self.index, state)
         return self._joined
+
+
+def _read(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array, Array, Slots]:
+    """The query's weighted words, its unit vector and its slots. They are worked out once."""
+    if query.memo.get("vectors", [None])[0] is not vectors:
+        terms, rows, weights = _weighted_words(query, vectors)
+        total = np.einsum("w,wi->i", weights[rows >= 0], vectors.table["vectors"][rows[rows >= 0]])
+        wanted, slots = unit(total).astype(np.float32), _slots(vectors, terms, rows, weights)
+        query.memo["vectors"] = vectors, terms, rows, weights, wanted, slots
+    return tuple(query.memo["vectors"][1:])
 
 
 def _weighted_words(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array]:

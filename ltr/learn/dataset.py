@@ -11,6 +11,7 @@ from ltr.features.batch import Batch, Labelled
 from ltr.features.group import Feature
 from ltr.features.matrix import FeatureSet, chunks_of, map_pairs
 from ltr.index.ragged import ranges, starts_of
+from ltr.learn.starting import with_starting_weights
 from ltr.offline.metrics import Ideal, Metric, parse_metric
 from ltr.storage import Array
 
@@ -84,7 +85,7 @@ class RankingDataset:
         return replace(
             self,
             pairs=np.flatnonzero(is_stored),
-            all_columns=[*fixed.columns, *learning.columns],
+            all_columns=with_starting_weights([*fixed.columns, *learning.columns]),
             places=places,
             stored=_extracted(fixed, batch, places, scheduler),
             learning_groups=learning,

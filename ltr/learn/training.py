@@ -3,13 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ltr.features.matrix import FeatureSet
 from ltr.learn.fitting import Training, fit_rankers, record_of
-from ltr.learn.labels.weak_supervision import teach_from_collection
-from ltr.learn.learners.linear import Linear
+from ltr.learn.learners.linear import Linear, is_of_text
 from ltr.learn.models.model import Model
 from ltr.learn.models.provenance import describe_origin
-from ltr.learn.models.rankers import LearnedRanker, Scorer
+from ltr.learn.models.rankers import Bm25Ranker, LearnedRanker, Scorer
 from ltr.learn.models.store import ModelStore
 from ltr.learn.pipeline import Pipeline
 from ltr.learn.safeguards import (
@@ -19,6 +20,7 @@ from ltr.learn.safeguards import (
 )
 from ltr.learn.scores import scores_group
 from ltr.learn.splits import FEWEST_QUERIES, FoldsBy, fold_count, informative
+from ltr.learn.starting import with_starting_weights
 from ltr.plugins import digest_of_class, source_of
 from ltr.progress import log
 from ltr.retrieve.retrieval import retriever_name
@@ -48,22 +50,21 @@ def train_model(
 
 
 def _from_collection(pipeline: Pipeline) -> tuple[Training, Model]:
-    training = teach_from_collection(pipeline)
+    """The starting model, over what the feature groups have learned from the collection."""
+    columns = with_starting_weights(pipeline.features.columns)
+    weights = {feature.name: feature.prior for _, feature in columns if is_of_text(feature)}
+    ranker: Scorer = Bm25Ranker(pipeline.recipe.bm25)
+    if weights:
+        linear = Linear(np.array(list(weights.values())), np.zeros(len(weights)))
+        ranker = LearnedRanker(linear, "untrained", list(weights))
+    else:
+        log.warning("No chosen feature can be used without labels; add the group `lexical`.")
+    training = Training({"retrieve": ranker})
     return training, _model(replace(pipeline, labels=None), training, pipeline.features)
 
 
-def _from_labels(
-    pipeline: Pipeline,
-    folds: int | None,
-    by: FoldsBy,
-    start: Scorer | None = None,
-) -> tuple[Training, Model]:
-    """The weights of a linear `start` take the place of the untrained blend's."""
+def _from_labels(pipeline: Pipeline, folds: int | None, by: FoldsBy) -> tuple[Training, Model]:
     dataset = pipeline.labelled_dataset(known_only=not folds)  # An out-of-fold run ranks all.
-    if isinstance(start, LearnedRanker) and isinstance(start.learner, Linear):
-        priors = dict(zip(start.columns, start.learner.weights.tolist(), strict=True))
-        columns = [(g, replace(f, prior=priors.get(f.name, f.prior))) for g, f in dataset.columns]
-        dataset = replace(dataset, all_columns=columns)
     log.info(
         "Learning from %s labelled queries, with %s candidates.",
         *(f"{len(dataset.queries):,}", f"{len(dataset.pairs):,}"),
@@ -85,13 +86,13 @@ def _from_log(
     # Of a log that was asked for, `candidates` says why it has no click on these questions.
     may_teach = pipeline.has_clicks or pipeline.recipe.source == "clicks"
     if may_teach and informative(pipeline.candidates.labelled).sum() >= FEWEST_QUERIES:
-        training, model = _from_labels(pipeline, folds, by, unaided.ranker)
+        training, model = _from_labels(pipeline, folds, by)
         problem = worse_on_the_collection(pipeline, model, reference)
         if not problem:
             refusal = worse_on_the_log(pipeline, model, in_use) if in_use else ""
             return replace(training, refusal=refusal), model
     if in_use:
-        return replace(unaided, refusal=problem, quality={}), reference
+        return replace(unaided, refusal=problem), reference
     return replace(unaided, notes=[f"It has learned nothing from clicks: {problem}"]), reference
 
 

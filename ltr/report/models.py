@@ -30,7 +30,7 @@ def render_model(record: Record) -> str:
 def _summary(record: Record) -> dict[str, Any]:
     quality = record.get("quality", {})
     own = quality.get("model") or quality.get(record["system"], {})
-    if record["labels"] == "collection":  # Its figures are about pseudo-queries.
+    if record["labels"] == "collection":  # An earlier release stored figures on pseudo-queries.
         own = {}
     facts = {key: record.get(key) for key in ("name", "version", "trained_at", "system", "labels")}
     return facts | {"ndcg@10": own.get("ndcg@10")}

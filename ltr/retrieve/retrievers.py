@@ -63,9 +63,10 @@ class RankBm25Retriever:
 
 @dataclass(frozen=True)
 class BlendRetriever:
-    """A wide pool from BM25F, narrowed by scores that also see other spellings and meanings.
+    """A wide pool from BM25F, narrowed by a score that also sees other spellings.
 
-    Each group of `features` that can search adds its nearest questions and its own score.
+    Each group of `features` that searches by meaning adds its nearest questions. Those are kept
+    even if they share no word with the query, and it is the model that ranks them.
     """
 
     features: FeatureSet
@@ -77,15 +78,17 @@ class BlendRetriever:
             kept = terms >= np.sort(own)[-_MOST_POOL_WORDS]  # Commoner terms have smaller ids.
             terms, weights = terms[kept], weights[kept]
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
-        states = self.features.states
-        finders = [(g, states[g.name]) for g in self.features.groups if g.finds_candidates]
-        for group, state in finders if query.words else ():
-            docs = np.union1d(docs, group.nearest(query, depth, only, state)).astype(np.int32)
-        pool = Batch([query], starts_of([len(docs)]), docs)
-        scores = LexicalGroup(index).blend(pool, {})
-        for group, state in finders:
-            scores += group.blend(pool, state)
-        best = np.lexsort((index.id_order[docs], -scores))[:depth]
+        finders = [group for group in self.features.groups if group.finds_candidates]
+        nearest, shares = np.empty(0, np.int32), len(finders) + 2
+        for group in finders if query.words else ():
+            count = max(depth // shares, (depth - len(docs)) // len(finders), 1)
+            found = group.nearest(query, count, only, self.features.states[group.name])
+            nearest = np.union1d(nearest, found)
+        docs = np.union1d(docs, nearest).astype(np.int32)
+        scores = LexicalGroup(index).blend(Batch([query], starts_of([len(docs)]), docs))
+        order = np.lexsort((index.id_order[docs], -scores))
+        kept = np.argsort(~np.isin(docs[order], nearest), kind="stable")[:depth]
+        best = order[np.sort(kept)]
         return docs[best], scores[best]
 
 

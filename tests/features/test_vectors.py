@@ -85,3 +85,47 @@ def test_passages_cover_the_start_of_a_text_in_order(sentence):
     for passage in passages:
         assert PASSAGE_BYTES / 2 < len(passage.encode()) <= PASSAGE_BYTES
         assert not passage.replace(sentence.strip(), "").strip()
+
+
+def test_closest_words_equal_a_plain_comparison_of_all_pairs(trained):
+    index = trained.index()
+    group, docs = VectorsGroup(index), np.arange(40, dtype=np.int32)
+    vectors = group.word_vectors(state := group.prepare(trained.data))
+    table = state["vectors"] / np.linalg.norm(state["vectors"], axis=1, keepdims=True).clip(1)
+    terms, words = (
+        np.random.default_rng(0).integers(0, index.term_count, 9, np.int32),
+        index.words(docs),
+    )
+
+    def match(a, b):
+        rows = vectors.rows[[a, b]]
+        return 1 if a == b else max(0.85 * table[rows[0]] @ table[rows[1]], 0) * (rows.min() >= 0)
+
+    found, of_titles = vectors.closest(terms, vectors.rows[terms], words)
+    for doc in docs:
+        pairs, title = (
+            np.array([[match(a, b) for a in terms] for b in words.of(doc)]),
+            words.of(doc, 0),
+        )
+        np.testing.assert_allclose(found[doc], pairs.max(axis=0), atol=1e-5)
+        expected = np.average(pairs[: len(title)].max(axis=1), weights=vectors.weights[title])
+        assert of_titles[doc] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("most_scanned", [0, 5_000], ids=["large", "small"])
+def test_word_vectors_find_what_shares_no_word(most_scanned, tmp_path, monkeypatch):
+    monkeypatch.setattr("ltr.features.vectors._MOST_SCANNED", most_scanned)
+    rows = "question_id,title,category\n1,駐車場の料金,a\n"
+    rows += "2,犬の登録,a\n3,図書館の休み,a\n4,犬の散歩,b\n"
+    (tmp_path / "faq.csv").write_text(rows, encoding="utf-8")
+    space = ltr.Workspace(tmp_path / ".ltr", tmp_path / "faq.csv")
+    space.train()
+
+    def found(text, **options):
+        return space.search(text, **options)["question_id"].tolist()
+
+    assert found("猫", model="bm25") == []
+    assert set(found("猫")[:2]) == {"2", "4"}
+    assert found("猫", only=ltr.Filter(["b"])) == ["4"]
+    assert found("猫 -散歩")[0] == "2" and "4" not in found("猫 -散歩")
+    assert found("qzxv") == []
