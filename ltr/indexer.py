@@ -95,7 +95,7 @@ class Indexer:
         columns: Mapping[str, str] | None,
         sheets: Sequence[str] | None = None,
     ) -> Index:
-        from ltr.data.questions.edits import read_added
+        from ltr.data.questions.table import read_added
         from ltr.index.writing.update import update_index
 
         def attempt() -> Index:

@@ -129,7 +129,7 @@ def test_periods_of_publication_start_and_end_without_an_edit(tmp_path, monkeypa
     (tmp_path / "faq.csv").write_text(f"id,質問,公開開始日,公開終了日\n{rows}", encoding="utf-8")
 
     def found_at(*time):
-        monkeypatch.setattr("ltr.data.tables.dates.now", lambda: datetime(2030, 4, *time))
+        monkeypatch.setattr("ltr.data.tables.values.now", lambda: datetime(2030, 4, *time))
         space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
         return "".join(sorted(space.search("傘")["question_id"]))
 
@@ -144,7 +144,7 @@ def test_an_answer_is_found_only_within_its_period(tmp_path, monkeypatch):
     (data / "answers.csv").write_text(rows, "utf-8")
 
     def answer_on(day):
-        monkeypatch.setattr("ltr.data.tables.dates.now", lambda: datetime(2030, 4, day))
+        monkeypatch.setattr("ltr.data.tables.values.now", lambda: datetime(2030, 4, day))
         return ltr.Workspace(tmp_path / "space", data).search("傘")["best_answer"].item()
 
     assert [answer_on(day) for day in (1, 2, 3, 4)] == ["", "半額です。", "半額です。", ""]
@@ -192,5 +192,5 @@ def test_a_corrected_question_still_expires(tmp_path, monkeypatch):
     (tmp_path / "faq.csv").write_text("id,質問,公開終了日\n1,傘,\n2,傘の特売,2090/1/1\n", "utf-8")
     space = ltr.Workspace(tmp_path / "space", tmp_path / "faq.csv")
     space.update(add=pd.DataFrame({"id": ["2"], "質問": ["傘の大特売"]}))
-    monkeypatch.setattr("ltr.data.tables.dates.now", lambda: datetime(2090, 1, 2))
+    monkeypatch.setattr("ltr.data.tables.values.now", lambda: datetime(2090, 1, 2))
     assert space.search("傘")["question_id"].tolist() == ["1"]

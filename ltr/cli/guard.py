@@ -28,7 +28,7 @@ def with_guard(command: Callable[..., None]) -> Callable[..., None]:
         if not outputs:
             return command(**arguments)
 
-        from ltr.data.guard import LATEX_TABLE, LOG_BACKUP, REPORT, Guard, guarded
+        from ltr.data.output import LATEX_TABLE, LOG_BACKUP, REPORT, Guard, guarded
         from ltr.workspace_options import remembered_paths
 
         workspace = arguments.get("workspace") or DEFAULT_WORKSPACE

@@ -44,7 +44,7 @@ def index(
     replace: options.Replace = False,
 ) -> None:
     """Build the index, or bring it up to date."""
-    from ltr.data.questions.edits import read_question_ids
+    from ltr.data.questions.table import read_question_ids
     from ltr.progress import log
     from ltr.workspace import Workspace
 

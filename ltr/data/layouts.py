@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 from ltr.data.tables import values
-from ltr.data.tables.dates import date
-from ltr.data.tables.values import Parser
+from ltr.data.tables.values import Parser, date
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ltr.data.formats.nested import by_query, flat
+from ltr.data.formats.runs import by_query, flat
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels, conform_run

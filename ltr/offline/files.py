@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ltr.data.formats.nested import is_ranx
 from ltr.data.formats.qrels import PAIR_KEY, read_qrels
 from ltr.data.formats.queries import read_queries
-from ltr.data.formats.runs import read_run
+from ltr.data.formats.runs import is_ranx, read_run
 from ltr.data.layouts import PAIR, QUERIES
 from ltr.data.tables.reader import read_table
 from ltr.data.tables.source import TextFile

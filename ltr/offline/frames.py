@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ltr.data.formats.nested import Nested, flat
 from ltr.data.formats.qrels import read_qrels
-from ltr.data.formats.runs import read_run
+from ltr.data.formats.runs import Nested, flat, read_run
 from ltr.data.layouts import PAIR, QRELS, RUN, Layout
 from ltr.data.tables.reader import with_our_names
 from ltr.errors import InputError

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ltr.data.tables.dates import date
-from ltr.data.tables.values import BadCellError, status
+from ltr.data.tables.values import BadCellError, date, status
 from ltr.errors import InputError
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, Moment, allowed

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.formats.unknown import drop_unknown
-from ltr.data.tables.limits import MAX_CANDIDATES
+from ltr.data.formats.qrels import drop_unknown
+from ltr.data.tables.source import MAX_CANDIDATES
 from ltr.errors import InputError
 from ltr.features.batch import Batch
 from ltr.index.ragged import ranges, starts_of

@@ -16,7 +16,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from ltr.data.markup import BARE_URL, safe_url
-from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.data.tables.values import category_paths
 from ltr.search.highlight import Mark, Piece, excerpt, pieces
 from ltr.serve.schemas import MAX_DEPTH, MAX_OFFSET, Result

@@ -11,7 +11,7 @@ from markupsafe import escape
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ltr.data.markup import safe_html, safe_url
-from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.online.methods.method import PAGE_LENGTH
 from ltr.search.fit import Match

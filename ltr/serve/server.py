@@ -13,7 +13,7 @@ from typing import Any
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log as ltr_log
 from ltr.serve.app import create_app

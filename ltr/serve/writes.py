@@ -13,7 +13,7 @@ import pandas as pd
 from fastapi import FastAPI, HTTPException, Request
 from pydantic import BaseModel, Field
 
-from ltr.data.questions.edits import read_post
+from ltr.data.questions.table import read_post
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.format.segment import Segment

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.guard import check_output
-from ltr.data.output import write_table
+from ltr.data.output import check_output, write_table
 from ltr.features.ratings import shown_in
 from ltr.index.reader import Index
 from ltr.index.writing.edits import current_answers

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.formats.unknown import drop_unknown
+from ltr.data.formats.qrels import drop_unknown
 from ltr.errors import InputError
 
 

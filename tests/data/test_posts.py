@@ -7,7 +7,7 @@ import pytest
 
 import ltr
 from ltr.data.questions.answers import answers_of
-from ltr.data.questions.edits import read_post
+from ltr.data.questions.table import read_post
 
 ANSWERS = [
     {"answer_id": "a", "user_id": "u1", "accepted": False, "score": 9, "body": "冷蔵庫へ。"},

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from ltr.data.formats.queries import conform_queries, read_candidates, read_queries
-from ltr.data.tables.limits import MAX_CANDIDATES, MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_CANDIDATES, MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 
 

@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 from ltr.data.folder import open_folder
-from ltr.data.questions.edits import read_question_ids
-from ltr.data.questions.table import QuestionTable
-from ltr.data.tables.limits import MAX_POST_CHARACTERS, MAX_ROW_BYTES
+from ltr.data.questions.table import QuestionTable, read_question_ids
 from ltr.data.tables.reader import read_table
+from ltr.data.tables.source import MAX_POST_CHARACTERS, MAX_ROW_BYTES
 from ltr.errors import InputError
 
 CLEAN = "question_id\ttitle\tview_count\tbest_answer\n007\t年金とは\t1234\t答え\nq2\tごみ\t5\t\n"

@@ -7,7 +7,7 @@ import pytest
 from openpyxl import Workbook
 
 from ltr import InputError, open_folder
-from ltr.data.questions.edits import read_question_ids
+from ltr.data.questions.table import read_question_ids
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_an_untidy_dump(tmp_path, write):
     columns = ["title", "body", "best_answer", "category", "status", "asker_id"]
     assert folder.questions()[columns].to_numpy().tolist() == [
         ["List<T>", "一行\na <T> b", "採用", "c# | 型", "solved", "7"],
-        ["last", "", "", "a > b", "closed", ""],
+        ["last", "", "", "a | b", "closed", ""],
         ["middle", "", "", "", "open", ""],
     ]
     answers = folder.answers()[["question_id", "user_id", "accepted", "score"]]

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from ltr.data.tables import values
-from ltr.data.tables.dates import date
+from ltr.data.tables.values import date
 
 
 def parsed(parse, *cells):

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pandas as pd
 import pytest
 
-from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.learn.recipe import Recipe
 from ltr.search.searcher import Searcher

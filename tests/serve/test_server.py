@@ -19,7 +19,7 @@ import uvicorn
 from fastapi.testclient import TestClient
 
 from eval.speed.served import Served, wait_for, workers_of
-from ltr.data.tables.limits import MAX_QUERY_CHARACTERS
+from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.learn.recipe import Recipe
 from ltr.online.live import read_impressions
 from ltr.serve import server as serving

@@ -13,9 +13,8 @@ from ltr.data.layouts import Layout
 from ltr.data.output import column_text, joined, lines_of, open_output, without_blanks
 from ltr.data.tables import values
 from ltr.data.tables.grid import NO_SEPARATOR, split_blocks
-from ltr.data.tables.limits import MAX_FEATURES
 from ltr.data.tables.reader import Cells, to_frame
-from ltr.data.tables.source import TextFile
+from ltr.data.tables.source import MAX_FEATURES, TextFile
 from ltr.errors import InputError
 from ltr.parallel import map_tasks
 from ltr.progress import progress

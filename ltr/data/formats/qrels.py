@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.data.formats.letor import is_letor, read_letor
-from ltr.data.formats.nested import is_ranx, read_ranx, write_ranx
+from ltr.data.formats.runs import is_ranx, read_ranx, write_ranx
 from ltr.data.layouts import PAIR, QRELS
 from ltr.data.output import (
     column_text,
@@ -39,6 +39,7 @@ from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.progress import log
 from ltr.public import as_frame, public
+from ltr.storage import Array
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
 PAIR_KEY = "pair_key"
@@ -154,3 +155,25 @@ def _ids(cells: Cells, row: int) -> list[str]:
             "wrote it; restore that cell, or empty it to use the row's own ids"
         )
     return [unquote(part) for part in ids.groups()]
+
+
+def drop_unknown(
+    labels: pd.DataFrame, column: str, is_known: "Array | pd.Series[bool]", source: object
+) -> pd.DataFrame:
+    """The rows whose `column` (`question_id` or `query_id`) is known; the rest are reported.
+
+    `source` names the labels in the message. If no row is left, the ids do not match at all.
+    """
+    known = np.asarray(is_known, bool)
+    if known.all():
+        return labels
+    unknown = labels[column][~known]
+    thing = column.removesuffix("_id")
+    found = (
+        f"{source}: {len(unknown):,} of {len(labels):,} rows name an unknown {thing} "
+        f"({unknown.nunique():,} distinct), such as {unknown.iloc[0]!r}"
+    )
+    if not known.any():
+        raise InputError(f"{found}; use the same {thing} ids in every file")
+    log.warning("%s; they are left out", found)
+    return labels[known].reset_index(drop=True)

@@ -18,7 +18,6 @@ from ltr.data.layouts import CANDIDATES, QUERIES
 from ltr.data.tables import values
 from ltr.data.tables.grid import NO_SEPARATOR, Grid, commonest
 from ltr.data.tables.header import sample, separator_of
-from ltr.data.tables.limits import MAX_CANDIDATES
 from ltr.data.tables.reader import (
     LINE,
     RECORD_SUFFIXES,
@@ -32,7 +31,7 @@ from ltr.data.tables.reader import (
     to_frame,
 )
 from ltr.data.tables.repeats import codes_of, without_repeats
-from ltr.data.tables.source import TextFile, suffix_of
+from ltr.data.tables.source import MAX_CANDIDATES, TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.progress import log
 from ltr.public import public

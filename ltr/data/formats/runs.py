@@ -1,7 +1,7 @@
 """Run files: NTCIR's (a description, then pairs, best first), TREC's (with scores), ranx's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,20 +12,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.formats.nested import is_ranx, read_ranx, write_ranx
 from ltr.data.layouts import PAIR, RUN
-from ltr.data.output import column_text, lines_of, open_output, without_blanks
+from ltr.data.output import column_text, lines_of, open_output, output_file, without_blanks
 from ltr.data.tables.grid import BLANKS
 from ltr.data.tables.header import Header, find_header, sample, separator_of
 from ltr.data.tables.reader import (
     LINE,
     RECORD_SUFFIXES,
+    Cells,
     gather,
     read_cells,
     text_cells,
     to_frame,
     with_our_names,
 )
+from ltr.data.tables.records import text_array
 from ltr.data.tables.repeats import codes_of, without_repeats
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.data.tables.values import TEXT
@@ -36,6 +37,10 @@ from ltr.storage import Array
 
 _TREC_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d\S*\s+[-+]?(\.?\d\S*|inf\w*|nan)(\s|$)", re.I)
 _TREC_COLUMNS = ["query_id", "Q0", "question_id", "place", "score", "tag"]
+
+Nested = Mapping[Any, Mapping[Any, float]]
+
+_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*-?\d)')
 
 
 @dataclass(frozen=True)
@@ -291,3 +296,46 @@ def validate_run(
                 f"question {example['question_id']!r}; {remedy} them"
             )
     return problems
+
+
+def flat(nested: Nested, column: str) -> pd.DataFrame:
+    rows = [(query, *pair) for query, values in nested.items() for pair in values.items()]
+    return pd.DataFrame(rows, columns=[*PAIR, column])
+
+
+def by_query(frame: pd.DataFrame, column: str) -> dict[str, dict[str, float]]:
+    return {
+        str(query): dict(zip(map(str, rows["question_id"]), rows[column].tolist(), strict=True))
+        for query, rows in frame.groupby("query_id", sort=False)
+    }
+
+
+def is_ranx(path: Path) -> bool:
+    """Whether this is ranx's JSON, and not JSON that holds a table or a report."""
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _START.match(file.read(4096)) is not None
+
+
+def read_ranx(path: Path, column: str) -> Cells:
+    from ranx.io import load_json  # Importing ranx takes over a second.
+
+    try:
+        frame = flat(load_json(str(path)), column)
+    except (ValueError, AttributeError) as error:
+        raise InputError(
+            f'{path}: this is not ranx\'s JSON ({error}); write {{"query": {{"id": number}}}} in '
+            "UTF-8, without a byte-order mark"
+        ) from error
+    columns = {name: text_array(frame[name].tolist()) for name in frame.columns}
+    return Cells(f"{path}, pair", columns, np.arange(len(frame)) + 1)
+
+
+def write_ranx(frame: pd.DataFrame, column: str, path: Path | str | None) -> None:
+    from ranx.io import save_json
+
+    if path is None:
+        raise InputError("ranx's JSON is written to a file; name one")
+    with output_file(path) as staging:
+        save_json(by_query(frame, column), str(staging))

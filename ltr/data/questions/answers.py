@@ -16,8 +16,8 @@ from ltr.data.layouts import ANSWERS, Layout
 from ltr.data.questions.faq import simple_markup
 from ltr.data.questions.publication import Publication
 from ltr.data.tables import records, values
-from ltr.data.tables.limits import MAX_POST_CHARACTERS
 from ltr.data.tables.reader import Cells, complete, record_cells
+from ltr.data.tables.source import MAX_POST_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.layouts import IGNORE, PUBLISHED_FROM, PUBLISHED_UNTIL, bare_name, name_key
-from ltr.data.tables import dates, values
+from ltr.data.tables import values
 from ltr.data.tables.reader import Cells
 from ltr.errors import InputError
 from ltr.storage import Array
@@ -130,8 +130,8 @@ def _key(name: str) -> str:
 def _moments(texts: Any, rewrites: dict[str, str], is_last_day: bool) -> Array:
     for written, meant in {**rewrites, **_AS_MEANT}.items():
         texts = pc.replace_substring_regex(texts, written, meant)
-    moments = np.array(dates.date(texts), "M8[s]")
+    moments = np.array(values.date(texts), "M8[s]")
     if is_last_day:  # A day without a time counts whole.
         moments += (moments == moments.astype("M8[D]")) * np.timedelta64(1, "D")
-    moments += np.array(dates.shifts_to_local_time(texts))
+    moments += np.array(values.shifts_to_local_time(texts))
     return moments

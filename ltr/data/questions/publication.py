@@ -30,7 +30,7 @@ from ltr.data.layouts import (
 )
 from ltr.data.questions import marks
 from ltr.data.questions.marks import Mark, rows_where, spelling, yes_or_no
-from ltr.data.tables import dates, values
+from ltr.data.tables import values
 from ltr.data.tables.reader import Cells
 from ltr.errors import InputError
 from ltr.storage import Array
@@ -302,7 +302,7 @@ class Publication:
         return pa.array(filled[1:], values.TEXT)
 
     def _outside_period(self, cells: Cells, name: str, texts: Any, mark: Mark) -> Array:
-        now = np.datetime64(dates.now())
+        now = np.datetime64(values.now())
         starts, ends = marks.starts_and_ends(cells, name, texts, mark.kind)
         for moments in (starts, ends):
             is_coming = (moments > now) & (moments < _NEVER)

@@ -1,6 +1,8 @@
-"""A site's own table of questions, and OpenLiveQ's listings."""
+"""A site's own table of questions, rows to add to it, and OpenLiveQ's listings."""
 
 import hashlib
+import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,12 +16,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import ANSWERS, LISTINGS, QUESTIONS, SHOW, name_key
+from ltr.data.discovery import part_of
+from ltr.data.layouts import ANSWERS, LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, name_key
 from ltr.data.markup import plain_text
 from ltr.data.questions import faq
 from ltr.data.questions.answers import THREAD_COLUMNS, nested_threads, thread_cells
+from ltr.data.questions.marks import DATED
 from ltr.data.questions.publication import Publication
-from ltr.data.tables import values
+from ltr.data.tables import records, values
 from ltr.data.tables.reader import (
     LINE,
     Cells,
@@ -27,10 +31,13 @@ from ltr.data.tables.reader import (
     frame_cells,
     gather,
     read_cells,
+    read_rows,
+    record_cells,
     rows_frame,
     to_frame,
 )
 from ltr.data.tables.repeats import stream_without_repeats
+from ltr.errors import InputError
 from ltr.progress import log
 
 DERIVED_ID = "q[0-9a-f]{16}"
@@ -38,6 +45,8 @@ WORDING = ("title", "body")
 _CONTENT = (*WORDING, "best_answer", "category")
 _BATCHES_KEPT = 4  # A table is read twice, unless it is this small.
 _MOST_WAITING_ROWS = 100_000
+
+_TEXT_FIELDS = ("title", "body", "best_answer")
 
 
 @dataclass
@@ -275,3 +284,87 @@ def read_listing_batches(path: Path, encoding: str | None) -> Iterator[pd.DataFr
 
     tables = stream_without_repeats(path, read, ["query_id", "question_id"])
     return (rows_frame(table) for table in tables if len(table))
+
+
+def read_added(
+    add: pd.DataFrame | Path,
+    memory: Mapping[str, Any],
+    columns: Mapping[str, str] | None,
+    encoding: str | None = None,
+    sheets: Sequence[str] = (),
+) -> tuple[QuestionTable, list[pd.DataFrame]]:
+    """A table of questions to add to a collection that has this `memory`, and its batches."""
+    table = QuestionTable(add, columns, encoding, sheets, memory, is_partial=True)
+    for cells in table.cells():
+        facts = {"answer_id", "accepted"} & ANSWERS.positions(list(cells.others)).keys()
+        is_named = isinstance(add, Path) and part_of(add) == "answers"
+        blanks_titles = memory.get("has_titles", True) and "question_id" in cells.columns
+        if "title" not in cells.columns and (facts or is_named or blanks_titles):
+            raise InputError(
+                f"{cells.source}: there is no title, and each row would replace a whole question; "
+                "add the titles. Answers go in a JSON list in their question's column `answers`"
+            )
+    return table, _timeless_batches(table)
+
+
+def read_post(question_id: str, post: object, source: Mapping[str, Any]) -> pd.DataFrame:
+    """The row that a JSON object stands for. There is none if the question is not published.
+
+    `source` is the index's record of its data. A fault raises `InputError`, which names the field.
+    """
+    if not isinstance(post, dict):
+        raise InputError('send a JSON object, such as {"title": "…"}')
+    columns = source["reading"]["columns"]
+    layout = QUESTIONS.with_names(columns)
+    fields = {name: value for name, value in post.items() if name != "answers"}
+    names = {ours: list(fields)[place] for ours, place in layout.positions(list(fields)).items()}
+    if records.cell_text(fields.pop(names.get("question_id"), question_id)) != question_id:
+        raise InputError(f"{names['question_id']} differs from the id in the address; leave it out")
+    _require_kinds(fields, {name: ours for ours, name in names.items()})
+    if not any(str(post.get(names.get(name)) or "").strip() for name in ("title", "body")):
+        raise InputError("title and body are both missing or empty; give at least one")
+    if (answers := post.get("answers")) is not None:
+        if not isinstance(answers, list) or not all(isinstance(a, dict) for a in answers):
+            raise InputError('answers must be a list such as [{"body": "…"}]')
+        for answer in answers:
+            _require_kinds(answer, {name: name for name in ANSWERS.parsers}, "answers: ")
+        fields["answers"] = json.dumps(answers)
+    try:
+        row = records.table_of([fields | {"question_id": question_id}]), np.zeros(1, np.int64)
+        cells = next(record_cells("JSON", [row], layout))
+        table = QuestionTable(cells, columns, memory=source.get("memory", {}), is_partial=True)
+        batches = _timeless_batches(table)
+    except RecursionError as error:
+        raise InputError("this JSON is nested too deeply") from error
+    except InputError as error:
+        message = re.sub("^the answers in JSON(:0)?", "answers", str(error))
+        raise InputError(re.sub("^JSON(:0)?: ", "", message)) from error
+    return batches[0] if batches else no_questions()
+
+
+def _require_kinds(fields: Mapping[str, Any], ours: Mapping[str, str], where: str = "") -> None:
+    for name in fields.keys() & ours.keys():
+        value, kinds = fields[name], (dict,) if ours[name] == "category" else (dict, list)
+        is_text = isinstance(value, str | None)
+        if isinstance(value, kinds) or (ours[name] in _TEXT_FIELDS and not is_text):
+            raise InputError(f"{where}{name} cannot be {type(value).__name__}; send plain text")
+
+
+def _timeless_batches(table: QuestionTable) -> list[pd.DataFrame]:
+    batches = list(table.batches())
+    if table.coming_changes:
+        dated = [name for name, mark in table.publication.marks.items() if mark.kind in DATED]
+        names = ", ".join(dated) or "answers"
+        raise InputError(
+            f"{next(iter(table.publication.sources))}:{min(table.coming_changes.values())}: by "
+            f"{names}, this row's period of publication starts or ends later, which an added row "
+            "cannot wait for; put the row in the data and run `ltr index`"
+        )
+    return batches
+
+
+def read_question_ids(path: Path | str, *, encoding: str | None = None) -> list[str]:
+    """One id a line, or the id column of a table, exactly as written."""
+    ids = read_rows(Path(path), QUESTION_IDS.with_exact_ids(), encoding)["question_id"].to_pylist()
+    # A spreadsheet pads short rows with separators.
+    return list(dict.fromkeys(filter(None, (id_.rstrip(",; ") for id_ in ids))))

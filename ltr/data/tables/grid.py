@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.tables.limits import MAX_ROW_BYTES
+from ltr.data.tables.source import MAX_ROW_BYTES
 from ltr.storage import Array
 
 BLANKS = " "  # As a separator: any run of spaces and tabs.

@@ -12,7 +12,6 @@ from typing import IO, cast
 import numpy as np
 import pyarrow as pa
 
-from ltr.data.tables.limits import MAX_ROW_BYTES
 from ltr.errors import InputError
 
 BLOCK_BYTES = 4 * 2**20
@@ -21,6 +20,13 @@ NAME_THE_ENCODING = (
     "name its encoding with --encoding (cp932 for Japanese Windows, utf-16 for Excel's Unicode "
     "text), or save every file as UTF-8"
 )
+
+# Sizes far above real use. Past them the input is almost surely not what it was taken for.
+MAX_POST_CHARACTERS = 1_000_000
+MAX_QUERY_CHARACTERS = 10_000
+MAX_CANDIDATES = 100_000
+MAX_ROW_BYTES = 16 * 2**20
+MAX_FEATURES = 10_000
 
 
 def suffix_of(path: Path) -> str:

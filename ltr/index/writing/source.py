@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ltr.data.folder import READER_VERSION, DataFolder
-from ltr.data.tables import dates
+from ltr.data.tables import values
 from ltr.index.format.paths import IndexPaths, Manifest
 
 
@@ -46,7 +46,7 @@ def describe_place(data_path: Path, index_folder: Path) -> dict[str, str]:
 
 def same_content(source: Mapping[str, Any], data: DataFolder) -> bool:
     """Whether `data` gives the rows that `source` gave. Periods of publication may have changed."""
-    is_due = (source.get("next_change") or "9999") <= dates.now().isoformat()
+    is_due = (source.get("next_change") or "9999") <= values.now().isoformat()
     is_read_alike = source["reading"] == _reading(data)
     return is_read_alike and not is_due and same_files(source, data.collection_files())
 

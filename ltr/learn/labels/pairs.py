@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ltr.data.formats.unknown import drop_unknown
+from ltr.data.formats.qrels import drop_unknown
 from ltr.errors import InputError
 from ltr.features.batch import Batch, Labelled
 from ltr.index.reader import Index

@@ -7,10 +7,9 @@ import pandas as pd
 
 from ltr.data.folder import DataFolder
 from ltr.data.formats.clicklogs import read_click_file
-from ltr.data.formats.qrels import read_qrels
+from ltr.data.formats.qrels import drop_unknown, read_qrels
 from ltr.data.formats.queries import conform_queries
 from ltr.data.formats.ubi import is_ubi, read_ubi
-from ltr.data.formats.unknown import drop_unknown
 from ltr.errors import InputError
 from ltr.features.batch import LabelSource
 from ltr.features.catalogue import choose_groups

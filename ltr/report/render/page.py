@@ -12,8 +12,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from ltr import __version__
-from ltr.data.guard import check_output
-from ltr.data.output import output_file, write_table
+from ltr.data.output import check_output, output_file, write_table
 from ltr.errors import InputError
 from ltr.progress import log
 from ltr.report.render.plots import image_bytes
