@@ -204,9 +204,11 @@ class Snapshot:
     def _warm_up(self) -> None:
         """Answer each kind of request once, so that no visitor waits for a load or a compiler."""
         text = " ".join(self.index.terms(range(min(self.index.term_count, 3))))
-        found = self.search(Search(q=text, explain=True, highlight=True))
-        self.rerank(Rerank(q=text, candidates=[row["question_id"] for row in found.rows]))
-        self.search(Search(q=text, category=self.contents.categories[:1], after="2000-01-01"))
+        # These skip validation, since a stored id or category may be longer than a request allows.
+        found = self.search(Search.model_construct(q=text, explain=True, highlight=True))
+        ids, category = [row["question_id"] for row in found.rows], self.contents.categories[:1]
+        self.rerank(Rerank.model_construct(q=text, candidates=ids))
+        self.search(Search.model_construct(q=text, category=category, after="2000-01-01"))
         self.suggest(Suggest(q=text[:1]))
 
 

@@ -107,8 +107,11 @@ class Writer:
                 continue
             try:
                 source = index.manifest.source
-                rows[key] = pd.DataFrame() if post is None else read_post(key, post, source)
-                answers.append(Written(question_id=key, published=len(rows[key]) > 0))
+                row = pd.DataFrame() if post is None else read_post(key, post, source)
+                if len(row) and row["question_id"].iloc[0] != key:
+                    raise InputError("id: leave out control characters, and spaces at its ends")
+                rows[key] = row
+                answers.append(Written(question_id=key, published=len(row) > 0))
             except InputError as error:
                 answers.append(HTTPException(422, str(error)))
         added = [row for row in rows.values() if len(row)]
@@ -143,8 +146,6 @@ def add_writes(app: FastAPI, site: Site, writer: Writer, token: bytes) -> None:
             raise HTTPException(422, f"body: it is not JSON ({error.msg})") from error
         if not isinstance(post, dict):
             raise HTTPException(422, 'body: send a JSON object, such as {"title": "…"}')
-        if not id or id != id.strip():
-            raise HTTPException(422, "id: it may not be empty, or start or end with a space")
         return await writer.write(id, post)
 
     @app.delete(_PATH, responses=_PROBLEMS)

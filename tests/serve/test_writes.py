@@ -61,6 +61,12 @@ def test_a_question_is_added_replaced_and_removed(site, workspace):
     assert delete(site, "a/b").status_code == 404
 
 
+def test_very_long_values_do_not_stop_the_server_from_reloading(site):
+    put(site, "x" * 3000, GIRAFFE | {"category": "!" * 3000})
+    wait_for(lambda: found(site, "麒麟"))
+    assert site.get("/api/health").json()["status"] == "ok"
+
+
 def test_the_answers_of_a_write_reach_the_ratings(site, workspace):
     answers = [
         {"body": "hushn", "user_id": "keeper", "score": 5, "accepted": True},
@@ -124,6 +130,8 @@ def test_a_refused_write_changes_nothing_and_says_why(site, workspace, caplog):
     ]:
         answer = put(site, "new", post)
         assert (answer.status_code, field in answer.json()["detail"]) == (422, True), post
+    for question_id in ("", "%20a", "a%09b"):
+        assert put(site, question_id).status_code == 422
     for status, content in [(422, b"{"), (422, rb'{"title": "\ud800"}'), (413, b" " * 2**21)]:
         answer = site.put("/api/questions/new", content=content, headers=ALLOWED)
         assert answer.status_code == status
