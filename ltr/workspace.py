@@ -44,10 +44,20 @@ _MODELS = "models"
 
 @public
 class Workspace:
-    """An option that is left out keeps the value that this data was last indexed with.
+    """A collection of questions, with its index and its models. Start here.
 
-    Where a method takes `table`, that is a frame of ready features to use in place of the data:
-    `query_id, question_id, grade`, and a column for each feature.
+    An option that is left out keeps the value that this data was last indexed with.
+
+    Args:
+        path: The folder that holds the index and the models.
+        data: A folder, a file or a frame of questions; by default ./data. A dict can name several
+            tables, such as `{"questions": frame, "queries": {id: text}, "qrels": frame}`.
+        language: "ja" or "en". By default, that of the questions' script.
+        user_dictionary, synonyms: Files of the site's own words, and of its synonyms.
+        encoding: The files' encoding if it is not UTF-8, such as "cp932".
+        columns: What each of your columns is: `{"件名": "title", "状態": "published:公開"}`.
+        sheets: The sheets or JSON lists that hold the questions, if there are several.
+        removed_by: What stays removed if a removed id and its wording part: "id" or "wording".
     """
 
     def __init__(

@@ -5,7 +5,6 @@ near vectors, and only those are compared exactly.
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from ltr.index.ragged import ranges
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
 from ltr.progress import progress
+from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 
 LEAST_SIMILARITY = 0.5
@@ -28,10 +28,15 @@ _ROWS_AT_ONCE = 20_000
 _WEIGHTS = 0.25, 0.45, 0.3  # Of the cosines of words, of questions, and of answers.
 _MOST_SWAPPED_WORDS = 2
 _SYNONYM_COSINE = 0.88
+_EVERYDAY = 8.0  # The cost of the 300th commonest word. Rewording swaps such words freely.
 
 
-def find_duplicates(index: Index, embeddings: Embeddings | None) -> pd.DataFrame:
-    """`similarity, question_id, other_id, title, other_title`; the older question comes first."""
+def find_duplicates(vocabulary: Vocabulary, embeddings: Embeddings | None) -> pd.DataFrame:
+    """`similarity, question_id, other_id, title, other_title`.
+
+    The other question is the newer one. It is listed once, with its likeliest original.
+    """
+    index = vocabulary.index
     docs = np.argsort(index.id_order)  # So that the result does not depend on the index's history.
     words = _tf_idf(index, docs)
     found = list(_sharing_rare_words(words))
@@ -49,7 +54,11 @@ def find_duplicates(index: Index, embeddings: Embeddings | None) -> pd.DataFrame
     pairs = docs[np.column_stack([first[order], second[order]])]
     is_reversed = index.created_at[pairs[:, 1]] < index.created_at[pairs[:, 0]]
     pairs[is_reversed] = pairs[is_reversed, ::-1]
-    kept = ~_are_counterparts(index, embeddings, pairs)
+    kept, merged = np.zeros(len(pairs), bool), set()
+    for row, (_, newer) in enumerate(pairs.tolist()):
+        if newer not in merged and not _are_counterparts(vocabulary, embeddings, pairs[row]):
+            kept[row] = True
+            merged.add(newer)
     one, other = (index.questions(side) for side in pairs[kept].T)
     columns = {"similarity": similarity[order][kept].round(4)}
     columns |= {"question_id": one["question_id"], "other_id": other["question_id"]}
@@ -108,34 +117,27 @@ def _with_near_vectors(vectors: Array) -> Iterator[Array]:
             yield np.array([rows.repeat(count), rows[near.ravel()]])
 
 
-def _are_counterparts(index: Index, embeddings: Embeddings | None, pairs: Array) -> Array:
-    """Whether the two differ only in a word or two that mean different things: start and stop.
+def _are_counterparts(vocabulary: Vocabulary, embeddings: Embeddings | None, pair: Array) -> bool:
+    """Whether two questions differ only in a word or two of another meaning: start and stop.
 
     Such questions look nearly the same to any measure of their whole text. So the words in which
-    they differ are compared alone. They count as different if each answer repeats its own.
+    they differ are compared alone. Those surely matter if each answer repeats only its own.
     """
-
-    @cache
-    def meanings(term: int) -> set[str]:
-        (word,) = index.terms([term])
-        return {key for key in index.analyser.subfield_keys(word) if key[0] == "s"}
-
-    def own_words(terms: list[int], others: list[int]) -> list[int]:
-        absent = [term for term in dict.fromkeys(terms) if term not in others]
-        return [t for t in absent if not any(meanings(t) & meanings(other) for other in others)]
-
-    def are_counterparts(sides: tuple[int, int]) -> bool:
-        one, other = (words.of(side, 0).tolist() or words.of(side, 1).tolist() for side in sides)
-        if max(len(set(one) - set(other)), len(set(other) - set(one))) > _MOST_SWAPPED_WORDS:
-            return False
-        swapped = own_words(one, other), own_words(other, one)
-        if not all(swapped):
-            return False
-        repeats = (set(own) & set(words.of(s, 2)) for own, s in zip(swapped, sides, strict=True))
-        if not embeddings or all(repeats):
-            return True
-        vectors = [embeddings.encoder.query(" ".join(index.terms(own))) for own in swapped]
-        return bool(vectors[0] @ vectors[1] < _SYNONYM_COSINE)
-
-    words = index.words(pairs.ravel())
-    return np.array([are_counterparts((row, row + 1)) for row in range(0, pairs.size, 2)], bool)
+    index = vocabulary.index
+    words = index.words(pair)
+    titles, answers = (
+        [dict.fromkeys(index.terms(words.of(side, field))) for side in (0, 1)] for field in (0, 2)
+    )
+    own = [[word for word in titles[side] if word not in titles[1 - side]] for side in (0, 1)]
+    telling = [[w for w in side if vocabulary.cost_in_language(w) > _EVERYDAY] for side in own]
+    if not all(own) or max(map(len, telling)) > _MOST_SWAPPED_WORDS:
+        return False
+    keys = ({key for w in side for key in index.analyser.subfield_keys(w)} for side in telling)
+    if any(key[0] == "s" for key in set.intersection(*keys)):  # A shared group of synonyms.
+        return False
+    if all(set(own[side]) & answers[side].keys() - answers[1 - side].keys() for side in (0, 1)):
+        return True
+    if not all(telling) or not embeddings:
+        return all(telling)
+    one, other = (embeddings.encoder.query(" ".join(side)) for side in telling)
+    return bool(one @ other < _SYNONYM_COSINE)

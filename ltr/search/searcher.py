@@ -143,7 +143,7 @@ class Searcher:
         """The pairs of questions that ask the same thing, the likeliest first."""
         from ltr.search.duplicates import find_duplicates
 
-        return find_duplicates(self.index, self.embeddings)
+        return find_duplicates(self.analyser.vocabulary, self.embeddings)
 
     def _like(
         self, title: str, body: str, own_doc: int, depth: int, only: Filter | None, highlight: bool

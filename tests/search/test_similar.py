@@ -52,7 +52,7 @@ def test_duplicates_are_listed_and_opposites_and_stock_answers_are_not(space, cl
     if space.searcher().embeddings:
         assert {(row[1], row[2]) for row in rows} - {("q04", "q05")} == expected
     else:
-        assert {("q00", "q01")} <= {(row[1], row[2]) for row in rows} <= expected
+        assert {("q02", "q03")} <= {(row[1], row[2]) for row in rows} <= expected
     assert rows == sorted(rows, key=lambda row: -float(row[0]))
 
 
