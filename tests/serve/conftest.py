@@ -36,7 +36,8 @@ def trained(tmp_path_factory, markup):
     shutil.copytree(SAMPLE, folder / "data")
     with (folder / "data" / "questions.jsonl").open("a", encoding="utf-8") as questions:
         questions.write(json.dumps(markup) + "\n")
-    workspace = Workspace(folder / "workspace", folder / "data", columns={"status": "ignore"})
+    statuses = {"status": f"published:回答受付中|投票受付中|解決済み|{markup['status']}"}
+    workspace = Workspace(folder / "workspace", folder / "data", columns=statuses)
     workspace.train(Recipe(features=["bm25", "lexical", "question", "trueskill"]))
     workspace.train(Recipe(features=["bm25", "popularity"]), model="small")
     return workspace
