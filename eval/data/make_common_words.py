@@ -10,7 +10,7 @@ import numpy as np
 from spellchecker import SpellChecker
 
 from ltr.embeddings import words as vectors
-from ltr.query.spelling.kana import fold
+from ltr.query.spelling.kana import fold, hiragana
 from ltr.query.spelling.lexicon import COMMON_WORDS
 from ltr.text.analyser import AnalyserSettings, analyser_for
 
@@ -30,7 +30,8 @@ def japanese():
         # The normal form of 粗大ごみ is 粗大塵, which nobody writes. Its parts are listed anyway.
         parts = [token for token in analyser.tokens(word) if token.surface in ranks]
         is_odd = len(parts) > 1 and any(
-            len(part.reading) > 1 and ranks.get(part.reading, len(ranks)) < ranks[part.surface]
+            len(part.reading) > 1
+            and ranks.get(hiragana(part.reading), len(ranks)) < ranks[part.surface]
             for part in parts
         )
         if not word.isascii() and analyser.is_word(word) and not is_odd:

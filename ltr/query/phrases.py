@@ -15,14 +15,11 @@ from ltr.text.cleaning import clean
 from ltr.text.terms import is_spelling, spelling_term
 
 _DOCS_AT_ONCE = 20_000
-_UNUSUAL = "[^\0-~、。「」ぁ-ゖァ-ヺー一-鿿]+"  # Only these may have a compatibility form.
 
 
 def plain(text: str) -> str:
     """`text` without differences of width or case."""
-    # This equals NFKC of the whole text, which takes six times as long.
-    text = re.sub(_UNUSUAL, lambda run: unicodedata.normalize("NFKC", run[0]), clean(text))
-    return unicodedata.normalize("NFC", text).lower()
+    return unicodedata.normalize("NFKC", clean(text)).lower()
 
 
 def searched_text(row: dict[str, Any]) -> str:

@@ -13,15 +13,16 @@ from ltr.index.scoring.search import Filter, allowed, top_k
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.operators import hold_phrases, narrowed, parse
 from ltr.query.phrases import docs_with_all, plain
-from ltr.query.spelling.correction import is_coherent
-from ltr.query.spelling.lattice import Path, by_cost, lattices_of, without_outside_words
+from ltr.query.spelling.bigram_model import NOUN, PARTICLE
+from ltr.query.spelling.correction import likeliest
+from ltr.query.spelling.lattice import Path, lattices_of
 from ltr.query.spelling.lexicon import INFLECTED
 from ltr.query.spelling.spans import is_nominal, plain_tokens
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 
 _LONGEST_QUERY, _LONGEST_WORD, _LONGEST_TITLE = 100, 24, 60
-_PATHS_TRIED, _MOST_WORDS, _QUESTIONS_READ = 16, 3, 8
+_MOST_WORDS, _QUESTIONS_READ = 3, 8
 _PHRASES_CHECKED = 3  # Checking a phrase means reading some questions.
 _WINDOW = 10  # The characters after a word in which the rest of its phrase is looked for.
 
@@ -39,7 +40,8 @@ def suggest(analyser: QueryAnalyser, text: str, limit: int, only: Filter | None)
     vocabulary, index = analyser.vocabulary, analyser.index
     text = unicodedata.normalize("NFKC", clean(text[: _LONGEST_QUERY + 1])).lstrip()
     head, _, last = re.sub(r"\s+", " ", text).rpartition(" ")
-    if not text or len(text) > _LONGEST_QUERY or len(last) > _LONGEST_WORD or len(parse(last)) > 1:
+    is_long = len(text) > _LONGEST_QUERY or len(last) > _LONGEST_WORD
+    if not text or is_long or len(parse(last)) > 1 or not index.term_count:
         return []
     query = analyser.analyse(head, operators=True)
     head, only = query.corrected or head, narrowed(index, query, only)
@@ -76,10 +78,12 @@ def _completions(
     for slips in (False, True):
         paths = []
         for lattice in lattices:
-            paths += lattice.paths(without_outside_words(lattice.edges(slips=slips)), neighbours)
+            edges = lattice.edges(slips=slips)
+            edges = edges[(edges[:, 2] >= 0) | (edges[:, 3] == PARTICLE)]
+            paths += lattice.paths(edges, neighbours)
         fitting = (
             path
-            for path in filter(is_coherent, by_cost(paths)[:_PATHS_TRIED])
+            for path in likeliest(paths)
             if (not earlier and only is None)
             or allowed(index, only, docs_with_all(index, [*earlier, *path.terms])).any()
         )
@@ -96,7 +100,9 @@ def _as_written(vocabulary: Vocabulary, paths: Iterator[Path], verbs: bool) -> I
         if (is_phrase and place >= _PHRASES_CHECKED) or not (spelling := path.written()):
             continue
         if is_phrase:
-            is_wanted = vocabulary.is_written(plain(spelling), path.terms)
+            is_wanted = path.steps[-1].role == NOUN and vocabulary.is_written(
+                plain(spelling), path.terms
+            )
         else:
             tokens = [t for t in analyser.tokens(spelling) if t.word not in analyser.stop_words]
             is_verb = verbs and bool(INFLECTED.fullmatch(spelling))

@@ -3,9 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from ltr.text.terms import spelling_of
 _DOCS_SCANNED, _DOCS_READ = 100, 8
 _CHARACTERS_READ = 5_000
 _WORDS_REMEMBERED = 2_000
-_KANA_AFTER_KANJI = "[ァ-ー㐀-鿿][ぁ-ゖ]+$"
 
 
 class Vocabulary:
@@ -72,11 +70,11 @@ class Vocabulary:
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""
         docs = self.first_docs(terms, _DOCS_SCANNED)
-        # One of the first few questions usually settles it, and the others need not be scanned.
-        parts = docs[:_DOCS_READ], docs[_DOCS_READ:]
-        found = (doc for some in parts for doc in with_phrase(self.index, some, terms))
-        texts = (searched_text(self.index.rows(doc[None])[0]) for doc in islice(found, _DOCS_READ))
-        return any(_has(some, text) or _has(plain(some), text) for some in texts)
+        rows = self.index.rows(with_phrase(self.index, docs, terms)[:_DOCS_READ])
+        # 納付し is not written in 納付して, whose ending goes on.
+        is_inflected = bool(re.search("[ァ-ー㐀-鿿][ぁ-ゖ]+$", text))
+        search = re.compile(re.escape(text) + "(?![ぁ-ゖ])" * is_inflected).search
+        return any(search(some) or search(plain(some)) for some in map(searched_text, rows))
 
     def spelling(self, term: int) -> str | None:
         """How a question writes the term: スズメバチ for 雀蜂, and "application" for its stem.
@@ -91,29 +89,24 @@ class Vocabulary:
 
     def _find_spelling(self, term: int) -> str | None:
         analyser, (word,) = self.index.analyser, self.index.terms([term])
-        written = spelling_of(word)
-        for text in self._texts_with(term):
+        written, in_hiragana = spelling_of(word), None
+        for doc in self.first_docs([term], _DOCS_READ):
+            text = searched_text(self.index.rows(doc[None])[0])[:_CHARACTERS_READ]
             if not word.isascii() and written in text:
                 return written
-            if not (tokens := [t for t in analyser.tokens(text, [word]) if t.word == word]):
-                continue
+            tokens = [token for token in analyser.tokens(text, [word]) if token.word == word]
             # The shortest form of an English stem is the plainest one.
-            token = min(tokens, key=lambda token: len(token.surface))
-            surface = unicodedata.normalize("NFKC", token.surface)
-            if token.is_noun or not (inflected := INFLECTED.fullmatch(written)):
-                return surface.lower() if word.isascii() else surface
-            # A verb's form, such as 貼っ, is no word by itself, and its term may be 張る.
-            if HIRAGANA.fullmatch(surface):
-                readings = map(hiragana, analyser.readings(written))
-                return next((kana for kana in readings if kana[0] == surface[0]), written)
-            plain_form = re.sub("[ぁ-ゖ]+$", "", surface) + inflected[2]
-            return plain_form if analyser.analyse(plain_form).words == [written] else written
-        return None
-
-    def _texts_with(self, term: int) -> Iterator[str]:
-        """The first one holds the term, unless it is among that question's hidden keywords."""
-        for doc in self.first_docs([term], _DOCS_READ):
-            yield searched_text(self.index.rows(doc[None])[0])[:_CHARACTERS_READ]
+            for token in sorted(tokens, key=lambda token: len(token.surface))[:1]:
+                surface = unicodedata.normalize("NFKC", token.surface)
+                if HIRAGANA.fullmatch(surface):  # Another question may have it in kanji.
+                    readings = map(hiragana, analyser.readings(written))
+                    in_hiragana = next((one for one in readings if one[0] == surface[0]), written)
+                elif token.is_noun or not (inflected := INFLECTED.fullmatch(written)):
+                    return surface.lower() if word.isascii() else surface
+                else:  # A verb's form, such as 貼っ, is no word by itself, and its term is 張る.
+                    form = re.sub("[ぁ-ゖ]+$", "", surface) + inflected[2]
+                    return form if analyser.analyse(form).words == [written] else written
+        return in_hiragana
 
     def first_docs(self, terms: Sequence[int], count: int) -> Array:
         """Docs that hold these terms, in the order of their ids, which no update changes."""
@@ -121,13 +114,3 @@ class Vocabulary:
         if len(docs) > count:
             docs = docs[self.index.id_order[docs].argpartition(count)[:count]]
         return docs[np.argsort(self.index.id_order[docs])]
-
-
-def _has(text: str, part: str) -> bool:
-    """Whether `text` has `part` with no more of its ending: 納付し is not in 納付して."""
-    if not re.search(_KANA_AFTER_KANJI, part):
-        return part in text
-    at = text.find(part)
-    while at >= 0 and "ぁ" <= text[at + len(part) : at + len(part) + 1] <= "ゖ":
-        at = text.find(part, at + 1)
-    return at >= 0

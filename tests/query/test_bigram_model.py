@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from ltr.query.spelling.bigram_model import NOUN, PARTICLE, VERB, BigramModel, Edges
+from ltr.query.spelling.bigram_model import NOUN, PARTICLE, VERB, BigramModel
 
 WORDS = ["住民", "税金", "年金", "窓口", "申請"]
 LENGTH = 3
@@ -57,15 +57,17 @@ def test_the_cheapest_allowed_path_is_found(workspace_of):
             term = -1 if role == PARTICLE else choose.choice(choices)
             edges.append((start, choose.randint(start + 1, LENGTH), term, role, choose.random()))
         neighbours = tuple(choose.choices(choices, k=2))
-        costs = {
-            tuple(path): cost_of([edges[n] for n in path], neighbours, pairs, uses, alone)
-            for path in every_path(edges)
-        }
-        allowed = [cost for cost in costs.values() if cost is not None]
-        columns = map(np.array, zip(*edges, strict=True))
-        found = list(model.best_paths(Edges(*columns), LENGTH, neighbours))
+        costs = [
+            cost_of([edges[n] for n in p], neighbours, pairs, uses, alone)
+            for p in every_path(edges)
+        ]
+        allowed = [cost for cost in costs if cost is not None]
+        rows = np.array([(*edge[:4], number, edge[4]) for number, edge in enumerate(edges)])
+        found = list(model.best_paths(rows, LENGTH, neighbours))
 
-        assert [cost for cost, _ in found] == pytest.approx([costs[tuple(p)] for _, p in found])
+        for cost, steps in found:
+            path = [edges[step[4]] for step in steps]
+            assert cost == pytest.approx(cost_of(path, neighbours, pairs, uses, alone))
         assert min([99, *(cost for cost, _ in found)]) == pytest.approx(min([99, *allowed]))
         solved += bool(allowed)
     assert solved > 200

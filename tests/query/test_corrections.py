@@ -274,11 +274,3 @@ def test_the_search_for_slips_finds_what_comparing_every_key_does():
         assert {keys[int(at)] for at in whole[:, 4]} == {
             k for k in keys if within_one_slip(typed, k)
         }
-
-
-def test_plain_text_is_its_compatibility_form_in_lower_case():
-    choose = random.Random(0)
-    odd = "か\u3099ハ\u309a゛ｶﾞ？！…①㌔ﬁＡe\u0301\u0323Å\u1100\u1161\uf900ヿゟ〜「」ー \u3000漢あアZ"
-    for _ in range(2_000):
-        text = "".join(choose.choices(odd, k=choose.randrange(8)))
-        assert plain(text) == unicodedata.normalize("NFKC", clean(text)).lower()

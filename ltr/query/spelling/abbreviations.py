@@ -120,7 +120,8 @@ def _phrases(vocabulary: Vocabulary, head: str, tail: str) -> Iterator[tuple[tup
 
 
 def _spelled_from(vocabulary: Vocabulary, start: str) -> list[int]:
-    terms = vocabulary.lexicon.beginning_with(start)
+    found = vocabulary.lexicon.find(start)
+    terms = np.unique(found.terms[(found.starts == 0) & (found.ends == len(start))])
     words = vocabulary.index.terms(terms)
     return [
         term for term, word in zip(terms.tolist(), words, strict=True) if word.startswith(start)

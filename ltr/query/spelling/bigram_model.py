@@ -1,8 +1,7 @@
 """A bigram model of the collection's words, and the likeliest paths through a lattice by it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,6 +18,7 @@ _PAIR_WEIGHT, _DISCOUNT = 0.7, 0.5
 _LINKED_SHARE = 0.01  # Of the uses of the rarer word.
 _NEW_COMPOUND = 3.5  # The cost of two touching nouns that no question has in a row.
 _BEAM = 8
+_NEAR = 7.5  # Paths that cost this much more than the best are of no use.
 _PAIRS_MAY_SAVE = 12.0  # Without pairs, a path that is further behind than this is pruned.
 
 # The part that an edge plays. Two touching nouns form a compound, and a particle follows a word.
@@ -26,16 +26,6 @@ NOUN, VERB, PARTICLE = range(3)
 # What is kept of a path: its cost, its last edge, the path before that edge, and the edge of its
 # last word. The empty path is path 0.
 _COST, _EDGE, _BEFORE, _LAST_WORD = range(4)
-
-
-class Edges(NamedTuple):
-    """An edge reads the characters from `start` to `end` as a term. Edges are sorted by start."""
-
-    starts: Array
-    ends: Array
-    terms: Array  # If negative, the cost includes that of the word itself.
-    roles: Array
-    costs: Array
 
 
 class BigramModel:
@@ -58,37 +48,42 @@ class BigramModel:
         came = self._pairs(index.recent_docs)["keys"]
         self._tables = tuple(map(read_only, (merged["keys"], came, left)))
 
-    def counts(self, firsts: Sequence[int], seconds: Sequence[int]) -> list[int]:
-        """How often each of `seconds` follows its counterpart in `firsts`."""
-        keys = self._keys(*np.array([firsts, seconds], np.int64).clip(0))
-        counts = zip(_counts(self._tables, keys).tolist(), firsts, seconds, strict=True)
-        return [count if min(first, second) >= 0 else 0 for count, first, second in counts]
+    def count(self, first: int, second: int) -> int:
+        """How often the term `second` follows `first`."""
+        if min(first, second) < 0:
+            return 0
+        return _count(self._tables, self._keys(np.array([first]), np.array([second]))[0])
 
     def are_linked(self, first: int, second: int) -> bool:
         """Whether the pair is more than a chance meeting of two common words."""
-        uses = self._uses(np.maximum([first, second], 0))
-        return bool(self.counts([first], [second])[0] > _LINKED_SHARE * uses.min())
+        count = self.count(first, second)
+        return bool(count and count > _LINKED_SHARE * self._uses(np.array([first, second])).min())
 
     def best_paths(
-        self, edges: Edges, length: int, neighbours: tuple[int, int]
-    ) -> Iterator[tuple[float, list[int]]]:
+        self, edges: Array, length: int, neighbours: tuple[int, int]
+    ) -> Iterator[tuple[float, list[list[int]]]]:
         """The cost and the edges of the best paths over `length` characters.
 
-        `neighbours` are the terms before and after them, or -1.
+        An edge is a row (start, end, term, role, kind, cost). If its term is negative, its cost
+        includes that of the word. `neighbours` are the terms before and after the text, or -1.
         """
-        index, terms = self._index, np.maximum(np.append(edges.terms, neighbours), -1)
+        # Of the edges that read the same characters as the same term, the cheapest is kept.
+        edges = edges[np.lexsort(edges[:, [4, 5, 3, 2, 1, 0]].T)]
+        edges = edges[np.diff(edges[:, :4], axis=0, prepend=-1).any(axis=1)]
+        index, steps = self._index, edges[:, :5].astype(np.int64)
+        terms = np.maximum(np.append(steps[:, 2], neighbours), -1)
         keys = index.term_keys[terms]
         counts = index.df[terms] + _TITLE_WEIGHT * index.field_df[terms, 0] + 0.5
         as_first = pair_keys(keys, np.zeros_like(keys))
         words = terms, as_first, keys, self._uses(terms), counts / self._total
-        paths = _search(length, tuple(edges), words, self._tables)
+        paths = _search(length, steps, edges[:, 5].copy(), words, self._tables)
         whole = paths[length * _BEAM :]
-        for path in whole[whole[:, _COST] < np.inf].tolist():
+        for path in whole[whole[:, _COST] < whole[:, _COST].min() + _NEAR].tolist():
             cost, taken = path[_COST], [int(path[_EDGE])]
             while path[_BEFORE]:
                 path = paths[int(path[_BEFORE])].tolist()
                 taken.append(int(path[_EDGE]))
-            yield cost, taken[::-1]
+            yield cost, steps[taken[::-1]].tolist()
 
     def _uses(self, terms: Array) -> Array:
         uses: Array = self._index.field_cf[terms].sum(axis=1) * self._share
@@ -111,20 +106,14 @@ class BigramModel:
 
 
 @kernel
-def _counts(tables: tuple[Array, ...], keys: Array) -> Array:
-    merged, came, left = tables
-    counts = np.zeros(len(keys), np.int64)
-    for n, key in enumerate(keys):
-        counts[n] = _count(merged, key) + _count(came, key) - _count(left, key)
-    return counts
-
-
-@inner_kernel
-def _count(table: Array, key: int) -> int:
-    first = np.searchsorted(table, key)
-    if first == len(table) or table[first] != key:
-        return 0
-    return int(np.searchsorted(table, key, "right") - first)
+def _count(tables: tuple[Array, ...], key: int) -> int:
+    """The times that the key is in the first two tables, less those in the third."""
+    count = 0
+    for sign, table in zip((1, 1, -1), tables):  # noqa: B905 (numba has no `strict`)
+        first = np.searchsorted(table, key)
+        if first < len(table) and table[first] == key:
+            count += sign * int(np.searchsorted(table, key, "right") - first)
+    return count
 
 
 @inner_kernel
@@ -138,7 +127,7 @@ def _next_word(
     count = 0
     if terms[first] >= 0:
         key = np.uint32((keys_as_first[first] + keys[second]) >> np.uint64(32))
-        count = _count(tables[0], key) + _count(tables[1], key) - _count(tables[2], key)
+        count = _count(tables, key)
     likelihood = _PAIR_WEIGHT * max(count - _DISCOUNT, 0) / (uses[first] + 1)
     return -math.log(min(likelihood + (1 - _PAIR_WEIGHT) * probabilities[second], 1.0)), count > 0
 
@@ -161,10 +150,10 @@ def _are_promising(length: int, starts: Array, ends: Array, costs: Array) -> Arr
 
 @kernel
 def _search(
-    length: int, edges: tuple[Array, ...], words: tuple[Array, ...], tables: tuple[Array, ...]
+    length: int, steps: Array, costs: Array, words: tuple[Array, ...], tables: tuple[Array, ...]
 ) -> Array:
     """A beam of paths for each position. At the end, each start of a last edge has its own beam."""
-    starts, ends, terms, roles, costs = edges
+    starts, ends, terms, roles = steps[:, 0], steps[:, 1], steps[:, 2], steps[:, 3]
     alone = costs.copy()
     for edge in range(len(terms)):
         alone[edge] -= math.log(words[4][edge]) if terms[edge] >= 0 else 0

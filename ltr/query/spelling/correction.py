@@ -6,16 +6,17 @@ is clearly likelier is searched for. One that comes close is only offered.
 
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import filterfalse, islice, pairwise
+from itertools import chain, filterfalse, islice, pairwise, starmap
 from typing import NamedTuple
 
 from ltr.query.related import longer_words
 from ltr.query.spelling import abbreviations
+from ltr.query.spelling.bigram_model import NOUN
 from ltr.query.spelling.kana import HIRAGANA, fold, from_romaji, katakana
-from ltr.query.spelling.lattice import RARE_ENDING, Kind, Lattice, Path, by_cost, lattices_of
+from ltr.query.spelling.lattice import Kind, Lattice, Path, lattices_of
 from ltr.query.spelling.spans import suspect_spans
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
@@ -28,12 +29,12 @@ _GUESS_BESIDE_TYPED = 0.3  # The collection holds the kana as typed, and also a 
 _REPLACED = 0.3  # A typed word is still searched for after a guess has taken its place.
 # The log odds against the typed text from which a guess is searched for, and is offered.
 _SURE, _PLAUSIBLE = 1.0, -1.0
-_SURE_AGAINST_WORD = 3.0  # If the dictionary has what was typed, or the collection lacks the guess.
+_SURE_AGAINST_WORD = 3.0  # Where what was typed is a common word, or the guess an outside one.
 _RIVAL = 2.5  # Guesses whose log odds against the best are within this are searched for too.
 _SHORTEST_SURE = 3  # Fewer characters than this match some word by chance.
 _LONGEST_KANA_WORD = 3
 _CHARACTERS_A_MISTAKE = 10
-_MOST_SPANS = 6
+_MOST_SPANS, _MOST_PATHS = 6, 16
 
 
 @dataclass
@@ -57,6 +58,8 @@ def correct(
 
     Without `mistakes`, kana and romaji are only read.
     """
+    if not vocabulary.index.term_count:
+        return Correction(typed, typed)
     text = unicodedata.normalize("NFKC", clean(typed))
     correction, analyse = Correction(text, text), vocabulary.index.analyser.analyse_query
     spans = sorted(islice(suspect_spans(vocabulary, text), _MOST_SPANS), reverse=True)
@@ -97,152 +100,136 @@ class _Span:
                 return _Guess(spelling)
         for reading in kana:
             # A word of the collection with the same reading comes first.
-            if reading in synonyms.by_reading and not self.vocabulary.lexicon.exactly([reading])[0]:
+            if reading in synonyms.by_reading and not self.vocabulary.lexicon.exactly([reading]):
                 return _Guess(synonyms.by_reading[reading])
         return None
 
     def guess(self, mistakes: bool) -> _Guess:
         vocabulary, typed, own = self.vocabulary, self.typed, self.lattices[0]
-        if self._is_held():
-            paths = self._paths(slips=False) if HIRAGANA.fullmatch(typed) else []
-            exact = [path for path in paths if not path.mistakes]
+        is_kana, is_held = HIRAGANA.fullmatch(typed), self._is_held()
+        # Only a word that sounds the same may have been meant by a common one in kanji or katakana.
+        is_settled = not is_kana and (is_held or (self._is_common_word and not len(own.homophones)))
+        paths = [] if is_settled else self._paths(slips=False)
+        # Kana are searched for by their sound, whichever word was meant.
+        exact = [path for path in paths if is_kana and not path.mistakes]
+        if is_held:
             return _Guess(typed, others=_rivals(exact, _GUESS_BESIDE_TYPED))
-        paths = self._paths(slips=False)
         if not mistakes:
-            paths = [path for path in paths if not path.mistakes]
-        elif not paths or not _is_one_reading(paths[0]):
+            paths = exact
+        elif not (paths and _is_known_phrase(paths[0])):
             if long_form := abbreviations.expand(vocabulary, typed):
                 return _Guess(*long_form)
-            if not self._is_common_word:  # Looking for slips is the slow part.
+            if not self._is_common_word:
                 paths = self._paths(slips=True)
         if not (guesses := list(filter(_changes, paths))):
             return _Guess(typed)
         unchanged = [*own.paths(own.typed_edges, self.neighbours), *filterfalse(_changes, paths)]
         best, odds = guesses[0], min(path.cost for path in unchanged) - guesses[0].cost
-        if odds < _PLAUSIBLE:
-            return _Guess(typed)
-        is_sure, text = self._is_earned(best, odds), best.written()
-        if text is None:  # A hidden keyword is searched for, but never shown.
-            return _Guess(typed, others=_rivals(guesses, _GUESS_BESIDE_TYPED) if is_sure else {})
+        text = best.written() if odds >= _PLAUSIBLE else typed
         # ゴミ for ごみ is no correction: each is related to the other anyway.
-        if not HIRAGANA.fullmatch(typed) and fold(text) == fold(typed):
-            return _Guess(typed)
-        if not is_sure:
-            # Kana are searched for by their sound, whichever word was meant.
-            is_read = not best.mistakes and HIRAGANA.fullmatch(typed)
-            exact = [path for path in guesses if is_read and not path.mistakes]
-            return _Guess(text, False, _rivals(exact, _GUESS))
+        if text == typed or (text and not is_kana and fold(text) == fold(typed)):
+            return _Guess(typed, others=_rivals(exact, _GUESS_BESIDE_TYPED))
+        if odds < self._odds_needed(best):
+            return _Guess(text or typed, False, _rivals(exact, _GUESS))
         words = [t.word for t in own.tokens if len(t.surface) > 1 and t.surface >= "ァ"]
         replaced = dict.fromkeys(vocabulary.term_ids(words), _REPLACED)
-        return _Guess(text, True, replaced | _rivals(guesses, _GUESS))
+        # A guess without a text is a hidden keyword, which is searched for but never shown.
+        return _Guess(text or typed, True, replaced | _rivals(guesses, _GUESS))
+
+    def _odds_needed(self, path: Path) -> float:
+        """A word that was spelled correctly is replaced only if its neighbours prove it wrong."""
+        vocabulary, text, words = self.vocabulary, path.lattice.text, path.words
+        terms, linked = (
+            [self.neighbours[0], *path.terms, self.neighbours[1]],
+            vocabulary.bigrams.are_linked,
+        )
+        is_spelled = is_word = self._is_common_word or vocabulary.is_word(self.typed.lower())
+        if HIRAGANA.fullmatch(self.typed) and not path.mistakes and -1 not in self._terms:
+            return 0  # The dictionary itself reads さむい as 寒い.
+        if HIRAGANA.fullmatch(self.typed) and not path.mistakes:
+            # A long word in hiragana is typed for its kanji, but あめ is written so.
+            is_spelled &= len(text) <= _LONGEST_KANA_WORD or (
+                self._is_common_word and len(path.steps) > 1
+            )
+        # The places in `terms` of the first and the last word that stand for each such word.
+        places = [(1, len(words))] * is_spelled + [
+            (at, at)
+            for at, (start, end, _, _, kind) in enumerate(words, 1)
+            if kind >= Kind.READ and text[start] >= "ァ" and vocabulary.is_word(text[start:end])
+        ]
+        for first, last in places:
+            pairs = terms[first - 1 : first + 1], terms[last : last + 2]
+            if not any(linked(a, b) or linked(b, a) for a, b in pairs):
+                return math.inf
+        if max(path.terms) < 0 or (is_word and words[0].role == NOUN):
+            return _SURE_AGAINST_WORD
+        return _SURE if path.mistakes or not HIRAGANA.fullmatch(text) else 0
+
+    @cached_property
+    def _terms(self) -> tuple[int, ...]:
+        return tuple(self.vocabulary.term_ids([t.word for t in self.lattices[0].tokens if t.word]))
 
     @cached_property
     def _is_common_word(self) -> bool:
-        """Whether the span is one common word, or a form of one."""
+        """Whether the span is one common Japanese word, or a form of one."""
         vocabulary, own = self.vocabulary, self.lattices[0]
         words = [own.text, *vocabulary.index.analyser.alternatives(own.text)[-1:]]
-        for first in own.tokens[:1]:
-            if own.inflections(first).get(len(own.text), math.inf) < RARE_ENDING:
-                words.append(first.word)
+        words += [first.word for first in own.tokens[:1] if len(own.text) in own.ends_of(first)]
         return not own.text.isascii() and min(map(vocabulary.cost_in_language, words)) < math.inf
 
     def _is_held(self) -> bool:
         """Whether some question has the span as it is typed, if only inside a longer word."""
         vocabulary, typed = self.vocabulary, self.typed.lower()
-        tokens, is_kana = self.lattices[0].tokens, HIRAGANA.fullmatch(typed)
-        is_word = vocabulary.is_word(typed)
+        is_kana, is_word = HIRAGANA.fullmatch(typed), vocabulary.is_word(typed)
         # Kana that the analyser cuts into pieces are no word, even if a question has them in a row.
-        if is_kana and len(tokens) > 1 and not is_word:
+        if is_kana and len(self.lattices[0].tokens) > 1 and not is_word:
             return False
         words = [spelling_term(typed), *vocabulary.index.analyser.alternatives(typed)]
         marked, *spellings = vocabulary.term_ids(words)
-        terms = tuple(vocabulary.term_ids([token.word for token in tokens if token.word]))
-        sequences = {terms, *((term,) for term in spellings if term >= 0)}
+        sequences = {self._terms, *((term,) for term in spellings if term >= 0)}
         if marked >= 0 or any(vocabulary.is_written(typed, terms) for terms in sequences):
             return True
         is_reading = is_kana and len(typed) > _LONGEST_KANA_WORD
         return is_word and not is_reading and bool(longer_words(vocabulary.index, typed))
 
     def _paths(self, *, slips: bool) -> list[Path]:
-        paths = [
-            path
-            for lattice in self.lattices
-            for path in lattice.paths(lattice.edges(slips=slips), self.neighbours)
-        ]
-        paths = by_cost(paths)
-        near = [path for path in paths if path.cost <= paths[0].cost + 3 * _RIVAL]
-        return [path for path in near if is_coherent(path)]
-
-    def _is_earned(self, path: Path, odds: float) -> bool:
-        """A word that was spelled correctly is replaced only if its neighbours prove it wrong."""
-        vocabulary, lattice = self.vocabulary, path.lattice
-        is_word = self._is_common_word or vocabulary.is_word(self.typed.lower())
-        if is_word and (lattice.is_romaji or (path.mistakes and len(path.steps) > 1)):
-            return False
-        # The dictionary reads さむい as 寒い. Where the collection has that, it is the same word.
-        is_word &= -1 in vocabulary.term_ids([t.word for t in lattice.tokens if t.word])
-        if is_word and self._is_common_word and len(path.steps) > 1:
-            return False
-        linked, terms = vocabulary.bigrams.are_linked, [*path.terms, self.neighbours[1]]
-        for before, step, after in zip(
-            [self.neighbours[0], *terms], path.words, terms[1:], strict=False
-        ):
-            typed = lattice.text[step.start : step.end]
-            if not HIRAGANA.fullmatch(typed):
-                needs_proof = vocabulary.is_word(typed) and step.kind >= Kind.READ
-            elif step.kind > Kind.READ:
-                needs_proof = self._is_common_word
-            else:  # A long word in hiragana is a reading, but あめ is written so.
-                needs_proof = (
-                    is_word and len(typed) <= _LONGEST_KANA_WORD and step.kind > Kind.TYPED
-                )
-            if needs_proof and not any(
-                linked(step.term, other) or linked(other, step.term) for other in (before, after)
-            ):
-                return False
-        if is_word and path.words[0].kind is not Kind.INFLECTED:
-            return odds >= _SURE_AGAINST_WORD
-        is_read = not path.mistakes and HIRAGANA.fullmatch(lattice.text)
-        return odds >= (_SURE_AGAINST_WORD if max(path.terms) < 0 else 0 if is_read else _SURE)
+        found = (one.paths(one.edges(slips=slips), self.neighbours) for one in self.lattices)
+        return likeliest(chain.from_iterable(found))
 
 
-def _is_one_reading(path: Path) -> bool:
-    """Whether the text is just the reading of one of the collection's words."""
-    first, *others = path.steps
-    return not others and first.term >= 0 and first.kind is Kind.READ
+def likeliest(paths: Iterable[Path]) -> list[Path]:
+    """The coherent paths, the likeliest first."""
+    return list(filter(_is_coherent, sorted(paths, key=lambda path: path[:2])[:_MOST_PATHS]))
+
+
+def _is_known_phrase(path: Path) -> bool:
+    """Whether kana spell nouns that the collection has in a row. No slip need be looked for."""
+    are_read = all(s.role == NOUN and s.term >= 0 and s.kind <= Kind.READ for s in path.steps)
+    pairs = starmap(path.lattice.vocabulary.bigrams.are_linked, pairwise(path.terms))
+    return are_read and _changes(path) and all(pairs)
 
 
 def _changes(path: Path) -> bool:
     """Whether the path mends a mistake, or gives a word of the collection for kana or romaji."""
-    lattice = path.lattice
-    is_kana = bool(HIRAGANA.fullmatch(lattice.text))
+    is_read = path.lattice.cost > 0 or HIRAGANA.fullmatch(path.lattice.text)
     return path.mistakes > 0 or any(
-        step.term >= 0 and (step.kind > Kind.TYPED or is_kana or lattice.cost > 0)
-        for step in path.steps
+        step.term >= 0 and (step.kind > Kind.TYPED or is_read) for step in path.steps
     )
 
 
-def is_coherent(path: Path) -> bool:
+def _is_coherent(path: Path) -> bool:
     """Whether the path is more than unrelated words that happen to fit the characters."""
     words, text = path.words, path.lattice.text
-    if path.mistakes > 1 + len(text) // _CHARACTERS_A_MISTAKE:
-        return False
-    if not _changes(path):
-        return True
-    if len(words) == 1:
-        return words[0].kind is not Kind.SLIP or words[0].end - words[0].start > 2
     linked = path.lattice.vocabulary.bigrams.are_linked
-    for step in words:
+    for step in words if _changes(path) and (len(words) > 1 or words[0].kind == Kind.SLIP) else ():
         typed = text[step.start : step.end]
         is_guessed = step.kind > Kind.TYPED or (step.term < 0 and HIRAGANA.fullmatch(typed))
-        if is_guessed and (len(typed) < _SHORTEST_SURE or text.isascii()):
+        if is_guessed and (len(typed) < _SHORTEST_SURE or (text.isascii() and len(words) > 1)):
             # A pair across a particle counts only for what was typed without a mistake.
-            chain = words if step.kind <= Kind.READ else path.steps
-            if not any(
-                step in pair and linked(pair[0].term, pair[1].term) for pair in pairwise(chain)
-            ):
+            pairs = pairwise(words if step.kind <= Kind.READ else path.steps)
+            if not any(step in (a, b) and linked(a.term, b.term) for a, b in pairs):
                 return False
-    return True
+    return path.mistakes <= 1 + len(text) // _CHARACTERS_A_MISTAKE
 
 
 def _rivals(paths: Sequence[Path], weight: float) -> dict[int, float]:

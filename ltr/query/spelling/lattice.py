@@ -5,42 +5,18 @@ that of their being typed so. A word that the collection lacks has its frequency
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from itertools import combinations, islice, product, takewhile
-from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
 
-from ltr.query.spelling.bigram_model import NOUN, PARTICLE, VERB, Edges
-from ltr.query.spelling.kana import (
-    HIRAGANA,
-    KANJI,
-    KATAKANA,
-    fold,
-    from_romaji,
-    katakana,
-    verb_stem,
-)
-from ltr.query.spelling.lexicon import (
-    INFLECTED,
-    RARE_READING,
-    SPELLING,
-    STEM_MARK,
-    common_rank,
-    zipf_cost,
-)
-from ltr.query.spelling.spans import (
-    ENDING,
-    LATIN_WORD,
-    LOOSE_KEYS,
-    VERB_ENDING,
-    is_nominal,
-    plain_tokens,
-)
+from ltr.query.spelling import lexicon, spans
+from ltr.query.spelling.bigram_model import NOUN, PARTICLE, VERB
+from ltr.query.spelling.kana import HIRAGANA, KANJI, KATAKANA, fold, from_romaji, verb_stem
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
@@ -49,56 +25,49 @@ from ltr.text.terms import affirmative
 # The costs were chosen on the development halves of the queries in eval/quality.
 _OUTSIDE = 3.0  # That a word is one which the collection lacks.
 _UNLISTED = 14.0  # A word of the dictionary that is not among the common ones.
-_NEW_WORD, _NEW_NAME, _NEW_CHARACTER = (
-    10.0,
-    8.0,
-    3.2,
-)  # A word that no dictionary has, such as a brand.
-_PARTICLE, _ENDING, RARE_ENDING, _FUNCTION_WORD = 3.0, 1.5, 6.5, 9.0
-_IN_KANA, _IN_KATAKANA, _RARE_READING, _INFLECTED = 1.0, 3.0, 2.0, 3.0
-_UNCONVERTED = 2.5
+_NEW_WORD, _NEW_NAME, _NEW_CHARACTER = 10.0, 8.0, 3.2  # A word that no dictionary has.
+_PARTICLE, _ENDING, _FUNCTION_WORD = 3.0, 1.5, 9.0
+_IN_KANA, _UNCONVERTED, _RARE_READING = 1.0, 2.5, 2.0
 _CONVERSION, _UNFINISHED, _LOOSE_KEY = 3.0, 2.5, 7.5
 _LONG_VOWEL, _LONG_VOWEL_IN_ROMAJI = 3.0, 1.0  # Romaji often leaves it out, as in "juminhyo".
 _SLIPS_A_WORD = 8.0
 
-_MOST_UNITS_A_WORD, _MOST_READINGS, _MOST_HALF_CONVERTED = 3, 12, 20
-_LONGEST_STEM = 5
+_MOST_UNITS_A_WORD, _MOST_READINGS, _LONGEST_STEM = 3, 12, 5
 
 
 class Kind(IntEnum):
     """How the typed characters become a word. Those after `READ` assume a mistake."""
 
-    PARTICLE = 0
-    OUTSIDE = 1  # They are a word, though perhaps not one of the collection.
-    TYPED = 2  # The analyser reads them as this word.
-    INFLECTED = 3  # They are the reading of a form of this verb.
-    READ = 4  # They are its reading.
-    CONVERTED = 5  # They are other kanji with its reading.
-    UNFINISHED = 6
-    SLIP = 7
+    OUTSIDE = 0  # They are a particle, or a word that need not be one of the collection.
+    TYPED = 1  # The analyser reads them as this word.
+    INFLECTED = 2  # They are the reading of a form of this verb.
+    READ = 3  # They are its reading.
+    CONVERTED = 4  # They are other kanji with its reading.
+    UNFINISHED = 5
+    SLIP = 6
 
 
-_KINDS = list(Kind)
-_Edge = tuple[int, int, int, int, Kind, float]  # Start, end, term, role, kind and cost.
+_Edge = tuple[int, int, int, int, Kind, float]  # A step and its cost.
 
 
 class Step(NamedTuple):
     start: int
     end: int
     term: int
-    kind: Kind
+    role: int
+    kind: int
 
 
 class Path(NamedTuple):
     """One way to read the whole text of a lattice."""
 
     cost: float
-    steps: tuple[Step, ...]
+    steps: list[Step]
     lattice: "Lattice"
 
     @property
     def words(self) -> list[Step]:
-        return [step for step in self.steps if step.kind is not Kind.PARTICLE]
+        return [step for step in self.steps if step.role != PARTICLE]
 
     @property
     def terms(self) -> tuple[int, ...]:
@@ -125,23 +94,7 @@ class Lattice:
 
     @cached_property
     def tokens(self) -> list[Token]:
-        return plain_tokens(self.vocabulary.tokens(self.text))
-
-    def paths(self, edges: Array, neighbours: tuple[int, int]) -> list[Path]:
-        """The likeliest paths over these edges, which are rows of `edges` or `typed_edges`."""
-        # Of the edges that read the same characters as the same term, the cheapest is kept.
-        edges = edges[np.lexsort(edges[:, [4, 5, 3, 2, 1, 0]].T)]
-        is_first = np.ones(len(edges), bool)
-        is_first[1:] = (edges[1:, :4] != edges[:-1, :4]).any(axis=1)
-        edges = edges[is_first]
-        starts, ends, terms, roles, kinds = edges[:, :5].T.astype(np.int64, order="C")
-        lattice = Edges(starts, ends, terms, roles, edges[:, 5].copy())
-        found = list(self.vocabulary.bigrams.best_paths(lattice, len(self.text), neighbours))
-        steps = {
-            edge: Step(starts.item(edge), ends.item(edge), terms.item(edge), _KINDS[kinds[edge]])
-            for edge in {edge for _, path in found for edge in path}
-        }
-        return [Path(self.cost + cost, tuple(steps[e] for e in path), self) for cost, path in found]
+        return spans.plain_tokens(self.vocabulary.tokens(self.text))
 
     @cached_property
     def typed_edges(self) -> Array:
@@ -150,73 +103,73 @@ class Lattice:
 
     def edges(self, *, slips: bool) -> Array:
         """Every edge. Without `slips`, only the length of a vowel or a loose key may be wrong."""
-        return np.concatenate([self.typed_edges, self._listed_edges, self._matches(slips)])
+        return np.concatenate([self.typed_edges, self.homophones, self._matches(slips)])
+
+    def paths(self, edges: Array, neighbours: tuple[int, int]) -> list[Path]:
+        """The likeliest paths over `edges`, between the terms `neighbours`."""
+        found = self.vocabulary.bigrams.best_paths(edges, len(self.text), neighbours)
+        return [Path(self.cost + cost, [*map(Step._make, steps)], self) for cost, steps in found]
 
     def written(self, step: Step) -> str | None:
         typed = self.text[step.start : step.end]
-        if step.kind < Kind.TYPED or (step.kind is Kind.TYPED and not HIRAGANA.fullmatch(typed)):
+        is_kana_word = HIRAGANA.fullmatch(typed) and (step.role == NOUN or typed == self.text)
+        if step.kind == Kind.OUTSIDE or (step.kind == Kind.TYPED and not is_kana_word):
             return typed
         if (word := self.vocabulary.spelling(step.term)) is None:
             return None
-        if step.kind is Kind.INFLECTED:
-            return self._inflections[step.start, step.end, step.term][0]
-        if step.kind is Kind.TYPED:
-            is_verb_in_phrase = INFLECTED.fullmatch(word) and typed != self.text
-            is_read = fold(typed) in map(fold, self._readings(word))
-            return word if is_read and not is_verb_in_phrase else typed
-        if INFLECTED.fullmatch(word) and word[-1] != typed[-1]:
+        if step.kind == Kind.INFLECTED:
+            return self._verb_forms[step.start, step.end, step.term][0]
+        if step.kind == Kind.TYPED:
+            return word if self._is_reading(typed, word) else typed
+        if lexicon.INFLECTED.fullmatch(word) and word[-1] != typed[-1]:
             stem = verb_stem(word, self.vocabulary.index.analyser.reading(word))
-            return stem if step.kind is Kind.READ or stem[-1] == typed[-1] else word
+            return stem if step.kind == Kind.READ or stem[-1] == typed[-1] else word
         return typed if KATAKANA.fullmatch(typed) and fold(typed) == fold(word) else word
 
-    def _readings(self, word: str) -> list[str]:
-        return self.vocabulary.index.analyser.readings(word)
-
-    def inflections(self, token: Token) -> dict[int, float]:
+    def ends_of(self, token: Token) -> dict[int, float]:
         """Where a word may end, and at what cost. A verb's endings belong to it: もえ + ない."""
-        following = () if is_nominal(token) else self.tokens[self.tokens.index(token) + 1 :]
-        ends = {token.end: 0.0}
-        for count, ending in enumerate(takewhile(lambda other: not other.word, following), 1):
-            is_common = VERB_ENDING.fullmatch(self.text, token.end, ending.end)
-            rarity = 0 if is_common else RARE_ENDING + 2 * len(ending.surface)
-            ends[ending.end] = _ENDING * count + rarity
-        return ends
+        after = () if spans.is_nominal(token) else self.tokens[self.tokens.index(token) + 1 :]
+        endings = enumerate(takewhile(lambda other: not other.word, after), 1)
+        return {token.end: 0.0} | {
+            ending.end: _ENDING * count
+            for count, ending in endings
+            if spans.VERB_ENDING.fullmatch(self.text, token.end, ending.end)
+        }
+
+    def _is_reading(self, kana: str, word: str) -> bool:
+        return fold(kana) in map(fold, self.vocabulary.index.analyser.readings(word))
 
     def _tokens(self) -> Iterator[_Edge]:
         """The words as the analyser reads them."""
         vocabulary, words = self.vocabulary, [token for token in self.tokens if token.word]
         for token, term in zip(words, vocabulary.term_ids([t.word for t in words]), strict=True):
             in_kana = bool(HIRAGANA.fullmatch(token.surface))
-            role = NOUN if is_nominal(token) else VERB
-            outside = _OUTSIDE + vocabulary.cost_in_language(token.word)
-            if vocabulary.is_word(token.surface):
-                outside = min(outside, _OUTSIDE + _UNLISTED + _PARTICLE * in_kana)
-            for end, cost in self.inflections(token).items():
+            role = NOUN if spans.is_nominal(token) else VERB
+            outside = vocabulary.cost_in_language(token.word)
+            if outside > _UNLISTED and vocabulary.is_word(token.surface):
+                outside = _UNLISTED + _UNCONVERTED * in_kana
+            for end, cost in self.ends_of(token).items():
+                if in_kana and token.word != token.surface:
+                    # Without an ending, only the plain form is likely: する, but not しょう.
+                    is_whole = cost > 0 or self._is_reading(token.surface, token.word)
+                    cost += _IN_KANA if is_whole else _IN_KANA + _PARTICLE
                 # Alone, し or て is the start of a word more often than a verb.
-                if end - token.start > in_kana:
-                    cost += _IN_KANA * (in_kana and token.word != token.surface)
-                    if in_kana and role == VERB and end == token.end:
-                        # Without an ending, only the plain form is likely: する, but not しょう.
-                        is_plain = katakana(token.surface) in self._readings(token.word)
-                        cost += _PARTICLE * (not is_plain)
-                    if term >= 0:
-                        yield token.start, end, term, role, Kind.TYPED, cost
-                    if term < 0 or not in_kana:
-                        yield token.start, end, -1, role, Kind.OUTSIDE, cost + outside
+                if term >= 0 and end - token.start > in_kana:
+                    yield token.start, end, term, role, Kind.TYPED, cost
+                if not in_kana or (term < 0 and end - token.start > 1):
+                    yield token.start, end, -1, role, Kind.OUTSIDE, cost + _OUTSIDE + outside
 
     def _other_words(self) -> Iterator[_Edge]:
         """Words that the analyser has cut up: compounds, and those that no dictionary has."""
-        text = self.text
-        cuts = sorted({0, len(text), *(token.start for token in self.tokens)})
+        cuts = sorted({0, len(self.text), *(token.start for token in self.tokens)})
         for start, end in combinations(cuts, 2):
-            word = text[start:end]
+            word = self.text[start:end]
             # Names and loanwords are written in katakana or in Latin letters.
             cost = _NEW_NAME if KATAKANA.fullmatch(word) or word.isascii() else _NEW_WORD
             cost += _NEW_CHARACTER * (len(word) + len("".join(KANJI.findall(word))))
-            cost += _NEW_NAME * (
-                not word.isascii() and bool(re.search("[a-z].|[ぁ-ゖ][a-z]", word))
-            )
-            if KANJI.search(word):
+            if re.search("[a-z][ぁ-ー]|[ぁ-ゖ][a-z]", word):
+                cost += _LOOSE_KEY
+            elif KANJI.search(word):
                 cost = min(cost, _OUTSIDE + self.vocabulary.cost_in_language(word))
             yield start, end, -1, NOUN, Kind.OUTSIDE, cost
 
@@ -224,52 +177,42 @@ class Lattice:
         for token in self.tokens:
             if not token.word and len(token.surface) > 1:  # Such as どの and しかし.
                 yield token.start, token.end, -1, VERB, Kind.OUTSIDE, _FUNCTION_WORD
-        for start in range(1, len(self.text)):
-            if found := ENDING.match(self.text, start):
-                for end in range(start + 1, found.end() + 1):
-                    if ENDING.fullmatch(self.text, start, end):
-                        yield start, end, -1, PARTICLE, Kind.PARTICLE, _PARTICLE + (end - start - 1)
+        for start, end in combinations(range(1, len(self.text) + 1), 2):
+            if spans.ENDING.fullmatch(self.text, start, end):
+                yield start, end, -1, PARTICLE, Kind.OUTSIDE, _PARTICLE + (end - start - 1)
 
     def _matches(self, slips: bool) -> Array:
-        """The collection's words that are spelled or read like a part of the text."""
+        """The words that are spelled or read like a part of the text."""
         text, long_vowel = self.text, _LONG_VOWEL_IN_ROMAJI if self.is_romaji else _LONG_VOWEL
         limit, has_kana = _SLIPS_A_WORD if slips else _LONG_VOWEL, bool(re.search("[ぁ-ー]", text))
-        found = self.vocabulary.lexicon.find(text, limit, long_vowel, outside=has_kana)
-        are_exact = found.costs <= (2 * _LONG_VOWEL_IN_ROMAJI if self.is_romaji else 0)
-        kinds = np.where(are_exact, Kind.READ, Kind.SLIP)
-        kinds[found.are_unfinished] = Kind.UNFINISHED
-        # Katakana and kanji were chosen on purpose, and a word is finished before it is converted.
-        in_katakana = np.array([bool(KATAKANA.match(c)) and c != "ー" for c in text])[found.starts]
+        starts, ends, terms, costs, are_unfinished, keys = self.vocabulary.lexicon.find(
+            text, limit, long_vowel, outside=has_kana
+        )
+        have_slips = costs > 2 * long_vowel * self.is_romaji
+        kinds = np.select([are_unfinished, have_slips], [Kind.UNFINISHED, Kind.SLIP], Kind.READ)
         # A suffix is seldom read as it is alone: the 館 of 図書館 is not ヤカタ.
-        are_rare = (found.key_kinds == RARE_READING) & (found.starts == 0)
-        are_whole = found.ends - found.starts == len(text)
-        costs = found.costs + _IN_KANA + _RARE_READING * are_rare * (1 + are_whole + ~are_exact)
-        costs += _IN_KATAKANA * (in_katakana & (found.key_kinds != SPELLING) & (found.terms >= 0))
-        costs += _UNFINISHED * found.are_unfinished * (2 if KANJI.match(text[-1]) else 1)
-        are_outside = found.terms < 0
-        costs += _OUTSIDE * (are_outside & ~are_exact)
-        if not HIRAGANA.fullmatch(text.rstrip(ascii_lowercase)):
-            # Who converts some kana leaves others so on purpose, or has not finished typing.
-            in_hiragana = np.array([bool(HIRAGANA.match(c)) for c in text])[found.starts]
-            is_left = in_hiragana & (found.key_kinds != SPELLING) & ~found.are_unfinished
-            costs += _UNCONVERTED * is_left
-        costs[are_outside] += _OUTSIDE + zipf_cost(common_rank(found.terms[are_outside]))
-        roles = np.full(len(costs), NOUN)
-        rows: Array = np.column_stack([found.starts, found.ends, found.terms, roles, kinds, costs])
-        kept = (kinds != Kind.SLIP) | (found.ends - found.starts > 1)
-        kept &= self.may_be_unfinished | ~found.are_unfinished
-        return rows.compress(kept, axis=0)
+        are_rare = (keys == lexicon.RARE_READING) & (starts == 0)
+        costs = costs + _IN_KANA + _RARE_READING * are_rare * (1 + (ends == len(text)) + have_slips)
+        if not re.fullmatch("[ぁ-ゖーa-z]+", text):
+            # Whoever converts some of the text leaves the rest in kana on purpose.
+            costs += _UNCONVERTED * ((keys != lexicon.SPELLING) & ~are_unfinished)
+        # A word is usually finished before it is converted.
+        costs += _UNFINISHED * are_unfinished * (2 if KANJI.match(text[-1]) else 1)
+        in_language = lexicon.zipf_cost(lexicon.common_rank(np.minimum(terms, -2)))
+        costs += (terms < 0) * (in_language + _OUTSIDE * (1 + have_slips))
+        edges = np.column_stack([starts, ends, terms, np.full(len(terms), NOUN), kinds, costs])
+        kept = np.where(are_unfinished, self.may_be_unfinished, ends - starts > have_slips)
+        return edges.compress(kept, axis=0)
 
     @cached_property
-    def _listed_edges(self) -> Array:
-        verbs = [
-            (*place, VERB, Kind.INFLECTED, cost) for place, (_, cost) in self._inflections.items()
-        ]
-        return np.array([*verbs, *self._converted(), *self._half_converted()], float).reshape(-1, 6)
+    def homophones(self) -> Array:
+        forms = self._verb_forms.items()
+        verbs = [(*place, VERB, Kind.INFLECTED, cost) for place, (_, cost) in forms]
+        return np.array([*verbs, *self._converted()], float).reshape(-1, 6)
 
     @cached_property
-    def _inflections(self) -> dict[tuple[int, int, int], tuple[str, float]]:
-        """The verbs whose kanji were typed as kana, with their spelling and cost: 使えない."""
+    def _verb_forms(self) -> dict[tuple[int, int, int], tuple[str, float]]:
+        """The verbs in kana that the analyser does not know, with spelling and cost: 使えない."""
         text, vocabulary, found = self.text, self.vocabulary, {}
         stems = [
             (token.start, end)
@@ -279,79 +222,47 @@ class Lattice:
             and (len(token.surface) == 1 or vocabulary.term_ids([affirmative(token.word)]) == [-1])
             for end in range(token.start + 1, min(token.start + _LONGEST_STEM + 1, run.end()))
         ]
-        keys = [text[start:end] + STEM_MARK for start, end in stems]
-        for (start, cut), kinds in zip(stems, vocabulary.lexicon.exactly(keys), strict=True):
-            for (term, kind), word in zip(
-                kinds.items(), vocabulary.index.terms(list(kinds)), strict=True
-            ):
-                stem = affirmative(word)[:-1]
-                form = Lattice(vocabulary, stem + text[cut:], False)
-                verb = form.tokens[0]
-                if affirmative(verb.word) != affirmative(word):
-                    continue
-                for end, cost in form.inflections(verb).items():
-                    if end > len(stem) and cost < RARE_ENDING:
-                        cost += _INFLECTED + _RARE_READING * (kind == RARE_READING)
-                        found[start, cut + end - len(stem), term] = form.text[:end], cost
+        keys = [text[start:end] + lexicon.STEM_MARK for start, end in stems]
+        for place, term, is_rare in vocabulary.lexicon.exactly(keys):
+            (start, cut), verb = stems[place], affirmative(vocabulary.index.terms([term])[0])
+            form, size = Lattice(vocabulary, verb[:-1] + text[cut:], False), len(verb) - 1
+            for end, cost in form.ends_of(form.tokens[0]).items():
+                if end > size and affirmative(form.tokens[0].word) == verb:
+                    cost += _CONVERSION + _RARE_READING * is_rare
+                    found[start, cut + end - size, term] = form.text[:end], cost
         return found
 
     def _converted(self) -> Iterator[_Edge]:
         """The words that sound like one or a few of the typed words: 票 for 表, 廃車 for 歯医者."""
-        tokens = self.tokens
+        tokens, readings_of = self.tokens, self.vocabulary.index.analyser.readings
         if not KANJI.search(self.text):
             return
-        readings = [list(dict.fromkeys([t.reading, *self._readings(t.surface)])) for t in tokens]
+        readings = [list(dict.fromkeys([t.reading, *readings_of(t.surface)])) for t in tokens]
         sounds = [
-            (tokens[first].start, tokens[last].end, "".join(reading), place > 0)
-            for first in range(len(tokens))
-            for last in range(first, min(first + _MOST_UNITS_A_WORD, len(tokens)))
-            if KANJI.search(self.text, tokens[first].start, tokens[last].end)
-            for place, reading in enumerate(
-                islice(product(*readings[first : last + 1]), _MOST_READINGS)
-            )
+            (tokens[first].start, tokens[end - 1].end, fold("".join(reading)), rank > 0)
+            for first, end in combinations(range(len(tokens) + 1), 2)
+            if end - first <= _MOST_UNITS_A_WORD
+            and KANJI.search(self.text, tokens[first].start, tokens[end - 1].end)
+            for rank, reading in enumerate(islice(product(*readings[first:end]), _MOST_READINGS))
         ]
-        homophones = self.vocabulary.lexicon.exactly([fold(sound[2]) for sound in sounds])
-        for (start, end, _, is_rare), kinds in zip(sounds, homophones, strict=True):
-            for term, kind in kinds.items():
-                cost = _CONVERSION + _RARE_READING * max(is_rare, kind == RARE_READING)
-                yield start, end, term, NOUN, Kind.CONVERTED, cost
-
-    def _half_converted(self) -> Iterator[_Edge]:
-        """The words that begin with the last kanji and go on with the kana after them: 住み."""
-        found = re.search("([々㐀-鿿]{1,3})([ぁ-ゖ]+)$", self.text)
-        if not self.may_be_unfinished or not found:
-            return
-        for start in range(*found.span(1)):
-            kanji, kana = self.text[start : found.end(1)], fold(found[2])
-            terms = self.vocabulary.lexicon.beginning_with(kanji)[:_MOST_HALF_CONVERTED]
-            for term, word in zip(terms.tolist(), self.vocabulary.index.terms(terms), strict=True):
-                readings = self._readings(word) if word != kanji else ()
-                if any(kana in fold(reading)[len(kanji) :] for reading in readings):
-                    yield start, len(self.text), term, NOUN, Kind.UNFINISHED, _IN_KANA + _UNFINISHED
+        for place, term, is_rare in self.vocabulary.lexicon.exactly([s[2] for s in sounds]):
+            start, end, _, is_rare_as_typed = sounds[place]
+            cost = _CONVERSION + _RARE_READING * (is_rare or is_rare_as_typed)
+            yield start, end, term, NOUN, Kind.CONVERTED, cost
 
 
 def lattices_of(vocabulary: Vocabulary, typed: str, may_be_unfinished: bool) -> list[Lattice]:
     """The lattice of `typed`, and those of it as romaji and without its loose keys."""
     typed = typed.lower()
     lattices = [Lattice(vocabulary, typed, may_be_unfinished)]
-    found = re.search(f"{LOOSE_KEYS}$", typed)
-    keys = found[0] if found else ""
-    head = typed.removesuffix(keys)
-    if not (typed.isascii() or LATIN_WORD.fullmatch(typed)):
-        if keys and not KATAKANA.match(head[-1]):  # プランb is meant so.
+    head = re.sub(f"{spans.LOOSE_KEYS}$", "", typed)
+    key = typed[len(head) : len(head) + 1]
+    if not (typed.isascii() or spans.LATIN_WORD.fullmatch(typed)):
+        if key and not KATAKANA.match(head[-1]):  # プランb is meant so.
             lattices.append(Lattice(vocabulary, head, may_be_unfinished, cost=_LOOSE_KEY))
-        if len(keys) > 1:
-            lattices.append(Lattice(vocabulary, head + keys[0], may_be_unfinished))
+        if head + key != typed:
+            lattices.append(Lattice(vocabulary, head + key, may_be_unfinished))
     elif vocabulary.index.settings.language == "ja":
-        texts = from_romaji(typed) or [kana + keys[:1] for kana in from_romaji(head)]
+        texts = from_romaji(typed) or [kana + key for kana in from_romaji(head)]
         lattices += [Lattice(vocabulary, text, may_be_unfinished, True) for text in texts]
     return lattices
-
-
-def without_outside_words(edges: Array) -> Array:
-    kept: Array = edges[(edges[:, 2] >= 0) | (edges[:, 4] == Kind.PARTICLE)]
-    return kept
-
-
-def by_cost(paths: Sequence[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: path[:2])

@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -136,18 +135,18 @@ class Lexicon:
 
         The slips in a word may cost up to `limit`. A wrong length of a vowel costs `long_vowel`.
         """
-        codes, parts = _codes(sounds(typed)).astype(np.int64), []
+        codes, parts = _codes(sounds(typed)).astype(np.int64), [np.empty((0, 6))]
         for table in (*self._tables, self._outside) if outside else self._tables:
             keys = read_only(table["codes"]), read_only(table["starts"])
             found = find_keys(*keys, codes, limit, long_vowel)
+            if not len(found):
+                continue
             if outside and table is self._outside:  # Only the collection's words are completed.
                 found = found[found[:, 2] == 0]
             firsts, ends = found[:, 4:].T.astype(np.int64)
             entries, rows = ranges(firsts, ends - firsts), found.repeat(ends - firsts, axis=0)
-            rows[:, 4], rows[:, 5] = (
-                table["terms"][table["words"][entries]],
-                table["kinds"][entries],
-            )
+            rows[:, 4] = table["terms"][table["words"][entries]]
+            rows[:, 5] = table["kinds"][entries]
             parts.append(rows[rows[:, 4] != -1])
         rows = np.concatenate(parts)
         if len(rows) > _MOST_COMPLETIONS:
@@ -155,20 +154,17 @@ class Lexicon:
         starts, ends, are_prefixes, _, terms, kinds = rows.T.astype(np.int64)
         return Matches(starts, ends, terms, rows[:, 3], are_prefixes > 0, kinds)
 
-    def exactly(self, texts: Sequence[str]) -> list[dict[int, int]]:
-        """For each text, the terms that are spelled or read just so, and the kind of their key."""
-        found = self.find("".join(text + " " for text in texts))
-        columns = found.starts, found.ends, found.terms, found.key_kinds
-        by_place: dict[tuple[int, int], dict[int, int]] = {}
-        for start, end, term, kind in sorted(zip(*(c.tolist() for c in columns), strict=True)):
-            by_place.setdefault((start, end), {}).setdefault(term, kind)
-        starts = accumulate((len(text) + 1 for text in texts), initial=0)
-        return [by_place.get((at, at + len(t)), {}) for t, at in zip(texts, starts, strict=False)]
-
-    def beginning_with(self, text: str) -> Array:
-        """The commonest terms whose spelling or reading begins with `text`, commonest first."""
-        found = self.find(text)
-        return np.unique(found.terms[(found.starts == 0) & (found.ends == len(text))])
+    def exactly(self, texts: Sequence[str]) -> list[tuple[int, int, bool]]:
+        """The terms spelled or read just so: a text's place, the term, and if the key is rare."""
+        if not texts:
+            return []
+        found, bounds = self.find(" ".join(texts) + " "), starts_of([len(t) + 1 for t in texts])
+        places = bounds.searchsorted(found.starts)
+        are_whole = (bounds[places] == found.starts) & (
+            bounds.take(places + 1, mode="clip") == found.ends + 1
+        )
+        columns = places, found.terms, found.key_kinds == RARE_READING
+        return sorted(zip(*(column[are_whole].tolist() for column in columns), strict=True))
 
     def _table(self, terms: Array) -> Arrays:
         index = self._index
@@ -248,7 +244,7 @@ def find_keys(codes: Array, starts: Array, typed: Array, limit: float, long_vowe
             continue
         longer = _bound(codes, starts, low, high, depth, 1)
         # In a short key, one unlikely slip would match almost anything.
-        if at > start and depth > (cost > long_vowel) + (cost >= _UNLIKELY):
+        if at > start and depth > (cost > _SLIPS_IN_PREFIX) + (cost >= _UNLIKELY):
             for is_prefix in range(2):
                 first, end = (longer, high) if is_prefix else (low, longer)
                 if first < end and (not is_prefix or (at == size and cost <= _SLIPS_IN_PREFIX)):

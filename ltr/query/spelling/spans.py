@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ltr.query.spelling.kana import HIRAGANA
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
-from ltr.text.terms import is_spelling
+from ltr.text.terms import affirmative, is_spelling
 
 # Letters that touch digits or dots are part of a code or an address, and are never corrected.
 LATIN_WORD = re.compile(
@@ -28,6 +28,7 @@ VERB_ENDING = re.compile(
     "う?(?:な(?:い|く|かっ|けれ|ら)|ま(?:す|した|せん|しょう)|た[いくら]?|ら?れる?|さ?せる?|[てで](?:い?る|い)?|よう|ちゃっ"
     "|で(?:す|した|しょう)|から|まで|けど|んだ|んです|[だずばのかがはもをにと])*"
 )
+_SENTENCE_END = re.compile(f"{ENDING.pattern}$|.{{7}}")
 _JAPANESE_RUN = re.compile(
     rf"(?:[々ぁ-ゖァ-ヺー㐀-鿿豈-\ufaff]|(?<![!-~À-ū]){LOOSE_KEYS}(?![!-~À-ū]))+"
 )
@@ -72,9 +73,9 @@ def suspect_spans(vocabulary: Vocabulary, text: str) -> Iterator[Span]:
     for run in runs:
         inside = [token for token in tokens if run.start() <= token.start < token.end <= run.end()]
         for phrase in _phrases(inside):
-            start, end = phrase[0].start, phrase[-1].end
-            if end - start <= _LONGEST_SPAN and _is_suspect(text, phrase, odd):
-                yield span(start, end)
+            part = _suspect_part(text, phrase, odd)
+            if part and part[-1].end - part[0].start <= _LONGEST_SPAN:
+                yield span(part[0].start, part[-1].end)
     for word in LATIN_WORD.finditer(text) if odd else ():
         is_odd = any(word.start() <= token.start < word.end() for token in odd)
         is_in_run = any(run.start() <= word.start() < run.end() for run in runs)
@@ -85,18 +86,15 @@ def suspect_spans(vocabulary: Vocabulary, text: str) -> Iterator[Span]:
 def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
     """The words that the collection lacks, and touching words that it does not have in a row."""
     odd = {token for token, term in terms.items() if term < 0}
-    pairs = []
     for first, second in pairwise(terms):
         if first.end != second.start:
             continue
+        # A noun and a verb, as in 予約する, are often a pair that the collection lacks.
+        are_alike = is_nominal(first) == is_nominal(second) or HIRAGANA.fullmatch(first.surface)
         if second.surface in _FREE_SUFFIXES and first.is_noun and len(first.surface) > 1:
             odd.discard(second)
-        # A noun and a verb, as in 予約する, are often a pair that the collection lacks.
-        elif is_nominal(first) == is_nominal(second) or HIRAGANA.fullmatch(first.surface):
-            pairs.append((first, second))
-    if pairs:
-        counts = vocabulary.bigrams.counts(*([terms[p[side]] for p in pairs] for side in (0, 1)))
-        odd.update(token for pair, n in zip(pairs, counts, strict=True) if not n for token in pair)
+        elif are_alike and not vocabulary.bigrams.count(terms[first], terms[second]):
+            odd |= {first, second}
     return odd
 
 
@@ -112,18 +110,28 @@ def _phrases(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
         yield tokens[first:]
 
 
-def _is_suspect(text: str, phrase: Sequence[Token], odd: set[Token]) -> bool:
+def _suspect_part(text: str, phrase: Sequence[Token], odd: set[Token]) -> Sequence[Token]:
     start, end = phrase[0].start, phrase[-1].end
     if re.fullmatch(r"(.)\1{2,}", text[start:end]):  # A key was held down, as in ああああ.
-        return False
+        return ()
     if HIRAGANA.fullmatch(text, start, end):
         # After digits or Latin letters, hiragana are particles and endings.
-        return not (text[start - 1 : start].isalnum() and ENDING.fullmatch(text, start, end))
-    if re.search("[a-z]", text[start:end]):
-        return True
-    # A verb in kanji was converted, so it was typed right.
-    if any(t in odd and (is_nominal(t) or HIRAGANA.fullmatch(t.surface)) for t in phrase):
-        return True
+        return (
+            ()
+            if text[start - 1 : start].isalnum() and ENDING.fullmatch(text, start, end)
+            else phrase
+        )
     last = next(token for token in reversed(phrase) if not HIRAGANA.fullmatch(token.surface))
     is_cut_off = is_nominal(last) and last.end < end and not text[end : end + 1].strip()
-    return is_cut_off and not ENDING.fullmatch(text, last.end, end)
+    if re.search("[a-z]", text[start:end]) or (
+        is_cut_off and not _SENTENCE_END.match(text, last.end, end)
+    ):
+        return phrase
+    # A verb or an adverb is often left in kana, but kana with a slip fall into several odd words.
+    kana = [token for token in odd.intersection(phrase) if HIRAGANA.fullmatch(token.surface)]
+    if len(kana) > 1 or any(t.is_noun or HIRAGANA.fullmatch(affirmative(t.word)) for t in kana):
+        return phrase
+    nouns = (list(run) for is_noun, run in groupby(phrase, is_nominal) if is_noun)
+    run = next((run for run in nouns if odd.intersection(run)), [])
+    # The analyser cuts 給付き into 給 and the verb 付き.
+    return phrase if run and not is_nominal(last) and last.start == run[-1].end else run
