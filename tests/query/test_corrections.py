@@ -2,17 +2,14 @@
 
 import json
 import random
-import unicodedata
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ltr.index.ragged import starts_of
-from ltr.query.phrases import plain
 from ltr.query.spelling.kana import fold, from_romaji
 from ltr.query.spelling.lexicon import find_keys
-from ltr.text.cleaning import clean
 
 TITLES = [
     "住民票の写しを取る",

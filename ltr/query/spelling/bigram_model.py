@@ -45,7 +45,9 @@ class BigramModel:
         docs = index.docs_of_keys(merged["questions"])
         have_left = (docs < 0) | (docs >= index.merged_size)
         left = merged["keys"][have_left[merged["owners"]] if have_left.any() else slice(0)]
-        came = self._pairs(index.recent_docs)["keys"]
+        is_counted = np.zeros(index.size, bool)
+        is_counted[docs[~have_left]] = True
+        came = self._pairs(np.flatnonzero(~is_counted))["keys"]
         self._tables = tuple(map(read_only, (merged["keys"], came, left)))
 
     def count(self, first: int, second: int) -> int:

@@ -144,9 +144,9 @@ class _Span:
             vocabulary.bigrams.are_linked,
         )
         is_spelled = is_word = self._is_common_word or vocabulary.is_word(self.typed.lower())
-        if HIRAGANA.fullmatch(self.typed) and not path.mistakes and -1 not in self._terms:
-            return 0  # The dictionary itself reads さむい as 寒い.
         if HIRAGANA.fullmatch(self.typed) and not path.mistakes:
+            if -1 not in self._terms and len(path.steps) == 1:
+                return 0  # The dictionary itself reads さむい as 寒い.
             # A long word in hiragana is typed for its kanji, but あめ is written so.
             is_spelled &= len(text) <= _LONGEST_KANA_WORD or (
                 self._is_common_word and len(path.steps) > 1
@@ -161,7 +161,7 @@ class _Span:
             pairs = terms[first - 1 : first + 1], terms[last : last + 2]
             if not any(linked(a, b) or linked(b, a) for a, b in pairs):
                 return math.inf
-        if max(path.terms) < 0 or (is_word and words[0].role == NOUN):
+        if max(path.terms) < 0 or (is_word and len(self.lattices[0].tokens) == 1):
             return _SURE_AGAINST_WORD
         return _SURE if path.mistakes or not HIRAGANA.fullmatch(text) else 0
 

@@ -242,6 +242,7 @@ class Lattice:
             (tokens[first].start, tokens[end - 1].end, fold("".join(reading)), rank > 0)
             for first, end in combinations(range(len(tokens) + 1), 2)
             if end - first <= _MOST_UNITS_A_WORD
+            and tokens[end - 1].word
             and KANJI.search(self.text, tokens[first].start, tokens[end - 1].end)
             for rank, reading in enumerate(islice(product(*readings[first:end]), _MOST_READINGS))
         ]
