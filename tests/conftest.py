@@ -29,10 +29,9 @@ def default_encoder():
     from ltr.embeddings.encoder import DEFAULT, encoder_for
 
     try:
-        encoder_for(DEFAULT).load()
+        return encoder_for(DEFAULT)
     except ltr.InputError as error:
         pytest.skip(str(error))
-    return encoder_for(DEFAULT)
 
 
 @pytest.fixture

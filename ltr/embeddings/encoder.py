@@ -21,6 +21,8 @@ from ltr.progress import log
 from ltr.storage import Array, checksum_of
 
 _MOST_LOADED = 3
+_encoders: dict[str, "Encoder"] = {}
+_encoders_lock = threading.Lock()
 # These models were trained with a query and a document prompt, but their files do not say so.
 _KNOWN_PROMPTS = {
     r"(^|-)e5(-|$)": ("query: ", "passage: "),
@@ -81,35 +83,24 @@ def pin_for(model: str, prompts: tuple[str, str] | None = None) -> Pin:
 
 
 class Encoder:
-    """Gives vectors of length 1. Safe to share between threads, and loaded when first needed."""
+    """Gives vectors of length 1, whichever library runs it. Safe to share between threads."""
 
     def __init__(self, pin: Pin, change: Array | None = None) -> None:
         self.pin, self.change = pin, change
-        self._lock, self._loaded = threading.Lock(), list[granite.Granite | _Transformer]()
+        self._engine = (
+            granite.Granite(pin.prompts or ("", ""), pin.adaptation, change)
+            if pin.is_default
+            else _Transformer(pin, change)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return encoder_for, (self.pin, self.change)
 
     def query(self, text: str) -> Array:
-        """Queries go one at a time, because the padding in a batch would change the last digits."""
-        engine = self.load()
-        vector: Array = engine.encode([text], engine.prompts[0], are_queries=True)[0]
-        return vector
+        return np.asarray(self._engine.encode([text], are_queries=True)[0])
 
     def documents(self, texts: Sequence[str]) -> Array:
-        engine = self.load()
-        return engine.encode(texts, engine.prompts[1], are_queries=False)
-
-    def load(self) -> "granite.Granite | _Transformer":
-        with self._lock:
-            if not self._loaded:
-                pin = self.pin
-                self._loaded.append(
-                    granite.Granite(pin.prompts or ("", ""), pin.adaptation, self.change)
-                    if pin.is_default
-                    else _Transformer(pin, self.change)
-                )
-        return self._loaded[0]
+        return self._engine.encode(texts, are_queries=False)
 
 
 class _Transformer:
@@ -117,7 +108,7 @@ class _Transformer:
 
     def __init__(self, pin: Pin, change: Array | None) -> None:
         self._network, self._lock = load_network(pin), threading.Lock()
-        self.prompts = (
+        self._prompts = (
             pin.prompts or _own_prompts(self._network) or _guess_prompts(Path(pin.model).name)
         )
         if change is not None:
@@ -126,17 +117,14 @@ class _Transformer:
             granite.add_change([weight.detach().numpy() for weight in weights], change)
             self._network.to(device)
 
-    def encode(self, texts: Sequence[str], prompt: str, *, are_queries: bool) -> Array:
+    def encode(self, texts: Sequence[str], *, are_queries: bool) -> Array:
         encode = self._network.encode_query if are_queries else self._network.encode_document
+        prompt = self._prompts[0 if are_queries else 1]
         with self._lock:  # Its tokenizer serves one thread at a time.
             vectors = encode(
                 list(texts), prompt=prompt, normalize_embeddings=True, show_progress_bar=False
             )
         return np.asarray(vectors, np.float32)
-
-
-_encoders: dict[str, Encoder] = {}
-_encoders_lock = threading.Lock()
 
 
 def encoder_for(pin: Pin, change: Array | None = None) -> Encoder:

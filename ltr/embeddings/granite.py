@@ -46,13 +46,13 @@ class Granite:
         import ctranslate2
         from sentencepiece import SentencePieceProcessor
 
-        self.prompts, folder = prompts, converted(adaptation, change)
+        self._prompts, folder = prompts, converted(adaptation, change)
         self._network = ctranslate2.Encoder(str(folder), inter_threads=cores(), intra_threads=1)
         self._pieces = SentencePieceProcessor(model_proto=(folder / _PIECES).read_bytes())
 
-    def encode(self, texts: Sequence[str], prompt: str, *, are_queries: bool) -> Array:
+    def encode(self, texts: Sequence[str], *, are_queries: bool) -> Array:
         """Padding would change a vector's last digits, so a batch holds texts of one length."""
-        tokens = [self._tokens(prompt + text) for text in texts]
+        tokens = [self._tokens(self._prompts[0 if are_queries else 1] + text) for text in texts]
         batches = []
         by_length = sorted(range(len(texts)), key=lambda text: -len(tokens[text]))
         for length, group in groupby(by_length, lambda text: len(tokens[text])):

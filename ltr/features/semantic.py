@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.embeddings import granite
-from ltr.embeddings.encoder import DEFAULT, Pin, encoder_for, pin_for
+from ltr.embeddings.encoder import DEFAULT, Encoder, Pin, encoder_for, pin_for
 from ltr.embeddings.questions import Embeddings
 from ltr.embeddings.words import unit
 from ltr.errors import InputError
@@ -51,9 +50,9 @@ class SemanticGroup(FeatureGroup):
         model: str = DEFAULT_MODEL,
         prompts: tuple[str, str] | None = None,
         adapt_seconds: float | None = None,
-        kept: State | None = None,
+        kept: Encoder | None = None,
     ) -> None:
-        """`kept` is the state of an earlier model, whose encoder is used as it is."""
+        """A `kept` encoder is used as it is, in place of `model`."""
         super().__init__(index)
         self.model, self.prompts, self.kept = model, prompts, kept
         self.adapt_seconds = ADAPT_SECONDS if adapt_seconds is None else adapt_seconds
@@ -62,28 +61,27 @@ class SemanticGroup(FeatureGroup):
     @classmethod
     def by_default(cls, index: Index, earlier: FeatureSet | None) -> "SemanticGroup | None":
         """The group for a training that neither asks for an encoder nor turns it off."""
-        if earlier:
-            (group,), state = earlier.groups, earlier.states[cls.name]
-            try:
-                pin = cast(SemanticGroup, group).embeddings(state).encoder.pin
-            except InputError as error:
-                advice = "The model in use has it, and stays; --no-semantic trains without it"
-                raise InputError(f"{error}. {advice}") from error
+        try:
+            embeddings = embeddings_of(earlier) if earlier else None
+        except InputError as error:
+            advice = "The model in use has it, and stays; --no-semantic trains without it"
+            raise InputError(f"{error}. {advice}") from error
+        if embeddings:
+            pin = embeddings.encoder.pin
             if pin.identity != DEFAULT.identity or index.size > MOST_QUESTIONS:
                 adapted = ", as it was adapted" if pin.adaptation else ""
                 log.info("The model keeps its encoder, %s%s.", pin.model, adapted)
-            return cls(index, kept={**state, "encoder": pin.to_array()})
+            return cls(index, kept=embeddings.encoder)
         if os.environ.get("LTR_SEMANTIC") == "off":
             return None
         if index.size > MOST_QUESTIONS:
             log.info("Over %s questions, only --semantic adds the encoder.", f"{MOST_QUESTIONS:,}")
             return None
         try:
-            encoder_for(DEFAULT).load()
+            return cls(index, kept=encoder_for(DEFAULT))
         except granite.Unavailable as error:
             log.warning("Training without the encoder: %s.", error)
             return None
-        return cls(index, adapt_seconds=0)
 
     @classmethod
     def features(cls) -> list[Feature]:
@@ -102,13 +100,13 @@ class SemanticGroup(FeatureGroup):
         from ltr.embeddings.adaptation import MOST_PAIRS, adapt
 
         if self.kept:
-            return {name: self.kept[name] for name in ("encoder", "change") if name in self.kept}
-        pin = pin_for(self.model, self.prompts)
-        change = adapt(self.index, sample_docs(self.index, MOST_PAIRS), pin, self.adapt_seconds)
-        if change is None:
-            return {"encoder": pin.to_array()}
-        pin = replace(pin, adaptation=content_name(None, change.tobytes()))
-        return {"encoder": pin.to_array(), "change": change}
+            pin, change = self.kept.pin, self.kept.change
+        else:
+            pin = pin_for(self.model, self.prompts)
+            change = adapt(self.index, sample_docs(self.index, MOST_PAIRS), pin, self.adapt_seconds)
+            if change is not None:
+                pin = replace(pin, adaptation=content_name(None, change.tobytes()))
+        return {"encoder": pin.to_array()} | ({} if change is None else {"change": change})
 
     def learn(self, prepared: State, labelled: Labelled) -> Arrays:
         """A linear map that moves each query towards its relevant questions: ridge regression.
