@@ -24,9 +24,9 @@ SAMPLE = Path(ltr.__file__).parent / "sample"
 def markup():
     """A post with markup in every field. Any piece of it that runs sets `window.ran`."""
     script = "\"'></title><script>window.ran=1</script><img src=x onerror=window.ran=1>"
-    fields = ("title", "body", "best_answer", "category", "status")
+    fields = ("title", "body", "best_answer", "category")
     post = dict.fromkeys(fields, f"{script}縞馬")
-    return post | {"question_id": f"../a/b?c&d#{script}", "body": script}
+    return post | {"question_id": f"../a/b?c&d#{script}", "body": script, "status": "解決済み"}
 
 
 @pytest.fixture(scope="session")
@@ -36,8 +36,7 @@ def trained(tmp_path_factory, markup):
     shutil.copytree(SAMPLE, folder / "data")
     with (folder / "data" / "questions.jsonl").open("a", encoding="utf-8") as questions:
         questions.write(json.dumps(markup) + "\n")
-    statuses = {"status": f"published:回答受付中|投票受付中|解決済み|{markup['status']}"}
-    workspace = Workspace(folder / "workspace", folder / "data", columns=statuses)
+    workspace = Workspace(folder / "workspace", folder / "data")
     workspace.train(Recipe(features=["bm25", "lexical", "question", "trueskill"]))
     workspace.train(Recipe(features=["bm25", "popularity"]), model="small")
     return workspace

@@ -73,7 +73,7 @@ def test_markup_stays_text_on_every_page(new_page, url, log, markup, cli, tmp_pa
         assert page.locator("body script, img[src=x]").count() == 0
         assert "<script>window.ran=1</script>" in page.locator("body").inner_text()
 
-    page.goto(f"{url}/?{urlencode({'q': text, 'category': text, 'status': text})}")
+    page.goto(f"{url}/?{urlencode({'q': text, 'category': text})}")
     check()
     assert page.get_by_role("combobox", name=BOX).input_value() == text
     assert titles(page) == [text]
@@ -85,7 +85,9 @@ def test_markup_stays_text_on_every_page(new_page, url, log, markup, cli, tmp_pa
         markup["body"],
         "\"'>縞馬",
     ]  # HTML.
-    page.goto(f"{url}/?{urlencode({'q': text, 'after': '<script>window.ran=1</script>'})}")
+    page.goto(
+        f"{url}/?{urlencode({'q': text, 'status': text, 'after': '<script>window.ran=1</script>'})}"
+    )
     assert page.evaluate("window.ran") is None and page.get_by_role("alert").count() == 1
     assert cli("multileave", "--log", log, "--report", tmp_path / "live.html").code == 0
     page.goto((tmp_path / "live.html").as_uri())

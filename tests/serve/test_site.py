@@ -171,6 +171,14 @@ def test_a_status_that_every_question_has_is_not_shown(client_of, tmp_path):
     assert "1件を表示" in page and "公開" not in page
 
 
+def test_a_sites_own_status_stays_text(client_of, tmp_path):
+    (tmp_path / "faq.csv").write_text("質問,回答,状態\n傘,あります,<新>\n杖,未定,旧\n", "utf-8")
+    columns = {"状態": "published:<新>|旧"}
+    client = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv", columns=columns))
+    page = client.get("/?q=傘").text
+    assert '"tag">&lt;新&gt;' in page and "<新>" not in page
+
+
 def test_the_table_of_scores_is_shown_only_when_asked_for(site_of):
     client = site_of("", "default")
     assert "<progress" not in client.get("/?q=犬").text
