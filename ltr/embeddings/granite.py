@@ -65,7 +65,8 @@ class Granite:
             vectors[batch] = np.asarray(states.last_hidden_state)[:, 0]
 
         map_threads(run, batches)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)  # type: ignore[no-any-return]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
     def _tokens(self, text: str) -> list[int]:
         # XLM-RoBERTa numbers the pieces from 1 higher than SentencePiece, whose 0 is unknown.
@@ -86,7 +87,7 @@ def converted(adaptation: str = "", change: Array | None = None) -> Path:
         try:
             with staged_folder(folder) as staging:
                 _convert(source, change, staging)
-        except OSError as error:
+        except (OSError, InputError) as error:
             raise _unavailable(error) from error
         # Each training can adapt the encoder anew. An old one can be made again from its model.
         for old in sorted(_cache().glob("adapted-*"), key=os.path.getmtime)[:-_MOST_ADAPTED]:
@@ -127,6 +128,8 @@ def _cache() -> Path:
 
 def _is_whole(folder: Path) -> bool:
     """A damaged folder is deleted, so that it can be made again."""
+    if not folder.exists():  # Another process may be about to finish it.
+        return False
     try:
         check_folder(folder)
     except (DamagedError, OSError):
@@ -157,6 +160,8 @@ def _download(folder: Path) -> None:
             with response, (folder / name).open("wb") as file:
                 while chunk := response.read(1 << 18):
                     advance(file.write(chunk))
+                if response.length:
+                    raise OSError("the connection broke")
 
 
 def _open(url: str) -> Any:
@@ -241,8 +246,9 @@ def _convert(source: Path, change: Array | None, folder: Path) -> None:
         set_linear(layer.ffn.linear_1, f"{name}.output.dense")
         set_norm(layer.ffn.layer_norm, f"{name}.output.LayerNorm")
     model = specs.TransformerEncoderModelSpec(encoder)
-    model.register_vocabulary([str(token) for token in range(len(weights[_WORDS]))])
-    model.config.unk_token, model.config.layer_norm_epsilon = str(_UNKNOWN), 1e-12
+    # Tokens are given as numbers. Names for them would only take memory, and time to load.
+    model.register_vocabulary([""] * len(weights[_WORDS]))
+    model.config.unk_token, model.config.layer_norm_epsilon = "", 1e-12
     model.validate()
     model.save(str(folder))
     shutil.copyfile(source / _PIECES, folder / _PIECES)
