@@ -83,7 +83,7 @@ def test_markup_stays_text_on_every_page(new_page, url, log, markup, cli, tmp_pa
     assert page.locator("h1, .post").all_inner_texts() == [
         text,
         markup["body"],
-        "\"'>縞馬",
+        "\"'>[image]縞馬",
     ]  # HTML.
     page.goto(
         f"{url}/?{urlencode({'q': text, 'status': text, 'after': '<script>window.ran=1</script>'})}"
