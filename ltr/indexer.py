@@ -100,7 +100,7 @@ class Indexer:
 
         def attempt() -> Index:
             self.catch_up()
-            old, added, removed = self._paths.read_manifest(), [], list(remove)
+            old, added, removed = self._paths.read_manifest(), list[pd.DataFrame](), list(remove)
             if add is not None:
                 source = add if isinstance(add, pd.DataFrame) else Path(add)
                 reading = self.options.columns_with(columns), encoding, sheets or ()

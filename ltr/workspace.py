@@ -12,13 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from ltr.data.folder import write_folder
 from ltr.errors import InputError
 from ltr.index.reader import Index, open_index
 from ltr.indexer import Indexer
 from ltr.migration import migrate
 from ltr.progress import log
 from ltr.public import public
-from ltr.workspace_options import FILE_NAME, Options, WordFile, copy_frames
+from ltr.workspace_options import FILE_NAME, Options, WordFile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +78,8 @@ class Workspace:
         self.log_path = self.path / "clicks.sqlite"  # Where `ltr serve` logs searches and clicks.
         migrate(self.path)
         if not isinstance(data, Path | str | None):
-            data = copy_frames(self.path, data, columns)
+            known = Options.load(self.path).columns_with(columns)
+            data = write_folder(self.path / "frames", data, known)
         named = {"synonyms": synonyms, "user_dictionary": user_dictionary}
         words: dict[str, Any] = {k: WordFile.read(k, v, encoding) for k, v in named.items() if v}
         # Beside a word file, the encoding is that file's, unless the data is named too or is new.

@@ -7,17 +7,12 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
-
-from ltr.data.discovery import TABLES
 from ltr.data.folder import check_columns
-from ltr.data.layouts import QUESTIONS, joined_wishes
-from ltr.data.tables.reader import frame_cells
+from ltr.data.layouts import joined_wishes
 from ltr.errors import DamagedError, InputError
 from ltr.progress import log
 from ltr.storage import FORMAT, read_manifest, write_manifest
 
-FRAMES = "frames"
 FILE_NAME = "workspace.json"
 SPARE_NAME = "workspace.spare.json"  # A copy, from which `ltr index` repairs the first.
 
@@ -64,7 +59,9 @@ class Options:
         try:
             saved = read_manifest(path, FORMAT)["options"]
             saved = {each.name: saved.get(each.name) for each in fields(cls)}
-            words = {k: WordFile(**saved[k]) for k in ("synonyms", "user_dictionary") if saved[k]}
+            words: dict[str, Any] = {
+                k: WordFile(**saved[k]) for k in ("synonyms", "user_dictionary") if saved[k]
+            }
             return cls(**saved | words | {"data": workspace.resolve().parent / saved["data"]})
         except (DamagedError, KeyError, TypeError) as error:
             raise DamagedError(
@@ -121,33 +118,6 @@ class Options:
                     "%s is gone, so its words are kept; --%s names another.", file.path, option
                 )
         return replace(self, **files)
-
-
-def copy_frames(
-    workspace: Path, data: pd.DataFrame | Mapping[str, Any], columns: Mapping[str, str] | None
-) -> Path:
-    """Write frames as a data folder inside the workspace, on which every command then works."""
-    from ltr.data.formats.queries import conform_queries
-    from ltr.data.output import write_parquet
-    from ltr.offline.frames import conform_qrels
-
-    tables, folder = (
-        dict(data if isinstance(data, Mapping) else {"questions": data}),
-        workspace / FRAMES,
-    )
-    conform: dict[str, Any] = {"queries": conform_queries, "qrels": conform_qrels}
-    tables = {part: conform.get(part, lambda table: table)(table) for part, table in tables.items()}
-    are_frames = all(isinstance(table, pd.DataFrame) for table in tables.values())
-    if not (are_frames and "questions" in tables and tables.keys() <= set(TABLES)):
-        raise InputError(f"`data` needs a frame under 'questions', and may have {TABLES[1:]} too")
-    columns = Options.load(workspace).columns_with(columns)
-    frame_cells(tables["questions"][:0], QUESTIONS.with_names(columns))  # It may lack a title.
-    for part in TABLES:
-        if part in tables:
-            write_parquet(tables[part], folder / f"{part}.parquet")
-        else:
-            (folder / f"{part}.parquet").unlink(missing_ok=True)
-    return folder
 
 
 def is_saved_twice(workspace: Path) -> bool:

@@ -58,6 +58,13 @@ def test_a_later_file_that_lacks_the_mark_is_refused(site, column, value, column
     assert len(site.index("id,質問 1,傘 2,杖", columns={column: "ignore"})) == 2
 
 
+def test_a_failed_export_withdraws_nothing(site):
+    site.index("id,質問 1,傘 2,杖")
+    site.open().update(remove=["2"])
+    with pytest.raises(ltr.InputError, match="no questions to index"):
+        site.index("id,質問")
+
+
 def test_added_rows_are_judged_beside_the_collections(site):
     site.index("id,質問,担当,確認 1,傘,A,○ 2,杖,B,○ 3,鍵,C,○")
     added = site.write("id,質問,担当,確認 4,靴,A,○ 5,本,A,○ 6,机,B,○", "new.csv")

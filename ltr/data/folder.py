@@ -10,13 +10,15 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ltr.data import layouts
-from ltr.data.discovery import Files, discover
+from ltr.data.discovery import TABLES, Files, discover
 from ltr.data.formats import stackexchange
 from ltr.data.formats.clicklogs import read_clicks, read_clickthrough
 from ltr.data.formats.qrels import read_qrels
-from ltr.data.formats.queries import read_candidates, read_queries
+from ltr.data.formats.queries import conform_queries, read_candidates, read_queries
+from ltr.data.formats.runs import flat
 from ltr.data.layouts import ANSWER_FACTS, ANSWERS, IGNORE, MARKS, QUESTIONS, USERS, use_and_mark
 from ltr.data.markup import plain_text
+from ltr.data.output import write_parquet
 from ltr.data.questions.answers import published_answers, with_best_answers
 from ltr.data.questions.publication import Publication
 from ltr.data.questions.table import (
@@ -25,7 +27,7 @@ from ltr.data.questions.table import (
     read_listing_batches,
     with_blanks_filled,
 )
-from ltr.data.tables.reader import Cells, read_cells, read_rows, rows_frame
+from ltr.data.tables.reader import Cells, frame_cells, read_cells, read_rows, rows_frame
 from ltr.data.tables.records import shards_of
 from ltr.data.tables.repeats import without_repeats
 from ltr.data.tables.source import suffix_of
@@ -254,6 +256,29 @@ class DataFolder:
         paths = [self.files[part] for part in parts if part in self.files]
         frames = [read(path, encoding=self.encoding) for path in paths]
         return pd.concat(frames, ignore_index=True) if frames else None
+
+
+def write_folder(
+    folder: Path, data: pd.DataFrame | Mapping[str, Any], columns: Mapping[str, str] | None
+) -> Path:
+    """Write a frame of questions, or tables by name, as a data folder that every command reads."""
+    tables = dict(data if isinstance(data, Mapping) else {"questions": data})
+    if isinstance(tables.get("queries"), Mapping | list | pd.DataFrame):
+        tables["queries"] = conform_queries(tables["queries"])
+    qrels = tables.get("qrels")
+    if isinstance(qrels, Mapping) and all(isinstance(each, Mapping) for each in qrels.values()):
+        tables["qrels"] = flat(qrels, "grade")
+    are_frames = all(isinstance(table, pd.DataFrame) for table in tables.values())
+    if not (are_frames and "questions" in tables and tables.keys() <= set(TABLES)):
+        others = ", ".join(TABLES[1:])
+        raise InputError(f"data needs a frame under 'questions', and may have frames of {others}")
+    frame_cells(tables["questions"][:0], QUESTIONS.with_names(columns))  # It may lack a title.
+    for part in TABLES:
+        if part in tables:
+            write_parquet(tables[part], folder / f"{part}.parquet")
+        else:
+            (folder / f"{part}.parquet").unlink(missing_ok=True)
+    return folder
 
 
 def check_columns(columns: Mapping[str, str] | None) -> None:

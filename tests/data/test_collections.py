@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -30,6 +31,12 @@ def test_a_workspace_of_frames_works_without_them_afterwards(tmp_path):
     with pytest.raises(ltr.InputError, match="needs a frame under 'questions'"):
         ltr.Workspace(tmp_path, data={"x": "text"})
     assert ltr.Workspace(tmp_path).index().size == 1
+
+
+def test_a_frame_from_a_hub_may_hold_arrays(tmp_path):
+    frame = FRAME.assign(tags=[np.array(["気象", "季節"]), np.array([])])
+    questions = ltr.Workspace(tmp_path, data=frame).data.questions()
+    assert questions["category"].tolist() == ["気象 | 季節", ""]
 
 
 @pytest.mark.parametrize("form", ["file", "hub"])

@@ -43,17 +43,21 @@ def cell_text(value: Any) -> str:
     """A typed value as a person would have typed it: 7.0 is 7, and a list gives levels."""
     if isinstance(value, str):
         return value
+    if isinstance(value, np.ndarray | tuple):
+        value = list(value)
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, np.ndarray | tuple):
-        value = list(value)
     if isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value)):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=_json_value)
     if isinstance(value, list):
         return " > ".join(map(cell_text, value))
     return str(value)
+
+
+def _json_value(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.number | np.bool_) else str(value)
 
 
 def text_array(cells: list[Any]) -> Any:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
@@ -132,6 +133,13 @@ class Edits:
         """
         old = known.manifest.source if known.manifest else {}
         frames: Iterable[pd.DataFrame] = data.question_batches()
+        first = list(islice(filter(len, frames), 1))
+        if not first and not data.withheld:  # A failed export must not withdraw every question.
+            raise InputError(
+                f"{data.path}: there are no questions to index, so any earlier ones stay in use; "
+                "check the files, or mark the rows as not published to withdraw them"
+            )
+        frames = chain(first, frames)
         if known.manifest and not data.has_ids:
             frames = known.with_lasting_ids(frames)
             _note_lost_ids(frames, known.indexed.keys() - self.added.keys(), known)
@@ -139,15 +147,7 @@ class Edits:
         is_edited = old.get("digests") != source["digests"]
         always_keep = not is_edited or old.get("reading") != source["reading"]
         removed_by = data.removed_by if is_edited or data.removed_by == "wording" else "id"
-        count = 0
-        for batch in self.applied_to(batches_of(frames), always_keep, known, removed_by):
-            count += len(batch.questions)
-            yield batch
-        if not count and not data.withheld and not any(self.removed.values()):
-            raise InputError(
-                f"{data.path}: there are no questions to index, so any earlier ones stay in use; "
-                "check the files, or mark the rows as not published to withdraw them"
-            )
+        yield from self.applied_to(batches_of(frames), always_keep, known, removed_by)
         withheld = set(known.ids_of(data.withheld)) if self.added else set()
         # A digest shows that the data has a published row with this id too.
         self._give_way([key for key in self.added if key in withheld and not self.added[key]])
@@ -263,7 +263,8 @@ def current_answers(index: "Index", answers: pd.DataFrame | None) -> pd.DataFram
     }
     rows = [answer | {"question_id": key} for key, thread in threads.items() for answer in thread]
     texts = ["question_id", "answer_id", "user_id"]
-    kinds = dict.fromkeys(texts, "str") | {"created_at": "M8[ns]", "accepted": bool, "score": float}
+    kinds: dict[str, Any] = dict.fromkeys(texts, "str")
+    kinds |= {"created_at": "M8[ns]", "accepted": bool, "score": float}
     given = pd.DataFrame(rows, columns=list(kinds)).astype(kinds).fillna(dict.fromkeys(texts, ""))
     if answers is None:
         return given if rows else None

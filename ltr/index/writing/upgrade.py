@@ -84,8 +84,8 @@ def memory_of_release(data: DataFolder, paths: IndexPaths, old: Manifest) -> dic
         removed = {digest.partition(":")[0] for digest in old.removed.values()}
         memory["held_back"] = _further_wordings(table, wordings | removed, notes["removed_answers"])
         if count := len(memory["held_back"]):
-            rows = f"{count} row(s) that shared the answer of a withheld or removed question"
-            doubts.append(f"{rows}, which stay out unless you --add them")
+            shared = f"{count} row(s) that shared the answer of a withheld or removed question"
+            doubts.append(f"{shared}, which stay out unless you --add them")
     if doubts:
         log.warning(
             "%s is read as the earlier version of ltr read it. Please look at %s. To change what "
