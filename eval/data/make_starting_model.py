@@ -24,9 +24,10 @@ SMALL_SITES = ("vaccine", "lex", "medad", "kosodate")
 # How much each collection counts. One with more queries counts more, but not in proportion.
 COLLECTIONS = {
     **dict.fromkeys(SMALL_SITES, 1),
-    **{"sample": 1, "localgovfaq": 3, "jsquad": 1.5, "travel": 1, "semeval": 0.5},
+    **{"sample": 1, "localgovfaq": 3, "jsquad": 1.5, "travel": 1, "semeval": 0.5, "excerpts": 0.5},
 }
-OF_WORDS = ["bm25", "all_evidence", "all_coverage", "synonym_strength", "kanji_strength"]
+SOURCES = {"excerpts": "localgovfaq"}  # These are left out together.
+OF_WORDS = ["all_evidence", "all_coverage", "synonym_strength", "kanji_strength"]
 OF_VECTORS = [
     "vectors_scaled",
     "closest_all",
@@ -38,11 +39,14 @@ OF_ENCODER = ["semantic_question_lead", "semantic_answer_lead", "semantic_suppor
 # Each model's feature groups, and the features that it may use.
 MODELS = {
     "semantic": (
-        ["bm25", "lexical", "latent", "vectors", "semantic"],
+        ["lexical", "latent", "vectors", "semantic"],
         [*OF_WORDS, *OF_VECTORS, *OF_ENCODER],
     ),
-    "vectors": (["bm25", "lexical", "latent", "vectors"], [*OF_WORDS, *OF_VECTORS]),
-    "lexical": (["bm25", "lexical"], [*OF_WORDS, "all_strength", "all_bm25f", "all_title_cosine"]),
+    "vectors": (["lexical", "latent", "vectors"], [*OF_WORDS, *OF_VECTORS]),
+    "lexical": (
+        ["bm25", "lexical"],
+        [*OF_WORDS, "bm25", "all_strength", "all_bm25f", "all_title_cosine"],
+    ),
 }
 DEPTH = 40  # The fit sees this many of a query's candidates: the best by a first, rough fit.
 RIDGE = 0.05
@@ -52,12 +56,27 @@ SCALE = 0.5  # From log odds to the scale of `Feature.prior`, on which a full ma
 def folder_of(data: Path, name: str) -> Path:
     if name == "sample":
         return Path(ltr.__file__).with_name("sample")
+    name = SOURCES.get(name, name)
     return data / "small-sites" / name if name in SMALL_SITES else data / name
+
+
+def excerpts(questions: pd.DataFrame, count: int = 250) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Queries for which words are enough: a sentence of one answer, with a part asked for."""
+    table = questions.assign(text=questions["best_answer"].str.split("。")).explode("text")
+    table = table[table["text"].str.len().between(30, 70)].drop_duplicates("text", keep=False)
+    table, random, texts = table.sample(count, random_state=0), np.random.default_rng(0), []
+    for text in table["text"]:
+        start = random.integers(len(text) * 6 // 10)
+        texts.append(text[:start] + "何" + text[start + len(text) * 4 // 10 :])
+    table = table.assign(query_id=[str(n) for n in range(count)], text=texts, grade=1)
+    return table[["query_id", "text"]], table[["query_id", "question_id", "grade"]]
 
 
 def pairs_of(space: ltr.Workspace, data: Path, name: str, groups: list[str]) -> pd.DataFrame:
     """The candidates of a collection's queries, with their grades and features."""
     queries, qrels = space.data.queries(), space.data.qrels()
+    if name == "excerpts":
+        queries, qrels = excerpts(space.data.questions())
     sets = {name: queries}
     if name == "localgovfaq":  # The same needs as keywords. They are left out together.
         sets["localgovfaq-short"] = ltr.read_queries(data / "localgovfaq-short/queries.tsv")
@@ -170,12 +189,16 @@ def main() -> None:
     shipped, left_out, scores = {}, {name: {} for name in COLLECTIONS}, {}
     with tempfile.TemporaryDirectory() as scratch:
         root = options.workspaces or Path(scratch)
-        spaces = {n: ltr.Workspace(root / n, folder_of(options.data, n)) for n in COLLECTIONS}
+        spaces = {
+            n: ltr.Workspace(root / SOURCES.get(n, n), folder_of(options.data, n))
+            for n in COLLECTIONS
+        }
         for model, (groups, columns) in MODELS.items():
             tables = {n: pairs_of(space, options.data, n, groups) for n, space in spaces.items()}
             shipped[model], linear, trees = named(columns, fit_on(tables, columns)[0]), [], []
             for name, table in tables.items():
-                weights, lists = fit_on({n: t for n, t in tables.items() if n != name}, columns)
+                others = [n for n in tables if SOURCES.get(n, n) != SOURCES.get(name, name)]
+                weights, lists = fit_on({n: tables[n] for n in others}, columns)
                 left_out[name][model], matrix = named(columns, weights), table[columns].to_numpy()
                 linear.append(quality(table, matrix @ weights))
                 if options.trees:

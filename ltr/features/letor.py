@@ -8,11 +8,11 @@ import numpy as np
 
 from ltr.features.batch import Batch
 from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.matching import K1, B
 from ltr.jit import inner_kernel, kernel
 from ltr.query.query import Query
 from ltr.storage import Array
 
-K1, B = 2.5, 0.8
 DIRICHLET_MASS, MIXTURE, DISCOUNT = 50.0, 0.5, 0.5
 
 _MEASURES = (

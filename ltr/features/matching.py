@@ -14,7 +14,7 @@ from ltr.index.reader import Index
 from ltr.jit import kernel
 from ltr.storage import Array
 
-K1, B = 2.2, 0.8
+K1, B = 2.5, 0.8  # The OpenLiveQ organisers' values, for all features but the baseline's own.
 _BOOSTS = (2.3, 1.0, 1.0)
 _FEWEST_BUCKETS, _BUCKETS_AN_ENTRY = 4096, 8
 
