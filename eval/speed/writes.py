@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import httpx
 import numpy as np
@@ -96,11 +97,13 @@ def load(client, writes, queries):
 def answers(workspace, queries):
     """A new server's results, corrections and suggestions. Half of the queries have a slip."""
     with Served("--workspace", workspace, "--no-log") as server:
-        client = httpx.Client(base_url=server.url, timeout=60, trust_env=False)
         slips = [text[:2] + text[3:8] for text in queries]
-        return [server.search(text) for text in queries + slips] + [
-            client.get("/api/suggest", params={"q": text[:3]}).json() for text in queries
-        ]
+        requests = [("search", text) for text in queries + slips]
+        requests += [("suggest", text[:3]) for text in queries]
+        return {
+            (route, text): server.fetch(f"/api/{route}?{urlencode({'q': text})}").decode()
+            for route, text in requests
+        }
 
 
 def main():
@@ -139,8 +142,13 @@ def main():
         for folder in ("generations", "derived", *["segments"] * options.reanalyse):
             shutil.rmtree(workspace / "index" / folder)
         ltr.Workspace(workspace).index()
-        differing = sum(a != b for a, b in zip(updated, answers(workspace, compared), strict=True))
-        print(f"{differing} of {len(updated)} answers differ from those of a new build.")
+        fresh = answers(workspace, compared)
+        differing = [request for request in updated if updated[request] != fresh[request]]
+        print(f"{len(differing)} of {len(updated)} answers differ from those of a new build.")
+        for request in differing[:5]:
+            pair = updated[request], fresh[request]
+            start = next(n for n, (a, b) in enumerate(zip(*pair, strict=False)) if a != b)
+            print(request, *(f"\n  {text[max(start - 40, 0) :][:100]}" for text in pair))
 
 
 if __name__ == "__main__":
