@@ -1,47 +1,32 @@
-"""Whether `multileave --adaptive` finds the best run as often as two phases, at half their cost.
+"""How often one phase, two phases and `--adaptive` name the best run, at equal budgets.
 
-    python -m eval.quality.adaptive [--mq2008 DATA/mq2008]
+    python -m eval.quality.adaptive spread|close|equal [--experiments N] [--budgets 10000,20000]
 
-The best run is the one with the highest nDCG@10 on the queries asked, which depends on no design.
-Two phases are OpenLiveQ-2's: 313,454 impressions, of which the second phase's go to the top 30.
-The generated runs are 60 close ones. MQ2008's runs are its 40 features that are not constant, on
-one of its five parts, with ties broken at random. All users are simulated.
+All users are simulated. The best run is the one with the highest nDCG@10 on the queries asked,
+which depends on no design. Each experiment generates 60 new runs, and gives them to every design.
+`equal` counts the winners that `--adaptive` declares among runs that are equally good.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from eval.data.close_runs import close_runs
-from eval.quality.ppm_paper import Part
-from eval.quality.two_phases import credit_order
+from eval.data.close_runs import close_runs, team_runs
 from ltr.clicks.users import User
-from ltr.data.formats.letor import read_letor
 from ltr.offline.evaluate import Judge
+from ltr.offline.frames import ranked_run
 from ltr.offline.significance import mean_interval
-from ltr.online.experiment import OPENLIVEQ2
+from ltr.online.experiment import Design
 from ltr.online.methods.pool import Rankings
 from ltr.online.methods.ppm import PairwisePreference
 from ltr.online.simulation.adaptive import eliminate
 from ltr.online.simulation.traffic import Traffic, Visits
+from ltr.parallel import map_threads
 from ltr.report.render.text import print_table
 
-RUNS, QUERIES, DEPTH = 60, 300, 50
-FEATURES = [str(feature) for feature in range(1, 47) if feature not in (6, 7, 8, 9, 10, 43)]
-
-
-def generated_runs(seed):
-    qrels, runs = close_runs(RUNS, QUERIES, DEPTH, seed=seed)
-    return qrels, [run for _, run in runs]
-
-
-def feature_runs(part, seed):
-    random = np.random.default_rng(seed)
-    pairs = part.rows[["query_id", "question_id"]]
-    return part.qrels, [pairs.take(part.order(feature, random)) for feature in FEATURES]
+RUNS, QUERIES, DEPTH, TOP_K = 60, 300, 50, 30
 
 
 def adaptive(rankings, traffic, impressions, random):
@@ -49,37 +34,64 @@ def adaptive(rankings, traffic, impressions, random):
     return eliminate(list(map(str, range(len(rankings.lengths)))), visits, impressions)
 
 
-def compare_designs(qrels, runs, user, random):
-    """For each design: whether it chose the best run, the nDCG@10 that it lost, and its cost."""
-    judge = Judge(qrels, ["ndcg@10"])
+def compare_designs(generate, budgets, user, seed):
+    """For each budget and design: whether it named the best run, the nDCG@10 lost, and its cost."""
+    qrels, named = generate(RUNS, QUERIES, DEPTH, seed=seed)
+    runs, judge = [ranked_run(run) for _, run in named], Judge(qrels, ["ndcg@10"])
     ndcg = np.array([judge.assess(run).scores.mean().item() for run in runs])
     rankings = Rankings.of_runs(runs, user.queries(qrels))
-    traffic = Traffic.over(rankings, user, qrels, None)
-    first, second = OPENLIVEQ2.budgets(len(runs))
-    order = credit_order(np.arange(len(runs)), rankings, traffic, "ppm", first, random)
-    order = credit_order(order[: OPENLIVEQ2.top_k], rankings, traffic, "ppm", second, random)
-    found = adaptive(rankings, traffic, OPENLIVEQ2.impressions // 2, random)
-    choices = {
-        "two phases": (order[0], OPENLIVEQ2.impressions),
-        "adaptive": (int(found.runs["run"][0]), found.impressions),
-    }
-    return [
-        (design, ndcg[run] == ndcg.max(), ndcg.max() - ndcg[run], impressions)
-        for design, (run, impressions) in choices.items()
-    ]
+    traffic, random = Traffic.over(rankings, user, qrels, None), np.random.default_rng([1, seed])
+    visits, rows = Visits.of(PairwisePreference(rankings, 10), traffic, random), []
+    for budget in budgets:
+        # One phase goes on from the first of the two, which halves the cost of the simulation.
+        first, second = Design(budget, TOP_K).budgets(RUNS)
+        early = total_credit(visits, first)
+        finalists = np.argsort(-early)[:TOP_K]
+        found = eliminate(list(map(str, range(RUNS))), visits, budget)
+        choices = {
+            "one phase": ((early + total_credit(visits, second)).argmax(), budget),
+            "two phases": (
+                finalists[total_credit(visits.among(finalists), second).argmax()],
+                budget,
+            ),
+            "adaptive": (int(found.runs["run"][0]), found.impressions),
+        }
+        rows += [
+            (seed, budget, design, ndcg[run] == ndcg.max(), ndcg.max() - ndcg[run], used)
+            for design, (run, used) in choices.items()
+        ]
+    return rows
 
 
-def print_comparison(title, worlds, user, seeds):
-    rows = [
-        row
-        for seed in seeds
-        for row in compare_designs(*worlds(seed), user, np.random.default_rng([1, seed]))
+def total_credit(visits, impressions):
+    return sum(
+        visits.credited(first, min(first + 8192, impressions))[1].sum(axis=0)
+        for first in range(0, impressions, 8192)
+    )
+
+
+def print_comparison(generate, budgets, user, seeds):
+    rows = map_threads(lambda seed: compare_designs(generate, budgets, user, seed), seeds)
+    columns = ["seed", "budget", "design", "names the best", "nDCG lost", "impressions"]
+    results = pd.DataFrame([row for one in rows for row in one], columns=columns)
+    means = results.drop(columns="seed").groupby(["budget", "design"], sort=False).mean()
+    print_table(means, title=f"Simulated users; {len(seeds)} experiments")
+    hits = results.pivot(index="seed", columns=["budget", "design"], values="names the best") * 1.0
+    gains = [
+        (
+            budget,
+            *rival,
+            (gain := hits[budget, "adaptive"] - hits[rival]).mean(),
+            *mean_interval(gain),
+        )
+        for budget in budgets
+        for rival in [(budget, "one phase"), (budget, "two phases"), (2 * budget, "two phases")]
+        if rival in hits
     ]
-    results = pd.DataFrame(rows, columns=["design", "finds the best", "nDCG lost", "impressions"])
-    print_table(results.groupby("design").mean(), title=f"{title}; {len(seeds)} experiments")
-    gain = np.diff(results["finds the best"].to_numpy(float).reshape(-1, 2)).ravel()
-    low, high = mean_interval(pd.Series(gain))
-    print(f"Adaptive minus two phases: {gain.mean():+.3f} (95% interval {low:+.3f} to {high:+.3f})")
+    columns = ["adaptive's budget", "rival's budget", "rival", "lead", "low", "high"]
+    print_table(
+        pd.DataFrame(gains, columns=columns), title="The lead of adaptive, with 95% intervals"
+    )
 
 
 def print_false_winners(repeats):
@@ -106,21 +118,17 @@ def print_false_winners(repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mq2008", type=Path, help="the folder of S1.txt to S5.txt")
+    parser.add_argument("runs", choices=["spread", "close", "equal"])
     parser.add_argument("--experiments", type=int, default=200)
-    parser.add_argument("--null-experiments", type=int, default=400)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--budgets", default="10000,20000,40000")
     parser.add_argument("--user", default="openliveq")
     arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.experiments)
-    user = User(arguments.user)
-    print_comparison("Generated runs, simulated users", generated_runs, user, seeds)
-    if arguments.mq2008:
-        parts = [Part(read_letor(path)) for path in sorted(arguments.mq2008.glob("S?.txt*"))]
-        title = "MQ2008's features, simulated users"
-        print_comparison(title, lambda seed: feature_runs(parts[seed % 5], seed), user, seeds)
-    if arguments.null_experiments:
-        print_false_winners(arguments.null_experiments)
+    if arguments.runs == "equal":
+        print_false_winners(arguments.experiments)
+        return
+    generate = team_runs if arguments.runs == "spread" else close_runs
+    budgets = [int(budget) for budget in arguments.budgets.split(",")]
+    print_comparison(generate, budgets, User(arguments.user), range(arguments.experiments))
 
 
 if __name__ == "__main__":
