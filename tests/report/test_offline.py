@@ -46,7 +46,7 @@ def test_the_pair_plot_shows_who_beats_whom():
         "runs/low",
         "runs/lower",
     ]
-    assert axes.images[0].get_array().tolist() == [[None, 1, 1], [-1, None, 0], [-1, 0, None]]
+    assert axes.images[0].get_array().tolist() == [[None, 2, 2], [0, None, 1], [0, 1, None]]
 
 
 def test_losses_and_wins_show_both_top_tens_with_their_text(cli, trained, tmp_path):

@@ -30,10 +30,9 @@ from ltr.report.render.plots import (
     BLUE,
     GREY,
     ORANGE,
-    label_columns,
     label_rows,
-    legend_below,
     new_plot,
+    pair_figure,
     plot_labels,
 )
 
@@ -130,24 +129,12 @@ def _interval_plot(
 
 
 def _pair_plot(comparison: Comparison, metric: str, runs: list[str], labels: list[str]) -> Plot:
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
     pairs = comparison.pairs[comparison.pairs["metric"] == metric]
     significant = pairs["p_tukey"] <= comparison.significance.alpha
     outcomes = pairs.assign(outcome=np.sign(pairs["difference"]) * significant)
     matrix = outcomes.set_index(["run", "against"])["outcome"].unstack().loc[runs, runs]
-    figure, axes = new_plot(rows=len(runs))
-    colours = ListedColormap([ORANGE, GREY, BLUE])
-    # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
-    axes.imshow(matrix.to_numpy(), colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    label_rows(axes, labels)
-    label_columns(axes, labels)
-    places = np.arange(len(runs))
-    axes.hlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.6)
-    axes.vlines(places[1:] - 0.5, -0.5, len(runs) - 0.5, color="white", linewidth=0.4)
-    meanings = {BLUE: "row is better", GREY: "not significant", ORANGE: "row is worse"}
-    legend_below(figure, [Patch(color=c) for c in meanings], list(meanings.values()), columns=3)
+    meanings = {ORANGE: "row is worse", GREY: "not significant", BLUE: "row is better"}
+    figure = pair_figure(matrix.to_numpy() + 1, labels, meanings)
     caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs."
     return Plot(f"{metric}-pairs", figure, caption)
 

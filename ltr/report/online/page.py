@@ -19,11 +19,12 @@ from ltr.report.render.latex import paper_names, write_latex
 from ltr.report.render.page import Block, Plot, Report, Section, first_rows
 from ltr.report.render.plots import (
     BLUE,
+    GREY,
     ORANGE,
-    label_columns,
     label_rows,
     legend_below,
     new_plot,
+    pair_figure,
     plot_labels,
 )
 
@@ -151,20 +152,15 @@ def _lead_plot(phase: Phase, labels: Labels, name: str, going_on: int = 0) -> Pl
 
 
 def _preference_plot(phase: Phase, labels: Labels, name: str) -> Plot:
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
-    figure, axes = new_plot(rows=len(phase.runs))
     strength = phase.matrix("significant") + phase.matrix("significant_at_large")
-    colours = [ORANGE, _PALE_ORANGE, "#f2f5f8", _PALE_BLUE, BLUE]
-    axes.imshow(
-        strength, ListedColormap(colours), vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
-    )
-    label_rows(axes, runs := [labels[run] for run in phase.runs["run"]])
-    label_columns(axes, runs)
-    meanings = {4: "wins across queries", 3: "wins on these queries", 0: "loses across queries"}
-    meanings[1] = "loses on these queries"
-    legend_below(figure, [Patch(color=colours[key]) for key in meanings], list(meanings.values()))
+    meanings = {
+        ORANGE: "loses across queries",
+        _PALE_ORANGE: "loses on these queries",
+        GREY: "not separated",
+        _PALE_BLUE: "wins on these queries",
+        BLUE: "wins across queries",
+    }
+    figure = pair_figure(strength.to_numpy() + 2, [labels[r] for r in phase.runs["run"]], meanings)
     caption = "Where the run of a row significantly beats, or loses to, the run of a column."
     return Plot(f"{name}-pairs", figure, caption)
 
