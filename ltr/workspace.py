@@ -204,7 +204,7 @@ class Workspace:
         return rank_queries(searcher, data, queries, candidates, **options)
 
     def rank_table(
-        self, table: pd.DataFrame, *, model: str = DEFAULT_MODEL, depth: int | None = None
+        self, table: Table, *, model: str = DEFAULT_MODEL, depth: int | None = None
     ) -> pd.DataFrame:
         """A run of the first `depth` rows of each query in a `table` of features, by `model`."""
         from ltr.learn.feature_files import rank_table
@@ -303,7 +303,7 @@ class Workspace:
         model: str = DEFAULT_MODEL,
         folds: int | None = None,
         by: FoldsBy = "query",
-        table: pd.DataFrame | None = None,
+        table: Table | None = None,
         replace: bool = False,
     ) -> Training:
         """Index if need be, fit a model and save it. The result shows its held-out quality.
@@ -356,7 +356,7 @@ class Workspace:
         groups: Sequence[str] = (),
         folds: int | None = None,
         by: FoldsBy = "query",
-        table: pd.DataFrame | None = None,
+        table: Table | None = None,
     ) -> pd.DataFrame:
         """What each feature group adds to nDCG@10, with 95% intervals.
 
@@ -376,7 +376,7 @@ class Workspace:
         recipe: Recipe | None = None,
         *,
         seconds: float = 60,
-        table: pd.DataFrame | None = None,
+        table: Table | None = None,
     ) -> Tuning:
         """Search for LambdaMART's parameters; pass the result's to `Recipe(parameters=...)`.
 

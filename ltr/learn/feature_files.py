@@ -39,6 +39,8 @@ def feature_files_at(path: Path, encoding: str | None = None) -> list[Path]:
 @public
 def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None) -> pd.DataFrame:
     """The LETOR files at `paths` in `encoding`, as one frame for `Workspace.train(table=...)`."""
+    if not len(paths):
+        raise InputError("no feature file is given; name one or more")
     frames: list[pd.DataFrame] = []
     for path in paths:
         frame = read_letor(path, encoding=encoding)
@@ -52,8 +54,13 @@ def read_feature_files(paths: Sequence[Path | str], encoding: str | None = None)
     return table
 
 
-def dataset_of(table: pd.DataFrame) -> RankingDataset:
+def _frame(table: pd.DataFrame | Path | str) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else read_feature_files([table])
+
+
+def dataset_of(table: pd.DataFrame | Path | str) -> RankingDataset:
     """`table` has `query_id, question_id, grade`, and a column for each feature."""
+    table = _frame(table)
     if "grade" not in table or table["grade"].hasnans:
         raise InputError("to train on a table, give each of its rows a `grade`")
     batch, table = _grouped(table)
@@ -72,13 +79,14 @@ def dataset_of(table: pd.DataFrame) -> RankingDataset:
 
 
 def train_on_table(
-    table: pd.DataFrame,
+    table: pd.DataFrame | Path | str,
     recipe: Recipe,
     store: ModelStore,
     name: str,
     folds: int | None = None,
     by: FoldsBy = "query",
 ) -> Training:
+    table = _frame(table)
     dataset, ids = dataset_of(table), _grouped(table[_KEYS[:2]])[1]["question_id"]
     training = fit_rankers(dataset, recipe, folds, by, ids.take)
     record = record_of(training, recipe, "feature file", table.attrs.get("files", []))
@@ -86,8 +94,10 @@ def train_on_table(
     return replace(training, record=record)
 
 
-def rank_table(model: Model, table: pd.DataFrame, depth: int | None = None) -> pd.DataFrame:
-    batch, table = _grouped(table)
+def rank_table(
+    model: Model, table: pd.DataFrame | Path | str, depth: int | None = None
+) -> pd.DataFrame:
+    batch, table = _grouped(_frame(table))
     ranker = next(iter(model.rankers.values()))
     trained = model.settings.get("columns")
     if trained and (extra := [name for name in table if name not in [*trained, *_KEYS]]):

@@ -20,6 +20,8 @@ class Exact(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Query:
+    """One analysed query, as feature groups and retrievers receive it."""
+
     query_id: str
     text: str  # What is searched for: corrected, and without operators.
     words: Sequence[str]  # Short units, in order, with repeats. The site's synonyms follow them.

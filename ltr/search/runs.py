@@ -13,6 +13,7 @@ from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.index.scoring.search import Filter
 from ltr.progress import log
+from ltr.public import public
 from ltr.query.query import Query
 from ltr.retrieve.given import (
     choose_lists,
@@ -28,6 +29,7 @@ Table = pd.DataFrame | Path | str
 Queries = Table | Sequence[str] | Mapping[str, str]
 
 
+@public
 def rank_queries(
     searcher: Searcher,
     data: DataFolder | None,

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ltr.data.formats.queries import read_queries
 from ltr.embeddings.questions import Embeddings
 from ltr.embeddings.words import WordVectors
 from ltr.errors import InputError
@@ -21,7 +23,7 @@ from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
 from ltr.learn.models.rankers import Bm25Ranker, Scorer
 from ltr.learn.scores import Runs, check_scores
-from ltr.public import public
+from ltr.public import as_frame, public
 from ltr.query.analysis import QueryAnalyser
 from ltr.query.exact import exact_first
 from ltr.query.operators import narrowed
@@ -167,6 +169,8 @@ class Searcher:
         self, batch: Batch, scores: Array, depth: int, *, explain: bool, highlight: bool = False
     ) -> SearchResults:
         """`search`, with its `depth`, `explain` and `highlight`, for a `batch` with `scores`."""
+        if scores.shape != batch.docs.shape:
+            raise InputError("give one score for each pair of the batch")
         order = batch.best_first(scores)
         best = order[:depth]
         results = self._results(batch.queries[0], batch.docs[order], explain, highlight, depth)
@@ -195,8 +199,11 @@ class Searcher:
         """The query `text` as `search` reads it; `as_typed` corrects nothing."""
         return self.analyser.analyse(text.strip(), operators=True, corrections=not as_typed)
 
-    def analyse_all(self, queries: pd.DataFrame, *, operators: bool = False) -> list[Query]:
+    def analyse_all(
+        self, queries: pd.DataFrame | Path | str, *, operators: bool = False
+    ) -> list[Query]:
         """The `queries` as `rank` reads them; `operators` reads "phrase" and -word."""
+        queries = as_frame(queries, read_queries, "the queries", ["query_id", "text"])
         widen = self.model.rewrites_queries
         analysed = self.analyser.analyse_all(queries, operators=operators, widen=widen)
         check_scores(self.features, analysed)

@@ -17,6 +17,7 @@ from ltr.index.format.postings import addresses
 from ltr.index.reader import Index
 from ltr.index.scoring.impacts import BLOCK, Bm25Tables, score_docs
 from ltr.index.scoring.maxscore import SWEEP, find_candidates
+from ltr.public import public
 from ltr.storage import Array
 
 Scoring = Literal["bm25", "bm25f"]
@@ -30,21 +31,25 @@ _MOST_SCORINGS = 4
 _USUAL_TERMS = 256
 
 
+@public
 @dataclass(frozen=True)
 class Filter:
-    """Which questions may be found. One without a date passes no limit on dates."""
+    """Which questions may be found.
 
-    categories: Sequence[str] = ()  # Any of these categories or tags, or a level below one.
+    Args:
+        categories: Any of these categories or tags, or a level below one.
+        statuses: Any of these statuses.
+        after, before: From this date, and strictly before that one. The date is `created_at`, or
+            else `updated_at`, and a question without one passes neither limit.
+        docs, without: For a query's operators: only these docs of one index, and never these.
+    """
+
+    categories: Sequence[str] = ()
     statuses: Sequence[str] = ()
-    after: Moment | None = None  # Inclusive. Dates are created_at, or else updated_at.
-    before: Moment | None = None  # Strict.
-    # Docs of one index, for a query's operators: only these, and never these.
+    after: Moment | None = None
+    before: Moment | None = None
     docs: Array | None = field(default=None, compare=False, repr=False)
     without: Array | None = field(default=None, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if isinstance(self.categories, str) or isinstance(self.statuses, str):
-            raise TypeError("categories and statuses are lists of names, not one name")
 
 
 def allowed(index: Index, filter: Filter | None, docs: Array | slice) -> Array:
