@@ -106,6 +106,13 @@ def test_the_owner_is_asked_once_when_a_removed_id_and_its_wording_part(
     assert "".join(site.index("No,質問 1,杖 2,本")) == ("杖" if by == "id" else "本")
 
 
+def test_without_ids_a_removal_outlasts_another_reading_of_the_row(site):
+    text = "質問,大分類,小分類 傘,施設,備品 杖,施設,福祉"
+    old = site.index(text, columns={"小分類": "ignore"})
+    site.open().update(remove=[old["杖"]])
+    assert site.index(text, columns={"小分類": "category"}) == {"傘": old["傘"]}
+
+
 def test_a_removed_duplicate_or_an_edited_answer_raises_no_question(site):
     site.index("No,質問,回答 1,傘,甲 2,傘,乙 3,鍵,丙")
     site.open().update(remove=["2", "3"])

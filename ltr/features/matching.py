@@ -47,7 +47,7 @@ def match(
     The slots are looked for among `units` if they are given. A field's length is that of `words`.
     """
     matches = np.zeros((len(words.starts), subfields, MEASURES), np.float32)
-    mean_lengths = np.maximum(index.field_totals / index.size, 1e-9)
+    mean_lengths = np.maximum(index.field_totals / max(index.size, 1), 1e-9)
     _match(tuple(units or words), words.starts, mean_lengths, tuple(slots), matches)
     return matches
 

@@ -111,6 +111,10 @@ def _carry_over(
         withheld = sorted(word or "blank" for word in column.words if not mark.publishes(word))
         effect = f"withholds {', '.join(withheld)}" if withheld else "withholds nothing now"
         doubts.append(f"the column {column.name} ({effect})")
+    for name, mark in publication.marks.items():
+        column = publication.columns.get(name_key(name))
+        if column and len(column.sources) < len(publication.sources):  # Some sheets lack it.
+            publication.marks[name] = mark._replace(is_required=False)
     return doubts
 
 
