@@ -2,10 +2,10 @@
 
 `analysis` is the way in. It reads `operators`, makes a `correction` and adds `related` words.
 
-A correction goes through these modules in order:
+A correction goes through the modules of `spelling` in this order:
 
-- `suspects` finds each `stretch` of the query that may be mistyped.
-- `lattice` lists the words that its parts may be, from the `lexicon` of the collection's words.
-- `decoding` finds the likeliest sequences of them, by the counts in `word_pairs`.
-- `guessing` decides whether to believe the best one, or to try `abbreviations`.
+- `spans` finds the parts of the query that may be mistyped.
+- `lattice` lists the words that each may be, from the `lexicon`, and the text as it was typed.
+- `bigram_model` finds the likeliest sequences of them.
+- `correction` decides whether to search for the best one, to offer it, or to try `abbreviations`.
 """

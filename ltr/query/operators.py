@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.scoring.search import Filter, allowed, docs_with
+from ltr.index.scoring.search import Filter, allowed
 from ltr.query.phrases import docs_with_all, holds_phrase, plain, searched_text, with_phrase
 from ltr.query.query import Query
 from ltr.query.related import longer_words
 from ltr.query.spelling.kana import KANJI
-from ltr.query.spelling.lexicon import common_words
+from ltr.query.spelling.lexicon import common_words, zipf_cost
 from ltr.storage import Array
 from ltr.text.terms import is_spelling, spelling_of
 
@@ -23,6 +23,7 @@ _OPERATOR = re.compile(
       | (?<!\S) [-－−‐ーｰ] (?P<word> [^\s\d\-－−‐ーｰ] \S* )""",
     re.VERBOSE,
 )
+_COMMON = zipf_cost(10_000)
 _MOST_OPERATORS = 8  # Any further ones are read as ordinary words.
 
 
@@ -80,17 +81,19 @@ def satisfy(index: Index, query: Query, docs: Array) -> Array:
 
 def _docs_holding(index: Index, text: str) -> Array:
     """The docs that have these words in a row, or have the text as a part of a longer word."""
-    terms, text = _terms(index, text), plain(text)
-    others = index.analyser.alternatives(text)
-    # "car" is no part of "card", nor パン of パンフレット.
-    for word in () if text.isascii() else longer_words(index, text):
-        rest = spelling_of(word).replace(text, "")
-        if KANJI.search(word) or (len(rest) > 1 and common_words("ja").cost(rest) < np.inf):
-            others.append(word)
-    found = [docs_with(index, term) for term in index.term_ids(others).tolist()]
-    return np.unique(
-        np.concatenate([with_phrase(index, docs_with_all(index, terms), terms), *found])
-    )
+    phrases, text = {tuple(_terms(index, text))}, plain(text)
+    phrases |= {(term,) for term in index.term_ids(index.analyser.alternatives(text)).tolist()}
+    if not text.isascii():  # "car" is no part of "card".
+        # 下水道 is indexed as 下 and 水道, so only its long unit shows that it holds 下水.
+        for word in index.terms(np.flatnonzero(index.terms_starting_with(text))):
+            if KANJI.match(text[-1]) and text not in index.analyser.analyse(word).words:
+                phrases.add(tuple(_terms(index, word)))
+        for word in longer_words(index, text):
+            rest = spelling_of(word).replace(text, "")  # Nor is パン a part of パンフレット.
+            if KANJI.search(word) or (len(rest) > 1 and common_words("ja").cost(rest) < _COMMON):
+                phrases.add(tuple(index.term_ids([word]).tolist()))
+    found = [with_phrase(index, docs_with_all(index, terms), terms) for terms in phrases]
+    return np.unique(np.concatenate(found))
 
 
 def _terms(index: Index, text: str) -> list[int]:

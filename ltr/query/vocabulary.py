@@ -18,6 +18,7 @@ from ltr.storage import Array
 from ltr.text.terms import spelling_of
 
 _DOCS_SCANNED, _DOCS_READ = 100, 8
+_FAR_MORE = 2.5
 _CHARACTERS_READ = 5_000
 _WORDS_REMEMBERED = 2_000
 
@@ -66,6 +67,14 @@ class Vocabulary:
         if self.index.analyser.is_word(typed):
             return True
         return typed.isascii() and self.cost_in_language(typed) < math.inf
+
+    def go_together(self, one: int, other: int) -> bool:
+        """Whether two terms are neighbours, or share far more questions than chance would give."""
+        if self.bigrams.are_linked(one, other) or self.bigrams.are_linked(other, one):
+            return True
+        shared = len(docs_with_all(self.index, [one, other]))
+        by_chance = self.word_df(one) * self.word_df(other) / self.index.size
+        return shared > 1 + _FAR_MORE * by_chance
 
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""

@@ -139,31 +139,28 @@ class _Span:
     def _odds_needed(self, path: Path) -> float:
         """A word that was spelled correctly is replaced only if its neighbours prove it wrong."""
         vocabulary, text, words = self.vocabulary, path.lattice.text, path.words
-        terms, linked = (
-            [self.neighbours[0], *path.terms, self.neighbours[1]],
-            vocabulary.bigrams.are_linked,
-        )
-        is_spelled = is_word = self._is_common_word or vocabulary.is_word(self.typed.lower())
-        if HIRAGANA.fullmatch(self.typed) and not path.mistakes:
+        is_word = self._is_common_word or vocabulary.is_word(self.typed.lower())
+        is_read = not path.mistakes and bool(HIRAGANA.fullmatch(text))
+        needed = _SURE_AGAINST_WORD if max(path.terms) < 0 else 0 if is_read else _SURE
+        if is_word and is_read and not path.lattice.is_romaji:
             if -1 not in self._terms and len(path.steps) == 1:
-                return 0  # The dictionary itself reads さむい as 寒い.
+                return needed  # The dictionary itself reads さむい as 寒い.
             # A long word in hiragana is typed for its kanji, but あめ is written so.
-            is_spelled &= len(text) <= _LONGEST_KANA_WORD or (
-                self._is_common_word and len(path.steps) > 1
-            )
-        # The places in `terms` of the first and the last word that stand for each such word.
-        places = [(1, len(words))] * is_spelled + [
+            if len(text) > _LONGEST_KANA_WORD and not (self._is_common_word and len(words) > 1):
+                return _SURE_AGAINST_WORD if len(self.lattices[0].tokens) == 1 else needed
+        # The places in `terms` of the first and the last word that stand for each correct word.
+        terms = [self.neighbours[0], *path.terms, self.neighbours[1]]
+        places = [(1, len(words))] * is_word + [
             (at, at)
             for at, (start, end, _, _, kind) in enumerate(words, 1)
             if kind >= Kind.READ and text[start] >= "ァ" and vocabulary.is_word(text[start:end])
         ]
-        for first, last in places:
-            pairs = terms[first - 1 : first + 1], terms[last : last + 2]
-            if not any(linked(a, b) or linked(b, a) for a, b in pairs):
-                return math.inf
-        if max(path.terms) < 0 or (is_word and len(self.lattices[0].tokens) == 1):
-            return _SURE_AGAINST_WORD
-        return _SURE if path.mistakes or not HIRAGANA.fullmatch(text) else 0
+        is_proven = all(
+            vocabulary.go_together(*terms[first - 1 : first + 1])
+            or vocabulary.go_together(*terms[last : last + 2])
+            for first, last in places
+        )
+        return needed if is_proven else math.inf
 
     @cached_property
     def _terms(self) -> tuple[int, ...]:

@@ -175,8 +175,10 @@ class Lattice:
 
     def _particles(self) -> Iterator[_Edge]:
         for token in self.tokens:
-            if not token.word and len(token.surface) > 1:  # Such as どの and しかし.
-                yield token.start, token.end, -1, VERB, Kind.OUTSIDE, _FUNCTION_WORD
+            # Such as どの, しかし and the 来ている of 増えて来ている.
+            if not token.word and not re.fullmatch("[ぁ-ー]", token.surface):
+                for end, cost in self.ends_of(token).items():
+                    yield token.start, end, -1, VERB, Kind.OUTSIDE, _FUNCTION_WORD + cost
         for start, end in combinations(range(1, len(self.text) + 1), 2):
             if spans.ENDING.fullmatch(self.text, start, end):
                 yield start, end, -1, PARTICLE, Kind.OUTSIDE, _PARTICLE + (end - start - 1)
@@ -185,21 +187,22 @@ class Lattice:
         """The words that are spelled or read like a part of the text."""
         text, long_vowel = self.text, _LONG_VOWEL_IN_ROMAJI if self.is_romaji else _LONG_VOWEL
         limit, has_kana = _SLIPS_A_WORD if slips else _LONG_VOWEL, bool(re.search("[ぁ-ー]", text))
-        starts, ends, terms, costs, are_unfinished, keys = self.vocabulary.lexicon.find(
+        starts, ends, terms, slip_costs, are_unfinished, keys = self.vocabulary.lexicon.find(
             text, limit, long_vowel, outside=has_kana
         )
-        have_slips = costs > 2 * long_vowel * self.is_romaji
+        have_slips = slip_costs > 2 * long_vowel * self.is_romaji
         kinds = np.select([are_unfinished, have_slips], [Kind.UNFINISHED, Kind.SLIP], Kind.READ)
         # A suffix is seldom read as it is alone: the 館 of 図書館 is not ヤカタ.
         are_rare = (keys == lexicon.RARE_READING) & (starts == 0)
-        costs = costs + _IN_KANA + _RARE_READING * are_rare * (1 + (ends == len(text)) + have_slips)
+        costs = slip_costs + _IN_KANA
+        costs += _RARE_READING * are_rare * (1 + (ends == len(text)) + have_slips)
         if not re.fullmatch("[ぁ-ゖーa-z]+", text):
             # Whoever converts some of the text leaves the rest in kana on purpose.
             costs += _UNCONVERTED * ((keys != lexicon.SPELLING) & ~are_unfinished)
         # A word is usually finished before it is converted.
         costs += _UNFINISHED * are_unfinished * (2 if KANJI.match(text[-1]) else 1)
         in_language = lexicon.zipf_cost(lexicon.common_rank(np.minimum(terms, -2)))
-        costs += (terms < 0) * (in_language + _OUTSIDE * (1 + have_slips))
+        costs += (terms < 0) * (in_language + _OUTSIDE * (1 + (slip_costs > _LONG_VOWEL)))
         edges = np.column_stack([starts, ends, terms, np.full(len(terms), NOUN), kinds, costs])
         kept = np.where(are_unfinished, self.may_be_unfinished, ends - starts > have_slips)
         return edges.compress(kept, axis=0)
@@ -249,7 +252,8 @@ class Lattice:
         for place, term, is_rare in self.vocabulary.lexicon.exactly([s[2] for s in sounds]):
             start, end, _, is_rare_as_typed = sounds[place]
             cost = _CONVERSION + _RARE_READING * (is_rare or is_rare_as_typed)
-            yield start, end, term, NOUN, Kind.CONVERTED, cost
+            if start > 0 or not is_rare:  # 朝 can be read as 明日 is, but nobody types it so.
+                yield start, end, term, NOUN, Kind.CONVERTED, cost
 
 
 def lattices_of(vocabulary: Vocabulary, typed: str, may_be_unfinished: bool) -> list[Lattice]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from ltr.query.spelling.kana import HIRAGANA
@@ -131,7 +131,6 @@ def _suspect_part(text: str, phrase: Sequence[Token], odd: set[Token]) -> Sequen
     kana = [token for token in odd.intersection(phrase) if HIRAGANA.fullmatch(token.surface)]
     if len(kana) > 1 or any(t.is_noun or HIRAGANA.fullmatch(affirmative(t.word)) for t in kana):
         return phrase
-    nouns = (list(run) for is_noun, run in groupby(phrase, is_nominal) if is_noun)
-    run = next((run for run in nouns if odd.intersection(run)), [])
-    # The analyser cuts 給付き into 給 and the verb 付き.
-    return phrase if run and not is_nominal(last) and last.start == run[-1].end else run
+    if not any(is_nominal(token) for token in odd.intersection(phrase)):
+        return ()
+    return phrase[: phrase.index(last) + 1] if is_nominal(last) else phrase
