@@ -42,7 +42,7 @@ def test_an_untidy_dump(tmp_path, write):
     ]
     answers = folder.answers()[["question_id", "user_id", "accepted", "score"]]
     assert answers.to_numpy().tolist() == [["9", "5", True, 0], ["9", "", False, 8]]
-    assert folder.users().to_numpy().tolist() == [["5", 101]]
+    assert folder.users().to_numpy().tolist() == [["5", 101, ""]]
     assert folder.queries().to_numpy().tolist() == [
         ["3", "middle", pd.Timestamp(2020, 2, 1)],
         ["2", "last", pd.Timestamp(2020, 3, 1)],

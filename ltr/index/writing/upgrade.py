@@ -112,8 +112,8 @@ def _carry_over(
         effect = f"withholds {', '.join(withheld)}" if withheld else "withholds nothing now"
         doubts.append(f"the column {column.name} ({effect})")
     for name, mark in publication.marks.items():
-        column = publication.columns.get(name_key(name))
-        if column and len(column.sources) < len(publication.sources):  # Some sheets lack it.
+        seen = publication.columns.get(name_key(name))
+        if seen and len(seen.sources) < len(publication.sources):  # Some sheets lack it.
             publication.marks[name] = mark._replace(is_required=False)
     return doubts
 
