@@ -87,6 +87,8 @@ def test_a_doubtful_guess_is_offered_and_not_searched_for(workspace_of, cli):
         ("予防摂取", "予防接種"),
         ("つかえない", "使えない"),
         ("明日の天気", None),
+        ("ひらけない", None),
+        ("プランb", None),
         ("メートル", None),
         ("渡辺", None),
         ("ピザを注文したい", None),

@@ -15,13 +15,14 @@ from typing import NamedTuple
 from ltr.query.related import longer_words
 from ltr.query.spelling import abbreviations
 from ltr.query.spelling.bigram_model import NOUN
-from ltr.query.spelling.kana import HIRAGANA, fold, from_romaji, katakana
+from ltr.query.spelling.kana import HIRAGANA, KANJI, fold, from_romaji, katakana
 from ltr.query.spelling.lattice import Kind, Lattice, Path, lattices_of
+from ltr.query.spelling.lexicon import zipf_cost
 from ltr.query.spelling.spans import suspect_spans
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.cleaning import clean
 from ltr.text.synonyms import Synonyms
-from ltr.text.terms import spelling_term
+from ltr.text.terms import NEGATED, spelling_term
 
 # A typed word weighs 1, so that an exact match outranks a guess.
 _GUESS = 0.8
@@ -33,6 +34,7 @@ _SURE_AGAINST_WORD = 3.0  # Where what was typed is a common word, or the guess 
 _RIVAL = 2.5  # Guesses whose log odds against the best are within this are searched for too.
 _SHORTEST_SURE = 3  # Fewer characters than this match some word by chance.
 _LONGEST_KANA_WORD = 3
+_COMMON_ENGLISH = zipf_cost(10_000)
 _CHARACTERS_A_MISTAKE = 10
 _MOST_SPANS, _MOST_PATHS = 6, 16
 
@@ -109,7 +111,9 @@ class _Span:
         is_kana, is_held = HIRAGANA.fullmatch(typed), self._is_held()
         # Only a word that sounds the same may have been meant by a common one in kanji or katakana.
         is_settled = not is_kana and (is_held or (self._is_common_word and not len(own.homophones)))
-        paths = [] if is_settled else self._paths(slips=False)
+        # Slips take longer to find, so kana are first read as they stand.
+        has_slips = bool(KANJI.search(typed)) and not self._is_common_word
+        paths = [] if is_settled else self._paths(slips=has_slips)
         # Kana are searched for by their sound, whichever word was meant.
         exact = [path for path in paths if is_kana and not path.mistakes]
         if is_held:
@@ -119,7 +123,7 @@ class _Span:
         elif not (paths and _is_known_phrase(paths[0])):
             if long_form := abbreviations.expand(vocabulary, typed):
                 return _Guess(*long_form)
-            if not self._is_common_word:
+            if not (has_slips or self._is_common_word):
                 paths = self._paths(slips=True)
         if not (guesses := list(filter(_changes, paths))):
             return _Guess(typed)
@@ -146,7 +150,9 @@ class _Span:
             if -1 not in self._terms and len(path.steps) == 1:
                 return needed  # The dictionary itself reads さむい as 寒い.
             # A long word in hiragana is typed for its kanji, but あめ is written so.
-            if len(text) > _LONGEST_KANA_WORD and not (self._is_common_word and len(words) > 1):
+            if len(text) > _LONGEST_KANA_WORD and not (
+                self._is_common_word and len(path.steps) > 1
+            ):
                 return _SURE_AGAINST_WORD if len(self.lattices[0].tokens) == 1 else needed
         # The places in `terms` of the first and the last word that stand for each correct word.
         terms = [self.neighbours[0], *path.terms, self.neighbours[1]]
@@ -168,11 +174,17 @@ class _Span:
 
     @cached_property
     def _is_common_word(self) -> bool:
-        """Whether the span is one common Japanese word, or a form of one."""
+        """Whether the span is one common word, or a form of one."""
         vocabulary, own = self.vocabulary, self.lattices[0]
+        if own.text.isascii():  # The rarer English words include names that are romaji too.
+            return bool(vocabulary.cost_in_language(own.text) < _COMMON_ENGLISH)
         words = [own.text, *vocabulary.index.analyser.alternatives(own.text)[-1:]]
-        words += [first.word for first in own.tokens[:1] if len(own.text) in own.ends_of(first)]
-        return not own.text.isascii() and min(map(vocabulary.cost_in_language, words)) < math.inf
+        for first in own.tokens[:1]:
+            if first.word and len(own.text) in own.ends_of(first):
+                if first.word.endswith(NEGATED):
+                    return True
+                words.append(first.word)
+        return min(map(vocabulary.cost_in_language, words)) < math.inf
 
     def _is_held(self) -> bool:
         """Whether some question has the span as it is typed, if only inside a longer word."""

@@ -142,6 +142,7 @@ class Lattice:
     def _tokens(self) -> Iterator[_Edge]:
         """The words as the analyser reads them."""
         vocabulary, words = self.vocabulary, [token for token in self.tokens if token.word]
+        stop_words = vocabulary.index.analyser.stop_words
         for token, term in zip(words, vocabulary.term_ids([t.word for t in words]), strict=True):
             in_kana = bool(HIRAGANA.fullmatch(token.surface))
             role = NOUN if spans.is_nominal(token) else VERB
@@ -154,7 +155,7 @@ class Lattice:
                     is_whole = cost > 0 or self._is_reading(token.surface, token.word)
                     cost += _IN_KANA if is_whole else _IN_KANA + _PARTICLE
                 # Alone, し or て is the start of a word more often than a verb.
-                if term >= 0 and end - token.start > in_kana:
+                if term >= 0 and (end - token.start > in_kana or token.word in stop_words):
                     yield token.start, end, term, role, Kind.TYPED, cost
                 if not in_kana or (term < 0 and end - token.start > 1):
                     yield token.start, end, -1, role, Kind.OUTSIDE, cost + _OUTSIDE + outside
@@ -182,6 +183,8 @@ class Lattice:
         for start, end in combinations(range(1, len(self.text) + 1), 2):
             if spans.ENDING.fullmatch(self.text, start, end):
                 yield start, end, -1, PARTICLE, Kind.OUTSIDE, _PARTICLE + (end - start - 1)
+        if re.search("[ァ-ヶー][a-z]$", self.text):  # プランb is meant so.
+            yield len(self.text) - 1, len(self.text), -1, PARTICLE, Kind.OUTSIDE, 2 * _PARTICLE
 
     def _matches(self, slips: bool) -> Array:
         """The words that are spelled or read like a part of the text."""
@@ -263,7 +266,7 @@ def lattices_of(vocabulary: Vocabulary, typed: str, may_be_unfinished: bool) -> 
     head = re.sub(f"{spans.LOOSE_KEYS}$", "", typed)
     key = typed[len(head) : len(head) + 1]
     if not (typed.isascii() or spans.LATIN_WORD.fullmatch(typed)):
-        if key and not KATAKANA.match(head[-1]):  # プランb is meant so.
+        if key:
             lattices.append(Lattice(vocabulary, head, may_be_unfinished, cost=_LOOSE_KEY))
         if head + key != typed:
             lattices.append(Lattice(vocabulary, head + key, may_be_unfinished))

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ltr.query.spelling.kana import HIRAGANA
+from ltr.query.spelling.lexicon import INFLECTED
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
 from ltr.text.terms import affirmative, is_spelling
@@ -55,7 +56,8 @@ def plain_tokens(tokens: Sequence[Token]) -> list[Token]:
 
 def is_nominal(token: Token) -> bool:
     """Whether the token is a noun, or a part of one such as the suffix 証."""
-    return bool(token.word) and (token.is_noun or not _HAS_HIRAGANA(token.surface))
+    has_ending = _HAS_HIRAGANA(token.surface) or INFLECTED.fullmatch(affirmative(token.word))
+    return bool(token.word) and (token.is_noun or not has_ending)
 
 
 def suspect_spans(vocabulary: Vocabulary, text: str) -> Iterator[Span]:
@@ -86,6 +88,7 @@ def suspect_spans(vocabulary: Vocabulary, text: str) -> Iterator[Span]:
 def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
     """The words that the collection lacks, and touching words that it does not have in a row."""
     odd = {token for token, term in terms.items() if term < 0}
+    stop_words = vocabulary.index.analyser.stop_words
     for first, second in pairwise(terms):
         if first.end != second.start:
             continue
@@ -93,7 +96,11 @@ def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
         are_alike = is_nominal(first) == is_nominal(second) or HIRAGANA.fullmatch(first.surface)
         if second.surface in _FREE_SUFFIXES and first.is_noun and len(first.surface) > 1:
             odd.discard(second)
-        elif are_alike and not vocabulary.bigrams.count(terms[first], terms[second]):
+        elif (
+            are_alike
+            and stop_words.isdisjoint((first.word, second.word))
+            and not vocabulary.bigrams.count(terms[first], terms[second])
+        ):
             odd |= {first, second}
     return odd
 
@@ -115,13 +122,12 @@ def _suspect_part(text: str, phrase: Sequence[Token], odd: set[Token]) -> Sequen
     if re.fullmatch(r"(.)\1{2,}", text[start:end]):  # A key was held down, as in ああああ.
         return ()
     if HIRAGANA.fullmatch(text, start, end):
-        # After digits or Latin letters, hiragana are particles and endings.
-        return (
-            ()
-            if text[start - 1 : start].isalnum() and ENDING.fullmatch(text, start, end)
-            else phrase
-        )
-    last = next(token for token in reversed(phrase) if not HIRAGANA.fullmatch(token.surface))
+        if not text[start - 1 : start].isalnum():
+            is_keyword = not (text[start - 1 : start] + text[end : end + 1]).strip(" ?")
+            return phrase if is_keyword or odd.intersection(phrase) else ()
+        # After digits or Latin letters, hiragana begin with a particle or an ending.
+        return () if ENDING.fullmatch(text, start, end) else phrase[not phrase[0].word :]
+    last = next((t for t in reversed(phrase) if not HIRAGANA.fullmatch(t.surface)), phrase[0])
     is_cut_off = is_nominal(last) and last.end < end and not text[end : end + 1].strip()
     if re.search("[a-z]", text[start:end]) or (
         is_cut_off and not _SENTENCE_END.match(text, last.end, end)
