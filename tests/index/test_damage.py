@@ -42,7 +42,7 @@ def edited(tmp_path, monkeypatch):
     return tmp_path / "index", open_folder(tmp_path / "data"), expected
 
 
-def test_damage_to_any_file_is_named_or_harmless_and_mending_keeps_the_edits(edited, caplog):
+def test_damage_to_any_file_is_named_or_harmless_and_a_repair_keeps_the_edits(edited, caplog):
     folder, data, expected = edited
     paths = [path for path in sorted(folder.rglob("*.*")) if path.stat().st_size]
     for number, path in enumerate(paths):
@@ -72,7 +72,7 @@ def test_damage_is_found_whatever_time_the_file_shows(edited):
         answers(open_index(folder))
 
 
-def test_without_the_data_arrays_are_mended_but_lost_text_is_named(edited):
+def test_without_the_data_arrays_are_repaired_but_lost_text_is_named(edited):
     folder, _, expected = edited
     flip(next(folder.glob("generations/*/df.npy")))
     index = build_index(None, folder, ENGLISH)

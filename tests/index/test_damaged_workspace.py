@@ -26,14 +26,15 @@ def test_damage_is_refused_or_changes_no_ranking(folder, trained):
     ltr.Workspace(folder, trained.data.path).index()
     expected, refused = ranking(), set()
     files = [path for path in sorted(folder.rglob("*.*")) if path.is_file() and path.stat().st_size]
-    for path in (path for path in files if "generations" not in path.parts):
+    for path in (path for path in files if "generations" not in path.parts and path.exists()):
         whole = path.read_bytes()
         flip(path)
         refused.add(path)
         with suppress(InputError):
             assert ranking() == expected, path
             refused.remove(path)
-        path.write_bytes(whole)
+        if path.exists():  # A damaged cache has been replaced by a new one.
+            path.write_bytes(whole)
     assert {path.relative_to(folder).parts[0] for path in refused} == {
         "index",
         "models",

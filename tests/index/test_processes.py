@@ -50,13 +50,14 @@ def start(tmp_path):
     started = []
 
     def run(script):
-        (tmp_path / "script.py").write_text(PRELUDE + script)
+        path = tmp_path / f"script{len(started)}.py"
+        path.write_text(PRELUDE + script)
         environment = os.environ | {
             "PYTHONPATH": str(Path(__file__).parents[2]),
             "LTR_THREADS": "2",
         }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [sys.executable, tmp_path / "script.py", tmp_path]
+        command = [sys.executable, path, tmp_path]
         started.append(subprocess.Popen(command, env=environment, **pipes))
         return started[-1]
 
