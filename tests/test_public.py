@@ -67,6 +67,7 @@ def folder(tmp_path_factory):
     ltr.write_run(run := space.rank(data / "queries.tsv", depth=4), folder / "run.tsv")
     ltr.write_run(run[["query_id", "question_id"]][::-1], folder / "other.tsv")
     ltr.write_letor(space.features(ltr.Recipe(["bm25"], retriever="bm25")), folder / "features.txt")
+    space.train(ltr.Recipe(learner="linear"), model="from-file", table=folder / "features.txt")
     clicks = ltr.simulate_clicks(run, data / "qrels.tsv", impressions=100)
     ltr.write_clicks(clicks, folder / "clicks.tsv")
     ltr.write_clickthrough(ltr.to_clickthrough(clicks), folder / "rates.tsv")
@@ -113,7 +114,7 @@ def right_arguments(name, space):
         "MultileavedList": {"rankings": {"a": ["1", "2"], "b": ["2", "1"]}},
         "Searcher.retrieve": {"queries": queries},
         "Workspace": {"path": "workspace"},
-        "Workspace.rank_table": {"table": "features.txt"},
+        "Workspace.rank_table": {"table": "features.txt", "model": "from-file"},
         "analyse_live_log": {"path": "log.sqlite"},
         "fit_irt": {"table": "table.csv"},
         "open_folder": {"path": "data"},

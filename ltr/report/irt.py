@@ -101,7 +101,7 @@ def _curves(fit: IrtFit, rows: Array, names: Sequence[str], kind: str, caption: 
     labels = plot_labels((names[row] for row in rows), 14)
     for axes, row, item in zip(grid, rows, fit.curves()[rows], strict=False):
         axes.plot(_ABILITIES, probability(item, _ABILITIES), color=BLUE)
-        axes.set(title=labels[names[row]], ylim=(-0.05, 1.05))
+        axes.set(title=labels[names[row]], xticks=(-3, 0, 3), ylim=(-0.05, 1.05))
     for axes in grid[len(rows) :]:
         axes.set_axis_off()
     figure.supxlabel("ability θ", fontsize=9)

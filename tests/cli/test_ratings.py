@@ -38,11 +38,14 @@ def test_ratings_of_threads(cli, data):
     pd.DataFrame(answers, columns=["question_id", "user_id", "accepted"]).to_csv(
         data / "answers.csv", index=False
     )
-    (data / "users.csv").write_text("user_id,reputation\n=best,900\nother0,5\nother1,1\n")
+    (data / "users.csv").write_text(
+        "user_id,reputation,name\n=best,900,花子\nother0,5,\nother1,1,Taro\n"
+    )
     finished = rate(cli, data, "--mu", "30")
     assert finished.code == 0
     assert "Correlation with reputation" in finished.out
     assert "p_value" in finished.out
+    assert 'data-column="name">花子<' in (data.parent / "report.html").read_text("utf-8")
     users, questions = (
         read(data.parent / "out" / f"{name}.tsv") for name in ("users", "questions")
     )
