@@ -1,7 +1,7 @@
 """What a feature group is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, SupportsIndex
 
@@ -50,6 +50,7 @@ class FeatureGroup(ABC):
     name: ClassVar[str]
     learns_from_labels: ClassVar[bool] = False
     finds_candidates: ClassVar[bool] = False  # Whether it has a `nearest` of its own.
+    features_in_use: Collection[str] | None = None  # Those that a model reads, if not all.
 
     def __init__(self, index: Index) -> None:
         self.index = index
@@ -80,6 +81,11 @@ class FeatureGroup(ABC):
         `state` holds the arrays from `prepare` and `learn`. A pair's values must not depend
         on the other queries in the batch.
         """
+
+    def is_in_use(self, prefix: str) -> bool:
+        """Whether a feature whose name has this `prefix` is needed. If none is, they may be 0."""
+        names = self.features_in_use
+        return names is None or any(name.startswith(prefix) for name in names)
 
     def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
         """Up to `count` docs to add to the query's candidates, though they may share no word."""

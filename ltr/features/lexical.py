@@ -103,7 +103,7 @@ class LexicalGroup(FeatureGroup):
 
     def compute(self, batch: Batch, state: State) -> Array:
         index, (matches, strengths) = self.index, self._matches(batch)
-        for query, pairs in batch.spans():
+        for query, pairs in batch.spans() if self.is_in_use("long_") else ():
             units = np.unique(index.term_ids(query.compounds)) if query.compounds else np.empty(0)
             if len(units := units[units >= 0]):
                 slots = exact_slots(units, np.ones(len(units)), idf(index, units))

@@ -19,11 +19,10 @@ from ltr.storage import Array, Arrays
 _SAMPLE = 3_000
 _UNRELATED = 0.3  # Words with a lower cosine do not match at all.
 _NEAREST_MATCH = 0.6  # What the most similar word is worth, if the query's own word is worth 1.
-_FAINT_MATCH, _FAIR_COSINE = 0.15, 0.5
-_MOST_SCANNED = (
-    5_000  # In a collection of up to this size, a query is compared with every question.
-)
-_MOST_SEARCHED = 12
+_FAINT_MATCH = 0.15  # Well below this cosine, a word counts as absent.
+_FAIR_COSINE = 0.5  # That of a typical query with its nearest question.
+_MOST_SCANNED = 5_000  # Up to this many questions, a query is compared with every one.
+_MOST_SEARCHED = 12  # Beyond that, the index is searched for this many words.
 _UNSEEN_DF = 2  # A word that the collection lacks weighs as much as one in this many questions.
 
 
@@ -52,9 +51,7 @@ class VectorsGroup(FeatureGroup):
             Feature("closest_all", f"{closest}: the mean of its logarithm", direction=1),
             Feature("closest_sum", f"{closest}: the sum, damped for long queries", direction=1),
             Feature("closest_title", "how closely the query matches the title's words", None, 1),
-            Feature(
-                "vectors_scaled", f"vectors_share, but of at least {_FAIR_COSINE}", direction=1
-            ),
+            Feature("vectors_scaled", "vectors_share, but lower if the best is poor", direction=1),
         ]
 
     def prepare(self, data: DataFolder) -> Arrays:
@@ -66,7 +63,7 @@ class VectorsGroup(FeatureGroup):
         matches = np.zeros((len(batch.docs), COVERAGE + 1 - BM25), np.float32)
         closest = np.zeros((len(batch.docs), 4), np.float32)
         for query, pairs in batch.spans():
-            terms, rows, weights, wanted, slots = _read(query, vectors)
+            terms, rows, weights, wanted = _read(query, vectors)
             words = batch.words(self.index, pairs)
             cosines[pairs] = vectors.cosines(wanted, words)
             found, closest[pairs, 2] = vectors.closest(terms, rows, words)
@@ -75,13 +72,15 @@ class VectorsGroup(FeatureGroup):
             closest[pairs, 1] = np.einsum("dw,w->d", found, unit(weights))
             # If nothing is near the query, the nearest question must not become a full match.
             closest[pairs, 3] = cosines[pairs, 2] / cosines[pairs, 2].max(initial=_FAIR_COSINE)
-            matches[pairs] = match(self.index, slots, words)[:, 0, BM25:]
+            if self.is_in_use("similar"):
+                slots = _slots(vectors, terms, rows, weights)
+                matches[pairs] = match(self.index, slots, words)[:, 0, BM25:]
         shares = share_of_best(np.hstack([np.maximum(cosines[:, 2:], 0), matches[:, :-1]]), batch)
         return np.hstack([cosines, shares, matches[:, -1:], closest])
 
     def nearest(self, query: Query, count: int, only: Filter | None, state: State) -> Array:
         index, vectors = self.index, self.word_vectors(state)
-        *_, wanted, slots = _read(query, vectors)
+        terms, rows, weights, wanted = _read(query, vectors)
         if not wanted.any():
             return np.empty(0, np.int32)
         if index.size <= _MOST_SCANNED:
@@ -89,6 +88,7 @@ class VectorsGroup(FeatureGroup):
             cosines = np.einsum("di,i->d", vectors.questions, wanted)[docs]
             return np.asarray(docs[np.lexsort((index.id_order[docs], -cosines))[:count]])
         # A large collection has nearly every word, so its index can be asked for the similar ones.
+        slots = _slots(vectors, terms, rows, weights)
         weights = slots.weights[slots.filled] * slots.strengths
         kept = np.argsort(-weights, kind="stable")[:_MOST_SEARCHED]
         terms, weights = slots.terms[kept], weights[kept] / idf(index, slots.terms[kept])
@@ -100,13 +100,12 @@ class VectorsGroup(FeatureGroup):
         return self._joined
 
 
-def _read(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array, Array, Slots]:
-    """The query's weighted words, its unit vector and its slots. They are worked out once."""
+def _read(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array, Array]:
+    """The query's weighted words, and its unit vector. They are worked out once."""
     if query.memo.get("vectors", [None])[0] is not vectors:
         terms, rows, weights = _weighted_words(query, vectors)
         total = np.einsum("w,wi->i", weights[rows >= 0], vectors.table["vectors"][rows[rows >= 0]])
-        wanted, slots = unit(total).astype(np.float32), _slots(vectors, terms, rows, weights)
-        query.memo["vectors"] = vectors, terms, rows, weights, wanted, slots
+        query.memo["vectors"] = vectors, terms, rows, weights, unit(total).astype(np.float32)
     return tuple(query.memo["vectors"][1:])
 
 

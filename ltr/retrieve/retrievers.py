@@ -79,16 +79,16 @@ class BlendRetriever:
             terms, weights = terms[kept], weights[kept]
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
         finders = [group for group in self.features.groups if group.finds_candidates]
-        nearest, shares = np.empty(0, np.int32), len(finders) + 2
-        for group in finders if query.words else ():
-            count = max(depth // shares, (depth - len(docs)) // len(finders), 1)
-            found = group.nearest(query, count, only, self.features.states[group.name])
-            nearest = np.union1d(nearest, found)
-        docs = np.union1d(docs, nearest).astype(np.int32)
+        count = max(depth // (len(finders) + 2), (depth - len(docs)) // max(len(finders), 1), 1)
+        states = self.features.states
+        nearest = [g.nearest(query, count, only, states[g.name]) for g in finders if query.words]
+        docs, firsts = np.unique(
+            np.concatenate([*nearest, docs], dtype=np.int32), return_index=True
+        )
         scores = LexicalGroup(index).blend(Batch([query], starts_of([len(docs)]), docs))
         order = np.lexsort((index.id_order[docs], -scores))
-        kept = np.argsort(~np.isin(docs[order], nearest), kind="stable")[:depth]
-        best = order[np.sort(kept)]
+        is_optional = firsts[order] >= sum(map(len, nearest))
+        best = order[np.sort(np.argsort(is_optional, kind="stable")[:depth])]
         return docs[best], scores[best]
 
 

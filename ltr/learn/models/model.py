@@ -73,6 +73,8 @@ class Model:
             raise InputError(
                 f"no group computes the model's feature {min(absent)!r} now; run `ltr train`"
             )
+        for group in groups:
+            group.features_in_use = needed
         return features
 
     def encoder(self, index: Index) -> FeatureSet | None:
