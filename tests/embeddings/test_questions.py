@@ -171,3 +171,17 @@ def test_a_cluster_gives_the_same_vectors(default_encoder, tmp_path):
         assert cluster.scheduler.n_tasks
     expected = default_encoder.query("title 3")
     assert embeddings.vectors(index.docs_of(["3"]))[0][0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_reranking_given_lists_never_asks_for_the_whole_collection(
+    default_encoder, openliveq, tmp_path, monkeypatch
+):
+    asked, encode = [], Embeddings.encode
+    monkeypatch.delattr(Embeddings, "nearest")
+    monkeypatch.setattr(
+        Embeddings, "encode", lambda self, docs=None, **_: asked.append(docs) or encode(self, docs)
+    )
+    space = ltr.Workspace(tmp_path, openliveq)
+    space.train(ltr.Recipe(semantic=True, adapt_seconds=0, learner="linear"))
+    assert len(space.rank(ltr.read_queries(openliveq / "OpenLiveQ-queries-test.tsv")))
+    assert asked and all(docs is not None for docs in asked)
