@@ -3,8 +3,7 @@
 import html
 import re
 import tomllib
-from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +12,7 @@ from urllib.parse import urlencode
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from ltr.data.markup import BARE_URL, safe_url
 from ltr.data.tables.source import MAX_QUERY_CHARACTERS
@@ -107,17 +106,6 @@ def _language(request: Request) -> str | None:
     return next((wish for wish in wishes if wish in _WORDING), None)
 
 
-def _options(offered: list[str], chosen: list[str], names: Mapping[str, str]) -> Markup:
-    """A loop in the template would take as long as all the results, given 300 categories."""
-    values = dict.fromkeys(offered + chosen)
-    return Markup("\n".join([_option(v, names.get(v, v), v in chosen) for v in values]))
-
-
-@lru_cache(maxsize=1024)
-def _option(value: str, name: str, is_chosen: bool) -> str:
-    return f'<option value="{escape(value)}"{" selected" * is_chosen}>{escape(name)}</option>'
-
-
 def _marked(parts: list[Piece]) -> str:
     escaped = ((html.escape(text), is_match) for text, is_match in parts)
     return "".join(f"<mark>{text}</mark>" if is_match else text for text, is_match in escaped)
@@ -180,7 +168,6 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(
     address=_address,
-    options=_options,
     post=_post,
     answer_html=_answer_html,
     excerpt=_excerpt,
