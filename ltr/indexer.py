@@ -1,5 +1,6 @@
 """Keeps a workspace's index in step with its data, and remembers how that data is read."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltr.data.folder import DataFolder
+from ltr.data.folder import DataFolder, open_folder
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.reader import Index, open_index
@@ -62,10 +63,10 @@ class Indexer:
         if options.data is None and not options.data_path.exists():
             raise InputError("there is no folder ./data; name yours with --data, or try `ltr demo`")
         old = None if afresh or self._is_another else surviving_manifest(self._paths)
-        reading = options.encoding, options.columns, options.sheets, options.removed_by
-        return DataFolder.open(
-            options.data_path, *reading, old.source.get("memory") if old else None
-        )
+        reading = {name: getattr(options, name) for name in ("encoding", "columns", "sheets")}
+        data = open_folder(options.data_path, **reading)
+        memory = old.source.get("memory", {}) if old else {}
+        return dataclasses.replace(data, removed_by=options.removed_by, memory=memory)
 
     def data_if_any(self) -> DataFolder | None:
         """None where the workspace has been taken to a machine without its data."""
@@ -140,7 +141,7 @@ class Indexer:
         elif data and old and "upgraded" in data.memory:
             from ltr.index.writing.upgrade import memory_of_release
 
-            data = data.remembering(memory_of_release(data, self._paths, old))
+            data = dataclasses.replace(data, memory=memory_of_release(data, self._paths, old))
         index = build_index(data, self.folder, settings, scheduler=scheduler, replace=replace)
         if self.options != self._saved or not is_saved_twice(self._workspace):
             # A workspace on a read-only disk can still be searched.

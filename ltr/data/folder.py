@@ -1,10 +1,10 @@
 """A data folder: a collection of questions, and whatever is known about it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -52,7 +52,10 @@ def open_folder(
     `{"件名": "title", "状態": "published:公開", "*": "ignore"}`. `sheets` names the sheets or JSON
     lists to read, where several hold questions.
     """
-    return DataFolder.open(Path(path), encoding, columns, sheets)
+    check_columns(columns)
+    kind, files = discover(Path(path))
+    folder = _Dump if kind == "stackexchange" else DataFolder
+    return folder(Path(path), kind, files, encoding, dict(columns or {}), list(sheets or ()))
 
 
 @dataclass
@@ -70,27 +73,8 @@ class DataFolder:
     encoding: str | None
     columns: dict[str, str]
     sheets: list[str]
-    removed_by: str | None
-    memory: Mapping[str, Any]
-
-    @staticmethod
-    def open(
-        path: Path,
-        encoding: str | None = None,
-        columns: Mapping[str, str] | None = None,
-        sheets: Sequence[str] | None = None,
-        removed_by: str | None = None,
-        memory: Mapping[str, Any] | None = None,
-    ) -> "DataFolder":
-        """Find the files at `path`. The other arguments are as for the class."""
-        check_columns(columns)
-        kind, files = discover(path)
-        reading = encoding, dict(columns or {}), list(sheets or ()), removed_by, memory or {}
-        return (_Dump if kind == "stackexchange" else DataFolder)(path, kind, files, *reading)
-
-    def remembering(self, memory: Mapping[str, Any]) -> Self:
-        """The same files, read with this `memory`."""
-        return replace(self, memory=memory)
+    removed_by: str | None = None
+    memory: Mapping[str, Any] = field(default_factory=dict)
 
     def question_batches(self) -> Iterator[pd.DataFrame]:
         """The collection in frames of about 4 MB of text, the same for the same files."""
@@ -176,18 +160,16 @@ class DataFolder:
 
     def label_counts(self) -> dict[str, int]:
         """The sizes of the tables beside the questions."""
-        clicks = self.clicks()
+        clicks, splits = self.clicks(), [part for part in self.files if "qrels" in part]
         tables = {
             "answers": self.answers(),
             "queries": self.queries(),
             "candidate pairs": self.candidates(),
-            "judged pairs": self._read(read_qrels, *filter(_is_qrels, self.files)),
+            "judged pairs": self._read(read_qrels, *splits) if splits else self.qrels(),
             "pairs with a clickthrough rate": self.clickthrough(),
             "impressions": None if clicks is None else clicks["impression_id"].unique(),
             "clicks": None if clicks is None else clicks[clicks["clicked"]],
         }
-        if tables["judged pairs"] is None:
-            tables["judged pairs"] = self.qrels()
         return {name: len(table) for name, table in tables.items() if table is not None}
 
     def collection_files(self) -> list[Path]:
@@ -295,10 +277,6 @@ def check_columns(columns: Mapping[str, str] | None) -> None:
                 f"questions are {', '.join([*QUESTIONS.parsers, *QUESTIONS.extras, *MARKS])}, "
                 "published:VALUE"
             )
-
-
-def _is_qrels(part: str) -> bool:
-    return part.startswith("qrels")
 
 
 def _distinct_answers(path: Path, answers: Any) -> pd.DataFrame:

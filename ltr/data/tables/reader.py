@@ -248,14 +248,14 @@ def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iter
         tables = {name: records.table_of(objects) for name, objects in lists.items()}
     except RecursionError as error:
         raise InputError(f"{path}: this JSON is nested too deeply; give a list") from error
-    if not tables and isinstance(document, dict) and document:
-        tables = {"": records.table_of([document])}
-    if not tables:
-        batches = records.json_batches(path, encoding) if document is None else ()
-        yield from record_cells(path, batches, layout)
-        return
+    if document is None:
+        yield from record_cells(path, records.json_batches(path, encoding), layout)
     headers = {name: table.column_names for name, table in tables.items()}
-    if layout and isinstance(document, dict) and not _fitting(headers, layout):
+    if (
+        document
+        and isinstance(document, dict)
+        and not (_fitting(headers, layout) if layout else tables)
+    ):
         tables[""] = records.table_of([document])  # The file is a single row.
         headers[""] = tables[""].column_names
     for name in _chosen_parts(path, "list", headers, layout):
