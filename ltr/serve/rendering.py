@@ -32,8 +32,6 @@ _COOKIE_SECONDS = 365 * 24 * 3600
 _SMALLEST_PART = 0.005
 _PARTS_SHOWN = 6
 _READABLE_CONTRAST = 5
-_LONG_PARAGRAPH = 200
-_SENTENCE_END = re.compile(r"。(?![」』）)。\s]|$)")
 
 
 def render(
@@ -129,14 +127,6 @@ def _linked(text: str, marks: list[Mark] | None = None) -> Markup:
     return Markup("".join(parts) + _marked(pieces(text, marks, start)))
 
 
-def _post(text: str, marks: list[Mark] | None = None) -> Markup:
-    """Long Japanese text without line breaks is hard to read, so each sentence starts a line."""
-    linked = _linked(text, marks)
-    if max(map(len, text.split("\n"))) < _LONG_PARAGRAPH:
-        return linked
-    return Markup(_SENTENCE_END.sub('。<span class="break"></span>', linked))
-
-
 def _answer_html(result: Result, home: str) -> Markup:
     """`Result` has sanitised it, so `<a href="` can only be the start of a link."""
     return Markup(re.sub(r'<a href="(?=/(?![/\\]))', f'<a href="{home}', result.answer_html))
@@ -168,7 +158,6 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(
     address=_address,
-    post=_post,
     answer_html=_answer_html,
     excerpt=_excerpt,
     largest_parts=_largest_parts,
@@ -182,5 +171,3 @@ _TEMPLATES.globals.update(
     MAX_QUERY_CHARACTERS=MAX_QUERY_CHARACTERS,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-for _name in _TEMPLATES.list_templates():  # So that no visitor waits for one to be compiled.
-    _TEMPLATES.get_template(_name)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -85,12 +85,8 @@ class Snapshot:
             not (np.isnan(index.created_at) & np.isnan(index.updated_at)).all(),
         )
         # One model describes all of an experiment's results, so that nothing tells which model
-        # chose one. A model with ratings is preferred, because it knows each difficulty.
-        some_ids = index.question_ids(np.arange(min(index.size, 100))).tolist()
-        self._describer = max(
-            self._searchers.values(),
-            key=lambda searcher: np.isfinite(searcher.describe("", some_ids).difficulty).any(),
-        )
+        # chose one. That with the most features is the likeliest to know each difficulty.
+        self._describer = max(self._searchers.values(), key=lambda one: len(one.features.groups))
         self._words_of_pin = cache(partial(_words, index))
         self._warm_up()
 
@@ -245,12 +241,9 @@ def _filter_of(request: Filters) -> Filter | None:
         tuple(filter(str.strip, names)) for names in (request.category, request.status)
     )
     try:
-        only = _parsed_filter(categories, statuses, request.after.strip(), request.before.strip())
+        only = parse_filter(categories, statuses, request.after.strip(), request.before.strip())
     except InputError as error:
         raise BadRequestError(str(error), "date") from error
     if only and pd.Timestamp(only.after or "NaT") >= pd.Timestamp(only.before or "NaT"):
         raise BadRequestError("`before` must be a later date than `after`", "order")
     return only
-
-
-_parsed_filter = lru_cache(maxsize=256)(parse_filter)

@@ -55,15 +55,6 @@ def test_a_mistake_is_explained_beside_the_form(client, parameters, message):
     assert page.status_code == 422 and message in page.text and 'value="犬の散歩"' in page.text
 
 
-def test_a_wall_of_text_is_broken_after_its_sentences(client_of, tmp_path):
-    answer = "窓口は「一階です。」と書いてあります。" * 20
-    pd.DataFrame({"id": ["1"], "質問": ["窓口"], "回答": [answer]}).to_csv(
-        tmp_path / "faq.csv", index=False
-    )
-    page = client_of(Workspace(tmp_path / "workspace", tmp_path / "faq.csv")).get("/question?id=1")
-    assert page.text.count('ます。<span class="break">') == page.text.count('"break"') == 19
-
-
 def links(page, pattern):
     return [html.unescape(href).removeprefix(".") for href in re.findall(pattern, page)]
 
