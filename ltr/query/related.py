@@ -1,6 +1,7 @@
 """Terms that come close to a query's words: negations, other spellings and longer words."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from ltr.index.reader import Index
 from ltr.index.scoring.search import smooth_idf
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
+from ltr.text.analyser import Token
 from ltr.text.cleaning import clean
+from ltr.text.synonyms import Synonyms
 from ltr.text.terms import spelling_of
 
 # What each kind of match is worth, as a share of a match of the word itself.
@@ -23,6 +26,7 @@ _LONGEST_WORD = 40
 # A word that is in this many questions fills any page by itself.
 _PLENTY = 1_000
 _MOST_LONGER_WORDS = 100
+_IS_KATAKANA = re.compile("[ァ-ー]+").fullmatch
 
 
 class _Offer(NamedTuple):
@@ -47,6 +51,19 @@ def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> di
     for offer, limit in zip(offers, np.minimum(word_idfs / term_idfs, 1).tolist(), strict=True):
         related[offer.term] = min(offer.share * limit, related.get(offer.term, 1))
     return related
+
+
+def stand_ins(
+    vocabulary: Vocabulary, tokens: Mapping[str, Token], synonyms: Synonyms | None
+) -> dict[str, list[list[int]]]:
+    """For each word, the sets of terms that count as it. Related words do if no question has it."""
+    matches, found = synonyms.matches(list(tokens)) if synonyms else {}, {}
+    for word, token in tokens.items():
+        phrases = [(word,), *chain(*(others for typed, others in matches.items() if word in typed))]
+        if vocabulary.term_ids([word])[0] < 0:
+            phrases += [(other,) for other in related_words(vocabulary, token.surface, [word])]
+        found[word] = [terms for terms in map(vocabulary.term_ids, phrases) if min(terms) >= 0]
+    return found
 
 
 def _offers(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> Iterator[_Offer]:
@@ -80,7 +97,7 @@ def _dfs(vocabulary: Vocabulary, words: list[str]) -> dict[str, int]:
 
 
 def longer_words(index: Index, word: str) -> list[str]:
-    """The commonest terms that hold `word`. In Latin letters it must begin or end them."""
+    """The commonest terms that hold `word`. In Latin letters or katakana it must begin or end them."""
     keys = index.key_ids(index.analyser.inside_keys(word))
     if not len(keys) or keys.min() < 0 or word.isdigit():
         return []
@@ -98,6 +115,6 @@ def _among(values: Array, ordered: Array) -> Array:
 
 
 def _holds(longer: str, word: str) -> bool:
-    if longer == word:
-        return False
-    return longer.startswith(word) or longer.endswith(word) if word.isascii() else word in longer
+    if word.isascii() or _IS_KATAKANA(longer):  # エスカレーター has nothing to do with カレー.
+        return longer != word and (longer.startswith(word) or longer.endswith(word))
+    return longer != word and word in longer

@@ -1,14 +1,21 @@
-"""How well the best results fit a query, judged without labels."""
+"""Whether the best results fit a query, by a logistic regression that needs no site's labels."""
 
-from collections.abc import Mapping
-from itertools import compress
-from typing import Literal, NamedTuple
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Literal
 
 import numpy as np
 
+from ltr.embeddings.questions import Embeddings
+from ltr.embeddings.words import WordVectors
+from ltr.features.semantic import query_vector
+from ltr.index.format.words import Words
+from ltr.index.keys import hash_strings
 from ltr.index.scoring.search import idf
 from ltr.query.query import Query
-from ltr.query.related import related_words
+from ltr.query.related import stand_ins
 from ltr.query.spelling.spans import is_nominal
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
@@ -17,75 +24,84 @@ from ltr.text.synonyms import Synonyms
 
 Match = Literal["good", "weak", "none"]
 
-_JUDGED_RESULTS = 10
-# The share of the query's idf that one result must hold. Keywords should all be there, but a
-# sentence has words that even the right answer lacks, and a longer one has more of them.
-_KEYWORD_SHARE = 0.55
-_SENTENCE_NOUNS, _SENTENCE_SHARES = (1, 4), (0.33, 0.22)
-_LONGEST_TEXT, _MOST_MISSING_WORDS = 300, 8
+WEAK_RESULTS = 3  # So many are judged, and a search shows no more if they do not fit.
+_COMPARED_RESULTS, _LONGEST_TEXT, _MOST_MISSING_WORDS = 10, 300, 8
+_SIMILAR = (0.25, 0.85), (0, 1)  # From these cosines to the share of a word that is held.
+# The weights of the evidence, for each kind of model. eval/data/make_match_model.py fits them.
+_WEIGHTS = json.loads((files(__package__) / "match.json").read_bytes())
 
 
-class Fit(NamedTuple):
-    match: Match
-    missing_words: list[str]  # The words that no question holds, as they were typed.
+@dataclass(frozen=True, eq=False)
+class Fit:
+    vocabulary: Vocabulary
+    query: Query
+    docs: Array  # The results, best first.
+    synonyms: Synonyms | None
+    vectors: WordVectors | None
+    embeddings: Embeddings | None
 
+    @cached_property
+    def match(self) -> Match:
+        if not len(self.docs) or not self._words:
+            return "good" if len(self.docs) else "none"
+        kind, evidence = self.evidence()
+        odds = sum(_WEIGHTS[kind][name] * value for name, value in evidence.items())
+        return "good" if odds >= _WEIGHTS[kind]["threshold"] else "weak"
 
-def judge_fit(vocabulary: Vocabulary, query: Query, docs: Array, synonyms: Synonyms | None) -> Fit:
-    """`docs` are the results, best first."""
-    index, text = vocabulary.index, query.text[:_LONGEST_TEXT]
-    tokens = vocabulary.tokens(text)
-    searched = dict(zip(query.words, query.terms.tolist(), strict=True))
-    words = {token.word: token for token in tokens if token.word in searched}
-    words = {word: token for word, token in words.items() if is_nominal(token)} or words
-    stand_ins = _stand_ins(vocabulary, words, searched, synonyms)
-    missing: list[str] = []
-    missing += _joined([token for word, token in words.items() if not stand_ins[word]], text)
-    missing = list(dict.fromkeys(missing))[:_MOST_MISSING_WORDS]
-    if not len(docs):
-        return Fit("none", missing)
-    if not words:
-        return Fit("good", missing)
+    @property
+    def missing_words(self) -> list[str]:
+        """The nouns that no question holds, as typed. Those that touch are one word to a reader."""
+        spans: list[list[int]] = []
+        for token in sorted(t for t in self._nouns if not self._stand_ins[t.word]):
+            if spans and token.start <= spans[-1][1]:
+                spans[-1][1] = max(spans[-1][1], token.end)
+            else:
+                spans.append([token.start, token.end])
+        words = dict.fromkeys(self.query.text[start:end] for start, end in spans)
+        return list(words)[:_MOST_MISSING_WORDS]
 
-    terms = [searched[word] for word in words]
-    weights = idf(index, np.array(terms)).tolist()
-    has_particles = any(not token.word and token.surface.isalpha() for token in tokens)
-    needed = _KEYWORD_SHARE
-    if has_particles:
-        needed = float(np.interp(len(words), _SENTENCE_NOUNS, _SENTENCE_SHARES))
-    texts = index.words(docs[:_JUDGED_RESULTS])
-    for row in range(len(texts.starts)):
-        lacks_all = set(texts.of(row).tolist()).isdisjoint
-        held = compress(weights, [not lacks_all(some) for some in stand_ins.values()])
-        if sum(held) / sum(weights) >= needed:
-            return Fit("good", missing)
-    return Fit("weak", missing)
+    def evidence(self) -> tuple[str, dict[str, float]]:
+        """What the model has to judge by (words, vectors or encoder), and the figures."""
+        index, words, vectors = self.vocabulary.index, list(self._words), self.vectors
+        terms = np.array(self.vocabulary.term_ids(words), np.int32)
+        idfs, texts = idf(index, terms), index.words(self.docs[:WEAK_RESULTS])
+        # A row for each result's title, and then one for each whole result.
+        texts = Words(texts.terms, np.vstack([texts.starts[:, [0, 1, 1, 1]], texts.starts]))
+        sets = (set(texts.of(row).tolist()) for row in range(len(texts.starts)))
+        wanted = self._stand_ins.values()
+        held = np.array(
+            [[any(map(has.issuperset, some)) for some in wanted] for has in sets], float
+        )
+        kind, rarities = "words", idfs / idf(index, np.array([-1]))
+        if vectors is not None:
+            kind, (rows, rarities) = "vectors", vectors.look_up(hash_strings(words))
+            held = np.maximum(held, np.interp(vectors.closest(terms, rows, texts)[0], *_SIMILAR))
+        weights = rarities * [token in self._nouns for token in self._words.values()]
+        in_titles, in_all = np.split(held, 2)
+        evidence = {
+            "title_coverage": (in_titles @ idfs).max() / idfs.sum(),
+            "noun_coverage": (in_all @ weights).max() / weights.sum(),
+            "rarest_unknown": (weights * [not some for some in wanted]).max(),
+        }
+        # The cosines of another encoder, or of an adapted one, are on another scale.
+        encoded, pin = self.embeddings, self.embeddings and self.embeddings.encoder.pin
+        if vectors and encoded and pin and pin.is_default and not pin.adaptation:
+            vector = query_vector(self.query, encoded)
+            kind, cosines = "encoder", encoded.cosines(vector, self.docs[:_COMPARED_RESULTS])[:, :2]
+            evidence["first_answer_cosine"] = cosines[0, 1]
+            evidence["best_cosine"] = cosines[:WEAK_RESULTS].mean(axis=1).max()
+            evidence["mean_cosine"] = cosines.mean()  # The best must stand out from the others.
+        return kind, evidence
 
+    @cached_property
+    def _words(self) -> dict[str, Token]:
+        tokens = self.vocabulary.tokens(self.query.text[:_LONGEST_TEXT])
+        return {token.word: token for token in tokens if token.word in self.query.words}
 
-def _stand_ins(
-    vocabulary: Vocabulary,
-    words: Mapping[str, Token],
-    terms: Mapping[str, int],
-    synonyms: Synonyms | None,
-) -> dict[str, list[int]]:
-    """The terms that count as holding each word: itself, its synonyms, or else words like it."""
-    found = {}
-    # An unknown word may be part of a phrase that has a synonym.
-    of_phrases = synonyms.expand(list(words)) if synonyms else []
-    for word, token in words.items():
-        others = synonyms.expand([word]) if synonyms else []
-        if terms[word] < 0:
-            others = [*related_words(vocabulary, token.surface, [word]), *(others or of_phrases)]
-        ids = [terms[word], *vocabulary.term_ids(others)]
-        found[word] = [term for term in ids if term >= 0]
-    return found
+    @cached_property
+    def _nouns(self) -> list[Token]:
+        return list(filter(is_nominal, self._words.values())) or list(self._words.values())
 
-
-def _joined(tokens: list[Token], text: str) -> list[str]:
-    """The tokens' text. Tokens that touch or overlap are one word to the person who typed them."""
-    spans: list[list[int]] = []
-    for token in sorted(tokens):
-        if spans and token.start <= spans[-1][1]:
-            spans[-1][1] = max(spans[-1][1], token.end)
-        else:
-            spans.append([token.start, token.end])
-    return [text[start:end] for start, end in spans]
+    @cached_property
+    def _stand_ins(self) -> dict[str, list[list[int]]]:
+        return stand_ins(self.vocabulary, self._words, self.synonyms)

@@ -32,7 +32,7 @@ from ltr.query.suggestions import suggest
 from ltr.retrieve.filters import most_read
 from ltr.retrieve.retrieval import Retrieval, RetrieverChoice, retrieval_for
 from ltr.retrieve.retrievers import Bm25Retriever
-from ltr.search.fit import judge_fit
+from ltr.search.fit import WEAK_RESULTS, Fit
 from ltr.search.highlight import best_sentences, highlights, matched_words
 from ltr.search.results import SearchResults
 from ltr.storage import Array
@@ -101,7 +101,7 @@ class Searcher:
 
         Args:
             text: The query. It may hold "phrase" and -word.
-            depth: How many results.
+            depth: How many results. There are at most three if `match` is `weak`.
             only: A `Filter`. With an empty `text`, its questions are listed, the most read first.
             explain: Adds the columns `matched` and `contributions`, each group's part of the score.
             highlight: Adds the column `highlights`.
@@ -111,9 +111,9 @@ class Searcher:
         query = self.analyse(text, as_typed)
         if only is not None and not query.text.strip():
             docs = most_read(self.index, narrowed(self.index, query, only) or only, depth)
-            return self._results(query, docs, explain, highlight)
+            return self._results(self.fit(query, docs), explain, highlight)
         batch, scores = self.retrieve([query], max(depth, DEFAULT_DEPTH), only)
-        return self.best_of(batch, scores, depth, explain=explain, highlight=highlight)
+        return self.best_of(batch, scores, depth, explain=explain, highlight=highlight, cut=True)
 
     def similar(
         self,
@@ -166,14 +166,25 @@ class Searcher:
         return self.best_of(batch, scores, depth, explain=False, highlight=highlight)
 
     def best_of(
-        self, batch: Batch, scores: Array, depth: int, *, explain: bool, highlight: bool = False
+        self,
+        batch: Batch,
+        scores: Array,
+        depth: int,
+        *,
+        explain: bool,
+        highlight: bool = False,
+        cut: bool = False,
     ) -> SearchResults:
-        """`search`, with its `depth`, `explain` and `highlight`, for a `batch` with `scores`."""
+        """`search`, with its `depth`, `explain` and `highlight`, for a `batch` with `scores`.
+
+        With `cut`, a weak match has only its first few results.
+        """
         if scores.shape != batch.docs.shape:
             raise InputError("give one score for each pair of the batch")
         order = batch.best_first(scores)
-        best = order[:depth]
-        results = self._results(batch.queries[0], batch.docs[order], explain, highlight, depth)
+        fit = self.fit(batch.queries[0], batch.docs[order])
+        best = order[: min(depth, WEAK_RESULTS) if cut and fit.match == "weak" else depth]
+        results = self._results(fit, explain, highlight, len(best))
         details = dict(results.details)
         if explain:
             details["contributions"] = self._contributions(batch, best)
@@ -193,7 +204,8 @@ class Searcher:
         Unknown ids are skipped. `explain`, `highlight` and `as_typed` are as in `search`.
         """
         docs = self.index.docs_of(question_ids)
-        return self._results(self.analyse(text, as_typed), docs[docs >= 0], explain, highlight)
+        fit = self.fit(self.analyse(text, as_typed), docs[docs >= 0])
+        return self._results(fit, explain, highlight)
 
     def analyse(self, text: str, as_typed: bool = False) -> Query:
         """The query `text` as `search` reads it; `as_typed` corrects nothing."""
@@ -225,6 +237,11 @@ class Searcher:
         if len(batch.queries) > 1 and self.embeddings:  # In one go, it can say how long it takes.
             self.embeddings.encode(batch.docs)
         return self._exact_first(batch, self._ranker(batch).score(self.index, self.features, batch))
+
+    def fit(self, query: Query, docs: Array) -> Fit:
+        """How well the results `docs`, best first, fit the `query`."""
+        vocabulary = self.analyser.vocabulary
+        return Fit(vocabulary, query, docs, self.synonyms, self._word_vectors, self.embeddings)
 
     def difficulty(self, docs: Array) -> Array:
         """The share of the site's questions that are easier than each of `docs`, or NaN."""
@@ -265,10 +282,10 @@ class Searcher:
         return [dict(zip(parts, row, strict=True)) for row in rows]
 
     def _results(
-        self, query: Query, ranked: Array, explain: bool, highlight: bool, depth: int | None = None
+        self, fit: Fit, explain: bool, highlight: bool, depth: int | None = None
     ) -> SearchResults:
-        """The first `depth` of the docs `ranked`, without scores."""
-        docs, details = ranked[:depth], dict[str, Sequence[Any]]()
+        """The first `depth` of the docs that `fit` judges, without scores."""
+        query, docs, details = fit.query, fit.docs[:depth], dict[str, Sequence[Any]]()
         if explain:
             details["matched"] = matched_words(self.index, query, docs)
         stored = self.index.rows(docs) if highlight else None
@@ -276,7 +293,6 @@ class Searcher:
             details["highlights"] = marks = highlights(self.index, query, docs, stored)
             vectors, encoder = self._word_vectors, self.embeddings and self.embeddings.encoder
             details["passage"] = best_sentences(query, docs, stored, marks, vectors, encoder)
-        fit = judge_fit(self.analyser.vocabulary, query, ranked, self.synonyms)
         scores, difficulty = np.full(len(docs), np.nan), self.difficulty(docs)
         return SearchResults(
             self.index,

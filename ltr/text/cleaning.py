@@ -5,6 +5,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
+HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
+_KATAKANA = "".join(map(chr, range(ord("ァ"), ord("ヶ") + 1)))
+TO_HIRAGANA, TO_KATAKANA = str.maketrans(_KATAKANA, HIRAGANA), str.maketrans(HIRAGANA, _KATAKANA)
+
 # Characters that people use for one another, and that Unicode's normal forms keep apart.
 _VARIANTS = {
     **{"～": "〜", "~": "〜", "髙": "高", "﨑": "崎", "𠮷": "吉", "𠮟": "叱"},

@@ -85,7 +85,7 @@ def test_the_command_takes_a_minus_word_but_not_a_misspelt_option(space, cli):
         ("児童手当 申請", "good", []),
         ("児童手当の申請は休日にどこの窓口でできますか", "good", ["休日"]),
         ("うどん 申請", "weak", ["うどん"]),
-        ("迷子 京都 育成", "weak", []),
+        ("迷子 京都 うどん", "weak", ["うどん"]),
         ("量子力学", "none", ["量子力学"]),
     ],
 )

@@ -12,7 +12,7 @@ from ltr.index.scoring.search import idf
 from ltr.learn.dataset import RankingDataset
 from ltr.learn.pipeline import Pipeline
 from ltr.query.analysis import QueryAnalyser
-from ltr.text.kana_tables import TO_HIRAGANA
+from ltr.text.cleaning import TO_HIRAGANA
 
 _FEWEST_QUESTIONS = 20
 _MOST_CHARACTERS = 120

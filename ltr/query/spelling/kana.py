@@ -9,7 +9,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from ltr.storage import Array
-from ltr.text.kana_tables import TO_HIRAGANA, TO_KATAKANA
+from ltr.text.cleaning import TO_HIRAGANA, TO_KATAKANA
 
 HIRAGANA = re.compile("[ぁ-ゖー]+")
 KATAKANA = re.compile("[ァ-ー]+")

@@ -22,7 +22,6 @@ from ltr.jit import inner_kernel, kernel
 from ltr.query.spelling.kana import SLOTS, fold, slip_costs, sounds, verb_stem, vowels
 from ltr.storage import Array, Arrays, read_only
 from ltr.text.analyser import Analyser
-from ltr.text.code_points import code_points
 from ltr.text.terms import affirmative, is_spelling, spelling_of
 
 COMMON_WORDS = Path(__file__).parent / "common_words"
@@ -225,7 +224,7 @@ def _keys(analyser: Analyser, language: str, term: str) -> tuple[tuple[str, int]
 
 def _codes(text: str) -> Array:
     """A 16-bit code for each character. The few characters beyond that range share one."""
-    return np.minimum(code_points(text), 0xFFFE).astype(np.uint16)
+    return np.minimum(np.frombuffer(text.encode("utf-32-le"), np.uint32), 0xFFFE).astype(np.uint16)
 
 
 @kernel

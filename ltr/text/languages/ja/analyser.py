@@ -11,7 +11,7 @@ from typing import Any
 from sudachipy import Morpheme, SplitMode
 
 from ltr.text.analyser import Analyser, Analysis, Token
-from ltr.text.kana_tables import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
+from ltr.text.cleaning import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
 from ltr.text.languages.ja.grammar import EXISTS, IS_ABSENT
 from ltr.text.languages.ja.units import Unit, UnitReader, normal_form, sudachi_config
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
