@@ -97,7 +97,7 @@ def _dfs(vocabulary: Vocabulary, words: list[str]) -> dict[str, int]:
 
 
 def longer_words(index: Index, word: str) -> list[str]:
-    """The commonest terms that hold `word`. In Latin letters or katakana it must begin or end them."""
+    """The commonest terms that hold `word`: at one end, if they are in Latin or katakana."""
     keys = index.key_ids(index.analyser.inside_keys(word))
     if not len(keys) or keys.min() < 0 or word.isdigit():
         return []
