@@ -8,9 +8,9 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.features.audience import AudienceGroup
+from ltr.features.cooccurrence import LatentGroup, TranslationGroup
 from ltr.features.feedback import CategoryGroup, FeedbackGroup
 from ltr.features.group import FeatureGroup
-from ltr.features.latent import LatentGroup
 from ltr.features.letor import LetorGroup
 from ltr.features.lexical import Bm25Group, LexicalGroup
 from ltr.features.memory import MemoryGroup
@@ -18,7 +18,6 @@ from ltr.features.proximity import ProximityGroup
 from ltr.features.question import PopularityGroup, QuestionGroup
 from ltr.features.ratings import IrtGroup, TrueSkillGroup
 from ltr.features.semantic import DEFAULT_MODEL, SemanticGroup
-from ltr.features.translation import TranslationGroup
 from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
 from ltr.plugins import is_loaded, is_source, load_class

@@ -92,5 +92,10 @@ class FeatureGroup(ABC):
         return np.empty(0, np.int32)
 
 
+def sample_docs(index: Index, most: int) -> Array:
+    """A random sample that depends only on the questions' ids, not on the index's history."""
+    return np.argsort(index.question_keys, kind="stable")[:most]
+
+
 def _empty_group(source: str) -> object:
     return object.__new__(load_class(source, "feature group", []))

@@ -11,9 +11,8 @@ from ltr.embeddings.encoder import DEFAULT, Encoder, Pin, encoder_for, pin_for
 from ltr.embeddings.questions import Embeddings
 from ltr.embeddings.words import unit
 from ltr.errors import InputError
-from ltr.features.bags import sample_docs
 from ltr.features.batch import Batch, Labelled
-from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.group import Feature, FeatureGroup, State, sample_docs
 from ltr.features.matrix import FeatureSet
 from ltr.index.keys import content_name
 from ltr.index.reader import Index

@@ -1,6 +1,7 @@
 """A query in the other subfields of the text: synonyms, readings, kanji and character n-grams."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ SUBFIELD_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
 WORD = len(SUBFIELD_NAMES) - 1
 
 _MOST_RELATED, _RELATED_WEIGHT = 40, 0.3
-_KEYS_AT_ONCE = 1 << 14  # Their intermediate values stay in the processor's cache.
 
 
 def subfield_tables(index: Index) -> Arrays:
@@ -33,17 +33,14 @@ def subfield_tables(index: Index) -> Arrays:
         absence = np.zeros(keys + index.term_count)
         absence[keys:] = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
         _add_to_keys(*lists, absence[keys:], absence)
-        idfs = np.empty(len(absence))
-        for first in range(0, len(idfs), _KEYS_AT_ONCE):
-            some = slice(first, first + _KEYS_AT_ONCE)
-            idfs[some] = smooth_idf(-index.size * np.expm1(absence[some]), index.size)
+        idfs = smooth_idf(-index.size * np.expm1(absence), index.size)
         return {
-            "views": np.append(index.key_subfields, np.full(index.term_count, WORD, np.uint8)),
+            "subfields": np.append(index.key_subfields, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
             "squares": _squares(*lists, is_word, idfs),
         }
 
-    return index.cache("views", build, version=2, is_quick=True)
+    return index.cache("subfields", build, is_quick=True)
 
 
 @kernel
@@ -85,10 +82,9 @@ def query_keys(index: Index, query: Query) -> QueryKeys:
         for word, count in Counter(query.words).items():
             for key in subfield_keys(word):
                 counts[key] += count * query.weights[query.words.index(word)]
-        for key in (
-            key for word in query.compounds for key in subfield_keys(word) if key[0] == "s"
-        ):
-            counts[key] += 1
+        for key in chain.from_iterable(map(subfield_keys, query.compounds)):
+            if key[0] == "s":  # A compound adds only its synonym groups.
+                counts[key] += 1
         ids = index.key_ids(list(counts))
         known, (terms, repeats) = ids >= 0, query.bag
         weights = np.append(np.array(list(counts.values()))[known], repeats)
@@ -112,7 +108,7 @@ def subfield_slots(index: Index, query: Query) -> Slots:
     sizes, is_word = holder_starts[of_subfields + 1] - starts, _is_word(index, words)
     terms = np.concatenate([holders[ranges(starts, sizes)], words[is_word]])
     return Slots(
-        tables["views"][keys].astype(np.int32),
+        tables["subfields"][keys].astype(np.int32),
         weights,
         tables["idfs"][keys],
         terms,

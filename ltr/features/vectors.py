@@ -6,9 +6,8 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.embeddings.words import WordVectors, fit_to_collection, unit
-from ltr.features.bags import sample_docs
 from ltr.features.batch import OF_BEST, Batch, share_of_best
-from ltr.features.group import Feature, FeatureGroup, State
+from ltr.features.group import Feature, FeatureGroup, State, sample_docs
 from ltr.features.matching import BM25, COVERAGE, Slots, match
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import hash_strings

@@ -1,7 +1,7 @@
 """Candidates that another engine chose, matched with the index."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ltr.data.formats.qrels import drop_unknown
 from ltr.data.tables.source import MAX_CANDIDATES
 from ltr.errors import InputError
 from ltr.features.batch import Batch
-from ltr.index.ragged import ranges, starts_of
+from ltr.index.ragged import starts_of
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.offline.frames import ranked_run
@@ -76,20 +76,15 @@ def match_given(
     lacking = np.bincount(whole.query_of_pair[listings < 0], minlength=len(queries)) > 0
 
     def part(chosen: Array, with_snippets: bool) -> Batch:
-        pairs = ranges(whole.offsets[chosen], sizes[chosen])
+        pairs = whole.pairs_of(chosen)
         own = listings[pairs] if with_snippets else None
         ranks = whole.places[pairs] + 1
         if own is not None and listed_ranks:
             ranks = index.listing_ranks[own]
-        members = [queries[position] for position in chosen]
-        return Batch(members, starts_of(sizes[chosen]), whole.docs[pairs], ranks, own)
+        return replace(whole.take(chosen), ranks=ranks, listings=own)
 
     parts = [part(np.flatnonzero((sizes > 0) & (lacking != kind)), kind) for kind in (True, False)]
-    return Given(
-        [batch for batch in parts if batch.queries],
-        unindexed,
-        [queries[at] for at in free.tolist()],
-    )
+    return Given([one for one in parts if one.queries], unindexed, [queries[at] for at in free])
 
 
 class CandidateLists(NamedTuple):
@@ -136,15 +131,10 @@ def same_queries(data: DataFolder, queries: pd.DataFrame) -> set[str]:
     )
 
 
-def in_rank_order(candidates: pd.DataFrame) -> pd.DataFrame:
-    """Each pair once, by the frame's `rank` or `score` if it has one, and else by its rows."""
-    run, _, _, order = ranked_run(candidates)
-    return run.take(order)[["query_id", "question_id"]].drop_duplicates()
-
-
 def conform_candidates(candidates: pd.DataFrame, queries: pd.DataFrame) -> pd.DataFrame:
-    """The lists of these queries. A query without a list, or the reverse, gets a warning."""
-    candidates = in_rank_order(candidates)
+    """The lists of these queries, by `rank`, `score` or row. A mismatch gets a warning."""
+    run, _, _, order = ranked_run(candidates)
+    candidates = run.take(order)[["query_id", "question_id"]].drop_duplicates()
     asked = candidates["query_id"].isin(queries["query_id"])
     candidates = drop_unknown(candidates, "query_id", asked, "the candidates")
     sizes = candidates["query_id"].value_counts()

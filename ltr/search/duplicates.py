@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, diags_array
 
 from ltr.embeddings.questions import Embeddings
 from ltr.embeddings.words import unit
-from ltr.features.bags import term_counts
+from ltr.features.cooccurrence import term_counts
 from ltr.index.ragged import ranges
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.formats.queries import conform_queries, read_candidates, read_queries
+from ltr.data.formats.queries import conform_queries, read_candidates
 from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.index.scoring.search import Filter
@@ -18,7 +18,6 @@ from ltr.query.query import Query
 from ltr.retrieve.given import (
     choose_lists,
     conform_candidates,
-    in_rank_order,
     match_given,
     same_queries,
 )
@@ -75,7 +74,7 @@ def explain_list(
     data: DataFolder | None,
     query_id: str,
     text: str = "",
-    candidates: Table | None = None,
+    candidates: pd.DataFrame | None = None,
     *,
     depth: int = 10,
     only: Filter | None = None,
@@ -91,44 +90,32 @@ def explain_list(
         if known is None or (texts := known["text"][known["query_id"] == query_id]).empty:
             raise InputError(f"the data has no query {query_id!r}; give the query's text too")
         text = texts.iloc[0]
-    index, queries = searcher.index, _read_queries({query_id: text})
+    index, queries = searcher.index, conform_queries({query_id: text})
     searcher = replace(searcher, scores=scores) if scores else searcher
     if candidates is not None:
-        table = read_candidates(candidates) if isinstance(candidates, Path | str) else candidates
-        table = in_rank_order(table)
-        own = table[table["query_id"] == query_id]
+        own = candidates[candidates["query_id"] == query_id]
         if own.empty:
-            raise InputError(
-                f"the candidates have no list for the query {query_id!r}; check its id"
-            )
+            raise InputError(f"the candidates have no list for the query {query_id!r}")
         candidates = conform_candidates(own, queries)
     lists = choose_lists(index, data, queries, candidates, retrieve=searcher.retriever is not None)
     analysed = searcher.analyse_all(queries)
     given = match_given(index, analysed, **lists._asdict(), only=only)
     if given.batches:
-        return searcher.best_of(
-            given.batches[0], searcher.score(given.batches[0]), depth, explain=True
-        )
-    log.info("The query %s has no list to reorder, so its candidates are retrieved.", query_id)
-    return searcher.best_of(
-        *searcher.retrieve(analysed, max(depth, DEFAULT_DEPTH), only), depth, explain=True
-    )
+        batch, found = given.batches[0], searcher.score(given.batches[0])
+    else:
+        log.info("The query %s has no list to reorder, so its candidates are retrieved.", query_id)
+        batch, found = searcher.retrieve(analysed, max(depth, DEFAULT_DEPTH), only)
+    return searcher.best_of(batch, found, depth, explain=True)
 
 
 def read_lists(
     queries: Queries, candidates: Table | None
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Queries and their candidates, from files or frames, checked against each other."""
-    queries = _read_queries(queries)
+    queries = conform_queries(queries)
     if isinstance(candidates, Path | str):
         candidates = read_candidates(candidates)
     return queries, None if candidates is None else conform_candidates(candidates, queries)
-
-
-def _read_queries(queries: Queries) -> pd.DataFrame:
-    if isinstance(queries, Mapping):
-        queries = pd.DataFrame({"query_id": list(queries), "text": list(queries.values())})
-    return read_queries(queries) if isinstance(queries, Path | str) else conform_queries(queries)
 
 
 def _retrieved(

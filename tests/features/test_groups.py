@@ -11,10 +11,10 @@ import pytest
 import ltr
 from ltr.features.batch import Batch, Labelled
 from ltr.features.catalogue import DEFAULT_GROUPS
+from ltr.features.cooccurrence import TranslationGroup
 from ltr.features.feedback import FeedbackGroup
 from ltr.features.lexical import LexicalGroup
 from ltr.features.matrix import FeatureSet
-from ltr.features.translation import TranslationGroup
 from ltr.index.format.words import FIELDS
 from ltr.index.scoring.search import idf
 from ltr.query.analysis import QueryAnalyser, analyse

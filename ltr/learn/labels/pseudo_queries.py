@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ltr.features.bags import sample_docs
 from ltr.features.batch import Labelled
+from ltr.features.group import sample_docs
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
 from ltr.learn.dataset import RankingDataset

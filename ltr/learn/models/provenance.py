@@ -8,8 +8,8 @@ import numpy as np
 
 from ltr.data.folder import DataFolder
 from ltr.errors import InputError
-from ltr.features.bags import sample_docs
 from ltr.features.catalogue import saved_group
+from ltr.features.group import sample_docs
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
 from ltr.index.writing.source import describe_files, same_files
