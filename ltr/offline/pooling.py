@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from ltr.index.reader import Index
 
 _FIELDS = ["title", "body", "best_answer"]
-_QUESTIONS_AT_ONCE = 10_000
 # A spreadsheet's cell can hold 32,767 characters, but a judge would not read that many.
 _LONGEST_TEXT = 2_000
 
@@ -38,15 +37,9 @@ class Texts:
         if self.index is None or ids.empty:
             return pd.DataFrame("", ids, _FIELDS)
         docs = self.index.docs_of(ids)
-        # Neighbouring docs are stored together. Whole questions are held a few at a time.
-        order = np.argsort(docs)[np.count_nonzero(docs < 0) :]
-        parts = [
-            self.index.questions(docs[some])[_FIELDS]
-            .map(lambda text: _one_line(str(text), length))
-            .set_axis(ids[some])
-            for some in np.array_split(order, len(order) // _QUESTIONS_AT_ONCE + 1)
-        ]
-        return pd.concat(parts).reindex(ids).fillna("")
+        order = np.argsort(docs)[np.count_nonzero(docs < 0) :]  # Neighbours are stored together.
+        found = self.index.questions(docs[order])[_FIELDS].set_axis(ids[order])
+        return found.map(lambda text: _one_line(str(text), length)).reindex(ids).fillna("")
 
     def titles(self, question_ids: Iterable[str], length: int) -> "pd.Series[str]":
         """Each question's title by id, or its body if it has no title."""

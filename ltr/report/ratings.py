@@ -94,10 +94,13 @@ def _question_lists(ratings: Ratings, texts: Texts, hardest: bool) -> dict[str, 
         table = table.assign(text=table["question_id"].map(texts.titles(table["question_id"], 80)))
         for other, its_evidence in _METHODS.values():
             if (table[its_evidence] == 0).any():
-                table[other] = [
-                    f"{value:.4f}" if count else Tagged("estimated", f"{value:.4f}")
-                    for value, count in zip(table[other], table[its_evidence], strict=True)
-                ]
+                table[other] = pd.Series(
+                    [
+                        f"{value:.4f}" if count else Tagged("estimated", f"{value:.4f}")
+                        for value, count in zip(table[other], table[its_evidence], strict=True)
+                    ],
+                    table.index,
+                )
         if len(table):
             heading = f"by {method}, of the {len(rated):,} that it rated"
             lists[heading] = table[["question_id", "text", *_QUESTION_COLUMNS]]

@@ -104,10 +104,12 @@ def training_report(training: Training, name: str) -> Report:
         table["what it is"] = table["system"].map(_MEANINGS).fillna("Your own learner or run")
         saved = "model" if "model" in training.quality else training.ranker.system
         if not training.refusal:
-            table["system"] = [
-                Tagged("saved", system, True) if system == saved else system
-                for system in table["system"]
-            ]
+            table["system"] = pd.Series(
+                [
+                    Tagged("saved", system, True) if system == saved else system
+                    for system in table["system"]
+                ]
+            )
         sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
     if len(drivers) and not training.refusal:
         kinds = drivers["group"].replace(_GROUPS).str.replace(r"^scores_", "the run ", regex=True)

@@ -117,13 +117,13 @@ def test_equal_runs_are_halved_but_none_wins(world):
     random = np.random.default_rng(0)
     runs = {
         f"run{number}": qrels.assign(score=qrels["grade"] + random.normal(size=len(qrels)))
-        for number in range(13)
+        for number in range(40)
     }
-    found = multileave(runs, qrels, User(), Design(24_000, adaptive=True))
+    found = multileave(runs, qrels, User(), Design(5000, adaptive=True))
     table = found.elimination.runs
-    assert table["impressions"].tolist() == [24_000] * 4 + [16_000] * 3 + [8000] * 6
-    assert table["outcome"].tolist() == ["finalist"] * 4 + ["behind"] * 9
-    assert len(found.elimination.pairs) == 13 * 12 / 2
+    assert table["impressions"].tolist() == [5000] * 15 + [2000] * 5 + [1000] * 20
+    assert table["outcome"].tolist() == ["finalist"] * 15 + ["behind"] * 25
+    assert len(found.elimination.pairs) == 40 * 39 / 2
     assert found.winner is None
     assert found.verdict.startswith("There is no clear winner")
 

@@ -1,10 +1,9 @@
 """An experiment that drops runs as it goes, so that most impressions go to the best runs.
 
-The method is successive halving: the impressions are split into equal rounds, and after each round
-the half of the runs with less credit is dropped. The sequential test is also applied at regular
-intervals, and each such time is called a look. A run that another one significantly beats is
-dropped at once. If only one run is left, it is the winner and the experiment stops. Differences
-between two runs add up over all the rounds.
+The method is successive halving: after each fifth of the budget, the half of the runs with less
+credit is dropped. The sequential test is also applied at regular intervals, and each such time is
+called a look. A run that another one significantly beats is dropped at once. If only one run is
+left, it is the winner and the experiment stops. Differences between two runs add up throughout.
 """
 
 import math
@@ -20,9 +19,10 @@ from ltr.online.statistics.tally import Tally
 from ltr.progress import progress
 from ltr.storage import Array
 
-_LOOKS = 24
-# Halving stops here, since a page of two runs tells them apart no better than a page of four.
-_FINALISTS = 4
+_LOOKS, _LOOKS_A_ROUND = 25, 5
+# Halving stops here. Among few runs, credits are noisier and depend more on who the rivals are, so
+# in simulations, halving down to four named the best run less often.
+_FINALISTS = 15
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,8 @@ def eliminate(names: Sequence[str], visits: Visits, budget: int) -> Elimination:
 
 def _looks(runs: int, budget: int) -> Iterator[tuple[int, int]]:
     """For each look, the impressions used by then and the most runs that may go on."""
-    rounds = 1 + max(math.ceil(math.log2(runs / _FINALISTS)), 0)
     for look in range(1, _LOOKS + 1):
-        places = math.ceil(runs / 2 ** (look * rounds // _LOOKS))
+        places = math.ceil(runs / 2 ** (look // _LOOKS_A_ROUND))
         yield math.ceil(budget * look / _LOOKS), max(places, _FINALISTS)
 
 

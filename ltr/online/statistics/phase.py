@@ -30,7 +30,7 @@ class Phase:
 
     runs: each run's `credit` and its `lead` over the average run, with intervals.
     pairs: each pair once, the preferred `run` first, with corrected p-values.
-    growth: `impressions`, and the pairs `separated` by then. leads: the runs' leads by then.
+    growth: `impressions`, and the pairs `separated` by then.
     credited: the number of impressions that gave some run any credit.
     """
 
@@ -40,7 +40,6 @@ class Phase:
     runs: pd.DataFrame
     pairs: pd.DataFrame
     growth: pd.DataFrame
-    leads: pd.DataFrame
     credited: int
 
     @property
@@ -65,12 +64,11 @@ def run_phase(
     checkpoints = np.unique(
         np.ceil(np.arange(1, _CHECKPOINTS + 1) * impressions / _CHECKPOINTS)
     ).astype(int)
-    separated, leads = [], []
+    separated = []
     with progress("Crediting impressions", impressions) as advance:
         for checkpoint in checkpoints:
             advance(add_impressions(tally, credited, checkpoint))
             separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
-            leads.append(tally.totals(tally.leads))
     pairs = pair_table(np.array(names, object), tally, partial(_corrected, phases=phases))
     return Phase(
         impressions,
@@ -79,7 +77,6 @@ def run_phase(
         _run_table(names, tally, pairs),
         pairs,
         pd.DataFrame({"impressions": checkpoints, "separated": separated}),
-        pd.DataFrame(leads, pd.Index(checkpoints, name="impressions"), list(names)),
         tally.credited,
     )
 

@@ -32,7 +32,6 @@ Labels = Mapping[str, str]  # From `plot_labels`.
 
 _LISTED_PAIRS = 45
 _PALE_BLUE, _PALE_ORANGE, _FAINT = "#b3cfe6", "#fbdcb4", "#aab2bc"
-_NAMED_LINES = 5
 _OUTCOME_COLOURS = {"winner": ORANGE, "finalist": BLUE, "behind": _PALE_BLUE, "beaten": _FAINT}
 
 
@@ -121,7 +120,7 @@ def _phase_blocks(experiment: Experiment, number: int, labels: Mapping[str, str]
         text.credit_table(experiment, number),
         text.intervals(experiment) if number == 1 else text.FROM_ZERO,
         text.separation(phase),
-        *_growth_plots(phase, labels, name),
+        _growth_plot(phase, name),
     ]
     if len(phase.runs) > 2:
         blocks.append(_preference_plot(phase, labels, name))
@@ -165,34 +164,17 @@ def _preference_plot(phase: Phase, labels: Labels, name: str) -> Plot:
     return Plot(f"{name}-pairs", figure, caption)
 
 
-def _growth_plots(phase: Phase, labels: Labels, name: str) -> list[Plot]:
-    from matplotlib.ticker import EngFormatter, MaxNLocator
-
-    (separation, left), (leads, right) = new_plot(2.4), new_plot(2.4)
-    seen, runs = np.r_[0, phase.growth["impressions"]], phase.runs["run"].tolist()
-    left.plot(seen, np.r_[0, phase.growth["separated"]], color=BLUE, clip_on=False)
-    left.set(ylim=(0, len(phase.pairs)), ylabel=f"Pairs separated, of {len(phase.pairs):,}")
-    left.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-    named, others = runs[:_NAMED_LINES], runs[_NAMED_LINES:]
-    for run in others:
-        right.plot(seen, np.r_[0, phase.leads[run]], color=_FAINT, linewidth=0.5)
-    lines = [right.plot(seen, np.r_[0, phase.leads[run]], linewidth=1.4)[0] for run in named]
-    legend_below(leads, lines, [labels[run] for run in named], columns=1)
-    right.set_ylabel("Credit above average")
-    for axes in (left, right):
-        axes.set(xlabel="Impressions", xlim=(0, phase.impressions))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.grid()
-    rest = f" The other {len(others)} runs are grey." if others else ""
-    return [
-        Plot(f"{name}-separated", separation, "Pairs separated on these queries, over time."),
-        Plot(f"{name}-growth", leads, f"How each run's lead grew.{rest}"),
-    ]
+def _growth_plot(phase: Phase, name: str) -> Plot:
+    figure, axes = new_plot(2.4)
+    axes.plot(*np.vstack([[0, 0], phase.growth]).T, color=BLUE, clip_on=False)
+    axes.set(ylim=(0, len(phase.pairs)), ylabel=f"Pairs separated, of {len(phase.pairs):,}")
+    axes.set(xlabel="Impressions", xlim=(0, phase.impressions))
+    axes.locator_params(nbins=4, integer=True)
+    axes.grid()
+    return Plot(f"{name}-separated", figure, "Pairs separated on these queries, over time.")
 
 
 def _elimination_plot(found: Elimination, labels: Labels) -> Plot:
-    from matplotlib.ticker import EngFormatter
-
     figure, axes = new_plot(rows=len(found.runs))
     for outcome, runs in found.runs.groupby("outcome", sort=False):
         axes.barh(
@@ -200,7 +182,6 @@ def _elimination_plot(found: Elimination, labels: Labels) -> Plot:
         )
     label_rows(axes, [labels[run] for run in found.runs["run"]])
     axes.set_xlabel("Impressions")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     legend_below(figure)
     return Plot("adaptive", figure, "How long each run stayed in the experiment.")
 
