@@ -115,11 +115,11 @@ def test_a_trained_model_corrects_in_rank_too(trained):
     assert kana["question_id"].tolist() == kanji["question_id"].tolist()
 
 
-def test_an_abbreviation_is_expanded_although_its_pieces_are_words(workspace_of):
-    searcher = workspace_of(["マイナンバーカードの更新", "マイナの点", "図書のカード"]).searcher()
-    results = searcher.search("マイナカード")
-    assert results.corrected == "マイナンバーカード"
-    assert results.question_ids[0] == "マイナンバーカードの更新"
+def test_an_abbreviation_is_expanded_only_if_the_dictionary_lists_it(workspace_of):
+    searcher = workspace_of(["マイナンバーカードの更新", "国民健康保険", "街路灯の点検"]).searcher()
+    assert searcher.search("国保").corrected == "国民健康保険"
+    assert searcher.search("街点").corrected is None
+    assert searcher.search("マイナカード").question_ids[0] == "マイナンバーカードの更新"
 
 
 @pytest.mark.parametrize("typed", ["タブレット用", "タブレット班", "エアコン内", "アメリカ型"])

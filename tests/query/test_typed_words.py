@@ -56,7 +56,6 @@ CASES = [
     ("abbreviation", "国保", "国民健康保険をやめる", None),
     ("abbreviation", "デジカメ", "デジタルカメラの捨て方", None),
     ("abbreviation", "スマホ", "スマートフォンで見られますか", None),
-    ("abbreviation", "ダンバト", "ダンスバトルの観覧", None),
     ("abbreviation", "就活", "就職活動の服", None),
 ]
 IDS = [f"{kind} {query}" for kind, query, *_ in CASES]

@@ -122,7 +122,7 @@ class _Span:
             paths = exact
         elif not (paths and _is_known_phrase(paths[0])):
             if long_form := abbreviations.expand(vocabulary, typed):
-                return _Guess(*long_form)
+                return _Guess(long_form)
             if not (has_slips or self._is_common_word):
                 paths = self._paths(slips=True)
         if not (guesses := list(filter(_changes, paths))):

@@ -136,6 +136,11 @@ class Lattice:
             if spans.VERB_ENDING.fullmatch(self.text, token.end, ending.end)
         }
 
+    @cached_property
+    def _unconverted(self) -> float:
+        """The cost of a word that is left in kana although the rest of the text was converted."""
+        return 0.0 if re.fullmatch("[ぁ-ゖーa-z]+|[ァ-ーa-z]+", self.text) else _UNCONVERTED
+
     def _is_reading(self, kana: str, word: str) -> bool:
         return fold(kana) in map(fold, self.vocabulary.index.analyser.readings(word))
 
@@ -154,6 +159,8 @@ class Lattice:
                     # Without an ending, only the plain form is likely: する, but not しょう.
                     is_whole = cost > 0 or self._is_reading(token.surface, token.word)
                     cost += _IN_KANA if is_whole else _IN_KANA + _PARTICLE
+                if in_kana and token.end == len(self.text):
+                    cost += self._unconverted
                 # Alone, し or て is the start of a word more often than a verb.
                 if term >= 0 and (end - token.start > in_kana or token.word in stop_words):
                     yield token.start, end, term, role, Kind.TYPED, cost
@@ -199,9 +206,7 @@ class Lattice:
         are_rare = (keys == lexicon.RARE_READING) & (starts == 0)
         costs = slip_costs + _IN_KANA
         costs += _RARE_READING * are_rare * (1 + (ends == len(text)) + have_slips)
-        if not re.fullmatch("[ぁ-ゖーa-z]+", text):
-            # Whoever converts some of the text leaves the rest in kana on purpose.
-            costs += _UNCONVERTED * ((keys != lexicon.SPELLING) & ~are_unfinished)
+        costs += self._unconverted * ((keys != lexicon.SPELLING) & ~are_unfinished)
         # A word is usually finished before it is converted.
         costs += _UNFINISHED * are_unfinished * (2 if KANJI.match(text[-1]) else 1)
         in_language = lexicon.zipf_cost(lexicon.common_rank(np.minimum(terms, -2)))
