@@ -67,26 +67,7 @@ def worker_pool(
     from loky.backend import get_context
 
     variables = {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
-    pool = ProcessPoolExecutor(count, get_context("loky"), _prepare, (os.getpid(), variables))
-    with _ctrl_c_held():  # Each of these tasks starts a process, which inherits the hold.
-        for _ in range(count):
-            pool.submit(int)
-    return pool
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    if os.name != "posix":
-        yield
-        return
-    from multiprocessing import resource_tracker
-
-    resource_tracker.ensure_running()  # It would start with the first worker, and lift the hold.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    return ProcessPoolExecutor(count, get_context("loky"), _prepare, (os.getpid(), variables))
 
 
 def stop_pool(pool: Executor) -> None:

@@ -240,9 +240,9 @@ class StoredArrays(Mapping[str, Array]):
     def __init__(self, files: MappedFiles, prefix: str = "") -> None:
         self._files, self._arrays = files, Arrays()
         self._names = {
-            name.removeprefix(prefix).rpartition(".npy")[0]: name
+            name.removeprefix(prefix).removesuffix(".npy"): name
             for name in files.checksums
-            if name.startswith(prefix) and ".npy" in name
+            if name.startswith(prefix) and name.endswith(".npy")
         }
 
     def __iter__(self) -> Iterator[str]:
@@ -254,10 +254,6 @@ class StoredArrays(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
             content = self._files.read(self._names[name])
-            if self._names[name].endswith(".zst"):  # Format 2 compressed some arrays.
-                import pyarrow as pa
-
-                content = np.frombuffer(pa.input_stream(content.data, "zstd").read(), np.uint8)
             header = io.BytesIO(content[:1024].tobytes())
             npy.read_magic(header)
             with _parsing:

@@ -7,11 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ltr.jit import kernel
-from ltr.storage import Array, read_only
+from ltr.storage import Array
 
 _SIPHASH_KEY = "0123456789123456"
-_GUESSES = 3
 
 
 def hash_strings(strings: Iterable[str]) -> Array:
@@ -29,6 +27,16 @@ def lookup_table(keys: Array) -> Array:
     """A table for `look_up`: row 0 has the sorted keys, and row 1 their positions in `keys`."""
     order = np.argsort(keys, kind="stable")
     return np.stack([keys[order], order.astype(np.uint64)])
+
+
+def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
+    """Where the entries of each key start among `sorted_keys`, and how many there are."""
+    keys = np.asarray(keys, sorted_keys.dtype)
+    order, (starts, ends) = keys.argsort(), np.empty((2, len(keys)), np.int64)
+    wanted = keys[order]  # Searching in order spares the processor's cache.
+    starts[order] = sorted_keys.searchsorted(wanted)
+    ends[order] = sorted_keys.searchsorted(wanted, "right")
+    return starts, ends - starts
 
 
 def look_up(table: Array, keys: Array) -> Array:
@@ -61,36 +69,3 @@ class KeySet:
         is_new = np.zeros(len(keys), np.bool_)
         is_new[positions[counts == 0]] = True
         return is_new
-
-
-def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
-    """Where the entries of each key start among `sorted_keys`, and how many there are."""
-    return probe(read_only(sorted_keys), np.array(keys, sorted_keys.dtype))
-
-
-@kernel
-def probe(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
-    """`find`, for other kernels. Hashes are spread evenly, so a key's value tells its place."""
-    size = len(sorted_keys)
-    starts, counts = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64)
-    density = size / 256.0**sorted_keys.itemsize
-    # Each round goes through all keys, so that their waits for memory overlap.
-    for _ in range(_GUESSES if size else 0):
-        for n in range(len(keys)):
-            miss = (float(keys[n]) - float(sorted_keys[starts[n]])) * density
-            starts[n] = min(max(starts[n] + int(miss), 0), size - 1)
-    for n, key in enumerate(keys):
-        low = high = starts[n]
-        step = 1
-        while low > 0 and sorted_keys[low - 1] >= key:
-            low, step = max(low - step, 0), 2 * step
-        while high < size and sorted_keys[high] <= key:
-            high, step = min(high + step, size), 2 * step
-        end = high
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if sorted_keys[middle] < key else (low, middle)
-        while high < end and sorted_keys[high] == key:
-            high += 1
-        starts[n], counts[n] = low, high - low
-    return starts, counts

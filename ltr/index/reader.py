@@ -1,7 +1,6 @@
 """An index as one manifest describes it. Its questions are `docs`, numbered from 0."""
 
 import threading
-import weakref
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -17,7 +16,7 @@ import pyarrow.compute as pc
 
 from ltr.errors import InputError
 from ltr.index.format.forward import ForwardIndex
-from ltr.index.format.paths import IndexPaths, Manifest, lock
+from ltr.index.format.paths import IndexPaths, Manifest
 from ltr.index.format.pending import IndexArrays, strings_of
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
@@ -98,7 +97,7 @@ class Caches:
         return (self._lasting if lasting else self._own).get(name, load)
 
     def may_store(self) -> bool:
-        """False once a removal has deleted this reader's files, whose text must not come back."""
+        """False once the index has changed, since a removed question's text must not come back."""
         return self._paths.spare_manifest(self._manifest).exists()
 
     def forget_words(self, are_in_use: Callable[[Array], Array]) -> None:
@@ -112,7 +111,7 @@ class Caches:
 
 
 # After an update, the new index shares the old one's mapped files, and so its parsed segments.
-_parsed_segments = weakref.WeakValueDictionary[int, Segment]()
+_parsed_segments = WeakValueDictionary[int, Segment]()
 
 
 class _StoredArray:
@@ -164,8 +163,6 @@ class Index:
         self.folder, self.manifest, self._paths = folder, manifest, IndexPaths(folder)
         self.generation, self.settings = manifest.generation, manifest.settings
         self.columns, self.source_kind = manifest.columns, manifest.source["reading"]["kind"]
-        with suppress(OSError):  # Without the lock, the reader still keeps the files it has opened.
-            weakref.finalize(self, lock(self._paths.spare_manifest(manifest)).close)
         self.files = MappedFiles(folder, manifest.files)
 
         self._first_docs = starts_of([segment.questions for segment in manifest.segments])

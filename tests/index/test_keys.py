@@ -1,23 +1,18 @@
 import numpy as np
 import pytest
 
-from ltr.index.keys import find
+from ltr.index.keys import KeySet, find, look_up, lookup_table
 
 
-@pytest.mark.parametrize("kind", [np.uint32, np.uint64])
-@pytest.mark.parametrize("size", [0, 1, 2, 50, 5_000])
-@pytest.mark.parametrize("spread", ["even", "repeated", "crowded"])
-def test_keys_are_found_where_a_binary_search_finds_them(kind, size, spread):
-    random, largest = np.random.default_rng(size), np.iinfo(kind).max
-    stored = random.integers(0, 100 if spread == "crowded" else largest, size, kind)
-    if spread == "repeated":
-        stored = np.append(stored.repeat(random.zipf(2, size)), np.array([0, largest], kind))
-    stored.sort()
-    others = random.integers(0, largest, 100, kind)
-    keys = np.concatenate([stored, stored + 1, others, np.array([0, largest], kind)])
-
-    starts, counts = find(stored, keys[:0])
-    assert len(starts) == len(counts) == 0
-    starts, counts = find(stored, keys)
-    np.testing.assert_array_equal(starts, stored.searchsorted(keys))
-    np.testing.assert_array_equal(starts + counts, stored.searchsorted(keys, "right"))
+@pytest.mark.parametrize("size", [0, 1, 500])
+def test_keys_are_found_as_in_a_list(size):
+    random = np.random.default_rng(size)
+    stored, keys = (2**64 - 1 - random.integers(0, 300, n, np.uint64) for n in (size, 200))
+    listed, wanted, seen = stored.tolist(), keys.tolist(), KeySet()
+    places = [listed.index(key) if key in listed else -1 for key in wanted]
+    assert look_up(lookup_table(stored), keys).tolist() == places
+    assert find(np.sort(stored), keys)[1].tolist() == list(map(listed.count, wanted))
+    seen.add(stored)
+    assert seen.add(keys).tolist() == [
+        key not in listed + wanted[:n] for n, key in enumerate(wanted)
+    ]

@@ -222,15 +222,3 @@ update(root, rows_of(**{f"p{os.getpid()}": "fox"}))
         assert update_index(tmp_path / "index", remove=["q1"]).size == 9
     assert [writer.wait() for writer in writers] == [0] * 3
     assert len(found(open_index(tmp_path / "index"), "fox")) == 3
-
-
-def test_workers_are_deaf_to_ctrl_c_from_their_start(tmp_path, start):
-    write_questions(tmp_path / "data", random_questions(1))
-    process = start("""
-from ltr.parallel import stop_pool, worker_pool
-pool = worker_pool(2, processes=True)
-print(signal.SIGINT in pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result())
-print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []))
-stop_pool(pool)
-""")
-    assert process.communicate(timeout=60)[0].split() == ["True", "False"]

@@ -4,7 +4,6 @@ import sys
 import numpy as np
 import pytest
 
-from ltr.index.reader import open_index
 from ltr.index.writing.build import build_index
 from ltr.query.spelling.lexicon import Lexicon
 from ltr.text.analyser import AnalyserSettings, Jobs
@@ -187,23 +186,11 @@ def test_a_new_reader_that_gives_other_rows_undoes_no_edit(tmp_path, monkeypatch
     assert titles(build(tmp_path, rows_of(a="ant", b="bee", c="cat")))["a"] == "my ant"
 
 
-def test_a_reader_keeps_its_files_until_it_lets_go(tmp_path, monkeypatch):
-    fcntl = pytest.importorskip("fcntl")
-    flock = fcntl.flock
-
-    def as_on_nfs(file, operation):
-        if operation & fcntl.LOCK_EX and not fcntl.fcntl(file, fcntl.F_GETFL) & 3:
-            raise OSError(9, "Bad file descriptor")
-        flock(file, operation)
-
-    monkeypatch.setattr(fcntl, "flock", as_on_nfs)
-    build(tmp_path, rows_of(a="ant"))
-    reader = open_index(tmp_path / "index")
-    update(tmp_path, rows_of(b="bee"))
-    assert all((reader.folder / name).exists() for name in reader.manifest.files)
-    del reader
-    update(tmp_path, rows_of(c="cat"))
+def test_a_reader_outlasts_its_files(tmp_path):
+    reader = build(tmp_path, rows_of(a="ant"))
+    update(tmp_path, rows_of(b="ant"))
     assert len(list(tmp_path.glob("index/generations/*/df.npy"))) == 1
+    assert (found(reader, "ant"), titles(reader)) == (["a"], {"a": "ant"})
 
 
 def test_many_small_updates_are_joined_and_at_last_merged(tmp_path, monkeypatch):

@@ -1,17 +1,16 @@
-"""Where an index keeps its files, and who may change or delete them.
+"""Where an index keeps its files, and who may change them.
 
-Everything is immutable except `manifest.json`, which is replaced in one step. Each manifest has a
-spare copy. A reader locks that copy, which tells writers to keep the files that it lists.
+Everything is immutable except `manifest.json`, which is replaced in one step. A reader maps all of
+a manifest's files when it opens them, so a writer may delete them at once.
 """
 
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from ltr.errors import InputError
 from ltr.index.format.segment import SegmentFile
@@ -137,36 +136,9 @@ class IndexPaths:
         }
 
 
-def lock(path: Path, *, exclusive: bool = False) -> BinaryIO:
-    """Lock a file until it is closed or the process ends. Another lock raises `OSError`."""
-    file = path.open("r+b" if exclusive else "rb")  # NFS needs write access for an exclusive lock.
-    if sys.platform != "win32":  # Windows does not delete files that are in use anyway.
-        import fcntl
-
-        try:
-            fcntl.flock(file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except OSError:
-            file.close()
-            raise
-    return file
-
-
 def sweep(paths: IndexPaths, current: Manifest) -> None:
-    """Delete what neither the current manifest nor a running reader needs.
-
-    A reader's files are deleted too if the index has lost one of its segments, so that removed
-    text leaves the disk at once. Readers on this machine carry on, as they have mapped the files.
-    """
+    """Delete what the current manifest does not need."""
     needed = paths.entries_of(current)
-    for path in set(paths.spare.glob("*.json")) - needed:
-        try:
-            lock(path, exclusive=True).close()
-        except BlockingIOError:
-            with suppress(InputError):
-                if set((in_use := Manifest.read(path)).segments) <= set(current.segments):
-                    needed |= paths.entries_of(in_use)
-        except OSError:  # Locks do not work here, so no reader has one.
-            continue
     for folder in (paths.spare, paths.segments, paths.generations, paths.caches):
         _discard_all(set(folder.glob("*")) - needed)
 

@@ -4,7 +4,6 @@ An update leaves the merged arrays alone. It stores a list of deletions, and a s
 questions that were added recently. A reader combines the three when it first needs an array.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -67,8 +66,8 @@ class IndexArrays:
         subject = name.partition("_")[0]
         if name in _OF_QUESTIONS or name in _OF_LISTINGS:
             deleted = self._pending["deleted_docs" if name in _OF_QUESTIONS else "deleted_listings"]
-            runs = _runs_between(self._merged[name], deleted)
-            return {name: np.concatenate([*runs, *(part[name] for part in self._parts[1:])])}
+            joined = np.concatenate([part[name] for part in self._parts])
+            return {name: np.delete(joined, deleted, axis=0)}
         if name == "question_table":
             return {name: self._table(name, self._doc_numbers)}
         if name == "listing_table":
@@ -123,7 +122,7 @@ class IndexArrays:
         return _inverse(docs[docs >= 0])
 
     def _labels(self, label: str) -> Arrays:
-        codes = _runs_between(self._merged[f"{label}_codes"], self._pending["deleted_docs"])
+        codes = [np.delete(self._merged[f"{label}_codes"], self._pending["deleted_docs"])]
         first = len(strings_of(self._merged, label))
         for recent in (part[f"{label}_codes"] for part in self._parts[1:]):
             codes.append(np.where(recent < 0, -1, recent + first))
@@ -190,12 +189,6 @@ class IndexArrays:
 
 def strings_of(arrays: "NamedArrays | IndexArrays", subject: str) -> pa.Array:
     return unpack_strings(arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"])
-
-
-def _runs_between(values: Array, deleted: Array) -> list[Array]:
-    """Copying whole runs is several times quicker than a mask."""
-    cuts: Sequence[int] = deleted.tolist()
-    return [values[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(values)], strict=True)]
 
 
 def _inverse(order: Array) -> Array:

@@ -155,9 +155,6 @@ def write_spares(paths: IndexPaths, manifest: Manifest) -> None:
     for file in manifest.added_segments:
         if not is_whole(paths.spare / file.name):
             copy_file(paths.segments / file.name, paths.spare / file.name)
-    with suppress(InputError, OSError):  # Replacing a good copy would lose its readers' locks.
-        if Manifest.read(paths.spare_manifest(manifest)) == manifest:
-            return
     manifest.write(paths.spare_manifest(manifest))
 
 
