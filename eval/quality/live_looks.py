@@ -3,7 +3,7 @@
     python -m eval.quality.live_looks
 
 Simulated visitors repeat a fixed set of queries, the most popular far more often than the rest.
-Two equal models are equally good over queries at large, and each experiment draws new queries.
+Two equal models are equally good across queries, and each experiment draws new queries.
 The ordinary test, stopped at its first significant look, is shown for comparison.
 """
 

@@ -3,8 +3,8 @@
     python -m eval.quality.null_online
 
 The first rows have runs of unequal quality and clicks that ignore relevance. In the last rows the
-clicks follow relevance, but the runs are equally good over queries at large, and each experiment
-draws new queries: only the tests "at large" should then stay silent.
+clicks follow relevance, but the runs are equally good across queries, and each experiment
+draws new queries: only the tests "across queries" should then stay silent.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def false_alarms(case, world_of, design, repeats):
         "repeats": repeats,
     }
     counts = sum(map_threads(alarms, range(repeats)))
-    for scope, count in zip(("these queries", "at large"), counts, strict=True):
+    for scope, count in zip(("these queries", "across queries"), counts, strict=True):
         low, high = binomtest(count, repeats).proportion_ci()
         row[scope] = f"{count / repeats:.1%} ({low:.1%}–{high:.1%})"
     return row
