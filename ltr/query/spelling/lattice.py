@@ -186,7 +186,8 @@ class Lattice:
             # Such as どの, しかし and the 来ている of 増えて来ている.
             if not token.word and not re.fullmatch("[ぁ-ー]", token.surface):
                 for end, cost in self.ends_of(token).items():
-                    yield token.start, end, -1, VERB, Kind.OUTSIDE, _FUNCTION_WORD + cost
+                    cost += _FUNCTION_WORD + self._unconverted * (token.end == len(self.text))
+                    yield token.start, end, -1, VERB, Kind.OUTSIDE, cost
         for start, end in combinations(range(1, len(self.text) + 1), 2):
             if spans.ENDING.fullmatch(self.text, start, end):
                 yield start, end, -1, PARTICLE, Kind.OUTSIDE, _PARTICLE + (end - start - 1)
