@@ -136,8 +136,9 @@ def search(options):
             searches = {"ltr": fetcher(server.url), PLAIN: fetcher(without.url), "peer": fetch}
             compare("Over HTTP", searches, queries)
             parent = psutil.Process(server.process.pid)
-            held = sum(p.memory_info().rss for p in [parent, *parent.children(recursive=True)])
-            print(f"The server's processes hold {held / 1e6:.0f} MB (the sum of their RSS)")
+            held = [p.memory_full_info() for p in [parent, *parent.children(recursive=True)]]
+            for kind in ("pss", "rss"):  # RSS counts a shared page once for each process.
+                print(f"The server's {kind}: {sum(getattr(m, kind) for m in held) / 1e6:.0f} MB")
 
         def command(*words):
             return lambda text: subprocess.run(

@@ -103,7 +103,7 @@ class Embeddings:
                     ):
                         is_estimated, pace = True, (time.monotonic() - started) / done
                         log.info(
-                            "Encoding %s questions takes about %.0f more minutes. If it is "
+                            "Encoding %s questions takes about %.0f min more. If it is "
                             "stopped, the same command carries on from there.",
                             *(f"{len(missing):,}", max(pace * (len(parts) - done) / 60, 1)),
                         )
