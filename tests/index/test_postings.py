@@ -56,7 +56,6 @@ def test_scores_follow_the_text_with_updates_pending(tmp_path, monkeypatch, coun
             assert docs.tolist() == ranked[is_open[ranked]][:k].tolist()
         holders = np.flatnonzero(bm25f(rows, words[:1]))
         assert docs_with(index, query[1][0]).tolist() == holders.tolist()
-        assert docs_with(index, query[1][0], 4).tolist() == holders[:4].tolist()
 
 
 def test_a_query_may_have_more_terms_than_the_index_has_questions(tmp_path):

@@ -87,34 +87,13 @@ class Manifest:
 _WRITER_LOCK, _SECONDS_IN_SILENCE = "writer.lock", 2
 
 
-@dataclass(frozen=True)
 class IndexPaths:
-    folder: Path
-
-    @cached_property
-    def manifest(self) -> Path:
-        return self.folder / "manifest.json"
-
-    @cached_property
-    def segments(self) -> Path:
-        return self.folder / "segments"
-
-    @cached_property
-    def generations(self) -> Path:
-        return self.folder / "generations"
-
-    @cached_property
-    def spare(self) -> Path:
-        """A second copy of what the data files cannot restore: manifests and added questions."""
-        return self.folder / "spare"
-
-    @cached_property
-    def caches(self) -> Path:
-        return self.folder / "derived"
-
-    @cached_property
-    def dictionaries(self) -> Path:
-        return self.folder / "dictionaries"
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, folder / "manifest.json"
+        self.segments, self.generations = folder / "segments", folder / "generations"
+        self.caches, self.dictionaries = folder / "derived", folder / "dictionaries"
+        # A second copy of what the data files cannot restore: the manifest and added questions.
+        self.spare = folder / "spare"
 
     def spare_manifest(self, manifest: Manifest) -> Path:
         return self.spare / f"{manifest.state}.json"

@@ -149,16 +149,15 @@ def _tables(index: Index, scoring: Scoring, k1: float, b: float) -> Bm25Tables:
     return tables
 
 
-def docs_with(index: Index, term: int, most: int | None = None) -> Array:
-    """The docs that hold `term` as a word, in rising order. With `most`, only the first so many."""
-    found, departed = [np.empty(0, np.int32)], index.stored_size - index.size
+def docs_with(index: Index, term: int) -> Array:
+    """The docs that hold `term` as a word, in rising order."""
+    found = [np.empty(0, np.int32)]
     for lists in index.posting_lists if term >= 0 else ():
         if (own := lists.own_terms[term]) >= 0:
             postings = lists.postings[lists.starts[own] : lists.starts[own + 1]]
-            postings = postings[: None if most is None else most + departed]
-            docs = lists.docs.take(postings >> lists.count_bits, mode="clip")
-            found.append(docs[docs >= 0] if departed else docs)
-    return np.concatenate(found)[:most]
+            docs = lists.docs.take(postings >> lists.count_bits)
+            found.append(docs[docs >= 0])
+    return np.concatenate(found)
 
 
 def score(
