@@ -147,14 +147,14 @@ def listening():
 def check_accessibility():
     """Fails on whatever axe-core finds in an element of a page, in light or in dark."""
     script = (files(pytest.importorskip("axe_playwright_python")) / "axe.min.js").read_text("utf-8")
-    run = """async (part) => (await axe.run(part, {resultTypes: ["violations"]})).violations
+    run = """async ([part, options]) => (await axe.run(part, options)).violations
         .map(({id, nodes}) => [id, nodes[0].html, nodes[0].failureSummary])"""
 
     def check(page, part="html"):
         if not page.evaluate("'axe' in window"):
             page.evaluate(script)
-        for scheme in ("dark", "light"):
+        for scheme, options in {"dark": {"runOnly": ["cat.color"]}, "light": {}}.items():
             page.emulate_media(color_scheme=scheme)
-            assert page.evaluate(run, part) == [], scheme
+            assert page.evaluate(run, [part, options]) == [], scheme
 
     return check

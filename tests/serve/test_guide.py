@@ -15,6 +15,7 @@ import pytest
 
 from eval.speed.served import Served, wait_for
 from ltr.online.live import read_impressions
+from ltr.serve.app import create_app
 from ltr.serve.settings import read_settings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -66,7 +67,7 @@ def test_the_nightly_job_the_chores_and_a_restore(folder, cli):
     (folder / "synonyms.txt").write_text("粗大ごみ,大型ごみ\n", "utf-8")
     make_token, serve, *put, duplicates = blocks("sh")[-2].splitlines()
     subprocess.run(make_token.replace("openssl", program("openssl")), shell=True, check=True)
-    with Served(*serve.split()[2:]) as server:
+    with Served(*serve.split()[2:], "--workers", 0) as server:
         put = "\n".join(put).replace("curl", f"{program('curl')} -fsS --noproxy '*'")
         subprocess.run(put.replace(":8000", f":{server.port}"), shell=True, check=True)
         run(duplicates)
@@ -85,7 +86,7 @@ def test_the_nightly_job_the_chores_and_a_restore(folder, cli):
     assert "必要です。" in cli("search", "犬の登録", "--json").out
 
 
-def test_nginx_passes_on_the_page_the_widget_and_clicks(folder, faq):
+def test_nginx_passes_on_the_page_the_widget_and_clicks(folder, faq, listening):
     nginx, settings = program("nginx"), read_settings(folder / "site.toml")
     request = "req -x509 -newkey rsa:2048 -nodes -keyout privkey.pem -out fullchain.pem -subj /CN=x"
     subprocess.run([program("openssl"), *request.split()], check=True, capture_output=True)
@@ -102,9 +103,9 @@ def test_nginx_passes_on_the_page_the_widget_and_clicks(folder, faq):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with Served("--workspace", faq.path, "--log", "log.sqlite") as server, visitor:
+    with listening(create_app(faq, log="log.sqlite")) as address, visitor:
         site = blocks("nginx")[0].replace("443", f"127.0.0.1:{port}")
-        site = site.replace(":8000", f":{server.port}")
+        site = site.replace("http://127.0.0.1:8000", address)
         site = re.sub(r"/etc/letsencrypt/\S*/", f"{folder}/", site)
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         scratch = "".join(f"{kind}_temp_path {folder}/tmp;" for kind in kinds)

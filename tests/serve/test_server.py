@@ -47,7 +47,7 @@ def test_no_acknowledged_click_is_lost_to_a_kill(workspace, queries):
                 if len(acknowledged) > 200:
                     enough.set()
 
-    options = "--workspace", workspace.path, "--model", "bm25"
+    options = "--workspace", workspace.path, "--model", "bm25", "--workers", 0
     with Served(*options) as server, ThreadPoolExecutor(4) as visitors:
         waiting = server.search("犬")
         visits = visitors.map(visit, range(4))
@@ -74,7 +74,10 @@ def test_from_bm25_to_a_model_of_its_own_clicks_without_a_restart(workspace, que
         while not stop.wait(0.05):
             assert server.search("犬", log=False)["results"]
 
-    with Served("--workspace", workspace.path) as server, ThreadPoolExecutor(1) as visitor:
+    with (
+        Served("--workspace", workspace.path, "--workers", 0) as server,
+        ThreadPoolExecutor(1) as visitor,
+    ):
         assert server.health()["models"] == {"bm25": ""}
         for text in queries:
             page = server.search(text)
@@ -96,7 +99,7 @@ def test_from_bm25_to_a_model_of_its_own_clicks_without_a_restart(workspace, que
 
 def test_nothing_about_a_visitor_is_stored_or_printed(workspace):
     headers = {"user-agent": "Agent/Telltale", "cookie": "id=Telltale", "referer": "/Telltale"}
-    with Served("--workspace", workspace.path, "--model", "bm25") as server:
+    with Served("--workspace", workspace.path, "--model", "bm25", "--workers", 0) as server:
         started = len(server.output)
         with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as visitor:
             assert visitor.get("/?q=犬").is_success
