@@ -2,9 +2,9 @@
 
     python -m eval.speed.indexing DATA/chiebukuro-text/questions.jsonl.gz
 
-The posts are real and each is used once, because `ltr` remembers phrases and repeated text would
-flatter it. They are indexed as a plain table, and in OpenLiveQ's shape, where each also has a title
-and a snippet that are excerpts of it. Lucene is Debian's liblucene8-java, and needs a JDK.
+The posts are real and each is used once. They are indexed as a plain table, and in OpenLiveQ's
+shape, where each also has a title and a snippet that are excerpts of it. Lucene is Debian's
+liblucene8-java, and needs a JDK.
 """
 
 import argparse

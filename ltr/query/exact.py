@@ -42,8 +42,8 @@ def with_synonyms(vocabulary: Vocabulary, query: Query, synonyms: Synonyms) -> Q
         exact += [Exact(own, found)] if found else []
     weights = {word: weight for word, weight in weights.items() if word not in query.words}
     words = [*query.words, *weights]
-    terms = np.array(vocabulary.term_ids(words), np.int32)
-    return replace(query, words=words, terms=terms, synonyms=weights, exact=exact)
+    ids = np.array(vocabulary.term_ids(words), np.int32)
+    return replace(query, words=words, terms=ids, synonyms=weights, exact=exact)
 
 
 def exact_numbers(vocabulary: Vocabulary, query: Query) -> list[Exact]:

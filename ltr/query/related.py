@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.scoring.search import smooth_idf
 from ltr.query.vocabulary import Vocabulary
-from ltr.storage import Array
 from ltr.text.analyser import Token
 from ltr.text.cleaning import clean
 from ltr.text.synonyms import Synonyms
@@ -26,13 +23,8 @@ _LONGEST_WORD = 40
 # A word that is in this many questions fills any page by itself.
 _PLENTY = 1_000
 _MOST_LONGER_WORDS = 100
+_Offer = tuple[str, float, int]  # A term, its share, and the df of the word that it stands in for.
 _IS_KATAKANA = re.compile("[ァ-ー]+").fullmatch
-
-
-class _Offer(NamedTuple):
-    term: str
-    share: float
-    word_df: int  # That of the word which the term stands in for.
 
 
 def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> dict[str, float]:
@@ -40,16 +32,11 @@ def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> di
 
     A weight is lowered for a term that is rarer than the word, so that it always counts for less.
     """
-    offers = [offer for offer in _offers(vocabulary, text, words) if offer.term not in words]
-    dfs = _dfs(vocabulary, [offer.term for offer in offers])
-    offers = [offer for offer in offers if dfs[offer.term]]
-    if not offers:
-        return {}
-    both = np.array([(offer.word_df, dfs[offer.term]) for offer in offers])
-    word_idfs, term_idfs = smooth_idf(both, vocabulary.index.size).T
-    related: dict[str, float] = {}
-    for offer, limit in zip(offers, np.minimum(word_idfs / term_idfs, 1).tolist(), strict=True):
-        related[offer.term] = min(offer.share * limit, related.get(offer.term, 1))
+    offers = [offer for offer in _offers(vocabulary, text, words) if offer[0] not in words]
+    dfs, related = _dfs(vocabulary, [term for term, _, _ in offers]), dict[str, float]()
+    for term, share, word_df in (offer for offer in offers if dfs[offer[0]]):
+        word_idf, term_idf = smooth_idf(np.array([word_df, dfs[term]]), vocabulary.index.size)
+        related[term] = min(share * min(float(word_idf / term_idf), 1), related.get(term, 1))
     return related
 
 
@@ -80,16 +67,16 @@ def _offers(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> Iterator
     for word, alike in spellings.items():
         df = max(dfs[term] for term in alike)
         if word in words:
-            yield from (_Offer(term, _OPPOSITE, df) for term in analyser.opposites(word))
+            yield from ((term, _OPPOSITE, df) for term in analyser.opposites(word))
         if len(word) == 1 and dfs[word] and word not in typed:
             continue  # It is mostly a suffix, such as the 書 of 納付書, and 図書 is no match.
-        yield from (_Offer(term, _OTHER_SPELLING, df) for term in alike if dfs[term])
+        yield from ((term, _OTHER_SPELLING, df) for term in alike if dfs[term])
         if is_short and df < _PLENTY:
             longer = analyser.completions(word) if word in typed or not dfs[word] else []
             for spelling in dict.fromkeys(map(spelling_of, alike)):
                 longer += longer_words(index, spelling)
             share = _INSIDE if df else _INSIDE_IF_ABSENT
-            yield from (_Offer(term, share, df) for term in longer if term not in alike)
+            yield from ((term, share, df) for term in longer if term not in alike)
 
 
 def _dfs(vocabulary: Vocabulary, words: list[str]) -> dict[str, int]:
@@ -102,16 +89,13 @@ def longer_words(index: Index, word: str) -> list[str]:
     if not len(keys) or keys.min() < 0 or word.isdigit():
         return []
     holders, starts = index.key_holders
-    lists = sorted((holders[starts[key] : starts[key + 1]] for key in keys), key=len)
-    candidates: Array = reduce(lambda some, others: some[_among(some, others)], lists)
+    candidates, *lists = sorted((holders[starts[key] : starts[key + 1]] for key in keys), key=len)
+    for others in lists:
+        nearest = others.take(others.searchsorted(candidates), mode="clip")
+        candidates = candidates[nearest == candidates]
     # Commoner terms have smaller ids.
     terms = index.terms(candidates[: 2 * _MOST_LONGER_WORDS])
     return [term for term in terms if _holds(spelling_of(term), word)][:_MOST_LONGER_WORDS]
-
-
-def _among(values: Array, ordered: Array) -> Array:
-    found: Array = ordered.take(np.searchsorted(ordered, values), mode="clip") == values
-    return found
 
 
 def _holds(longer: str, word: str) -> bool:

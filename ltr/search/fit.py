@@ -51,14 +51,10 @@ class Fit:
     @property
     def missing_words(self) -> list[str]:
         """The nouns that no question holds, as typed. Those that touch are one word to a reader."""
-        spans: list[list[int]] = []
-        for token in sorted(t for t in self._nouns if not self._stand_ins[t.word]):
-            if spans and token.start <= spans[-1][1]:
-                spans[-1][1] = max(spans[-1][1], token.end)
-            else:
-                spans.append([token.start, token.end])
-        words = dict.fromkeys(self.query.text[start:end] for start, end in spans)
-        return list(words)[:_MOST_MISSING_WORDS]
+        missing = (token for token in self._nouns if not self._stand_ins[token.word])
+        places = {place for token in missing for place in range(token.start, token.end)}
+        letters = (c if at in places else " " for at, c in enumerate(self.query.text))
+        return list(dict.fromkeys("".join(letters).split()))[:_MOST_MISSING_WORDS]
 
     def evidence(self) -> tuple[str, dict[str, float]]:
         """What the model has to judge by (words, vectors or encoder), and the figures."""

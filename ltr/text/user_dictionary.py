@@ -7,20 +7,18 @@ import re
 import tempfile
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
 from sudachipy import Config, Dictionary, SplitMode, Tokenizer
 from sudachipy.errors import SudachiError
 from sudachipy.sudachipy import build_user_dic
 
 from ltr.errors import InputError
 from ltr.progress import log
+from ltr.storage import Arrays, cached_arrays
 from ltr.text.analyser import dictionary_version
 from ltr.text.cleaning import clean
 from ltr.text.word_lists import read_word_lists
-
-if TYPE_CHECKING:  # Without a user dictionary, a worker starts sooner for not importing NumPy.
-    from ltr.storage import Arrays
 
 _SUDACHI_COLUMNS = 18
 _IS_KANA = re.compile("[ぁ-ヿｦ-ﾟ ]+").fullmatch
@@ -73,26 +71,14 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
     return entries.getvalue()
 
 
-def _column_names(row: list[str]) -> list[str]:
-    return [cell.replace("_", "").lower() for cell in row]
-
-
 def _is_header(row: list[str]) -> bool:
-    return {"indexform", "leftid"} <= set(_column_names(row))
-
-
-def _tables(entries: str) -> tuple[list[list[str]], list[list[str]]]:
-    """The rows in Sudachi's older format, and those in its current one with their header."""
-    rows = list(csv.reader(io.StringIO(entries)))
-    header = next((number for number, row in enumerate(rows) if _is_header(row)), len(rows))
-    return rows[:header], rows[header:]
+    return {"indexform", "leftid"} <= {cell.replace("_", "").lower() for cell in row}
 
 
 def open_dictionary(config: Config, entries: str | None, cache: Path | None) -> Dictionary:
     """The system dictionary with `entries`. Compiling takes seconds, so `cache` keeps it."""
     if not entries:
         return Dictionary(config=config)
-    from ltr.storage import cached_arrays
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         # Sudachi maps the file into memory, so it gets a copy that nobody else can overwrite.
@@ -116,7 +102,10 @@ def _cost(word: str, tokenizer: Tokenizer) -> int:
 
 def _sources(entries: str) -> list[bytes]:
     """The CSV files from which Sudachi compiles the entries."""
-    older, current = _tables(entries)
+    # The rows in Sudachi's older format come first, and then the current one with its header.
+    every = list(csv.reader(io.StringIO(entries)))
+    header = next((number for number, row in enumerate(every) if _is_header(row)), len(every))
+    older, current = every[:header], every[header:]
     tokenizer = Dictionary().tokenizer(SplitMode.A)
     for row in older:
         if row[1:4] == [_CONNECTION, _CONNECTION, _COST_TO_CHOOSE]:
@@ -131,7 +120,7 @@ def _sources(entries: str) -> list[bytes]:
     return sources
 
 
-def _compile(entries: str, path: Path) -> "Arrays":
+def _compile(entries: str, path: Path) -> Arrays:
     system = files("sudachidict_core") / "resources" / "system.dic"
     log.info("Compiling the user dictionary.")
     try:
@@ -141,6 +130,4 @@ def _compile(entries: str, path: Path) -> "Arrays":
         raise InputError(
             f"Sudachi refuses the user dictionary (entry {cause}); mend that entry"
         ) from error
-    import numpy as np
-
     return {"dictionary": np.fromfile(path, np.uint8)}

@@ -144,11 +144,11 @@ class UnitReader:
             ):
                 word = ""
             # The parts of a ligature may have no characters of their own.
-            span = (part.begin() - origin, part.end() - origin) if surface else (0, size)
+            start, end = (part.begin() - origin, part.end() - origin) if surface else (0, size)
             reading, is_noun = part.reading_form() or surface, major == "名詞"
-            tokens += self._divided(Token(*span, surface, word, reading, is_noun))
+            tokens += self._divided(Token(start, end, surface, word, reading, is_noun))
             if surface != form and is_noun and (spelling := _hidden_spelling(surface, form)):
-                hidden.append(_spelling_token(*span, spelling))
+                hidden.append(_spelling_token(start, end, spelling))
         is_split = len(tokens) > 1 and any(token.word for token in tokens)
         return _unit(role, (*tokens, *hidden), whole if is_split else "")
 
@@ -231,13 +231,11 @@ class UnitReader:
                 token = _spelling_token(start, start + len(noun), noun)
                 units[position] = _unit(unit.role, (*unit.tokens, token), unit.compound)
         for first, last in grammar.quantities(roles):
-            near = [units[at].tokens for at in range(first, min(last + 2, len(units)))]
-            words = [[token.word for token in tokens if token.word] for tokens in near]
-            left, right, after = words[0], words[last - first], words[last - first + 1 :]
+            near = (units[at].tokens for at in range(first, min(last + 2, len(units))))
+            found = [[token.word for token in some if token.word] for some in near] + [[]]
+            left, right, after = found[0], found[last - first], "".join(found[last - first + 1])
             if len(left) == 1 and right:
-                new = grammar.standard_quantity(
-                    left[0], right[0], "".join(after[0]) if after else ""
-                )
+                new = grammar.standard_quantity(left[0], right[0], after)
                 for at, standard in zip((first, last), new, strict=True):
                     units[at] = _with_first_word(units[at], standard)
 
