@@ -20,6 +20,17 @@ pytest.importorskip("sentence_transformers", reason="no semantic extra")
 TOPICS, SIZE = 12, 360
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """PyTorch's threads spin while they wait for each other: for minutes, on a busy machine."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     import torch
