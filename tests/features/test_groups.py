@@ -67,7 +67,7 @@ def test_views_equal_a_plain_bm25f_over_their_keys(setting):
                     boost * words.count(word) / (0.2 + 0.8 * len(words) / mean)
                     for boost, words, mean in zip((2.3, 1, 1), fields, mean_lengths, strict=True)
                 )
-                score += sqrt(count) * idf(index, index.term_ids([word]))[0] * tf / (2.2 + tf)
+                score += sqrt(count) * idf(index, index.term_ids([word]))[0] * tf / (2.5 + tf)
             expected.append(score)
         np.testing.assert_allclose(
             table["word_bm25f"][pairs], np.array(expected) / max(expected), 1e-4

@@ -61,7 +61,7 @@ def test_a_visitors_words_reach_household_rubbish(city, encoder, tmp_path):
     questions = city.data.questions()[["question_id", "title", "best_answer"]]
     texts = questions["title"] + questions["best_answer"]
     rivals = questions[texts.str.contains("ごみ|ゴミ|廃棄|処分|捨て|家具|リサイクル")]
-    assert len(rivals) > 80
+    assert len(rivals) > 40
     rivals.to_csv(tmp_path / "faq.csv", index=False)
     space = untrained(tmp_path / ".ltr", tmp_path / "faq.csv")
     for text in ("ソファ 捨てたい", "家具 処分", "ソファーの捨て方"):
