@@ -25,9 +25,9 @@ DATED = (PERIOD, PUBLISHED_FROM, PUBLISHED_UNTIL)
 
 # Such a cell raises the question of what its column means.
 SUGGESTIVE_CELL = (
-    "公開|[非未不](?:掲載|表示)|掲載(?:中|前|終了|停止|不可|しない)|表示しない|下書|ドラフト|草稿|承認|却下|差し?戻|保留"
-    "|作成中|編集中|確認中|準備中|レビュー[中待]|削除|廃止|停止|終了$|無効|アーカイブ|ゴミ箱|期限切れ|旧版|限定$|のみ$"
-    "|[社庁][内外]|内部(?:用|向|資料|$)|(?:職員|会員|管理者|関係者|スタッフ)(?:向|[専]?用|$)|部外秘|機密|スパム|通報"
+    "(?:^|[^報])公開|[非未不](?:掲載|表示)|掲載(?:中|前|終了|停止|不可|しない)|表示しない|下書|ドラフト|草稿|承認|却下|差し?戻|保留"
+    "|作成中|編集中|確認中|準備中|レビュー[中待]|削除|廃止|停止|終了$|無効|アーカイブ|ゴミ箱|期限切れ|旧版|限定$"
+    "|[社庁][内外]|内部(?:用|向|資料|$)|(?:職員|会員|管理者|関係者|スタッフ)(?:向|専?用|のみ|$)|部外秘|機密|スパム|通報"
     r"|\b(?:(?:un)?publish(?:ed)?|public|draft|private|hidden|archived?|deleted|removed|trash|spam"
     r"|internal|disabled|inactive|unlisted|scheduled|pending|expired|rejected|flagged|obsolete"
     r"|deprecated|confidential|staff|only|(?:un)?approved|review)\b"
@@ -35,7 +35,7 @@ SUGGESTIVE_CELL = (
 LONGEST_MARK = 30
 
 _YES = re.compile(
-    "する|可|有効|on|ok|active|enabled|show|visible|live|public|publish(?:ed)?|approved|承認済み?"
+    "[●◎✔☑]|する|可|有効|on|ok|active|enabled|show|visible|live|public|publish(?:ed)?|approved|承認済み?"
     "|一般|外部|全体|(?:一般|全体|外部)?(?:公開|掲載|表示)(?:中|済み?|する|可)?"
 )
 _NO = re.compile("|-|なし|null|しない|不可|否|off|ng|[✕✗x]|非公開|下書き")

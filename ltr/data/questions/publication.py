@@ -41,24 +41,39 @@ _PUBLIC = ["公開", "published", *values.STATUSES]
 _NOT_PUBLIC = ["非公開", "下書き", "draft", "private"]
 _FLAG_NAMES = dict.fromkeys(("公開", "published"), marks.YES) | dict.fromkeys(_NOT_PUBLIC, marks.NO)
 _DRAFT_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
-# Departments and languages are certain to be no marks. Each name has the form of its values.
+# Departments, languages and slugs are no marks. Each name has the form of its values.
 _ORDINARY = {
-    "(?:担当|所管)(?:課|係|部署?)|部署": r".+[課係部室局]",
-    "lang(?:uage)?|locale": "ja.*|en.*",
+    "(?:担当|所管)(?:課|係|部署?)?名?|部署名?|お?問い?合わ?せ先": (
+        ".+(?:[課係部室局所館]|センター|委員会)"
+    ),
+    "lang(?:uage)?|locale|言語": "(?:ja|en)(?:[-_]..)?|japanese|english|日本語|英語",
+    "slug": "[a-z0-9%]+(?:[-_][a-z0-9%]+)*",
 }
 
-_DEADLINE_NAME = "期限|期日|終了|締め?切|失効|expir|deadline|until|valid(?:to|thr)|enddate"
+_DEADLINE_NAME = "期限|期日|終了|締め?切|失効|expir|deadline|until|valid(?:to|thr)|end(?:date|at)"
 _STATUS_NAME = (
-    "ステータス|状態|状況|公開|掲載|表示(?!順|回数|名)|承認|審査|下書|削除|廃止|[有無]効|フラグ|対象|権限|限定|機密"
-    "|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|status|state(?!ment)|publi[sc]|private|draft|hid[de]|visib|delet"
-    "|remov|archiv|approv|moderat|active|[ns]abled|audience|internal|permission|access(?!count)"
-    "|開始日|validfrom|segment|restrict|protected|confidential|spam|fla?g"
+    "ステータス|状態|状況|進捗|公開|開示|掲載|配信|表示(?!順|回数|名)|承認|審査|下書|削除|取消|廃止|[有無]効|フラグ"
+    "|対象(?!製品|商品|機種)|範囲|権限|限定|[機秘]密|パスワード|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|開始日|期間$"
+    "|status|state(?!ment)|workflow|publi[sc]|private|draft|hid[de]|visib|delet|^del$|remov|trash"
+    "|archiv|approv|moderat|active|[ns]abled|^valid|audience|scope|roles?$|internal|permission"
+    "|access(?!count)|segment|restrict|protected|password|confidential|spam|fla?g"
 )
-# A category such as 退会・削除 is ordinary, so fewer cells raise the question in a used column.
+# In an unused column, these short cells raise the question too: a no, unfinished work, the staff.
+_SUGGESTIVE_UNUSED = (
+    f"{marks.SUGGESTIVE_CELL}|^(?:[×✕✗△]|ng|wip|未|否|不可|不要|ボツ|没|テスト|社員)$"
+    "|作業中|対応中|未(?:着手|確認|完)|要修正|取り?[下消]|オペレータ|イントラ|[者員店様]のみ"
+)
+# So does a remark of any length that forbids something.
+_FORBIDDING = (
+    "(?i)(?:公開|掲載|表示|使用)[はを]?(?:しな|せず|不可|禁止|ng|ＮＧ)|載せな|[非未]公開|[社部]外秘"
+    "|(?:do not|don't) (?:publish|post|show|use)"
+)
+# A category such as 退会・削除 is ordinary, so in a used column only these whole words do.
 _SUGGESTIVE_IN_USE = (
-    "^(?:draft|private|internal)$"
-    "|(?:^|[>,、|] ?)(?:[非未]公開|下書き|[社庁]内(?:用|向け|限定|のみ))(?:$| ?[>,、|])"
+    r"^(?:private|ゴミ箱)$|(?:^|\PL)(?:[非未]公開|非表示|非掲載|下書き|アーカイブ|削除(?:予定|済み?)|drafts?|internal"
+    r"|archived|[社庁]内(?:用|向け|限定|のみ|faq)?|職員(?:専?用|向け))(?:$|\PL)"
 )
+_DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
 _MOST_VALUES = 30  # More than the certain ones, and enough to show.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
 _PROSE = ("question_id", "title", "body", "best_answer", "answers")  # These hold no marks.
@@ -83,8 +98,11 @@ class Column:
                 self.counts[text] += count
         short = distinct.filter(pc.less_equal(pc.utf8_length(distinct), marks.LONGEST_MARK))
         spelt = pc.utf8_lower(pc.utf8_normalize(short, "NFKC"))
-        pattern = _SUGGESTIVE_IN_USE if self.is_used else marks.SUGGESTIVE_CELL
+        pattern = _SUGGESTIVE_IN_USE if self.is_used else _SUGGESTIVE_UNUSED
         hints = short.filter(pc.match_substring_regex(spelt, pattern))
+        if not self.is_used:
+            remarks = distinct.filter(pc.match_substring_regex(distinct, _FORBIDDING))
+            hints = pa.concat_arrays([hints, remarks, short.filter(_is_coming_day(spelt))])
         self.hints |= dict.fromkeys(hints[: max(0, 3 - len(self.hints))].to_pylist())
         self.rows += len(texts)
 
@@ -97,8 +115,9 @@ class Column:
         forms = [
             form for name, form in _ORDINARY.items() if re.fullmatch(name, bare_name(self.name))
         ]
-        words = self.words | set(map(spelling, self.hints))
-        return any(all(re.fullmatch(form, word) for word in words) for form in forms)
+        words = self.words - {""} | set(map(spelling, self.hints))
+        is_sparse = self.is_flag and "" in self.words  # The blank may be the mark.
+        return not is_sparse and any(all(re.fullmatch(f, word) for word in words) for f in forms)
 
     @property
     def is_flag(self) -> bool:
@@ -110,6 +129,13 @@ class Column:
         """Whether its name or a cell suggests a status, a deletion, an audience or a deadline."""
         key = re.sub(".*(?:url|リンク先?)$", "", name_key(self.name))  # 公開URL is an address.
         return bool(self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", key))
+
+
+def _is_coming_day(texts: Any) -> Array:
+    """A date after next month is no record of the past, and may start or end a period."""
+    days, now = pc.extract_regex(texts, _DAY).flatten(), values.now()
+    years, months = (part.fill_null("0").cast(pa.int64()).to_numpy() for part in days)
+    return np.asarray(12 * years + months > 12 * now.year + now.month + 1)
 
 
 class Publication:
@@ -189,6 +215,7 @@ class Publication:
         is_flag = column.is_flag and not is_varied
         is_yes_or_no = None not in map(yes_or_no, words) and words != {""}
         is_switch = is_yes_or_no and (len(words) > 1 or self._is_new_value(column))
+        is_worded = any(map(marks.is_suggestive, words))  # 公開 under 非公開 is no plain yes.
         own = {"", *values.STATUSES, *self._memory.get("statuses", ())}
         if marks.is_period(name) and not (key == "publishedat" and words == {""}):
             self.marks[name] = Mark(marks.PERIOD)
@@ -196,7 +223,7 @@ class Publication:
             return  # A community's statuses say how far a thread has got, and withhold nothing.
         elif is_status and words <= {*_PUBLIC, *_NOT_PUBLIC}:
             self.marks[name] = Mark(marks.ONLY, _PUBLIC)
-        elif key in _FLAG_NAMES and is_yes_or_no and not (key != "公開" and column.hints):
+        elif key in _FLAG_NAMES and is_yes_or_no and not (key != "公開" and is_worded):
             self.marks[name] = Mark(_FLAG_NAMES[key])
         elif self._layout.renamed.get(THE_REST) == IGNORE:
             if is_status:  # Nobody means to publish these.
