@@ -147,8 +147,40 @@ def test_no_flag_column_is_passed_over(seed):
 @pytest.mark.parametrize(
     ("column", "cells"),
     [
+        ("HP", "○ ○ △ ×"),
+        ("チェック", "済 再 済 未"),
+        ("メモ", "改定 追加 改定 作業中"),
+        ("備考", "改定 追加 改定 " + "法務の確認が終わるまで、" * 3 + "公開しないでください"),
+        ("解禁", "2020/1/1 2020/1/2 2020/1/3 2098/1/1"),
+        ("role", "guest member guest admin"),
+        ("カテゴリ", "税 ごみ 年金 【社内】手順"),
+        ("タグ", "税 ごみ 年金 #draft"),
+    ],
+)
+def test_a_mark_among_more_than_two_values_raises_the_question(read, column, cells):
+    rows = ([f"問{n}", "答", cell] for n, cell in enumerate(cells.split()))
+    with pytest.raises(InputError, match=f"column {column} .* may mark rows"):
+        read(["質問", "回答", column], *rows)
+
+
+def test_the_rows_that_are_published_are_those_that_were_surveyed(write, monkeypatch):
+    monkeypatch.setattr("ltr.data.tables.source.BLOCK_BYTES", 64)
+    monkeypatch.setattr("ltr.data.questions.table._SPOOL_BYTES", 64)
+    table = QuestionTable(write("faq.csv", "質問\n" + "".join(f"問{n}\n" for n in range(99))))
+    table.publication.check()
+    write("faq.csv", "質問,公開\n下書き,×\n")
+    assert pd.concat(table.batches())["title"].tolist() == [f"問{n}" for n in range(99)]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
         ("担当課", "総務課 職員課 情報公開室 市民課"),
         ("担当課", "総務課 市民課 総務課 市民課"),
+        ("担当課名", "総務課 保健センター 総務課 総務課"),
+        ("根拠", "情報公開条例 地方税法 戸籍法 戸籍法"),
+        ("受付時間", "平日のみ 終日 午前 終日"),
+        ("確認日", "2020/1/1 2020/1/2 2020/1/3 2020/1/3"),
         ("電話番号", "1111 2222 3333 1111"),
         ("公開URL", "/1 /2 /3 /4"),
         ("表示順", "1 2 3 4"),

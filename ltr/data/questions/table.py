@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import pickle
 import re
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from unicodedata import normalize
 
 import numpy as np
@@ -43,7 +46,7 @@ from ltr.progress import log
 DERIVED_ID = "q[0-9a-f]{16}"
 WORDING = ("title", "body")
 _CONTENT = (*WORDING, "best_answer", "category")
-_BATCHES_KEPT = 4  # A table is read twice, unless it is this small.
+_SPOOL_BYTES = 64 * 2**20  # A larger table waits on disk.
 _MOST_WAITING_ROWS = 100_000
 
 _TEXT_FIELDS = ("title", "body", "best_answer")
@@ -85,7 +88,7 @@ class QuestionTable:
 
     @cached_property
     def publication(self) -> Publication:
-        first = next(iter(self.cells()), None)
+        first = next(self.cells(), None)
         layout = faq.with_further_uses(self.layout, first) if first else self.layout
         memory = self.memory.get("questions", {})
         return Publication(self.cells(), layout, memory, is_partial=self.is_partial)
@@ -104,15 +107,26 @@ class QuestionTable:
             "has_titles": any("title" in ours for ours in self.publication.sources.values()),
         }
 
-    def cells(self) -> Iterable[Cells]:
+    def cells(self) -> Iterator[Cells]:
         """The rows under our names, published or not."""
-        return self._kept or map(self._sorted_out, self._read())
+        spool, starts = self._spool
+        for start in starts:
+            spool.seek(start)
+            yield pickle.load(spool)
 
     @cached_property
-    def _kept(self) -> list[Cells]:
-        is_pipe = isinstance(self.source, Path) and self.source.is_fifo()
-        first = list(islice(self._read(), None if is_pipe else _BATCHES_KEPT + 1))
-        return list(map(self._sorted_out, first)) if is_pipe or len(first) <= _BATCHES_KEPT else []
+    def _spool(self) -> tuple[IO[bytes], list[int]]:
+        """The batches in a temporary file, and where each starts.
+
+        The table is surveyed before it is indexed. This way it is parsed only once, and both
+        passes see the same rows even if the file is a pipe, or is replaced meanwhile.
+        """
+        spool, starts = tempfile.SpooledTemporaryFile(_SPOOL_BYTES), []  # noqa: SIM115
+        weakref.finalize(self, spool.close)
+        for cells in self._read():
+            starts.append(spool.tell())
+            pickle.dump(self._sorted_out(cells), spool, pickle.HIGHEST_PROTOCOL)
+        return spool, starts
 
     def _read(self) -> Iterable[Cells]:
         if isinstance(self.source, pd.DataFrame):
