@@ -18,6 +18,7 @@ _BLOCKS += ",section,article,details,summary,figcaption"
 _INLINE = "a,b,code,del,em,i,ins,rp,rt,ruby,s,strike,strong,sub,sup,u"
 _NEVER_SHOWN = "script,style,template,title,noscript,iframe,object,svg,select,textarea"
 _NOT_THE_ANSWER = "del,s,strike,rt,rp"  # Struck text, and the readings above kanji.
+_STRUCK_BY_STYLE = "span[style*=line-through i]"  # The page keeps no style, so this becomes <s>.
 _HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
 _NEED_NO_END = ("br", "hr", "img", "input", "wbr", "p", "li", "tr", "td", "th", "dt", "dd")
 
@@ -98,6 +99,8 @@ def _visible(markup: str) -> "LexborNode":
         node.attrs["hidden"] = ""
     for node in reversed(body.css(f"{_NEVER_SHOWN},[hidden]:not([hidden=until-found]):not(body)")):
         node.decompose()
+    for node in body.css(f"{_STRUCK_BY_STYLE}:not({_STRUCK_BY_STYLE} *)"):
+        node.replace_with(LexborHTMLParser(f"<s>{node.html}</s>").css("s")[0])
     for image in body.css("img[src]"):
         address, name = image.attributes["src"] or "", image.attributes.get("alt") or "image"
         if not address.startswith("data:"):

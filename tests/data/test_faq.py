@@ -182,11 +182,12 @@ def test_what_is_meant_for_staff_is_not_the_answer(read):
         ("<div hidden><p>a</p></div><p style='color:red; VISIBILITY : hidden'>b<b>c</b></p>", ""),
         ('<p class="sp hidden-xs">a</p><p title="the hidden fees">b</p>', "a\nb"),
         ("<del>300</del>500円", "500円"),
+        ('<span style="text-decoration: line-through">3' * 2 + "</span></span>500円", "500円"),
         ("<ruby>粗大<rp>(</rp><rt>そだい</rt><rp>)</rp></ruby>ごみ", "粗大ごみ"),
         ('<p title="a>b">c &lt; d</p><template>e</template>', "c < d"),
         ("<p>a</p>" + "<input hidden>" * 8000, "a"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_answers_text_is_what_a_browser_shows(markup, text):
     assert plain_text(markup) == text
