@@ -33,7 +33,7 @@ _DUMP = ("posts", "postlinks", "users")
 
 def discover(path: Path) -> tuple[str, Files]:
     """The folder's kind and its files by part. The part `questions` is the collection."""
-    if path.is_file() and is_squad(path):
+    if (path.is_file() or suffix_of(shards_of(path)[0]) == ".json") and is_squad(path):
         return "squad", dict.fromkeys(("questions", "queries", "qrels"), path)
     if path.is_file():
         kind, part = _kind_and_part(path)
@@ -58,7 +58,8 @@ def discover(path: Path) -> tuple[str, Files]:
     if "questions" not in files:
         raise InputError(
             f"{path}: no questions here; add questions.tsv (or .csv, .jsonl, .parquet, .xlsx), "
-            "OpenLiveQ-question-data.tsv, Posts.xml or corpus.jsonl, or name the file with --data"
+            "OpenLiveQ-question-data.tsv, Posts.xml or corpus.jsonl, or name the file with --data "
+            "(for JaQuAD, the folder of one split)"
         )
     judged = unnamed if kinds["questions"] == "beir" and not (path / "qrels").is_dir() else []
     for file in [*sorted(path.glob("qrels/*")), *judged]:

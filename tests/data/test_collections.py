@@ -68,6 +68,20 @@ def test_squad_gives_passages_queries_and_judgments(tmp_path, write, form):
         assert qrels["question_id"].tolist() == questions["question_id"].tolist()
 
 
+def test_the_numbered_files_of_one_jaquad_split_are_one_set(write):
+    for number, (key, title) in enumerate(zip(QUERIES, PASSAGES, strict=True)):
+        asked = {"question": QUERIES[key], "id": key, "answers": [{"text": title}]}
+        article = {"title": title, "paragraphs": [{"context": PASSAGES[title], "qas": [asked]}]}
+        text = json.dumps({"version": "0.1.0", "data": [article]}, indent=2)
+        folder = write(f"dev/jaquad_dev_{number:04}.json", text).parent
+    data = ltr.open_folder(folder)
+    assert data.questions()["body"].tolist() == [*PASSAGES.values()]
+    assert len(data.collection_files()) == len(data.qrels()) == len(ltr.read_queries(folder)) == 2
+    write("dev/jaquad_train_0000.json", text)
+    with pytest.raises(ltr.InputError, match="the folder of one split"):
+        ltr.open_folder(folder)
+
+
 @pytest.mark.parametrize("place", ["", "data", "corpus", "questions"])
 def test_a_table_may_come_in_shards(tmp_path, place):
     shards(tmp_path / place, "train", FRAME)

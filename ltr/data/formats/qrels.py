@@ -66,7 +66,7 @@ def _read(path: Path, encoding: str | None) -> pd.DataFrame:
     batches: Iterable[Cells]
     if is_ranx(path):
         batches = [read_ranx(path, "grade")]
-    elif suffix_of(path) in RECORD_SUFFIXES:
+    elif suffix_of(path) in RECORD_SUFFIXES or path.is_dir():
         batches = read_cells(path, _QRELS_OR_POOL, encoding)
     elif _is_trec((text := TextFile(path, encoding)).head):
         batches = text_cells(path, text, QRELS, BLANKS, _TREC)

@@ -48,7 +48,7 @@ def read_queries(path: Path | str, *, encoding: str | None = None) -> pd.DataFra
     `encoding` if that is not UTF-8.
     """
     path = Path(path)
-    if suffix_of(path) in RECORD_SUFFIXES:
+    if suffix_of(path) in RECORD_SUFFIXES or path.is_dir():
         batches = read_cells(path, QUERIES, encoding)
     else:
         text = TextFile(path, encoding)

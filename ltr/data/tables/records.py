@@ -165,11 +165,11 @@ def json_lists(
 
 def is_squad(path: Path) -> bool:
     """Whether this is a reading-comprehension set in SQuAD's JSON, or as hubs store that."""
-    if suffix_of(path) == ".json":
-        start = next(text_chunks(path, None), b"")
+    first = shards_of(path)[0]
+    if suffix_of(first) == ".json":
+        start = next(text_chunks(first, None), b"")
         return bool(re.search(rb'"paragraphs"\s*:\s*\[\s*\{\s*"(qas|context)"', start))
-    is_parquet = path.is_dir() or suffix_of(path) == ".parquet"
-    names = next(parquet_batches(shards_of(path)[0]))[0].column_names if is_parquet else ()
+    names = next(parquet_batches(first))[0].column_names if suffix_of(first) == ".parquet" else ()
     return {"id", "context", "question", "answers"} <= set(names)
 
 
@@ -178,19 +178,9 @@ def squad_table(path: Path, encoding: str | None, part: str) -> Any:
 
     A passage's id is a hash of its text, so it is the same in every split and every format.
     """
+    passages, queries = {}, []
     try:
-        if suffix_of(path) == ".json":
-            rows = [
-                asked | {"title": article.get("title", ""), "context": paragraph["context"]}
-                for article in json_document(path, encoding)["data"]
-                for paragraph in article["paragraphs"]
-                for asked in paragraph["qas"] or [{"is_impossible": True}]
-            ]
-        else:
-            tables = (table for shard in shards_of(path) for table, _ in parquet_batches(shard))
-            rows = [row for table in tables for row in table.to_pylist()]
-        passages, queries = {}, []
-        for row in rows:
+        for row in (row for shard in shards_of(path) for row in _squad_rows(shard, encoding)):
             key = "p" + hashlib.blake2b(row["context"].encode(), digest_size=8).hexdigest()
             title = row.get("title", "")
             body = row["context"].removeprefix(f"{title} [SEP] ")  # JSQuAD repeats the title.
@@ -203,10 +193,23 @@ def squad_table(path: Path, encoding: str | None, part: str) -> Any:
     return table_of([*passages.values()] if part == "questions" else queries)
 
 
+def _squad_rows(path: Path, encoding: str | None) -> list[Record]:
+    if suffix_of(path) == ".parquet":
+        return [row for table, _ in parquet_batches(path) for row in table.to_pylist()]
+    return [
+        asked | {"title": article.get("title", ""), "context": paragraph["context"]}
+        for article in json_document(path, encoding)["data"]
+        for paragraph in article["paragraphs"]
+        for asked in paragraph["qas"] or [{"is_impossible": True}]
+    ]
+
+
 def shards_of(path: Path) -> list[Path]:
-    """The files of one table: a folder's Parquet files, all the shards of a split, or one file."""
+    """The files of one table: those of a folder, all the shards of a split, or one file."""
     if path.is_dir():
-        return sorted(path.glob("*.parquet")) or [path]
+        numbered = sorted(path.glob("*_[0-9][0-9][0-9][0-9].json"))  # As in jaquad_dev_0000.json.
+        is_one_split = len({file.stem[:-4] for file in numbered}) == 1
+        return sorted(path.glob("*.parquet")) or (numbered if is_one_split else [path])
     if not (named := SHARD.fullmatch(path.name)):
         return [path]
     others = ((file, SHARD.fullmatch(file.name)) for file in sorted(path.parent.iterdir()))
