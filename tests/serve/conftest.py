@@ -153,7 +153,7 @@ def check_accessibility():
     def check(page, part="html"):
         if not page.evaluate("'axe' in window"):
             page.evaluate(script)
-        for scheme, options in {"dark": {"runOnly": ["cat.color"]}, "light": {}}.items():
+        for scheme, options in {"dark": {"runOnly": ["color-contrast"]}, "light": {}}.items():
             page.emulate_media(color_scheme=scheme)
             assert page.evaluate(run, [part, options]) == [], scheme
 
