@@ -91,7 +91,7 @@ class Vocabulary:
         None if it is found only in hidden keywords, which must not be shown.
         """
         if term < -1:
-            return common_words("ja").terms[common_rank(term)]
+            return common_words("ja").terms[int(common_rank(term))]
         if term not in self._spellings:
             self._spellings[term] = self._find_spelling(term)
         return self._spellings[term]

@@ -108,7 +108,7 @@ class BigramModel:
 
 
 @kernel
-def _count(tables: tuple[Array, ...], key: int) -> int:
+def _count(tables: tuple[Array, ...], key: np.uint32) -> int:
     """The times that the key is in the first two tables, less those in the third."""
     count = 0
     for sign, table in zip((1, 1, -1), tables):  # noqa: B905 (numba has no `strict`)
