@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import ltr
+from eval.quality.ranking import leave_out
 from ltr.report.render.text import print_table
 
 FORMS = ("keywords", "kana", "romaji", "slips", "unfinished")
@@ -64,6 +65,7 @@ def main():
     (options.out / "data").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(faq / "questions.jsonl", options.out / "data" / "questions.jsonl")
     space = ltr.Workspace(options.out / "workspace", options.out / "data")
+    leave_out("localgovfaq")
     space.train()
     ids = ltr.read_queries(faq / "queries.tsv")["query_id"]
     print_table(share_kept(space, typed, ids, options.development), title="Quality")

@@ -58,7 +58,7 @@ def match_given(
     docs = index.docs_of(candidates["question_id"].iloc[rows])
     unindexed = candidates.iloc[rows[docs < 0]]
     starts = starts_of(np.bincount(owners[rows], minlength=len(queries)))
-    free = np.flatnonzero(np.diff(starts) == 0)
+    free = np.flatnonzero(np.diff(starts) == 0).tolist()
     own_docs = np.array([query.own_doc for query in queries], np.int32)
     kept = (docs >= 0) & (docs != own_docs[owners[rows]]) & allowed(index, only, docs)
     for owner, query in enumerate(queries):

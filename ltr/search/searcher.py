@@ -291,7 +291,10 @@ class Searcher:
         stored = self.index.rows(docs) if highlight else None
         if stored is not None:
             details["highlights"] = marks = highlights(self.index, query, docs, stored)
-            vectors, encoder = self._word_vectors, self.embeddings and self.embeddings.encoder
+            vectors, encoder = (
+                self._word_vectors,
+                self.embeddings.encoder if self.embeddings else None,
+            )
             details["passage"] = best_sentences(query, docs, stored, marks, vectors, encoder)
         scores, difficulty = np.full(len(docs), np.nan), self.difficulty(docs)
         return SearchResults(

@@ -56,14 +56,8 @@ def test_hidden_keywords_do_not_hide_a_title(tmp_path):
     assert table["same_title"].to_dict() == {"1": 1, "2": 0}
 
 
-def test_a_visitors_words_reach_household_rubbish(city, encoder, tmp_path):
-    """The whole city is slow to encode, so this has the rivals: all about waste or furniture."""
-    questions = city.data.questions()[["question_id", "title", "best_answer"]]
-    texts = questions["title"] + questions["best_answer"]
-    rivals = questions[texts.str.contains("ごみ|ゴミ|廃棄|処分|捨て|家具|リサイクル")]
-    assert len(rivals) > 40
-    rivals.to_csv(tmp_path / "faq.csv", index=False)
-    space = untrained(tmp_path / ".ltr", tmp_path / "faq.csv")
+def test_a_visitors_words_reach_household_rubbish(public_data, encoder, tmp_path):
+    space = untrained(tmp_path, public_data("localgovfaq"))
     for text in ("ソファ 捨てたい", "家具 処分", "ソファーの捨て方"):
         assert {"1784", "1391"} & set(space.search(text)["question_id"])
 
