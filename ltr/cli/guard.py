@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import copy_context
 from functools import wraps
 from pathlib import Path
 from typing import Any, get_args
@@ -28,23 +29,19 @@ def with_guard(command: Callable[..., None]) -> Callable[..., None]:
         if not outputs:
             return command(**arguments)
 
-        from ltr.data.output import LATEX_TABLE, LOG_BACKUP, REPORT, Guard, guarded
+        from ltr.data.output import Guard, active_guard
         from ltr.workspace_options import remembered_paths
 
         workspace = arguments.get("workspace") or DEFAULT_WORKSPACE
         data, word_files = remembered_paths(workspace)
         inputs = [*_inputs(arguments, declared), *word_files]
-        guards = [Guard(inputs, workspace, (arguments.get("data") or data).resolve())]
-        if arguments.get("data"):  # The data that the workspace was built from still counts.
-            guards.append(Guard((), workspace, data))
-        documents = {"report": REPORT, "latex": LATEX_TABLE, "backup": LOG_BACKUP}
-        for guard in guards:
-            for path, kind in outputs:
-                guard.check(path, documents.get(kind))
-                guard.written.add(path.resolve())
-            guard.written.clear()
-        with guarded(guards[0]):
-            return command(**arguments)
+        guard = Guard(inputs, workspace, [(arguments.get("data") or data).resolve(), data])
+        for path, kind in outputs:
+            guard.claim(path, kind)
+        guard.written.clear()  # Each is claimed again when it is written.
+        context = copy_context()
+        context.run(active_guard.set, guard)
+        return context.run(lambda: command(**arguments))
 
     return run
 

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from ltr.data.discovery import part_of, recognised_files
 from ltr.data.tables import values
 from ltr.data.tables.reader import SHEET_SUFFIXES
-from ltr.data.tables.records import text_array
+from ltr.data.tables.records import series_array
 from ltr.data.tables.source import open_bytes, suffix_of
 from ltr.errors import InputError
 from ltr.storage import staged_file
@@ -36,7 +36,8 @@ def output_file(path: Path | str) -> Iterator[Path]:
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path}: this is a folder; name a file to write")
-    claim_output(path)
+    if guard := active_guard.get():
+        guard.claim(path)
     with staged_file(path) as staging:
         yield staging
 
@@ -72,9 +73,7 @@ def lines_of(parts: Sequence[Any], separator: str) -> str:
 
 def column_text(column: "pd.Series[Any]") -> Any:
     """A column as it is written: numbers in their shortest exact form, nothing for unknown."""
-    if column.dtype == object:
-        return text_array(column.where(column.notna(), None).tolist())
-    array = pa.chunked_array(pa.array(column)).combine_chunks()
+    array = series_array(column)
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring_regex(values.as_text(array), r"\.0+$", "")
     return values.as_text(array)
@@ -147,23 +146,17 @@ def _quoted(text: Any, separator: str) -> Any:
     return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
 
 
-@dataclass(frozen=True)
-class Document:
-    """A kind of output that may replace only an earlier one of its kind."""
-
-    name: str
-    suffixes: Sequence[str]  # If empty, any file name will do.
-    marks: Sequence[bytes]  # An earlier one holds one of these near its start.
-
-
-REPORT = Document(
-    "a report of ltr",
-    (".html", ".htm", ""),
-    # Reports of release 0.1.0 name no generator, and are known by their style sheet.
-    (b'<meta name="generator" content="ltr">', b'"Noto Sans CJK JP", sans-serif; color: #1c2430'),
-)
-LATEX_TABLE = Document("a table of ltr", (), (b"% Written by ltr",))
-LOG_BACKUP = Document("a copy of the log", (), (b"ltrL",))
+# The kinds of output that may replace only an earlier one of their kind, which holds one of these
+# near its start. Reports of release 0.1.0 name no generator, and are known by their style sheet.
+_SIGNATURES = {
+    "report": [
+        '<meta name="generator" content="ltr">',
+        '"Noto Sans CJK JP", sans-serif; color: #1c2430',
+    ],
+    "latex": ["% Written by ltr"],
+    "backup": ["ltrL"],
+}
+_NAMES = {"report": "a report of ltr", "latex": "a table of ltr", "backup": "a copy of the log"}
 
 
 @dataclass
@@ -172,15 +165,22 @@ class Guard:
 
     inputs: Sequence[Path]
     workspace: Path
-    data: Path
+    data: Sequence[Path]  # That of the command, and that which the workspace was built from.
     written: set[Path] = field(default_factory=set)
 
-    def check(self, path: Path, document: Document | None = None) -> None:
+    def check(self, path: Path, kind: str = "file") -> None:
         """Raise unless `path` is safe to write."""
         if path.exists() and not path.is_file():
             return  # A folder's files are checked one by one, and a pipe holds nothing.
-        if problem := self._conflict(path.resolve()) or (document and _misfit(path, document)):
+        if problem := self._conflict(path.resolve()) or (
+            kind in _SIGNATURES and _misfit(path, kind)
+        ):
             raise InputError(f"{path}: {problem}; write to another file")
+
+    def claim(self, path: Path, kind: str = "file") -> None:
+        """Check a file that is about to be written, so that no other output can replace it."""
+        self.check(path, kind)
+        self.written.add(path.resolve())
 
     def _conflict(self, path: Path) -> str | None:
         if path in self.written or _is_among(path, self.inputs):
@@ -191,13 +191,14 @@ class Guard:
             sidecars = list(workspace.glob("clicks.sqlite-*"))
             if any(map(path.is_relative_to, entries)) or _is_among(path, entries + sidecars):
                 return f"that file belongs to the workspace {workspace}"
-        recognised = recognised_files(self.data)
-        # Data that lies in the project's own folder shares it with runs and reports.
-        is_shared = any(p.resolve().is_relative_to(self.data) for p in (Path(), self.workspace))
-        if _is_among(path, recognised if is_shared else [self.data]):
-            return f"that file belongs to the data in {self.data}"
-        if path.parent == self.data and part_of(path) in set(map(part_of, recognised)) - {None}:
-            return f"that file would be taken for a table that {self.data} already has"
+        for data in self.data:
+            recognised = recognised_files(data)
+            # Data that lies in the project's own folder shares it with runs and reports.
+            is_shared = any(p.resolve().is_relative_to(data) for p in (Path(), self.workspace))
+            if _is_among(path, recognised if is_shared else [data]):
+                return f"that file belongs to the data in {data}"
+            if path.parent == data and part_of(path) in set(map(part_of, recognised)) - {None}:
+                return f"that file would be taken for a table that {data} already has"
         return None
 
 
@@ -210,37 +211,21 @@ def _is_among(path: Path, places: Sequence[Path]) -> bool:
     )
 
 
-def _misfit(path: Path, document: Document) -> str | None:
-    if document.suffixes and suffix_of(path) not in document.suffixes:
-        return f"the name of {document.name} ends in {document.suffixes[0]}"
+def _misfit(path: Path, kind: str) -> str | None:
+    if kind == "report" and suffix_of(path) not in (".html", ".htm", ""):
+        return f"the name of {_NAMES[kind]} ends in .html"
     if path.exists() and path.stat().st_size:
         with open_bytes(path) as file:
             start = file.read(2048)
-        if not any(mark in start for mark in document.marks):
-            return f"that file exists and is not {document.name}"
+        if not any(signature.encode() in start for signature in _SIGNATURES[kind]):
+            return f"that file exists and is not {_NAMES[kind]}"
     return None
 
 
-_active: ContextVar[Guard | None] = ContextVar("guard", default=None)
-
-
-@contextmanager
-def guarded(guard: Guard) -> Iterator[None]:
-    token = _active.set(guard)
-    try:
-        yield
-    finally:
-        _active.reset(token)
+active_guard: ContextVar[Guard | None] = ContextVar("guard", default=None)
 
 
 def check_output(path: Path) -> None:
     """Refuse `path` early, before a command writes the first of several files."""
-    if guard := _active.get():
+    if guard := active_guard.get():
         guard.check(path)
-
-
-def claim_output(path: Path) -> None:
-    """Check a file that is about to be written, so that no other output can replace it."""
-    if guard := _active.get():
-        guard.check(path)
-        guard.written.add(path.resolve())

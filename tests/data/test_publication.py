@@ -279,6 +279,16 @@ def test_several_sheets_or_lists_are_refused_until_named_and_then_read_whole(tmp
         open_folder(tmp_path / name, sheets=["傘", "旧"]).questions()
 
 
+def test_a_remark_beside_a_sheets_table_is_a_column_like_any_other(tmp_path):
+    rows = ["質問", "回答"], UMBRELLA, PARKING, [*HOLIDAY, "", "非公開"]
+    frame = pd.DataFrame([dict(enumerate(row)) for row in rows])
+    frame.to_excel(path := tmp_path / "faq.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match=r"column 4 \(blank, '非公開'\)") as refusal:
+        open_folder(path).questions()
+    answer = options_in(refusal)[0]
+    assert pairs(open_folder(path, columns=answer).questions()) == [UMBRELLA, PARKING]
+
+
 def test_a_corpus_in_beirs_layout_raises_no_question(write):
     rows = (
         {"_id": n, "title": "題", "text": "文", "metadata": {"public": n > 0}} for n in range(3)

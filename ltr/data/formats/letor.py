@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import Layout
 from ltr.data.output import column_text, joined, lines_of, open_output, without_blanks
 from ltr.data.tables import values
 from ltr.data.tables.grid import NO_SEPARATOR, split_blocks
@@ -28,17 +27,10 @@ _ROWS_AT_ONCE = 4096
 _FORM = "write each line as `grade qid:ID 1:value 2:value ...`"
 
 
-def _feature_number(cells: Any) -> Any:
+def _feature_numbers(cells: Any) -> Array:
     numbers = values.count(cells).to_numpy()
     values.refuse(~(numbers <= MAX_FEATURES), f"is not a number from 0 to {MAX_FEATURES:,}")
-    return pa.array(numbers.astype(np.int64))
-
-
-_LAYOUT = Layout(
-    "LETOR",
-    {"grade": values.grade, "feature": _feature_number, "value": values.optional_number},
-    [],
-)
+    return np.asarray(numbers, np.int64)
 
 
 def is_letor(path: Path | str, *, encoding: str | None = None) -> bool:
@@ -93,16 +85,16 @@ def _parse(path: Path, texts: Any, lines: Array) -> tuple[Any, Array, bool]:
     pairs = pc.split_pattern(pc.list_slice(words, 2).flatten(), ":")
     is_pair = pc.list_value_length(pairs).to_numpy() == 2
     _require(path, lines[rows], is_pair, f"a feature is not number:value; {_FORM}")
-    cells = {"feature": pc.list_element(pairs, 0), "value": pc.list_element(pairs, 1)}
-    found = Cells(path, cells, lines[rows]).parsed(_LAYOUT)
-    columns = found["feature"].to_numpy()
+    cells = Cells(path, {}, lines[rows])
+    columns = cells.parse("feature", pc.list_element(pairs, 0), _feature_numbers)
+    numbers = cells.parse("value", pc.list_element(pairs, 1), values.optional_number)
     matrix = np.zeros((len(lines), columns.max(initial=-1) + 1), np.float32)
     is_given = np.zeros(matrix.shape, bool)
     with np.errstate(over="ignore"):
-        matrix[rows, columns], is_given[rows, columns] = found["value"].to_numpy(), True
+        matrix[rows, columns], is_given[rows, columns] = numbers.to_numpy(), True
     _require(path, lines, is_given.sum(axis=1) == counts, "a feature is given twice; keep one")
 
-    grades = Cells(path, {"grade": starts.field("grade")}, lines).parsed(_LAYOUT)["grade"]
+    grades = Cells(path, {}, lines).parse("grade", starts.field("grade"), values.grade)
     comments = values.label(pc.utf8_rtrim(pc.list_element(halves, 1), "#"))
     keys = {"query_id": starts.field("query_id"), "comment": comments, "grade": grades}
     return pa.table(keys), matrix, bool((columns == 0).any())

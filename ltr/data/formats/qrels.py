@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ltr.data.formats.letor import is_letor, read_letor
 from ltr.data.formats.runs import is_ranx, read_ranx, write_ranx
@@ -132,15 +133,11 @@ def _graded_rows(batches: Iterable[Cells]) -> Iterator[Cells]:
         if PAIR_KEY not in cells.columns:
             yield cells
             continue
-        grades = values.label(cells.columns["grade"]).to_pylist()
-        rows = np.flatnonzero([bool(grade) for grade in grades])
-        blank += len(grades) - len(rows)
-        pairs = [_ids(cells, row) for row in rows.tolist()]
-        columns = {
-            name: pa.array([p[n] for p in pairs], values.TEXT) for n, name in enumerate(PAIR)
-        }
-        columns["grade"] = cells.columns["grade"].take(rows)
-        yield replace(cells, columns=columns, lines=cells.lines[rows])
+        is_graded = np.asarray(pc.not_equal(values.label(cells.columns["grade"]), ""))
+        cells, blank = cells.where(is_graded), blank + int((~is_graded).sum())
+        pairs = [_ids(cells, row) for row in range(len(cells.lines))]
+        ids = {name: pa.array([p[n] for p in pairs], values.TEXT) for n, name in enumerate(PAIR)}
+        yield replace(cells, columns=cells.columns | ids)
     if blank:
         log.info("%s: rows without a grade, which stay unjudged: %d", cells.source, blank)
 

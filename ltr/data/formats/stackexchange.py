@@ -16,7 +16,7 @@ from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS, Layout
 from ltr.data.markup import html_text
 from ltr.data.questions.answers import with_best_answers
 from ltr.data.tables import values
-from ltr.data.tables.reader import Cells, complete, gather, rows_frame
+from ltr.data.tables.reader import Cells, rows_frame
 from ltr.data.tables.repeats import stream_without_repeats, without_repeats
 from ltr.data.tables.source import text_blocks
 from ltr.errors import InputError
@@ -87,15 +87,15 @@ def _rows(path: Path, encoding: str | None) -> Iterator[list[tuple[int, _Row]]]:
         ) from error
 
 
-def _cells(
+def _table(
     path: Path, rows: list[tuple[int, _Row]], attributes: Mapping[str, str], layout: Layout
-) -> Cells:
+) -> Any:
     columns = {
         name: pa.array([row.get(attribute, "") for _, row in rows], values.TEXT)
         for name, attribute in attributes.items()
         if name in layout.parsers
     }
-    return Cells(path, columns, np.array([line for line, _ in rows], np.int64))
+    return Cells(path, columns, np.array([line for line, _ in rows], np.int64)).parsed(layout)
 
 
 def _of_type(rows: list[tuple[int, _Row]], post_type: str) -> list[tuple[int, _Row]]:
@@ -118,8 +118,8 @@ def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterato
     def answers() -> Iterator[Any]:
         accepted_ids = threads["accepted_id"].combine_chunks()
         for rows in _rows(posts, encoding):
-            cells = _cells(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWERS)
-            yield _marked(complete(cells.parsed(ANSWERS), ANSWERS), accepted_ids)
+            table = _table(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWERS)
+            yield _marked(table, accepted_ids)
 
     def questions() -> Iterator[Any]:
         for rows in _rows(posts, encoding):
@@ -129,8 +129,7 @@ def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterato
                 row["Tags"] = values.joined_tags(row.get("Tags", ""))
                 unsolved = "closed" if "ClosedDate" in row else "open"
                 row["Status"] = "solved" if "AcceptedAnswerId" in row else unsolved
-            cells = _cells(posts, asked, _QUESTION_ATTRIBUTES, QUESTIONS)
-            yield complete(cells.parsed(QUESTIONS), QUESTIONS)
+            yield _table(posts, asked, _QUESTION_ATTRIBUTES, QUESTIONS)
 
     tables = stream_without_repeats(posts, questions, ["question_id"])
     return with_best_answers((rows_frame(t) for t in tables if len(t)), answers(), posts, html_text)
@@ -141,19 +140,19 @@ def read_threads(posts: Path, encoding: str | None) -> tuple[Any, Any]:
     asked, answered, left_out = [], [], 0
     for rows in _rows(posts, encoding):
         left_out += sum(_is_left_out(row) for _, row in rows)
-        asked.append(_cells(posts, _of_type(rows, _QUESTION), _THREAD_ATTRIBUTES, _THREADS))
-        answered.append(_cells(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWER_FACTS))
+        asked.append(_table(posts, _of_type(rows, _QUESTION), _THREAD_ATTRIBUTES, _THREADS))
+        answered.append(_table(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWER_FACTS))
     if left_out:
         log.info("%s: left out %s deleted or invented post(s)", posts, f"{left_out:,}")
-    questions = gather(asked, _THREADS)
-    answers = _marked(gather(answered, ANSWER_FACTS), questions["accepted_id"].combine_chunks())
+    questions = pa.concat_tables(asked)
+    answers = _marked(pa.concat_tables(answered), questions["accepted_id"].combine_chunks())
     return questions, answers
 
 
 def read_users(path: Path, encoding: str | None) -> pd.DataFrame:
     attributes = {"user_id": "Id", "reputation": "Reputation", "name": "DisplayName"}
-    batches = (_cells(path, rows, attributes, USERS) for rows in _rows(path, encoding))
-    return rows_frame(without_repeats(path, gather(batches, USERS), ["user_id"]))
+    tables = (_table(path, rows, attributes, USERS) for rows in _rows(path, encoding))
+    return rows_frame(without_repeats(path, pa.concat_tables(tables), ["user_id"]))
 
 
 def read_links(

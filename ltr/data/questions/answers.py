@@ -16,7 +16,7 @@ from ltr.data.layouts import ANSWERS, Layout
 from ltr.data.questions.faq import simple_markup
 from ltr.data.questions.publication import Publication
 from ltr.data.tables import records, values
-from ltr.data.tables.reader import Cells, complete, record_cells
+from ltr.data.tables.reader import Cells, record_cells
 from ltr.data.tables.source import MAX_POST_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log
@@ -88,7 +88,7 @@ def published_answers(batches: Iterable[Cells], publication: Publication) -> Ite
             cells, left_out = cells.where(~is_withheld), left_out + int(is_withheld.sum())
         if "body" in cells.columns:
             cells.parse("body", cells.columns["body"], simple_markup)
-        yield complete(cells.parsed(ANSWERS), ANSWERS)
+        yield cells.parsed(ANSWERS)
     if left_out:
         log.info("%s: left out %s answer(s) as not published", cells.source, f"{left_out:,}")
 
@@ -110,8 +110,8 @@ def nested_threads(
         if text:
             threads[row] = []
     lines = cells.lines[[answer["question_id"] for answer in listed]]
-    tables = [(records.table_of(listed), lines)] if listed else []
-    batches = list(record_cells(f"the answers in {cells.source}", tables, layout))
+    source = f"the answers in {cells.source}"
+    batches = [record_cells(source, records.table_of(listed), layout, lines)] if listed else []
     publication = Publication(batches, layout, memory, is_partial=True)
     for table in published_answers(batches, publication):
         for answer in _plain_rows(table):

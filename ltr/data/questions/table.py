@@ -30,7 +30,6 @@ from ltr.data.tables import records, values
 from ltr.data.tables.reader import (
     LINE,
     Cells,
-    complete,
     frame_cells,
     gather,
     read_cells,
@@ -197,7 +196,7 @@ class QuestionTable:
             self._note(cells.source, text)
 
     def _parsed(self, cells: Cells, further: dict[str, Any]) -> Any:
-        table = complete(cells.parsed(self.layout), self.layout)
+        table = cells.parsed(self.layout)
         columns = dict(zip(table.column_names, table.columns, strict=True)) | further
         cells.parse("best_answer", table["best_answer"].combine_chunks(), faq.simple_markup)
         if "question_id" not in cells.columns:
@@ -293,8 +292,7 @@ def read_listing_batches(path: Path, encoding: str | None) -> Iterator[pd.DataFr
     """OpenLiveQ's question data: a question once for each query that lists it."""
 
     def read() -> Iterator[Any]:
-        for cells in read_cells(path, LISTINGS, encoding):
-            yield complete(cells.parsed(LISTINGS), LISTINGS)
+        return (cells.parsed(LISTINGS) for cells in read_cells(path, LISTINGS, encoding))
 
     tables = stream_without_repeats(path, read, ["query_id", "question_id"])
     return (rows_frame(table) for table in tables if len(table))
@@ -344,15 +342,15 @@ def read_post(question_id: str, post: object, source: Mapping[str, Any]) -> pd.D
             _require_kinds(answer, {name: name for name in ANSWERS.parsers}, "answers: ")
         fields["answers"] = json.dumps(answers)
     try:
-        row = records.table_of([fields | {"question_id": question_id}]), np.zeros(1, np.int64)
-        cells = next(record_cells("JSON", [row], layout))
+        row = records.table_of([fields | {"question_id": question_id}])
+        cells = record_cells("JSON", row, layout)
         table = QuestionTable(cells, columns, memory=source.get("memory", {}), is_partial=True)
         batches = _timeless_batches(table)
     except RecursionError as error:
         raise InputError("this JSON is nested too deeply") from error
     except InputError as error:
-        message = re.sub("^the answers in JSON(:0)?", "answers", str(error))
-        raise InputError(re.sub("^JSON(:0)?: ", "", message)) from error
+        message = re.sub("^the answers in JSON(:1)?", "answers", str(error))
+        raise InputError(re.sub("^JSON(:1)?: ", "", message)) from error
     return batches[0] if batches else no_questions()
 
 

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -53,9 +52,15 @@ class Cells:
     is_workbook: bool = False
 
     def parsed(self, layout: Layout) -> Any:
-        """An Arrow table of the layout's columns that are there, and `line`."""
-        present = filter(self.columns.__contains__, layout.parsers)
-        columns = {n: self.parse(n, self.columns[n], layout.parsers[n]) for n in present}
+        """An Arrow table of the layout's columns, and `line`. One that is absent is left blank."""
+        columns = {}
+        for name, parser in layout.parsers.items():
+            if name in self.columns:
+                columns[name] = self.parse(name, self.columns[name], parser)
+            else:
+                kind = parser(pa.array([], values.TEXT)).type
+                blank = {values.TEXT: "", pa.bool_(): False, pa.float64(): np.nan}.get(kind)
+                columns[name] = pa.repeat(pa.scalar(blank, kind), len(self.lines))
         return pa.table({**columns, LINE: self.lines})
 
     def parse(self, name: str, column: Any, parser: values.Parser) -> Any:
@@ -103,21 +108,8 @@ def read_rows(path: Path, layout: Layout, encoding: str | None) -> Any:
 
 def gather(batches: Iterable[Cells], layout: Layout) -> Any:
     """One Arrow table with all of the layout's columns, and `line`."""
-    tables = [complete(cells.parsed(layout), layout) for cells in batches]
-    return pa.concat_tables(tables or [complete(pa.table({LINE: np.arange(0)}), layout)])
-
-
-def complete(table: Any, layout: Layout) -> Any:
-    """`table` with the columns that it lacks, as if their cells were empty."""
-    columns = {}
-    for name, parse in layout.parsers.items():
-        if name in table.column_names:
-            columns[name] = table[name]
-        else:
-            kind = parse(pa.array([], values.TEXT)).type
-            blank = {values.TEXT: "", pa.bool_(): False, pa.float64(): np.nan}.get(kind)
-            columns[name] = pa.repeat(pa.scalar(blank, kind), len(table))
-    return pa.table({**columns, LINE: table[LINE]})
+    tables = [cells.parsed(layout) for cells in batches]
+    return pa.concat_tables(tables or [Cells("", {}, np.arange(0)).parsed(layout)])
 
 
 def to_frame(table: Any) -> pd.DataFrame:
@@ -135,10 +127,13 @@ def read_cells(path: Path, layout: Layout | None, encoding: str | None) -> Itera
         return _sheet_cells(path, layout)
     if layout and layout.name in _SQUAD_PARTS and records.is_squad(path):
         table = records.squad_table(path, encoding, layout.name)
-        return record_cells(f"{path}, item", [(table, np.arange(len(table)) + 1)], layout)
+        return iter([record_cells(f"{path}, item", table, layout)])
     if suffix == ".parquet" or (path.is_dir() and any(path.glob("*.parquet"))):
-        shards = records.shards_of(path)
-        return chain(*(record_cells(s, records.parquet_batches(s), layout) for s in shards))
+        return (
+            record_cells(shard, table, layout, rows)
+            for shard in records.shards_of(path)
+            for table, rows in records.parquet_batches(shard)
+        )
     if suffix in JSON_SUFFIXES:
         return _json_cells(path, layout, encoding)
     return text_cells(path, TextFile(path, encoding), layout)
@@ -158,18 +153,13 @@ def text_cells(
 
 def frame_cells(frame: pd.DataFrame, layout: Layout) -> Cells:
     """A Python user's frame. Its rows count from 0 in messages."""
-    names = [str(name) for name in frame.columns]
+    names, name = [str(name) for name in frame.columns], f"the {layout.name} frame"
 
     def column(position: int) -> Any:
-        series = frame.iloc[:, position]
-        if series.dtype == object:
-            return records.text_array(series.where(series.notna(), None).tolist())
-        return _plain(pa.chunked_array(pa.array(series)))
+        return records.series_array(frame.iloc[:, position])
 
-    found = _positions(f"the {layout.name} frame", names, layout)
-    return _cells(
-        f"the {layout.name} frame, row", names, found, column, np.arange(len(frame)), layout
-    )
+    found = _positions(name, names, layout)
+    return _cells(f"{name}, row", names, found, column, np.arange(len(frame)), layout)
 
 
 def with_our_names(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -180,15 +170,6 @@ def with_our_names(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return frame.rename(
         columns={theirs: name for theirs, name in ours.items() if theirs != "score"}
     )
-
-
-def _plain(column: Any) -> Any:
-    array = column.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_nested(array.type):
-        return records.text_array(array.to_pylist())
-    return values.as_text(array) if array.type in (pa.string(), values.TEXT, pa.null()) else array
 
 
 def _positions(where: Path | str, names: Sequence[str], layout: Layout | None) -> dict[str, int]:
@@ -230,14 +211,13 @@ def _cells(
 
 
 def record_cells(
-    source: Path | str, batches: Iterable[tuple[Any, Array]], layout: Layout | None
-) -> Iterator[Cells]:
-    """Arrow tables, each with the lines of its rows."""
-    for table, lines in batches:
-        table = table.flatten()
-        names, columns = table.column_names, [_plain(column) for column in table.columns]
-        found = _positions(f"{source}:{lines[0]}" if len(lines) else source, names, layout)
-        yield _cells(source, names, found, columns.__getitem__, lines, layout)
+    source: Path | str, table: Any, layout: Layout | None, lines: Array | None = None
+) -> Cells:
+    """An Arrow table. Without `lines`, its rows count from 1 in messages."""
+    table, lines = table.flatten(), np.arange(len(table)) + 1 if lines is None else lines
+    names, columns = table.column_names, list(map(records.plain_array, table.columns))
+    found = _positions(f"{source}:{lines[0]}" if len(lines) else source, names, layout)
+    return _cells(source, names, found, columns.__getitem__, lines, layout)
 
 
 def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iterator[Cells]:
@@ -249,19 +229,16 @@ def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iter
     except RecursionError as error:
         raise InputError(f"{path}: this JSON is nested too deeply; give a list") from error
     if document is None:
-        yield from record_cells(path, records.json_batches(path, encoding), layout)
+        for table, lines in records.json_batches(path, encoding):
+            yield record_cells(path, table, layout, lines)
     headers = {name: table.column_names for name, table in tables.items()}
-    if (
-        document
-        and isinstance(document, dict)
-        and not (_fitting(headers, layout) if layout else tables)
-    ):
+    has_table = _fitting(headers, layout) if layout else tables
+    if document and isinstance(document, dict) and not has_table:
         tables[""] = records.table_of([document])  # The file is a single row.
         headers[""] = tables[""].column_names
     for name in _chosen_parts(path, "list", headers, layout):
-        batch = tables[name], np.arange(len(tables[name])) + 1
-        for cells in record_cells(f"{path}{f'[{name}]' if name else ''}, item", [batch], layout):
-            yield replace(cells, sheet=name)
+        source = f"{path}[{name}], item" if name else f"{path}, item"
+        yield replace(record_cells(source, tables[name], layout), sheet=name)
 
 
 def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
@@ -274,7 +251,7 @@ def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
             headers[name] = header.names if header else ()
     for name in _chosen_parts(path, "sheet", headers, layout):
         source = path.with_name(f"{path.name}[{name}]") if len(headers) > 1 else path
-        for cells in _grid_cells(source, opened[name], layout):
+        for cells in _grid_cells(source, opened[name], layout, is_sheet=True):
             yield replace(cells, sheet=name, is_workbook=True)
 
 
@@ -320,7 +297,11 @@ def _fitting(headers: Mapping[str, Sequence[str]], layout: Layout) -> list[str]:
 
 
 def _grid_cells(
-    path: Path, grids: Iterable[Grid], layout: Layout | None, header: Header | None = None
+    path: Path,
+    grids: Iterable[Grid],
+    layout: Layout | None,
+    header: Header | None = None,
+    is_sheet: bool = False,
 ) -> Iterator[Cells]:
     first, grids = first_and_all(grids)
     if first is None:
@@ -331,6 +312,9 @@ def _grid_cells(
     if header is None:
         widest = int(first.filled[:20].argmax())
         header = Header(first.row(widest), int(first.lines[widest]), 1)
+    if is_sheet and layout and layout.extras:  # A remark beside the table is a column too.
+        unnamed = [""] * (int(first.widths.max()) - len(header.names))
+        header = replace(header, names=[*header.names, *unnamed])
     found = _positions(f"{path}:{header.line}", header.names, layout)
     if layout and layout.order and header.is_written and len(header.names) == 1:
         log.info("%s:%d: %r is read as a header", path, header.line, header.names[0])

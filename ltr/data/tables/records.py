@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ltr.data.tables.grid import Grid, grid_of
@@ -23,7 +24,7 @@ from ltr.data.tables.source import (
     text_blocks,
     text_chunks,
 )
-from ltr.data.tables.values import TEXT
+from ltr.data.tables.values import TEXT, as_text
 from ltr.errors import InputError
 from ltr.storage import Array
 
@@ -66,6 +67,22 @@ def text_array(cells: list[Any]) -> Any:
         return pa.array(texts, TEXT)
     except UnicodeEncodeError:  # Half an emoji, from text that was cut short in UTF-16.
         return pa.array([text.encode(errors="replace") for text in texts], TEXT)
+
+
+def plain_array(column: Any) -> Any:
+    """A chunked Arrow column as one array of text, numbers or times."""
+    array = column.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_nested(array.type):
+        return text_array(array.to_pylist())
+    return as_text(array) if array.type in (pa.string(), TEXT, pa.null()) else array
+
+
+def series_array(column: "pd.Series[Any]") -> Any:
+    if column.dtype == object:
+        return text_array(column.where(column.notna(), None).tolist())
+    return plain_array(pa.chunked_array(pa.array(column)))
 
 
 def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]]:

@@ -94,8 +94,6 @@ def as_text(cells: Any) -> Any:
             pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
         ).as_py():
             cells = cells.cast(pa.int64())
-    elif pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-        cells = pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar(" > ", TEXT))
     cells = cells.cast(TEXT)
     return cells.fill_null("") if cells.null_count else cells
 
@@ -161,19 +159,16 @@ def category_paths(category: str) -> list[str]:
     return [path for path in category.split(TAG_SEPARATOR) if path]
 
 
-def _within(texts: Any, limit: int) -> Any:
+def post(cells: Any, limit: int = MAX_POST_CHARACTERS) -> Any:
+    texts = label(cells)
     if (pc.binary_length(texts).to_numpy() > limit).any():
         too_long = pc.utf8_length(texts).to_numpy() > limit
         refuse(too_long, f"is over the limit of {limit:,} characters; shorten it")
     return texts
 
 
-def post(cells: Any) -> Any:
-    return _within(label(cells), MAX_POST_CHARACTERS)
-
-
 def query(cells: Any) -> Any:
-    return _within(label(cells), MAX_QUERY_CHARACTERS)
+    return post(cells, MAX_QUERY_CHARACTERS)
 
 
 def status(cells: Any) -> Any:

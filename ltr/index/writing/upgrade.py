@@ -35,17 +35,8 @@ _FLAGS = {
 _STATUS = "ステータス|状態|状況|status|state"
 _REMARKS = "備考|メモ|注記|区分|notes?|memo|remarks?"
 _DRAFTS = ["下書", "下書き", "非公開", "未公開", "非掲載", "削除", "削除済", "削除済み", "作業中"]
-_DRAFTS += [
-    "作成中",
-    "廃止",
-    "旧版",
-    "記入例",
-    "draft",
-    "drafts",
-    "unpublished",
-    "private",
-    "deleted",
-]
+_DRAFTS += ["作成中", "廃止", "旧版", "記入例"]
+_DRAFTS += ["draft", "drafts", "unpublished", "private", "deleted"]
 _SHORTEST_SHARED_ANSWER = 10
 
 
