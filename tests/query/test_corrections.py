@@ -92,6 +92,8 @@ def test_a_typed_word_is_kept_and_outranks_a_guess(space):
         ("reservaton", "reservation"),
         ("creditcard", "credit card"),
         ("visa", None),
+        ("modem", None),
+        ("fees at PRMA", None),
         ("Is there a night train from here to Palma", None),
     ],
 )

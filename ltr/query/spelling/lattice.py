@@ -26,6 +26,7 @@ from ltr.text.terms import affirmative
 _OUTSIDE = 3.0  # That a word is one which the collection lacks.
 _UNLISTED = 14.0  # A word of the dictionary that is not among the common ones.
 _NEW_WORD, _NEW_NAME, _NEW_CHARACTER = 10.0, 8.0, 3.2  # A word that no dictionary has.
+_NEW_LATIN_WORD, _NEW_LETTER = 4.0, 2.6
 _PARTICLE, _ENDING, _FUNCTION_WORD = 3.0, 1.5, 9.0
 _IN_KANA, _UNCONVERTED, _RARE_READING = 1.0, 2.5, 2.0
 _CONVERSION, _UNFINISHED, _LOOSE_KEY = 3.0, 2.5, 7.5
@@ -172,10 +173,12 @@ class Lattice:
         cuts = sorted({0, len(self.text), *(token.start for token in self.tokens)})
         for start, end in combinations(cuts, 2):
             word = self.text[start:end]
-            # Names and loanwords are written in katakana or in Latin letters.
-            cost = _NEW_NAME if KATAKANA.fullmatch(word) or word.isascii() else _NEW_WORD
+            # Names and loanwords are written in katakana.
+            cost = _NEW_NAME if KATAKANA.fullmatch(word) else _NEW_WORD
             cost += _NEW_CHARACTER * (len(word) + len("".join(KANJI.findall(word))))
-            if re.search("[a-z][ぁ-ー]|[ぁ-ゖ][a-z]", word):
+            if word.isascii():
+                cost = _NEW_LATIN_WORD + _NEW_LETTER * len(word)
+            elif re.search("[a-z][ぁ-ー]|[ぁ-ゖ][a-z]", word):
                 cost += _LOOSE_KEY
             elif KANJI.search(word):
                 cost = min(cost, _OUTSIDE + self.vocabulary.cost_in_language(word))

@@ -206,7 +206,7 @@ def _keys(analyser: Analyser, language: str, term: str) -> tuple[tuple[str, int]
         return ()
     if word.isascii():
         forms = common_words(language).forms.get(word, ()) if language != "ja" else ()
-        return tuple((form, SPELLING) for form in dict.fromkeys([word, *forms]))
+        return tuple((form, SPELLING) for form in forms or [word])
     readings = analyser.readings(word)
     usual = analyser.reading(word) if len(readings) > 1 else "".join(readings)
     keys = dict.fromkeys(map(fold, readings), RARE_READING) | {fold(usual): READING}

@@ -81,7 +81,8 @@ def suspect_spans(vocabulary: Vocabulary, text: str) -> Iterator[Span]:
     for word in LATIN_WORD.finditer(text) if odd else ():
         is_odd = any(word.start() <= token.start < word.end() for token in odd)
         is_in_run = any(run.start() <= word.start() < run.end() for run in runs)
-        if is_odd and not is_in_run and len(word[0]) <= _LONGEST_SPAN:
+        is_code = not word[0][1:].islower() and not text.isupper()  # Such as LHR and iMac.
+        if is_odd and not is_in_run and not is_code and len(word[0]) <= _LONGEST_SPAN:
             yield span(*word.span())
 
 
