@@ -12,6 +12,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import ltr
+from eval.quality.ranking import leave_out
 from ltr.embeddings import granite, questions
 
 ENCODER = ltr.Recipe(labels="collection", semantic=True, adapt_seconds=0)
@@ -34,6 +35,7 @@ def main():
     parser.add_argument("folders", nargs="+", type=Path)
     rows = {}
     for folder in parser.parse_args().folders:
+        leave_out(folder.name)
         with tempfile.TemporaryDirectory() as scratch:
             space, row = ltr.Workspace(scratch, folder), rows.setdefault(folder.name, {})
             row["no encoder"] = ndcg(space, ltr.Recipe(labels="collection", semantic=False))

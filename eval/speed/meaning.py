@@ -19,6 +19,7 @@ import pandas as pd
 import psutil
 
 import ltr
+from eval.quality.ranking import leave_out
 from eval.speed.served import HOST, Served, wait_for
 from ltr.embeddings import granite
 from ltr.embeddings.encoder import DEFAULT, encoder_for, load_network
@@ -151,8 +152,10 @@ def search(options):
 
 
 def quality(options):
-    """Train the workspace with `--labels collection`, so that it has seen none of the queries."""
+    """It trains a workspace of LocalgovFAQ again, from weights that were not fitted on it."""
     space = ltr.Workspace(options.workspace)
+    leave_out("localgovfaq")
+    space.train(ltr.Recipe(labels="collection"))
     queries, qrels = space.data.queries(), space.data.qrels()
     with peer_of(space.searcher(), own_vectors=True) as (_, peer):
         rows = [
