@@ -25,11 +25,8 @@ class Indexer:
 
     def __init__(self, workspace: Path, given: Options) -> None:
         self.folder = workspace / "index"
-        self._workspace, self._given, self._paths = (
-            workspace,
-            given,
-            IndexPaths(self.folder.resolve()),
-        )
+        self._workspace, self._given = workspace, given
+        self._paths = IndexPaths(self.folder.resolve())
         self.refresh(repair=True)
 
     def refresh(self, *, repair: bool = False) -> None:

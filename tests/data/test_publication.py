@@ -101,6 +101,19 @@ def test_any_other_is_refused_with_its_values_and_the_options_to_copy(read, colu
     assert rest == ignored or (column, last) == ("ステータス", "下書き")
 
 
+@pytest.mark.parametrize(
+    ("column", "withheld", "published"),
+    [("削除", "1", "0"), ("承認", "0", "1"), ("hidden", "○", "")],
+)
+def test_the_option_to_copy_is_right_even_if_most_rows_are_withheld(
+    read, column, withheld, published
+):
+    rows = table(column, withheld, published)
+    with pytest.raises(InputError) as refusal:
+        read(*rows)
+    assert pairs(read(*rows, columns=options_in(refusal)[0])) == [HOLIDAY]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_flag_column_is_passed_over(seed):
     chance = random.Random(seed)

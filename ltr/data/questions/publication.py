@@ -53,20 +53,25 @@ _ORDINARY = {
 _DEADLINE_NAME = "期限|期日|終了|締め?切|失効|expir|deadline|until|valid(?:to|thr)|end(?:date|at)"
 _STATUS_NAME = (
     "ステータス|状態|状況|進捗|公開|開示|掲載|配信|表示(?!順|回数|名)|承認|審査|下書|削除|取消|廃止|[有無]効|フラグ"
-    "|対象(?!製品|商品|機種)|範囲|権限|限定|[機秘]密|パスワード|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|開始日|期間$"
+    "|対象(?!製品|商品|機種)|範囲|権限|限定|[機秘]密|パスワード|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|開始日|適用期間"
     "|status|state(?!ment)|workflow|publi[sc]|private|draft|hid[de]|visib|delet|^del$|remov|trash"
     "|archiv|approv|moderat|active|[ns]abled|^valid|audience|scope|roles?$|internal|permission"
     "|access(?!count)|segment|restrict|protected|password|confidential|spam|fla?g"
 )
+# These only choose the value in the example that a message gives.
+_WITHHOLDING_NAME = (
+    "削除|取消|廃止|無効|下書|^[非未]|^(?:is)?del|trash|draft|hid[de]|private|archiv"
+)
+_PUBLISHING_NAME = "公開|掲載|表示|承認|有効|publi[sc]|visib|active|enabled|approv"
 # In an unused column, these short cells raise the question too: a no, unfinished work, the staff.
 _SUGGESTIVE_UNUSED = (
-    f"{marks.SUGGESTIVE_CELL}|^(?:[×✕✗△]|ng|wip|未|否|不可|不要|ボツ|没|テスト|社員)$"
-    "|作業中|対応中|未(?:着手|確認|完)|要修正|取り?[下消]|オペレータ|イントラ|[者員店様]のみ"
+    f"{marks.SUGGESTIVE_CELL}|作業中|未(?:着手|確認|完)|要修正|イントラ|オペレーター?(?:専?用|向|$)|[者員店様]のみ"
+    "|^(?:[×✕✗]|ng|wip|未|否|不可|不要|ボツ|没|テスト|対応中|取り?(?:下げ?|消し?)|使用しない|社員)$"
 )
 # So does a remark of any length that forbids something.
 _FORBIDDING = (
-    "(?i)(?:公開|掲載|表示|使用)[はを]?(?:しな|せず|不可|禁止|ng|ＮＧ)|載せな|[非未]公開|[社部]外秘"
-    "|(?:do not|don't) (?:publish|post|show|use)"
+    "(?i)(?:公開|掲載)[はを]?(?:しな|せず|不可|禁止|ng|ＮＧ)|載せな|[非未]公開|[社部]外秘"
+    "|(?:do not|don't) (?:publish|post|show)"
 )
 # A category such as 退会・削除 is ordinary, so in a used column only these whole words do.
 _SUGGESTIVE_IN_USE = (
@@ -129,6 +134,26 @@ class Column:
         """Whether its name or a cell suggests a status, a deletion, an audience or a deadline."""
         key = re.sub(".*(?:url|リンク先?)$", "", name_key(self.name))  # 公開URL is an address.
         return bool(self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", key))
+
+    def described(self) -> str:
+        cells = [*dict.fromkeys([*(cell for cell, _ in self.counts.most_common(8)), *self.hints])]
+        shown = [repr(cell[: marks.LONGEST_MARK]) if cell else "blank" for cell in cells]
+        shown += ["…"] * (len(self.counts) > len(cells))
+        return f"the column {self.name} ({', '.join(shown)})"
+
+    def example(self) -> str:
+        """An answer to copy. It should not publish the very rows that look withheld."""
+        key, cells = name_key(self.name), [cell for cell, _ in self.counts.most_common()]
+        if any(re.match(_DAY, word) for word in self.words):
+            is_end = re.search(f"{_DEADLINE_NAME}|{_WITHHOLDING_NAME}", key)
+            return PUBLISHED_UNTIL if is_end else PUBLISHED_FROM
+        if re.search(_WITHHOLDING_NAME, key):
+            likely = [cell for cell in cells if yes_or_no(spelling(cell)) is False] or [""]
+        else:
+            likely = [c for c in cells if c not in self.hints or yes_or_no(spelling(c))] or ["公開"]
+            if re.search(_PUBLISHING_NAME, key):
+                likely.sort(key=lambda cell: not yes_or_no(spelling(cell)))
+        return f"{PUBLISHED}:{likely[0][:100]}"
 
 
 def _is_coming_day(texts: Any) -> Array:
@@ -202,8 +227,8 @@ class Publication:
             else:
                 found[name] = Mark(marks.YES if kind == PUBLISHED else kind)
             if column is None and not earlier and self._layout.name == "answers":
-                del found[name]  # The answer was about the questions.
-            elif column and not earlier and answer == PUBLISHED:  # This is only for yes and no.
+                del found[name]  # The owner meant a column of the questions.
+            elif column and not earlier and answer == PUBLISHED:  # That suits only yes and no.
                 self.questions += [column] * (None in map(yes_or_no, column.words))
         return {name: mark for name, mark in found.items() if self._layout.wish_for(name) != IGNORE}
 
@@ -215,7 +240,7 @@ class Publication:
         is_flag = column.is_flag and not is_varied
         is_yes_or_no = None not in map(yes_or_no, words) and words != {""}
         is_switch = is_yes_or_no and (len(words) > 1 or self._is_new_value(column))
-        is_worded = any(map(marks.is_suggestive, words))  # 公開 under 非公開 is no plain yes.
+        is_worded = any(map(marks.is_suggestive, words))  # Such as 公開 in the column 非公開.
         own = {"", *values.STATUSES, *self._memory.get("statuses", ())}
         if marks.is_period(name) and not (key == "publishedat" and words == {""}):
             self.marks[name] = Mark(marks.PERIOD)
@@ -241,36 +266,22 @@ class Publication:
         for name, mark in self.marks.items():
             is_required = mark.is_required and not (self._is_partial and mark.kind in marks.DATED)
             column = self.columns.get(name_key(name), Column(name, is_used=False))
-            for source in [s for s in self.sources if is_required and s not in column.sources]:
+            if is_required and (lacking := [s for s in self.sources if s not in column.sources]):
                 raise InputError(
-                    f"{source}: there is no column {name}, which says what is published; add it, "
-                    f"or stop using it with {self._option([(name, IGNORE)])}"
+                    f"{lacking[0]}: there is no column {name}, which says what is published; add "
+                    f"it, or stop using it with {self._option([(name, IGNORE)])}"
                 )
         if self.questions:
             raise self._asking(self.questions)
 
     def _asking(self, columns: list[Column]) -> InputError:
-        def listed(column: Column) -> str:
-            cells = [*dict.fromkeys([*[c for c, _ in column.counts.most_common(8)], *column.hints])]
-            shown = [repr(cell[: marks.LONGEST_MARK]) if cell else "blank" for cell in cells]
-            shown += ["…"] * (len(column.counts) > len(cells))
-            return f"the column {column.name} ({', '.join(shown)})"
-
-        def example(column: Column) -> tuple[str, str]:
-            if any(re.match(r"\d{4}[-/年]\d", word) for word in column.words):
-                is_end = re.search(_DEADLINE_NAME, name_key(column.name))
-                return column.name, PUBLISHED_UNTIL if is_end else PUBLISHED_FROM
-            cells = [cell for cell, _ in column.counts.most_common()]
-            # The example should not be a value that looks like a draft's.
-            likely = (c for c in cells if c not in column.hints or yes_or_no(spelling(c)))
-            return column.name, f"{PUBLISHED}:{next(likely, cells[0])[:100]}"
-
-        ignored = [(column.name, IGNORE) for column in columns]
+        examples = self._option((column.name, column.example()) for column in columns)
+        ignored = self._option((column.name, IGNORE) for column in columns)
         return InputError(
-            f"{next(iter(self.sources))}: {' and '.join(map(listed, columns))} may mark rows that "
-            "must not be published; name the values to publish (A|B for several), as in "
-            f"{self._option(map(example, columns))}, or publish the rows whatever it says with "
-            f"{self._option(ignored)} or --columns '{THE_REST}={IGNORE}'"
+            f"{next(iter(self.sources))}: {' and '.join(map(Column.described, columns))} may mark "
+            "rows that must not be published; name the values to publish (A|B for several), as in "
+            f"{examples}, or publish the rows whatever it says with {ignored} or --columns "
+            f"'{THE_REST}={IGNORE}'"
         )
 
     def _option(self, wishes: Iterable[tuple[str, str]]) -> str:

@@ -24,12 +24,9 @@ def is_untouched(described: Mapping[str, Any], paths: Sequence[Path]) -> bool:
 
 def same_files(described: Mapping[str, Any], paths: Sequence[Path]) -> bool:
     """Untouched files are taken on trust; touched, copied or moved ones are read."""
-    stamps = _stamps(paths)
-    if [stamp[1] for stamp in stamps] != [stamp[1] for stamp in described["stamps"]]:
-        return False
-    return bool(
-        stamps == described["stamps"] or describe_files(paths)["digests"] == described["digests"]
-    )
+    if is_untouched(described, paths):
+        return True
+    return bool(describe_files(paths)["digests"] == described["digests"])
 
 
 def describe_source(data: DataFolder, index_folder: Path) -> dict[str, Any]:
