@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 import ltr
 import ltr.search
+from eval.quality.ranking import leave_out
 
 SMALL_SITES = ("kosodate", "lex", "medad", "vaccine")
 # The recipe for each kind of evidence. BM25 needs no training.
@@ -76,7 +77,7 @@ def collections(data):
     written = pd.read_csv(Path(__file__).with_name("unanswered.tsv"), sep="\t").groupby("kind")
     off_topic = unanswered("off topic", written.get_group("off-topic")["text"])
     city = whole(
-        "city",
+        "localgovfaq",
         data / "localgovfaq",
         judged("answered", data / "localgovfaq-short/queries.tsv", data / "localgovfaq/qrels.tsv"),
         unanswered("off-topic keywords", texts("localgovfaq-short/off-topic-keywords.tsv")),
@@ -149,6 +150,7 @@ def main():
     options = parser.parse_args()
     rows = {kind: [] for kind in RECIPES}
     for collection in collections(options.data):
+        leave_out(collection.source)  # The ranking must not have seen these queries either.
         for kind in RECIPES:
             rows[kind] += examples(collection, searcher_for(collection, kind, options.out))
     tables = {kind: pd.DataFrame(some) for kind, some in rows.items()}
