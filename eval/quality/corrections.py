@@ -16,6 +16,7 @@ import pandas as pd
 from sudachipy import Dictionary, SplitMode
 
 import ltr
+from eval.quality.ranking import leave_out
 from ltr.report.render.text import print_table
 
 SMALL_SITES = ("kosodate", "lex", "medad", "vaccine")
@@ -167,6 +168,7 @@ def main():
         (options.out / name / "data").mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / "questions.jsonl", options.out / name / "data" / "questions.jsonl")
         space = ltr.Workspace(options.out / name / "workspace", options.out / name / "data")
+        leave_out(folder.name)
         space.train()
         queries = ltr.read_queries(queries_file)[int(not options.development) :: 2]
         some, qrels = slipped_queries(queries, homophones), ltr.read_qrels(folder / "qrels.tsv")
