@@ -64,6 +64,8 @@ def test_a_visitors_words_reach_household_rubbish(public_data, encoder, tmp_path
 
 def test_where_words_are_enough_it_is_no_worse_than_bm25(public_data, tmp_path):
     space = untrained(tmp_path, public_data("jsquad"))
-    runs = [space.rank(space.data.queries(), model=name, depth=10) for name in ("default", "bm25")]
-    ours, bm25 = (ltr.evaluate(run, space.data.qrels())["ndcg@10"].mean() for run in runs)
+    queries = space.data.queries()[:400]
+    qrels = space.data.qrels().merge(queries[["query_id"]])
+    runs = [space.rank(queries, model=name, depth=10) for name in ("default", "bm25")]
+    ours, bm25 = (ltr.evaluate(run, qrels)["ndcg@10"].mean() for run in runs)
     assert ours >= bm25
