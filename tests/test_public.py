@@ -113,6 +113,7 @@ def right_arguments(name, space):
         "Feature": {"name": "one", "description": "Always 1"},
         "MultileavedList": {"rankings": {"a": ["1", "2"], "b": ["2", "1"]}},
         "Searcher.retrieve": {"queries": queries},
+        "Searcher.fit": {"query": queries[0]},
         "Workspace": {"path": "workspace"},
         "Workspace.rank_table": {"table": "features.txt", "model": "from-file"},
         "analyse_live_log": {"path": "log.sqlite"},
