@@ -71,6 +71,7 @@ def _checked(function: Any) -> Any:
                 if not _fits(value, kind, module):
                     wanted = _evaluated(kind, module) if isinstance(kind, str) else kind
                     wanted = re.sub(r"(\w+\.)+(?=\w)|Literal", "", inspect.formatannotation(wanted))
+                    wanted = wanted if len(wanted) <= 80 else f"as help({title}) describes it"
                     raise InputError(f"{title}: `{name}` must be {wanted}, not {_shown(value)}")
                 if name == "seed" and isinstance(value, Real) and float(value) < 0:
                     raise InputError(f"{title}: `seed` must not be negative")

@@ -21,21 +21,12 @@ from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
-    from pandas import Series
-
-    from ltr.offline.fusion_weights import FittedWeights
     from ltr.offline.pooling import Texts
 
 app = Commands()
 
-Runs = Annotated[
-    list[str],
-    Argument(
-        metavar="RUN...",
-        reads=run_file,
-        help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder.",
-    ),
-]
+RUNS = Argument(reads=run_file, help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder.")
+Runs = Annotated[list[str], RUNS]
 Gains = Annotated[str, Option(help="linear, exponential, or the gains of grades 1, 2, ...: 1,3,7.")]
 TextSource = Annotated[
     Path | None,
@@ -93,26 +84,19 @@ def evaluate(
     from ltr.offline.compare import compare
     from ltr.offline.significance import Significance
     from ltr.parallel import read_ahead
-    from ltr.report.offline.text import paper_table, write_comparison
+    from ltr.report.offline import offline_report, paper_table, write_comparison
     from ltr.report.render.latex import write_latex
     from ltr.report.render.text import format_for
 
     if json and format not in (None, "table", "json"):
         raise InputError(f"--json and --format {format} disagree; give one of them")
     form = format_for(output, "json" if json else format)
-    names, baseline = files.with_baseline(
-        files.run_files(runs, besides=[*qrels, queries]), baseline
-    )
+    names = files.run_files(runs, besides=[*qrels, queries])
+    names, baseline = files.with_baseline(names, baseline)
     judgments, sources = files.read_judgments(qrels, encoding=encoding), ", ".join(map(str, qrels))
     if output and files.is_run_of(output, judgments["query_id"], encoding=encoding):
         raise InputError(f"{output}: that file is a run; name another file after --output")
-    query_texts: dict[str, str] = {}
-    if queries:
-        judgments, query_texts = files.of_queries(judgments, queries, encoding=encoding)
-        if judgments.empty:
-            raise InputError(
-                f"{queries}: none of these queries is judged in {sources}; check the ids"
-            )
+    judgments, query_texts = files.of_queries(judgments, queries, f"judged in {sources}", encoding)
     comparison = compare(
         read_ahead(files.read_runs(names, encoding=encoding)),
         judgments,
@@ -123,9 +107,7 @@ def evaluate(
         significance=Significance(alpha, trials, seed),
     )
     if report or figures:
-        from ltr.report.offline.page import offline_report
-
-        shown = comparison.top_ten["question_id"]
+        shown = {id for run in comparison.runs.values() for id in run.top_ten["question_id"]}
         texts, origin = _texts(workspace, data, query_texts, shown) if report else (None, "")
         inputs = {"Judgments": sources, "Queries": queries, "Text": origin}
         named = {kind: str(source) for kind, source in inputs.items() if source}
@@ -158,19 +140,13 @@ def pool(
     from ltr.parallel import read_ahead
 
     if output and output.is_file() and output.stat().st_size and not files.is_unused_pool(output):
-        raise InputError(
-            f"{output}: that file may hold your work, such as grades; write to another file"
-        )
+        raise InputError(f"{output}: that file may hold your work, such as grades; name another")
     names = files.run_files(runs, besides=[*(qrels or []), queries, output])
     judgments = files.read_judgments(qrels, encoding=encoding) if qrels else None
     frames = (run for _, run in files.read_runs(names, encoding=encoding))
     pairs = pooling.top_pairs(read_ahead(frames), depth)
-    query_texts: dict[str, str] = {}
-    if queries:
-        pairs, query_texts = files.of_queries(pairs, queries, encoding=encoding)
-        if pairs.empty:
-            raise InputError(f"{queries}: no run has any of these queries; check the ids")
-    texts, origin = _texts(workspace, data, query_texts, pairs["question_id"])
+    pairs, query_texts = files.of_queries(pairs, queries, "in any run", encoding)
+    texts, origin = _texts(workspace, data, query_texts, set(pairs["question_id"]))
     if origin:
         log.info("Text: %s.", origin)
     write_table(pooling.table_to_judge(pairs, judgments, texts, keep_judged), output)
@@ -229,7 +205,7 @@ def fuse(
     from ltr.data.formats.runs import write_run
     from ltr.offline import fusion
     from ltr.offline.files import read_runs, run_files
-    from ltr.offline.fusion_weights import fit_weights
+    from ltr.offline.fusion_weights import FOLDS, fit_weights
 
     if qrels and (weights or method not in (None, "wsum")):
         raise InputError("--qrels fits the weights of wsum; leave out --weights and --method")
@@ -239,7 +215,14 @@ def fuse(
     if qrels:
         judgments = read_qrels(qrels, encoding=encoding)
         fit = fit_weights(frames, judgments, metric, norm=norm, gains=gains, seed=seed)
-        _tell_fit(fit, list(names), metric)
+        for name, score, weight in zip(names, fit.run_scores, fit.weights, strict=True):
+            log.info("%s: %s %.4f, weight %d", name, metric, score, weight)
+        log.info(
+            f"Fused {metric} on {fit.query_count:,} queries: {fit.held_out_score:.4f} "
+            f"cross-validated in {FOLDS} folds. Report that: the {fit.fitted_score:.4f} of the run "
+            "written here is optimistic, because its weights were fitted on the same queries."
+        )
+        log.info("For other queries: --weights %s", ",".join(map(str, fit.weights)))
         shares = [*fit.weights]
     fused = fusion.fuse(frames, method, weights=shares, norm=norm)
     kept = fused if depth is None else fused[fused["rank"] <= depth]
@@ -247,7 +230,7 @@ def fuse(
 
 
 def _texts(
-    workspace: Path | None, data: Path | None, queries: dict[str, str], question_ids: "Series[str]"
+    workspace: Path | None, data: Path | None, queries: dict[str, str], question_ids: set[str]
 ) -> "tuple[Texts, str]":
     """The texts of queries and questions as far as they are known, and where they came from."""
     from ltr.offline.pooling import Texts
@@ -262,7 +245,7 @@ def _texts(
         space = Workspace(workspace or DEFAULT_WORKSPACE, data)
         index = space.current_index()
         own = space.data.queries() if space.has_data else None
-        is_held = index.docs_of(question_ids.unique()) >= 0
+        is_held = index.docs_of(list(question_ids)) >= 0
         # Numbers as ids agree by chance, so a workspace that was not named must hold nearly all.
         if is_held.mean() <= (0 if workspace or data else _LEAST_SHARE_HELD):
             raise InputError(
@@ -287,19 +270,3 @@ def _numbers(weights: str) -> list[float]:
         return [float(weight) for weight in weights.split(",")]
     except ValueError:
         raise InputError(f"--weights {weights}: give numbers and commas, as in 0.7,0.3") from None
-
-
-def _tell_fit(fit: "FittedWeights", names: list[str], metric: str) -> None:
-    import pandas as pd
-
-    from ltr.offline.fusion_weights import FOLDS
-    from ltr.report.render.text import render
-
-    table = pd.DataFrame({"run": names, metric: fit.run_scores, "weight": fit.weights})
-    log.info("%s", render(table, "table"))
-    log.info(
-        f"Fused {metric} on {fit.query_count:,} queries: {fit.held_out_score:.4f} cross-validated "
-        f"in {FOLDS} folds. Report that: the {fit.fitted_score:.4f} of the run written here is "
-        "optimistic, because its weights were fitted on the same queries."
-    )
-    log.info("For other queries: --weights %s", ",".join(map(str, fit.weights)))

@@ -1,19 +1,18 @@
 """`ltr multileave` and `ltr simulate`."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import click
 
 from ltr.cli.commands import Argument, Commands, Option
-from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed, run_file
+from ltr.cli.evaluation import RUNS
+from ltr.cli.options import Encoding, Figures, Json, Latex, Output, Report, Seed
 from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.clicks.users import User
-    from ltr.online.statistics.results import Experiment
 
 app = Commands()
 
@@ -47,14 +46,7 @@ _FOR_A_LOG = {"log_file", "baseline", "estimate", "json", "output", "report", "l
 @app.command()
 def multileave(
     context: click.Context,
-    runs: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="[RUN]...",
-            reads=run_file,
-            help="NTCIR, TREC or ranx runs: FILE, NAME=FILE, or a folder.",
-        ),
-    ] = None,
+    runs: Annotated[list[str] | None, RUNS] = None,
     qrels: Qrels = None,
     log_file: Annotated[
         Path | None, Option("--log", help="Report on this log of `ltr serve` instead.")
@@ -102,9 +94,12 @@ def multileave(
     encoding: Encoding = None,
 ) -> None:
     """Compare runs by multileaving, with simulated users or from the log of a live site."""
+    from ltr.data.formats.qrels import read_qrels
+    from ltr.offline.files import read_runs, run_files, with_baseline
+    from ltr.online import experiment as online
     from ltr.online.log.live_results import analyse_live_log
-    from ltr.report.online import text
-    from ltr.report.online.page import live_report, online_report, write_online_latex
+    from ltr.online.simulation.traffic import read_frequencies
+    from ltr.report import online as reports
     from ltr.report.render.text import format_for, to_json, write_frame, write_text
 
     form = format_for(output, "json" if json else None)
@@ -112,62 +107,44 @@ def multileave(
         _refuse_simulation_options(context)
         results = analyse_live_log(log_file, baseline=baseline)
         experiment = next(iter(results.experiments), None)
-        content, summary = results.to_dict(), text.render_live(results)
+        content, summary = results.to_dict(), reports.render_live(results)
         if report or figures:
-            live_report(results, log_file).write(report, figures)
+            reports.live_report(results, log_file).write(report, figures)
     else:
-        experiment = _simulated_experiment(context)
-        content, summary = experiment.to_dict(), text.render_experiment(experiment)
+        if not runs:
+            raise InputError("nothing to compare; give runs and --qrels FILE, or --log FILE")
+        if adaptive and estimate:
+            raise InputError("--estimate plans one phase of fixed length; leave out --adaptive")
+        usual = online.OPENLIVEQ2 if preset else online.Design()
+        top_k = usual.top_k if top_k is None and not adaptive else top_k
+        design = online.Design(impressions or usual.impressions, top_k, method, length, adaptive)
+        names = run_files(runs, besides=[qrels, fit_to, attraction, frequencies])
+        names, baseline = with_baseline(names, baseline)
+        experiment = online.multileave(
+            read_runs(names, encoding=encoding),
+            read_qrels(qrels, encoding=encoding) if qrels else None,
+            _user(context),
+            design,
+            frequencies=read_frequencies(frequencies, encoding=encoding) if frequencies else None,
+            metrics=metrics,
+            baseline=baseline,
+            seed=seed,
+        )
+        content, summary = experiment.to_dict(), reports.render_experiment(experiment)
         if report or figures:
             files = {"Judgments": qrels, "Click rates": attraction, "Frequencies": frequencies}
             data = {name: str(path) for name, path in files.items() if path}
-            online_report(experiment, data).write(report, figures)
+            reports.online_report(experiment, data).write(report, figures)
     if experiment is None and (latex or form == "tsv"):
         raise InputError(f"{log_file}: no search here mixed several models, so there is no table")
     if experiment and latex:
-        write_online_latex(latex, experiment)
+        reports.write_online_latex(latex, experiment)
     if experiment and form == "tsv":
         write_frame(experiment.table.reset_index(), output, form)
     elif form == "json":
         write_text(to_json(content), output)
     else:
-        write_text(text.render_plan(experiment) if estimate and experiment else summary, output)
-
-
-def _simulated_experiment(context: click.Context) -> "Experiment":
-    from ltr.data.formats.qrels import read_qrels
-    from ltr.offline.files import read_runs, run_files, with_baseline
-    from ltr.online import experiment as online
-    from ltr.online.simulation.traffic import read_frequencies
-
-    options = SimpleNamespace(**context.params)
-    if not options.runs:
-        raise InputError("nothing to compare; give runs and --qrels FILE, or --log FILE")
-    if options.adaptive and options.estimate:
-        raise InputError("--estimate plans one phase of fixed length; leave out --adaptive")
-    preset = online.OPENLIVEQ2 if options.preset else online.Design()
-    design = online.Design(
-        options.impressions or preset.impressions,
-        preset.top_k if options.top_k is None and not options.adaptive else options.top_k,
-        options.method,
-        options.length,
-        options.adaptive,
-    )
-    inputs = options.qrels, options.fit_to, options.attraction, options.frequencies
-    names = run_files(options.runs, besides=[Path(path) for path in inputs if path])
-    names, baseline = with_baseline(names, options.baseline)
-    encoding, frequencies = options.encoding, options.frequencies
-    qrels = read_qrels(Path(options.qrels), encoding=encoding) if options.qrels else None
-    return online.multileave(
-        read_runs(names, encoding=encoding),
-        qrels,
-        _user(context),
-        design,
-        frequencies=frequencies and read_frequencies(Path(frequencies), encoding=encoding),
-        metrics=options.metrics,
-        baseline=baseline,
-        seed=options.seed,
-    )
+        write_text(reports.render_plan(experiment) if estimate and experiment else summary, output)
 
 
 @app.command()
@@ -234,14 +211,8 @@ def _user(context: click.Context) -> "User":
         read_click_file(Path(path), encoding=options["encoding"]) if path else None
         for path in (options["fit_to"], options["attraction"])
     )
-    return User(
-        options["user"],
-        options["bias"],
-        options["bias_strength"],
-        fitted_to,
-        attraction,
-        options["group"],
-    )
+    bias = options["bias"], options["bias_strength"]
+    return User(options["user"], *bias, fitted_to, attraction, options["group"])
 
 
 def _refuse_simulation_options(context: click.Context) -> None:

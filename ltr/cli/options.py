@@ -55,7 +55,9 @@ def names(listed: str | None) -> list[str]:
 
 def run_file(argument: str) -> list[str]:
     """The file in `FILE` or `NAME=FILE`."""
-    return [argument, argument.partition("=")[2]]  # A file's own name may hold "=".
+    from ltr.offline.files import name_and_file
+
+    return [name_and_file(argument)[1]]
 
 
 def code_files(listed: str) -> list[str]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
+from ltr.data.formats.runs import Pairs
 from ltr.errors import InputError
 from ltr.offline.evaluate import DEFAULT_METRICS, JUDGED_DEPTH, Assessment, Judge, Metrics
 from ltr.offline.files import Runs, named_runs
-from ltr.offline.frames import Pairs
 from ltr.offline.metrics import Gains
-from ltr.offline.significance import TIE, Significance, best_first, compare_pairs, mean_interval
+from ltr.offline.significance import TIE, Significance, by_mean, compare_pairs, mean_interval
 from ltr.progress import log
 from ltr.public import notebook_html, public
 
@@ -19,32 +20,70 @@ JUDGED_SHARE = f"judged@{JUDGED_DEPTH}"
 
 @dataclass(frozen=True)
 class Comparison:
-    """Tables in which runs go from best to worst; docs/evaluation.md explains each column.
+    """Scored runs as tables, best first. docs/evaluation.md explains each column."""
 
-    per_query: `run, query_id`, then the metrics.
-    means: `run`, the metrics, `judged@10`; ordered by the first metric.
-    intervals: `metric, run, mean, low, high`.
-    pairs: `metric, run, against`, then their difference and its tests; in both directions.
-    coverage: `run, missing_queries, unjudged_queries`.
-    top_ten: `run, query_id, question_id, grade`, best first; NaN is unjudged.
-    """
-
-    metrics: list[str]
+    judge: Judge
+    runs: Mapping[str, Assessment]
     baseline: str
-    significance: Significance
-    per_query: pd.DataFrame
-    means: pd.DataFrame
-    intervals: pd.DataFrame
-    pairs: pd.DataFrame
-    coverage: pd.DataFrame
-    top_ten: pd.DataFrame
-    qrels: pd.DataFrame
-    scoring: str
-    notes: list[str]
+    significance: Significance = Significance()  # noqa: RUF009
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.judge.metrics)
 
     @property
     def query_count(self) -> int:
-        return len(self.per_query) // len(self.means)
+        return len(self.judge.query_ids)
+
+    @property
+    def scores(self) -> dict[str, pd.DataFrame]:
+        return {name: run.scores for name, run in self.runs.items()}
+
+    @cached_property
+    def per_query(self) -> pd.DataFrame:
+        return pd.concat(self.scores, names=["run"]).reset_index()
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """`run`, the metrics and `judged@10`, ordered by the first metric."""
+        means = pd.DataFrame(
+            {"run": name, **run.scores.mean(), JUDGED_SHARE: run.judged_share}
+            for name, run in self.runs.items()
+        )
+        return means.sort_values(self.metrics[0], ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        scores, confidence = self.scores, 1 - self.significance.alpha
+        rows = [
+            (m, run, scores[run][m].mean(), *mean_interval(scores[run][m], confidence))
+            for m in self.metrics
+            for run in by_mean(scores, m)
+        ]
+        return pd.DataFrame(rows, columns=["metric", "run", "mean", "low", "high"])
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """`metric, run, against`, then their difference and its tests; in both directions."""
+        return compare_pairs(self.scores, self.metrics, self.significance)
+
+    @property
+    def coverage(self) -> pd.DataFrame:
+        rows = [(n, len(r.missing_queries), len(r.unjudged_queries)) for n, r in self.runs.items()]
+        return pd.DataFrame(rows, columns=["run", "missing_queries", "unjudged_queries"])
+
+    @property
+    def notes(self) -> list[str]:
+        """A note that several runs share is given once, with their names."""
+        named: dict[str, list[str]] = {}
+        for name, run in self.runs.items():
+            for note in run.notes():
+                named.setdefault(note, []).append(name)
+        return [f"{abridged(runs)}: {note}" for note, runs in named.items()] + self.judge.cautions()
+
+    @property
+    def verdicts(self) -> list[str]:
+        return [verdict(self, metric) for metric in self.metrics]
 
     @property
     def against_baseline(self) -> pd.DataFrame:
@@ -53,11 +92,11 @@ class Comparison:
     def _repr_html_(self) -> str:
         tested = self.against_baseline[["run", "metric", "difference", "low", "high", "p_tukey"]]
         against = [f"Against the baseline, {self.baseline}:", tested] if len(tested) else []
-        return notebook_html(self.means, *against, *(verdict(self, m) for m in self.metrics))
+        return notebook_html(self.means, *against, *self.verdicts)
 
     def __repr__(self) -> str:
         means = self.means.to_string(index=False, float_format="{:.4f}".format)
-        return "\n".join([means, *(verdict(self, metric) for metric in self.metrics)])
+        return "\n".join([means, *self.verdicts])
 
 
 @public
@@ -81,18 +120,6 @@ def compare(
     """
     judge = Judge(qrels, metrics, gains=gains, condensed=condensed)
     assessed = {name: judge.assess(run) for name, run in named_runs(runs)}
-    return compare_assessed(judge, assessed, baseline=baseline, significance=significance)
-
-
-def compare_assessed(
-    judge: Judge,
-    assessed: Mapping[str, Assessment],
-    *,
-    baseline: str | None = None,
-    significance: Significance | None = None,
-) -> Comparison:
-    """`compare` for runs that `judge` has already scored."""
-    significance = significance or Significance()
     if all(len(run.missing_queries) == len(judge.query_ids) for run in assessed.values()):
         raise InputError(
             f"no run has any of the judged queries, such as {judge.query_ids[0]}; "
@@ -101,56 +128,15 @@ def compare_assessed(
     baseline = next(iter(assessed)) if baseline is None else baseline
     if baseline not in assessed:
         raise InputError(f"the baseline {baseline} is not among the runs; name one of them")
-    notes = _coverage_notes(assessed) + judge.cautions()
-    for note in notes:
+    comparison = Comparison(judge, assessed, baseline, significance or Significance())
+    for note in comparison.notes:
         log.warning("%s", note)
-
-    names = list(judge.metrics)
-    scores = {name: run.scores for name, run in assessed.items()}
-    intervals = [
-        (m, run, scores[run][m].mean(), *mean_interval(scores[run][m], 1 - significance.alpha))
-        for m in names
-        for run in best_first(scores, m)
-    ]
-    return Comparison(
-        metrics=names,
-        baseline=baseline,
-        significance=significance,
-        per_query=pd.concat(scores, names=["run"]).reset_index(),
-        means=_means(assessed),
-        intervals=pd.DataFrame(intervals, columns=["metric", "run", "mean", "low", "high"]),
-        pairs=compare_pairs(scores, names, significance),
-        coverage=pd.DataFrame(
-            [(n, len(r.missing_queries), len(r.unjudged_queries)) for n, r in assessed.items()],
-            columns=["run", "missing_queries", "unjudged_queries"],
-        ),
-        top_ten=pd.concat([run.top_ten.assign(run=name) for name, run in assessed.items()]),
-        qrels=judge.qrels,
-        scoring=judge.scoring,
-        notes=notes,
-    )
-
-
-def _coverage_notes(assessed: Mapping[str, Assessment]) -> list[str]:
-    """The runs' notes. A note that several runs share is given once, with their names."""
-    runs_by_note: dict[str, list[str]] = {}
-    for name, run in assessed.items():
-        for note in run.notes():
-            runs_by_note.setdefault(note, []).append(name)
-    return [f"{abridged(names)}: {note}" for note, names in runs_by_note.items()]
+    return comparison
 
 
 def abridged(names: list[str], most: int = 3) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
-
-
-def _means(assessed: Mapping[str, Assessment]) -> pd.DataFrame:
-    means = pd.DataFrame(
-        {"run": name, **run.scores.mean(), JUDGED_SHARE: run.judged_share}
-        for name, run in assessed.items()
-    )
-    return means.sort_values(means.columns[1], ascending=False, kind="stable", ignore_index=True)
 
 
 def verdict(comparison: Comparison, metric: str) -> str:
@@ -164,10 +150,12 @@ def verdict(comparison: Comparison, metric: str) -> str:
         return score + (likely if comparison.query_count > 1 else "")
     second = rivals.iloc[0]
     close = rivals.loc[rivals["p_tukey"] > comparison.significance.alpha, "against"].tolist()
-    p_value = _p_value(second["p_tukey"], comparison.significance.trials)
+    # If no shuffle matched the lead, the true p may be smaller than these trials can show.
+    is_floor = second["p_tukey"] * (comparison.significance.trials + 1) < 1.5
+    p_value = f"Tukey p {'≤' if is_floor else '='} {second['p_tukey']:#.2g}"
     lead = f"it leads {second['against']} by {second['difference']:.4f} ({p_value})"
     if not close:
-        others = ", and every other run is further behind" if len(rivals) > 1 else ""
+        others = ", and no other run is closer" if len(rivals) > 1 else ""
         return f"{metric}: {best['run']} is significantly the best: {lead}{others}."
     standing = f"has the highest mean; {lead}"
     if second["difference"] < TIE:
@@ -181,31 +169,3 @@ def verdict(comparison: Comparison, metric: str) -> str:
         f"{finding} It is significantly ahead of {beaten or 'none'} of the {len(rivals)} "
         f"other runs{unclear}."
     )
-
-
-def interval_meaning(comparison: Comparison) -> str:
-    return (
-        "For the judged queries the means are exact. Low and high bound a "
-        f"{100 * (1 - comparison.significance.alpha):g}% interval across queries, if the judged "
-        "ones are a random sample of all that users might ask."
-    )
-
-
-def pair_meaning(comparison: Comparison) -> str:
-    runs = len(comparison.means)
-    pairs = runs * (runs - 1) // 2
-    return (
-        "effect: the mean difference over its standard deviation. p_t: paired t-test. p_holm: the "
-        f"same, corrected for {pairs:,} {'pair' if pairs == 1 else 'pairs'} of runs. p_tukey: "
-        f"randomised Tukey HSD over all runs ({comparison.significance.trials:,} trials), on "
-        f"which the verdict rests at the {100 * comparison.significance.alpha:g}% level."
-    )
-
-
-def judged_meaning() -> str:
-    return f"{JUDGED_SHARE} is the share of the top ten that is judged; the rest earns nothing."
-
-
-def _p_value(p: float, trials: int) -> str:
-    # If no shuffle matched the lead, the true p may be smaller than these trials can show.
-    return f"Tukey p {'≤' if p * (trials + 1) < 1.5 else '='} {p:#.2g}"

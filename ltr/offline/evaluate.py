@@ -88,11 +88,13 @@ class Judge:
         self,
         qrels: Pairs,
         metrics: Metrics = DEFAULT_METRICS,
-        *,
         gains: Gains = None,
         condensed: bool = False,
     ) -> None:
-        self.metrics = _named(metrics)
+        names = metrics.replace(",", " ").split() if isinstance(metrics, str) else metrics
+        self.metrics = {str(name): parse_metric(str(name)) for name in names}
+        if not self.metrics:
+            raise InputError("no metric is named; give one or more, such as ndcg@10,q")
         self.condensed = condensed
         self.qrels = qrels = conform_qrels(qrels)
         queries, query_ids = pd.factorize(qrels["query_id"])
@@ -125,7 +127,7 @@ class Judge:
         ranked = ranked_run(run)
         positions = self.query_ids.get_indexer(ranked.query_ids)
         grades = self.grades_of(ranked.frame, positions[ranked.queries])
-        rows, sizes = ranked.lists(positions, len(self.query_ids))
+        rows, sizes = ranked.lists(self.query_ids)
         offsets = starts_of(sizes)
         top = rows[ranges(offsets[:-1], np.minimum(sizes, JUDGED_DEPTH))]
         # `take` first copies a whole text column, so the column is cut down to the top rows before.
@@ -148,13 +150,8 @@ class Judge:
             name: metric.score(grades, offsets, self.ideal) for name, metric in self.metrics.items()
         }
 
-    def queries_of(self, pairs: pd.DataFrame) -> Integers:
-        """The position in `query_ids` of each row's query, or -1."""
-        codes, query_ids = pd.factorize(pairs["query_id"])
-        return self.query_ids.get_indexer(query_ids)[codes]
-
     def grades_of(self, pairs: pd.DataFrame, queries: Integers) -> Floats:
-        """The grade of each row, or NaN; `queries` is `queries_of(pairs)`."""
+        """Each row's grade, or NaN. `queries` has each row's place in `query_ids`, or -1."""
         judgments = self._pairs.find(queries, pairs["question_id"])
         listings = np.bincount(judgments + 1, minlength=1)[1:]
         if listings.max(initial=0) > 1:  # A repeated question would earn its gain twice.
@@ -164,11 +161,3 @@ class Judge:
     def offsets(self, sorted_queries: Integers) -> Integers:
         """Where each judged query's rows start, followed by where the last one's rows end."""
         return np.searchsorted(sorted_queries, np.arange(len(self.query_ids) + 1))
-
-
-def _named(metrics: Metrics) -> dict[str, Metric]:
-    if isinstance(metrics, str):
-        metrics = metrics.replace(",", " ").split()
-    if not metrics:
-        raise InputError("no metric is named; give one or more, such as ndcg@10,q")
-    return {str(metric): parse_metric(str(metric)) for metric in metrics}

@@ -8,12 +8,11 @@ import pandas as pd
 
 from ltr.data.formats.qrels import PAIR_KEY, read_qrels
 from ltr.data.formats.queries import read_queries
-from ltr.data.formats.runs import is_ranx, read_run
+from ltr.data.formats.runs import Pairs, is_ranx, read_run
 from ltr.data.layouts import PAIR, QUERIES
 from ltr.data.tables.reader import read_table
 from ltr.data.tables.source import TextFile
 from ltr.errors import InputError
-from ltr.offline.frames import Pairs
 from ltr.progress import log, progress
 
 Runs = Mapping[str, Pairs] | Iterable[tuple[str, Pairs] | Pairs] | Path | str
@@ -31,14 +30,19 @@ def run_files(arguments: Sequence[str], *, besides: Sequence[Path | None] = ()) 
     others = {path.resolve() for path in besides if path}
     files: dict[str, Path] = {}
     for argument in arguments:
-        name, _, file = argument.partition("=")
-        if not (name and file) or Path(argument).exists():  # A file's own name may hold "=".
-            name = file = argument
+        name, file = name_and_file(argument)
         if name == file and Path(file).is_dir():
             files |= {one: Path(one) for one in _runs_in(file, others)}
         elif files.setdefault(name, Path(file)) != Path(file):
             raise InputError(f"two runs are named {name}; give each its own name")
     return files
+
+
+def name_and_file(argument: str) -> tuple[str, str]:
+    """Either may hold "=", as in `k1=0.9=run.tsv`, so the file is the longest end that exists."""
+    ends = [argument.split("=", cuts)[-1] for cuts in range(argument.count("=") + 1)]
+    file = next(filter(os.path.exists, ends), ends[-1]) or argument
+    return argument.removesuffix(f"={file}") or file, file
 
 
 def named_runs(runs: Runs) -> Iterator[tuple[str, Pairs]]:
@@ -97,20 +101,24 @@ def is_unused_pool(path: Path) -> bool:
 
 
 def of_queries(
-    pairs: pd.DataFrame, path: Path, *, encoding: str | None
+    pairs: pd.DataFrame, path: Path | None, where: str, encoding: str | None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The rows of the queries in a query file or a list of ids, and their texts if it has any."""
-    if path.suffix.lower() in (".txt", ".tsv", ".csv") and path.is_file():
-        first = next(iter(TextFile(path, encoding).head), "").strip()
-        if "\t" not in first and "query_id" in QUERIES.positions([first]):  # Ids under a header.
-            ids = read_table(path, encoding=encoding).iloc[:, 0]
-            return pairs[pairs["query_id"].isin(ids)], {}
-    queries = read_queries(path, encoding=encoding)
-    # Without a header, a list of ids is read like a file of query texts.
-    if queries["text"].isin(pairs["query_id"].unique()).mean() > 0.5:
-        return pairs[pairs["query_id"].isin(queries["text"])], {}
-    texts = dict(zip(queries["query_id"], queries["text"], strict=True))
-    return pairs[pairs["query_id"].isin(queries["query_id"])], texts
+    if path is None:
+        return pairs, {}
+    is_text = path.suffix.lower() in (".txt", ".tsv", ".csv") and path.is_file()
+    first = next(iter(TextFile(path, encoding).head), "").strip() if is_text else ""
+    if "\t" not in first and "query_id" in QUERIES.positions([first]):  # Ids under a header.
+        ids, texts = read_table(path, encoding=encoding).iloc[:, 0], {}
+    else:
+        queries = read_queries(path, encoding=encoding)
+        ids, texts = queries["query_id"], dict(queries[["query_id", "text"]].to_numpy())
+        # Without a header, a list of ids is read like a file of query texts.
+        if queries["text"].isin(pairs["query_id"].unique()).mean() > 0.5:
+            ids, texts = queries["text"], {}
+    if (kept := pairs[pairs["query_id"].isin(ids)]).empty:
+        raise InputError(f"{path}: none of these queries is {where}; check the ids")
+    return kept, texts
 
 
 def with_baseline(

@@ -1,34 +1,26 @@
 """Runs and judgments from Python: checking them, ordering them and finding their pairs."""
 
-from collections.abc import Callable, Mapping
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ltr.data.formats.qrels import read_qrels
-from ltr.data.formats.runs import Nested, flat, read_run
-from ltr.data.layouts import PAIR, QRELS, RUN, Layout
-from ltr.data.tables.reader import with_our_names
+from ltr.data.formats.runs import Pairs, best_first, pair_frame, read_run, rows_at
+from ltr.data.layouts import PAIR, QRELS, RUN
 from ltr.errors import InputError
 from ltr.index.ragged import ranges
 from ltr.offline.metrics import Integers
-from ltr.public import as_frame
-
-# A run or judgments: a frame, a file, or {query: {question: score or grade}}.
-Pairs = pd.DataFrame | Path | str | Nested
 
 _PAIRS_A_BLOCK = 4096
 
 
 def conform_qrels(qrels: Pairs) -> pd.DataFrame:
     """The judgments with ids as text. Every grade must be a finite number."""
-    qrels = _frame_of(qrels, read_qrels, QRELS, "grade", "the judgments")
+    qrels = _with_text_ids(pair_frame(qrels, read_qrels, QRELS, "the judgments"), "the judgments")
     grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():
         raise InputError("the judgments are empty or lack a grade; give each pair a number")
@@ -37,19 +29,16 @@ def conform_qrels(qrels: Pairs) -> pd.DataFrame:
 
 class RankedRun(NamedTuple):
     frame: pd.DataFrame  # With text ids and a `rank`.
-    queries: NDArray[np.intp]  # Each row's position in `query_ids`.
+    queries: Integers  # Each row's position in `query_ids`.
     query_ids: "pd.Index[str]"
-    order: NDArray[np.intp]  # The rows by query and then by rank.
+    order: Integers  # The rows by query and then by rank.
 
-    def lists(self, positions: NDArray[np.intp], count: int) -> tuple[NDArray[np.intp], ...]:
-        """The rows of `count` queries' lists, end to end, and the length of each list.
-
-        `positions` says which of those each of `query_ids` is, or -1.
-        """
-        lengths, is_kept = np.bincount(self.queries, minlength=len(positions)), positions >= 0
-        starts, sizes = np.zeros((2, count), np.intp)
-        starts[positions[is_kept]] = (np.cumsum(lengths) - lengths)[is_kept]
-        sizes[positions[is_kept]] = lengths[is_kept]
+    def lists(self, wanted: "pd.Index[str]") -> tuple[Integers, Integers]:
+        """The rows of the `wanted` queries' lists, end to end, and the length of each list."""
+        positions = self.query_ids.get_indexer(wanted)
+        # A query that the run lacks is at -1, which picks the extra length of 0.
+        lengths = np.bincount(self.queries, minlength=len(self.query_ids) + 1)
+        starts, sizes = (np.cumsum(lengths) - lengths)[positions], lengths[positions]
         return self.order[ranges(starts, sizes)], sizes
 
 
@@ -65,7 +54,7 @@ def ranked_run(run: Pairs | RankedRun) -> RankedRun:
     """`conform_run`, together with the order of its rows."""
     if isinstance(run, RankedRun):
         return run
-    run = _frame_of(run, read_run, RUN, "score", "the run")
+    run = _with_text_ids(pair_frame(run, read_run, RUN, "the run"), "the run")
     ordering = [name for name in ("rank", "score") if name in run and len(run)]
     for name in ordering:
         if run[name].dtype.kind not in "iuf" or (name == ordering[0] and run[name].hasnans):
@@ -75,21 +64,17 @@ def ranked_run(run: Pairs | RankedRun) -> RankedRun:
     if "rank" not in run:
         run = run.assign(rank=run.groupby("query_id").cumcount() + 1).reset_index(drop=True)
     queries, query_ids = pd.factorize(run["query_id"])
-    ranked = RankedRun(run, queries, query_ids, order_within(queries, run["rank"].to_numpy()))
-    if len(ordering) == 2:
-        _check_scores_follow_ranks(ranked)
-    return ranked
-
-
-def order_within(queries: NDArray[Any], keys: NDArray[Any]) -> NDArray[np.intp]:
-    """Rows by query and then by rising key; equal keys keep their order."""
-    this, following = queries[:-1], queries[1:]
-    if ((following > this) | ((following == this) & (keys[1:] >= keys[:-1]))).all():
-        return np.arange(len(queries))  # The rows of a run file are usually in order already.
-    # Complex numbers sort by their real part and then their imaginary part, faster than `lexsort`.
-    pairs = queries.astype(np.complex128)
-    pairs.imag = keys
-    return np.argsort(pairs, kind="stable")
+    order = best_first(queries, -run["rank"].to_numpy(np.float64))
+    if len(ordering) == 2:  # The scores may have been replaced, and the old ranks left in place.
+        scores = run["score"].to_numpy(np.float64, na_value=np.nan)[order]
+        rising = np.flatnonzero(scores[1:] > scores[:-1])
+        above, below = queries[order[rising]], queries[order[rising + 1]]
+        if len(wrong := query_ids[above[above == below]]):
+            raise InputError(
+                f"rank and score disagree for query {wrong[0]}: a lower place has a higher score; "
+                "drop the column that is out of date, as in run.drop(columns='rank')"
+            )
+    return RankedRun(run, queries, query_ids, order)
 
 
 def repeated_pair(row: "pd.Series[str]", where: str) -> InputError:
@@ -99,27 +84,12 @@ def repeated_pair(row: "pd.Series[str]", where: str) -> InputError:
     )
 
 
-def _check_scores_follow_ranks(run: RankedRun) -> None:
-    """Refuse a run whose scores were replaced while its old ranks were left in place."""
-    scores = run.frame["score"].to_numpy(np.float64, na_value=np.nan)[run.order]
-    rising = np.flatnonzero(scores[1:] > scores[:-1])
-    above, below = run.queries[run.order[rising]], run.queries[run.order[rising + 1]]
-    if len(queries := above[above == below]):
-        raise InputError(
-            f"rank and score disagree for query {run.query_ids[queries[0]]}: a lower place has a "
-            "higher score; drop the column that is out of date, as in run.drop(columns='rank')"
-        )
-
-
-def _frame_of(
-    pairs: Pairs, read: Callable[..., pd.DataFrame], layout: Layout, number: str, what: str
-) -> pd.DataFrame:
-    """The pairs under our column names, with ids as text."""
-    frame = flat(pairs, number) if isinstance(pairs, Mapping) else as_frame(pairs, read, what)
-    frame = as_frame(with_our_names(frame, layout), read, what, layout.required)
+def _with_text_ids(frame: pd.DataFrame, what: str) -> pd.DataFrame:
     if any(frame[name].hasnans for name in PAIR):
         raise InputError(f"a row of {what} has no id; drop or mend it")
-    return frame.astype(dict.fromkeys(PAIR, "str"))
+    # pandas turns whole numbers into floats after a join, but the id 7.0 is still the id 7.
+    whole = [n for n in PAIR if frame[n].dtype.kind == "f" and (frame[n] % 1 == 0).all()]
+    return frame.astype(dict.fromkeys(whole, "int64")).astype(dict.fromkeys(PAIR, "str"))
 
 
 class PairLookup:
@@ -153,9 +123,7 @@ class PairLookup:
 
 def texts_at(texts: "pd.Series[str]", rows: Integers) -> Any:
     """Those rows in Arrow's form, which is searched without making Python strings."""
-    chunks = pa.chunked_array(pa.array(texts, pa.large_string()))
-    is_all = len(rows) == len(texts) and (rows[1:] > rows[:-1]).all()
-    return chunks if is_all else chunks.take(rows)
+    return rows_at(pa.chunked_array(pa.array(texts, pa.large_string())), rows)
 
 
 def _keys(queries: Integers, codes: Any) -> Any:

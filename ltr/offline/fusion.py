@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.formats.runs import places_within
+from ltr.data.formats.runs import Pairs, best_first, places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import Pairs, conform_run, order_within, repeated_pair
+from ltr.offline.frames import conform_run, repeated_pair
 from ltr.offline.metrics import Floats, Integers
 from ltr.progress import log
 from ltr.public import public
@@ -51,7 +52,7 @@ def fuse(
         scores = union.weighted_sum([1.0] * len(runs) if weights is None else weights)
     else:
         scores = _METHODS[method](union).round(_SCORE_DECIMALS)
-    order = order_within(union.queries, -scores)
+    order = best_first(union.queries, scores)
     fused = union.pairs.take(order).reset_index(drop=True)
     fused = fused.assign(rank=places_within(union.queries), score=scores[order])
     fused.attrs["description"] = f"{method} fusion of {len(runs)} runs"
@@ -90,11 +91,11 @@ class RunUnion:
         rows = pd.concat([run[PAIR] for run in runs], ignore_index=True)
         query, query_ids = pd.factorize(rows["query_id"], sort=True)
         first, pair = _distinct_pairs(query, rows["question_id"])
-        self.pairs, self.queries = rows.take(first), query[first]
+        self.pairs, self.queries, self.query_ids = rows.take(first), query[first], query_ids
 
         self.run = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
         lists = self.run * len(query_ids) + query
-        order = order_within(lists, np.concatenate([run["rank"] for run in runs]))
+        order = best_first(lists, -np.concatenate([run["rank"] for run in runs], dtype=np.float64))
         lists, self.pair = lists[order], pair[order]
         scores = np.concatenate([_scores_of(run) for run in runs])[order]
         for listed in np.split(self.pair, np.cumsum([len(run) for run in runs[:-1]])):
@@ -104,7 +105,7 @@ class RunUnion:
         self.lengths = np.bincount(lists, minlength=len(runs) * len(query_ids))
         self.lengths = self.lengths.reshape(len(runs), len(query_ids))
         by_rank = np.isnan(scores) | (norm == "rank")
-        self.score = _normalised(np.where(by_rank, -self.rank, scores), self.rank, norm)
+        self.score = _normalised(np.where(by_rank, -self.rank, scores), lists, norm)
 
     def total(self, values: Floats | None = None) -> Floats:
         """For each pair, the sum of `values` over the runs that list it, or else their number."""
@@ -118,15 +119,14 @@ class RunUnion:
 def _distinct_pairs(queries: Integers, question_ids: "pd.Series[str]") -> tuple[Integers, Integers]:
     """A row for each distinct pair, and the number of each row's pair."""
     # Sorting within each query is twice as fast as hashing all the ids together.
-    ids = pa.chunked_array(pa.array(question_ids)).combine_chunks()
-    table = pa.record_batch({"query": queries, "id": ids})
-    order = pc.sort_indices(table, [("query", "ascending"), ("id", "descending")]).to_numpy()
+    ids = pa.chunked_array(pa.array(question_ids))
+    order = best_first(queries, np.zeros(len(ids), np.int8), ids)
     ids = ids.take(order)
     is_new = np.append(True, np.asarray(pc.not_equal(ids[1:], ids[:-1])))
     is_new[1:] |= np.diff(queries[order]) != 0
     pairs = np.empty(len(order), np.intp)
     pairs[order] = np.cumsum(is_new) - 1
-    return order[is_new].astype(np.intp), pairs
+    return order[is_new], pairs
 
 
 def _scores_of(run: pd.DataFrame) -> Floats:
@@ -135,24 +135,21 @@ def _scores_of(run: pd.DataFrame) -> Floats:
     return run["score"].to_numpy(np.float64) if usable else np.full(len(run), np.nan)
 
 
-def _normalised(scores: Floats, ranks: Integers, norm: str) -> Array:
-    """Scores scaled within each list. A new list begins wherever the rank is 1."""
-    starts = np.flatnonzero(ranks == 1)
-    lengths = np.diff(starts, append=len(ranks))
+def _normalised(scores: Floats, lists: Integers, norm: str) -> Array:
+    """Scores scaled within each list. For the norm `rank`, they are minus the ranks."""
 
-    def of_list(reduction: np.ufunc, values: Floats) -> Floats:
-        return np.repeat(reduction.reduceat(values, starts), lengths)
+    def of_list(summary: Literal["size", "mean", "min", "max", "sum"], values: Floats) -> Floats:
+        return pd.Series(values).groupby(lists).transform(summary).to_numpy()
 
-    length = np.repeat(lengths, lengths)
     if norm == "rank":
-        return np.asarray(1 - (ranks - 1) / length)
+        return 1 + (scores + 1) / of_list("size", scores)
     if norm == "zmuv":
-        shifted = scores - of_list(np.add, scores) / length
-        scale = np.sqrt(of_list(np.add, shifted**2) / length)
+        shifted = scores - of_list("mean", scores)
+        scale = np.sqrt(of_list("mean", shifted**2))
     else:
-        shifted = scores - of_list(np.minimum, scores)
-        scale = of_list(np.add if norm == "sum" else np.maximum, shifted)
-    return np.asarray(shifted / np.maximum(scale, 1e-9))
+        shifted = scores - of_list("min", scores)
+        scale = of_list("sum" if norm == "sum" else "max", shifted)
+    return shifted / np.maximum(scale, 1e-9)
 
 
 def _borda(union: RunUnion) -> Floats:

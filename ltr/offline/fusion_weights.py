@@ -5,21 +5,23 @@ time, and each unit goes to the run that improves the metric most.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ltr.data.formats.runs import Pairs, best_first
 from ltr.errors import InputError
 from ltr.offline.evaluate import Judge
-from ltr.offline.frames import Pairs, conform_qrels, conform_run, order_within
+from ltr.offline.frames import conform_qrels, conform_run
 from ltr.offline.fusion import RunUnion, check_fusion
-from ltr.offline.metrics import Floats, Gains, Metric, parse_metric
+from ltr.offline.metrics import Floats, Gains, Metric
 from ltr.offline.significance import TIE
 from ltr.progress import log, progress
 from ltr.public import public
+from ltr.storage import Array
 
 FOLDS = 5
 _UNITS = 20
@@ -59,21 +61,30 @@ def fit_weights(
     """
     check_fusion(len(runs), "wsum", None, norm)
     frames = [conform_run(run) for run in runs]
-    judge = Judge(_judgments_of(frames, qrels), [parse_metric(str(metric))], gains=gains)
-    frames = [run[judge.queries_of(run) >= 0] for run in frames]
-    blend = _Blend(frames, judge, norm)
+    judge = Judge(_judgments_of(frames, qrels), [metric], gains=gains)
+    frames = [run[run["query_id"].isin(judge.query_ids)] for run in frames]
+    union = RunUnion(frames, norm)
+    queries = judge.query_ids.get_indexer(union.query_ids)[union.queries]
+    grades, offsets = judge.grades_of(union.pairs, queries), judge.offsets(np.sort(queries))
+
+    @cache  # The folds try the same weightings.
+    def scores(units: _Units) -> Floats:
+        order = best_first(queries, union.weighted_sum(units))
+        return judge.score(grades[order], offsets)[str(metric)]
 
     folds = np.random.default_rng(seed).permutation(len(judge.query_ids)) % FOLDS
     held_out = np.zeros(len(folds))
     with progress("Fitting weights", FOLDS) as advance:
         for fold in range(FOLDS):
-            held_out[folds == fold] = blend.scores(blend.best(folds != fold))[folds == fold]
+            held_out[folds == fold] = scores(_search(scores, len(runs), folds != fold))[
+                folds == fold
+            ]
             advance(1)
-    units = blend.best(folds >= 0)
+    units = _search(scores, len(runs), folds >= 0)
     return FittedWeights(
         weights=[unit // math.gcd(*units) for unit in units],
         run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in frames],
-        fitted_score=float(blend.scores(units).mean()),
+        fitted_score=float(scores(units).mean()),
         held_out_score=float(held_out.mean()),
         query_count=len(folds),
     )
@@ -94,35 +105,15 @@ def _judgments_of(runs: Sequence[pd.DataFrame], qrels: Pairs) -> pd.DataFrame:
     return kept
 
 
-class _Blend:
-    """The runs and their grades, prepared so that trying a weighting costs one sort."""
+def _search(scores: Callable[[_Units], Floats], runs: int, queries: Array) -> _Units:
+    """The best of the weightings tried, by their `scores` on `queries`. Equal weights win a tie."""
 
-    def __init__(self, runs: Sequence[pd.DataFrame], judge: Judge, norm: str) -> None:
-        self._judge, self._union = judge, RunUnion(runs, norm)
-        self._queries = judge.queries_of(self._union.pairs)
-        self._grades = judge.grades_of(self._union.pairs, self._queries)
-        self._offsets = judge.offsets(np.sort(self._queries))
-        self._tried: dict[_Units, Floats] = {}
+    def quality(units: _Units) -> int:
+        return round(float(scores(units)[queries].mean()) / TIE)
 
-    def scores(self, units: _Units) -> Floats:
-        """The metric for every query. It is cached, because the folds try the same weightings."""
-        if units not in self._tried:
-            blended = self._union.weighted_sum(units)
-            grades = self._grades[order_within(self._queries, -blended)]
-            (self._tried[units],) = self._judge.score(grades, self._offsets).values()
-        return self._tried[units]
-
-    def best(self, queries: NDArray[np.bool_]) -> _Units:
-        """The best of the weightings tried on `queries`. Equal weights win a tie."""
-
-        def quality(units: _Units) -> int:
-            return round(float(self.scores(units)[queries].mean()) / TIE)
-
-        runs = len(self._union.lengths)
-        units = (0,) * runs
-        tried = [(1,) * runs]
-        for _ in range(_UNITS):
-            steps = [(*units[:run], units[run] + 1, *units[run + 1 :]) for run in range(runs)]
-            units = max(steps, key=quality)
-            tried.append(units)
-        return max(tried, key=quality)
+    units, tried = (0,) * runs, [(1,) * runs]
+    for _ in range(_UNITS):
+        steps = [(*units[:run], units[run] + 1, *units[run + 1 :]) for run in range(runs)]
+        units = max(steps, key=quality)
+        tried.append(units)
+    return max(tried, key=quality)

@@ -88,7 +88,7 @@ class Ideal:
 
     hits: Relevant
     gains: Gains
-    largest_gain: float
+    largest_gain: float  # The last listed gain, or else that of the best grade.
     irrelevant: Integers  # How many of each query's questions are judged and not relevant.
 
     @classmethod
@@ -98,7 +98,9 @@ class Ideal:
         best_first = judged.gain[np.lexsort((-judged.gain, judged.query))]
         hits = Relevant(judged.query, judged.ordinals(), best_first, judged.query_count)
         irrelevant = np.diff(_judged_before(grades)[np.asarray(offsets)]) - judged.counts()
-        return cls(hits, gains, largest_gain(grades[grades > 0], gains), irrelevant)
+        table = _table(gains)
+        largest = float((best_first if table is None else table).max(initial=0))
+        return cls(hits, gains, largest, irrelevant)
 
 
 @dataclass(frozen=True)
@@ -130,10 +132,8 @@ def parse_metric(text: str) -> Metric:
             f"{text!r} is not a metric; use {', '.join(_FORMULAS)}, "
             "each with an optional cutoff of 1 or more, as in ndcg@10"
         )
-    cutoff, persistence = spelling["cutoff"], spelling["p"]
-    return Metric(
-        name, int(cutoff) if cutoff else None, float(persistence) if persistence else None
-    )
+    cutoff = int(spelling["cutoff"]) if spelling["cutoff"] else None
+    return Metric(name, cutoff, float(spelling["p"]) if spelling["p"] else None)
 
 
 class _Context(NamedTuple):
@@ -261,16 +261,8 @@ def gains_of(grades: Floats, gains: Gains) -> Floats:
     if gains != "exponential":
         return grades
     if grades.max(initial=0) > _LARGEST_EXPONENT:
-        raise InputError(
-            f"grade {grades.max():g} is too large for exponential gains; use linear gains"
-        )
+        raise InputError(f"grade {grades.max():g} is too large for exponential gains; use linear")
     return np.exp2(grades) - 1
-
-
-def largest_gain(grades: Floats, gains: Gains) -> float:
-    """The top of the scale: the last listed gain, or else that of the best positive grade."""
-    table = _table(gains)
-    return float((gains_of(grades, gains) if table is None else table).max(initial=0))
 
 
 def _table(gains: Gains) -> Floats | None:

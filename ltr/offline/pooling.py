@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.formats.qrels import PAIR_KEY, pair_key
-from ltr.data.formats.runs import places_within
+from ltr.data.formats.runs import Pairs, places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
-from ltr.offline.frames import Pairs, conform_qrels, ranked_run
+from ltr.offline.frames import conform_qrels, ranked_run
 from ltr.progress import log
 from ltr.public import public
 
@@ -73,7 +73,11 @@ def pool(
 def top_pairs(runs: Iterable[Pairs], depth: int) -> pd.DataFrame:
     if depth < 1:
         raise InputError(f"a pool of depth {depth} is empty; give a depth of 1 or more")
-    if not (tops := [_top(run, depth) for run in runs]):
+    tops = []
+    for run, queries, _, order in map(ranked_run, runs):
+        places = places_within(queries[order])
+        tops.append(run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth]))
+    if not tops:
         raise InputError("there is nothing to pool; give one run or more")
     pairs = pd.concat(tops).groupby(PAIR)["rank"].agg(["size", "sum"]).reset_index()
     return pairs.sort_values(["query_id", "size", "sum"], ascending=[True, False, True])[PAIR]
@@ -92,16 +96,7 @@ def table_to_judge(
     )
     if keep_judged and qrels is not None:
         table = pd.concat([table, conform_qrels(qrels)])
-    return _with_texts(table.reset_index(drop=True), texts)
-
-
-def _top(run: Pairs, depth: int) -> pd.DataFrame:
-    run, queries, _, order = ranked_run(run)
-    places = places_within(queries[order])
-    return run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth])
-
-
-def _with_texts(table: pd.DataFrame, texts: Texts) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
     queries = table["query_id"].map(lambda query: " ".join(texts.queries.get(query, "").split()))
     questions = texts.questions(table["question_id"], _LONGEST_TEXT)
     if lacking := table["query_id"][queries == ""].nunique():

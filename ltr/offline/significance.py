@@ -15,10 +15,8 @@ from ltr.progress import progress
 # Scores that differ by less than this differ by rounding alone.
 TIE = 1e-9
 _TRIALS_AT_ONCE = 1000  # This many totals fit in the processor's cache.
-PAIR_COLUMNS = [
-    *("metric", "run", "against", "difference", "low", "high", "effect"),
-    *("wins", "ties", "losses", "p_t", "p_holm", "p_tukey"),
-]
+_TESTS = ["difference", "low", "high", "effect", "wins", "ties", "losses", "p_t"]
+PAIR_COLUMNS = ["metric", "run", "against", *_TESTS, "p_holm", "p_tukey"]
 
 
 def mean_interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
@@ -72,27 +70,22 @@ def tukey_hsd(scores: Floats, trials: int, seed: int) -> Floats:
     trials whose best and worst means lie at least as far apart as the pair's. The observed scores
     count as one trial, which keeps the test valid for any number of them.
     """
-    ranges = np.sort(_shuffled_ranges(scores, trials, np.random.default_rng(seed)), axis=0)
+    queries, runs, metrics = scores.shape
+    random, batches = np.random.default_rng(seed), []
+    with progress("Tukey HSD", trials) as advance:
+        for done in range(0, trials, _TRIALS_AT_ONCE):
+            orders = np.tile(np.arange(runs), (min(_TRIALS_AT_ONCE, trials - done), 1))
+            totals = np.zeros((len(orders), runs, metrics))
+            for query in scores:  # The metrics share their shuffles, which are most of the cost.
+                totals += query.take(random.permuted(orders, axis=1, out=orders), axis=0)
+            batches.append(np.ptp(totals, axis=1) / queries)
+            advance(len(orders))
+    ranges = np.sort(np.concatenate(batches), axis=0)
     narrower = [
         np.searchsorted(metric_ranges, np.abs(means[:, None] - means) - TIE)
         for metric_ranges, means in zip(ranges.T, scores.mean(axis=0).T, strict=True)
     ]
     return (1 + trials - np.array(narrower, dtype=np.float64)) / (1 + trials)
-
-
-def _shuffled_ranges(scores: Floats, trials: int, random: np.random.Generator) -> Floats:
-    """Trial × metric. The metrics share their shuffles, which are most of the cost."""
-    queries, runs, metrics = scores.shape
-    ranges = []
-    with progress("Tukey HSD", trials) as advance:
-        for done in range(0, trials, _TRIALS_AT_ONCE):
-            orders = np.tile(np.arange(runs), (min(_TRIALS_AT_ONCE, trials - done), 1))
-            totals = np.zeros((len(orders), runs, metrics))
-            for query in scores:
-                totals += query.take(random.permuted(orders, axis=1, out=orders), axis=0)
-            ranges.append(np.ptp(totals, axis=1) / queries)
-            advance(len(orders))
-    return np.concatenate(ranges)
 
 
 @dataclass(frozen=True)
@@ -113,7 +106,7 @@ class Significance:
             )
 
 
-def best_first(scores: Mapping[str, pd.DataFrame], metric: str) -> list[str]:
+def by_mean(scores: Mapping[str, pd.DataFrame], metric: str) -> list[str]:
     return sorted(scores, key=lambda name: -scores[name][metric].mean())
 
 
@@ -127,34 +120,25 @@ def compare_pairs(
     names = pd.Index(sorted(scores))
     cube = np.stack([scores[name].to_numpy() for name in names], axis=1)
     p_tukey = tukey_hsd(cube, significance.trials, significance.seed)
-    places, rivals = np.nonzero(~np.eye(len(names), dtype=bool))
     tables = []
     for number, metric in enumerate(metrics):
-        order = names.get_indexer(pd.Index(best_first(scores, metric)))
-        run, against = order[places], order[rivals]
-        by_run = [
-            _paired_tests(
-                cube[:, [one], number] - cube[:, order[order != one], number], significance
-            )
-            for one in order
-        ]
-        table = pd.concat(by_run).assign(metric=metric, run=names[run], against=names[against])
+        order, by_run = names.get_indexer(pd.Index(by_mean(scores, metric))), []
+        for run in order.tolist():
+            rivals = order[order != run]
+            tests = _paired_tests(cube[:, [run], number] - cube[:, rivals, number], significance)
+            tests = tests.assign(run=names[run], against=names[rivals])
+            by_run.append(tests.assign(metric=metric, p_tukey=p_tukey[number, run, rivals]))
+        table = pd.concat(by_run, ignore_index=True).sort_values("p_t")
         # A against B and B against A are one test, so Holm's correction counts them once.
-        tests = np.minimum(run, against) * len(names) + np.maximum(run, against)
-        _, first, test = np.unique(tests, return_index=True, return_inverse=True)
-        p_holm = holm(table["p_t"].to_numpy()[first])[test]
-        tables.append(table.assign(p_holm=p_holm, p_tukey=p_tukey[number, run, against]))
+        table["p_holm"] = holm(table["p_t"].to_numpy()[::2]).repeat(2)
+        tables.append(table.sort_index())
     return pd.concat(tables, ignore_index=True)[PAIR_COLUMNS]
 
 
 def _paired_tests(differences: Floats, significance: Significance) -> pd.DataFrame:
     """A row for each column of a query × pair matrix of score differences."""
     mean, margin = differences.mean(axis=0), margins(differences, 1 - significance.alpha)
-    effect, p_t = paired_t(differences)
-    return pd.DataFrame({"difference": mean, "effect": effect, "p_t": p_t}).assign(
-        low=mean - margin,
-        high=mean + margin,
-        wins=(differences > TIE).sum(axis=0),
-        ties=(np.abs(differences) <= TIE).sum(axis=0),
-        losses=(differences < -TIE).sum(axis=0),
-    )
+    wins, losses = (differences > TIE).sum(axis=0), (differences < -TIE).sum(axis=0)
+    ties, (effect, p_t) = len(differences) - wins - losses, paired_t(differences)
+    columns = mean, mean - margin, mean + margin, effect, wins, ties, losses, p_t
+    return pd.DataFrame(dict(zip(_TESTS, columns, strict=True)))

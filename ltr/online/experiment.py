@@ -1,24 +1,25 @@
 """A multileaved comparison of runs by simulated users, in one phase, in two, or adaptive."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ltr.clicks.users import User
+from ltr.data.formats.runs import Pairs
 from ltr.errors import InputError
-from ltr.offline.compare import abridged
+from ltr.offline.compare import Comparison, abridged
 from ltr.offline.evaluate import DEFAULT_METRICS, Assessment, Judge, Metrics
 from ltr.offline.files import Runs, named_runs
-from ltr.offline.frames import Pairs, RankedRun, conform_qrels, ranked_run
+from ltr.offline.frames import RankedRun, conform_qrels, ranked_run
 from ltr.online.methods.method import PAGE_LENGTH
 from ltr.online.methods.pool import Rankings
 from ltr.online.multileaving import method_named
 from ltr.online.simulation.adaptive import eliminate
 from ltr.online.simulation.traffic import Traffic, Visits
 from ltr.online.statistics.phase import Phase, run_phase
-from ltr.online.statistics.results import Experiment, Offline
+from ltr.online.statistics.results import Experiment
 from ltr.online.statistics.tally import Tally
 from ltr.parallel import map_tasks, read_ahead
 from ltr.progress import log
@@ -58,9 +59,7 @@ class Design:
         if self.impressions < (2 if self.top_k else 1):
             raise InputError("each phase needs an impression; raise `impressions`")
         if not 1 <= self.length <= MAX_PAGE_LENGTH:
-            raise InputError(
-                f"a page cannot hold {self.length} results; use 1 to {MAX_PAGE_LENGTH}"
-            )
+            raise InputError(f"`length` is {self.length}; a page holds 1 to {MAX_PAGE_LENGTH}")
 
     def budgets(self, runs: int) -> list[int]:
         if self.top_k is None or self.top_k >= runs:
@@ -98,9 +97,22 @@ def multileave(
     qrels = None if qrels is None else conform_qrels(qrels)
     user, design = User(user) if isinstance(user, str) else user, design or Design()
     judge = None if qrels is None else Judge(qrels, metrics)
-    assessed: dict[str, Assessment | None] = {}
-    rankings = Rankings.of_runs(_assessed(named_runs(runs), judge, assessed), user.queries(qrels))
-    names = list(assessed)
+    names: list[str] = []
+    assessed: dict[str, Assessment] = {}
+
+    def prepare(named: tuple[str, Pairs]) -> tuple[str, RankedRun, Assessment | None]:
+        run = ranked_run(named[1])
+        return named[0], run, judge.assess(run) if judge else None
+
+    def one_by_one() -> Iterator[RankedRun]:
+        """Only a few runs are in memory at once. Other threads read and score the next ones."""
+        for name, run, assessment in map_tasks(prepare, read_ahead(named_runs(runs))):
+            names.append(name)
+            if assessment:
+                assessed[name] = assessment
+            yield run
+
+    rankings = Rankings.of_runs(one_by_one(), user.queries(qrels))
     if len(names) < 2:
         raise InputError("multileaving compares runs; give two or more, or a folder of them")
     if baseline not in (None, *names):
@@ -117,26 +129,10 @@ def multileave(
         str(user),
         [] if design.adaptive else simulate_phases(names, visits, design),
         notes,
-        Offline(judge, {name: one for name, one in assessed.items() if one}) if judge else None,
+        Comparison(judge, assessed, baseline or names[0]) if judge else None,
         baseline,
         eliminate(names, visits, design.impressions) if design.adaptive else None,
     )
-
-
-def _assessed(
-    runs: Iterable[tuple[str, Pairs]],
-    judge: Judge | None,
-    assessed: dict[str, Assessment | None],
-) -> Iterator[RankedRun]:
-    """Yield each run, and put its offline scores in `assessed`. Other threads read and score."""
-
-    def assess(named: tuple[str, Pairs]) -> tuple[str, RankedRun, Assessment | None]:
-        run = ranked_run(named[1])
-        return named[0], run, judge.assess(run) if judge else None
-
-    for name, run, assessment in map_tasks(assess, read_ahead(runs)):
-        assessed[name] = assessment
-        yield run
 
 
 def simulate_phases(names: Sequence[str], visits: Visits, design: Design) -> list[Phase]:

@@ -20,16 +20,11 @@ METHODS: dict[str, type[Method]] = {
     "sample-only": SampleOnlyScored,
     "optimized": Optimized,
 }
-_SHORT_NAMES = {
-    "tdm": "team-draft",
-    "pm": "probabilistic",
-    "sosm": "sample-only",
-    "om": "optimized",
-}
+_SHORT = {"tdm": "team-draft", "pm": "probabilistic", "sosm": "sample-only", "om": "optimized"}
 
 
 def method_named(name: str) -> type[Method]:
-    method = METHODS.get(_SHORT_NAMES.get(name.lower(), name.lower()))
+    method = METHODS.get(_SHORT.get(name.lower(), name.lower()))
     if method is None:
         raise InputError(f"{name!r} is not a multileaving method; use {', '.join(METHODS)}")
     return method
@@ -64,11 +59,9 @@ class MultileavedList:
 
     def credit(self, clicked: Collection[str]) -> dict[str, float]:
         """Each model's credit for the ids `clicked` on this page. Others are ignored."""
+        if not any(shown in clicked for shown in self.question_ids):
+            return dict.fromkeys(self._names, 0.0)
         clicks = np.zeros(self._lists.shown.shape, bool)
         clicks[0, : len(self.question_ids)] = [shown in clicked for shown in self.question_ids]
-        credits = (
-            self._method.credit(self._lists, clicks)[0]
-            if clicks.any()
-            else np.zeros(len(self._names))
-        )
+        credits = self._method.credit(self._lists, clicks)[0]
         return dict(zip(self._names, credits.tolist(), strict=True))

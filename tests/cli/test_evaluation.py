@@ -303,3 +303,12 @@ def test_queries_with_a_header_but_no_text_are_refused(cli, header):
 def test_a_list_of_ids_may_have_a_header(scored):
     write("ids.txt", "query_id", "q1", "q2")
     assert scored("runs", "--queries", "ids.txt")["queries"] == 2
+
+
+def test_a_name_and_a_file_may_both_hold_an_equals_sign(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ltr.write_qrels({"q": {"a": 1}}, "qrels")
+    ltr.write_run({"q": {"b": 1, "a": 2}}, "b=0.4")
+    found = cli("eval", "k1=0.9=b=0.4", "b=0.4", "--qrels", "qrels", "--metrics", "mrr", "--json")
+    assert json.loads(found.out)["mean"] == {"k1=0.9": {"mrr": 1}, "b=0.4": {"mrr": 1}}
+    assert "already uses" in cli("fuse", "k1=0.9=b=0.4", "x=b=0.4", "--output", "b=0.4").err

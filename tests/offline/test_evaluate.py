@@ -102,3 +102,8 @@ def test_condensing_without_negative_judgments_is_cautioned(caplog):
 def test_frames_that_would_mislead_are_refused(run, qrels, message):
     with pytest.raises(InputError, match=message):
         evaluate(run, qrels)
+
+
+def test_ids_that_a_join_made_into_floats_still_match():
+    run = pd.DataFrame({"qid": 1.0, "docno": [8.0, 7.0]})
+    assert evaluate(run, {1: {7: 1}}, "mrr")["mrr"].to_dict() == {"1": 0.5}

@@ -76,7 +76,7 @@ def test_gaps_in_runs_judgments_and_frequencies_are_stated(world):
         frequencies={"0": 3, "1": 1, "2": 0},
     )
     assert found.phases[0].queries == 2
-    for words in ("short: no results", "shorter list", "unjudged", "frequency: 37", "can favour"):
+    for words in ("short: no results", "shorter list", "unjudged", "frequency: 38", "can favour"):
         assert any(words in note for note in found.notes), words
 
 
@@ -92,7 +92,7 @@ def test_mistakes_are_refused(world):
     repeated = pd.DataFrame({"query_id": "0", "question_id": ["new", "new"]})
     with pytest.raises(InputError, match="two or more"):
         multileave({"a": runs["good"]}, qrels)
-    with pytest.raises(InputError, match="no run has any"):
+    with pytest.raises(InputError, match="no run has them"):
         multileave(runs, qrels.assign(query_id="x" + qrels["query_id"]))
     with pytest.raises(InputError, match="twice"):
         multileave({"a": runs["good"], "b": repeated}, qrels)

@@ -98,8 +98,8 @@ def test_a_tally_goes_on_among_fewer_runs():
     narrowed = narrowed.among(kept)
     narrowed.add(queries[300:], credits[300:, kept], 0)
     direct.add(queries, credits[:, kept], 0)
-    for name, expected in vars(direct.estimates(direct.pairs)).items():
-        assert getattr(narrowed.estimates(direct.pairs), name) == pytest.approx(expected)
+    expected = direct.estimates(direct.pairs).to_numpy()
+    assert narrowed.estimates(direct.pairs).to_numpy() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("method", ["ppm", "team-draft"])

@@ -7,8 +7,7 @@ import pytest
 
 import ltr
 from ltr.offline.compare import compare
-from ltr.report.offline.page import offline_report
-from ltr.report.offline.text import paper_table
+from ltr.report.offline import offline_report, paper_table
 from ltr.report.render.latex import latex_table
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from ltr.online.experiment import Design, multileave
 from ltr.online.live import ExperimentLog
 from ltr.online.log.live_results import analyse_live_log
-from ltr.report.online.page import live_report, online_report
+from ltr.report.online import live_report, online_report
 
 SCRIPT = "<script>年金$x$"
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.formats.letor import is_letor, read_letor
-from ltr.data.formats.runs import is_ranx, read_ranx, write_ranx
+from ltr.data.formats.runs import Pairs, is_ranx, pair_frame, read_ranx, write_ranx
 from ltr.data.layouts import PAIR, QRELS
 from ltr.data.output import (
     column_text,
@@ -33,13 +33,12 @@ from ltr.data.tables.reader import (
     read_cells,
     rows_frame,
     text_cells,
-    with_our_names,
 )
 from ltr.data.tables.repeats import without_repeats
 from ltr.data.tables.source import TextFile, suffix_of
 from ltr.errors import InputError
 from ltr.progress import log
-from ltr.public import as_frame, public
+from ltr.public import public
 from ltr.storage import Array
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
@@ -88,7 +87,7 @@ def _is_trec(head: list[str]) -> bool:
 
 @public
 def write_qrels(
-    qrels: pd.DataFrame | Path | str,
+    qrels: Pairs,
     path: Path | str | None,
     *,
     format: Literal["tsv", "ntcir", "trec", "json"] | None = None,
@@ -98,8 +97,7 @@ def write_qrels(
     `format` is `tsv` (query, question, grade), `ntcir` (the same with L0, L1, ...), `trec`, or
     `json` for ranx. By default it is `json` for a name that ends in .json, and otherwise `tsv`.
     """
-    qrels, columns = as_frame(qrels, read_qrels, "the judgments"), list(QRELS.parsers)
-    qrels = as_frame(with_our_names(qrels, QRELS), read_qrels, "the judgments", columns)[columns]
+    qrels = pair_frame(qrels, read_qrels, QRELS, "the judgments")[list(QRELS.parsers)]
     format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "tsv")
     if format == "tsv":
         write_delimited(qrels, path, header=False)

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data import layouts
-from ltr.data.formats.runs import is_run, read_run
-from ltr.data.layouts import CANDIDATES, QUERIES
+from ltr.data.formats.runs import best_first, is_run, read_run, rows_at
+from ltr.data.layouts import QUERIES
 from ltr.data.tables import values
 from ltr.data.tables.grid import NO_SEPARATOR, Grid, commonest
 from ltr.data.tables.header import sample, separator_of
@@ -127,23 +127,17 @@ def read_candidates(path: Path | str, *, encoding: str | None = None) -> pd.Data
     """
     path = Path(path)
     if is_run(path, encoding):
-        run = pa.table(read_run(path, encoding=encoding)[[*layouts.PAIR, "rank"]])
-        return to_frame(_grouped_by_query(path, run, run["rank"].to_numpy()).select(layouts.PAIR))
-    table = read_rows(path, _RANKED_CANDIDATES, encoding)
-    table = _grouped_by_query(path, table, table["rank"].to_numpy())
-    pairs = table.drop_columns("rank")
-    return rows_frame(without_repeats(path, pairs, list(CANDIDATES.parsers)))
-
-
-def _grouped_by_query(source: Path | str, table: Any, ranks: Any) -> Any:
+        table = pa.table(read_run(path, encoding=encoding))
+    else:
+        table = read_rows(path, _RANKED_CANDIDATES, encoding)
     codes, query_ids = codes_of(table["query_id"])
     sizes = np.bincount(codes, minlength=1)
     if sizes.max() > MAX_CANDIDATES:
         raise InputError(
-            f"{source}: query {query_ids[sizes.argmax()].as_py()!r} has {sizes.max():,} "
+            f"{path}: query {query_ids[sizes.argmax()].as_py()!r} has {sizes.max():,} "
             f"candidates, over the limit of {MAX_CANDIDATES:,}; keep the best ones"
         )
-    steps = np.diff(codes)
-    if (steps < 0).any() or ((steps == 0) & (np.diff(ranks) < 0)).any():
-        return table.take(np.lexsort((ranks, codes)))
-    return table
+    table = rows_at(table, best_first(codes, -table["rank"].to_numpy()))
+    if LINE in table.column_names:  # A run's repeats are gone already.
+        table = without_repeats(path, table.drop_columns("rank"), layouts.PAIR)
+    return to_frame(table.select(layouts.PAIR))

@@ -1,7 +1,7 @@
 """Run files: NTCIR's (a description, then pairs, best first), TREC's (with scores), ranx's."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import PAIR, RUN
+from ltr.data.layouts import PAIR, RUN, Layout
 from ltr.data.output import column_text, lines_of, open_output, output_file, without_blanks
 from ltr.data.tables.grid import BLANKS
 from ltr.data.tables.header import Header, find_header, sample, separator_of
@@ -38,8 +38,8 @@ from ltr.storage import Array
 _TREC_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d\S*\s+[-+]?(\.?\d\S*|inf\w*|nan)(\s|$)", re.I)
 _TREC_COLUMNS = ["query_id", "Q0", "question_id", "place", "score", "tag"]
 
-Nested = Mapping[Any, Mapping[Any, float]]
-
+Nested = Mapping[Any, Mapping[Any, float]]  # {query: {question: score or grade}}
+Pairs = pd.DataFrame | Path | str | Nested  # A run or judgments, as Python users give them.
 _START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*-?\d)')
 
 
@@ -70,12 +70,10 @@ def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     scores = rows["score"].to_numpy()
     has_scores = not np.isnan(scores[0])
     if has_scores:
-        order = _by_score(codes, scores, rows["question_id"])
+        order = best_first(codes, scores, rows["question_id"])
     else:
-        order = _by_score(codes, -rows["rank"].to_numpy(), None)
-    pairs = rows.select(PAIR)
-    if order is not None:
-        pairs, codes, scores = pairs.take(order), codes[order], scores[order]
+        order = best_first(codes, -rows["rank"].to_numpy())
+    pairs, codes, scores = rows_at(rows.select(PAIR), order), codes[order], scores[order]
     ranks = places_within(codes)
     if not has_scores:
         scores = (np.bincount(codes)[codes] + 1 - ranks).astype(np.float64)
@@ -84,22 +82,22 @@ def read_run(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame:
     return run
 
 
-def _by_score(codes: Array, scores: Array, tie_breaker: Any) -> Array | None:
-    """The order by query and falling score, or None if the rows are in it already."""
-    order, steps = None, np.diff(codes)
-    if (steps < 0).any() or ((steps == 0) & (scores[1:] > scores[:-1])).any():
-        order = np.lexsort((-scores, codes))
-        codes, scores = codes[order], scores[order]
-    is_tie = (codes[1:] == codes[:-1]) & (scores[1:] == scores[:-1])
-    if tie_breaker is None or not is_tie.any():
-        return order
-    order = np.arange(len(codes)) if order is None else order
-    tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
-    groups = np.cumsum(np.append(True, ~is_tie))[tied]
-    ties = pa.table({"group": groups, "id": tie_breaker.take(order[tied]).combine_chunks()})
-    within = pc.sort_indices(ties, [("group", "ascending"), ("id", "descending")])
-    order[tied] = order[tied][within.to_numpy()]
-    return order
+def best_first(queries: Array, scores: Array, ids: Any = None) -> Array:
+    """The rows by query number and falling score. Ties go by falling `ids`, or keep their order."""
+    steps, is_misplaced = np.diff(queries), np.greater if ids is None else np.greater_equal
+    if not ((steps < 0) | ((steps == 0) & is_misplaced(scores[1:], scores[:-1]))).any():
+        return np.arange(len(queries))  # The rows of a run file are usually in order already.
+    keys = {"query": -queries, "score": scores}
+    if ids is not None:
+        keys["id"] = ids.combine_chunks()
+    order = pc.sort_indices(pa.record_batch(keys), [(name, "descending") for name in keys])
+    return np.asarray(order, np.intp)
+
+
+def rows_at(table: Any, rows: Array) -> Any:
+    """`table.take(rows)`, without the copy if those are all of its rows in order."""
+    is_all = len(rows) == len(table) and (rows[1:] > rows[:-1]).all()
+    return table if is_all else table.take(rows)
 
 
 def places_within(codes: Array) -> Array:
@@ -178,7 +176,7 @@ def _read(path: Path, encoding: str | None) -> _RunFile:
 
 @public
 def write_run(
-    run: pd.DataFrame | Path | str,
+    run: Pairs,
     path: Path | str | None,
     *,
     format: Literal["ntcir", "trec", "json"] | None = None,
@@ -190,10 +188,10 @@ def write_run(
     .json, and otherwise `ntcir`. `description` is NTCIR's first line or TREC's tag. A score is
     lowered if it is not below the one before, so that every tool reads the same order.
     """
-    run = with_our_names(as_frame(run, read_run, "the run"), RUN)
+    run = pair_frame(run, read_run, RUN, "the run")
     format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "ntcir")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
-    run = _in_order(as_frame(run, read_run, "the run", PAIR))
+    run = _in_order(run)
     queries, questions = (column_text(run[name]) for name in PAIR)
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
@@ -261,9 +259,7 @@ def validate_run(
     problems = []
     rows, wanted = to_frame(file.rows.select([*PAIR, LINE])), candidates[PAIR].astype("str")
     if file.form != "ntcir" or file.separator != "\t":
-        problems.append(
-            f"{path}: the lines are not query id<TAB>question id; write it with --format ntcir"
-        )
+        problems.append(f"{path}: the lines are not query id<TAB>question id; use --format ntcir")
     elif file.description is None and not rows["query_id"][:1].isin(wanted["query_id"]).any():
         rows = rows[1:]  # Line 1 is not a pair, but a description that holds a tab.
     elif not file.description:
@@ -271,23 +267,16 @@ def validate_run(
 
     both = pd.concat([rows[PAIR], wanted])
     queries, questions = (pd.factorize(both[name])[0] for name in PAIR)
-    given, expected = np.split(queries * len(both) + questions, [len(rows)])
+    given, expected = map(pd.Index, np.split(queries * len(both) + questions, [len(rows)]))
     starts = rows[np.diff(queries[: len(rows)], prepend=-1) != 0]
-    faults = [
-        (
-            rows[~pd.Index(given).isin(expected)],
-            "extra pair(s), not among the candidates",
-            "remove",
-        ),
-        (rows[pd.Index(given).duplicated()], "repeated pair(s)", "remove"),
-        (wanted[~pd.Index(expected).isin(given)], "missing pair(s)", "rank"),
-        (
-            starts[starts.duplicated("query_id")],
-            "scattered span(s), apart from their query's other lines",
-            "move",
-        ),
-    ]
-    for found, fault, remedy in faults:
+    restarts = starts[starts.duplicated("query_id")]
+    faults = {
+        ("extra pair(s), not among the candidates", "remove"): rows[~given.isin(expected)],
+        ("repeated pair(s)", "remove"): rows[given.duplicated()],
+        ("missing pair(s)", "rank"): wanted[~expected.isin(given)],
+        ("scattered span(s), apart from their query's other lines", "move"): restarts,
+    }
+    for (fault, remedy), found in faults.items():
         if len(found):
             example = found.iloc[0]
             where = f"{path}:{example[LINE]}" if LINE in found else path
@@ -296,6 +285,18 @@ def validate_run(
                 f"question {example['question_id']!r}; {remedy} them"
             )
     return problems
+
+
+def pair_frame(
+    pairs: Pairs, read: Callable[..., pd.DataFrame], layout: Layout, what: str
+) -> pd.DataFrame:
+    """A Python user's run or judgments under our column names. `read` reads a file of them."""
+    if isinstance(pairs, Mapping):
+        if layout is not RUN:
+            return flat(pairs, "grade")
+        return flat(pairs, "score").sort_values("score", ascending=False, kind="stable")
+    frame = with_our_names(as_frame(pairs, read, what), layout)
+    return as_frame(frame, read, what, layout.required)
 
 
 def flat(nested: Nested, column: str) -> pd.DataFrame:

@@ -1,8 +1,7 @@
 """What every multileaving method does: make lists, then credit their clicks."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from ltr.storage import Array
 PAGE_LENGTH = 10
 
 
-@dataclass(frozen=True)
-class Lists:
+class Lists(NamedTuple):
     """The pages that were shown, with a row for each impression.
 
     `shown` holds the pool entry at each place, and `teams` the run that picked it. Both are padded

@@ -8,7 +8,7 @@ import numpy as np
 
 from ltr.jit import kernel
 from ltr.online.methods.method import Lists, Method
-from ltr.online.methods.pool import Rankings
+from ltr.online.methods.pool import Pool, Rankings
 from ltr.storage import Array
 
 
@@ -27,21 +27,17 @@ class PairwisePreference(Method):
     def _fill(self, lists: Lists, random: np.random.Generator) -> None:
         draws = random.random(lists.shown.shape)
         deck = np.arange(len(self.pool.best))
-        _deal(self.pool.starts, self._choices, lists.queries, draws, deck, lists.shown)
+        _deal(self.pool.starts, self._choices, lists, draws, deck)
 
     def _credit(self, lists: Lists, clicks: Array, credits: Array) -> None:
-        pool = self.pool
-        _credit(pool.best, pool.ranks, self._choices, lists.queries, lists.shown, clicks, credits)
+        _credit(self.pool, self._choices, lists, clicks, credits)
 
 
 @kernel
-def _deal(
-    starts: Array, choices: Array, queries: Array, draws: Array, deck: Array, shown: Array
-) -> None:
+def _deal(starts: Array, choices: Array, lists: Lists, draws: Array, deck: Array) -> None:
     """Fill each place at random from its choices, by a Fisher–Yates shuffle of `deck`."""
-    for row in range(len(queries)):
-        query = queries[row]
-        first = starts[query]
+    for row, query in enumerate(lists.queries):
+        first, shown = starts[query], lists.shown
         places = min(shown.shape[1], starts[query + 1] - first)
         for place in range(places):
             pick = first + place + int(draws[row, place] * choices[query, place])
@@ -53,16 +49,9 @@ def _deal(
 
 
 @kernel
-def _credit(
-    best: Array,
-    ranks: Array,
-    choices: Array,
-    queries: Array,
-    shown: Array,
-    clicks: Array,
-    credits: Array,
-) -> None:
-    for row in range(len(queries)):
+def _credit(pool: Pool, choices: Array, lists: Lists, clicks: Array, credits: Array) -> None:
+    best, ranks, shown = pool.best, pool.ranks, lists.shown
+    for row, query in enumerate(lists.queries):
         seen = 0  # We assume that the user read down to one place below the last click.
         for place in range(shown.shape[1]):
             if clicks[row, place]:
@@ -80,7 +69,7 @@ def _credit(
                     continue
                 weight = 1.0  # One over the chance that neither was shown above it.
                 for place in range(earlier - 1, later - 1):
-                    weight *= choices[queries[row], place] / (choices[queries[row], place] - 1)
+                    weight *= choices[query, place] / (choices[query, place] - 1)
                 for run in range(ranks.shape[1]):
                     gap = ranks[loser, run] - ranks[winner, run]
                     credits[row, run] += weight * ((gap > 0) - (gap < 0))

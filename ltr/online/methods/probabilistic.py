@@ -24,17 +24,7 @@ class Probabilistic(Method):
         self._totals: Array = (pool.tops >= 0) @ np.arange(1.0, pool.tops.shape[2] + 1) ** -3
 
     def _fill(self, lists: Lists, random: np.random.Generator) -> None:
-        left, taken_in = np.empty(self._totals.shape[1]), np.full(len(self._weights), -1)
-        _draw(
-            self.pool.tops,
-            self._weights,
-            self._totals,
-            lists.queries,
-            random,
-            left,
-            taken_in,
-            lists.shown,
-        )
+        _draw(self.pool.tops, self._weights, self._totals, lists, random)
 
     def _credit(self, lists: Lists, clicks: Array, credits: Array) -> None:
         left = self._totals[lists.queries]
@@ -48,26 +38,13 @@ class Probabilistic(Method):
 
 @kernel
 def _draw(
-    tops: Array,
-    weights: Array,
-    totals: Array,
-    queries: Array,
-    random: np.random.Generator,
-    left: Array,
-    taken_in: Array,
-    shown: Array,
+    tops: Array, weights: Array, totals: Array, lists: Lists, random: np.random.Generator
 ) -> None:
-    """Fill each place: pick a run at random, and draw one of its unused questions by weight.
-
-    `left` is each run's unused weight, and `taken_in` is the last row that showed each entry.
-    """
-    for row in range(len(queries)):
-        query, active = queries[row], False
-        for run in range(len(left)):
-            left[run] = totals[query, run]
-            active |= left[run] > _NOTHING
-        place = 0
-        while place < shown.shape[1] and active:
+    """Fill each place: pick a run at random, and draw one of its unused questions by weight."""
+    shown, taken_in = lists.shown, np.full(len(weights), -1)  # The last row that showed each entry.
+    for row, query in enumerate(lists.queries):
+        place, left = 0, totals[query].copy()  # Each run's unused weight.
+        while place < shown.shape[1] and (left > _NOTHING).any():
             run = int(random.random() * len(left))
             if left[run] <= _NOTHING:
                 continue
@@ -79,8 +56,6 @@ def _draw(
                 if taken_in[entry] != row:
                     shown[row, place] = entry
                     target -= weights[entry, run]
-            taken_in[shown[row, place]], active = row, False
-            for run in range(len(left)):
-                left[run] -= weights[shown[row, place], run]
-                active |= left[run] > _NOTHING
+            taken_in[shown[row, place]] = row
+            left -= weights[shown[row, place]]
             place += 1

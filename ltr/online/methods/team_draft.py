@@ -34,27 +34,16 @@ def draft(tops: Array, lists: Lists, random: np.random.Generator, *, in_rounds: 
     With `in_rounds`, every run picks once before any picks again. Otherwise any run may be next.
     """
     shared = ((tops == tops[:, :1]).all(axis=1) & (tops[:, 0] >= 0)).cumprod(axis=1).sum(axis=1)
-    taken_in = np.full(tops.max(initial=0) + 1, -1)
-    order = np.arange(tops.shape[1])
-    _draft(
-        tops, lists.queries, random, in_rounds, shared, order, taken_in, lists.shown, lists.teams
-    )
+    _draft(tops, shared, lists, random, in_rounds)
 
 
 @kernel
 def _draft(
-    tops: Array,
-    queries: Array,
-    random: np.random.Generator,
-    in_rounds: bool,
-    shared: Array,
-    order: Array,
-    taken_in: Array,
-    shown: Array,
-    teams: Array,
+    tops: Array, shared: Array, lists: Lists, random: np.random.Generator, in_rounds: bool
 ) -> None:
-    for row in range(len(queries)):
-        query = queries[row]
+    shown, teams, order = lists.shown, lists.teams, np.arange(tops.shape[1])
+    taken_in = np.full(tops.max() + 1, -1)  # The last row that showed each entry.
+    for row, query in enumerate(lists.queries):
         # A prefix that all runs share says nothing about them, so no team owns it.
         for place in range(shared[query]):
             shown[row, place] = tops[query, 0, place]

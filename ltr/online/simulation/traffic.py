@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ltr.clicks.users import Behaviour, User
+from ltr.data.formats.runs import Pairs
 from ltr.data.layouts import Layout
 from ltr.data.tables import values
 from ltr.data.tables.reader import read_rows, to_frame
 from ltr.errors import InputError
-from ltr.offline.frames import Pairs, conform_qrels, conform_run
+from ltr.offline.frames import conform_qrels, conform_run
 from ltr.online.methods.method import PAGE_LENGTH, Method
 from ltr.online.methods.pool import Pool, Rankings
 from ltr.progress import log
@@ -64,34 +65,34 @@ class Traffic:
         """
         queries, notes = user.queries(qrels), []
         source = "judged" if user.attraction is None else "click-rated"
-        weights = rankings.lengths.any(axis=0).astype(np.float64)
-        if not weights.any():
-            raise InputError(
-                f"no run has any of the {source} queries, such as {queries[0]}; check the query ids"
-            )
-        if len(absent := queries[weights == 0]):
-            notes.append(f"Left out, because no run has them: {_some(absent, source)}.")
+        reasons = {"no run has them": rankings.lengths.any(axis=0).astype(np.float64)}
         if frequencies is not None:
             given = pd.Series(dict(frequencies), dtype=np.float64)
-            if len(bad := given[~(np.isfinite(given) & (given >= 0))]):
-                raise InputError(
-                    f"the frequency of {bad.index[0]!r} is negative or no number; give a count"
-                )
-            asked = given.reindex(queries).to_numpy()
-            if len(unasked := queries[np.isnan(asked) & (weights > 0)]):
-                notes.append(f"Left out, for want of a frequency: {_some(unasked, source)}.")
-            weights *= np.nan_to_num(asked)
+            if len(bad := given.index[~(np.isfinite(given) & (given >= 0))]):
+                raise InputError(f"the frequency of {bad[0]!r} is negative or no number; mend it")
+            reasons["they have no frequency"] = given.reindex(queries, fill_value=0).to_numpy()
+        weights: Array = np.ones(len(queries))
+        for reason, factors in reasons.items():
+            lost, weights = queries[(weights > 0) & (factors == 0)], weights * factors
             if not weights.any():
                 raise InputError(
-                    f"no {source} query of the runs has a frequency; check the query ids"
+                    f"none of the {source} queries, such as {lost[0]}, can be asked, because "
+                    f"{reason}; check the query ids"
                 )
+            if len(lost):
+                some = f"{len(lost):,} of the {source} queries (for example {lost[0]})"
+                notes.append(f"Left out, because {reason}: {some}.")
         return cls(user, qrels, queries, weights / weights.sum(), notes)
 
     def draw(self, impressions: int, random: np.random.Generator) -> Array:
         return random.choice(len(self.chances), impressions, p=self.chances)
 
+    def pairs(self, rankings: Rankings, pool: Pool) -> pd.DataFrame:
+        queries, questions = self.queries[pool.queries], rankings.ids[pool.questions]
+        return pd.DataFrame({"query_id": queries, "question_id": questions})
+
     def behaviour(self, rankings: Rankings, pool: Pool, length: int) -> Behaviour:
-        return self.user.facing(rankings.pairs(pool, self.queries), self.qrels, length)
+        return self.user.facing(self.pairs(rankings, pool), self.qrels, length)
 
     def unknown_notes(self, behaviour: Behaviour, pool: Pool, length: int) -> list[str]:
         """A note on the share of the runs' first pages that has no judgment or click rate."""
@@ -109,10 +110,6 @@ def read_frequencies(path: Path, *, encoding: str | None = None) -> dict[str, fl
     rows = to_frame(read_rows(path, _FREQUENCIES, encoding))
     totals = rows.groupby("query_id")["count"].sum()
     return dict(zip(totals.index, totals.tolist(), strict=True))
-
-
-def _some(queries: "pd.Index[str]", kind: str) -> str:
-    return f"{len(queries):,} of the {kind} queries (for example {queries[0]})"
 
 
 @dataclass(frozen=True)
@@ -185,6 +182,6 @@ def simulate_clicks(
     clicked = behaviour.browse(shown, random)
 
     page, place = np.nonzero(shown >= 0)
-    rows = rankings.pairs(pool, traffic.queries).take(shown[page, place]).reset_index(drop=True)
+    rows = traffic.pairs(rankings, pool).take(shown[page, place]).reset_index(drop=True)
     rows.insert(0, "impression_id", pd.Index(np.arange(1, impressions + 1)).astype("str")[page])
     return rows.assign(rank=place + 1, clicked=clicked[page, place])

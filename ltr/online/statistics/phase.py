@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from ltr.offline.significance import holm
-from ltr.online.statistics.tally import ALPHA, Estimates, Tally
+from ltr.online.statistics.tally import ALPHA, Tally
 from ltr.progress import progress
 from ltr.storage import Array
 
@@ -21,6 +20,8 @@ _IMPRESSIONS_AT_ONCE = 8192
 # credits and their number of clicks.
 Credited = Callable[[int, int], tuple[Array, Array, int]]
 POWER = 0.8
+_SCOPES = ("", "_at_large")  # The endings of the columns for these queries, and across queries.
+_ENDS = ["low", "high", "low_at_large", "high_at_large"]
 _SHARES = {"half of the pairs": 0.5, "90% of the pairs": 0.9, "every pair": 1.0}
 
 
@@ -48,37 +49,30 @@ class Phase:
 
     def matrix(self, column: str = "preference") -> pd.DataFrame:
         """A column of `pairs`, run by run, negated where the row is not the preferred run."""
-        names = pd.Index(self.runs["run"])
-        cells = np.zeros((len(names), len(names)))
-        better, worse = (
-            names.get_indexer(pd.Index(self.pairs[side])) for side in ("run", "against")
-        )
-        cells[better, worse] = self.pairs[column]
-        return pd.DataFrame(cells - cells.T, names, names)
+        names = self.runs["run"].tolist()
+        cells = self.pairs.pivot(index="run", columns="against", values=column).astype(float)
+        cells = cells.reindex(index=names, columns=names).fillna(0).rename_axis(columns="run")
+        return cells - cells.T
 
 
 def run_phase(
     names: Sequence[str], tally: Tally, impressions: int, credited: Credited, phases: int = 1
 ) -> Phase:
     """Tally the impressions in order. The `phases` of an experiment share one error rate."""
-    checkpoints = np.unique(
-        np.ceil(np.arange(1, _CHECKPOINTS + 1) * impressions / _CHECKPOINTS)
-    ).astype(int)
-    separated = []
+
+    def corrected(p: Array) -> Array:
+        return np.minimum(holm(p) * phases, 1.0)
+
+    separated = {}
     with progress("Crediting impressions", impressions) as advance:
-        for checkpoint in checkpoints:
-            advance(add_impressions(tally, credited, checkpoint))
-            separated.append(int((_corrected(tally.p_values(tally.pairs), phases) <= ALPHA).sum()))
-    pairs = pair_table(np.array(names, object), tally, partial(_corrected, phases=phases))
-    return Phase(
-        impressions,
-        tally.clicks,
-        tally.queries,
-        _run_table(names, tally, pairs),
-        pairs,
-        pd.DataFrame({"impressions": checkpoints, "separated": separated}),
-        tally.credited,
-    )
+        for number in range(1, _CHECKPOINTS + 1):
+            stop = math.ceil(number * impressions / _CHECKPOINTS)
+            advance(add_impressions(tally, credited, stop))
+            separated[stop] = (corrected(tally.p_values(tally.pairs)) <= ALPHA).sum()
+    growth = pd.DataFrame(list(separated.items()), columns=["impressions", "separated"])
+    pairs = pair_table(np.array(names, object), tally, corrected)
+    runs = _run_table(names, tally, pairs)
+    return Phase(impressions, tally.clicks, tally.queries, runs, pairs, growth, tally.credited)
 
 
 def add_impressions(tally: Tally, credited: Credited, stop: int) -> int:
@@ -89,54 +83,30 @@ def add_impressions(tally: Tally, credited: Credited, stop: int) -> int:
     return stop - start
 
 
-def _corrected(p: Array, phases: int) -> Array:
-    return np.minimum(holm(p) * phases, 1.0)
-
-
-def _intervals(found: Estimates, prefix: str = "", signs: Array | int = 1) -> dict[str, Array]:
-    """Columns for the intervals' ends, mirrored where `signs` is -1."""
-    columns: dict[str, Array] = {}
-    for scope, ends in (
-        ("", (found.low, found.high)),
-        ("_at_large", (found.low_at_large, found.high_at_large)),
-    ):
-        low, high = np.sort(np.multiply(ends, signs), axis=0)
-        columns |= {f"{prefix}low{scope}": low, f"{prefix}high{scope}": high}
-    return columns
-
-
 def _run_table(names: Sequence[str], tally: Tally, pairs: pd.DataFrame) -> pd.DataFrame:
     credits, leads = tally.estimates(tally.credits), tally.estimates(tally.leads)
-    table = pd.DataFrame(
-        {"run": names, "credit": credits.total, **_intervals(credits)}
-        | {"lead": leads.total, **_intervals(leads, "lead_")}
-    )
-    for column, test in (("beats", "significant"), ("beats_at_large", "significant_at_large")):
-        wins = pairs["run"][pairs[test]].value_counts()
-        table[column] = wins.reindex(list(names), fill_value=0).to_numpy()
+    table = pd.DataFrame({"run": names, "credit": credits["total"]}).join(credits[_ENDS])
+    table = table.assign(lead=leads["total"]).join(leads[_ENDS].add_prefix("lead_"))
+    for scope in _SCOPES:
+        wins = pairs["run"][pairs[f"significant{scope}"]].value_counts()
+        table[f"beats{scope}"] = wins.reindex(list(names), fill_value=0).to_numpy()
     return table.sort_values("credit", ascending=False, kind="stable", ignore_index=True)
 
 
 def pair_table(names: Array, tally: Tally, corrected: Callable[[Array], Array]) -> pd.DataFrame:
     """Each pair once, the preferred run first. `corrected` allows for the number of tests."""
     found = tally.estimates(tally.pairs)
-    first, second = np.triu_indices(len(names), 1)
-    ahead, preference = found.total >= 0, np.abs(found.total)
-    p, p_at_large = corrected(found.p), corrected(found.p_at_large)
-    table = pd.DataFrame(
-        {
-            "run": names[np.where(ahead, first, second)],
-            "against": names[np.where(ahead, second, first)],
-            "preference": preference,
-            **_intervals(found, signs=np.where(ahead, 1, -1)),
-            "deviation": found.deviation,
-            "p": p,
-            "significant": p <= ALPHA,
-            "p_at_large": p_at_large,
-            "significant_at_large": p_at_large <= ALPHA,
-        }
-    )
-    return table.sort_values("preference", ascending=False, kind="stable", ignore_index=True)
+    first, second = names[np.array(np.triu_indices(len(names), 1))]
+    ahead = found["total"] >= 0
+    run, against = np.where(ahead, [first, second], [second, first])
+    table = {"run": run, "against": against, "preference": found["total"].abs()}
+    for scope in _SCOPES:
+        low, high, p = (found[name + scope].to_numpy() for name in ("low", "high", "p"))
+        table[f"low{scope}"], table[f"high{scope}"] = np.where(ahead, [low, high], [-high, -low])
+        table[f"p{scope}"] = corrected(p)
+        table[f"significant{scope}"] = table[f"p{scope}"] <= ALPHA
+    pairs = pd.DataFrame(table | {"deviation": found["deviation"]})
+    return pairs.sort_values("preference", ascending=False, kind="stable", ignore_index=True)
 
 
 def phase_agreement(first: Phase, second: Phase) -> dict[str, float]:
@@ -182,20 +152,15 @@ def impressions_needed(pilot: Phase) -> pd.DataFrame:
     pairs = pilot.pairs
     # Bonferroni's level, a little stricter than the Holm correction that the experiment uses.
     score = ndtri(1 - ALPHA / 2 / len(pairs)) + ndtri(POWER)
-    effects = pairs[["preference", "high", "low"]].set_axis(
-        ["impressions", "at_least", "at_most"], axis=1
-    )
+    ends = {"preference": "impressions", "high": "at_least", "low": "at_most"}
+    effects = pairs[list(ends)].rename(columns=ends)
     effects = effects.where(effects > 0) / pilot.impressions
     # The score test measures variance around zero and not around the mean, which adds the 1.
     needed = np.ceil(score**2 * (1 + effects.rdiv(pairs["deviation"], axis=0) ** 2))
     table = pd.DataFrame(needed).fillna(np.inf)
 
-    best = pilot.runs["run"][0]
-    goals = {
-        "the best run from all others": table[
-            (pairs["run"] == best) | (pairs["against"] == best)
-        ].max()
-    }
+    has_best = pairs[["run", "against"]].eq(pilot.runs["run"][0]).any(axis=1)
+    goals = {"the best run from all others": table[has_best].max()}
     if len(pairs) > 1:
         for goal, share in _SHARES.items():
             goals[goal] = table.apply(np.sort).iloc[int(np.ceil(share * len(pairs))) - 1]

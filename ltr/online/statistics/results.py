@@ -1,14 +1,11 @@
 """The outcome of a multileaved experiment, simulated or live, as tables and in plain words."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from ltr.offline.compare import abridged
-from ltr.offline.evaluate import Assessment, Judge
+from ltr.offline.compare import Comparison, abridged
 from ltr.online.simulation.adaptive import Elimination
 from ltr.online.statistics.decision import Decision
 from ltr.online.statistics.phase import (
@@ -19,13 +16,6 @@ from ltr.online.statistics.phase import (
 )
 from ltr.online.statistics.tally import ALPHA
 from ltr.public import notebook_html
-
-
-class Offline(NamedTuple):
-    """The runs' offline scores by query, kept so that a report need not read the runs again."""
-
-    judge: Judge
-    runs: dict[str, Assessment]
 
 
 @dataclass(frozen=True)
@@ -40,29 +30,29 @@ class Experiment:
     user: str | None
     phases: list[Phase]
     notes: list[str]
-    assessed: Offline | None = None
+    comparison: Comparison | None = None  # Offline, if there are judgments.
     baseline: str | None = None
     elimination: Elimination | None = None
     decision: Decision | None = None
 
-    @cached_property
+    @property
+    def stages(self) -> list[Phase | Elimination]:
+        return [self.elimination] if self.elimination else [*self.phases]
+
+    @property
     def offline(self) -> pd.DataFrame | None:
         """Each run's mean scores, if there are judgments."""
-        if self.assessed is None:
-            return None
-        means = {name: run.scores.mean() for name, run in self.assessed.runs.items()}
-        return pd.DataFrame(means).T.rename_axis("run")
+        found = self.comparison
+        return found.means.set_index("run")[found.metrics] if found else None
 
     @property
     def impressions(self) -> int:
-        if self.elimination:
-            return self.elimination.impressions
-        return sum(phase.impressions for phase in self.phases)
+        return sum(stage.impressions for stage in self.stages)
 
     @property
     def credits(self) -> dict[str, float]:
         """Every run's credit in the first phase, or until it left an adaptive experiment."""
-        runs = (self.elimination or self.phases[0]).runs
+        runs = self.stages[0].runs
         return dict(zip(runs["run"], runs["credit"].tolist(), strict=True))
 
     @property
@@ -86,15 +76,11 @@ class Experiment:
 
         `p` and `p_at_large` are corrected for all pairs. Of two phases, the first is used.
         """
-        if self.elimination:
-            pairs = self.elimination.pairs
-        else:
-            pairs = self.phases[0].pairs.assign(impressions=self.phases[0].impressions)
+        pairs = self.stages[0].pairs
         pairs = pairs[pairs[["run", "against"]].eq(rival).any(axis=1)]
         is_ahead = pairs["against"] == rival
-        lead = (
-            100 * pairs["preference"].where(is_ahead, -pairs["preference"]) / pairs["impressions"]
-        )
+        shared = pairs["impressions"] if self.elimination else self.phases[0].impressions
+        lead = 100 * pairs["preference"].where(is_ahead, -pairs["preference"]) / shared
         table = pairs.assign(lead=lead)[["lead", "p", "p_at_large"]]
         return table.set_axis(pairs["run"].where(is_ahead, pairs["against"])).reindex(self.ranking)
 
@@ -104,12 +90,9 @@ class Experiment:
 
     @property
     def offline_agreement(self) -> pd.DataFrame | None:
-        if self.offline is None:
+        if (means := self.offline) is None:
             return None
-        stages: Sequence[Elimination | Phase] = (
-            [self.elimination] if self.elimination else self.phases
-        )
-        tables = [offline_agreement(stage.runs, stage.pairs, self.offline) for stage in stages]
+        tables = [offline_agreement(stage.runs, stage.pairs, means) for stage in self.stages]
         return pd.concat(dict(enumerate(tables, 1)), names=["phase"]).droplevel(1).reset_index()
 
     @property
@@ -123,10 +106,9 @@ class Experiment:
     @property
     def sentences(self) -> list[str]:
         """The verdict, the main point first."""
-        if self.elimination:
-            sentences = _adaptive_verdict(self.elimination)
-        else:
-            sentences = _phase_verdict(self.phases, self.winner)
+        sentences = (
+            _adaptive_verdict(self.elimination) if self.elimination else _phase_verdict(self)
+        )
         if self.baseline and not self.decision:
             sentences.append(_baseline_verdict(self.baseline, self.against(self.baseline)))
         return sentences
@@ -159,6 +141,7 @@ class Experiment:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `--json`; tables stay frames."""
+        against = self.against(self.baseline).reset_index() if self.baseline else None
         return {
             "method": self.method,
             "simulated": self.user is not None,
@@ -169,24 +152,11 @@ class Experiment:
             "verdict": self.verdict,
             "winner": self.winner,
             "baseline": self.baseline,
-            "against_baseline": self.against(self.baseline).reset_index()
-            if self.baseline
-            else None,
+            "against_baseline": against,
             "decision": self.decision and self.decision.to_dict(),
             "adaptive": self.elimination and asdict(self.elimination),
             "notes": self.notes,
-            "phases": [
-                {
-                    "impressions": phase.impressions,
-                    "clicks": phase.clicks,
-                    "queries": phase.queries,
-                    "credits": phase.credits,
-                    "runs": phase.runs,
-                    "pairs": phase.pairs,
-                    "growth": phase.growth,
-                }
-                for phase in self.phases
-            ],
+            "phases": [vars(phase) | {"credits": phase.credits} for phase in self.phases],
             "phase_agreement": self.phase_agreement,
             "offline": None if self.offline is None else self.offline.to_dict("index"),
             "offline_agreement": self.offline_agreement,
@@ -194,8 +164,8 @@ class Experiment:
         }
 
 
-def _phase_verdict(phases: list[Phase], winner: str | None) -> list[str]:
-    phase, is_second = phases[-1], len(phases) > 1
+def _phase_verdict(experiment: Experiment) -> list[str]:
+    phase, is_second, winner = experiment.phases[-1], len(experiment.phases) > 1, experiment.winner
     if not phase.pairs["preference"].any():
         reason = "the clicks prefer none" if phase.clicks else "there is no click"
         return [f"No run is ahead: {reason}."]
@@ -238,10 +208,8 @@ def _baseline_verdict(baseline: str, against: pd.DataFrame) -> str:
 
 def _separation(best: str, rivals: list[str], pairs: pd.DataFrame, rival: str) -> str:
     own, sentences = pairs[pairs["run"] == best], []
-    for test, scope in (
-        ("significant", "On these queries"),
-        ("significant_at_large", "Across queries"),
-    ):
+    scopes = {"significant": "On these queries", "significant_at_large": "Across queries"}
+    for test, scope in scopes.items():
         beaten = set(own["against"][own[test]])
         if rest := [run for run in rivals if run not in beaten]:
             sentences.append(f"{scope} it is not separated from {abridged(rest)}.")

@@ -9,9 +9,8 @@ sooner or later give such a score. The sequential test (Robbins's normal mixture
 is at most the stated level.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from ltr.jit import kernel
@@ -22,24 +21,6 @@ _TINY = np.finfo(float).tiny
 # The sequential test is most sensitive at about ten times this many observations, and nearly
 # as sensitive elsewhere.
 _PRIOR_OBSERVATIONS = 50
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """Totals of some contrasts, with 95% intervals and uncorrected two-sided p-values.
-
-    `low`, `high` and `p` hold for more impressions of the same queries. Those named `_at_large`
-    hold across queries, so for other queries like them too. They are NaN for a single query.
-    """
-
-    total: Array
-    deviation: Array
-    low: Array
-    high: Array
-    p: Array
-    low_at_large: Array
-    high_at_large: Array
-    p_at_large: Array
 
 
 class Tally:
@@ -58,7 +39,7 @@ class Tally:
         self.credited = 0  # The impressions that gave some run any credit.
         self._asked = np.zeros(queries, np.int64)
         self._by_query = np.zeros((queries, self.pairs.stop))
-        self._totals, self._squares = np.zeros((2, self.pairs.stop))
+        self._squares = np.zeros(self.pairs.stop)
 
     @property
     def impressions(self) -> int:
@@ -75,17 +56,7 @@ class Tally:
         rows = np.flatnonzero(credits.any(axis=1))
         rows = rows[np.argsort(queries[rows], kind="stable")]
         self.credited += len(rows)
-        outcomes = np.empty(self.pairs.stop)
-        _add(
-            rows,
-            queries,
-            credits,
-            self._counts_wins,
-            outcomes,
-            self._by_query,
-            self._totals,
-            self._squares,
-        )
+        _add(rows, queries, credits, self._counts_wins, self._by_query, self._squares)
 
     def among(self, kept: Array) -> "Tally":
         """A tally that goes on from this one with only the runs for which `kept` is true."""
@@ -94,40 +65,48 @@ class Tally:
         new = Tally(kept.sum(), len(self._asked), self._counts_wins, sequential=self._sequential)
         new.clicks, new.credited, new._asked = self.clicks, self.credited, self._asked.copy()
         new._by_query = self._by_query.compress(columns, axis=1)
-        new._totals, new._squares = self._totals[columns], self._squares[columns]
+        new._squares = self._squares[columns]
         return new
 
     def totals(self, contrasts: slice) -> Array:
-        return self._totals[contrasts].copy()
+        return np.asarray(self._by_query[:, contrasts].sum(axis=0))
 
     def scores(self, contrasts: slice) -> Array:
         """The z of a score test. A t-test would call two or three equal outcomes significant."""
-        scores: Array = self._totals[contrasts] / np.sqrt(self._squares[contrasts] + _TINY)
+        scores: Array = self.totals(contrasts) / np.sqrt(self._squares[contrasts] + _TINY)
         return scores
 
     def p_values(self, contrasts: slice) -> Array:
         return self._allowing_for_looks(2 * ndtr(-np.abs(self.scores(contrasts))))
 
-    def estimates(self, contrasts: slice) -> Estimates:
+    def estimates(self, contrasts: slice) -> pd.DataFrame:
+        """Each contrast's `total` and `deviation`, its 95% interval and uncorrected two-sided `p`.
+
+        `low`, `high` and `p` hold for more impressions of the same queries. With `_at_large`, they
+        hold across queries, so for other queries like them too; those are NaN for a single query.
+        """
         size, total, p = self.impressions, self.totals(contrasts), self.p_values(contrasts)
         spread = np.maximum(self._squares[contrasts] - total**2 / size, 0)
         deviation = np.sqrt(spread / (size - 1)) if size > 1 else total * np.nan
         score = critical_score(self.credited, ALPHA) if self._sequential else -ndtri(ALPHA / 2)
         margin = score * deviation * np.sqrt(size)
-        here = total, deviation, total - margin, total + margin, p
+        low, high = total - margin, total + margin
+        here = {"total": total, "deviation": deviation, "low": low, "high": high, "p": p}
         if self.queries < 2:
-            return Estimates(*here, total * np.nan, total * np.nan, total * np.nan)
+            return pd.DataFrame(
+                here | {f"{name}_at_large": np.nan for name in ("low", "high", "p")}
+            )
         centre, error, freedom = self._over_queries(contrasts)
         with np.errstate(over="ignore"):
             p_over_queries = 2 * stdtr(freedom, -np.abs(centre) / error)
         p_over_queries[centre * total <= 0] = 1
         wide = -stdtrit(freedom, ndtr(-score)) * error
-        return Estimates(
-            *here,
-            np.minimum(total - margin, centre - wide),
-            np.maximum(total + margin, centre + wide),
-            np.maximum(p, self._allowing_for_looks(p_over_queries)),
-        )
+        across = {
+            "low_at_large": np.minimum(low, centre - wide),
+            "high_at_large": np.maximum(high, centre + wide),
+            "p_at_large": np.maximum(p, self._allowing_for_looks(p_over_queries)),
+        }
+        return pd.DataFrame(here | across)
 
     def _over_queries(self, contrasts: slice) -> tuple[Array, Array, float]:
         """The totals, their errors by a jackknife over queries, and its degrees of freedom.
@@ -153,16 +132,9 @@ class Tally:
 
 @kernel
 def _add(
-    rows: Array,
-    queries: Array,
-    credits: Array,
-    counts_wins: bool,
-    outcomes: Array,
-    by_query: Array,
-    totals: Array,
-    squares: Array,
+    rows: Array, queries: Array, credits: Array, counts_wins: bool, by_query: Array, squares: Array
 ) -> None:
-    runs = credits.shape[1]
+    runs, outcomes = credits.shape[1], np.empty(len(squares))
     for row in rows:
         credit, mean = credits[row], 0.0
         for run in range(runs):
@@ -180,10 +152,8 @@ def _add(
             first += len(rivals)
         sums = by_query[queries[row]]
         for contrast in range(len(outcomes)):
-            outcome = outcomes[contrast]
-            sums[contrast] += outcome
-            totals[contrast] += outcome
-            squares[contrast] += outcome * outcome
+            sums[contrast] += outcomes[contrast]
+            squares[contrast] += outcomes[contrast] ** 2
 
 
 def critical_score(observations: float, alpha: float) -> float:

@@ -22,16 +22,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WORDS = {
-    "en": {
-        "made": "Made",
-        "contents": "Contents",
-        "part": "These are the first {shown:,} of {total:,} rows. {rest}",
-    },
-    "ja": {
-        "made": "作成",
-        "contents": "目次",
-        "part": "全 {total:,} 行のうち、先頭の {shown:,} 行です。{rest}",
-    },
+    "en": {"made": "Made", "contents": "Contents"},
+    "ja": {"made": "作成", "contents": "目次"},
+}
+_FIRST_ROWS = {
+    "en": "These are the first {shown:,} of {total:,} rows. {rest}",
+    "ja": "全 {total:,} 行のうち、先頭の {shown:,} 行です。{rest}",
 }
 # Widths are counted in characters. The style sheet of the page assumes the same limits.
 _SIZES = {"small": 40, "medium": 72, "large": 112}  # A phone, a tablet and A4 paper.
@@ -44,6 +40,10 @@ class Plot:
     name: str  # The name of its files under `--figures`, without an extension.
     figure: "Figure"
     caption: str
+
+    @property
+    def address(self) -> str:
+        return _data_address("image/svg+xml", image_bytes(self.figure, "svg"))
 
 
 @dataclass(frozen=True)
@@ -102,16 +102,11 @@ class Report:
         pages = jinja2.Environment(
             loader=jinja2.PackageLoader("ltr.report"), autoescape=True, trim_blocks=True
         )
-        pages.tests.update(
-            table=lambda block: isinstance(block, pd.DataFrame),
-            plot=lambda block: isinstance(block, Plot),
-            download=lambda block: isinstance(block, Download),
-        )
-        pages.filters.update(image_source=_image_source, layout=_layout)
+        pages.filters.update(layout=_layout, kind=lambda block: type(block).__name__)
         made = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}, ltr {__version__}"
-        page = pages.get_template("report.html")
-        return page.render(
-            report=self, words=_WORDS[self.language], made=made, key=key_of(self.labels, "run")
+        words, key = _WORDS[self.language], key_of(self.labels, "run")
+        return pages.get_template("report.html").render(
+            report=self, words=words, made=made, key=key
         )
 
     def _save_figures(self, folder: Path) -> None:
@@ -119,9 +114,7 @@ class Report:
             raise InputError(f"{folder}: this is a file; give --figures a folder")
         files: dict[Path, Figure] = {}
         for plot in self.plots:
-            name, copies = re.sub(r"[^\w.-]+", "-", plot.name).strip("-."), 1
-            while folder / f"{name}.pdf" in files:
-                name, copies = f"{name.removesuffix(f'-{copies}')}-{copies + 1}", copies + 1
+            name = re.sub(r"[^\w.-]+", "-", plot.name).strip("-.")
             files |= {folder / f"{name}.{format}": plot.figure for format in ("pdf", "svg")}
         for path in files:
             check_output(path)
@@ -140,7 +133,7 @@ def first_rows(table: pd.DataFrame, most: int, rest: str = "", language: str = "
     """
     if len(table) <= most:
         return [table]
-    note = _WORDS[language]["part"].format(shown=most, total=len(table), rest=rest)
+    note = _FIRST_ROWS[language].format(shown=most, total=len(table), rest=rest)
     return [note.strip(), table.head(most)]
 
 
@@ -148,10 +141,6 @@ def key_of(labels: Mapping[str, str], thing: str) -> list[pd.DataFrame]:
     """The table that explains these `plot_labels`, if they are numbers."""
     table = pd.DataFrame({"in the plots": [*labels.values()], thing: [*labels]})
     return [] if all(name == label for name, label in labels.items()) else [table]
-
-
-def _image_source(figure: "Figure") -> str:
-    return _data_address("image/svg+xml", image_bytes(figure, "svg"))
 
 
 def _data_address(kind: str, content: bytes) -> str:
@@ -170,28 +159,19 @@ class Tagged:
         return f"{self.tag} {self.text}"
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    cells: list[str | Tagged]
-    kind: str  # number, label or prose: the class of its cells in the style sheet.
-    width: int
+def _layout(frame: pd.DataFrame) -> tuple[list[dict[str, object]], str]:
+    """The table's columns and size. Where there is no room for that size, rows become cards.
 
-
-def _layout(frame: pd.DataFrame) -> tuple[list[Column], str]:
-    """The table's columns and size. Where there is no room for that size, rows become cards."""
-    columns = [_column(str(name), values) for name, values in frame.items()]
-    width = sum(column.width for column in columns)
+    A column's `kind` is the class of its cells in the style sheet.
+    """
+    columns, width = [], 0
+    for name, values in frame.items():
+        texts = format_column(str(name), values)
+        cells = [v if isinstance(v, Tagged) else t for v, t in zip(values, texts, strict=True)]
+        widest = max(map(cell_len, [*texts, *str(name).split()]), default=0)
+        kind = "number" if values.dtype.kind in "iuf" else "label"
+        if widest > _WIDEST_LABEL or any(isinstance(cell, Tagged) for cell in cells):
+            kind, widest = "prose", _WRAPPED
+        columns.append({"name": name, "cells": cells, "kind": kind})
+        width += _PADDING + widest
     return columns, next((size for size, most in _SIZES.items() if width <= most), "huge")
-
-
-def _column(name: str, values: pd.Series) -> Column:
-    texts = format_column(name, values)
-    widest = max(map(cell_len, [*texts, *name.split()]), default=0)
-    kind = (
-        "prose" if widest > _WIDEST_LABEL else "number" if values.dtype.kind in "iuf" else "label"
-    )
-    cells = [v if isinstance(v, Tagged) else text for v, text in zip(values, texts, strict=True)]
-    if any(isinstance(cell, Tagged) for cell in cells):
-        kind = "prose"
-    return Column(name, cells, kind, _PADDING + (_WRAPPED if kind == "prose" else widest))

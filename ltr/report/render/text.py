@@ -2,8 +2,6 @@
 
 import contextlib
 import io
-import json
-import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from ltr.data.output import open_output, write_table
@@ -66,7 +65,12 @@ def render(frame: pd.DataFrame, format: str) -> str:
     The index is shown only if it has a name. TSV and JSON keep every digit.
     """
     named = any(name is not None for name in frame.index.names)
-    return _RENDERERS[format](frame.reset_index(allow_duplicates=True) if named else frame)
+    frame = frame.reset_index(allow_duplicates=True) if named else frame
+    if format == "tsv":
+        with contextlib.redirect_stdout(io.StringIO()) as text:
+            write_table(frame, None)
+        return text.getvalue()
+    return to_json(frame) if format == "json" else _tabulate(frame, *_STYLES[format])
 
 
 def render_paragraph(text: str, format: str) -> str:
@@ -79,7 +83,7 @@ def render_paragraph(text: str, format: str) -> str:
     return "".join(f"{margin}{line}\n" for line in lines)
 
 
-def render_parts(parts: Iterable[str | pd.DataFrame], format: str = "table") -> str:
+def render_parts(parts: Iterable[Any], format: str = "table") -> str:
     """Paragraphs and tables, one after another."""
     return "\n".join(
         render_paragraph(part, format) if isinstance(part, str) else render(part, format)
@@ -89,7 +93,8 @@ def render_parts(parts: Iterable[str | pd.DataFrame], format: str = "table") -> 
 
 def to_json(content: object) -> str:
     """Strict JSON: a frame is a list of rows, and a missing or infinite number is null."""
-    return json.dumps(_plain(content), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+    options = orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+    return orjson.dumps(content, _plain, options).decode() + "\n"
 
 
 def printable(text: str) -> str:
@@ -116,22 +121,16 @@ def format_column(name: str, values: "pd.Series[Any]") -> list[str]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records"))
+        return value.to_dict("records")
     if isinstance(value, np.generic | np.ndarray):
-        return _plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, int | str):
-        return value
+        return value.tolist()
+    if isinstance(value, Mapping | tuple):  # orjson knows only the plain kinds of these.
+        return dict(value) if isinstance(value, Mapping) else list(value)
     return None if pd.isna(value) else str(value)
 
 
-def _tabulate(frame: pd.DataFrame, style: str, escape: Callable[[str], str] = str) -> str:
+def _tabulate(frame: pd.DataFrame, style: str, escape: Callable[[str], str]) -> str:
     import tabulate
 
     tabulate.MIN_PADDING = 0  # Otherwise every column is two spaces wider than its heading.
@@ -151,16 +150,8 @@ def escape_latex(text: str) -> str:
     return escaped.replace("--", "-{}-").replace("–", "--")  # LaTeX sets two hyphens as a dash.
 
 
-def _tsv(frame: pd.DataFrame) -> str:
-    with contextlib.redirect_stdout(io.StringIO()) as text:
-        write_table(frame, None)
-    return text.getvalue()
-
-
-_RENDERERS: dict[str, Callable[[pd.DataFrame], str]] = {
-    "table": lambda frame: _tabulate(frame, "simple"),
-    "tsv": _tsv,
-    "markdown": lambda frame: _tabulate(frame, "pipe", _escape_markdown),
-    "latex": lambda frame: _tabulate(frame, "latex_raw", escape_latex),
-    "json": to_json,
+_STYLES: dict[str, tuple[str, Callable[[str], str]]] = {
+    "table": ("simple", str),
+    "markdown": ("pipe", _escape_markdown),
+    "latex": ("latex_raw", escape_latex),
 }

@@ -1,1 +1,0 @@
-"""A comparison of runs, as text and as a page."""

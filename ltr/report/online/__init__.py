@@ -1,1 +1,0 @@
-"""An online experiment, as text and as a page."""
