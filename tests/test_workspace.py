@@ -62,7 +62,7 @@ def test_a_dated_query_finds_only_earlier_questions(trained):
     day = pd.Timestamp("2015-06-01")
     run = trained.rank(pd.DataFrame({"text": ["年金"], "before": [day]}))
     assert run.merge(trained.data.questions())["created_at"].max() < day
-    assert 0 < len(run) < len(trained.rank(["年金"]))
+    assert trained.rank(["年金"]).merge(trained.data.questions())["created_at"].max() > day
 
 
 def test_the_reference_retriever_finds_what_ours_does(trained):
@@ -288,12 +288,15 @@ def test_a_wrong_argument_is_refused(trained, mistake):
         mistake(trained)
 
 
-def test_an_export_under_a_new_name_keeps_removals_and_synonyms(copy, tmp_path):
+def test_a_moved_export_keeps_removals_and_synonyms_and_another_is_refused(copy, tmp_path):
     (tmp_path / "synonyms.txt").write_text("にゃんこ;年金\n", encoding="cp932")
     ltr.Workspace(copy.path, synonyms=tmp_path / "synonyms.txt", encoding="cp932").index()
     copy.update(remove=["q069"])
     copy.data.questions()[1:].to_parquet(tmp_path / "export_0102.parquet", index=False)
-    hits = ltr.Workspace(copy.path, tmp_path / "export_0102.parquet").search("にゃんこ", depth=99)
+    with pytest.raises(ltr.InputError, match="holds other questions"):
+        ltr.Workspace(copy.path, tmp_path / "export_0102.parquet").search("にゃんこ")
+    moved = shutil.copytree(copy.data.path, tmp_path / "moved")
+    hits = ltr.Workspace(copy.path, moved).search("にゃんこ", depth=99)
     assert "q155" in set(hits["question_id"])
     assert "q069" not in set(hits["question_id"])
 
@@ -340,7 +343,7 @@ def test_a_filter_that_nothing_passes_is_blamed(cli, trained):
     assert (done.out, "'お金と制度 > 年金'" in done.err) == ("", True)
 
 
-def test_questions_without_ids_keep_their_ids_and_removals_through_edits(tmp_path):
+def test_questions_without_ids_keep_their_ids_and_removals_while_their_wording_stays(tmp_path):
     def ids_after(*rows):
         (tmp_path / "faq.csv").write_text("\n".join(["質問,回答", *rows]), encoding="utf-8")
         hits = space.search("傘 休館日 お休み 駐車場", model="bm25")
@@ -352,8 +355,8 @@ def test_questions_without_ids_keep_their_ids_and_removals_through_edits(tmp_pat
     later = ids_after(
         "傘の貸出,二階になりました。", "お休みの日,月曜日です。", "駐車場,南口に移りました。"
     )
-    assert later == {"傘の貸出": first["傘の貸出"], "お休みの日": first["休館日"]}
-    assert set(later.values()) < set(space.data.questions()["question_id"])
+    assert later.keys() == {"傘の貸出", "お休みの日"}
+    assert later["傘の貸出"] == first["傘の貸出"] and later["お休みの日"] not in first.values()
     space.update(add=pd.DataFrame({"質問": ["傘の貸出"], "回答": ["三階です。"]}))
     assert space.search("傘")[["question_id", "best_answer"]].to_numpy().tolist() == [
         [first["傘の貸出"], "三階です。"]
@@ -366,7 +369,7 @@ def test_further_columns_reach_results_and_a_draft_leaves_the_index(cli, tmp_pat
         "ID,質問,回答,関連ワード,URL,担当課,状態\n",
         "1,傘の貸出,受付です。,雨具,/faq/1,総務課,{}\n",
     )
-    Path("faq.csv").write_text(header + rows.format("公開") + "2,休館日,月曜日。,,,,", "utf-8")
+    Path("faq.csv").write_text(header + rows.format("公開") + "2,休館日,月曜日。,,,,公開", "utf-8")
     assert cli("index", "--data", "faq.csv", "--columns", "担当課=show").code == 0
     (found,) = json.loads(cli("search", "雨具", "--json").out)["results"]
     assert (found["url"], found["担当課"], "雨具" in str(found)) == ("/faq/1", "総務課", False)

@@ -79,7 +79,8 @@ def _tf_idf(index: Index, docs: Array) -> csr_array:
 
 def _centred(vectors: Array) -> Array:
     """Without what all of a site's questions share. A few questions say little about that."""
-    return unit(vectors - vectors.sum(axis=0) / (len(vectors) + 5)) * vectors.any(axis=1)[:, None]
+    common = vectors.sum(axis=0) / (len(vectors) + 5)
+    return unit(vectors - common * vectors.any(axis=1, keepdims=True))
 
 
 def _largest(matrix: csr_array, count: int) -> csr_array:

@@ -21,7 +21,7 @@ from ltr.features.vectors import VectorsGroup
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter
 from ltr.learn.models.model import BM25_MODEL, Model
-from ltr.learn.models.rankers import Bm25Ranker, Scorer
+from ltr.learn.models.rankers import Bm25Ranker, GivenOrder, Scorer
 from ltr.learn.scores import Runs, check_scores
 from ltr.public import as_frame, public
 from ltr.query.analysis import QueryAnalyser
@@ -236,7 +236,8 @@ class Searcher:
         """The model's score for each pair of `batch`."""
         if len(batch.queries) > 1 and self.embeddings:  # In one go, it can say how long it takes.
             self.embeddings.encode(batch.docs)
-        return self._exact_first(batch, self._ranker(batch).score(self.index, self.features, batch))
+        scores = (ranker := self._ranker(batch)).score(self.index, self.features, batch)
+        return scores if isinstance(ranker, GivenOrder) else self._exact_first(batch, scores)
 
     def fit(self, query: Query, docs: Array) -> Fit:
         """How well the results `docs`, best first, fit the `query`."""

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ltr
+from ltr.learn.labels import sources
 from ltr.learn.labels.pairs import label_candidates
 from ltr.learn.labels.sources import read_labels
 
@@ -38,16 +39,18 @@ def test_training_queries_that_are_exported_with_grades_are_cross_fitted(trained
     assert 0 < table["memory_familiarity"].max() < 0.99  # A query is 1 to itself.
 
 
-def test_a_file_of_clicks_and_a_log_are_both_used(sample):
+def test_a_file_of_clicks_and_a_log_are_both_used(sample, monkeypatch):
+    monkeypatch.setattr(sources, "read_live_log", lambda _: log_of(["猫"], ["q001"]))
     recipe = ltr.Recipe(clicks=sample / "clicks.tsv", log="log")
-    labels = read_labels(ltr.open_folder(sample), recipe, None, lambda _: log_of(["猫"], ["q001"]))
+    labels = read_labels(ltr.open_folder(sample), recipe)
     assert len(labels.table) == len(ltr.read_click_file(sample / "clicks.tsv")) + 1
     assert {"s001", "live-猫"} <= set(labels.queries["query_id"])
 
 
-def test_a_logged_query_whose_questions_are_all_gone_is_skipped(trained):
+def test_a_logged_query_whose_questions_are_all_gone_is_skipped(trained, monkeypatch):
     log = log_of(["年金", "猫"], ["q069", "deleted"])
-    labels = read_labels(trained.data, ltr.Recipe(log="log"), None, lambda _: log)
+    monkeypatch.setattr(sources, "read_live_log", lambda _: log)
+    labels = read_labels(trained.data, ltr.Recipe(log="log"))
     dataset = label_candidates(labels, trained.pipeline(None).retrieval, ltr.Recipe())
     assert [query.text for query in dataset.labelled.batch.queries] == ["年金"]
     assert np.isfinite(dataset.gains).all()
