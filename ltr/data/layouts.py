@@ -106,6 +106,16 @@ def joined_wishes(earlier: str, later: str) -> str:
     return "+".join(filter(None, (new or old for old, new in parts)))
 
 
+def seems_unpublished(name: str) -> bool:
+    """Whether the name of a sheet or a JSON list suggests that it is not for visitors."""
+    return bool(re.search(WITHHOLDING_WORD, name_key(name)))
+
+
+# Such a word raises the question of publication even in a category, a title or a sheet's name.
+WITHHOLDING_WORD = (
+    "[非未]公開|非表示|非掲載|下書き|アーカイブ|削除(?:予定|済み?)|drafts?|internal|archived"
+    "|[社庁]内(?:用|向け|限定|のみ|faq)?|職員(?:専?用|向け)"
+)
 # An answer column with such a name is for staff, and is never taken for the answer.
 _INTERNAL = re.compile("社内|庁内|内部|職員|非公開|下書|旧|internal|private|draft")
 _COMMON_ALIASES = {

@@ -292,6 +292,27 @@ def test_several_sheets_or_lists_are_refused_until_named_and_then_read_whole(tmp
         open_folder(tmp_path / name, sheets=["傘", "旧"]).questions()
 
 
+@pytest.mark.parametrize("name", ["faq.xlsx", "faq.json"])
+@pytest.mark.parametrize("sheet", ["下書き", "社内用FAQ", "Archived"])
+def test_a_lone_sheet_or_list_with_a_doubtful_name_is_read_only_once_named(tmp_path, name, sheet):
+    (tmp_path / "faq.json").write_text(json.dumps({sheet: OBJECTS}))
+    pd.DataFrame(OBJECTS).to_excel(tmp_path / "faq.xlsx", sheet_name=sheet, index=False)
+    with pytest.raises(InputError, match=f"--sheets '?{sheet}"):
+        open_folder(tmp_path / name).questions()
+    assert pairs(open_folder(tmp_path / name, sheets=[sheet]).questions()) == PAIRS
+
+
+@pytest.mark.parametrize("title", ["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【社外秘】鍵"])
+def test_a_label_at_either_end_of_a_title_raises_the_question(write, title):
+    public = ["【重要】傘", "Error 500 (Internal Server Error)", "非公開にするには"]
+    path = write("faq.csv", "\n".join(["質問", *public, "【下書き】案", title]))
+    with pytest.raises(InputError, match="title_flag") as refusal:
+        open_folder(path).questions()
+    withholding, ignoring, _ = options_in(refusal)
+    assert open_folder(path, columns=withholding).questions()["title"].tolist() == public
+    assert open_folder(path, columns=ignoring).questions()["title"].tolist() == [*public, title]
+
+
 def test_a_remark_beside_a_sheets_table_is_a_column_like_any_other(tmp_path):
     rows = ["質問", "回答"], UMBRELLA, PARKING, [*HOLIDAY, "", "非公開"]
     frame = pd.DataFrame([dict(enumerate(row)) for row in rows])

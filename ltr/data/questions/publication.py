@@ -24,6 +24,7 @@ from ltr.data.layouts import (
     PUBLISHED_FROM,
     PUBLISHED_UNTIL,
     THE_REST,
+    WITHHOLDING_WORD,
     Layout,
     bare_name,
     name_key,
@@ -74,10 +75,10 @@ _FORBIDDING = (
     "|(?:do not|don't) (?:publish|post|show)"
 )
 # A category such as 退会・削除 is ordinary, so in a used column only these whole words do.
-_SUGGESTIVE_IN_USE = (
-    r"^(?:private|ゴミ箱)$|(?:^|\PL)(?:[非未]公開|非表示|非掲載|下書き|アーカイブ|削除(?:予定|済み?)|drafts?|internal"
-    r"|archived|[社庁]内(?:用|向け|限定|のみ|faq)?|職員(?:専?用|向け))(?:$|\PL)"
-)
+_SUGGESTIVE_IN_USE = rf"^(?:private|ゴミ箱)$|(?:^|\PL)(?:{WITHHOLDING_WORD})(?:$|\PL)"
+# Such a word in brackets, at either end of a title, is a cell of a column of its own.
+TITLE_FLAG = "title_flag"
+_LABEL = rf"[【\[(（〔<＜]\s*(?:{WITHHOLDING_WORD}|{_FORBIDDING})\s*[】\])）〕>＞]"
 _DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
 _MOST_VALUES = 30  # More than the certain ones, and enough to show.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
@@ -121,6 +122,8 @@ class Column:
             form for name, form in _ORDINARY.items() if re.fullmatch(name, bare_name(self.name))
         ]
         words = self.words - {""} | set(map(spelling, self.hints))
+        if self.name == TITLE_FLAG:
+            return not words
         is_sparse = self.is_flag and "" in self.words  # The blank may be the mark.
         return not is_sparse and any(all(re.fullmatch(f, word) for word in words) for f in forms)
 
@@ -141,19 +144,33 @@ class Column:
         shown += ["…"] * (len(self.counts) > len(cells))
         return f"the column {self.name} ({', '.join(shown)})"
 
-    def example(self) -> str:
+    def example(self, is_partial: bool) -> str:
         """An answer to copy. It should not publish the very rows that look withheld."""
         key, cells = name_key(self.name), [cell for cell, _ in self.counts.most_common()]
         if any(re.match(_DAY, word) for word in self.words):
             is_end = re.search(f"{_DEADLINE_NAME}|{_WITHHOLDING_NAME}", key)
             return PUBLISHED_UNTIL if is_end else PUBLISHED_FROM
+        likely = [
+            cell
+            for cell in cells
+            if yes_or_no(spelling(cell)) or not (cell in self.hints or marks.is_suggestive(cell))
+        ]
         if re.search(_WITHHOLDING_NAME, key):
             likely = [cell for cell in cells if yes_or_no(spelling(cell)) is False] or [""]
-        else:
-            likely = [c for c in cells if c not in self.hints or yes_or_no(spelling(c))] or ["公開"]
-            if re.search(_PUBLISHING_NAME, key):
-                likely.sort(key=lambda cell: not yes_or_no(spelling(cell)))
-        return f"{PUBLISHED}:{likely[0][:100]}"
+        elif self.name == TITLE_FLAG:
+            likely = [""]
+        elif re.search(_PUBLISHING_NAME, key):
+            likely.sort(key=lambda cell: not yes_or_no(spelling(cell)))
+        # The answer applies to the whole collection, so it must keep a community's statuses.
+        kept = ["open", "voting", "solved"] if is_partial and key in _STATUS_NAMES else []
+        return f"{PUBLISHED}:{'|'.join(kept + likely[:1] or ['公開'])[:100]}"
+
+
+def title_flags(titles: Any) -> Any:
+    """The label of each title, such as 【社内用】, or "". A certain draft needs no question."""
+    doubtful = pc.replace_substring_regex(titles, _DRAFT_TITLE + "(?s:.*)", "")
+    first, last = pc.extract_regex(doubtful, f"(?i)^(?P<a>{_LABEL})|(?P<z>{_LABEL})$").flatten()
+    return pc.if_else(pc.equal(first, ""), last, first).fill_null("")
 
 
 def _is_coming_day(texts: Any) -> Array:
@@ -275,7 +292,9 @@ class Publication:
             raise self._asking(self.questions)
 
     def _asking(self, columns: list[Column]) -> InputError:
-        examples = self._option((column.name, column.example()) for column in columns)
+        examples = self._option(
+            (column.name, column.example(self._is_partial)) for column in columns
+        )
         ignored = self._option((column.name, IGNORE) for column in columns)
         return InputError(
             f"{next(iter(self.sources))}: {' and '.join(map(Column.described, columns))} may mark "

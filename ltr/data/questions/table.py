@@ -25,7 +25,7 @@ from ltr.data.markup import plain_text
 from ltr.data.questions import faq
 from ltr.data.questions.answers import THREAD_COLUMNS, nested_threads, thread_cells
 from ltr.data.questions.marks import DATED
-from ltr.data.questions.publication import Publication
+from ltr.data.questions.publication import TITLE_FLAG, Publication, title_flags
 from ltr.data.tables import records, values
 from ltr.data.tables.reader import (
     LINE,
@@ -152,6 +152,10 @@ class QuestionTable:
         theirs = self.memory.get("status_column")
         if self.is_partial and theirs and "status" in names and theirs not in others:
             names["status"] = theirs  # Added rows may use our name for the owner's column.
+        if not self.ignored:  # A corpus in a research format is public as it stands.
+            titles = columns.get("title", pa.nulls(len(cells.lines)))
+            columns[TITLE_FLAG] = title_flags(cells.parse("title", titles, values.label))
+            names[TITLE_FLAG] = TITLE_FLAG
         cells = replace(cells, columns=columns, others=others, their_names=names)
         if cells.source not in self._has_articles and len(cells.lines):
             is_known = self.is_partial and self.memory.get("has_articles", False)
@@ -332,7 +336,7 @@ def read_post(question_id: str, post: object, source: Mapping[str, Any]) -> pd.D
     names = {ours: list(fields)[place] for ours, place in layout.positions(list(fields)).items()}
     if records.cell_text(fields.pop(names.get("question_id"), question_id)) != question_id:
         raise InputError(f"{names['question_id']} differs from the id in the address; leave it out")
-    _require_kinds(fields, {name: ours for ours, name in names.items()})
+    _require_kinds(fields, {"tags": "category"} | {name: ours for ours, name in names.items()})
     if not any(str(post.get(names.get(name)) or "").strip() for name in ("title", "body")):
         raise InputError("title and body are both missing or empty; give at least one")
     if (answers := post.get("answers")) is not None:

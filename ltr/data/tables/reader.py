@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.layouts import Layout, name_key
+from ltr.data.layouts import Layout, name_key, seems_unpublished
 from ltr.data.tables import records, values
 from ltr.data.tables.grid import Grid, split_blocks
 from ltr.data.tables.header import (
@@ -270,6 +270,12 @@ def _chosen_parts(
             f"{path}: the {kind}s {', '.join(chosen)} all hold {layout.name}; "
             + (remedy if layout.name == "questions" else "keep one")
         )
+    elif layout and layout.name == "questions" and not layout.sheets:
+        for name in filter(seems_unpublished, chosen):
+            raise InputError(
+                f"{path}: the {kind} {name} may not be meant for visitors; to publish it, add "
+                f"--sheets {shlex.quote(name)}"
+            )
     if kind == "sheet" and (others := [name for name in headers if name not in chosen]):
         log.info("%s: not reading the sheet(s) %s", path, ", ".join(others))
     return chosen

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ltr.data.folder import DataFolder
-from ltr.data.layouts import bare_name, name_key
+from ltr.data.layouts import bare_name, name_key, seems_unpublished
 from ltr.data.markup import plain_text
 from ltr.data.questions import marks
 from ltr.data.questions.marks import Mark, is_suggestive, spelling, yes_or_no
@@ -59,7 +59,7 @@ def memory_of_release(data: DataFolder, paths: IndexPaths, old: Manifest) -> dic
         wordings.update(hashes_of(rows.assign(title=titles).explode("title"), WORDING))
     table = replace(data.question_table, sheets=data.sheets or ALL)
     sheets = {cells.sheet for cells in table.cells()}
-    if len(sheets) > 1 and not data.sheets:
+    if (len(sheets) > 1 or any(map(seems_unpublished, sheets))) and not data.sheets:
         read = (cells.sheet for cells in table.cells() if wordings.intersection(wordings_of(cells)))
         is_first_release = notes["marking_columns"] is None  # It read the sheets of drafts too.
         memory["sheets"] = [
