@@ -15,7 +15,6 @@ from concurrent.futures import (
     Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
-    wait,
 )
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -109,16 +108,12 @@ def map_tasks(
     first = list(islice(remaining, 1)) if scheduler else []
     with task_pool(scheduler, example=(function, first)) as (executor, slots):
         running: deque[Future[Result]] = deque()
-        try:
-            for task in chain(first, remaining):
-                running.append(executor.submit(function, task))
-                while running and (running[0].done() or len(running) > 2 * slots):
-                    yield running.popleft().result()
-            while running:
+        for task in chain(first, remaining):
+            running.append(executor.submit(function, task))
+            while running and (running[0].done() or len(running) > 2 * slots):
                 yield running.popleft().result()
-        except InputError:
-            wait(running)  # The caller will undo these tasks, so they must all end first.
-            raise
+        while running:
+            yield running.popleft().result()
 
 
 @contextmanager

@@ -23,10 +23,17 @@ def pair_keys(query_keys: Array, question_keys: Array) -> Array:
     return keys
 
 
-def lookup_table(keys: Array) -> Array:
-    """A table for `look_up`: row 0 has the sorted keys, and row 1 their positions in `keys`."""
+def lookup_table(keys: Array, positions: Array | None = None) -> Array:
+    """For `look_up`: a row of sorted keys, and one of their positions, by default in `keys`."""
     order = np.argsort(keys, kind="stable")
-    return np.stack([keys[order], order.astype(np.uint64)])
+    return np.stack([keys[order], (order if positions is None else positions[order]).astype("u8")])
+
+
+def inverse(order: Array) -> Array:
+    """The place of each item in this `order` of them."""
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    return places
 
 
 def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:

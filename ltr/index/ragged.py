@@ -1,11 +1,12 @@
 """Lists of lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ltr.storage import Array
+from ltr.storage import Array, Arrays
 
 
 def starts_of(sizes: Array | Sequence[int]) -> Array:
@@ -26,14 +27,16 @@ def ranges(starts: Array, sizes: Array) -> Array:
     return positions + np.arange(len(positions))
 
 
-def pack_strings(strings: pa.Array) -> tuple[Array, Array]:
-    """The UTF-8 bytes and starts of Arrow large strings."""
+def string_arrays(subject: str, strings: pa.Array) -> Arrays:
+    """Arrow large strings as two arrays named after `subject`: their UTF-8 bytes and starts."""
     _, offsets, data = strings.buffers()
     starts = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
-    return np.frombuffer(data, np.uint8)[starts[0] : starts[-1]], starts - starts[0]
+    content = np.frombuffer(data, np.uint8)[starts[0] : starts[-1]]
+    return {f"{subject}_bytes": content, f"{subject}_starts": starts - starts[0]}
 
 
-def unpack_strings(data: Array, starts: Array) -> pa.Array:
-    """The reverse of `pack_strings`, without copying."""
-    buffers = pa.py_buffer(starts), pa.py_buffer(data)
+def strings_of(arrays: Any, subject: str) -> pa.Array:
+    """The reverse of `string_arrays`, without copying."""
+    content, starts = arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"]
+    buffers = pa.py_buffer(starts), pa.py_buffer(content)
     return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)

@@ -17,15 +17,14 @@ import pyarrow.compute as pc
 from ltr.errors import InputError
 from ltr.index.format.forward import ForwardIndex
 from ltr.index.format.paths import IndexPaths, Manifest
-from ltr.index.format.pending import IndexArrays, strings_of
+from ltr.index.format.pending import IndexArrays
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import frame_of, row_of
-from ltr.index.format.subfields import invert_subfields
 from ltr.index.format.vocabulary import FIELD_CF, FIELD_DF, WORD_DF
 from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings, look_up, pair_keys
-from ltr.index.ragged import starts_of
+from ltr.index.ragged import starts_of, strings_of
 from ltr.parallel import map_threads
 from ltr.storage import (
     Array,
@@ -110,10 +109,6 @@ class Caches:
                 discard(path.parent)
 
 
-# After an update, the new index shares the old one's mapped files, and so its parsed segments.
-_parsed_segments = WeakValueDictionary[int, Segment]()
-
-
 class _StoredArray:
     """An attribute for a stored array, which is prepared on first use."""
 
@@ -187,9 +182,7 @@ class Index:
     def segment(self, number: int) -> Segment:
         if number not in self._segments:
             name = f"{self._paths.segments.name}/{self.manifest.segments[number].name}"
-            content = self.files.read(name)  # The segment keeps it alive, so its id stays its own.
-            segment = _parsed_segments.get(id(content)) or Segment.parse(content)
-            self._segments[number] = _parsed_segments[id(content)] = segment
+            self._segments[number] = Segment.parse(self.files.read(name))
         return self._segments[number]
 
     def segments_of(self, docs: Array) -> Array:
@@ -244,11 +237,13 @@ class Index:
         """
 
         def build() -> Arrays:
-            is_word = self.term_counts[:, WORD_DF] > 0
-            found = invert_subfields(
-                self.subfield_starts, self.subfield_keys, is_word, len(self.key_subfields)
-            )
-            return dict(zip(("terms", "starts"), found, strict=True))
+            from scipy.sparse import csr_array
+
+            is_word = (self.term_counts[:, WORD_DF] > 0).repeat(np.diff(self.subfield_starts))
+            shape = self.term_count, len(self.key_subfields)
+            holders = csr_array((is_word, self.subfield_keys, self.subfield_starts), shape).tocsc()
+            holders.eliminate_zeros()
+            return {"terms": holders.indices.astype("i4"), "starts": holders.indptr.astype("i4")}
 
         holders = self.cache("key-holders", build, is_quick=True)
         return holders["terms"], holders["starts"]
@@ -257,34 +252,27 @@ class Index:
         return self.terms_of_keys(hash_strings(words))
 
     def terms_of_keys(self, keys: Array) -> Array:
-        return self._look_up("term", keys)
+        return look_up(self.arrays["term_table"], keys)
 
     def terms(self, ids: Array | Iterable[int]) -> list[str]:
-        terms: list[str] = self._strings("term").take(np.asarray(ids, np.int64)).to_pylist()
-        return terms
+        return list(strings_of(self.arrays, "term").take(np.asarray(ids, np.int64)).to_pylist())
 
     def terms_starting_with(self, prefix: str) -> Array:
         """A mask over all terms."""
-        return np.array(pc.starts_with(self._strings("term"), prefix), np.bool_)
+        return np.array(pc.starts_with(strings_of(self.arrays, "term"), prefix), np.bool_)
 
     def key_ids(self, keys: Iterable[str]) -> Array:
-        return self._look_up("key", hash_strings(keys))
-
-    def _look_up(self, subject: str, keys: Array) -> Array:
-        return look_up(self.arrays[f"{subject}_table"], keys)
-
-    def _strings(self, subject: str) -> pa.Array:
-        return strings_of(self.arrays, subject)
+        return look_up(self.arrays["key_table"], hash_strings(keys))
 
     # Questions
 
     @cached_property
     def categories(self) -> list[str]:
-        return list(self._strings("category").to_pylist())
+        return list(strings_of(self.arrays, "category").to_pylist())
 
     @cached_property
     def statuses(self) -> list[str]:
-        return list(self._strings("status").to_pylist())
+        return list(strings_of(self.arrays, "status").to_pylist())
 
     @property
     def recent_docs(self) -> Array:
@@ -294,10 +282,11 @@ class Index:
         return self.docs_of_keys(hash_strings(question_ids))
 
     def docs_of_keys(self, keys: Array) -> Array:
-        return self._look_up("question", keys)
+        return look_up(self.arrays["question_table"], keys)
 
     def question_ids(self, docs: Array) -> "pd.Series[str]":
-        return pd.Series(self._strings("id").take(np.asarray(docs, np.int64)), dtype="str")
+        ids = strings_of(self.arrays, "id")
+        return pd.Series(ids.take(np.asarray(docs, np.int64)), dtype="str")
 
     def asker_ids(self) -> "pd.Series[str]":
         facts = (segment.facts() for segment in self._all_segments())
@@ -305,7 +294,7 @@ class Index:
 
     def listings_of(self, query_id: str, docs: Array) -> Array:
         keys = pair_keys(hash_strings([query_id]), self.question_keys[docs])
-        listings = self._look_up("listing", keys).astype(np.int64)
+        listings = look_up(self.arrays["listing_table"], keys).astype(np.int64)
         return np.where(np.asarray(docs) < 0, -1, listings)
 
     def questions(self, docs: Array) -> pd.DataFrame:

@@ -229,4 +229,5 @@ class Jobs:
 
 def subfield_key_lines(analyser: Analyser, terms: str) -> str:
     """For each line of `terms`, a line with that term's subfield keys between tabs."""
-    return "\n".join(map("\t".join, map(analyser.subfield_keys, terms.split("\n"))))
+    keys = map(analyser.subfield_keys, terms.split("\n") if terms else [])
+    return "\n".join(map("\t".join, keys))

@@ -4,26 +4,20 @@ An update leaves the merged arrays alone. It stores a list of deletions, and a s
 questions that were added recently. A reader combines the three when it first needs an array.
 """
 
+from bisect import bisect
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import COUNTS, DATES, LABELS, label_arrays
 from ltr.index.format.subfields import gather_subfields
-from ltr.index.format.vocabulary import (
-    SNIPPET_DF,
-    count_terms,
-    number_terms,
-    spelling_arrays,
-    term_map,
-)
-from ltr.index.keys import look_up
-from ltr.index.ragged import pack_strings, unpack_strings
+from ltr.index.format.vocabulary import SNIPPET_DF, count_terms, number_terms, term_map
+from ltr.index.keys import inverse, look_up, lookup_table
+from ltr.index.ragged import string_arrays, strings_of
 from ltr.storage import Array, Arrays, NamedArrays, read_only
 
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
@@ -75,15 +69,13 @@ class IndexArrays:
         if name == "id_order":
             return {name: self._id_order()}
         if subject == "id":
-            is_kept = self._doc_numbers >= 0
-            content, starts = pack_strings(self._strings("id").filter(is_kept))
-            return {"id_bytes": content, "id_starts": starts}
+            return string_arrays("id", self._strings("id").filter(self._doc_numbers >= 0))
         if subject in LABELS:
             return self._labels(subject)
         if name in _OF_SUBFIELDS:
             return gather_subfields(self._term_positions, self._parts)
         if name in ("term_bytes", "term_starts"):
-            return spelling_arrays(self._strings("term").take(self._term_positions))
+            return string_arrays("term", self._strings("term").take(self._term_positions))
         if name in ("term_maps", "term_map_starts"):
             return self._term_maps()
         return self._terms.arrays
@@ -102,24 +94,22 @@ class IndexArrays:
         return pa.concat_arrays([strings_of(part, subject) for part in self._parts])
 
     def _table(self, name: str, numbers: Array) -> Array:
-        """A look-up table of both parts, without sorting it again."""
-        keys, positions = self._merged[name]
-        for recent_keys, recent_positions in (part[name] for part in self._parts[1:]):
-            slots = np.searchsorted(keys, recent_keys)
-            positions = np.insert(positions, slots, recent_positions + np.uint64(len(keys)))
-            keys = np.insert(keys, slots, recent_keys)
+        keys, positions = np.concatenate([part[name] for part in self._parts], axis=1)
+        merged_size = self._merged[name].shape[1]
+        positions[merged_size:] += np.uint64(merged_size)
         found = numbers[positions.view(np.int64)]
-        return np.stack([keys[found >= 0], found[found >= 0].astype(np.uint64)])
+        return lookup_table(keys[found >= 0], found[found >= 0])
 
     def _id_order(self) -> Array:
-        by_id = _inverse(self._merged["id_order"])
+        """Sorting all ids again would take several times as long as placing the recent ones."""
+        by_id = inverse(self._merged["id_order"])
         for part in self._parts[1:]:
-            recent = _inverse(part["id_order"])
-            ids = strings_of(part, "id").take(recent)
-            slots = _bisect(strings_of(self._merged, "id"), by_id, ids)
+            recent, merged_ids = inverse(part["id_order"]), strings_of(self._merged, "id")
+            wanted = strings_of(part, "id").take(recent).to_pylist()
+            slots = [bisect(by_id, one, key=lambda doc: merged_ids[doc].as_py()) for one in wanted]
             by_id = np.insert(by_id, slots, recent + len(by_id))
         docs = self._doc_numbers[by_id]
-        return _inverse(docs[docs >= 0])
+        return inverse(docs[docs >= 0])
 
     def _labels(self, label: str) -> Arrays:
         codes = [np.delete(self._merged[f"{label}_codes"], self._pending["deleted_docs"])]
@@ -132,22 +122,19 @@ class IndexArrays:
     def _terms(self) -> _Terms:
         # A term's slot is its merged id, or a number after those if only recent questions have it.
         merged, pending = self._merged, self._pending
-        keys, (sorted_keys, by_key) = merged["term_keys"], merged["term_table"]
-        by_key, slots = by_key.view(np.int64), [np.arange(len(keys), dtype=np.int32)]
+        keys = merged["term_keys"]
+        slots = [np.arange(len(keys), dtype=np.int32)]
         for part in self._parts[1:]:
             slots.append(look_up(merged["term_table"], part["term_keys"]))
             new = np.flatnonzero(slots[1] < 0)
-            new = new[np.argsort(part["term_keys"][new])]
             slots[1][new] = len(keys) + np.arange(len(new))
-            places = np.searchsorted(sorted_keys, part["term_keys"][new])
-            by_key = np.insert(by_key, places, slots[1][new])
             keys = np.append(keys, part["term_keys"][new])
 
         counts = np.pad(merged["term_counts"], ((0, len(keys) - len(slots[0])), (0, 0)))
         np.subtract.at(counts, pending["deleted_terms"], pending["deleted_counts"])
         for part, own_slots in zip(self._parts[1:], slots[1:], strict=True):
             counts[own_slots] += part["term_counts"]
-        order, numbers, arrays = number_terms(keys, counts, by_key)
+        order, numbers, arrays = number_terms(keys, counts)
         # The extra last entry receives the terms that are no longer used, numbered -1.
         own_ids = np.full((len(slots), len(order) + 1), -1, np.int32)
         for ids, own_slots in zip(own_ids, slots, strict=True):
@@ -185,26 +172,6 @@ class IndexArrays:
             return merged, recent[0]
         no_terms = np.full_like(merged.own_terms, -1)
         return merged, merged._replace(own_terms=no_terms, docs=merged.docs[:0])
-
-
-def strings_of(arrays: "NamedArrays | IndexArrays", subject: str) -> pa.Array:
-    return unpack_strings(arrays[f"{subject}_bytes"], arrays[f"{subject}_starts"])
-
-
-def _inverse(order: Array) -> Array:
-    inverse = np.empty(len(order), np.int32)
-    inverse[order] = np.arange(len(order), dtype=np.int32)
-    return inverse
-
-
-def _bisect(strings: pa.Array, order: Array, wanted: pa.Array) -> Array:
-    """How many of `strings`, which `order` sorts, come before each of `wanted`."""
-    before = np.zeros(len(wanted), np.int64)
-    for bit in reversed(range(len(order).bit_length())):
-        trial = np.minimum(before + (1 << bit), len(order))
-        is_before = pc.less(strings.take(order[trial - 1]), wanted).to_numpy(zero_copy_only=False)
-        before = np.where(is_before, trial, before)
-    return before
 
 
 # Docs, listings and terms are numbered as they were in that merge.

@@ -4,7 +4,7 @@ The file is called `NAME-CHECKSUM.arrow`. NAME follows from the questions and th
 later build finds the batches that it need not analyse again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,42 +63,30 @@ class Segment:
     def size(self) -> int:
         return len(self["question_keys"])
 
-    @property
-    def listing_count(self) -> int:
-        return len(self["listing_keys"])
-
     @classmethod
-    def without_terms(
-        cls, questions: pa.RecordBatch, cells: Mapping[str, list[Any]], listings: pa.RecordBatch
+    def of(
+        cls,
+        questions: pa.RecordBatch,
+        listings: pa.RecordBatch,
+        terms: pa.Array,
+        sequences: Mapping[str, tuple[Array, Array]],
     ) -> "Segment":
-        """All that needs no analysis. `cells` holds the columns of `questions` as lists."""
-        return cls(
-            {name: listings[name].to_numpy() for name in LISTING_COLUMNS}
-            | Blocks.of(lines_of(cells))._asdict()
-            | {
-                "question_keys": hash_strings(cells["question_id"]),
-                "facts": _packed_facts(questions.select(_FACTS.names)),
-            }
-        )
-
-    def with_terms(self, terms: pa.Array, words: Mapping[str, Words]) -> "Segment":
-        """`words` holds each of the `KINDS`, as positions in `terms`."""
-        term_type = np.uint16 if len(terms) <= 1 << 16 else np.uint32
-        columns = dict(self._columns, terms=_packed_terms(terms))
-        for kind, sequences in words.items():
-            columns[kind] = sequences.terms.astype(term_type)
-            columns[f"{kind}_starts"] = starts_of(sequences.lengths.reshape(-1)).astype(np.int32)
-        return Segment(columns)
+        """`sequences` has ragged lists of positions in `terms`, for each of the `KINDS`."""
+        columns = {name: listings[name].to_numpy() for name in LISTING_COLUMNS}
+        columns |= Blocks.of(lines_of(questions))._asdict()
+        columns["question_keys"] = hash_strings(questions["question_id"].to_pylist())
+        columns["facts"] = _packed_facts(questions.select(_FACTS.names))
+        columns["terms"] = _packed_terms(terms)
+        for kind, (positions, starts) in sequences.items():
+            columns[kind] = positions.astype(np.uint16 if len(terms) <= 1 << 16 else np.uint32)
+            columns[f"{kind}_starts"] = starts.astype(np.int32)
+        return cls(columns)
 
     @classmethod
     def empty(cls) -> "Segment":
-        questions, listings = table_of(frame_of([], COLUMNS)), NO_LISTINGS
-        words = {
-            kind: Words.of_lengths(np.empty(0), np.empty((0, fields), np.int64))
-            for kind, fields in KINDS.items()
-        }
-        segment = cls.without_terms(questions, questions.to_pydict(), listings)
-        return segment.with_terms(pa.array([], pa.large_string()), words)
+        questions, terms = table_of(frame_of([], COLUMNS)), pa.array([], pa.large_string())
+        sequences = dict.fromkeys(KINDS, (np.empty(0), starts_of([])))
+        return cls.of(questions, NO_LISTINGS, terms, sequences)
 
     @classmethod
     def parse(cls, content: Array) -> "Segment":
@@ -126,7 +114,7 @@ class Segment:
         path = folder / f"{name}-{xxh3_64_hexdigest(content)}.arrow"
         with staged_file(path) as staging:
             staging.write_bytes(content)
-        return SegmentFile(path.name, self.size, self.listing_count)
+        return SegmentFile(path.name, self.size, len(self["listing_keys"]))
 
     def __getitem__(self, column: str) -> Array:
         values: Array = self._columns[column]
@@ -136,7 +124,7 @@ class Segment:
     def blocks(self) -> Blocks:
         return Blocks(*(self[name] for name in Blocks._fields))
 
-    def questions(self, columns: list[str], rows: Array | None = None) -> pd.DataFrame:
+    def questions(self, columns: Sequence[str], rows: Array | None = None) -> pd.DataFrame:
         chosen = range(self.size) if rows is None else rows.tolist()
         return frame_of(list(self.blocks.lines(chosen)), columns)
 

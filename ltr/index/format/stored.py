@@ -1,6 +1,6 @@
 """The stored questions: a line of JSON each, compressed in blocks that are quick to read alone."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr.index.format.words import FIELDS
-from ltr.index.ragged import pack_strings, starts_of
+from ltr.index.ragged import starts_of, string_arrays
 from ltr.storage import Array, Arrays
 
 DATES = ("created_at", "updated_at")
@@ -58,13 +58,11 @@ def table_of(questions: pd.DataFrame) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=schema)
 
 
-def lines_of(cells: Mapping[str, list[Any]]) -> list[bytes]:
-    """A line for each row of these columns. Empty cells are left out."""
+def lines_of(questions: pa.RecordBatch) -> list[bytes]:
+    """A line for each row. Empty cells are left out."""
     return [
-        orjson.dumps(
-            {name: cell for name, cell in zip(cells, row, strict=True) if cell not in ("", None)}
-        )
-        for row in zip(*cells.values(), strict=True)
+        orjson.dumps({name: cell for name, cell in row.items() if cell not in ("", None)})
+        for row in questions.to_pylist()
     ]
 
 
@@ -96,12 +94,8 @@ def label_arrays(label: str, codes: Array, names: pa.Array) -> Arrays:
     spelled = names.to_pandas()
     is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
     numbers, used = pd.factorize(spelled.where(is_used & (spelled != "")), sort=True)
-    content, starts = pack_strings(pa.array(used.tolist(), pa.large_string()))
-    return {
-        f"{label}_codes": np.append(numbers, -1).astype(np.int32)[codes],
-        f"{label}_bytes": content,
-        f"{label}_starts": starts,
-    }
+    arrays = string_arrays(label, pa.array(used.tolist(), pa.large_string()))
+    return arrays | {f"{label}_codes": np.append(numbers, -1).astype(np.int32)[codes]}
 
 
 class Blocks(NamedTuple):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ltr.index.format.segment import KINDS, Segment
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import hash_strings
-from ltr.index.ragged import pack_strings, starts_of
+from ltr.index.ragged import starts_of, string_arrays
 from ltr.jit import kernel
 from ltr.parallel import map_tasks, map_threads
 from ltr.storage import Array, Arrays, NamedArrays
@@ -48,13 +48,14 @@ def count_terms(segment: Segment, term_count: int) -> tuple[Array, Arrays]:
     return counts["words"], distinct
 
 
-def number_terms(keys: Array, counts: Array, by_key: Array) -> tuple[Array, Array, Arrays]:
+def number_terms(keys: Array, counts: Array) -> tuple[Array, Array, Arrays]:
     """Number the terms in use by falling df and then by key, whatever the index's history.
 
-    `by_key` sorts `keys`. Returns the terms in their new order, each term's new number (-1 if it
-    is unused), and the arrays that describe the numbered terms.
+    Returns the terms in their new order, each term's new number (-1 if it is unused), and the
+    arrays that describe the numbered terms.
     """
     df = np.where(counts[:, WORD_DF] > 0, counts[:, WORD_DF], counts[:, COMPOUND_DF])
+    by_key = np.argsort(keys)
     used = by_key[(df + counts[:, SNIPPET_DF])[by_key] > 0]
     order = used[np.argsort(-df[used], kind="stable")]
     numbers = np.full(len(keys), -1, np.int32)
@@ -66,10 +67,6 @@ def number_terms(keys: Array, counts: Array, by_key: Array) -> tuple[Array, Arra
         "df": df[order],
     }
     return order, numbers, arrays
-
-
-def spelling_arrays(terms: pa.Array) -> Arrays:
-    return dict(zip(("term_bytes", "term_starts"), pack_strings(terms), strict=True))
 
 
 def vocabulary_arrays(segments: Sequence[Segment]) -> Arrays:
@@ -87,10 +84,10 @@ def vocabulary_arrays(segments: Sequence[Segment]) -> Arrays:
         counts[own_slots] += own_counts
         distinct.append(in_fields)
 
-    order, numbers, arrays = number_terms(keys, counts, np.argsort(keys))
+    order, numbers, arrays = number_terms(keys, counts)
     return {
         **arrays,
-        **spelling_arrays(encoded.dictionary.take(order)),
+        **string_arrays("term", encoded.dictionary.take(order)),
         "term_maps": numbers[slots],
         "term_map_starts": map_starts,
         "distinct": np.concatenate([some["words"] for some in distinct]),

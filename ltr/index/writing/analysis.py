@@ -1,7 +1,7 @@
 """A stream of question batches to segments, skipping those already written.
 
 Workers analyse the texts and derive the subfield keys of new terms. This process numbers the
-terms and writes the segments, on threads.
+terms and writes the segments.
 """
 
 from collections import deque
@@ -19,11 +19,11 @@ from ltr.index.format.paths import IndexPaths
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.stored import table_of
 from ltr.index.format.subfields import Subfields
-from ltr.index.format.words import FIELDS, Words
+from ltr.index.format.words import FIELDS
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.ragged import starts_of
+from ltr.index.ragged import starts_of, take_lists
 from ltr.index.writing.batches import QuestionBatch
-from ltr.parallel import map_tasks, task_pool
+from ltr.parallel import task_pool
 from ltr.progress import log, progress
 from ltr.storage import FORMAT, Array
 from ltr.text.analyser import END_OF_TEXT, AnalyserSettings, Jobs, analyser_for, dictionary_version
@@ -39,19 +39,8 @@ class _Tables(NamedTuple):
     listings: pa.RecordBatch
 
 
-class _Waiting(NamedTuple):
-    """A batch whose texts are with the workers."""
-
-    name: str
-    segment: Segment  # It has no terms yet.
-    terms: list[Future[str]]
-
-
-class _Analysed(NamedTuple):
-    name: str
-    segment: Segment
-    terms: pa.Array
-    words: dict[str, Words]
+# A batch, the number of each of its texts among the distinct ones, and the terms of those.
+_Waiting = tuple[_Tables, Array, list[Future[str]]]
 
 
 def write_segments(
@@ -77,10 +66,6 @@ def write_segments(
             else:
                 yield _Tables(name, *tables)
 
-    def write(batch: _Analysed) -> tuple[str, SegmentFile]:
-        segment = batch.segment.with_terms(batch.terms, batch.words)
-        return batch.name, segment.write(paths.segments, batch.name)
-
     remaining, count = unwritten(), 0
     if first := list(islice(remaining, 2)):
         jobs = Jobs(settings, dictionary, None if scheduler else paths.dictionaries)
@@ -88,50 +73,53 @@ def write_segments(
         pool = task_pool(scheduler, processes=len(first) > 1)
         with pool as (workers, slots), progress("Questions analysed") as advance:
             analyser_for(settings, paths.dictionaries)  # A user dictionary is compiled once, here.
-            waiting = _sent(chain(first, remaining), workers, jobs, slots)
-            for name, file in map_tasks(write, _received(waiting, subfields, workers, jobs)):
-                files[name], count = file, count + file.questions
-                advance(file.questions)
+            batches_ahead = min(slots, _MOST_BATCHES_AHEAD)
+            sent = _sent(chain(first, remaining), workers, jobs, batches_ahead)
+            for name, segment in _received(sent, subfields, workers, jobs):
+                files[name], count = segment.write(paths.segments, name), count + segment.size
+                advance(segment.size)
     if count and (reused := sum(file.questions for file in files.values()) - count):
         log.info("%s questions were already analysed.", f"{reused:,}")
     return [files[name] for name in names]
 
 
-def _send(workers: Executor, jobs: Jobs, tables: _Tables) -> _Waiting:
-    """The texts are each question's fields in turn, and then the snippets."""
-    name, questions, listings = tables
-    cells = questions.to_pydict()
-    fields = [cells[field] for field in FIELDS]
-    if "keywords" in cells:  # They count as words of the title.
-        titles = zip(fields[0], cells["keywords"], strict=True)
-        fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
-    texts = [*chain.from_iterable(zip(*fields, strict=True)), *listings["snippet"].to_pylist()]
-    shares = (texts[at : at + _TEXTS_A_JOB] for at in range(0, len(texts), _TEXTS_A_JOB))
-    terms = [workers.submit(jobs.terms, share) for share in shares]
-    return _Waiting(name, Segment.without_terms(questions, cells, listings), terms)
-
-
 def _sent(
-    batches: Iterable[_Tables], workers: Executor, jobs: Jobs, slots: int
+    batches: Iterable[_Tables], workers: Executor, jobs: Jobs, ahead: int
 ) -> Iterator[_Waiting]:
-    """Send each batch's texts to the workers, a few batches before they are waited for."""
+    """Send each batch's distinct texts to the workers, some batches before they are waited for."""
     waiting = deque[_Waiting]()
-    for batch in batches:
-        waiting.append(_send(workers, jobs, batch))
-        if len(waiting) > min(slots, _MOST_BATCHES_AHEAD):
+    for tables in batches:
+        fields = [tables.questions[field].to_pylist() for field in FIELDS]
+        if "keywords" in tables.questions.schema.names:  # They count as words of the title.
+            titles = zip(fields[0], tables.questions["keywords"].to_pylist(), strict=True)
+            fields[0] = [f"{title}\n{more}" if more else title for title, more in titles]
+        texts = [*chain(*zip(*fields, strict=True)), *tables.listings["snippet"].to_pylist()]
+        # A short post is often its own title and snippet.
+        distinct = pa.array(texts, pa.large_string()).dictionary_encode()
+        texts = distinct.dictionary.to_pylist()
+        shares = (texts[at : at + _TEXTS_A_JOB] for at in range(0, len(texts), _TEXTS_A_JOB))
+        results = [workers.submit(jobs.terms, share) for share in shares]
+        waiting.append((tables, distinct.indices.to_numpy(), results))
+        if len(waiting) > ahead:
             yield waiting.popleft()
     yield from waiting
 
 
 def _received(
     batches: Iterable[_Waiting], subfields: Subfields, workers: Executor, jobs: Jobs
-) -> Iterator[_Analysed]:
+) -> Iterator[tuple[str, Segment]]:
     subfield_keys = deque[tuple[Array, Future[str]]]()
-    for name, segment, results in batches:
-        terms, words = _numbered("".join(job.result() for job in results), segment.size)
-        for keys, lines in subfields.unknown(terms, hash_strings(terms)):
-            subfield_keys.append((keys, workers.submit(jobs.subfield_keys, lines)))
-        yield _Analysed(name, segment, terms, words)
+    for (name, questions, listings), texts, results in batches:
+        terms, words, compounds = _numbered("".join(job.result() for job in results))
+        keys, lines = subfields.unknown(terms, hash_strings(terms))
+        subfield_keys.append((keys, workers.submit(jobs.subfield_keys, lines)))
+        fields, snippets = np.split(texts, [len(questions) * len(FIELDS)])
+        sequences = {
+            "words": take_lists(*words, fields),
+            "compounds": take_lists(*compounds, fields),
+            "snippets": take_lists(*words, snippets),
+        }
+        yield name, Segment.of(questions, listings, terms, sequences)
         while subfield_keys and subfield_keys[0][1].done():
             keys, job = subfield_keys.popleft()
             subfields.add(keys, job.result())
@@ -139,8 +127,8 @@ def _received(
         subfields.add(keys, job.result())
 
 
-def _numbered(analysed: str, questions: int) -> tuple[pa.Array, dict[str, Words]]:
-    """The distinct terms that `Jobs.terms` gave, and each kind of sequence as their positions."""
+def _numbered(analysed: str) -> tuple[pa.Array, tuple[Array, Array], tuple[Array, Array]]:
+    """The distinct terms from `Jobs.terms`, and ragged lists of each text's words and compounds."""
     text = pa.array([f"{END_OF_TEXT} {analysed}"[:-1]], pa.large_string())
     marked = pc.split_pattern(text, " ").values.dictionary_encode()
     numbers, distinct = marked.indices.to_numpy(), marked.dictionary[1:]  # 0 is `END_OF_TEXT`.
@@ -150,16 +138,8 @@ def _numbered(analysed: str, questions: int) -> tuple[pa.Array, dict[str, Words]
     # A compound may also be a word, and then the two share a position.
     terms = pc.ascii_ltrim(distinct, COMPOUND_MARK).dictionary_encode()
     positions, count = terms.indices.to_numpy()[numbers], int(is_end.sum()) - 1
-    fields = questions * len(FIELDS)
-
-    def chosen(is_wanted: Array, first: int, end: int, width: int) -> Words:
-        lengths = np.bincount(texts[is_wanted], minlength=count)
-        starts = starts_of(lengths)
-        some = positions[is_wanted][starts[first] : starts[end]]
-        return Words.of_lengths(some, lengths[first:end].reshape(-1, width))
-
-    return terms.dictionary, {
-        "words": chosen(~is_compound, 0, fields, len(FIELDS)),
-        "compounds": chosen(is_compound, 0, fields, len(FIELDS)),
-        "snippets": chosen(~is_compound, fields, count, 1),
-    }
+    words, compounds = (
+        (positions[is_wanted], starts_of(np.bincount(texts[is_wanted], minlength=count)))
+        for is_wanted in (~is_compound, is_compound)
+    )
+    return terms.dictionary, words, compounds

@@ -1,7 +1,7 @@
 """The last steps of every write: merge the segments, replace the manifest, delete what is left."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,12 +20,11 @@ from ltr.index.format.subfields import Subfields
 from ltr.index.format.vector_store import forget_vectors
 from ltr.index.format.vocabulary import vocabulary_arrays
 from ltr.index.format.words import FIELDS
-from ltr.index.keys import content_name, lookup_table
-from ltr.index.ragged import pack_strings
+from ltr.index.keys import content_name, inverse, lookup_table
+from ltr.index.ragged import string_arrays
 from ltr.index.reader import Index
 from ltr.index.writing.analysis import write_segments
 from ltr.index.writing.batches import QuestionBatch
-from ltr.parallel import map_threads
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
@@ -55,12 +54,8 @@ def read_segments(paths: IndexPaths, files: Sequence[SegmentFile]) -> list[Segme
 def merge(segments: Sequence[Segment], subfields: Subfields) -> Arrays:
     """One set of arrays for these segments: vocabulary, subfields, postings and questions."""
     vocabulary = vocabulary_arrays(segments)
-    steps: list[Callable[[], Arrays]] = [
-        lambda: subfields.arrays(vocabulary),
-        lambda: posting_arrays(segments, vocabulary) | _question_arrays(segments),
-    ]
-    of_subfields, others = map_threads(lambda step: step(), steps)
-    return vocabulary | of_subfields | others
+    postings = posting_arrays(segments, vocabulary)
+    return vocabulary | subfields.arrays(vocabulary) | postings | _question_arrays(segments)
 
 
 def _question_arrays(segments: Sequence[Segment]) -> Arrays:
@@ -69,20 +64,18 @@ def _question_arrays(segments: Sequence[Segment]) -> Arrays:
 
     facts = pa.Table.from_batches([segment.facts() for segment in segments])
     ids, keys = facts["question_id"].combine_chunks(), joined("question_keys")
-    id_order = np.empty(len(ids), np.int32)
-    id_order[pc.sort_indices(ids).to_numpy()] = np.arange(len(ids))
     lengths = np.concatenate([np.diff(segment["words_starts"]) for segment in segments])
     arrays: Arrays = {
         "question_keys": keys,
         "question_table": lookup_table(keys),
-        "id_order": id_order,
+        "id_order": inverse(pc.sort_indices(ids).to_numpy()),
+        **string_arrays("id", ids),
         "lengths": lengths.reshape(-1, len(FIELDS)),
         "listing_table": lookup_table(joined("listing_keys")),
         "listing_ranks": joined("listing_ranks"),
         **{name: facts[name].to_numpy() / 1e6 for name in DATES},
         **{name: facts[name].to_numpy().astype(np.float32) for name in COUNTS},
     }
-    arrays["id_bytes"], arrays["id_starts"] = pack_strings(ids)
     for label in LABELS:
         encoded = facts[label].combine_chunks().dictionary_encode()
         arrays |= label_arrays(label, encoded.indices.to_numpy(), encoded.dictionary)

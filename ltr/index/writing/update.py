@@ -13,9 +13,8 @@ from ltr.index.format.paths import IndexPaths, Manifest, writing
 from ltr.index.format.pending import Deletions, has_recent
 from ltr.index.format.stored import COLUMNS
 from ltr.index.format.subfields import Subfields
-from ltr.index.format.vocabulary import spelling_arrays
 from ltr.index.keys import content_name, hash_strings
-from ltr.index.ragged import unpack_strings
+from ltr.index.ragged import string_arrays, strings_of
 from ltr.index.reader import Index, open_index
 from ltr.index.writing.analysis import write_segments
 from ltr.index.writing.batches import QuestionBatch, batches_of
@@ -108,7 +107,7 @@ class _Update:
             listings = np.isin(segment["listed_keys"], removed_keys)
             if not questions.any() and not listings.any():
                 continue
-            digests = row_digests(segment.questions(list(COLUMNS), np.flatnonzero(questions)))
+            digests = row_digests(segment.questions(COLUMNS, np.flatnonzero(questions)))
             if file.is_added:
                 digests = {key: self._old.replaced.get(key, "") for key in digests}
             dropped |= digests
@@ -153,5 +152,5 @@ class _Update:
             return self._old.spellings
         is_gone = np.zeros(len(starts) - 1, np.bool_)
         is_gone[gone] = True
-        spelled = pc.if_else(is_gone, "", unpack_strings(arrays["term_bytes"], starts))
-        return store(self._paths, f"{name}-spellings", spelling_arrays(spelled))
+        spelled = pc.if_else(is_gone, "", strings_of(arrays, "term"))
+        return store(self._paths, f"{name}-spellings", string_arrays("term", spelled))

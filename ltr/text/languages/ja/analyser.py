@@ -4,7 +4,6 @@ import re
 from array import array
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +70,7 @@ class JapaneseAnalyser(Analyser):
 
     def read_terms(self, cleaned: str) -> str:
         pieces = (self._units.read(piece)[1] for piece in _pieces(cleaned))
-        return "".join(["".join(map(attrgetter("line"), units)) for units in pieces])
+        return "".join([unit.line for units in pieces for unit in units])
 
     def read_tokens(self, cleaned: str, near: Collection[str] | None) -> Iterator[Token]:
         origin, wanted = 0, set(near or ())

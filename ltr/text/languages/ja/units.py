@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
-from operator import attrgetter
 from typing import Any
 
 from sudachipy import Config, Dictionary, Morpheme, MorphemeList, SplitMode
@@ -211,20 +210,11 @@ class UnitReader:
         units[first + 1 : last + 1] = [_INSIDE_CODE] * (last - first)
 
     def _apply_grammar(self, text: str, morphemes: MorphemeList, units: list[Unit]) -> None:
-        roles = "".join(map(attrgetter("role"), units))
+        roles = "".join([unit.role for unit in units])
         for position, helper in grammar.negations(roles):
-            unit = units[position]
-            words = [token for token in unit.tokens if not is_spelling(token.word)]
-            # A prefix negates the first word of a compound, and ない the last.
-            negated = words[:1] if unit.role in "nu" else words[-1:]
-            tokens = [
-                t._replace(word=grammar.negated(affirmative(t.word))) if t in negated else t
-                for t in unit.tokens
-            ]
-            units[position] = _unit(unit.role, tokens, unit.compound)
+            units[position] = _negated(units[position])
             if helper >= 0:
-                tokens = [token._replace(word="") for token in units[helper].tokens]
-                units[helper] = _unit(roles[helper], tokens)
+                units[helper] = _without_words(units[helper])
         for position, start, noun in grammar.misread_nouns(text, morphemes, roles):
             unit = units[position]
             if self.is_kana_noun(noun) and spelling_term(noun) not in unit.line:
@@ -246,6 +236,23 @@ class UnitReader:
 
 def placed(tokens: Sequence[Token], origin: int) -> list[Token]:
     return [Token(origin + token.start, origin + token.end, *token[2:]) for token in tokens]
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def _negated(unit: Unit) -> Unit:
+    words = [token for token in unit.tokens if not is_spelling(token.word)]
+    # A prefix negates the first word of a compound, and ない the last.
+    negated = words[:1] if unit.role in "nu" else words[-1:]
+    tokens = [
+        token._replace(word=grammar.negated(affirmative(token.word))) if token in negated else token
+        for token in unit.tokens
+    ]
+    return _unit(unit.role, tokens, unit.compound)
+
+
+@lru_cache(_REMEMBERED_WORDS)
+def _without_words(unit: Unit) -> Unit:
+    return _unit(unit.role, [token._replace(word="") for token in unit.tokens])
 
 
 def _with_first_word(unit: Unit, words: list[str]) -> Unit:
