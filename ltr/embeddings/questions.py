@@ -11,7 +11,7 @@ import numpy as np
 from ltr.embeddings.encoder import Encoder
 from ltr.index.format.vector_store import FIRST_NUMBER, VectorStore
 from ltr.index.reader import Index
-from ltr.index.scoring.search import Filter, allowed
+from ltr.index.scoring.search import Filter, top_docs
 from ltr.jit import inner_kernel, kernel
 from ltr.parallel import map_tasks
 from ltr.progress import log, progress
@@ -55,14 +55,7 @@ class Embeddings:
 
     def nearest(self, vector: Array, count: int, only: Filter | None = None) -> Array:
         """The nearest docs that pass the filter, in no order. The answer counts half."""
-        scores = _scan(*self._sums, _rounded(vector))
-        if only is not None:
-            scores[~allowed(self.index, only, slice(None))] = -np.inf
-        least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-        docs = np.flatnonzero(scores >= max(least, np.finfo(np.float32).min)).astype(np.int32)
-        if len(docs) > count:  # Some are tied for the last place.
-            docs = docs[np.lexsort((self.index.id_order[docs], -scores[docs]))[:count]]
-        return docs
+        return top_docs(self.index, _scan(*self._sums, _rounded(vector)), count, only)
 
     @cached_property
     def _sums(self) -> tuple[Array, Array]:

@@ -119,11 +119,13 @@ class WordVectors:
 
     def cosines(self, wanted: Array, words: Words) -> Array:
         """The cosines of a unit vector with each question, its answer, and the two together."""
-        texts = unit(self.texts(words))
-        cosines = np.einsum("dfi,i->df", texts, wanted)
-        together = texts[:, 0] + texts[:, 1]
-        lengths = np.sqrt(np.einsum("di,di->d", together, together))
-        return np.column_stack([cosines, cosines.sum(axis=1) / np.maximum(lengths, 1e-12)])
+        texts = self.texts(words)
+        lengths = np.maximum(np.sqrt(np.einsum("dfi,dfi->df", texts, texts)), 1e-12)
+        cosines = np.einsum("dfi,i->df", texts, wanted) / lengths
+        between = np.einsum("di,di->d", texts[:, 0], texts[:, 1]) / lengths.prod(axis=1)
+        # The length of the sum of two unit vectors, of which an empty text gives none.
+        together = np.sqrt(np.maximum((lengths > 1e-12).sum(axis=1) + 2 * between, 1e-12))
+        return np.column_stack([cosines, cosines.sum(axis=1) / together])
 
 
 def text_vectors(words: Words, rows: Array, vectors: Array, weights: Array | None = None) -> Array:
@@ -202,30 +204,41 @@ def _match_words(
 ) -> None:
     terms, query_rows = query
     rows, weights, vectors, scales = table
-    # A row's cosines are computed when it is first met. Place 0 serves words without a vector.
-    places, count = np.zeros(len(vectors), np.uint32), 0
-    cosines = np.empty((min(len(vectors), len(tokens)) + 1, len(terms)), np.float32)
-    cosines[0] = 0
+    # Each distinct row gets a place. Place 0 serves words without a vector.
+    place_of_row, count = np.zeros(len(vectors) + 1, np.uint32), np.uint32(1)
+    places, met = np.empty(len(tokens), np.uint32), np.zeros(len(tokens) + 2, np.uint32)
+    for position in range(len(tokens)):
+        places[position] = rows[np.uint32(tokens[position])] + 1
+    for position, row in enumerate(places):  # A branch here would often be mispredicted.
+        is_new = (row > 0) & (place_of_row[row] == 0)
+        met[count] = row - 1
+        places[position] = place_of_row[row] = place_of_row[row] + count * is_new
+        count = np.uint32(count + is_new)
+    cosines = np.zeros((len(terms), count), np.float32)
+    for word in np.flatnonzero(query_rows >= 0):
+        wanted, scale = vectors[query_rows[word]].astype(np.int16), scales[query_rows[word]]
+        for place in range(1, count):
+            row, product = met[place], np.int32(0)
+            for column in range(DIMENSIONS):
+                product = np.int32(product + np.int32(vectors[row, column]) * wanted[column])
+            cosines[word, place] = max(product, 0) * scales[row] * scale
+    # Floats that are not negative are in the order of their bits, whose maximum vectorises.
+    bits, best_bits = cosines.view(np.int32), in_questions.view(np.int32)
     for doc in range(len(starts)):
+        first, title_end, _, end = starts[doc].astype(np.uint64)
+        for word, term in enumerate(terms):
+            best, is_held = np.int32(0), False
+            for position in range(first, end):
+                best = max(best, bits[word, places[position]])
+                is_held |= tokens[position] == term
+            best_bits[doc, word] = best
+            if is_held:
+                in_questions[doc, word] = 1
         title_weight = 1e-9
-        for position in range(np.uint64(starts[doc, 0]), np.uint64(starts[doc, 3])):
-            term = tokens[position]
-            row = rows[np.uint32(term)]
-            if row >= 0 and places[np.uint32(row)] == 0:
-                count += 1
-                places[row] = count
-                for word in range(len(terms)):
-                    other, product = query_rows[word], np.int32(0)
-                    for column in range(vectors.shape[1] if other >= 0 else 0):
-                        factors = vectors[np.uint32(row), column], vectors[np.uint32(other), column]
-                        product = np.int32(product + np.int32(factors[0]) * np.int32(factors[1]))
-                    cosines[count, word] = product * scales[row] * scales[other]
-            place, best = places[np.uint32(row)] if row >= 0 else np.uint32(0), np.float32(0)
-            for word in range(len(terms)):
-                match = np.float32(1) if term == terms[word] else cosines[place, word]
-                in_questions[doc, word] = max(in_questions[doc, word], match)
-                best = max(best, match)
-            if position < starts[doc, 1]:
-                of_titles[doc] += weights[term] * best
-                title_weight += weights[term]
+        for position in range(first, title_end):
+            token, match = tokens[position], np.float32(0)
+            for word, term in enumerate(terms):
+                match = max(match, 1 if token == term else cosines[word, places[position]])
+            of_titles[doc] += weights[token] * match
+            title_weight += weights[token]
         of_titles[doc] /= title_weight

@@ -10,7 +10,7 @@ from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State, sample_docs
 from ltr.features.matching import BM25, MEASURES, Slots, match
 from ltr.features.subfields import subfield_tables
-from ltr.index.format.words import FIELDS
+from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import find
 from ltr.index.ragged import ranges, starts_of
 from ltr.index.reader import Index
@@ -88,7 +88,10 @@ class LatentGroup(FeatureGroup):
         for query, pairs in batch.spans():
             known = rows[query.bag[0]]
             wanted = unit(vectors[known[known >= 0]].sum(axis=0))
-            texts = text_vectors(batch.words(self.index, pairs), rows, vectors)
+            terms, starts = batch.words(self.index, pairs)
+            if not self.is_in_use("latent_answer"):  # Most of the words are the answers'.
+                starts = starts.take([0, 1, 2, 2], axis=1)
+            texts = text_vectors(Words(terms, starts), rows, vectors)
             lengths = np.sqrt(np.einsum("dfi,dfi->df", texts, texts))
             cosines[pairs] = np.einsum("dfi,i->df", texts, wanted) / np.maximum(lengths, 1e-12)
         return np.hstack([cosines, share_of_best(np.maximum(cosines, 0), batch)])

@@ -155,6 +155,8 @@ class SemanticGroup(FeatureGroup):
 
     def _cosines(self, embeddings: Embeddings, wanted: Array, docs: Array) -> Array:
         question, answer, passage = embeddings.cosines(wanted, docs).T
+        if not self.is_in_use("semantic_feedback"):
+            return np.column_stack([question, answer, np.zeros_like(answer), passage])
         leaders = docs[np.lexsort((self.index.id_order[docs], -(question + answer)))[:_LEADERS]]
         centre = embeddings.vectors(leaders)[0].sum(axis=0) / _LEADERS
         return np.column_stack([question, answer, embeddings.cosines(centre, docs)[:, 0], passage])

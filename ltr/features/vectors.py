@@ -11,7 +11,7 @@ from ltr.features.group import Feature, FeatureGroup, State, sample_docs
 from ltr.features.matching import BM25, COVERAGE, Slots, match
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import hash_strings
-from ltr.index.scoring.search import Filter, allowed, idf, smooth_idf, top_k
+from ltr.index.scoring.search import Filter, idf, smooth_idf, top_docs, top_k
 from ltr.query.query import Query
 from ltr.storage import Array, Arrays
 
@@ -64,8 +64,8 @@ class VectorsGroup(FeatureGroup):
         for query, pairs in batch.spans():
             terms, rows, weights, wanted = _read(query, vectors)
             words = batch.words(self.index, pairs)
-            cosines[pairs] = vectors.cosines(wanted, words)
             found, closest[pairs, 2] = vectors.closest(terms, rows, words)
+            cosines[pairs] = vectors.cosines(wanted, words)
             # By the logarithm, a question that has nothing like one of the words loses most.
             closest[pairs, 0] = np.einsum("dw,w->d", np.log1p(found / _FAINT_MATCH), weights)
             closest[pairs, 1] = np.einsum("dw,w->d", found, unit(weights))
@@ -83,9 +83,7 @@ class VectorsGroup(FeatureGroup):
         if not wanted.any():
             return np.empty(0, np.int32)
         if index.size <= _MOST_SCANNED:
-            docs = np.flatnonzero(allowed(index, only, slice(None)))
-            cosines = np.einsum("di,i->d", vectors.questions, wanted)[docs]
-            return np.asarray(docs[np.lexsort((index.id_order[docs], -cosines))[:count]])
+            return top_docs(index, np.einsum("di,i->d", vectors.questions, wanted), count, only)
         # A large collection has nearly every word, so its index can be asked for the similar ones.
         slots = _slots(vectors, terms, rows, weights)
         weights = slots.weights[slots.filled] * slots.strengths

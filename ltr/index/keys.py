@@ -48,9 +48,11 @@ def find(sorted_keys: Array, keys: Array) -> tuple[Array, Array]:
 
 def look_up(table: Array, keys: Array) -> Array:
     """Each key's first position among the table's keys, or -1."""
-    places, counts = find(table[0], keys)
-    found = np.full(len(places), -1, np.int32)
-    found[counts > 0] = table[1, places[counts > 0]]
+    keys, found = np.asarray(keys, table.dtype), np.full(len(keys), -1, np.int32)
+    if table.size:
+        order = keys.argsort()  # Searching in order spares the processor's cache.
+        nearest, positions = table.take(table[0].searchsorted(keys[order]), axis=1, mode="clip")
+        found[order] = np.where(nearest == keys[order], positions.astype(np.int32), -1)
     return found
 
 

@@ -255,7 +255,10 @@ class Index:
         return look_up(self.arrays["term_table"], keys)
 
     def terms(self, ids: Array | Iterable[int]) -> list[str]:
-        return list(strings_of(self.arrays, "term").take(np.asarray(ids, np.int64)).to_pylist())
+        ids, starts = np.asarray(ids, np.int64), self.arrays["term_starts"]
+        bounds = zip(starts[ids].tolist(), starts[ids + 1].tolist(), strict=True)
+        content = self.arrays["term_bytes"].data  # For a few terms, Arrow is far slower.
+        return [str(content[start:end], "utf-8") for start, end in bounds]
 
     def terms_starting_with(self, prefix: str) -> Array:
         """A mask over all terms."""

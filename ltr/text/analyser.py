@@ -53,6 +53,13 @@ class Analysis(NamedTuple):
     words: list[str]  # Normalised lower-case content words in short units, in order.
     compounds: list[str]  # The long units that were split.
 
+    @classmethod
+    def of(cls, line: str) -> "Analysis":
+        """From what `Analyser.read_terms` gives."""
+        terms = line.split()
+        compounds = [term[1:] for term in terms if term[0] == COMPOUND_MARK]
+        return cls([term for term in terms if term[0] != COMPOUND_MARK], compounds)
+
 
 class Token(NamedTuple):
     """A short unit of a text. Tokens overlap where the same characters give several words."""
@@ -93,11 +100,7 @@ class Analyser(ABC):
 
     def analyse(self, text: str) -> Analysis:
         """The terms under which a question's text is indexed."""
-        terms = self.read_terms(clean(text)).split()
-        return Analysis(
-            [term for term in terms if term[0] != COMPOUND_MARK],
-            [term[1:] for term in terms if term[0] == COMPOUND_MARK],
-        )
+        return Analysis.of(self.read_terms(clean(text)))
 
     def analyse_query(self, text: str) -> Analysis:
         """The terms to search for: those of `analyse`, without stop words if others remain."""

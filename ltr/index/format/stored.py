@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from io import BytesIO
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
@@ -127,8 +128,8 @@ class Blocks(NamedTuple):
             if not first <= row < end:
                 number = int(self.first_rows.searchsorted(row, "right")) - 1
                 first, end = self.first_rows[number : number + 2].tolist()
-                lines = decompressed(self._block(number)).split(b"\n")
-            yield lines[row - first]
+                lines = BytesIO(decompressed(self._block(number))).readlines()  # `split` is slower.
+            yield lines[row - first].removesuffix(b"\n")
 
     def keeping(self, is_kept: Array) -> "Blocks":
         """Only the blocks that lose a row are compressed again."""

@@ -201,6 +201,17 @@ def top_k(
     return docs[best], scores[best]
 
 
+def top_docs(index: Index, scores: Array, count: int, only: Filter | None) -> Array:
+    """The best docs that pass the filter, by a score for each, in no order. Ties go by id."""
+    if only is not None:
+        scores = np.where(allowed(index, only, slice(None)), scores, -np.inf)
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    docs = np.flatnonzero(scores >= max(least, np.finfo(np.float32).min)).astype(np.int32)
+    if len(docs) > count:  # Some are tied for the last place.
+        docs = docs[np.lexsort((index.id_order[docs], -scores[docs]))[:count]]
+    return docs
+
+
 class RankBm25:
     """Okapi BM25 with our k1 and b, and its own idf: ln((N - df + 0.5) / (df + 0.5)), floored."""
 

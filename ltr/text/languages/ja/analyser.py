@@ -10,7 +10,7 @@ from typing import Any
 from sudachipy import Morpheme, SplitMode
 
 from ltr.text.analyser import Analyser, Analysis, Token
-from ltr.text.cleaning import HIRAGANA, TO_HIRAGANA, TO_KATAKANA
+from ltr.text.cleaning import HIRAGANA, TO_HIRAGANA, TO_KATAKANA, clean
 from ltr.text.languages.ja.grammar import EXISTS, IS_ABSENT
 from ltr.text.languages.ja.units import Unit, UnitReader, normal_form, sudachi_config
 from ltr.text.terms import NEGATED, affirmative, is_spelling, spelling_of, spelling_term
@@ -71,6 +71,10 @@ class JapaneseAnalyser(Analyser):
     def read_terms(self, cleaned: str) -> str:
         pieces = (self._units.read(piece)[1] for piece in _pieces(cleaned))
         return "".join([unit.line for units in pieces for unit in units])
+
+    def analyse(self, text: str) -> Analysis:
+        pieces = (self._remembered(piece)[0] for piece in _pieces(clean(text)))
+        return Analysis.of("".join(unit.line for units in pieces for unit in units))
 
     def read_tokens(self, cleaned: str, near: Collection[str] | None) -> Iterator[Token]:
         origin, wanted = 0, set(near or ())
