@@ -12,7 +12,7 @@ from ltr.data.folder import DataFolder, open_folder
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.build import build_index, is_current, stored_settings, surviving_manifest
+from ltr.index.writing.build import build_index, is_current, surviving_manifest
 from ltr.index.writing.edits import KnownQuestions
 from ltr.index.writing.source import is_same_collection
 from ltr.text.analyser import AnalyserSettings
@@ -150,5 +150,6 @@ class Indexer:
     def _settings(self) -> AnalyserSettings:
         if file := self.options.user_dictionary:
             return AnalyserSettings(self.options.language, file.content or None)
-        stored = stored_settings(self.folder)
-        return AnalyserSettings(self.options.language, stored.user_dictionary if stored else None)
+        old = surviving_manifest(self._paths)
+        entries = old.settings.user_dictionary if old else None
+        return AnalyserSettings(self.options.language, entries)

@@ -154,22 +154,17 @@ def _require_loadable(client: Any, example: object) -> None:
     """A Dask worker that cannot load a task shuts down, and the task then waits for ever."""
     from distributed.protocol.pickle import dumps
 
-    problems = client.run(_problem_in_loading, dumps(example), on_error="ignore")
-    for worker, problem in problems.items():
-        if problem:
-            raise InputError(
-                f"the worker {worker} cannot load the work ({problem}). Every worker needs the "
-                "same ltr, your own modules, and the workspace under the same path; or drop "
-                "--scheduler"
-            )
-
-
-def _problem_in_loading(pickled: bytes) -> str | None:
     try:
-        pickle.loads(pickled)
+        client.run(_load, dumps(example))
     except Exception as error:
-        return str(error)
-    return None
+        raise InputError(
+            f"a worker cannot load the work ({error}). Every worker needs the same ltr, your own "
+            "modules, and the workspace under the same path; or drop --scheduler"
+        ) from error
+
+
+def _load(pickled: bytes) -> None:
+    pickle.loads(pickled)
 
 
 def _cluster(scheduler: str, example: object) -> Iterator[tuple[Executor, int]]:

@@ -42,30 +42,20 @@ def read_user_dictionary(path: Path | str, *, encoding: str | None = None) -> st
     entries = io.StringIO()
     header: list[str] = []
     for line, cells in read_word_lists(path, encoding=encoding):
-        if header or _is_header(cells):
-            header = header or cells
-            if not 2 < len(cells) <= len(header):
-                raise InputError(
-                    f"{path}:{line}: {len(cells)} columns under a header of {len(header)}; mend "
-                    "the line, or move a plain word above the header"
-                )
+        header = header or (cells if _is_header(cells) else [])
+        word, reading = normaliser.normalize(clean(cells[0])).strip(), cells[-1]
+        if 2 < len(cells) <= len(header):
             cells += [""] * (len(header) - len(cells))
-        elif len(cells) == 2 and not _IS_KANA(cells[1]):
-            raise InputError(
-                f"{path}:{line}: {cells[1]!r} is not a reading in kana; write one word a line"
-            )
-        elif len(cells) <= 2:
-            word, reading = normaliser.normalize(clean(cells[0])).strip(), cells[-1]
-            if not word:
-                raise InputError(f"{path}:{line}: the first column is empty; write the word there")
+        elif not header and word and (len(cells) == 1 or (len(cells) == 2 and _IS_KANA(reading))):
             if not (word.isalnum() or _IS_JOINED(word)):
                 log.warning("%s:%d: %r is still split at its spaces or symbols.", path, line, word)
             cells = [word, _CONNECTION, _CONNECTION, _COST_TO_CHOOSE, word]
             cells += [*_PROPER_NOUN, reading, word, *"*****"]
-        elif len(cells) < _SUDACHI_COLUMNS:
+        elif header or len(cells) < _SUDACHI_COLUMNS:
             raise InputError(
-                f"{path}:{line}: {len(cells)} columns; write one word a line, optionally with its "
-                f"reading, or Sudachi's source format, with a header or {_SUDACHI_COLUMNS} columns"
+                f"{path}:{line}: not an entry; write one word a line, optionally with its reading "
+                f"in kana. Sudachi's source format needs {_SUDACHI_COLUMNS} columns, or a header "
+                "below all plain words and no more columns than that has"
             )
         csv.writer(entries, lineterminator="\n").writerow(cells)
     return entries.getvalue()

@@ -71,11 +71,11 @@ def test_a_word_that_cannot_be_kept_whole_is_named(tmp_path, caplog):
 
 
 def test_a_bad_user_dictionary_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"words\.csv:1: the first column is empty"):
+    with pytest.raises(InputError, match=r"words\.csv:1: not an entry"):
         read_user_dictionary(written(tmp_path, ",イヌ\n"))
-    with pytest.raises(InputError, match=r"words\.csv:2: 3 columns"):
+    with pytest.raises(InputError, match=r"words\.csv:2: not an entry"):
         read_user_dictionary(written(tmp_path, "猫\n犬,イヌ,名詞\n"))
-    with pytest.raises(InputError, match=r"words\.csv:2: 1 columns under a header"):
+    with pytest.raises(InputError, match=r"words\.csv:2: not an entry"):
         read_user_dictionary(written(tmp_path, f"{HEADER}\n犬\n"))
     entries = read_user_dictionary(written(tmp_path, ",".join(["猫"] * 18)))
     with pytest.raises(InputError, match="Sudachi refuses the user dictionary"):

@@ -103,21 +103,19 @@ class IndexPaths:
             raise InputError(f"{self.folder}: there is no index yet; build one with `ltr index`")
         return Manifest.read(self.manifest)
 
-    def entries_of(self, manifest: Manifest) -> set[Path]:
-        """The files and folders that belong to `manifest`."""
-        folders = manifest.merged, manifest.spellings, manifest.pending
-        return {
-            self.spare_manifest(manifest),
-            *(self.segments / segment.name for segment in manifest.segments),
-            *(self.spare / segment.name for segment in manifest.added_segments),
-            *(self.generations / name for name in folders),
-            *(self.caches / name for name in (manifest.state, manifest.merged)),
-        }
-
 
 def sweep(paths: IndexPaths, current: Manifest) -> None:
     """Delete what the current manifest does not need."""
-    needed = paths.entries_of(current)
+    needed = {
+        paths.spare_manifest(current),
+        *(paths.segments / segment.name for segment in current.segments),
+        *(paths.spare / segment.name for segment in current.added_segments),
+        *(
+            paths.generations / name
+            for name in (current.merged, current.spellings, current.pending)
+        ),
+        *(paths.caches / name for name in (current.state, current.merged)),
+    }
     for folder in (paths.spare, paths.segments, paths.generations, paths.caches):
         _discard_all(set(folder.glob("*")) - needed)
 

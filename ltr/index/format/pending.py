@@ -188,10 +188,6 @@ class Deletions:
         self._merged = merged
         self.arrays = {name: pending.get(name, empty) for name, empty in NO_DELETIONS.items()}
 
-    @property
-    def count(self) -> int:
-        return len(self.arrays["deleted_docs"])
-
     def add(self, number: int, before: Segment, after: Segment) -> None:
         """Note what the merged segment of this `number` has lost."""
         for name, table, keys in (

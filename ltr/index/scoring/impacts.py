@@ -64,8 +64,11 @@ class Bm25Tables:
         boosts = np.array(_BOOSTS if by_field else [1.0])
         flat, self.k1 = max(1 - b, 1e-9), max(k1, 1e-20)  # Neither may lead to 0 / 0.
         self._arrays = [np.asarray(values, np.int32) for values in (index.df, index.id_order)]
+        lengths = index.lengths if by_field else index.lengths.sum(axis=1, keepdims=True)
+        # The extra last row is for the docs that have left, which are numbered -1.
+        of_docs = np.pad((boosts / (flat + slopes * lengths)).astype(np.float32), ((0, 1), (0, 0)))
         for lists in index.posting_lists:
-            scales = _scales(lists.docs, index.lengths, boosts, flat, slopes)
+            scales = of_docs.take(lists.docs, axis=0)
             self._arrays += [*map(np.ascontiguousarray, lists, _LIST_TYPES), scales]
         self.addresses = addresses(self._arrays)
 
@@ -95,18 +98,6 @@ def plan_at(buffers: Array) -> Plan:
         vector_at(buffers, 3, np.uint32),
         vector_at(buffers, 4, np.float32),
     )
-
-
-@kernel
-def _scales(docs: Array, lengths: Array, boosts: Array, flat: float, slopes: Array) -> Array:
-    scales = np.zeros((len(docs), len(boosts)), np.float32)
-    for n, doc in enumerate(docs):
-        for column in range(len(boosts) if doc >= 0 else 0):
-            length = lengths[doc, column]
-            if len(boosts) == 1:
-                length += lengths[doc, 1] + lengths[doc, 2]
-            scales[n, column] = boosts[column] / (flat + slopes[column] * length)
-    return scales
 
 
 @inner_kernel

@@ -1,14 +1,25 @@
 """Building and repairing an index. Whatever happens, the last published one stays usable."""
 
 import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+import pandas as pd
+
+from ltr.data.folder import DataFolder
 from ltr.errors import DamagedError, InputError
 from ltr.index.format.paths import IndexPaths, Manifest, writing
-from ltr.index.format.segment import is_whole
+from ltr.index.format.segment import Segment, is_whole
+from ltr.index.format.stored import COLUMNS, further_columns
+from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index, open_index
+from ltr.index.writing.analysis import write_segments
+from ltr.index.writing.batches import QuestionBatch, stored_batch
+from ltr.index.writing.edits import Edits, KnownQuestions
 from ltr.index.writing.publish import (
     copy_file,
     erase_old_text,
@@ -17,25 +28,15 @@ from ltr.index.writing.publish import (
     publish,
     write_spares,
 )
-from ltr.index.writing.rebuild import rebuild
-from ltr.index.writing.source import (
-    describe_source,
-    is_same_collection,
-    is_same_data,
-    is_untouched,
-    same_content,
-)
+from ltr.index.writing.source import describe_source, is_same_collection, is_untouched, same_content
 from ltr.parallel import map_threads
 from ltr.progress import log
 from ltr.storage import is_intact
-from ltr.text.analyser import AnalyserSettings
-
-if TYPE_CHECKING:
-    from ltr.data.folder import DataFolder
+from ltr.text.analyser import AnalyserSettings, choose_language, dictionary_version
 
 
 def build_index(
-    data: "DataFolder | None",
+    data: DataFolder | None,
     folder: Path | str,
     settings: AnalyserSettings,
     *,
@@ -57,20 +58,33 @@ def build_index(
         return open_index(paths.folder)
 
     with writing(paths):
-        previous = surviving_manifest(paths)
-        if previous and data and not is_same_collection(paths, previous, data, replace):
-            _leave_collection(paths, previous, data, replace)
+        old = surviving_manifest(paths)
+        if old and data and not is_same_collection(paths, old, data, replace):
+            if not replace:
+                raise InputError(
+                    f"{data.path}: {paths.folder.parent} holds other questions, from "
+                    f"{old.source['path']}; if this is a later version, put it in that place. "
+                    "Otherwise name another --workspace, or start afresh with `ltr index --replace`"
+                )
+            edits = sum(file.questions for file in old.added_segments), len(old.removed)
+            log.warning("The index starts afresh, and forgets %d added, %d removed.", *edits)
             manifest = rebuild(paths, data, settings, scheduler)
         else:
-            if previous and previous.files and (damaged := damaged_files(paths, previous)):
+            if old and old.files and (damaged := damaged_files(paths, old)):
                 log.warning("%s is damaged, so the index is repaired.", damaged[0])
-            manifest = _brought_up_to_date(paths, data, settings, scheduler, previous, read_again)
+            added, settings = recover_added(paths, old), _with_language_of(old, settings)
+            if old and not read_again and _needs_only_a_merge(paths, old, data, settings):
+                source = old.source | (describe_source(data, paths.folder) if data else {})
+                subfields = known_subfields(paths, settings, old)
+                manifest = merge_all(paths, dataclasses.replace(old, source=source), subfields)
+            else:
+                manifest = rebuild(paths, data, settings, scheduler, old, added)
         publish(paths, manifest)
         erase_old_text(index := open_index(paths.folder))
     return index
 
 
-def is_current(data: "DataFolder | None", folder: Path | str, settings: AnalyserSettings) -> bool:
+def is_current(data: DataFolder | None, folder: Path | str, settings: AnalyserSettings) -> bool:
     """Whether the index was built from this data, with these settings and today's analyser.
 
     Data that was only moved or touched is noted as such, so that it is read through only once.
@@ -84,22 +98,17 @@ def is_current(data: "DataFolder | None", folder: Path | str, settings: Analyser
     return True
 
 
-def stored_settings(folder: Path | str) -> AnalyserSettings | None:
-    manifest = surviving_manifest(IndexPaths(Path(folder)))
-    return manifest.settings if manifest else None
-
-
 def _with_language_of(manifest: Manifest | None, settings: AnalyserSettings) -> AnalyserSettings:
     language = settings.language or (manifest.settings.language if manifest else None)
     return dataclasses.replace(settings, language=language)
 
 
-def _fits(manifest: Manifest, data: "DataFolder | None", settings: AnalyserSettings) -> bool:
+def _fits(manifest: Manifest, data: DataFolder | None, settings: AnalyserSettings) -> bool:
     has_analyser = manifest.has_analyser(_with_language_of(manifest, settings))
     return has_analyser and (data is None or same_content(manifest.source, data))
 
 
-def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
+def _tidy(paths: IndexPaths, data: DataFolder | None) -> None:
     """Record the data's new path and times, and delete the files that no reader needs.
 
     Errors are ignored, because a later run can do both.
@@ -118,42 +127,13 @@ def _tidy(paths: IndexPaths, data: "DataFolder | None") -> None:
         erase_old_text(open_index(paths.folder))
 
 
-def _leave_collection(paths: IndexPaths, old: Manifest, data: "DataFolder", replace: bool) -> None:
-    if not replace:
-        raise InputError(
-            f"{data.path}: {paths.folder.parent} holds other questions, from {old.source['path']}; "
-            "if this is a later version, put it in that place. Otherwise name another --workspace, "
-            "or start afresh with `ltr index --replace`"
-        )
-    log.warning("The index was of %s. It starts afresh from %s.", old.source["path"], data.path)
-    if (added := sum(file.questions for file in old.added_segments)) or old.removed:
-        log.warning(
-            "That drops the changes by hand: %d added, %d removed.", added, len(old.removed)
-        )
-
-
-def _brought_up_to_date(
-    paths: IndexPaths,
-    data: "DataFolder | None",
-    settings: AnalyserSettings,
-    scheduler: str | None,
-    previous: Manifest | None,
-    read_again: bool,
-) -> Manifest:
-    """The same collection, whole and merged, as `data` and `settings` now make it."""
-    added = recover_added(paths, previous)
-    if previous and not read_again:
-        source = previous.source | (describe_source(data, paths.folder) if data else {})
-        if not is_same_data(previous.source, source):
-            log.warning("The data's questions differ from those indexed, so the index is rebuilt.")
-        elif not _fits(previous, data, settings):
-            log.info(
-                "The same files are now read or analysed differently, so the index is rebuilt."
-            )
-        elif all(is_whole(paths.segments / file.name) for file in previous.segments):
-            subfields = known_subfields(paths, previous.settings, previous)
-            return merge_all(paths, dataclasses.replace(previous, source=source), subfields)
-    return rebuild(paths, data, _with_language_of(previous, settings), scheduler, previous, added)
+def _needs_only_a_merge(
+    paths: IndexPaths, old: Manifest, data: DataFolder | None, settings: AnalyserSettings
+) -> bool:
+    if not _fits(old, data, settings):
+        log.warning("The data or its analysis has changed, so the index is rebuilt.")
+        return False
+    return all(is_whole(paths.segments / file.name) for file in old.segments)
 
 
 def surviving_manifest(paths: IndexPaths) -> Manifest | None:
@@ -168,9 +148,8 @@ def surviving_manifest(paths: IndexPaths) -> Manifest | None:
 
 def damaged_files(paths: IndexPaths, manifest: Manifest) -> list[Path]:
     """Read every file of the index, spare copies included."""
-    checked = [paths.folder / name for name in manifest.files]
-    checks = zip(checked, manifest.files.values(), strict=True)
-    verdicts = dict(zip(checked, map_threads(lambda check: is_intact(*check), checks), strict=True))
+    intact = map_threads(lambda n: is_intact(paths.folder / n, manifest.files[n]), manifest.files)
+    verdicts = dict(zip(map(paths.folder.joinpath, manifest.files), intact, strict=True))
     for segment in manifest.added_segments:
         verdicts[paths.spare / segment.name] = is_whole(paths.spare / segment.name)
     for path in (paths.manifest, paths.spare_manifest(manifest)):
@@ -198,3 +177,91 @@ def recover_added(paths: IndexPaths, manifest: Manifest | None) -> list[Path]:
         else:
             log.warning("Both copies of some added questions are damaged; repeat their --add.")
     return recovered
+
+
+def rebuild(
+    paths: IndexPaths,
+    data: DataFolder | None,
+    settings: AnalyserSettings,
+    scheduler: str | None,
+    previous: Manifest | None = None,
+    added_segments: Sequence[Path] = (),
+) -> Manifest:
+    """Write and merge the segments. The result is ready to be published."""
+    columns = previous.columns if previous else list(COLUMNS)
+    added = [Segment.read(path).questions(columns) for path in added_segments]
+    removed, replaced = (previous.removed, previous.replaced) if previous else ({}, {})
+    edits = Edits(
+        dict(removed), {key: replaced.get(key, "") for f in added for key in f["question_id"]}
+    )
+    if data:
+        source = describe_source(data, paths.folder)
+        batches = edits.applied_to_data(data, source, KnownQuestions(paths, previous))
+    elif previous:
+        source, batches = previous.source, _stored_batches(paths, previous)
+    else:
+        raise InputError(f"{paths.folder}: there is no index yet; name your data with --data")
+
+    manifest = index_batches(paths, settings, source, batches, added, edits, scheduler, previous)
+    if previous and _holds_the_same(previous, manifest):
+        # Models name the generation that they were trained on, so a repair keeps that name.
+        return replace(manifest, generation=previous.generation)
+    return manifest
+
+
+def _holds_the_same(old: Manifest, new: Manifest) -> bool:
+    was, now = old.source["reading"], new.source["reading"]
+    # A migrated index does not know which version read its data.
+    is_read_alike = was == now if "version" in was else was["columns"] == now["columns"]
+    is_same_data = all(old.source.get(k) == new.source.get(k) for k in ("digests", "next_change"))
+    return is_read_alike and is_same_data and (old.settings, old.size) == (new.settings, new.size)
+
+
+def _stored_batches(paths: IndexPaths, manifest: Manifest) -> Iterator[QuestionBatch]:
+    for path in (paths.segments / file.name for file in manifest.data_segments):
+        if not is_whole(path):
+            raise DamagedError(
+                f"{path}: it is damaged, and the data that could repair it is gone; name the data "
+                "with `ltr index --data`, or restore a backup"
+            )
+        yield stored_batch(Segment.read(path), manifest.columns)
+
+
+def index_batches(
+    paths: IndexPaths,
+    settings: AnalyserSettings,
+    source: dict[str, Any],
+    batches: Iterable[QuestionBatch],
+    added: Sequence[pd.DataFrame],
+    edits: Edits,
+    scheduler: str | None = None,
+    previous: Manifest | None = None,
+) -> Manifest:
+    """Analyse and merge the data's `batches`, and those of the `added` that `edits` keeps."""
+    columns, remaining = dict.fromkeys(COLUMNS), iter(batches)
+    first = list(islice(remaining, 1))
+    if settings.language is None:
+        texts = (text for batch in first for name in FIELDS for text in batch.questions[name])
+        settings = choose_language("".join(text[:200] for text in texts), settings)
+
+    def noting_columns() -> Iterator[QuestionBatch]:
+        for batch in chain(first, remaining):
+            columns.update(dict.fromkeys(batch.questions.columns))
+            yield batch
+
+    subfields = known_subfields(paths, settings, previous)
+    files = write_segments(paths, settings, noting_columns(), subfields, scheduler)
+    kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
+    columns |= {name: None for frame in kept for name in further_columns(frame)}
+    by_hand = write_segments(paths, settings, map(QuestionBatch, kept), subfields)
+    manifest = Manifest(
+        settings=settings,
+        dictionary=dictionary_version(str(settings.language)),
+        source=source,
+        columns=list(columns),
+        segments=files + [file._replace(is_added=True) for file in by_hand],
+        removed=edits.removed,
+        replaced={key: digest for key, digest in edits.added.items() if digest},
+    )
+    log.info("Questions indexed: %s.", f"{manifest.size:,}")
+    return merge_all(paths, manifest, subfields)

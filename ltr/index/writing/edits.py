@@ -12,12 +12,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from ltr.data.folder import DataFolder
 from ltr.data.questions.answers import FACTS
 from ltr.data.questions.table import DERIVED_ID, WORDING, hashes_of
 from ltr.errors import InputError
@@ -25,12 +26,9 @@ from ltr.index.format.paths import IndexPaths, Manifest
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import content_name, hash_strings
+from ltr.index.reader import Index
 from ltr.index.writing.batches import QuestionBatch, batches_of
 from ltr.progress import log
-
-if TYPE_CHECKING:
-    from ltr.data.folder import DataFolder
-    from ltr.index.reader import Index
 
 
 def row_digests(questions: pd.DataFrame) -> dict[str, str]:
@@ -59,9 +57,8 @@ def stored_questions(
 ) -> Iterator[pd.DataFrame]:
     """The questions of those segments that can still be read, even if the index is damaged."""
     for file in files:
-        if path := next(
-            filter(is_whole, (paths.segments / file.name, paths.spare / file.name)), None
-        ):
+        copies = paths.segments / file.name, paths.spare / file.name
+        if path := next(filter(is_whole, copies), None):
             yield Segment.read(path).questions(manifest.columns)
 
 
@@ -125,7 +122,7 @@ class Edits:
     added: dict[str, str] = field(default_factory=dict)
 
     def applied_to_data(
-        self, data: "DataFolder", source: dict[str, Any], known: KnownQuestions
+        self, data: DataFolder, source: dict[str, Any], known: KnownQuestions
     ) -> Iterator[QuestionBatch]:
         """Yield the data's rows as they are to be indexed.
 
@@ -211,12 +208,9 @@ class Edits:
         in_place = {_wording(now[key]) for key in self.removed if key not in reworded}
         returned = [key for key, digest in moved.items() if _wording(digest) not in in_place]
         if by is None and (reworded or returned):
-            found = [f"removed {some_ids(reworded)}, now with another wording"] if reworded else []
-            found += (
-                [f"{some_ids(returned)}, with a removed question's wording"] if returned else []
-            )
             raise InputError(
-                f"the data has {' and '.join(found)}; if its ids never change, run `ltr index "
+                "a removed question's id and its wording have parted in the data "
+                f"({some_ids(reworded + returned)}); if its ids never change, run `ltr index "
                 "--removed-by id`, and if its rows are renumbered, `ltr index --removed-by wording`"
             )
         if by == "wording":  # The ids are free again, and the wordings are kept under their hashes.
@@ -248,7 +242,7 @@ def _note_lost_ids(frames: list[pd.DataFrame], ids: set[str], known: KnownQuesti
         )
 
 
-def current_answers(index: "Index", answers: pd.DataFrame | None) -> pd.DataFrame | None:
+def current_answers(index: Index, answers: pd.DataFrame | None) -> pd.DataFrame | None:
     """The data's `answers`, with those that came inside a question in place of that question's."""
     if FACTS not in index.columns:
         return answers

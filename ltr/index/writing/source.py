@@ -57,12 +57,6 @@ def is_same_collection(
     return (is_in_place and not replace) or same_files(old.source, data.collection_files())
 
 
-def is_same_data(source: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """Whether two sources differ at most in their place and in the version that read them."""
-    columns = source["reading"]["columns"] == other["reading"]["columns"]
-    return bool(columns and source["digests"] == other["digests"])
-
-
 def _reading(data: DataFolder) -> dict[str, Any]:
     return {
         "kind": data.kind,

@@ -129,7 +129,9 @@ class _Update:
         new = replace(old, columns=self._columns, removed=removed, replaced=replaced, generation="")
 
         recent = [file for file in self._segments[old.merged_segments :] if file.questions]
-        changes = self._deletions.count + sum(file.questions for file in recent)
+        changes = len(self._deletions.arrays["deleted_docs"]) + sum(
+            file.questions for file in recent
+        )
         if old.size - len(dropped) <= _ALWAYS_MERGED or changes > _MOST_PENDING:
             new = replace(new, segments=self._segments)
             return merge_all(self._paths, new, known_subfields(self._paths, old.settings, old))

@@ -1,14 +1,17 @@
-"""What an earlier release published, said in today's terms, so that a nightly job keeps running.
+"""An earlier release's index in today's format, and what it published in today's terms.
 
 Those releases guessed which columns are marks, and which sheets and rows belong together. When
 an upgraded workspace first reads its data, their guesses become remembered answers.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ltr.data.folder import DataFolder
 from ltr.data.layouts import bare_name, name_key, seems_unpublished
@@ -19,9 +22,20 @@ from ltr.data.questions.publication import Column, Publication
 from ltr.data.questions.table import WORDING, QuestionTable, hashes_of, wordings_of
 from ltr.data.tables import values
 from ltr.data.tables.reader import ALL
-from ltr.index.format.paths import IndexPaths, Manifest
-from ltr.index.writing.edits import stored_questions
+from ltr.errors import DamagedError
+from ltr.index.format.paths import IndexPaths, Manifest, writing
+from ltr.index.format.segment import LISTING_COLUMNS
+from ltr.index.format.stored import COLUMNS
+from ltr.index.ragged import starts_of
+from ltr.index.reader import open_index
+from ltr.index.writing.batches import QuestionBatch, stored_listings
+from ltr.index.writing.build import index_batches, rebuild, recover_added, surviving_manifest
+from ltr.index.writing.edits import Edits, stored_questions
+from ltr.index.writing.publish import erase_old_text, publish, write_spares
+from ltr.index.writing.source import describe_place
+from ltr.migration import old_manifest
 from ltr.progress import log
+from ltr.text.analyser import AnalyserSettings
 
 # The names by which release 0.2 knew a mark, and the remarks that withheld a row.
 _SHOWING = "(?:web|hp|ホームページ)?(?:公開|掲載|表示)"
@@ -38,6 +52,98 @@ _DRAFTS = ["下書", "下書き", "非公開", "未公開", "非掲載", "削除
 _DRAFTS += ["作成中", "廃止", "旧版", "記入例"]
 _DRAFTS += ["draft", "drafts", "unpublished", "private", "deleted"]
 _SHORTEST_SHARED_ANSWER = 10
+
+
+def _upgraded(source: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """`source` with what `memory_of_release` needs when the data is next read."""
+    conventions = options.get("conventions") or {}
+    notes = {
+        "marking_columns": conventions.get("marking_columns"),
+        "removed_answers": [row["answer"] for row in options.get("removed") or () if row["answer"]],
+    }
+    reading = {name: value for name, value in source["reading"].items() if name != "version"}
+    memory = {"upgraded": notes, "has_articles": conventions.get("has_articles", False)}
+    return source | {"reading": reading, "memory": memory}
+
+
+def from_format_2(folder: Path) -> None:
+    paths = IndexPaths(folder.resolve())
+    copies = (old_manifest(folder.with_name(f"workspace{n}.json"), 2) for n in ("", ".spare"))
+    options = next(filter(None, copies), {}).get("options", {})
+    wordings = {row["question_id"]: row["question"] for row in options.get("removed") or ()}
+    with writing(paths):
+        if (old := surviving_manifest(paths)) is None:
+            return
+        removed = {key: f"{wordings.get(key, '')}:{digest}" for key, digest in old.removed.items()}
+        old = replace(old, source=_upgraded(old.source, options), removed=removed, dictionary="")
+        try:
+            publish(paths, rebuild(paths, None, old.settings, None, old, recover_added(paths, old)))
+            erase_old_text(open_index(paths.folder))
+        except DamagedError:  # The next command repairs it from the data.
+            old.write(paths.manifest)
+
+
+def from_format_1(old: Path, folder: Path) -> None:
+    paths, manifest = IndexPaths(folder.resolve()), old_manifest(old / "manifest.json") or {}
+    overlay = old_manifest(old / "generations" / manifest["generation"] / "overlay.json")
+    if overlay is None:
+        log.warning("The list of changes by hand is damaged; repeat any --add and --remove.")
+        overlay = {"overridden": {}, "added": {}}
+    stored = list(_added_questions(old, overlay["added"]))
+    added = list(map(_published, stored))
+    added_ids = dict.fromkeys((key for frame in added for key in frame["question_id"]), "")
+    drafts = {key for frame in stored for key in frame["question_id"]} - added_ids.keys()
+    removed = overlay["overridden"].keys() - overlay["added"].keys() | drafts
+    edits = Edits(dict.fromkeys(sorted(removed), ""), added_ids)
+    # The options name the data relatively, so they know its place even if the project has moved.
+    options = (old_manifest(old.with_name("workspace.json")) or {}).get("options", {})
+    data = old.resolve().parents[1] / options.get("data", manifest["source"]["path"])
+    source, lost = _upgraded(manifest["source"], {}) | describe_place(data, paths.folder), []
+
+    def data_batches() -> Iterator[QuestionBatch]:
+        for name in manifest["data_segments"]:
+            if batch := _read_segment(old, name):
+                yield batch._replace(questions=_published(batch.questions))
+            else:
+                lost.append(name)
+
+    with writing(paths):
+        settings = AnalyserSettings(**manifest["settings"])
+        batches = edits.applied_to(data_batches())
+        new = index_batches(paths, settings, source, batches, added, edits)
+        if lost:  # The next command reads the data again, and takes the edits from this spare copy.
+            write_spares(paths, replace(new, source=new.source | {"stamps": [], "digests": []}))
+        else:  # Models name the generation that they were trained on, so it keeps its name.
+            publish(paths, replace(new, generation=manifest["generation"]))
+
+
+def _published(questions: pd.DataFrame) -> pd.DataFrame:
+    """The first release also indexed the rows whose status marks them as drafts."""
+    marks = [status for status in questions["status"].unique() if says_unpublished(status.lower())]
+    if marks:
+        log.warning("Questions with the status %s are left out as not published.", ", ".join(marks))
+    return questions[~questions["status"].isin(marks)]
+
+
+def _added_questions(old: Path, segment_of: dict[str, str]) -> Iterator[pd.DataFrame]:
+    for name in dict.fromkeys(segment_of.values()):
+        if batch := _read_segment(old, name):
+            yield batch.questions[batch.questions["question_id"].map(segment_of) == name]
+
+
+def _read_segment(old: Path, name: str) -> QuestionBatch | None:
+    path = old / "segments" / f"{name}.arrow"
+    try:
+        row = pa.ipc.open_file(path.read_bytes()).get_batch(0)
+        row.validate(full=True)
+        snippets = row["terms"].values.take(row["snippet_tokens"].values)
+    except (FileNotFoundError, pa.ArrowException):
+        log.warning("%s is damaged, so its questions must be read or added again.", path)
+        return None
+    questions = pa.table({column: row[column].values for column in COLUMNS}).to_pandas()
+    listings = {column: row[column].values.to_numpy() for column in LISTING_COLUMNS}
+    starts = starts_of(row["snippet_tokens_sizes"].values.to_numpy())
+    return QuestionBatch(questions, stored_listings(listings, snippets, starts))
 
 
 def says_unpublished(word: str) -> bool:
