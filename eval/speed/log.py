@@ -20,7 +20,7 @@ import pandas as pd
 
 from ltr.online.live import ExperimentLog
 from ltr.online.log import file as log_file
-from ltr.online.log.impression import Impression
+from ltr.online.log.file import Impression
 from ltr.report.render.text import print_table
 
 MONTH, WRITES = 30 * 86_400, 500

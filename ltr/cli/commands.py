@@ -5,8 +5,10 @@ Typer does the same, but checks values with pydantic, whose import slows every c
 
 import inspect
 import math
+import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import copy_context
 from datetime import datetime
 from pathlib import Path
 from types import UnionType
@@ -17,6 +19,8 @@ import click
 from ltr.errors import InputError
 
 Function = Callable[..., None]
+DEFAULT_WORKSPACE = Path(".ltr")
+_FOLDERS = ("workspace", "data")  # The guard has its own rules for these.
 
 
 class Option:
@@ -58,19 +62,60 @@ class Commands(dict[str, tuple[Function, dict[str, Any]]]):
 def click_command(name: str, function: Function, settings: dict[str, Any]) -> click.Command:
     """A parameter called `context` is given Click's context."""
     parameters = inspect.signature(function).parameters
+    own = [each for each in parameters.values() if each.name != "context"]
+    declared = {each.name: get_args(each.annotation)[1] for each in own}
 
     def run(**values: Any) -> None:
         lists = {key: list(value) or None for key, value in values.items() if type(value) is tuple}
         context = {"context": click.get_current_context()} if "context" in parameters else {}
         try:
-            function(**values | lists | context)
+            copy_context().run(_run_guarded, function, values | lists | context, declared)
         except InputError as error:  # A message names a parameter as in Python: `top_k`.
             flags = {f"`{each.name}`": each.opts[0] for each in params if each.opts[0][0] == "-"}
             error.args = (re.sub(r"`\w+`", lambda name: flags.get(name[0], name[0]), str(error)),)
             raise
 
-    params = [_click_parameter(each) for each in parameters.values() if each.name != "context"]
+    params = list(map(_click_parameter, own))
     return click.Command(name, callback=run, params=params, help=function.__doc__, **settings)
+
+
+def _run_guarded(
+    command: Function, arguments: dict[str, Any], declared: Mapping[str, Option]
+) -> None:
+    """Run a command behind the guard on outputs, with the files that its options declare."""
+    words = [
+        (name, word)
+        for name, given in arguments.items()
+        for word in (given if isinstance(given, list) else [given])
+        if isinstance(word, str | Path)
+    ]
+    for _, word in words:
+        if re.search("[\udc80-\udcff]", str(word)):  # Python keeps undecodable bytes so.
+            raise InputError(
+                f"the argument {str(word)!a} is not UTF-8 text; set the terminal to UTF-8, "
+                "or rename the file"
+            )
+    if outputs := [(Path(path), kind) for name, path in words if (kind := declared[name].writes)]:
+        from ltr.data.output import Guard, active_guard
+        from ltr.offline.files import files_in
+        from ltr.workspace_options import remembered_paths
+
+        workspace = arguments.get("workspace") or DEFAULT_WORKSPACE
+        data, word_files = remembered_paths(workspace)
+        inputs = list(word_files)
+        for name, word in words:
+            option = declared[name]
+            is_file = isinstance(word, Path) and not (option.writes or name in _FOLDERS)
+            named = option.reads(str(word)) if option.reads else [str(word)] * is_file
+            # Unlike Path.exists, this does not fail on text that is too long for a file name.
+            for path in map(Path, filter(os.path.exists, named)):
+                inputs += files_in(path) if path.is_dir() else [path]
+        guard = Guard(inputs, workspace, [(arguments.get("data") or data).resolve(), data])
+        for path, kind in outputs:
+            guard.claim(path, kind)
+        guard.written.clear()  # Each is claimed again when it is written.
+        active_guard.set(guard)
+    command(**arguments)
 
 
 def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
@@ -108,7 +153,7 @@ def _click_type(kind: Any, option: Any) -> Any:
     if get_origin(kind) is Literal:
         return click.Choice(get_args(kind), case_sensitive=False)
     if (option.min, option.max) != (None, None):
-        return (_WholeNumber if kind is int else _Number)(option.min, option.max)
+        return (click.IntRange if kind is int else _Number)(option.min, option.max)
     if kind is datetime:
         return click.DateTime(["%Y-%m-%d", "%Y/%m/%d"])
     return _Path(path_type=Path) if kind is Path else kind
@@ -119,10 +164,6 @@ class _Path(click.Path):
         if value == "-":
             self.fail("'-' is no file; read /dev/stdin, or leave out --output.", param, ctx)
         return super().convert(value, param, ctx)
-
-
-class _WholeNumber(click.IntRange):
-    name = "integer"
 
 
 class _Number(click.FloatRange):

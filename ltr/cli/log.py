@@ -13,7 +13,7 @@ from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.online.log.live_results import LiveResults
-    from ltr.report.usage.page import UsageReport
+    from ltr.report.usage import UsageReport
 
 app = Commands()
 
@@ -88,7 +88,7 @@ def show_log(
 def _usage_report(results: "LiveResults", workspace: Path) -> "UsageReport":
     """The report, checked against the workspace as it is now, in the site's language."""
     from ltr.index.reader import open_index
-    from ltr.report.usage.page import UsageReport
+    from ltr.report.usage import UsageReport
     from ltr.workspace import Workspace
     from ltr.workspace_options import Options
 

@@ -10,7 +10,6 @@ from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
 from ltr.cli import log as search_log
 from ltr.cli.commands import click_command
-from ltr.cli.guard import with_guard
 from ltr.errors import InputError
 from ltr.parallel import cores
 from ltr.progress import log
@@ -28,7 +27,7 @@ def program(name: str | None = None) -> click.Group:
     )
     for chosen in [name] if name and name in COMMANDS else COMMANDS:
         function, settings = COMMANDS[chosen]
-        group.add_command(click_command(chosen, with_guard(function), settings))
+        group.add_command(click_command(chosen, function, settings))
     option = click.version_option(__version__, message="ltr %(version)s", help="Print the version.")
     return option(group)
 

@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated
 
+from ltr.cli.commands import DEFAULT_WORKSPACE as DEFAULT_WORKSPACE
 from ltr.cli.commands import Option
 from ltr.errors import InputError
-
-DEFAULT_WORKSPACE = Path(".ltr")
 
 Data = Annotated[
     Path | None, Option(help="The data folder: the one last used here, or else ./data.")

@@ -13,7 +13,6 @@ from ltr.errors import InputError
 from ltr.progress import log
 
 if TYPE_CHECKING:
-    from ltr.index.scoring.search import Filter
     from ltr.workspace import Workspace
 
 app = Commands()
@@ -69,8 +68,10 @@ def rank(
     from ltr.data.formats.queries import read_candidates, read_queries
     from ltr.data.formats.runs import write_run
     from ltr.learn.feature_files import read_feature_files
+    from ltr.retrieve.filters import parse_filter
 
-    space, only = _workspace(workspace, data, encoding), _filter(category, status, after, before)
+    only = parse_filter(category or (), status or (), after, before)
+    space = _workspace(workspace, data, encoding)
     if is_letor(queries, encoding=encoding):
         if any((candidates, retriever, use_clicks, operators, scores, only, k1, b)):
             raise InputError(
@@ -123,9 +124,11 @@ def search(
     from ltr.data.formats.queries import read_candidates
     from ltr.report.hits import notes, render
     from ltr.report.render.text import to_json
+    from ltr.retrieve.filters import parse_filter
     from ltr.search.runs import explain_list
 
-    query, only = " ".join(text or ()).strip(), _filter(category, status, after, before)
+    query = " ".join(text or ()).strip()
+    only = parse_filter(category or (), status or (), after, before)
     if unknown := [word for word in text or () if re.match("--[a-z]", word)]:
         raise InputError(f"there is no option {unknown[0]}; see `ltr search --help`")
     if not (query or query_id or only):
@@ -149,8 +152,6 @@ def search(
         )
     else:
         results = searcher.search(query, depth=depth, only=only, explain=explain, as_typed=as_typed)
-        if explain and searcher.index.listing_count:
-            log.info("These were retrieved. To explain a submitted list, give --query-id.")
     for note in notes(results, only):
         log.warning("%s", note)
     if json:
@@ -182,11 +183,3 @@ def _workspace(path: Path, data: Path | None, encoding: str | None) -> "Workspac
     from ltr.workspace import Workspace
 
     return Workspace(path, data, encoding=None if (path / "index").exists() else encoding)
-
-
-def _filter(
-    category: list[str] | None, status: list[str] | None, after: str | None, before: str | None
-) -> "Filter | None":
-    from ltr.retrieve.filters import parse_filter
-
-    return parse_filter(category or (), status or (), after, before)

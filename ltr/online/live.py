@@ -18,7 +18,7 @@ from ltr.data.formats.ubi import click_frames, is_ubi, plain_query, read_ubi
 from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 from ltr.online.log import file as log_file
-from ltr.online.log.impression import Impression
+from ltr.online.log.file import Impression
 from ltr.parallel import stop_pool, worker_pool
 from ltr.progress import log
 from ltr.public import public

@@ -99,7 +99,7 @@ def create_app(
     app.add_middleware(_Gate, site=site)
     add_api(app, site)
     if token:
-        add_writes(app, site, Writer(workspace.path), token)
+        add_writes(app, Writer(workspace.path), token)
     add_pages(app, site)
     return app
 

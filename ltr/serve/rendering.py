@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
+import numpy as np
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
@@ -31,7 +32,10 @@ _LANGUAGE_COOKIE = "ltr_language"
 _COOKIE_SECONDS = 365 * 24 * 3600
 _SMALLEST_PART = 0.005
 _PARTS_SHOWN = 6
-_READABLE_CONTRAST = 5
+# Text of at most the first luminance has a contrast of 5 to 1 on the light page, and text of at
+# least the second has it on the dark one.
+_LIGHTEST_ON_LIGHT, _DARKEST_ON_DARK = 0.155, 0.29
+_GAMMA = 2.2
 
 
 def render(
@@ -75,25 +79,13 @@ def link(request: Request, path: str, **changes: object) -> str:
 
 def colours(colour: str) -> str:
     """A style sheet with the site's colour, darkened or lightened until text in it is readable."""
-    on_light, on_dark = _readable(colour, "#ffffff", 0), _readable(colour, "#1d232b", 255)
-    return f":root, .widget {{ --on-light: {on_light}; --on-dark: {on_dark}; }}\n"
-
-
-def _readable(colour: str, ground: str, towards: int) -> str:
-    for step in range(21):
-        mixed = (round(part + (towards - part) * step / 20) for part in bytes.fromhex(colour[1:]))
-        shade = f"#{bytes(mixed).hex()}"
-        darker, lighter = sorted(map(_luminance, (shade, ground)))
-        if (lighter + 0.05) / (darker + 0.05) >= _READABLE_CONTRAST:
-            break
-    return shade
-
-
-def _luminance(colour: str) -> float:
-    """Relative luminance, as WCAG 2 defines it."""
-    parts = (part / 255 for part in bytes.fromhex(colour[1:]))
-    red, green, blue = (p / 12.92 if p <= 0.04045 else ((p + 0.055) / 1.055) ** 2.4 for p in parts)
-    return float(0.2126 * red + 0.7152 * green + 0.0722 * blue)
+    light = (np.array(list(bytes.fromhex(colour[1:]))) / 255) ** _GAMMA
+    luminance = light @ [0.2126, 0.7152, 0.0722]
+    darker = light * _LIGHTEST_ON_LIGHT / max(luminance, _LIGHTEST_ON_LIGHT)
+    lighter = 1 - (1 - light) * (1 - _DARKEST_ON_DARK) / (1 - min(luminance, _DARKEST_ON_DARK))
+    shades = np.rint(255 * np.array([darker, lighter]) ** (1 / _GAMMA)).astype(np.uint8)
+    on_light, on_dark = (shade.tobytes().hex() for shade in shades)
+    return f":root, .widget {{ --on-light: #{on_light}; --on-dark: #{on_dark}; }}\n"
 
 
 def _language(request: Request) -> str | None:

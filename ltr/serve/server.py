@@ -96,8 +96,6 @@ def serve(
         address, port = listener.getsockname()[:2]
         if not ip_address(address).is_loopback:
             notes.warning("Anyone who can reach this machine can search: there is no login.")
-            if not site.settings.hosts:
-                notes.warning("To be reached by a domain name, add it to hosts in site.toml.")
         if site.log:
             notes.info("Logging searches and clicks in %s.", site.log.path)
         shown = f"[{address}]" if ":" in address else address

@@ -90,10 +90,8 @@ def read_settings(path: Path) -> Settings:
         return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the name after --site") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: this is not valid TOML: {error}") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path}: this is not valid TOML in UTF-8: {error}") from error
     except ValidationError as error:
         raise InputError(f"{path}: {_mistake(error.errors()[0])}") from error
 
@@ -103,10 +101,10 @@ def _mistake(error: Any) -> str:
     if error["type"] != "extra_forbidden":
         value = "" if error["type"] == "missing" else f" is {error['input']!r}"
         return f"{place}{value}: {error['msg'].removeprefix('Value error, ')}"
-    if len(error["loc"]) > 1 and error["loc"][-1] in Settings.model_fields:
-        return f"{error['loc'][-1]} stands below [[pinned]]; move it above the first [[pinned]]"
-    known = Pin.model_fields if len(error["loc"]) > 1 else Settings.model_fields
-    return f"{place} is not a setting; use {', '.join(known)}"
+    return (
+        f"{place} is not a setting; use {', '.join(Settings.model_fields)}. A [[pinned]] has only "
+        "words and questions; for any other, move it above the first [[pinned]]"
+    )
 
 
 class SettingsFile:

@@ -40,7 +40,7 @@ class Site:
         workers: int | None,
     ) -> None:
         self.settings_file = settings
-        self._unknown_pins, self._pins_checked = list[str](), object()
+        self._unknown_pins: list[str] = []
         index = workspace.current_index()  # Only here is one built; the workers just read.
         workers = usual_workers(index.size) if workers is None else workers
         self.log = ExperimentLog(log) if log else None
@@ -53,20 +53,17 @@ class Site:
         return self.settings_file.settings
 
     async def check_pins(self) -> None:
-        """Warn of pinned ids that no question has, whenever the pins or the index have changed."""
+        """Warn once of each pinned id that no question has."""
         ids = [question for pin in self.settings.pinned for question in pin.questions]
-        state = ids, self.workers.contents.generation
-        if state != self._pins_checked:
-            unknown = await self.workers.ask(Snapshot.unknown, ids) if ids else []
-            for one in set(unknown).difference(self._unknown_pins):
-                notes.warning("The settings pin %r, but no question has that id.", one)
-            self._unknown_pins, self._pins_checked = unknown, state
+        unknown = await self.workers.ask(Snapshot.unknown, ids) if ids else []
+        for one in set(unknown).difference(self._unknown_pins):
+            notes.warning("The settings pin %r, but no question has that id.", one)
+        self._unknown_pins = unknown
 
     async def search(self, asked: schemas.Search) -> schemas.Results:
         has_words = bool(asked.q.strip())
         if not (has_words or asked.is_filtered):
             return schemas.Results(results=[], match="none")
-        await self.check_pins()
         asked.impression_id = _impression_id(asked)
         # A phrase is checked in the text of every candidate.
         has_phrase = any(part.role == "phrase" for part in parse(asked.q))
@@ -74,14 +71,14 @@ class Site:
         found = await self.workers.ask(
             Snapshot.search, asked, self.settings.pinned, is_slow=is_slow
         )
-        answer = schemas.Results.model_validate({"results": found.rows, **found.summary})
+        answer = schemas.Results.model_validate(found)
         if self.log and asked.log and has_words:
             answer.impression_id = self.log.record_impression(
                 asked.q,
-                found.rankings,
+                found["rankings"],
                 [result.question_id for result in answer.results if not result.pinned],
                 pinned=[result.question_id for result in answer.results if result.pinned],
-                versions=found.versions,
+                versions=found["versions"],
                 match=answer.match,
                 corrected=answer.corrected,
                 missing_words=answer.missing_words,

@@ -58,16 +58,6 @@ class Contents:
         return f"{self.questions:,} questions with {models}"
 
 
-@dataclass(frozen=True)
-class Found:
-    """A search's results, and what the log needs to know about the models behind them."""
-
-    rows: list[Row]
-    summary: Mapping[str, Any]  # The other fields of `Results`.
-    rankings: Mapping[str, list[str]]
-    versions: Mapping[str, str]
-
-
 class Snapshot:
     """It never changes, so a request ends on the index and models that it began with."""
 
@@ -90,8 +80,11 @@ class Snapshot:
         self._words_of_pin = cache(partial(_words, index))
         self._warm_up()
 
-    def search(self, request: Search, pins: Sequence[Pin] = ()) -> Found:
-        """Any pinned questions, then the order of `ltr rank` or a PPM list of several models."""
+    def search(self, request: Search, pins: Sequence[Pin] = ()) -> Row:
+        """Any pinned questions, then the order of `ltr rank` or a PPM list of several models.
+
+        Beside the fields of `Results`, it gives the models' `rankings` and `versions` for the log.
+        """
         text, only, depth = request.q, _filter_of(request), request.depth
         details = request.model_dump(include={"explain", "highlight", "as_typed"})
         if not text.strip():
@@ -122,16 +115,15 @@ class Snapshot:
         page = [row | {"rank": n, "pinned": n <= len(pinned)} for n, row in enumerate(rows, 1)]
         summary = results.summary | {"has_more": len(rows) > depth or len(rows) == MAX_DEPTH}
         summary["match"] = "good" if pinned else results.match
-        return Found(page[:depth], summary, rankings, self.contents.versions)
+        models = {"rankings": rankings, "versions": self.contents.versions}
+        return {"results": page[:depth], **summary, **models}
 
-    def _browse(self, request: Search, only: Filter | None) -> Found:
+    def _browse(self, request: Search, only: Filter | None) -> Row:
         end = request.offset + request.depth
         ids = self._first.search("", depth=end + 1, only=only).question_ids
         page = self._describer.describe("", ids[request.offset : end], highlight=request.highlight)
         rows = [row | {"rank": row["rank"] + request.offset} for row in page.rows]
-        return Found(
-            rows, {"match": "good" if rows else "none", "has_more": len(ids) > end}, {}, {}
-        )
+        return {"results": rows, "match": "good" if rows else "none", "has_more": len(ids) > end}
 
     def similar(self, draft: Draft) -> Row:
         only, depth, marks = _filter_of(draft), draft.depth, draft.highlight
@@ -202,7 +194,8 @@ class Snapshot:
         text = " ".join(self.index.terms(range(min(self.index.term_count, 3))))
         # These skip validation, since a stored id or category may be longer than a request allows.
         found = self.search(Search.model_construct(q=text, explain=True, highlight=True))
-        ids, category = [row["question_id"] for row in found.rows], self.contents.categories[:1]
+        ids = [row["question_id"] for row in found["results"]]
+        category = self.contents.categories[:1]
         self.rerank(Rerank.model_construct(q=text, candidates=ids))
         self.search(Search.model_construct(q=text, category=category, after="2000-01-01"))
         self.suggest(Suggest(q=text[:1]))

@@ -124,7 +124,6 @@ class Workers:
         self._all = [_Worker(is_process=count > 0) for _ in range(count or 1)]
         self._refusal: str | None = None
         self._slow_lane, self._slow_waiting = asyncio.Lock(), 0
-        self.announces_updates = True  # A server that takes writes would fill its output.
         try:
             loads = [worker.poll(reader) for worker in self._all]
             for worker, load in zip(self._all, loads, strict=True):
@@ -205,8 +204,7 @@ class Workers:
             statuses = [status for worker in self._all if (status := worker.status)]
             if statuses and all(status == statuses[0] for status in statuses):
                 contents, refusal = statuses[0]
-                has_new_model = contents.versions != self.contents.versions
-                if has_new_model or (self.announces_updates and contents != self.contents):
+                if contents.versions != self.contents.versions:
                     notes.info("Now serving %s.", contents)
                 if refusal and refusal != self._refusal:
                     notes.warning("Still serving %s, because: %s", contents, refusal)

@@ -23,7 +23,6 @@ from ltr.index.writing.publish import erase_old_text, merge
 from ltr.index.writing.update import update_index
 from ltr.parallel import worker_pool
 from ltr.serve.schemas import Problem
-from ltr.serve.site import Site
 from ltr.serve.workers import notes, refuse_if_full
 from ltr.storage import NoRoomError
 
@@ -122,9 +121,7 @@ class Writer:
         return answers
 
 
-def add_writes(app: FastAPI, site: Site, writer: Writer, token: bytes) -> None:
-    site.workers.announces_updates = False
-
+def add_writes(app: FastAPI, writer: Writer, token: bytes) -> None:
     def admit(request: Request) -> None:
         if "origin" in request.headers:  # A browser sends it with every PUT and DELETE.
             raise HTTPException(403, "a web page may not write; send this from your own server")

@@ -1,8 +1,7 @@
 from datetime import date
 
-from ltr.online.log.findings import find, same_spellings, similar_queries
-from ltr.online.log.impression import Impression
-from ltr.online.log.usage import Usage
+from ltr.online.log.file import Impression
+from ltr.online.log.findings import Usage, find, same_spellings
 
 
 def findings_of(searches, seconds_apart=600):
@@ -25,24 +24,11 @@ def test_spellings_of_one_query_are_one_row():
     assert same_spellings(queries) == [queries[:3], ["ゴミ"], queries[4:]]
 
 
-def test_similar_queries_are_grouped_and_others_are_not():
-    groups = [
-        ["パスポート 申請", "ぱすぽーと", "パスポートの更新"],
-        ["犬 登録"],
-        ["猫 登録"],
-        ["旅券 子供", "旅券を なくした とき"],
-        ["parking permit", "parking permits"],
-        ["marking"],
-    ]
-    missing = {query: ["旅券"] * ("旅券" in query) for group in groups for query in group}
-    assert similar_queries(missing) == groups
-
-
 def test_failures_become_synonyms_or_questions_to_add():
     found = findings_of(
         [("チャリ 撤去", opened("bicycle") | {"match": "weak", "missing_words": ["チャリ"]})] * 3
         + [("ドローン", nothing("ドローン"))] * 4
-        + [("どろーん 許可", nothing())]
+        + [("どろーん 許可", nothing("どろーん"))]
         + [("年金", nothing() | {"filtered": True})] * 9
         + [("休日", {"match": "none", "pinned": ["hours"]})] * 2
     )

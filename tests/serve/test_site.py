@@ -1,6 +1,7 @@
 """An owner's own site: its settings, who may ask, pinned results, and its table's columns."""
 
 import html
+import itertools
 import re
 
 import pandas as pd
@@ -72,10 +73,19 @@ def test_settings_are_read_as_a_browser_would_send_them(tmp_path):
     assert (settings.pinned[0].words, settings.pinned[0].questions) == (("ごみ",), ("12",))
 
 
-def test_a_pale_colour_is_darkened_for_text():
+def luminance(colour):
+    """As WCAG 2 defines it."""
+    parts = (part / 255 for part in bytes.fromhex(colour[1:]))
+    red, green, blue = (p / 12.92 if p <= 0.04045 else ((p + 0.055) / 1.055) ** 2.4 for p in parts)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+def test_any_colour_is_made_readable_and_a_readable_one_is_kept():
     assert "--on-light: #1f5fbf" in colours("#1f5fbf")
-    # WCAG's lightest grey that is readable on white is #767676.
-    assert re.search("--on-light: (#.{6})", colours("#eeeeee"))[1] <= "#767676"
+    for parts in itertools.product(range(0, 256, 15), repeat=3):
+        on_light, on_dark = map(luminance, re.findall("#.{6}", colours("#" + bytes(parts).hex())))
+        assert 1.05 / (on_light + 0.05) >= 5
+        assert (on_dark + 0.05) / (luminance("#1d232b") + 0.05) >= 4.9
 
 
 def test_edited_settings_apply_at_once_unless_they_are_wrong(site_of, tmp_path):

@@ -7,16 +7,16 @@ committed is in the one file that people copy. Everything here may run while a s
 import json
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
 from ltr.data.output import output_file
 from ltr.errors import DamagedError, InputError
-from ltr.online.log.impression import Impression
 from ltr.progress import log
 
 FORMAT = 2
@@ -37,6 +37,48 @@ _SYSTEM_ERRORS = {
     sqlite3.SQLITE_READONLY,
 }
 _RESTORE = "use `ltr log --restore BACKUP`, or move the file away to start a new log"
+
+
+class Impression(NamedTuple):
+    """One search, with nothing that identifies the visitor. docs/log.md describes each field.
+
+    `models` holds (name, version) pairs, sorted by name. If there are several, `rankings` holds
+    their lists in the same order. Only the questions in `shown` earn credit: `pinned` ones were
+    placed by the owner, and `unranked` ones were added after the index or the models changed.
+    """
+
+    time: int
+    query: str
+    models: tuple[tuple[str, str], ...]
+    shown: Sequence[str] = ()
+    rankings: Sequence[Sequence[str]] = ()
+    clicked: Sequence[str] = ()
+    match: str = "good"
+    corrected: str | None = None
+    missing_words: Sequence[str] = ()
+    filtered: bool = False
+    pinned: Sequence[str] = ()
+    unranked: Sequence[str] = ()
+    first_model: str | None = None
+
+    @property
+    def displayed(self) -> list[str]:
+        return [*self.pinned, *self.shown, *self.unranked]
+
+    @property
+    def clicked_ranks(self) -> list[int]:
+        """The clicked places of `shown`, counted from 1."""
+        return sorted(self.shown.index(one) + 1 for one in self.clicked if one in self.shown)
+
+    def extended_by(self, later: "Impression") -> "Impression":
+        """This search after it was shown again, perhaps with more results. Its clicks stay."""
+        displayed = set(self.displayed)
+        added = [question for question in later.displayed if question not in displayed]
+        if later.query != self.query or not added:
+            return self
+        if later.models == self.models and [*self.shown, *added] == list(later.shown):
+            return self._replace(shown=later.shown, rankings=later.rankings)
+        return self._replace(unranked=[*self.unranked, *added])
 
 
 @contextmanager
@@ -181,11 +223,7 @@ def restore(path: Path, backup: Path) -> int:
 
 def purge(path: Path, before: date) -> int:
     """Remove the searches made before this local day, and return how many there were."""
-
-    def is_old(number: int, impression: Impression | None) -> bool:
-        return date.fromtimestamp(intact(path, number, impression).time) < before
-
-    return _remove(path, is_old)
+    return _remove(path, lambda *row: date.fromtimestamp(intact(path, *row).time) < before)
 
 
 def drop_damaged(path: Path) -> int:

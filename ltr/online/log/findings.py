@@ -2,20 +2,95 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date
 
-from ltr.online.log.usage import Usage
+from ltr.online.log.file import Impression
+from ltr.online.methods.method import PAGE_LENGTH
 from ltr.query.spelling.kana import katakana
 
 # A lack of clicks is reported only after this many searches or showings. With fewer, it may well be
 # chance.
 _SEARCHES_TO_JUDGE = 3
 _SHOWINGS_TO_JUDGE = 5
-# Rarer queries can join a group but cannot start one, and are not searched again. This keeps a
-# large log quick.
-_MOST_GROUPS = 2000
+_MOST_SEARCHED_AGAIN = 2000  # This keeps a large log quick.
+# A search that follows a failed one this soon may be the same visitor trying other words.
+_SECONDS_TO_RETYPE = 90
+_MOST_RECENT_FAILURES = 10
+
+
+@dataclass(slots=True)
+class QueryCounts:
+    """The searches for one query text. `no_hit` and `weak` leave out searches with a filter."""
+
+    searches: int = 0
+    no_hit: int = 0
+    weak: int = 0
+    no_click: int = 0
+    opened: int = 0
+    clicks: int = 0
+    missing_words: tuple[str, ...] = ()
+    is_pinned: bool = False  # Whether its latest search had a pinned result.
+
+    @property
+    def failed(self) -> int:
+        return self.no_hit + self.weak
+
+
+@dataclass
+class Usage:
+    """`clicked[query]` counts the questions opened, and `shown` each question on a first page.
+
+    `retyped[query]` has the number and text of each success that closely followed its failure.
+    """
+
+    queries: dict[str, QueryCounts] = field(default_factory=lambda: defaultdict(QueryCounts))
+    clicked: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    retyped: dict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+    shown: Counter[str] = field(default_factory=Counter)
+    days: set[date] = field(default_factory=set)
+    emptied_by_filter: int = 0
+    _successes: int = 0
+    _failures: deque[Impression] = field(
+        default_factory=lambda: deque(maxlen=_MOST_RECENT_FAILURES)
+    )
+
+    def add(self, search: Impression, day: date) -> None:
+        counts, displayed = self.queries[search.query], search.displayed
+        counts.searches += 1
+        counts.is_pinned = bool(search.pinned)
+        self.days.add(day)
+        self.shown.update(displayed[:PAGE_LENGTH])
+        if search.clicked:
+            counts.opened += 1
+            counts.clicks += len(search.clicked)
+            self.clicked[search.query].update(search.clicked)
+        elif displayed:
+            counts.no_click += 1
+        if search.match == "good" or search.pinned:
+            if search.clicked:
+                self._note_retyping(search)
+        elif search.filtered:
+            self.emptied_by_filter += not displayed
+        else:
+            counts.weak += bool(displayed)
+            counts.no_hit += not displayed
+            counts.missing_words = tuple(search.missing_words)
+            self._failures.append(search)
+
+    def totals(self) -> dict[str, int]:
+        names = ("searches", "no_hit", "weak", "no_click", "opened", "clicks")
+        totals = {name: sum(getattr(one, name) for one in self.queries.values()) for name in names}
+        return totals | {"emptied_by_filter": self.emptied_by_filter}
+
+    def _note_retyping(self, success: Impression) -> None:
+        while self._failures and success.time - self._failures[0].time > _SECONDS_TO_RETYPE:
+            self._failures.popleft()
+        self._successes += 1
+        for query in {failure.query for failure in self._failures}:
+            self.retyped[query].append((self._successes, success.query))
 
 
 @dataclass(frozen=True)
@@ -71,19 +146,22 @@ def find(usage: Usage, is_found_now: Callable[[str], bool] | None = None) -> Fin
     """`is_found_now` says whether a query has good results in the collection as it is today."""
     counts = usage.queries
     queries = sorted(counts, key=lambda query: (-counts[query].searches, query))
-    failed = {query: counts[query].missing_words for query in queries if counts[query].failed}
+    failed = [query for query in queries if counts[query].failed]
     mended = {query for query in failed if counts[query].is_pinned}
     if is_found_now:
-        mended.update(filter(is_found_now, list(failed)[:_MOST_GROUPS]))
-    failing = {query: words for query, words in failed.items() if query not in mended}
+        mended.update(filter(is_found_now, failed[:_MOST_SEARCHED_AGAIN]))
     successes = sum(one.opened for one in counts.values())
-    frequent, not_found, to_add = (
-        [_topic(group, usage, successes) for group in groups]
-        for groups in (same_spellings(queries), similar_queries(failed), similar_queries(failing))
-    )
+
+    def subject(query: str) -> str:
+        """Failed queries are about the same thing if they lack the same word."""
+        return max(counts[query].missing_words, key=len, default=query)
+
+    def failures(queries: Iterable[str]) -> list[Topic]:
+        topics = [_topic(group, usage, successes) for group in same_spellings(queries, subject)]
+        return sorted(topics, key=lambda topic: -topic.no_hit - topic.weak)
+
+    frequent = [_topic(group, usage, successes) for group in same_spellings(queries)]
     frequent.sort(key=lambda topic: -topic.searches)
-    for topics in (not_found, to_add):
-        topics.sort(key=lambda topic: -topic.no_hit - topic.weak)
     no_click = [
         topic
         for topic in frequent
@@ -97,7 +175,8 @@ def find(usage: Usage, is_found_now: Callable[[str], bool] | None = None) -> Fin
         for question, showings in usage.shown.most_common()
         if showings >= _SHOWINGS_TO_JUDGE and question not in opened
     }
-    return Findings(frequent, not_found, to_add, no_click, never_opened)
+    to_add = failures(query for query in failed if query not in mended)
+    return Findings(frequent, failures(failed), to_add, no_click, never_opened)
 
 
 def _topic(queries: list[str], usage: Usage, successes: int) -> Topic:
@@ -129,54 +208,10 @@ def _topic(queries: list[str], usage: Usage, successes: int) -> Topic:
     )
 
 
-def _plain_words(query: str) -> list[str]:
-    """The query's words, sorted, and without differences of width, case or kana."""
-    return sorted(katakana(unicodedata.normalize("NFKC", query).casefold()).split())
-
-
-def same_spellings(queries: Iterable[str]) -> list[list[str]]:
+def same_spellings(queries: Iterable[str], key: Callable[[str], str] = str) -> list[list[str]]:
+    """Group the queries whose keys differ only in word order, width, case or kana."""
     groups = defaultdict(list)
     for query in queries:
-        groups[" ".join(_plain_words(query))].append(query)
+        words = katakana(unicodedata.normalize("NFKC", key(query)).casefold()).split()
+        groups[" ".join(sorted(words))].append(query)
     return list(groups.values())
-
-
-def similar_queries(missing_words: Mapping[str, Sequence[str]]) -> list[list[str]]:
-    """Group similar queries. `missing_words` maps each query to its words that no question has.
-
-    The most frequent query must come first. A query joins a group if its longest missing word is
-    the same as that of the group's first query, or if the two share over half of their character
-    n-grams. It is compared only with the first query, because otherwise a chain of small likenesses
-    could join unrelated topics.
-    """
-    groups: list[list[str]] = []
-    sizes: list[int] = []
-    by_ngram: dict[str, list[int]] = defaultdict(list)
-    by_missing_word: dict[str, int] = {}
-    for query, missing in missing_words.items():
-        ngrams = _character_ngrams(query)
-        word = "".join(_plain_words(max(missing, key=len, default="")))
-        shared = Counter(group for ngram in ngrams for group in by_ngram.get(ngram, ()))
-        dice = {group: 2 * n / (len(ngrams) + sizes[group]) for group, n in sorted(shared.items())}
-        if word in by_missing_word:
-            groups[by_missing_word[word]].append(query)
-        elif max(dice.values(), default=0) > 0.5:
-            groups[max(dice, key=dice.__getitem__)].append(query)
-        else:
-            if len(groups) < _MOST_GROUPS:
-                for ngram in ngrams:
-                    by_ngram[ngram].append(len(groups))
-                if word:
-                    by_missing_word[word] = len(groups)
-            groups.append([query])
-            sizes.append(len(ngrams))
-    return groups
-
-
-def _character_ngrams(query: str) -> set[str]:
-    """The words' character bigrams, or trigrams for Latin letters, which carry less meaning."""
-    ngrams = set[str]()
-    for word in _plain_words(query):
-        text, size = (f" {word} ", 3) if word.isascii() else (word, 2)
-        ngrams.update(text[start : start + size] for start in range(max(len(text) - size, 0) + 1))
-    return ngrams

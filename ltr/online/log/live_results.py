@@ -10,8 +10,8 @@ import pandas as pd
 
 from ltr.errors import InputError
 from ltr.online.live import read_impressions
-from ltr.online.log.impression import Impression
-from ltr.online.log.usage import Usage
+from ltr.online.log.file import Impression
+from ltr.online.log.findings import Usage
 from ltr.online.methods.pool import Rankings
 from ltr.online.methods.ppm import PairwisePreference
 from ltr.online.statistics.decision import decide

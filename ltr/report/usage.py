@@ -12,16 +12,14 @@ import pandas as pd
 
 from ltr.online.log.findings import Findings, Topic, find
 from ltr.online.log.live_results import LiveResults
-from ltr.report.render.page import Block, Plot, Report, Section, first_rows
-from ltr.report.render.plots import BLUE, legend_below, new_plot
+from ltr.report.render.page import Report, Section, first_rows
 from ltr.report.render.text import render_parts
 
-_WORDING = tomllib.loads(Path(__file__).with_name("wording.toml").read_text("utf-8"))
+_WORDING = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _ROWS_ON_PAGE = 30
 _ROWS_IN_TERMINAL = 5
 _QUERIES_A_ROW = 4
 _LONGEST_TEXT = 60
-_MOST_DAILY_BARS = 120
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,6 @@ class UsageReport:
                 meaning = self._say(f"{name}_meaning", file=self.synonyms)
                 told = [meaning, *rows, *self._command(name)] if len(table) else [self._say("none")]
                 sections.append(Section(self._say(name), told))
-            sections.append(Section(self._say("over_time"), self._over_time()))
-        for latest in self.results.experiments[:1]:
-            points = [(name, 100 * n / latest.impressions) for name, n in latest.credits.items()]
-            table = self._table(points, "model points")
-            sections.append(Section(self._say("models"), [self._say("models_meaning"), table]))
         verdict = self._overview() + self._comparison()
         data = {self._say("log"): str(path)}
         return Report(self._say("title"), verdict, data, sections, self.language)
@@ -74,8 +67,8 @@ class UsageReport:
         decision = next((experiment.decision for experiment in self.results.experiments), None)
         return {
             **usage.totals(),
-            "first_day": min(usage.searches_by_day, default=None),
-            "last_day": max(usage.searches_by_day, default=None),
+            "first_day": min(usage.days, default=None),
+            "last_day": max(usage.days, default=None),
             **{name: [vars(topic) for topic in getattr(found, name)] for name in lists},
             "synonyms_to_add": [vars(t) | {"line": self._line(t)} for t in found.synonyms_to_add],
             "never_opened": self._never_opened,
@@ -86,18 +79,13 @@ class UsageReport:
         usage, totals = self.results.usage, self.results.totals()
         if not usage.queries:
             return [self._say("no_searches")]
-        days = usage.searches_by_day
         shares = {f"{name}_share": count / totals["searches"] for name, count in totals.items()}
         sentences = [
-            self._say("totals", first=min(days), last=max(days), **totals, **shares),
+            self._say("totals", first=min(usage.days), last=max(usage.days), **totals, **shares),
             self._say("failures", **totals, **shares),
         ]
         if totals["emptied_by_filter"]:
             sentences.append(self._say("filtered", **totals))
-        if self.findings.questions_to_add:
-            query = _clipped(self.findings.questions_to_add[0].queries[0])
-            faqs, synonyms = len(self.findings.questions_to_add), len(self.findings.synonyms_to_add)
-            sentences.append(self._say("worst", query=query, faqs=faqs, synonyms=synonyms))
         return sentences
 
     def _comparison(self) -> list[str]:
@@ -160,24 +148,6 @@ class UsageReport:
             return f"{question_id} {self._say('deleted')}"
         title = (self.titles or {}).get(question_id)
         return f"{_clipped(title)} ({question_id})" if title else question_id
-
-    def _over_time(self) -> list[Block]:
-        usage = self.results.usage
-        counts = pd.DataFrame({"all": usage.searches_by_day, "opened": usage.opened_by_day})
-        counts.index = pd.to_datetime(counts.index)
-        is_long = (counts.index.max() - counts.index.min()).days >= _MOST_DAILY_BARS
-        counts = counts.resample("MS" if is_long else "D").sum()
-        figure, axes = new_plot(2.4)
-        places = range(len(counts))
-        axes.bar(places, counts["all"], color="#b3cfe6", label=self._say("column_searches"))
-        axes.bar(places, counts["opened"], color=BLUE, label=self._say("column_opened"))
-        ticks = places[:: -(-len(places) // 5)]
-        days = pd.DatetimeIndex(counts.index).strftime("%Y/%m" if is_long else "%m/%d")
-        axes.set_xticks(ticks, days[list(ticks)])
-        axes.locator_params(axis="y", integer=True)
-        axes.grid(axis="y")
-        legend_below(figure)
-        return [Plot("searches", figure, self._say("by_month" if is_long else "by_day"))]
 
     def _say(self, key: str, **values: Any) -> str:
         return str(_WORDING[self.language][key]).format(**values)

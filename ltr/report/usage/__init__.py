@@ -1,1 +1,0 @@
-"""The site owner's report on what visitors searched for."""
