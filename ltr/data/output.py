@@ -25,8 +25,6 @@ from ltr.data.tables.source import open_bytes, suffix_of
 from ltr.errors import InputError
 from ltr.storage import staged_file
 
-_ROWS_AT_ONCE = 20_000
-
 _WORKSPACE_ENTRIES = ("workspace.json", "workspace.spare.json", "index", "models", "clicks.sqlite")
 
 
@@ -115,9 +113,7 @@ def write_delimited(
         if header:
             names = cells(pd.Series(frame.columns.map(str)))
             stream.write(separator.join(names.to_pylist()) + "\n")
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            rows = frame.iloc[start : start + _ROWS_AT_ONCE]
-            stream.write(lines_of([cells(column) for _, column in rows.items()], separator))
+        stream.write(lines_of([cells(column) for _, column in frame.items()], separator))
 
 
 def write_parquet(frame: pd.DataFrame, path: Path) -> None:
@@ -132,8 +128,6 @@ def write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 def _defused(text: Any) -> Any:
     is_formula = pc.match_substring_regex(text, r"^(\s*[=+\-@＝＋－＠]|[\t\r])")
-    if not pc.any(is_formula).as_py():
-        return text
     is_number = pc.match_substring_regex(text, r"^-\d+(\.\d+)?$")
     return pc.if_else(pc.and_not(is_formula, is_number), joined(["'", text], ""), text)
 

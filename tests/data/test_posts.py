@@ -42,7 +42,6 @@ def test_the_data_folders_answers_come_back_whole(write, best):
 @pytest.mark.parametrize(
     ("post", "field"),
     [
-        ([], "JSON object"),
         ({"titel": "傘"}, "title"),
         ({"title": " "}, "title"),
         ({"title": ["傘"]}, "title"),

@@ -172,11 +172,6 @@ def read_links(
     dated = dated.sort_values(["created_at", "question_id"], ignore_index=True)
     ends = [pd.Index(dated["question_id"]).get_indexer(links[end]) for end in ("one", "other")]
     links = links.assign(earlier=np.minimum(*ends), later=np.maximum(*ends))
-    if len(lost := links[links["earlier"] < 0]):
-        log.info(
-            "%s: %s of %s links name a post that is not a question in the dump, such as %s to %s",
-            *(path, f"{len(lost):,}", f"{len(links):,}", *lost.iloc[0][["one", "other"]]),
-        )
     links, times = links[links["earlier"] >= 0], dated["created_at"].to_numpy()
     links = links[times[links["earlier"]] < times[links["later"]]]
     pairs = links.groupby(["later", "earlier"], as_index=False)[["grade"]].max()

@@ -6,7 +6,6 @@ session and user ids are never read.
 """
 
 import hashlib
-import json
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -21,7 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ltr.data.tables.source import text_blocks
+from ltr.data.tables.records import json_lines
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -31,8 +30,6 @@ Page = tuple[str, datetime | np.datetime64 | None, Sequence[str], Iterable[int],
 _BULK_ACTIONS = ({"index"}, {"create"}, {"delete"})
 _CLICKS = ("click", "click_through")
 _HIT_LISTS = ("query_response_hit_ids", "query_response_object_ids", "query_response_objects_ids")
-# An id such as 1.10 must keep its spelling, so such numbers stay text.
-_DECODER = json.JSONDecoder(parse_float=str)
 
 
 @dataclass(slots=True)
@@ -136,22 +133,13 @@ def click_frames(pages: Iterable[Page]) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each query or event with its line number."""
-    lines = (line for block in text_blocks(path, encoding) for line in block.split(b"\n")[:-1])
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:  # Where files were joined, a later line may start with a byte-order mark.
-            record = _DECODER.decode(line.decode().removeprefix("\ufeff"))
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict):
-            record = record.get("_source", record)
-        if not isinstance(record, dict):
-            raise InputError(
-                f"{path}:{number}: this is not a JSON object; write one whole {{...}} a line"
-            )
-        if len(record) != 1 or set(record) not in _BULK_ACTIONS:
-            yield number, record
+    # An id such as 1.10 must keep its spelling, so such numbers stay text.
+    for records in json_lines(path, encoding, parse_float=str):
+        for line, record in records.items():
+            if isinstance(record.get("_source"), dict):
+                yield line, record["_source"]
+            elif set(record) not in _BULK_ACTIONS:
+                yield line, record
 
 
 def _add(record: dict[str, Any], searches: dict[str, _Search], left_out: Counter[str]) -> None:

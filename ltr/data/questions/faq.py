@@ -15,7 +15,6 @@ from ltr.data.tables import values
 from ltr.data.tables.header import is_prose
 from ltr.data.tables.reader import Cells
 from ltr.errors import InputError
-from ltr.progress import log
 
 # These are present only where the data has them.
 OPTIONAL_COLUMNS = ("url", "keywords", "answer_html", "other_answers", "answer_facts")
@@ -86,7 +85,8 @@ def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, A
             [*levels, pa.array(listed, values.TEXT)], values.TAG_SEPARATOR
         )
     if links := take("url"):
-        further["url"] = _safe_urls(next(iter(links.values())), cells)
+        firsts = (cell.partition("\n")[0] for cell in next(iter(links.values())).to_pylist())
+        further["url"] = pa.array(map(safe_url, firsts), values.TEXT)
     return replace(cells, columns=columns, others=others), further
 
 
@@ -106,17 +106,6 @@ def _joined(parts: list[Any], separator: str) -> Any:
         return pc.coalesce(both, first, second)
 
     return reduce(join, filled).fill_null("")
-
-
-def _safe_urls(links: Any, cells: Cells) -> Any:
-    given = links.to_pylist()
-    safe = [safe_url(link.partition("\n")[0]) for link in given]
-    if dropped := [row for row, link in enumerate(given) if link and not safe[row]]:
-        log.warning(
-            "%s:%d: url %r is not used, as it starts with neither https:// nor / (%d such)",
-            *(cells.source, cells.lines[dropped[0]], given[dropped[0]][:40], len(dropped)),
-        )
-    return pa.array(safe, values.TEXT)
 
 
 def may_hold_articles(cells: Cells) -> bool:

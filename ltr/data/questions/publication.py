@@ -206,7 +206,6 @@ class Publication:
                 self._settle(column)
         # When a period of publication starts or ends, and the line of a row that has it.
         self.coming_changes: dict[str, int] = {}
-        self.reasons: dict[str, None] = {}  # The first marks that withheld a row.
         self._last_cells: dict[str, tuple[str, str]] = {}
 
     def _survey(self, batches: Iterable[Cells]) -> None:
@@ -338,12 +337,10 @@ class Publication:
                 texts = cells.parse(name, columns.get(name_key(name), blank), values.label)
                 texts = self._filled_down(cells, name, texts)
                 if mark.kind in marks.DATED:
-                    rows = self._outside_period(cells, name, pc.if_else(withheld, "", texts), mark)
+                    texts = pc.if_else(withheld, "", texts)
+                    withheld |= self._outside_period(cells, name, texts, mark)
                 else:
-                    rows = ~rows_where(texts, mark.publishes)
-                for text in pc.unique(texts.filter(rows & ~withheld))[:3].to_pylist():
-                    self.reasons[f"{name} is {repr(text[:30]) if text else 'blank'}"] = None
-                withheld |= rows
+                    withheld |= ~rows_where(texts, mark.publishes)
         return withheld
 
     def _filled_down(self, cells: Cells, name: str, texts: Any) -> Any:

@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 from unicodedata import normalize
@@ -195,8 +194,8 @@ class QuestionTable:
         self.coming_changes |= publication.coming_changes
         if left_out:
             lines = ", ".join(map(str, left_out[:10])) + ", …" * (len(left_out) > 10)
-            reasons = "".join(f"; {reason}" for reason in islice(publication.reasons, 5))
-            text = f"left out {len(left_out):,} row(s) as not published (line {lines}{reasons})"
+            why = ", ".join(publication.marks) or "the title"
+            text = f"left out {len(left_out):,} row(s) as not published (line {lines}; see {why})"
             self._note(cells.source, text)
 
     def _parsed(self, cells: Cells, further: dict[str, Any]) -> Any:
@@ -323,13 +322,11 @@ def read_added(
     return table, _timeless_batches(table)
 
 
-def read_post(question_id: str, post: object, source: Mapping[str, Any]) -> pd.DataFrame:
+def read_post(question_id: str, post: Mapping[str, Any], source: Mapping[str, Any]) -> pd.DataFrame:
     """The row that a JSON object stands for. There is none if the question is not published.
 
     `source` is the index's record of its data. A fault raises `InputError`, which names the field.
     """
-    if not isinstance(post, dict):
-        raise InputError('send a JSON object, such as {"title": "…"}')
     columns = source["reading"]["columns"]
     layout = QUESTIONS.with_names(columns)
     fields = {name: value for name, value in post.items() if name != "answers"}

@@ -229,8 +229,11 @@ def _json_cells(path: Path, layout: Layout | None, encoding: str | None) -> Iter
     except RecursionError as error:
         raise InputError(f"{path}: this JSON is nested too deeply; give a list") from error
     if document is None:
-        for table, lines in records.json_batches(path, encoding):
-            yield record_cells(path, table, layout, lines)
+        names: list[str] = []  # Each batch has all the columns of the earlier ones.
+        for rows in filter(None, records.json_lines(path, encoding)):
+            table = records.table_of([*rows.values()], names)
+            names = table.column_names
+            yield record_cells(path, table, layout, np.array([*rows]))
     headers = {name: table.column_names for name, table in tables.items()}
     has_table = _fitting(headers, layout) if layout else tables
     if document and isinstance(document, dict) and not has_table:

@@ -6,7 +6,8 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any
@@ -85,30 +86,24 @@ def series_array(column: "pd.Series[Any]") -> Any:
     return plain_array(pa.chunked_array(pa.array(column)))
 
 
-def json_batches(path: Path, encoding: str | None) -> Iterator[tuple[Any, Array]]:
-    """Tables of text, with the line of each row. Each has all the columns of the earlier ones."""
-    decode = json.JSONDecoder(strict=False).decode
-    line, names = 0, list[str]()
+def json_lines(
+    path: Path, encoding: str | None, parse_float: Callable[[str], Any] = float
+) -> Iterator[dict[int, Record]]:
+    """The objects of each block of a JSON Lines file, by their line."""
+    decode, line = json.JSONDecoder(strict=False, parse_float=parse_float).decode, 0
     for block in text_blocks(path, encoding):
-        records, lines = [], []
+        records = {}
         for text in block.decode().split("\n")[:-1]:
             line += 1
-            if not (text := text.strip().lstrip("\ufeff")):
-                continue
-            try:
-                record = decode(text)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise InputError(
-                    f"{path}:{line}: this is not a JSON object; write one whole {{...}} a line"
-                )
-            records.append(record)
-            lines.append(line)
-        if any(records):
-            table = table_of(records, names)
-            names = table.column_names
-            yield table, np.array(lines)
+            # Where files were joined, a later line may start with a byte-order mark.
+            if text := text.strip().lstrip("\ufeff"):
+                with suppress(ValueError, RecursionError):
+                    records[line] = decode(text)
+                if not isinstance(records.get(line), dict):
+                    raise InputError(
+                        f"{path}:{line}: this is not a JSON object; write one whole {{...}} a line"
+                    )
+        yield records
 
 
 def table_of(records: list[Record], known: Sequence[str] = ()) -> Any:

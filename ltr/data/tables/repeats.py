@@ -64,22 +64,13 @@ def stream_without_repeats(
         yield table
     if repeats:
         repeated = np.concatenate(repeats)
-        rows = [_digest(t.filter(np.isin(_hashes(t, key), repeated)), key) for t in read()]
-        _warn_or_refuse(source, pd.concat(rows, ignore_index=True), key)
+        found = [to_frame(t.filter(np.isin(_hashes(t, key), repeated))) for t in read()]
+        # A column that only some batches have is empty in the others.
+        _warn_or_refuse(source, pd.concat(found, ignore_index=True).astype(object).fillna(""), key)
 
 
 def _hashes(table: Any, key: Sequence[str]) -> Array:
     return pd.util.hash_pandas_object(to_frame(table.select(key)), index=False).to_numpy()
-
-
-def _digest(table: Any, key: Sequence[str]) -> pd.DataFrame:
-    rows = to_frame(table)
-    content = np.zeros(len(rows), np.uint64)
-    # Empty cells do not count, because another batch may lack their column.
-    for name, cells in rows.drop(columns=LINE).items():
-        hashes = pd.util.hash_array((f"{name}=" + cells.astype("str")).to_numpy(object))
-        content += np.where(cells.isna() | (cells == ""), np.uint64(0), hashes)
-    return rows[[*key, LINE]].assign(content=content)
 
 
 def _warn_or_refuse(source: Path | str, rows: pd.DataFrame, key: Sequence[str]) -> None:

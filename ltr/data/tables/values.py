@@ -52,7 +52,6 @@ _FORMS = [
     )
 ]
 _ISO_ZONE = r"(:\d\d(?:\.\d+)?)(Z|[+-][\d:]+)$"
-_REMEDY = "write the year first, as in 2016-06-10 or 2016-06-10 09:30"
 
 
 class BadCellError(Exception):
@@ -293,9 +292,10 @@ def _date(spelling: str) -> datetime | None:
         return None
     moment = _from_text(spelling) or _from_number(spelling)
     if moment is None:
-        if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", spelling):
-            raise ValueError(f"leaves the order of year, month and day unclear; {_REMEDY}")
-        raise ValueError(f"is not a date; {_REMEDY}")
+        raise ValueError(
+            "is not a date, or leaves the order of year, month and day unclear; write the year "
+            "first, as in 2016-06-10 or 2016-06-10 09:30"
+        )
     if not 1678 <= moment.year <= 2261:
         raise ValueError("is not between the years 1678 and 2261; correct it or leave it empty")
     return moment
