@@ -4,13 +4,13 @@ The stored text is analysed again, so the data files are not needed. A marker fi
 is done, so the next command carries on after a crash or a full disk.
 """
 
-import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ltr.errors import DamagedError, InputError
 from ltr.progress import log
+from ltr.storage import discard, old_manifest
+from ltr.workspace_options import Options
 
 
 def migrate(workspace: Path) -> None:
@@ -29,8 +29,6 @@ def migrate(workspace: Path) -> None:
 
     from ltr.index.writing.upgrade import from_format_1, from_format_2
     from ltr.learn.models.upgrade import upgrade_models
-    from ltr.storage import discard
-    from ltr.workspace_options import Options
 
     try:
         with FileLock(workspace / "migration.lock"):
@@ -54,12 +52,3 @@ def migrate(workspace: Path) -> None:
             f"{workspace}: an earlier version of ltr wrote this, and it cannot be upgraded while "
             "it is read-only; run one command on a writable copy"
         ) from error
-
-
-def old_manifest(manifest: Path, version: int = 1) -> dict[str, Any] | None:
-    """The content of a manifest, if it is in this format. Format 1 had no checksums."""
-    with suppress(OSError, ValueError), manifest.open("rb") as file:
-        if b'"format": %d,' % version in (start := file.read(32)):
-            content: dict[str, Any] = json.loads(start + file.read())
-            return content if ("checksum" in content) == (version > 1) else None
-    return None

@@ -25,7 +25,6 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from ltr.errors import DamagedError, InputError
-from ltr.progress import log
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -160,6 +159,15 @@ def read_manifest(path: Path, version: int) -> dict[str, Any]:
     return content
 
 
+def old_manifest(manifest: Path, version: int = 1) -> dict[str, Any] | None:
+    """The content of a manifest, if it is in this format. Format 1 had no checksums."""
+    with suppress(OSError, ValueError), manifest.open("rb") as file:
+        if b'"format": %d,' % version in (start := file.read(32)):
+            content: dict[str, Any] = json.loads(start + file.read())
+            return content if ("checksum" in content) == (version > 1) else None
+    return None
+
+
 def mapped(path: Path) -> Array:
     """The bytes of a file, read-only. They stay readable after the file is deleted."""
     import pyarrow as pa  # Python's own maps each keep a file descriptor, and those are limited.
@@ -279,15 +287,12 @@ def cached_arrays(
             discard(entry)
     # Two builds may differ in their bytes, so each has a path of its own.
     arrays, entry = build(), folder / uuid.uuid4().hex
-    try:
+    with suppress(OSError, NoRoomError):  # It is then computed in each run.
         if may_store():
             with staged_folder(entry, is_cache=True) as staging:
                 save_arrays(staging, arrays)
             if not may_store():
                 discard(entry)
-    except (OSError, NoRoomError):
-        if may_store():
-            log.info("Cannot write the cache %s, so it is computed in each run.", folder)
     return {name: read_only(np.asarray(array, order="C")) for name, array in arrays.items()}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr.data.tables.reader import read_table
-from ltr.report.hardness import hardness_report
+from ltr.report.irt import hardness_report
 from ltr.report.render.text import print_table
 from ltr.studies.hardness import HardnessSettings, table_hardness
 

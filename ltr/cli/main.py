@@ -8,13 +8,12 @@ import click
 
 from ltr import __version__
 from ltr.cli import evaluation, indexing, online, ranking, ratings, serving, training
-from ltr.cli import log as search_log
 from ltr.cli.commands import click_command
 from ltr.errors import InputError
 from ltr.parallel import cores
 from ltr.progress import log
 
-_MODULES = indexing, training, ranking, evaluation, online, ratings, serving, search_log
+_MODULES = indexing, training, ranking, evaluation, online, ratings, serving
 COMMANDS = {name: command for module in _MODULES for name, command in module.app.items()}
 
 

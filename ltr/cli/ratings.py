@@ -215,7 +215,7 @@ def hardness(
     if output:
         write_table(found.instances, output)
     if report or figures:
-        from ltr.report.hardness import hardness_report
+        from ltr.report.irt import hardness_report
 
         source = str(table or f"the training pairs of the workspace {workspace}")
         hardness_report(found, source).write(report, figures)

@@ -1,13 +1,21 @@
-"""`ltr serve`."""
+"""`ltr serve`, and `ltr log`, which reports on what it has served."""
 
+from dataclasses import replace
+from datetime import date, datetime
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ltr.cli import options
 from ltr.cli.commands import Commands, Option
-from ltr.cli.options import DEFAULT_WORKSPACE
+from ltr.cli.options import DEFAULT_WORKSPACE, Json, Output, Report, WorkspaceFolder
 from ltr.errors import InputError
+from ltr.progress import log
+
+if TYPE_CHECKING:
+    from ltr.online.log.live_results import LiveResults
+    from ltr.report.usage import UsageReport
 
 app = Commands()
 
@@ -72,3 +80,100 @@ def serve(
         site_file=site_file,
         write_token_file=write_token_file,
     )
+
+
+def _day_option(help: str) -> Any:
+    return Option(metavar="DATE", help=help)
+
+
+@app.command("log")
+def show_log(
+    report: Report = None,
+    since: Annotated[datetime | None, _day_option("The first day to count: 2024-04-01.")] = None,
+    until: Annotated[datetime | None, _day_option("The last day to count.")] = None,
+    language: Annotated[
+        Literal["ja", "en"] | None,
+        Option(help="By default, the report is in the questions' language."),
+    ] = None,
+    backup: Annotated[
+        Path | None, Option(writes="backup", help="Copy the log here; the server may be running.")
+    ] = None,
+    restore: Annotated[
+        Path | None, Option(help="Replace the log's searches with those of this backup.")
+    ] = None,
+    purge_before: Annotated[
+        datetime | None, _day_option("Erase the searches before this day, for good.")
+    ] = None,
+    drop_damaged: Annotated[bool, Option(help="Erase damaged rows, and keep the rest.")] = False,
+    log_file: Annotated[Path | None, Option("--log", help="This log, not the workspace's.")] = None,
+    workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
+    json: Json = False,
+    output: Output = None,
+) -> None:
+    """Say what visitors searched for and what to add; back up, restore or purge the log."""
+    from ltr.data.output import open_output
+    from ltr.online.log import file as stored
+    from ltr.online.log.live_results import analyse_period
+    from ltr.report.render.text import to_json
+    from ltr.workspace import Workspace
+
+    first, last = since.date() if since else date.min, until.date() if until else date.max
+    if first > last:
+        raise InputError(f"--since {first} is after --until {last}; swap them")
+    is_upkeep = backup or restore or purge_before or drop_damaged
+    if is_upkeep and (since or until) and not (report or json or output):
+        raise InputError(
+            "--since and --until do not limit a backup, a restore or a purge; leave them out"
+        )
+    path = log_file or Workspace(workspace).log_path
+    if restore and restore.resolve() in (path.resolve(), backup and backup.resolve()):
+        raise InputError(f"{restore}: this is the log itself, or --backup; name an earlier copy")
+    if drop_damaged:
+        log.info("Damaged rows erased from %s: %d", path, stored.drop_damaged(path))
+    if backup:
+        log.info("Searches copied to %s: %d", backup, stored.back_up(path, backup))
+    if restore:
+        log.info("Searches restored from %s: %d", restore, stored.restore(path, restore))
+    if purge_before:
+        erased = stored.purge(path, purge_before.date())
+        log.info("Searches before %s erased from %s: %d", purge_before.date(), path, erased)
+    prints = json or output or not is_upkeep
+    if not (prints or report):
+        return
+    usage = _usage_report(analyse_period(path, first, last), workspace)
+    if report:
+        replace(usage, language=language or usage.language).page(path).write(report)
+    if prints:
+        usage = replace(usage, language=language or "en")
+        with open_output(output) as file:
+            file.write(to_json(usage.to_dict()) if json else usage.summary())
+
+
+def _usage_report(results: "LiveResults", workspace: Path) -> "UsageReport":
+    """The report, checked against the workspace as it is now, in the site's language."""
+    from ltr.index.reader import open_index
+    from ltr.report.usage import UsageReport
+    from ltr.workspace import Workspace
+    from ltr.workspace_options import Options
+
+    try:
+        index = open_index(workspace / "index")
+    except InputError as error:  # The log may have been copied to another computer.
+        log.warning("Questions are named by their ids. To see titles: %s", error)
+        return UsageReport(results, language=results.language)
+    docs = index.docs_of(sorted(set(results.usage.shown).union(*results.usage.clicked.values())))
+    rows = index.rows(docs[docs >= 0])
+    synonyms = Options.load(workspace).synonyms
+    report = UsageReport(
+        results,
+        {row["question_id"]: row["title"] or row["body"] for row in rows},
+        language=str(index.settings.language),
+        synonyms=synonyms.path if synonyms else "synonyms.txt",
+        workspace=None if workspace == DEFAULT_WORKSPACE else str(workspace),
+    )
+    try:
+        (searcher,) = Workspace(workspace).open().values()
+    except InputError as error:
+        log.warning("Failed searches are not tried again, so some may be mended: %s", error)
+        return report
+    return replace(report, is_found_now=cache(lambda text: searcher.search(text).match == "good"))

@@ -72,8 +72,8 @@ def models(
     workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
 ) -> None:
     """List the models, show how one was made, or restore its previous version."""
-    from ltr.report.models import render_model, render_models
     from ltr.report.render.text import to_json
+    from ltr.report.training import render_model, render_models
     from ltr.workspace import Workspace
 
     store = Workspace(workspace).store

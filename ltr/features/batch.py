@@ -69,10 +69,7 @@ class Batch:
 
     def best_first(self, scores: Array) -> Array:
         """Positions that sort each query's pairs by falling score; ties keep their order."""
-        order = np.empty(len(scores), np.int64)
-        for _, pairs in self.spans():
-            order[pairs] = pairs.start + np.argsort(-scores[pairs], kind="stable")
-        return order
+        return np.lexsort((-scores, self.query_of_pair))
 
     @cached_property
     def places(self) -> Array:

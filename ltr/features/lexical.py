@@ -1,14 +1,13 @@
 """Matches in several subfields of the text: units, synonyms, readings, kanji, character n-grams."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.matching import BM25, BM25F, COVERAGE, DOT, MEASURES, exact_slots, match
-from ltr.features.subfields import SUBFIELD_NAMES, WORD, subfield_slots, subfield_tables
+from ltr.features.subfields import WORD, subfield_slots, subfield_tables
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
 from ltr.index.scoring.search import K1, B, Scoring, idf, score
@@ -17,7 +16,7 @@ from ltr.storage import Array
 
 _LONG, _ALL = WORD + 1, WORD + 2  # Two further subfields: long units, and the sum of all subfields.
 
-_SUBFIELDS = {
+_SUBFIELDS = {  # In the order of `SUBFIELD_NAMES`.
     "synonym": "synonyms",
     "reading": "readings",
     "kanji": "single kanji",
@@ -31,30 +30,22 @@ _BLEND = {BM25F: 1.0, DOT: 0.1, DOT + 1: 0.1, DOT + 2: 0.1}  # Of the sum of all
 _STRENGTHS = ("all", "synonym", "kanji")
 _SAME_TITLE_PRIOR = 4.0  # This is more than the other features can differ by.
 
-
-def _columns() -> Iterator[tuple[int, Feature]]:
-    """Each feature, and its position in a flattened row of the (subfields, measures) matches."""
-    bm25s = [
-        *((BM25 + at, f"{f}_bm25", f"BM25 of the {f}, {OF_BEST}") for at, f in enumerate(FIELDS)),
-        (BM25F, "bm25f", f"BM25F, {OF_BEST}"),
-    ]
-    others = [
-        *(
-            (DOT + at, f"{f}_cosine", f"tf-idf cosine with the {f}, {OF_BEST}")
-            for at, f in enumerate(FIELDS)
-        ),
-        (COVERAGE, "coverage", "share of the query's idf that is matched"),
-    ]
-    for place, subfield in enumerate((*SUBFIELD_NAMES, "long", "all")):
-        for column, measure, meaning in bm25s + others * (subfield in ("word", "all")):
-            feature = Feature(
-                f"{subfield}_{measure}", f"{_SUBFIELDS[subfield]}: {meaning}", None, 1
-            )
-            yield place * MEASURES + column, feature
-
-
-_PLACES = np.array([place for place, _ in _columns()])
-_FEATURES = [feature for _, feature in _columns()]
+# The name and the meaning of each measure. Only words and the sum of all subfields have `_OTHERS`.
+_BM25S = {BM25 + at: (f"{f}_bm25", f"BM25 of the {f}, {OF_BEST}") for at, f in enumerate(FIELDS)}
+_BM25S[BM25F] = "bm25f", f"BM25F, {OF_BEST}"
+_OTHERS = {
+    DOT + at: (f"{f}_cosine", f"tf-idf cosine with the {f}, {OF_BEST}")
+    for at, f in enumerate(FIELDS)
+}
+_OTHERS[COVERAGE] = "coverage", "share of the query's idf that is matched"
+# Each feature, by its position in a flattened row of the (subfields, measures) matches.
+_FEATURES = {
+    place * MEASURES + column: Feature(f"{subfield}_{measure}", f"{label}: {meaning}", direction=1)
+    for place, (subfield, label) in enumerate(_SUBFIELDS.items())
+    for column, (measure, meaning) in (_BM25S | _OTHERS).items()
+    if column in _BM25S or place in (WORD, _ALL)
+}
+_PLACES = np.array(list(_FEATURES))
 _ABSOLUTE = np.flatnonzero(_PLACES % MEASURES == COVERAGE)
 
 
@@ -92,7 +83,7 @@ class LexicalGroup(FeatureGroup):
     def features(cls) -> list[Feature]:
         strength = "BM25F divided by the query's idf"
         return [
-            *_FEATURES,
+            *_FEATURES.values(),
             *(
                 Feature(f"{s}_strength", f"{_SUBFIELDS[s]}: {strength}", None, 1)
                 for s in _STRENGTHS
@@ -140,12 +131,8 @@ class LexicalGroup(FeatureGroup):
 
     def _matches(self, batch: Batch) -> tuple[Array, Array]:
         """The (pairs, subfields, measures) matches but for long units, and each pair's strength."""
-        if self.name not in batch.memo:
-            batch.memo[self.name] = self._match(batch)
-        found: tuple[Array, Array] = batch.memo[self.name]
-        return found
-
-    def _match(self, batch: Batch) -> tuple[Array, Array]:
+        if found := batch.memo.get(self.name):
+            return found[0], found[1]
         index = self.index
         matches = np.zeros((len(batch.docs), _ALL + 1, MEASURES), np.float32)
         strengths = np.zeros((len(batch.docs), len(_STRENGTHS) + 1), np.float32)
@@ -161,6 +148,7 @@ class LexicalGroup(FeatureGroup):
             # Holding nearly all of a long query is hardly ever chance, unlike all of a short one.
             strengths[pairs, -1] = mass[WORD] * own[:, _ALL, COVERAGE] ** 3
         _divide_by_norms(*batch.words(index), subfield_tables(index)["squares"], matches)
+        batch.memo[self.name] = matches, strengths
         return matches, strengths
 
 

@@ -12,9 +12,8 @@ from ltr.index.keys import hash_strings
 from ltr.index.ragged import ranges
 from ltr.index.reader import Index
 from ltr.index.scoring.search import smooth_idf
-from ltr.jit import kernel, unsigned
 from ltr.query.query import Query
-from ltr.storage import Array, Arrays, read_only
+from ltr.storage import Array, Arrays
 
 # The index's five subfields in their order, then the short units themselves.
 SUBFIELD_NAMES = ("synonym", "reading", "kanji", "ngram", "noun", "word")
@@ -27,39 +26,23 @@ def subfield_tables(index: Index) -> Arrays:
     """Each key's subfield and idf. Words are keys too, numbered after the index's."""
 
     def build() -> Arrays:
-        keys, is_word = len(index.key_subfields), _is_word(index)
-        lists = read_only(index.subfield_starts), read_only(index.subfield_keys)
+        keys, sizes, is_word = index.subfield_keys, np.diff(index.subfield_starts), _is_word(index)
         # A key's df, as if the terms that hold it occurred independently.
-        absence = np.zeros(keys + index.term_count)
-        absence[keys:] = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
-        _add_to_keys(*lists, absence[keys:], absence)
-        idfs = smooth_idf(-index.size * np.expm1(absence), index.size)
+        absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
+        of_keys = np.bincount(keys, absence.repeat(sizes), len(index.key_subfields))
+        idfs = smooth_idf(-index.size * np.expm1(np.append(of_keys, absence)), index.size)
+        # Each term's squared idf as a word, and the sum of those in all its subfields.
+        squares, sums = idfs**2, np.zeros(len(keys) + 1)
+        as_word = squares[len(of_keys) :]
+        np.cumsum(squares[keys], out=sums[1:])
+        in_all = (as_word + np.diff(sums[index.subfield_starts])) * is_word
         return {
             "subfields": np.append(index.key_subfields, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,
-            "squares": _squares(*lists, is_word, idfs),
+            "squares": np.stack([as_word, in_all], axis=1, dtype=np.float32),
         }
 
     return index.cache("subfields", build, is_quick=True)
-
-
-@kernel
-def _add_to_keys(starts: Array, keys: Array, of_terms: Array, of_keys: Array) -> None:
-    for term in range(len(of_terms)):
-        for entry in range(starts[term], starts[term + 1]):
-            of_keys[unsigned(keys[entry])] += of_terms[term]
-
-
-@kernel
-def _squares(starts: Array, keys: Array, is_word: Array, idfs: Array) -> Array:
-    """Each term's squared idf as a word, and the sum of those in all its subfields."""
-    squares = np.empty((len(is_word), 2), np.float32)
-    for term in range(len(is_word)):
-        in_all = as_word = idfs[len(idfs) - len(is_word) + term] ** 2
-        for entry in range(starts[term], starts[term + 1]):
-            in_all += idfs[unsigned(keys[entry])] ** 2
-        squares[term, 0], squares[term, 1] = as_word, in_all * is_word[term]
-    return squares
 
 
 def _is_word(index: Index, terms: Array | slice = slice(None)) -> Array:

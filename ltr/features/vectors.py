@@ -1,6 +1,6 @@
 """Matching by meaning with word vectors, which needs no neural network at search time."""
 
-from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -97,29 +97,22 @@ class VectorsGroup(FeatureGroup):
         return self._joined
 
 
-def _read(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array, Array]:
-    """The query's weighted words, and its unit vector. They are worked out once."""
+def _read(query: Query, vectors: WordVectors) -> tuple[Array, ...]:
+    """Each distinct word's term, row and weight, and the query's unit vector. Weights sum to 1."""
     if query.memo.get("vectors", [None])[0] is not vectors:
-        terms, rows, weights = _weighted_words(query, vectors)
+        terms, counts = query.bag
+        unseen = dict.fromkeys(compress(query.words, query.terms < 0))
+        rows, rarities = vectors.look_up(hash_strings(unseen))
+        weights = rarities * smooth_idf(np.array(_UNSEEN_DF), max(vectors.index.size, _UNSEEN_DF))
+        weights = np.append(vectors.weights[terms] * np.minimum(counts, np.sqrt(counts)), weights)
+        weights /= weights.sum() or 1
+        rows = np.append(vectors.rows[terms], rows)
+        # A related term is a guess, and matches only itself.
+        rows[len(query.own_bag[0]) : len(terms)] = -1
+        terms = np.append(terms, np.full(len(unseen), -1, np.int32))
         total = np.einsum("w,wi->i", weights[rows >= 0], vectors.table["vectors"][rows[rows >= 0]])
         query.memo["vectors"] = vectors, terms, rows, weights, unit(total).astype(np.float32)
     return tuple(query.memo["vectors"][1:])
-
-
-def _weighted_words(query: Query, vectors: WordVectors) -> tuple[Array, Array, Array]:
-    """The term, the row and the weight of each distinct word. The weights sum to 1."""
-    terms, counts = query.bag
-    unseen = Counter(word for word, term in zip(query.words, query.terms, strict=True) if term < 0)
-    rows, rarities = vectors.look_up(hash_strings(unseen))
-    weights = rarities * smooth_idf(np.array(_UNSEEN_DF), max(vectors.index.size, _UNSEEN_DF))
-    weights = np.append(vectors.weights[terms] * np.minimum(counts, np.sqrt(counts)), weights)
-    own_rows = vectors.rows[terms]
-    own_rows[len(query.own_bag[0]) :] = -1  # A related term is a guess, and matches only itself.
-    return (
-        np.append(terms, np.full(len(rows), -1, np.int32)),
-        np.append(own_rows, rows),
-        weights / (weights.sum() or 1),
-    )
 
 
 def _slots(vectors: WordVectors, terms: Array, rows: Array, weights: Array) -> Slots:

@@ -1,6 +1,7 @@
 """`"phrase"` and `-word`."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,14 @@ import numpy as np
 
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
-from ltr.query.phrases import docs_with_all, holds_phrase, plain, searched_text, with_phrase
+from ltr.query.phrases import (
+    docs_with_all,
+    holds_phrase,
+    plain,
+    readings,
+    searched_text,
+    with_phrase,
+)
 from ltr.query.query import Query
 from ltr.query.related import longer_words
 from ltr.query.spelling.kana import KANJI
@@ -54,8 +62,8 @@ def narrowed(index: Index, query: Query, only: Filter | None) -> Filter | None:
     only = only or Filter()
     if query.before is not None:
         only = replace(only, before=min(query.before, np.datetime64(only.before or query.before)))
-    for terms in filter(None, (_terms(index, phrase) for phrase in query.phrases)):
-        docs = with_phrase(index, docs_with_all(index, terms), terms)
+    for phrase in filter(lambda phrase: _terms(index, phrase), query.phrases):
+        docs = _docs_with_any(index, (_terms(index, one) for one in readings(index, phrase)))
         only = replace(only, docs=docs if only.docs is None else np.intersect1d(only.docs, docs))
     for docs in (_docs_holding(index, text) for text in query.excluded):
         only = replace(
@@ -92,6 +100,10 @@ def _docs_holding(index: Index, text: str) -> Array:
             rest = spelling_of(word).replace(text, "")  # Nor is パン a part of パンフレット.
             if KANJI.search(word) or (len(rest) > 1 and common_words("ja").cost(rest) < _COMMON):
                 phrases.add(tuple(index.term_ids([word]).tolist()))
+    return _docs_with_any(index, phrases)
+
+
+def _docs_with_any(index: Index, phrases: Iterable[Sequence[int]]) -> Array:
     found = [with_phrase(index, docs_with_all(index, terms), terms) for terms in phrases]
     return np.unique(np.concatenate(found))
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -77,21 +78,31 @@ def with_phrase(index: Index, docs: Array, terms: Sequence[int]) -> Array:
     return np.concatenate(found)
 
 
+def readings(index: Index, phrase: str) -> set[str]:
+    """The phrase, and the same with a space before each noun that follows another kind of word.
+
+    Sudachi reads 引っ越し手続 with a verb, but 引っ越し 手続 and 引越し手続 with a noun.
+    """
+    pairs = pairwise(index.analyser.tokens(phrase))
+    cuts = [b.start for a, b in pairs if a.word and not a.is_noun and b.is_noun]
+    return {phrase, " ".join(phrase[start:end] for start, end in pairwise([0, *cuts, len(phrase)]))}
+
+
 def holds_phrase(index: Index, text: str, phrase: str) -> bool:
     """Whether `text` has the phrase's words in any spelling, with the same particles between."""
     text, phrase = plain(text), plain(phrase)
     # Latin letters must not be only the start or the end of a longer word.
     if re.search(f"(?<![a-z]){re.escape(phrase)}(?![a-z])", text):
         return True
-    wanted, whole = (
+    whole, *wanted = (
         " ".join(
             t.word or t.surface
             for t in index.analyser.tokens(some)
             if _is_written(t.surface, t.word)
         )
-        for some in (phrase, text)
+        for some in (text, *readings(index, phrase))
     )
-    return bool(wanted) and f" {wanted} " in f" {whole} "
+    return any(one and f" {one} " in f" {whole} " for one in wanted)
 
 
 def _is_written(surface: str, word: str) -> bool:

@@ -1,135 +1,151 @@
-"""An IRT fit as a page."""
+"""An IRT fit as a page, and the study of instance hardness that rests on such a fit."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ltr.ratings.irt import IrtFit
-from ltr.ratings.items import derivatives, probability
+from ltr.ratings.items import probability
+from ltr.report.render import plots
 from ltr.report.render.page import Block, Plot, Report, Section, first_rows, key_of
-from ltr.report.render.plots import (
-    BLUE,
-    MOST_POINTS,
-    ORANGE,
-    evenly,
-    new_figure,
-    new_plot,
-    plot_labels,
-    points_note,
-)
+from ltr.report.render.plots import BLUE, ORANGE
 from ltr.storage import Array
+from ltr.studies.hardness import Hardness
 
-WIDEST_DIFFICULTY = 8.0
-_MOST_ROWS = 500
-_MOST_CURVES = 9
+_WIDEST_DIFFICULTY = 8.0
+_MOST_ITEMS, _MOST_SUSPECTS, _MOST_CURVES, _MOST_MODELS = 500, 100, 9, 6
+_MOST_CLASSES = 10  # There are no more colours than this.
+_DIFFICULTY_BINS = 12
 _ABILITIES = np.linspace(-4, 4, 161)
-_COLUMNS = (
-    "a is discrimination: how sharply the item tells able respondents from the others. b is "
-    "difficulty: the ability at which its curve is steepest. c is the chance of guessing right. "
-    "A column ending in _se is a standard error. Abilities have mean 0 and standard deviation 1."
+_REST = "The option --output writes all."
+_ITEM_COLUMNS = "c is the chance of guessing right. A column ending in _se is a standard error."
+_SUSPECTS = (
+    "The most suspect are first. Average error is the share of the models that were wrong. A right "
+    "label that the features cannot explain looks the same as a wrong one, so check each."
 )
 
 
 def irt_report(fit: IrtFit, source: str = "a table of responses") -> Report:
-    items = first_rows(fit.items, _MOST_ROWS, "The option --output writes all.")
-    return Report(
-        "Item response theory",
-        _verdict(fit),
-        {"Responses": source, "Fit": fit.summary},
-        [
-            curves_section(fit, fit.items["item"].astype(str).tolist()),
-            Section("Respondents", [ability_histogram(fit, "respondents"), _information(fit)]),
-            Section("Items", [_COLUMNS, *items]),
-        ],
-    )
-
-
-def _verdict(fit: IrtFit) -> list[str]:
-    items, errors = fit.items.sort_values("b"), fit.respondents["ability_se"]
+    items = fit.items.sort_values("b")
     # A nearly flat curve has an extreme difficulty that means nothing.
     telling = items.loc[items["a"] > 2 * items["a_se"], "item"].tolist()
-    falling = items[items["a"] < 0].sort_values("a")["item"].tolist()
-    finding = f"{len(telling):,} of the {len(items):,} items clearly tell able respondents apart."
+    verdict = f"{len(telling):,} of the {len(items):,} items clearly tell able respondents apart."
     if len(telling) > 1:
-        finding += f" The hardest of those is {telling[-1]}, and the easiest is {telling[0]}."
-    sentences = [finding]
-    if falling:
-        sentences.append(
-            f"On {len(falling):,} of the items, abler respondents do worse, most of all on "
-            f"{falling[0]}. Check their answer keys."
-        )
-    return [
-        *sentences,
-        f"A typical respondent's ability is known to within ±{1.96 * errors.median():.1f} (95%), "
-        "on a scale where most people lie between −2 and 2.",
+        verdict += f" The hardest of those is {telling[-1]}, and the easiest is {telling[0]}."
+    sections = [
+        _curves_section(fit, fit.items["item"].astype(str).tolist()),
+        Section("Respondents", [_ability_histogram(fit, "respondents")]),
+        Section("Items", [_ITEM_COLUMNS, *first_rows(fit.items, _MOST_ITEMS, _REST)]),
     ]
+    data = {"Responses": source, "Fit": fit.summary}
+    return Report("Item response theory", [verdict], data, sections)
 
 
-def curves_section(fit: IrtFit, names: Sequence[str]) -> Section:
-    slopes, by_difficulty = fit.items["a"].to_numpy(), np.argsort(fit.items["b"].to_numpy())
-    rising, falling = by_difficulty[slopes[by_difficulty] >= 0], np.argsort(slopes)
-    falling = falling[: len(slopes) - len(rising)]
+def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Report:
+    instances, fit, verdict = hardness.instances, hardness.fit, [hardness.verdict]
+    if len(instances) < hardness.total:
+        verdict.append(f"This is a sample: {len(instances):,} of {hardness.total:,} instances.")
+    first, second = (instances.iloc[:, column].astype(str) for column in (0, 1))
+    names = first + " / " + second  # A query and a question, or a row and its id or label.
+    sections = [
+        Section("Classes", [hardness.summary, *_principal_components(hardness)]),
+        _curves_section(fit, names.tolist()),
+        Section("Models", [_ability_histogram(fit, "models"), _model_curves(hardness)]),
+    ]
+    if len(suspects := hardness.noisiest(len(instances))):
+        listed = first_rows(suspects, _MOST_SUSPECTS, _REST)
+        sections.insert(1, Section("Suspect labels", [_SUSPECTS, *listed]))
+    return Report("Instance hardness", verdict, {"Instances": source, "Fit": fit.summary}, sections)
+
+
+def _curves_section(fit: IrtFit, names: Sequence[str]) -> Section:
+    items = fit.items
+    rising = items[items["a"] >= 0].sort_values("b").index.to_numpy()
+    falling = items[items["a"] < 0].sort_values("a").index.to_numpy()
     blocks: list[Block] = [
         "A curve gives the chance of a right response at each ability. Difficulty b is where it "
         "is steepest, and discrimination a is how steep. "
-        f"{len(falling):,} of {len(slopes):,} slope down: abler respondents do worse there."
+        f"{len(falling):,} of {len(items):,} slope down: abler respondents do worse there."
     ]
-    for kind, rows, shown, caption in (
-        ("rising", rising, evenly(rising, _MOST_CURVES), "from the easiest to the hardest"),
+    for kind, rows, shown, order in (
+        ("rising", rising, plots.evenly(rising, _MOST_CURVES), "from the easiest to the hardest"),
         ("falling", falling, falling[:_MOST_CURVES], "the steepest first"),
     ):
         if len(rows):
-            note = points_note(len(shown), len(rows), f"{kind} curves")
-            blocks += _curves(fit, shown, names, kind, f"The {kind} curves, {caption}.{note}")
+            caption = f"{len(shown)} of the {len(rows):,} {kind} curves, {order}."
+            blocks += _curves(fit, shown, names, kind, caption)
     return Section("Item characteristic curves", [*blocks, _difficulty_and_discrimination(fit)])
-
-
-def ability_histogram(fit: IrtFit, respondents: str) -> Plot:
-    figure, axes = new_plot()
-    axes.hist(fit.respondents["ability"], bins=30, color=BLUE)
-    axes.set(xlabel="ability θ", ylabel=respondents)
-    return Plot("abilities", figure, f"The abilities of the {respondents}.")
 
 
 def _curves(fit: IrtFit, rows: Array, names: Sequence[str], kind: str, caption: str) -> list[Block]:
     """A small plot for each curve, because curves that coincide would hide each other."""
     lines = -(-len(rows) // 3)
-    figure = new_figure(0.6 + 1.1 * lines)
-    grid = figure.subplots(
-        lines, min(3, len(rows)), sharex=True, sharey=True, squeeze=False
-    ).ravel()
-    labels = plot_labels((names[row] for row in rows), 14)
-    for axes, row, item in zip(grid, rows, fit.curves()[rows], strict=False):
+    figure = plots.new_figure(0.6 + 1.1 * lines)
+    labels = plots.plot_labels((names[row] for row in rows), 14)
+    for place, (row, item) in enumerate(zip(rows, fit.curves()[rows], strict=True), 1):
+        axes = figure.add_subplot(lines, min(3, len(rows)), place)
         axes.plot(_ABILITIES, probability(item, _ABILITIES), color=BLUE)
         axes.set(title=labels[names[row]], xticks=(-3, 0, 3), ylim=(-0.05, 1.05))
-    for axes in grid[len(rows) :]:
-        axes.set_axis_off()
+        axes.label_outer()
     figure.supxlabel("ability θ", fontsize=9)
     figure.supylabel("chance of being right", fontsize=9)
     return [Plot(f"{kind}-curves", figure, caption), *key_of(labels, "item")]
 
 
 def _difficulty_and_discrimination(fit: IrtFit) -> Plot:
-    items = fit.items.iloc[evenly(np.arange(len(fit.items)), MOST_POINTS)]
-    figure, axes = new_plot()
-    difficulties = items["b"].clip(-WIDEST_DIFFICULTY, WIDEST_DIFFICULTY)
-    colours = np.where(items["a"] < 0, ORANGE, BLUE)
-    axes.scatter(difficulties, items["a"], s=12, c=colours, alpha=0.6, lw=0)
-    axes.axhline(0, color="grey", lw=0.6)
+    figure, axes = plots.new_plot()
+    difficulties = fit.items["b"].clip(-_WIDEST_DIFFICULTY, _WIDEST_DIFFICULTY)
+    colours = np.where(fit.items["a"] < 0, ORANGE, BLUE)
+    axes.scatter(difficulties, fit.items["a"], c=colours, **plots.DOTS)
     axes.set(xlabel="difficulty b", ylabel="discrimination a")
     caption = (
         "Difficulty against discrimination. The difficulty of a flat curve means little; those "
-        f"beyond ±{WIDEST_DIFFICULTY:g} are drawn at the edge."
+        f"beyond ±{_WIDEST_DIFFICULTY:g} are drawn at the edge."
     )
-    return Plot("items", figure, caption + points_note(len(items), len(fit.items), "items"))
+    return Plot("items", figure, caption)
 
 
-def _information(fit: IrtFit) -> Plot:
-    curves = fit.curves()[:, None]
-    chance, (_, by_intercept, _) = derivatives(curves, _ABILITIES)
-    information = (by_intercept * curves[..., 0]) ** 2 / (chance * (1 - chance))
-    figure, axes = new_plot()
-    axes.plot(_ABILITIES, information.sum(axis=0), color=BLUE)
-    axes.set(xlabel="ability θ", ylabel="information")
-    axes.set_ylim(bottom=0)
-    return Plot("information", figure, "Where the curve is high, ability is measured precisely.")
+def _ability_histogram(fit: IrtFit, respondents: str) -> Plot:
+    figure, axes = plots.new_plot()
+    axes.hist(fit.respondents["ability"], bins=30, color=BLUE)
+    axes.set(xlabel="ability θ", ylabel=respondents)
+    return Plot("abilities", figure, f"The abilities of the {respondents}.")
+
+
+def _principal_components(hardness: Hardness) -> list[Block]:
+    figure, axes = plots.new_plot(3.4)
+    instances = hardness.instances
+    classes = instances.groupby("label " + instances["label"])
+    labels = plots.plot_labels(map(str, classes.groups))
+    for label, (_, rows) in zip(labels.values(), classes, strict=True):
+        axes.scatter(rows["pc1"], rows["pc2"], label=label, **plots.DOTS)
+    worst = instances.loc[hardness.noisiest(9).index]
+    axes.scatter(worst["pc1"], worst["pc2"], 70, marker="s", facecolors="none", edgecolors="black")
+    axes.set(xlabel="first principal component", ylabel="second principal component")
+    if len(labels) <= _MOST_CLASSES:
+        plots.legend_below(figure)
+    caption = "The instances by class. Squares mark the most negative slopes, up to nine."
+    return [Plot("instances", figure, caption), *key_of(labels, "class")]
+
+
+def _model_curves(hardness: Hardness) -> Plot:
+    difficulty, families = hardness.instances["difficulty"], hardness.models.groupby("model")
+    is_rising = (hardness.fit.items["a"] >= 0) & (difficulty.abs() < _WIDEST_DIFFICULTY)
+    rising = difficulty[is_rising].sort_values().index.to_numpy()
+    bins = [part for part in np.array_split(rising, _DIFFICULTY_BINS) if len(part)]
+    places, curves = [difficulty[part].median() for part in bins], hardness.fit.curves()
+    by_ability = families["ability"].mean().sort_values()
+    shown = plots.evenly(by_ability.index.to_numpy(), _MOST_MODELS)
+    figure, axes = plots.new_plot()
+    for name in shown:
+        correct = hardness.correct[families.indices[name]]
+        fitted = [probability(curves[part], by_ability[name]).mean() for part in bins]
+        (line,) = axes.plot(places, fitted, label=f"{name} (θ {by_ability[name]:.1f})")
+        axes.plot(places, [correct[:, part].mean() for part in bins], "o", ms=3, c=line.get_color())
+    axes.set(xlabel="instance difficulty b", ylabel="chance of being right", ylim=(-0.02, 1.02))
+    plots.legend_below(figure)
+    caption = (
+        f"Model characteristic curves of {len(shown)} of the {len(by_ability)} kinds of model, "
+        "over the instances that are not suspect. Lines are the fit, and dots what the model did."
+    )
+    return Plot("model-curves", figure, caption)

@@ -1,38 +1,18 @@
 """A site's ratings as a page."""
 
-import math
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
 from ltr.offline.pooling import Texts
-from ltr.ratings.trueskill import Games, TrueSkillSettings, play, update_factors
+from ltr.ratings.trueskill import TrueSkillSettings, update_factors
+from ltr.report.render import plots
 from ltr.report.render.page import Block, Plot, Report, Section, Tagged
-from ltr.report.render.plots import (
-    BLUE,
-    MOST_POINTS,
-    ORANGE,
-    evenly,
-    legend_below,
-    new_plot,
-    points_note,
-)
-from ltr.studies.site_ratings import BEHAVIOURS, FEWEST_CHOICES, Ratings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ltr.report.render.plots import BLUE, ORANGE
+from ltr.studies.site_ratings import FEWEST_CHOICES, Ratings
 
 _ROWS = 10
-_METHODS = {"TrueSkill": ("trueskill", "games"), "IRT": ("irt_difficulty", "responses")}
-_QUESTION_COLUMNS = ("trueskill", "games", "irt_difficulty", "responses")
-_CONDUCT = (
-    "less skilled, on easier questions",
-    "less skilled, on harder questions",
-    "more skilled, on easier questions",
-    "more skilled, on harder questions",
-)
+_EVIDENCE = {"trueskill": "games", "irt_difficulty": "responses"}
 _TERMS = {
     "trueskill": "A rating from wins and losses, as in chess. It is the estimate minus three times "
     "its uncertainty, plus 10, so it is low where there is little evidence.",
@@ -42,7 +22,6 @@ _TERMS = {
     "irt_ability": "A user's ability on the same scale. A newcomer with no answers is at 0, and "
     "answering raises it, so it partly measures activity.",
     "responses": "How many attempts an IRT rating rests on.",
-    "right": "How many of a user's answers were accepted or voted high.",
     "estimated": "The question has no games or responses for this rating, so it is estimated from "
     "the text of questions that have.",
 }
@@ -50,28 +29,36 @@ _TERMS = {
 
 def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "a site") -> Report:
     """With the index, questions are shown with their text."""
-    sections = [
-        Section("What the numbers mean", [ratings.meaning, _glossary(ratings), ratings.summary])
-    ]
-    verdict = ["Nothing could be rated.", ratings.meaning]
-    if ratings.evidence != "none":
-        hardest, easiest = (
-            _question_lists(ratings, Texts(index=index), top) for top in (True, False)
+    verdict, users = [ratings.meaning], ratings.users
+    sections = [Section("What the numbers mean", [_glossary(ratings), ratings.summary])]
+    for method, rating in (("TrueSkill", "trueskill"), ("IRT", "irt_difficulty")):
+        rated = ratings.questions[ratings.questions[_EVIDENCE[rating]] > 0]
+        # From labels, TrueSkill measures appeal and not difficulty.
+        if len(rated) and (ratings.evidence, method) != ("labels", "TrueSkill"):
+            hardest = _listed(rated.nlargest(_ROWS, rating), index)
+            easiest = _listed(rated.nsmallest(_ROWS, rating), index)
+            blocks: list[Block] = ["The hardest questions:", hardest, "The easiest:", easiest]
+            sections.append(Section(f"Questions by {method}", blocks))
+            question, text = hardest.iloc[0, :2]
+            of = f"of the {len(rated):,} that it rated"
+            verdict.append(f"The hardest question by {method}, {of}, is {question} {text}")
+    both = ratings.questions.query("games > 0 and responses > 0")
+    agreement = both[list(_EVIDENCE)].corr("spearman").iloc[0, 1]
+    if ratings.evidence != "labels" and pd.notna(agreement):
+        verdict.append(
+            "TrueSkill and IRT need not agree on which questions are hard: their rank correlation "
+            f"(Spearman) is {agreement:.2f} here, where 1 is full agreement."
         )
-        verdict = _verdict(ratings, hardest)
-        sections = [
-            Section("The hardest questions", _list_blocks(hardest, "hardest")),
-            *sections,
-            Section("The easiest questions", _list_blocks(easiest, "easiest")),
-            *_user_sections(ratings),
-            _distributions(ratings),
-        ]
-    return Report(
-        "Question difficulty and user skill",
-        verdict,
-        {"Data": f"{source}: {len(ratings.questions):,} questions, {len(ratings.users):,} users"},
-        [*sections, update_section(ratings.settings.trueskill)],
-    )
+    if len(users):
+        strongest = users.nlargest(_ROWS, "trueskill")
+        columns = ["name", "user_id", "trueskill", "irt_ability", "games", "responses"]
+        sections.append(Section("The strongest answerers", [strongest.filter(columns)]))
+        sections += [*_reputation(ratings), *_behaviour(users)]
+    if ratings.evidence != "none":
+        sections.append(_distributions(ratings))
+    sections.append(_updates(ratings.settings.trueskill))
+    data = {"Data": f"{source}: {len(ratings.questions):,} questions, {len(users):,} users"}
+    return Report("Question difficulty and user skill", verdict, data, sections)
 
 
 def _glossary(ratings: Ratings) -> pd.DataFrame:
@@ -82,177 +69,85 @@ def _glossary(ratings: Ratings) -> pd.DataFrame:
     return pd.DataFrame(terms.items(), columns=["term", "meaning"])
 
 
-def _question_lists(ratings: Ratings, texts: Texts, hardest: bool) -> dict[str, pd.DataFrame]:
-    """The rated questions in order, by each method that measures difficulty on this evidence."""
-    methods = dict(_METHODS)
-    if ratings.evidence == "labels":
-        del methods["TrueSkill"]  # From labels it measures appeal, not difficulty.
-    lists = {}
-    for method, (rating, evidence) in methods.items():
-        rated = ratings.questions[ratings.questions[evidence] > 0]
-        table = (rated.nlargest if hardest else rated.nsmallest)(_ROWS, rating)
-        table = table.assign(text=table["question_id"].map(texts.titles(table["question_id"], 80)))
-        for other, its_evidence in _METHODS.values():
-            if (table[its_evidence] == 0).any():
-                table[other] = pd.Series(
-                    [
-                        f"{value:.4f}" if count else Tagged("estimated", f"{value:.4f}")
-                        for value, count in zip(table[other], table[its_evidence], strict=True)
-                    ],
-                    table.index,
-                )
-        if len(table):
-            heading = f"by {method}, of the {len(rated):,} that it rated"
-            lists[heading] = table[["question_id", "text", *_QUESTION_COLUMNS]]
-    return lists
-
-
-def _list_blocks(lists: dict[str, pd.DataFrame], extreme: str) -> list[Block]:
-    return [b for by, table in lists.items() for b in (f"The {len(table)} {extreme} {by}:", table)]
-
-
-def _verdict(ratings: Ratings, hardest: dict[str, pd.DataFrame]) -> list[str]:
-    sentences = []
-    for by, table in hardest.items():
-        question, text = table.iloc[0, :2]
-        sentences.append(
-            f"The hardest question {by}, is {question}" + (f": {text}" if text else ".")
-        )
-    agreement, count = ratings.agreement()
-    if ratings.evidence != "labels" and not math.isnan(agreement):
-        how = "hardly" if agreement < 0.3 else "only partly" if agreement < 0.7 else "largely"
-        sentences.append(
-            f"TrueSkill and IRT {how} agree on which questions are hard: their rank correlation "
-            f"(Spearman) is {agreement:.2f} over the {count:,} questions that both rated, where 1 "
-            "is full agreement." + (" Do not rely on either alone." if agreement < 0.7 else "")
-        )
-    return sentences or [ratings.meaning]
-
-
-def _plain_log_axis(axes: "Axes") -> None:
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:,g}")
-    axes.yaxis.set_minor_formatter("")
+def _listed(questions: pd.DataFrame, index: Index | None) -> pd.DataFrame:
+    """These questions with their titles, and a mark on each rating that is only estimated."""
+    ids = questions["question_id"]
+    table = pd.DataFrame({"question_id": ids, "text": ids.map(Texts(index=index).titles(ids, 80))})
+    for rating, evidence in _EVIDENCE.items():
+        marked = questions[rating].map(lambda value: Tagged("estimated", f"{value:.4f}"))
+        shown = questions[rating].map("{:.4f}".format).astype(object)
+        table[rating] = shown.where(questions[evidence] > 0, marked)
+        table[evidence] = questions[evidence]
+    return table
 
 
 def _distributions(ratings: Ratings) -> Section:
-    plots = []
+    figures = []
     for title, evidence, of_users, of_questions in (
         ("TrueSkill score", "games", "trueskill", "trueskill"),
         ("IRT ability and difficulty", "responses", "irt_ability", "irt_difficulty"),
     ):
-        figure, axes = new_plot()
+        figure, axes = plots.new_plot()
         for name, table, column, colour in (
             ("questions", ratings.questions, of_questions, ORANGE),
             ("users", ratings.users, of_users, BLUE),
         ):
-            if len(values := table.loc[table[evidence] > 0, column].round(6)):
-                axes.hist(values, 50, color=colour, alpha=0.6, label=name, histtype="stepfilled")
-        if axes.has_data():
-            _plain_log_axis(axes)
-            axes.set(xlabel=title, ylabel="count")
-            legend_below(figure)
-            caption = f"{title}. Ratings that were only estimated from text are left out."
-            plots.append(Plot(of_questions, figure, caption))
-    return Section("How the ratings are spread", plots)
+            values = table.loc[table[evidence] > 0, column].round(6)
+            axes.hist(values, 50, color=colour, alpha=0.6, label=name, histtype="stepfilled")
+        axes.set(xlabel=title, ylabel="count")
+        plots.legend_below(figure)
+        caption = f"{title}. Ratings that were only estimated from text are left out."
+        figures.append(Plot(of_questions, figure, caption))
+    return Section("How the ratings are spread", figures)
 
 
-def _user_sections(ratings: Ratings) -> list[Section]:
-    if ratings.users.empty:
+def _reputation(ratings: Ratings) -> list[Section]:
+    if (check := ratings.reputation_check()).empty:
         return []
-    columns = ["user_id", "trueskill", "irt_ability", "games", "responses", "right"]
-    if "name" in ratings.users and ratings.users["name"].str.len().any():
-        columns.insert(0, "name")
-    strongest = ratings.users.nlargest(_ROWS, "trueskill")[columns]
-    intro = f"The {len(strongest)} strongest by TrueSkill, of {len(ratings.users):,}:"
-    return [
-        Section("The strongest answerers", [intro, strongest]),
-        _reputation(ratings),
-        _behaviour(ratings.users),
-    ]
-
-
-def _reputation(ratings: Ratings) -> Section:
-    heading, check = "Score against reputation", ratings.reputation_check()
-    if check.empty:
-        return Section(heading, ["The data gives no reputations to check the scores against."])
-    users = ratings.users[ratings.users["games"] > 0].dropna(subset="reputation")
-    shown = users.sort_values("trueskill").iloc[evenly(np.arange(len(users)), MOST_POINTS)]
-    figure, axes = new_plot()
-    axes.scatter(shown["trueskill"], shown["reputation"].clip(lower=1), 6, BLUE, alpha=0.4, lw=0)
-    axes.set(xlabel="TrueSkill score", ylabel="reputation")
-    _plain_log_axis(axes)
+    users = ratings.users[ratings.users["games"] > 0]
+    figure, axes = plots.new_plot()
+    axes.scatter(users["trueskill"], users["reputation"].clip(lower=1), c=BLUE, **plots.DOTS)
+    axes.set(xlabel="TrueSkill score", ylabel="reputation", yscale="log")
+    axes.yaxis.set_major_formatter("{x:,g}")
+    axes.yaxis.set_minor_formatter("")
     text = (
         "The ratings do not use reputation. It grows with activity, so this is a weak check: "
         "compare the row for a bare count of answers. A correlation of 1 is full agreement. The "
         "slope is the reputation that goes with one more point of the score, by least squares, and "
         "its p-value is the chance of so steep a slope if the two were unrelated."
     )
-    caption = "Each point is a user." + points_note(len(shown), len(users), "rated users")
-    return Section(heading, [text, Plot("reputation", figure, caption), check])
+    plot = Plot("reputation", figure, "Each point is a user.")
+    return [Section("Score against reputation", [text, plot, check])]
 
 
-def _behaviour(users: pd.DataFrame) -> Section:
-    heading = "Skill against the difficulty of what each user answers"
+def _behaviour(users: pd.DataFrame) -> list[Section]:
     if "behaviour" not in users or (users := users[users["behaviour"] != ""]).empty:
-        return Section(heading, [f"No named user answered {FEWEST_CHOICES} rated questions."])
-    shown, rows = users.iloc[evenly(np.arange(len(users)), MOST_POINTS)], []
-    figure, axes = new_plot(3.2)
-    for name, conduct in zip(BEHAVIOURS, _CONDUCT, strict=True):
-        kind, points = (table[table["behaviour"] == name] for table in (users, shown))
-        axes.scatter(
-            points["trueskill"], points["chosen_difficulty"], 8, alpha=0.6, lw=0, label=name
-        )
-        answers = int(kind["responses"].sum())
-        rows.append((name, conduct, len(kind), answers, kind["right"].sum() / max(answers, 1)))
-    axes.axvline(users["trueskill"].median(), color="grey", lw=0.6)
-    axes.axhline(users["chosen_difficulty"].median(), color="grey", lw=0.6)
+        return []
+    figure, axes = plots.new_plot(3.2)
+    for name, kind in users.groupby("behaviour"):
+        label = f"{name} ({len(kind):,})"
+        axes.scatter(kind["trueskill"], kind["chosen_difficulty"], label=label, **plots.DOTS)
     axes.set(xlabel="the user's score", ylabel="mean score of the questions answered")
-    legend_below(figure)
+    plots.legend_below(figure)
     caption = (
         f"Users who answered at least {FEWEST_CHOICES} rated questions, split at both medians. "
         "The axes are not independent: losing to a strong answerer leaves a question's score high."
     )
-    plot = Plot("behaviour", figure, caption + points_note(len(shown), len(users), "users"))
-    table = pd.DataFrame(rows, columns=["behaviour", "meaning", "users", "answers", "share right"])
-    return Section(heading, [plot, table])
+    return [Section("What each user chooses to answer", [Plot("behaviour", figure, caption)])]
 
 
-def update_section(settings: TrueSkillSettings) -> Section:
+def _updates(settings: TrueSkillSettings) -> Section:
+    figure, axes = plots.new_plot(2.2)
+    leads = np.linspace(-6, 6, 121)
+    axes.plot(leads, [*map(update_factors, leads)], label=["v", "w"])
+    axes.set(xlabel="t: the winner's lead before the game")
+    plots.legend_below(figure)
+    caption = (
+        "The more a result surprises, the more it changes both players: v is how far their means "
+        "move, and w how far their variances shrink."
+    )
     text = (
         f"Everyone starts with a mean skill μ of {settings.mu:.4g} and an uncertainty σ of "
-        f"{settings.sigma:.4g}; β, the luck in one game, is {settings.beta:.4g}. The more a result "
-        "surprises, the more it changes both players."
+        f"{settings.sigma:.4g}; β, the luck in one game, is {settings.beta:.4g}."
     )
-    games = [
-        _game(settings, 0, "favourite-wins", "The favourite wins again, and little changes."),
-        _game(settings, 1, "upset", "The outsider wins, and both ratings move far."),
-    ]
-    return Section("How a game updates TrueSkill", [text, *games, *_factors()])
-
-
-def _game(settings: TrueSkillSettings, winner: int, name: str, caption: str) -> Plot:
-    """Player 0 has beaten player 1 twice, and `winner` wins their third game."""
-    before = play(Games(np.array([0, 0]), np.array([1, 1]), 2), settings)
-    after = play(Games(np.array([0, 0, winner]), np.array([1, 1, 1 - winner]), 2), settings)
-    skill = settings.mu + settings.sigma * np.linspace(-3.5, 3.5, 200)
-    figure, axes = new_plot(2.2)
-    for player, (who, colour) in enumerate((("favourite", BLUE), ("outsider", ORANGE))):
-        for skills, when, style in ((before, "before", ":"), (after, "after", "-")):
-            mu, sigma = skills.mu[player], skills.sigma[player]
-            density = np.exp(-0.5 * ((skill - mu) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
-            axes.plot(skill, density, style, color=colour, label=f"{who}, {when}")
-    axes.set(xlabel="skill", ylabel="belief")
-    legend_below(figure)
-    return Plot(name, figure, caption)
-
-
-def _factors() -> list[Plot]:
-    leads, plots = np.linspace(-6, 6, 121), []
-    captions = {"v": "How far the means move.", "w": "How far the variances shrink."}
-    for name, values in zip(captions, np.transpose([*map(update_factors, leads)]), strict=True):
-        figure, axes = new_plot(2.2)
-        axes.plot(leads, values, color=BLUE)
-        axes.set(xlabel="t: the winner's lead before the game", ylabel=name)
-        plots.append(Plot(f"update-{name}", figure, captions[name]))
-    return plots
+    return Section("How a game updates TrueSkill", [text, Plot("update", figure, caption)])

@@ -1,14 +1,19 @@
-"""What training found: a verdict in plain words, and a page that shows what drives the model."""
+"""What training found: a verdict, a page on what drives the model, and saved models' records."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ltr.learn.fitting import Training
 from ltr.offline.significance import mean_interval
-from ltr.report.render.page import Plot, Report, Section, Tagged, first_rows
+from ltr.report.render.page import Block, Plot, Report, Section, Tagged, first_rows
 from ltr.report.render.plots import BLUE, label_rows, legend_below, new_plot
+from ltr.report.render.text import render
+
+Record = Mapping[str, Any]
 
 _SYSTEMS = {
     "linear": "a linear ranker over {features} features",
@@ -49,7 +54,7 @@ _GROUPS = {
     "irt": "IRT ratings",
     "feedback": "likeness to the top results",
 }
-_BARS = 10
+_KINDS = 10
 
 
 def verdict(training: Training, name: str) -> list[str]:
@@ -62,16 +67,7 @@ def verdict(training: Training, name: str) -> list[str]:
         kind = "the built-in ranking, ready to serve. Clicks or judgments will improve it"
     if training.refusal:
         return [f"Kept the model {name!r} that is in use: {training.refusal}", *training.notes]
-    saved = f"Saved the model {name!r}: {kind}."
-    means = {system: frame["ndcg@10"].mean() for system, frame in training.quality.items()}
-    was_chosen = not any(training.record["options"][key] for key in ("learner", "trees"))
-    if (
-        was_chosen
-        and ranker.system == "lambdamart"
-        and means.get("linear", 0) > means.get("lambdamart", 1)
-    ):
-        saved += " The linear ranker scores higher, but not significantly."
-    return [*_comparisons(training), saved, *training.notes]
+    return [*_comparisons(training), f"Saved the model {name!r}: {kind}.", *training.notes]
 
 
 def _comparisons(training: Training) -> list[str]:
@@ -103,13 +99,8 @@ def training_report(training: Training, name: str) -> Report:
         table = training.table.reset_index()
         table["what it is"] = table["system"].map(_MEANINGS).fillna("Your own learner or run")
         saved = "model" if "model" in training.quality else training.ranker.system
-        if not training.refusal:
-            table["system"] = pd.Series(
-                [
-                    Tagged("saved", system, True) if system == saved else system
-                    for system in table["system"]
-                ]
-            )
+        marked = {} if training.refusal else {saved: Tagged("saved", saved, True)}
+        table["system"] = table["system"].map(lambda system: marked.get(system, system))
         sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
     if len(drivers) and not training.refusal:
         kinds = drivers["group"].replace(_GROUPS).str.replace(r"^scores_", "the run ", regex=True)
@@ -129,21 +120,17 @@ def training_report(training: Training, name: str) -> Report:
 
 
 def _drivers(groups: "pd.Series[float]", drivers: pd.DataFrame) -> Section:
-    shares = (100 * groups / (groups.sum() or 1)).nlargest(_BARS)
+    shares = (100 * groups / (groups.sum() or 1)).nlargest(_KINDS)
     figure, axes = new_plot(rows=len(shares))
     axes.barh(range(len(shares)), shares, color=BLUE)
     label_rows(axes, [textwrap.shorten(name, 32, placeholder="…") for name in shares.index])
     axes.set(xlabel="% of importance")
-    table = drivers[["description", "group", "importance", "feature"]].rename(
-        columns={"description": "what it measures", "group": "kind", "feature": "name"}
-    )
-    note = "A feature's importance is how far it moves a score within its query, on average."
     plot = Plot("importances", figure, "The importance of each kind of feature.")
-    symbols = [_SYMBOLS] if table["what it measures"][:30].str.contains("ln|Σ|tf").any() else []
+    table = drivers[["description", "group", "importance", "feature"]]
+    note = "A feature's importance is how far it moves a score within its query, on average."
     rest = "In Python, the importances of the training's result have them all."
-    return Section(
-        "What drives the saved model", [note, plot, *first_rows(table, 30, rest), *symbols]
-    )
+    blocks: list[Block] = [note, plot, *first_rows(table, 30, rest), _SYMBOLS]
+    return Section("What drives the saved model", blocks)
 
 
 def _curves(curve: pd.DataFrame) -> Plot:
@@ -154,3 +141,33 @@ def _curves(curve: pd.DataFrame) -> Plot:
     legend_below(figure)
     caption = "nDCG@10 among the candidates, as trees are added to the linear ranker."
     return Plot("learning-curves", figure, caption)
+
+
+def render_models(records: Sequence[Record]) -> str:
+    rows = [{**_summary(record), "previous": _when(record["previous"])} for record in records]
+    return render(pd.DataFrame(rows), "table") if rows else ""
+
+
+def render_model(record: Record) -> str:
+    facts = {**_summary(record), "ltr": record["ltr"], "previous": _when(record["previous"])}
+    lines = [f"{name}: {value}" for name, value in facts.items() if value not in (None, "")]
+    lines += [f"label file: {path}" for path in record.get("label_files", ())]
+    options = record["options"].items()
+    lines += ["options:", *(f"  {k}: {v}" for k, v in options if v not in (None, [], {}))]
+    if record.get("quality"):
+        table = pd.DataFrame.from_dict(record["quality"], orient="index", dtype=float)
+        lines += [f"Quality on {record['held_out']}:", render(table.rename_axis("system"), "table")]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _summary(record: Record) -> dict[str, Any]:
+    quality = record.get("quality", {})
+    own = quality.get("model") or quality.get(record["system"], {})
+    if record["labels"] == "collection":  # An earlier release stored figures on pseudo-queries.
+        own = {}
+    facts = {key: record.get(key) for key in ("name", "version", "trained_at", "system", "labels")}
+    return facts | {"ndcg@10": own.get("ndcg@10")}
+
+
+def _when(record: Record | None) -> str:
+    return str(record.get("trained_at", record["version"])) if record else ""

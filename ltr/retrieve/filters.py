@@ -37,19 +37,11 @@ def most_read(index: Index, only: Filter, count: int) -> Array:
 
 
 def why_nothing_passes(index: Index, only: Filter) -> str | None:
-    """The part of the filter that no question at all passes, if there is one."""
+    """A category must be named from its top level, which users cannot guess."""
+    if not only.categories or allowed(index, Filter(only.categories), slice(None)).any():
+        return None
     near = [c for c in index.categories if any(wanted in c for wanted in only.categories)]
-    parts = {
-        f"that category; there are {_some(near or index.categories)}": Filter(only.categories),
-        f"that status; there are {_some(index.statuses)}": Filter(statuses=only.statuses),
-        "a date in that range": Filter(after=only.after, before=only.before),
-    }
-    unmet = (text for text, part in parts.items() if not allowed(index, part, slice(None)).any())
-    return next((f"No question has {text}." for text in unmet), None)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + ", …" * (len(names) > 5) or "none"
+    return f"No question has that category; some that exist: {(near or index.categories)[:5]}."
 
 
 def _moment(text: str) -> Moment:

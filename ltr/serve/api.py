@@ -10,14 +10,14 @@ from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
 _Id = Annotated[schemas.Name, Path(description="The question's id.", examples=["q116"])]
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
+PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": schemas.Problem, "description": "A bad request, or one past a limit."},
     503: {"model": schemas.Problem, "description": "The workspace or the log cannot be used."},
 }
 
 
 def add_api(app: FastAPI, site: Site) -> None:
-    api = APIRouter(responses=_PROBLEMS)
+    api = APIRouter(responses=PROBLEMS)
 
     @api.get("/api/search", response_model=schemas.Results)
     async def search(request: Request, asked: Annotated[schemas.Search, Query()]) -> Response:

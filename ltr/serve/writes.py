@@ -17,20 +17,16 @@ from ltr.data.questions.table import read_post
 from ltr.errors import InputError
 from ltr.index.format.paths import IndexPaths, writing
 from ltr.index.format.segment import Segment
-from ltr.index.format.subfields import Subfields
+from ltr.index.format.vocabulary import Subfields
 from ltr.index.reader import Index, open_index
 from ltr.index.writing.publish import erase_old_text, merge
 from ltr.index.writing.update import update_index
 from ltr.parallel import worker_pool
-from ltr.serve.schemas import Problem
+from ltr.serve.api import PROBLEMS
 from ltr.serve.workers import notes, refuse_if_full
 from ltr.storage import NoRoomError
 
 _PATH = "/api/questions/{id:path}"
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Problem, "description": "A wrong token or bad input. Nothing has changed."},
-    "5XX": {"model": Problem, "description": "The workspace cannot be written. Send it again."},
-}
 
 
 class Written(BaseModel):
@@ -130,7 +126,7 @@ def add_writes(app: FastAPI, writer: Writer, token: bytes) -> None:
             remedy = "send the write token as Authorization: Bearer TOKEN"
             raise HTTPException(401, remedy, {"WWW-Authenticate": "Bearer"})
 
-    @app.put(_PATH, responses=_PROBLEMS)
+    @app.put(_PATH, responses=PROBLEMS)
     async def put_question(request: Request, id: str) -> Written:
         """Add or replace a question, as `ltr index --add` does. Needs the write token.
 
@@ -145,7 +141,7 @@ def add_writes(app: FastAPI, writer: Writer, token: bytes) -> None:
             raise HTTPException(422, 'body: send a JSON object, such as {"title": "…"}')
         return await writer.write(id, post)
 
-    @app.delete(_PATH, responses=_PROBLEMS)
+    @app.delete(_PATH, responses=PROBLEMS)
     async def delete_question(request: Request, id: str) -> Written:
         """Remove a question, as `ltr index --remove` does. Needs the write token."""
         admit(request)

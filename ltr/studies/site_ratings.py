@@ -26,7 +26,7 @@ from ltr.ratings.trueskill import conservative_score
 EvidenceKind = Literal["threads", "crowds", "labels", "none"]
 
 # The position in this list is 2 if the user is skilled, plus 1 if they choose hard questions.
-BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
+_BEHAVIOURS = ("beginner", "striver", "harvester", "challenger")
 FEWEST_CHOICES = 3
 _CANDIDATES = 100
 _CHECKED = {
@@ -75,12 +75,6 @@ class Ratings:
             for name, table in tables.items()
         ]
         return pd.DataFrame(rows, columns=["table", "rows", "with games", "with responses"])
-
-    def agreement(self) -> tuple[float, int]:
-        """Spearman's correlation of the two difficulties, and how many questions have both."""
-        rated = self.questions[(self.questions[["games", "responses"]] > 0).all(axis=1)]
-        ranks = rated[["trueskill", "irt_difficulty"]].rank()
-        return float(ranks.corr().to_numpy()[0, 1]), len(rated)
 
     def reputation_check(self) -> pd.DataFrame:
         """Each score against reputation, among users who played; empty without reputations.
@@ -186,4 +180,4 @@ def _with_behaviour(users: pd.DataFrame, questions: pd.DataFrame, threads: Threa
     skilled, bold = (
         users[c] > users[c][regular].median() for c in ("trueskill", "chosen_difficulty")
     )
-    return users.assign(behaviour=np.where(regular, np.take(BEHAVIOURS, 2 * skilled + bold), ""))
+    return users.assign(behaviour=np.where(regular, np.take(_BEHAVIOURS, 2 * skilled + bold), ""))

@@ -332,6 +332,12 @@ def test_a_corpus_in_beirs_layout_raises_no_question(write):
     )
 
 
+def test_a_communitys_status_may_be_named_in_either_language(read):
+    columns = {"status": "published:solved|投票受付中"}
+    rows = [*UMBRELLA, "解決済み"], [*PARKING, "voting"], [*HOLIDAY, "spam"]
+    assert pairs(read(["質問", "回答", "status"], *rows, columns=columns)) == [UMBRELLA, PARKING]
+
+
 def test_the_date_of_a_draft_is_not_read(read):
     rows = [*UMBRELLA, "公開", "2020/4/1"], [*HOLIDAY, "下書き", "春ごろ"]
     assert pairs(read(["質問", "回答", "ステータス", "公開日"], *rows)) == [UMBRELLA]

@@ -1,7 +1,6 @@
 """Kills, a full disk and a second writer, with real processes."""
 
 import itertools
-import logging
 import os
 import shutil
 import signal
@@ -110,7 +109,7 @@ for line in sys.stdin:
     assert sizes.count(10) > 3 < sizes.count(20)
 
 
-def test_a_killed_build_takes_its_workers_along_and_resumes(tmp_path, start, caplog, monkeypatch):
+def test_a_killed_build_takes_its_workers_along_and_resumes(tmp_path, start, monkeypatch):
     data = in_batches(write_questions(tmp_path / "data", random_questions(300)), 10)
     writer = start("""
 batches = in_batches(data, 10).question_batches
@@ -132,12 +131,11 @@ build_index(data, folder, ENGLISH)
     with pytest.raises(InputError, match="no index yet"):
         open_index(tmp_path / "index")
 
-    finished = len(list(tmp_path.glob("index/segments/*.arrow")))
+    finished = {path: path.stat().st_ino for path in tmp_path.glob("index/segments/*.arrow")}
     monkeypatch.setenv("LTR_THREADS", "1")
-    with caplog.at_level(logging.INFO, "ltr"):
-        build_index(data, tmp_path / "index", ENGLISH)
-    assert finished >= 8
-    assert f"{10 * finished} questions were already analysed" in caplog.text
+    build_index(data, tmp_path / "index", ENGLISH)
+    assert len(finished) >= 8
+    assert finished == {path: path.stat().st_ino for path in finished}
     build_index(data, tmp_path / "fresh", ENGLISH)
     assert files_of(tmp_path / "index") == files_of(tmp_path / "fresh")
 

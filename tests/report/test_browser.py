@@ -170,7 +170,7 @@ def test_every_table_is_whole_on_a_laptop(page, report_of, name):
 
 
 def test_parts_and_samples_are_declared(report_of):
-    assert "It shows 9 of the 32 rising curves." in report_of("irt")
+    assert "9 of the 32 rising curves" in report_of("irt")
     assert "This is a sample: 500 of 600 instances" in report_of("hardness")
     assert re.search(r"These are the first 100 of \d+ rows", report_of("hardness"))
     assert re.search(r"TrueSkill and IRT .* \(Spearman\) is -?0\.\d\d", report_of("ratings"))

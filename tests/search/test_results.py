@@ -37,6 +37,7 @@ def space(workspace_of):
         ('"児童手当"', {"joined"}),
         ("“児童の手当”", {"apart"}),
         ('"引越手続"', {"spelled"}),
+        ('"引っ越し手続"', {"spelled"}),
         ('"児童手当" "育成会"', set()),
         ("児童 -バス", {"joined", "fields"}),
         ("児童　－バス -迷子", {"joined"}),

@@ -131,17 +131,12 @@ def with_best_answers(
     """
     with tempfile.TemporaryFile() as spool:
         facts = pa.concat_tables([_spooled(table, spool) for table in answers])
-        encoded = pc.dictionary_encode(facts["question_id"]).combine_chunks()
-        ids = pd.Index(encoded.dictionary.to_pylist(), dtype=object)  # It keeps its hash table.
-        order = np.argsort(encoded.indices.to_numpy(), kind="stable")
-        bounds = np.searchsorted(encoded.indices.to_numpy()[order], np.arange(len(ids) + 1))
-        facts, is_asked = facts.combine_chunks(), np.zeros(len(ids), bool)
+        facts = facts.combine_chunks()
+        unused = facts.select(["question_id"]).to_pandas().groupby("question_id").indices
         for batch in questions:
-            numbers = ids.get_indexer(pd.Index(batch["question_id"], dtype=object))
-            is_asked[found := numbers[numbers >= 0]] = True
-            rows = np.concatenate([order[:0], *(order[bounds[n] : bounds[n + 1]] for n in found)])
+            rows = [row for key in batch["question_id"].tolist() for row in unused.pop(key, ())]
             threads: dict[str, list[Answer]] = {}
-            for answer in _plain_rows(facts.take(rows)):
+            for answer in _plain_rows(facts.take(np.array(rows, np.int64))):
                 spool.seek(answer["start"])
                 answer["body"] = to_text(spool.read(answer["size"]).decode())
                 threads.setdefault(answer["question_id"], []).append(answer)
@@ -151,10 +146,10 @@ def with_best_answers(
             ]
             batch[THREAD_COLUMNS] = pd.DataFrame(filled, batch.index, dtype="str")
             yield batch
-    if len(orphans := ids[~is_asked]):
+    if unused:
         log.warning(
             "%s: answers to %s unknown question(s), such as %r, are not searched",
-            *(source, f"{len(orphans):,}", orphans[0]),
+            *(source, f"{len(unused):,}", min(unused)),
         )
 
 

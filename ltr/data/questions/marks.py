@@ -70,8 +70,9 @@ class Mark(NamedTuple):
     def publishes(self, word: str) -> bool:
         if self.kind in (YES, NO):
             return yes_or_no(word) is (self.kind == YES)
-        spellings = {word, *(a for a, b in values.STATUSES.items() if b == word)}
-        return spellings.isdisjoint(self.words) != (self.kind == ONLY)
+        status = values.STATUSES.get  # 解決済み and solved are one value.
+        is_named = status(word, word) in (status(each, each) for each in self.words)
+        return is_named == (self.kind == ONLY)
 
 
 def spelling(cell: str) -> str:

@@ -161,9 +161,10 @@ class Column:
             likely = [""]
         elif re.search(_PUBLISHING_NAME, key):
             likely.sort(key=lambda cell: not yes_or_no(spelling(cell)))
-        # The answer applies to the whole collection, so it must keep a community's statuses.
-        kept = ["open", "voting", "solved"] if is_partial and key in _STATUS_NAMES else []
-        return f"{PUBLISHED}:{'|'.join(kept + likely[:1] or ['公開'])[:100]}"
+        named = likely[0][:100] if likely else "公開"
+        if is_partial and key in _STATUS_NAMES:  # The answer must keep the rest of the collection.
+            named = "|".join([*likely[:1], "open", "voting", "solved", ""])
+        return f"{PUBLISHED}:{named}"
 
 
 def title_flags(titles: Any) -> Any:

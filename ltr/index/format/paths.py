@@ -106,14 +106,12 @@ class IndexPaths:
 
 def sweep(paths: IndexPaths, current: Manifest) -> None:
     """Delete what the current manifest does not need."""
+    folders = current.merged, current.spellings, current.pending
     needed = {
         paths.spare_manifest(current),
         *(paths.segments / segment.name for segment in current.segments),
         *(paths.spare / segment.name for segment in current.added_segments),
-        *(
-            paths.generations / name
-            for name in (current.merged, current.spellings, current.pending)
-        ),
+        *(paths.generations / name for name in folders),
         *(paths.caches / name for name in (current.state, current.merged)),
     }
     for folder in (paths.spare, paths.segments, paths.generations, paths.caches):

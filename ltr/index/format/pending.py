@@ -14,8 +14,13 @@ import pyarrow as pa
 from ltr.index.format.postings import PostingLists
 from ltr.index.format.segment import Segment
 from ltr.index.format.stored import COUNTS, DATES, LABELS, label_arrays
-from ltr.index.format.subfields import gather_subfields
-from ltr.index.format.vocabulary import SNIPPET_DF, count_terms, number_terms, term_map
+from ltr.index.format.vocabulary import (
+    SNIPPET_DF,
+    count_terms,
+    gather_subfields,
+    number_terms,
+    term_map,
+)
 from ltr.index.keys import inverse, look_up, lookup_table
 from ltr.index.ragged import string_arrays, strings_of
 from ltr.storage import Array, Arrays, NamedArrays, read_only

@@ -5,32 +5,76 @@ terms and writes the segments.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import asdict
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.index.format.paths import IndexPaths
-from ltr.index.format.segment import Segment, SegmentFile, is_whole
+from ltr.index.format.segment import (
+    LISTING_COLUMNS,
+    LISTINGS,
+    NO_LISTINGS,
+    Segment,
+    SegmentFile,
+    is_whole,
+)
 from ltr.index.format.stored import table_of
-from ltr.index.format.subfields import Subfields
+from ltr.index.format.vocabulary import Subfields
 from ltr.index.format.words import FIELDS
-from ltr.index.keys import content_name, hash_strings
+from ltr.index.keys import KeySet, content_name, hash_strings, pair_keys
 from ltr.index.ragged import starts_of, take_lists
-from ltr.index.writing.batches import QuestionBatch
 from ltr.parallel import task_pool
-from ltr.progress import log, progress
+from ltr.progress import progress
 from ltr.storage import FORMAT, Array
 from ltr.text.analyser import END_OF_TEXT, AnalyserSettings, Jobs, analyser_for, dictionary_version
-from ltr.text.terms import COMPOUND_MARK
+from ltr.text.terms import COMPOUND_MARK, is_spelling, spelling_of
 
 _TEXTS_A_JOB = 1_500  # They take a worker about a quarter of a second.
 _MOST_BATCHES_AHEAD = 32
+
+
+class QuestionBatch(NamedTuple):
+    questions: pd.DataFrame
+    listings: pa.RecordBatch = NO_LISTINGS
+
+
+def batches_of(frames: Iterable[pd.DataFrame]) -> Iterator[QuestionBatch]:
+    """Split OpenLiveQ's rows into questions and listings. An id's first row is its question."""
+    seen = KeySet()
+    for frame in frames:
+        keys, listings = hash_strings(frame["question_id"]), NO_LISTINGS
+        if "query_id" in frame:
+            pairs = pair_keys(hash_strings(frame["query_id"]), keys)
+            columns = [pairs, keys, frame["rank"].fillna(0), frame["snippet"].tolist()]
+            listings = pa.record_batch(columns, schema=LISTINGS)
+            frame = frame.drop(columns=["query_id", "rank", "snippet"])
+        is_new = seen.add(keys)
+        yield QuestionBatch(frame if is_new.all() else frame[is_new], listings)
+
+
+def stored_batch(segment: Segment, columns: list[str]) -> QuestionBatch:
+    listings = {name: segment[name] for name in LISTING_COLUMNS}
+    words = ["" if is_spelling(term) else spelling_of(term) for term in segment.terms().to_pylist()]
+    snippets = (
+        pa.array(words, pa.large_string()).take(segment["snippets"]),
+        segment["snippets_starts"],
+    )
+    return QuestionBatch(segment.questions(columns), stored_listings(listings, *snippets))
+
+
+def stored_listings(columns: Mapping[str, Array], terms: pa.Array, starts: Array) -> pa.RecordBatch:
+    """A snippet is not stored as text, so its terms stand in for it."""
+    lists = pa.LargeListArray.from_arrays(starts.astype(np.int64), terms)
+    snippets = pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
+    values: Sequence[object] = [*(columns[name] for name in LISTING_COLUMNS), snippets]
+    return pa.record_batch(values, schema=LISTINGS)
 
 
 class _Tables(NamedTuple):
@@ -48,9 +92,10 @@ def write_segments(
     settings: AnalyserSettings,
     batches: Iterable[QuestionBatch],
     subfields: Subfields,
+    columns: list[str],
     scheduler: str | None = None,
 ) -> list[SegmentFile]:
-    """A segment for each batch that is not empty. `subfields` gets their terms meanwhile."""
+    """A segment for each batch that is not empty. `subfields` and `columns` get what is new."""
     dictionary = dictionary_version(str(settings.language))
     existing = {path.name.partition("-")[0]: path for path in paths.segments.glob("*.arrow")}
     names: list[str] = []
@@ -58,6 +103,7 @@ def write_segments(
 
     def unwritten() -> Iterator[_Tables]:
         for batch in filter(lambda batch: len(batch.questions) + len(batch.listings), batches):
+            columns.extend(name for name in batch.questions.columns if name not in columns)
             tables = table_of(batch.questions), batch.listings
             description = [FORMAT, asdict(settings), dictionary, tables[0].schema.names]
             names.append(name := content_name(description, *(t.serialize() for t in tables)))
@@ -66,7 +112,7 @@ def write_segments(
             else:
                 yield _Tables(name, *tables)
 
-    remaining, count = unwritten(), 0
+    remaining = unwritten()
     if first := list(islice(remaining, 2)):
         jobs = Jobs(settings, dictionary, None if scheduler else paths.dictionaries)
         # For one batch, starting processes would cost more than it saves.
@@ -76,10 +122,8 @@ def write_segments(
             batches_ahead = min(slots, _MOST_BATCHES_AHEAD)
             sent = _sent(chain(first, remaining), workers, jobs, batches_ahead)
             for name, segment in _received(sent, subfields, workers, jobs):
-                files[name], count = segment.write(paths.segments, name), count + segment.size
+                files[name] = segment.write(paths.segments, name)
                 advance(segment.size)
-    if count and (reused := sum(file.questions for file in files.values()) - count):
-        log.info("%s questions were already analysed.", f"{reused:,}")
     return [files[name] for name in names]
 
 

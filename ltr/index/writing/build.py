@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,7 @@ from ltr.index.format.segment import Segment, is_whole
 from ltr.index.format.stored import COLUMNS, further_columns
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import QuestionBatch, stored_batch
+from ltr.index.writing.analysis import QuestionBatch, stored_batch, write_segments
 from ltr.index.writing.edits import Edits, KnownQuestions
 from ltr.index.writing.publish import (
     copy_file,
@@ -205,7 +203,7 @@ def rebuild(
     manifest = index_batches(paths, settings, source, batches, added, edits, scheduler, previous)
     if previous and _holds_the_same(previous, manifest):
         # Models name the generation that they were trained on, so a repair keeps that name.
-        return replace(manifest, generation=previous.generation)
+        return dataclasses.replace(manifest, generation=previous.generation)
     return manifest
 
 
@@ -238,27 +236,22 @@ def index_batches(
     previous: Manifest | None = None,
 ) -> Manifest:
     """Analyse and merge the data's `batches`, and those of the `added` that `edits` keeps."""
-    columns, remaining = dict.fromkeys(COLUMNS), iter(batches)
+    columns, remaining = list(COLUMNS), iter(batches)
     first = list(islice(remaining, 1))
     if settings.language is None:
         texts = (text for batch in first for name in FIELDS for text in batch.questions[name])
         settings = choose_language("".join(text[:200] for text in texts), settings)
 
-    def noting_columns() -> Iterator[QuestionBatch]:
-        for batch in chain(first, remaining):
-            columns.update(dict.fromkeys(batch.questions.columns))
-            yield batch
-
     subfields = known_subfields(paths, settings, previous)
-    files = write_segments(paths, settings, noting_columns(), subfields, scheduler)
-    kept = [frame[frame["question_id"].isin(edits.added)] for frame in added]
-    columns |= {name: None for frame in kept for name in further_columns(frame)}
-    by_hand = write_segments(paths, settings, map(QuestionBatch, kept), subfields)
+    files = write_segments(paths, settings, chain(first, remaining), subfields, columns, scheduler)
+    kept = (frame[frame["question_id"].isin(edits.added)] for frame in added)
+    batches = (QuestionBatch(frame[[*COLUMNS, *further_columns(frame)]]) for frame in kept)
+    by_hand = write_segments(paths, settings, batches, subfields, columns)
     manifest = Manifest(
         settings=settings,
         dictionary=dictionary_version(str(settings.language)),
         source=source,
-        columns=list(columns),
+        columns=columns,
         segments=files + [file._replace(is_added=True) for file in by_hand],
         removed=edits.removed,
         replaced={key: digest for key, digest in edits.added.items() if digest},

@@ -27,7 +27,7 @@ from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.reader import Index
-from ltr.index.writing.batches import QuestionBatch, batches_of
+from ltr.index.writing.analysis import QuestionBatch, batches_of
 from ltr.progress import log
 
 

@@ -16,15 +16,13 @@ from ltr.index.format.paths import IndexPaths, Manifest, sweep
 from ltr.index.format.postings import posting_arrays
 from ltr.index.format.segment import Segment, SegmentFile, is_whole
 from ltr.index.format.stored import COUNTS, DATES, LABELS, label_arrays
-from ltr.index.format.subfields import Subfields
 from ltr.index.format.vector_store import forget_vectors
-from ltr.index.format.vocabulary import vocabulary_arrays
+from ltr.index.format.vocabulary import Subfields, vocabulary_arrays
 from ltr.index.format.words import FIELDS
 from ltr.index.keys import content_name, inverse, lookup_table
 from ltr.index.ragged import string_arrays
 from ltr.index.reader import Index
-from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import QuestionBatch
+from ltr.index.writing.analysis import QuestionBatch, write_segments
 from ltr.progress import progress
 from ltr.storage import (
     FORMAT,
@@ -91,7 +89,7 @@ def joined(
         return files
     frames = (segment.questions(manifest.columns) for segment in read_segments(paths, small))
     batch = QuestionBatch(pd.concat(frames, ignore_index=True))
-    (new,) = write_segments(paths, manifest.settings, [batch], subfields)
+    (new,) = write_segments(paths, manifest.settings, [batch], subfields, manifest.columns)
     return [*(file for file in files if file not in small), new._replace(is_added=True)]
 
 

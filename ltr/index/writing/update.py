@@ -12,12 +12,11 @@ import pyarrow.compute as pc
 from ltr.index.format.paths import IndexPaths, Manifest, writing
 from ltr.index.format.pending import Deletions, has_recent
 from ltr.index.format.stored import COLUMNS
-from ltr.index.format.subfields import Subfields
+from ltr.index.format.vocabulary import Subfields
 from ltr.index.keys import content_name, hash_strings
 from ltr.index.ragged import string_arrays, strings_of
 from ltr.index.reader import Index, open_index
-from ltr.index.writing.analysis import write_segments
-from ltr.index.writing.batches import QuestionBatch, batches_of
+from ltr.index.writing.analysis import QuestionBatch, batches_of, write_segments
 from ltr.index.writing.edits import row_digests, some_ids
 from ltr.index.writing.publish import (
     SMALL_SEGMENT,
@@ -76,18 +75,12 @@ class _Update:
 
     def analyse(self, frames: Iterable[pd.DataFrame]) -> set[str]:
         """Write segments for these questions, and return their ids."""
-        ids: set[str] = set()
-
-        def noted(batch: QuestionBatch) -> QuestionBatch:
-            ids.update(batch.questions["question_id"])
-            self._columns += [name for name in batch.questions.columns if name not in self._columns]
-            return QuestionBatch(batch.questions)
-
-        if frames:  # A removal does not need the analyser, which takes time to load.
-            batches = map(noted, batches_of(frames))
-            files = write_segments(self._paths, self._old.settings, batches, self._subfields)
+        batches = [QuestionBatch(batch.questions) for batch in batches_of(frames)]
+        if batches:  # A removal does not need the analyser, which takes time to load.
+            settings = self._old.settings
+            files = write_segments(self._paths, settings, batches, self._subfields, self._columns)
             self._segments += [file._replace(is_added=True) for file in files]
-        return ids
+        return {key for batch in batches for key in batch.questions["question_id"]}
 
     def drop(self, replaced: set[str], removed: set[str]) -> dict[str, str]:
         """Write the old segments that hold these questions again, without them.
@@ -129,14 +122,12 @@ class _Update:
         new = replace(old, columns=self._columns, removed=removed, replaced=replaced, generation="")
 
         recent = [file for file in self._segments[old.merged_segments :] if file.questions]
-        changes = len(self._deletions.arrays["deleted_docs"]) + sum(
-            file.questions for file in recent
-        )
+        arrays = dict(self._deletions.arrays)
+        changes = len(arrays["deleted_docs"]) + sum(file.questions for file in recent)
         if old.size - len(dropped) <= _ALWAYS_MERGED or changes > _MOST_PENDING:
             new = replace(new, segments=self._segments)
             return merge_all(self._paths, new, known_subfields(self._paths, old.settings, old))
 
-        arrays = dict(self._deletions.arrays)
         if recent:
             recent = joined(self._paths, new, recent, self._subfields, SMALL_SEGMENT)
             arrays |= merge(read_segments(self._paths, recent), self._subfields)

@@ -28,13 +28,13 @@ from ltr.index.format.segment import LISTING_COLUMNS
 from ltr.index.format.stored import COLUMNS
 from ltr.index.ragged import starts_of
 from ltr.index.reader import open_index
-from ltr.index.writing.batches import QuestionBatch, stored_listings
+from ltr.index.writing.analysis import QuestionBatch, stored_listings
 from ltr.index.writing.build import index_batches, rebuild, recover_added, surviving_manifest
 from ltr.index.writing.edits import Edits, stored_questions
 from ltr.index.writing.publish import erase_old_text, publish, write_spares
 from ltr.index.writing.source import describe_place
-from ltr.migration import old_manifest
 from ltr.progress import log
+from ltr.storage import old_manifest
 from ltr.text.analyser import AnalyserSettings
 
 # The names by which release 0.2 knew a mark, and the remarks that withheld a row.

@@ -70,37 +70,19 @@ class LiveResults:
 
 @dataclass
 class _Searches:
-    """The searches that mixed one set of models. Clicked ones are credited a batch at a time."""
+    """The searches that mixed one set of models. `clicked` has those with a click, by number."""
 
     first: Impression
     baseline: str
     last_time: int = 0
     queries: list[str] = field(default_factory=list)
-    clicks: list[int] = field(default_factory=list)
-    _waiting: list[tuple[Impression, list[int]]] = field(default_factory=list)
-    _credited: list[Array] = field(default_factory=list)
+    clicked: dict[int, Impression] = field(default_factory=dict)
 
     def add(self, search: Impression) -> None:
-        ranks = search.clicked_ranks if search.clicked else []
+        if search.clicked_ranks:
+            self.clicked[len(self.queries)] = search
         self.queries.append(search.query)
-        self.clicks.append(len(ranks))
         self.last_time = search.time
-        if ranks:
-            self._waiting.append((search, ranks))
-            if len(self._waiting) == _CREDITED_AT_ONCE:
-                self._credit_waiting()
-
-    def credits(self) -> Array:
-        """A row for each search, and a column for each model."""
-        self._credit_waiting()
-        credits = np.zeros((len(self.clicks), len(self.first.models)))
-        credits[np.flatnonzero(self.clicks)] = np.concatenate([credits[:0], *self._credited])
-        return credits
-
-    def _credit_waiting(self) -> None:
-        if self._waiting:
-            self._credited.append(_credits(self._waiting))
-            self._waiting.clear()
 
 
 @public
@@ -146,14 +128,18 @@ def analyse_period(
 def _experiment(searches: _Searches) -> Experiment:
     names = [name for name, _ in searches.first.models]
     queries, texts = pd.factorize(pd.Index(searches.queries))
-    credits = searches.credits()
+    credits, clicks = np.zeros((len(queries), len(names))), np.zeros(len(queries), int)
+    numbers = list(searches.clicked)
+    for start in range(0, len(numbers), _CREDITED_AT_ONCE):
+        batch = numbers[start : start + _CREDITED_AT_ONCE]
+        credits[batch], clicks[batch] = _credits([searches.clicked[number] for number in batch])
 
     def credited(first: int, stop: int) -> tuple[Array, Array, int]:
-        return queries[first:stop], credits[first:stop], sum(searches.clicks[first:stop])
+        return queries[first:stop], credits[first:stop], int(clicks[first:stop].sum())
 
     tally = Tally(len(names), len(texts), counts_wins=False, sequential=True)
     phase = run_phase(names, tally, len(queries), credited)
-    start, end = (
+    began, ended = (
         f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"
         for time in (searches.first.time, searches.last_time)
     )
@@ -161,7 +147,7 @@ def _experiment(searches: _Searches) -> Experiment:
         f"{name} ({version})" if version else name for name, version in searches.first.models
     )
     notes = [
-        f"Models {models}, from {start} to {end} UTC.",
+        f"Models {models}, from {began} to {ended} UTC.",
         "These tests and intervals stay valid however often you look.",
     ]
     return Experiment(
@@ -174,23 +160,22 @@ def _experiment(searches: _Searches) -> Experiment:
     )
 
 
-def _credits(pages: list[tuple[Impression, list[int]]]) -> Array:
-    """The credits of searches with these clicked ranks.
+def _credits(pages: list[Impression]) -> tuple[Array, Array]:
+    """The credits of these searches, and their numbers of clicks.
 
     Rankings can change between searches, so each search is credited as a query of its own.
     """
-    rankings = Rankings.of_lists([page.rankings for page, _ in pages])
-    lengths = np.array([len(page.shown) for page, _ in pages])
+    rankings = Rankings.of_lists([page.rankings for page in pages])
+    lengths = np.array([len(page.shown) for page in pages])
     method = PairwisePreference(rankings, int(lengths.max()))
     lists, pool = method.blank_lists(np.arange(len(pages))), method.pool
     ids = np.array(rankings.ids.tolist(), object)[pool.questions].tolist()
     lists.shown[np.arange(lengths.max()) < lengths[:, None]] = [
         ids.index(question, start)
-        for (page, _), start in zip(pages, pool.starts.tolist(), strict=False)
+        for page, start in zip(pages, pool.starts.tolist(), strict=False)
         for question in page.shown
     ]
     clicks = np.zeros(lists.shown.shape, bool)
-    for row, (_, ranks) in enumerate(pages):
-        for rank in ranks:
-            clicks[row, rank - 1] = True
-    return method.credit(lists, clicks)
+    for row, page in enumerate(pages):
+        clicks[row, np.array(page.clicked_ranks) - 1] = True
+    return method.credit(lists, clicks), clicks.sum(axis=1)

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#2166ac", "#e08214", "#e6eaef"
-MOST_POINTS = 3_000  # More points make a scatter plot heavy without showing more.
+# A scatter plot's dots are one embedded image, because thousands of shapes would be heavy.
+DOTS: dict[str, Any] = {"s": 10, "alpha": 0.6, "linewidths": 0, "rasterized": True}
 _WIDEST_LABEL = 24  # In terminal columns: a Japanese character takes two.
 _WIDTH, _ROW_HEIGHT = 4.0, 0.18  # In inches.
 _JAPANESE_FONTS = (
@@ -28,6 +29,7 @@ _JAPANESE_FONTS = (
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text, so that the browser's fonts can draw Japanese.
     "svg.hashsalt": "ltr",
+    "savefig.dpi": 300,
     "text.parse_math": False,  # A `$` in a name is not mathematics.
     "font.size": 9,
     "axes.titlesize": 9,
@@ -80,11 +82,6 @@ def legend_below(figure: "Figure", *entries: Any, columns: int = 2) -> None:
 def evenly(rows: Array, most: int) -> Array:
     """At most `most` of `rows`, evenly spaced."""
     return np.take(rows, np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int))
-
-
-def points_note(shown: int, total: int, things: str) -> str:
-    """The end of a caption, which says so if a plot shows only some of its points."""
-    return "" if shown == total else f" It shows {shown:,} of the {total:,} {things}."
 
 
 def image_bytes(figure: "Figure", format: str) -> bytes:
