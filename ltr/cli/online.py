@@ -217,7 +217,8 @@ def _user(context: click.Context) -> "User":
 
 def _refuse_simulation_options(context: click.Context) -> None:
     for option in context.command.params:
-        source = context.get_parameter_source(str(option.name))
-        if option.name not in _FOR_A_LOG and source is click.core.ParameterSource.COMMANDLINE:
+        given = context.params[str(option.name)]
+        is_default = option.default in (given, [given]) or given in ((), [], None)
+        if option.name not in _FOR_A_LOG and not is_default:
             what = "runs" if option.name == "runs" else option.opts[0]
             raise InputError(f"--log reports what real visitors did; leave out {what}")

@@ -11,7 +11,7 @@ from ltr.errors import InputError
 from ltr.offline.evaluate import DEFAULT_METRICS, JUDGED_DEPTH, Assessment, Judge, Metrics
 from ltr.offline.files import Runs, named_runs
 from ltr.offline.metrics import Gains
-from ltr.offline.significance import Significance, by_mean, compare_pairs, mean_interval
+from ltr.offline.significance import TIE, Significance, by_mean, compare_pairs, mean_interval
 from ltr.progress import log
 from ltr.public import notebook_html, public
 
@@ -145,7 +145,9 @@ def verdict(comparison: Comparison, metric: str) -> str:
     pairs = comparison.pairs
     rivals = pairs[(pairs["metric"] == metric) & (pairs["run"] == best["run"])]
     if rivals.empty:
-        return f"{metric}: {best['run']} scores {best['mean']:.4f}."
+        score = f"{metric}: {best['run']} scores {best['mean']:.4f}."
+        likely = f" On other such queries, expect {best['low']:.4f} to {best['high']:.4f}."
+        return score + (likely if comparison.query_count > 1 else "")
     second = rivals.iloc[0]
     close = rivals.loc[rivals["p_tukey"] > comparison.significance.alpha, "against"].tolist()
     # If no shuffle matched the lead, the true p may be smaller than these trials can show.
@@ -153,8 +155,17 @@ def verdict(comparison: Comparison, metric: str) -> str:
     p_value = f"Tukey p {'≤' if is_floor else '='} {second['p_tukey']:#.2g}"
     lead = f"it leads {second['against']} by {second['difference']:.4f} ({p_value})"
     if not close:
-        return f"{metric}: {best['run']} is significantly the best: {lead}."
+        others = ", and no other run is closer" if len(rivals) > 1 else ""
+        return f"{metric}: {best['run']} is significantly the best: {lead}{others}."
+    standing = f"has the highest mean; {lead}"
+    if second["difference"] < TIE:
+        standing = f"ties with {second['against']} for the highest mean"
+    finding = f"{metric}: no clear winner. {best['run']} {standing}."
+    if len(rivals) == 1:
+        return finding
+    beaten = len(rivals) - len(close)
+    unclear = f", but not of {abridged(close)}" if beaten else ""
     return (
-        f"{metric}: no clear winner. {best['run']} has the highest mean; {lead}, "
-        f"but is not significantly ahead of {abridged(close)}."
+        f"{finding} It is significantly ahead of {beaten or 'none'} of the {len(rivals)} "
+        f"other runs{unclear}."
     )

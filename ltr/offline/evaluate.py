@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.index.ragged import ranges, starts_of
 from ltr.offline.frames import (
@@ -131,11 +130,15 @@ class Judge:
         rows, sizes = ranked.lists(self.query_ids)
         offsets = starts_of(sizes)
         top = rows[ranges(offsets[:-1], np.minimum(sizes, JUDGED_DEPTH))]
+        # `take` first copies a whole text column, so the column is cut down to the top rows before.
+        is_top = np.zeros(len(grades), bool)
+        is_top[top] = True
+        top_ten = ranked.frame.loc[is_top, ["question_id"]].take(np.argsort(np.argsort(top)))
         return Assessment(
             pd.DataFrame(self.score(grades[rows], offsets), index=self.query_ids),
             self.query_ids[sizes == 0].tolist(),
             ranked.query_ids[positions < 0].tolist(),
-            ranked.frame[PAIR].take(top).assign(grade=grades[top]),
+            top_ten.assign(query_id=ranked.query_ids[ranked.queries[top]], grade=grades[top]),
         )
 
     def score(self, grades: Floats, offsets: Integers) -> dict[str, Floats]:

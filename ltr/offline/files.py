@@ -13,7 +13,7 @@ from ltr.data.layouts import PAIR, QUERIES
 from ltr.data.tables.reader import read_table
 from ltr.data.tables.source import TextFile
 from ltr.errors import InputError
-from ltr.progress import progress
+from ltr.progress import log, progress
 
 Runs = Mapping[str, Pairs] | Iterable[tuple[str, Pairs] | Pairs] | Path | str
 
@@ -73,10 +73,13 @@ def read_runs(
 
 def read_judgments(paths: Sequence[Path], *, encoding: str | None) -> pd.DataFrame:
     """The judgments of several files. Where they grade a pair differently, the last one counts."""
-    judgments = pd.concat(
-        [read_qrels(path, encoding=encoding) for path in paths], ignore_index=True
-    )
-    return judgments.drop_duplicates(PAIR, keep="last") if len(paths) > 1 else judgments
+    files = [read_qrels(path, encoding=encoding) for path in paths]
+    if len(files) == 1:
+        return files[0]
+    judgments = pd.concat(files).drop_duplicates(keep="last")
+    if regraded := judgments.duplicated(PAIR).sum():
+        log.warning("Pairs that a later --qrels file grades differently, and decides: %d", regraded)
+    return judgments.drop_duplicates(PAIR, keep="last", ignore_index=True)
 
 
 def is_run_of(path: Path, query_ids: "pd.Series[str]", *, encoding: str | None) -> bool:
@@ -144,8 +147,11 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _runs_in(folder: str, others: set[Path]) -> list[str]:
+    entries = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
     runs = [path.name for path in files_in(Path(folder)) if path.resolve() not in others]
     if not runs:
         raise InputError(f"{folder}: there is no run file in this folder; name files or a folder")
+    if passed := [path.name for path in entries if path.name not in runs]:
+        log.info("%s: not read as runs: %d (for example %s)", folder, len(passed), passed[0])
     # Unlike Path, this keeps the folder as it was typed.
     return [os.path.join(folder, name) for name in runs]  # noqa: PTH118

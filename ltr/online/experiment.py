@@ -154,6 +154,8 @@ def simulate_phases(names: Sequence[str], visits: Visits, design: Design) -> lis
 
 def _design_notes(names: Sequence[str], lengths: Array, design: Design) -> list[str]:
     notes, method = [], method_named(design.method)
+    if design.top_k and design.top_k >= len(names):
+        notes.append(f"The top {design.top_k} holds all {len(names)} runs, so there is one phase.")
     absent, short = lengths == 0, (lengths > 0) & (lengths < lengths.max(axis=0))
     for lacking, what in ((absent, "no results"), (short, "a shorter list than another run")):
         if lacking.any():

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,8 @@ from ltr.offline.pooling import Texts
 from ltr.offline.significance import TIE
 from ltr.report.render import plots
 from ltr.report.render.latex import latex_table
-from ltr.report.render.page import Block, Plot, Report, Section, Subheading, Tagged
-from ltr.report.render.plots import BLUE
+from ltr.report.render.page import Block, Download, Plot, Report, Section, Subheading, Tagged
+from ltr.report.render.plots import BLUE, GREY, ORANGE
 from ltr.report.render.text import render_parts, to_json, write_frame, write_text
 
 _TABLES = {"baseline": "against_baseline", "queries": "per_query"}  # Others have their own name.
@@ -130,61 +130,123 @@ def offline_report(
         "Offline evaluation",
         comparison.verdicts + comparison.notes,
         {"Runs": abridged(list(labels), 4), **(data or {}), "Scoring": scoring},
-        [*offline_sections(comparison, labels), *_example_sections(comparison, texts)],
-        labels=labels,
+        offline_sections(comparison, labels) + _example_sections(comparison, texts),
+        labels=labels if len(labels) > 1 else {},
     )
 
 
 def offline_sections(comparison: Comparison, labels: Mapping[str, str]) -> list[Section]:
-    """The means, then a plot and the tests for each metric. Plots use `labels`."""
-    by_query = "For every query's scores, run ltr eval with --table queries --output FILE."
-    sections = [Section(_means_heading(comparison), [*_means_parts(comparison), by_query])]
-    for metric in comparison.metrics:
-        tests = _baseline_parts(comparison, metric) if len(labels) > 1 else []
-        plot = _means_plot(comparison, metric, labels)
-        sections.append(Section(f"Runs by {metric}", [plot, *tests]))
-    return sections
+    """The means, then plots for each metric. Plots use `labels`."""
+    metrics = comparison.metrics
+    scores = comparison.per_query.pivot(index="query_id", columns="run", values=metrics[0])
+    link = Download("scores.tsv", f"Save every query's {metrics[0]} as a file", scores.round(4))
+    rest = "In ltr eval, --table queries writes every metric for every query."
+    means = Section(_means_heading(comparison), [*_means_parts(comparison), link, rest])
+    if len(labels) == 1:
+        return [means, Section("Spread", [_histogram(comparison, metric) for metric in metrics])]
+    return [means, *(_metric_section(comparison, metric, labels) for metric in metrics)]
 
 
-def _means_plot(comparison: Comparison, metric: str, labels: Mapping[str, str]) -> Plot:
-    table, rows = _rows_of(comparison.intervals, metric), np.arange(len(labels))
+def _metric_section(comparison: Comparison, metric: str, labels: Mapping[str, str]) -> Section:
+    intervals = _rows_of(comparison.intervals, metric)
+    differences = _rows_of(comparison.against_baseline, metric).set_index("run")
+    runs, level = intervals["run"].tolist(), f"{100 * (1 - comparison.significance.alpha):g}%"
+    rows = [labels[run] for run in runs]
+    of_means = f"Each run's mean, with its {level} interval."
+    of_differences = (
+        f"Each run minus the baseline, {comparison.baseline}, with its {level} interval. "
+        "The intervals are not corrected for their number."
+    )
+    figures = [
+        _interval_plot(intervals, rows, "mean", metric, of_means),
+        _interval_plot(differences.reindex(runs), rows, "difference", metric, of_differences),
+    ]
+    if len(runs) > 2:
+        figures.append(_pair_plot(comparison, metric, runs, rows))
+    return Section(f"Runs by {metric}", [*figures, *_baseline_parts(comparison, metric)])
+
+
+def _histogram(comparison: Comparison, metric: str) -> Plot:
+    figure, axes = plots.new_plot(2.2)
+    axes.hist(comparison.per_query[metric].round(6), bins=20, color=BLUE)
+    axes.set(xlabel=metric, ylabel="queries")
+    return Plot(f"{metric}-queries", figure, f"How {metric} is spread over the queries.")
+
+
+def _interval_plot(
+    table: pd.DataFrame, labels: list[str], centre: str, metric: str, caption: str
+) -> Plot:
+    rows = np.arange(len(table))
     figure, axes = plots.new_plot(rows=len(rows))
     axes.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.2)
-    axes.plot(table["mean"], rows, "o", color=BLUE, markersize=4)
-    plots.label_rows(axes, [labels[run] for run in table["run"]])
+    axes.plot(table[centre], rows, "o", color=BLUE, markersize=4)
+    if centre == "difference":
+        axes.axvline(0, color=ORANGE, linewidth=1)
+    plots.label_rows(axes, labels)
     axes.grid()
-    axes.set_xlabel(metric)
-    level = 100 * (1 - comparison.significance.alpha)
-    return Plot(f"{metric}-mean", figure, f"Each run's mean, with its {level:g}% interval.")
+    axes.set_xlabel(f"{metric} {centre}")
+    return Plot(f"{metric}-{centre}", figure, caption)
 
 
-def _example_sections(comparison: Comparison, texts: Texts) -> Iterator[Section]:
+def _pair_plot(comparison: Comparison, metric: str, runs: list[str], labels: list[str]) -> Plot:
+    pairs = comparison.pairs[comparison.pairs["metric"] == metric]
+    significant = pairs["p_tukey"] <= comparison.significance.alpha
+    outcomes = pairs.assign(outcome=np.sign(pairs["difference"]) * significant)
+    matrix = outcomes.set_index(["run", "against"])["outcome"].unstack().loc[runs, runs]
+    meanings = {ORANGE: "row is worse", GREY: "not significant", BLUE: "row is better"}
+    figure = plots.pair_figure(matrix.to_numpy() + 1, labels, meanings)
+    caption = f"Every pair by {metric}, by Tukey's test. The columns are the same runs."
+    return Plot(f"{metric}-pairs", figure, caption)
+
+
+def _example_sections(comparison: Comparison, texts: Texts) -> list[Section]:
     """A section for each run against the baseline, or for a single run against the ideal lists."""
     metric, baseline = comparison.metrics[0], comparison.baseline
     scores = {name: table[metric] for name, table in comparison.scores.items()}
-    count = 5 if len(scores) <= 4 else 3 if len(scores) <= 8 else 1
-    if len(scores) == 1:
-        blocks: list[Block] = []
-        for query in scores[baseline].nsmallest(count).index:
-            line = f"{metric} {scores[baseline][query]:.4f}."
-            blocks += _example(comparison, texts, baseline, "Query", query, line)
-        yield Section("The worst queries", blocks)
+    runs = len(scores)
+    count = 5 if runs <= 4 else 3 if runs <= 8 else 1
+    if runs == 1:
+        worst = scores[baseline].nsmallest(count)
+        blocks: list[Block] = [
+            f"The {len(worst)} lowest by {metric}, of {comparison.query_count:,} queries.",
+            _hint(texts),
+        ]
+        for query, score in zip(worst.index, worst, strict=True):
+            blocks += _example(
+                comparison, texts, baseline, "Query", query, f"{metric} {score:.4f}."
+            )
+        return [Section("The worst queries", blocks)]
+
+    sections: list[Section] = []
     for run in (run for run in comparison.means["run"] if run != baseline):
         changes = scores[run] - scores[baseline]
         losses, wins = changes[changes < -TIE], changes[changes > TIE]
-        blocks = [f"The largest of {len(losses):,} losses and {len(wins):,} wins, by {metric}."]
-        for kind, chosen in (("Loss", losses.nsmallest(count)), ("Win", wins.nlargest(count))):
+        shown = {"Loss": losses.nsmallest(count), "Win": wins.nlargest(count)}
+        blocks = [
+            f"By {metric}, {run} is worse on {len(losses):,} of {len(changes):,} queries "
+            f"and better on {len(wins):,}. Up to {count} of each are shown, the largest first. "
+            + ("" if sections else _hint(texts))
+        ]
+        for kind, chosen in shown.items():
             for query in chosen.index:
                 before, after = scores[baseline][query], scores[run][query]
                 line = f"{metric} {after - before:+.4f}, from {before:.4f} to {after:.4f}."
                 blocks += _example(comparison, texts, run, kind, query, line)
-        yield Section(f"Losses and wins of {run}", blocks)
+        sections.append(Section(f"Losses and wins of {run}", blocks))
+    return sections
+
+
+def _hint(texts: Texts) -> str:
+    hint = "An unjudged question earns nothing; the command ltr pool lists them for judging."
+    if not texts.queries or texts.index is None:
+        hint += " With --queries and --workspace, the ids are shown with their text."
+    return hint
 
 
 def _example(
     comparison: Comparison, texts: Texts, run: str, kind: str, query: str, line: str
 ) -> list[Block]:
-    """The run's top ten for one query, beside the baseline's, or beside the ideal if alone."""
+    """The run's top ten for one query, beside the baseline's. That is shown beside the ideal."""
     baseline, runs = comparison.baseline, comparison.runs
     lists = {f"{baseline} (baseline)": runs[baseline].top_ten, run: runs[run].top_ten}
     if run == baseline:

@@ -25,6 +25,7 @@ Labels = Mapping[str, str]  # From `plot_labels`.
 
 _LISTED_PAIRS = 45
 _PALE_BLUE, _PALE_ORANGE, _FAINT = "#b3cfe6", "#fbdcb4", "#aab2bc"
+_OUTCOME_COLOURS = {"winner": ORANGE, "finalist": BLUE, "behind": _PALE_BLUE, "beaten": _FAINT}
 _HEADINGS = {
     "p": "corrected p",
     "p_at_large": "corrected p across queries",
@@ -139,11 +140,13 @@ def _sections(experiment: Experiment, labels: Labels | None) -> list[Section]:
     """With `labels` they are for the page, which also has plots and lists the pairs."""
     sections = [_phase_section(experiment, n, labels) for n in range(len(experiment.phases))]
     if found := experiment.elimination:
-        sections.append(Section(_heading("Adaptive", found), [found.runs, _OUTCOMES]))
+        figures = [_elimination_plot(found, labels)] if labels else []
+        sections.append(Section(_heading("Adaptive", found), [*figures, found.runs, _OUTCOMES]))
     if baseline := experiment.baseline:
         sections.append(Section("Against the baseline", _baseline_parts(experiment, baseline)))
     if parts := list(_agreement_parts(experiment)):
-        sections.append(Section("Agreement", parts))
+        figures = _agreement_plots(experiment) if labels else []
+        sections.append(Section("Agreement", [*figures, *parts]))
     return sections
 
 
@@ -157,9 +160,9 @@ def _heading(name: str, stage: Phase | Elimination) -> str:
 def _phase_section(experiment: Experiment, number: int, labels: Labels | None) -> Section:
     phase, *later = experiment.phases[number:]
     title = f"Phase {number + 1}" if number or later else "Credits"
-    table, pairs = _credit_table(phase), phase.pairs
+    table, pairs, going_on = _credit_table(phase), phase.pairs, len(later[0].runs) if later else 0
     if later:
-        table["went on"] = np.where(table.index < len(later[0].runs), "yes", "no")
+        table["went on"] = np.where(table.index < going_on, "yes", "no")
     blocks: list[Block] = [
         table,
         _FROM_ZERO if number else _intervals(experiment),
@@ -168,7 +171,7 @@ def _phase_section(experiment: Experiment, number: int, labels: Labels | None) -
     ]
     if labels:
         name = f"phase-{number + 1}" if number or later else "credit"
-        blocks = [_lead_plot(phase, labels, name), *blocks, _growth_plot(phase, name)]
+        blocks = [_lead_plot(phase, labels, name, going_on), *blocks, _growth_plot(phase, name)]
         if len(phase.runs) > 2:
             blocks.append(_preference_plot(phase, labels, name))
         listed = pairs[["run", "against", "preference", "p", "p_at_large"]]
@@ -252,8 +255,8 @@ def _query_parts(results: LiveResults, rows: int = LISTED_QUERIES) -> Iterator[s
             yield table.head(rows).rename(columns=lambda column: column.replace("_", " "))
 
 
-def _lead_plot(phase: Phase, labels: Labels, name: str) -> Plot:
-    """Each run's lead over the average run.
+def _lead_plot(phase: Phase, labels: Labels, name: str, going_on: int) -> Plot:
+    """Each run's lead over the average run. The first `going_on` runs reached phase 2.
 
     It shows leads and not credits, because most of a credit's noise is common to all runs.
     """
@@ -265,6 +268,9 @@ def _lead_plot(phase: Phase, labels: Labels, name: str) -> Plot:
     axes.plot(runs["lead"], rows, "o", color=BLUE, markersize=4)
     axes.axvline(0, color=_FAINT, linewidth=1)
     caption = "Each run's credit above the average run's, with 95% intervals."
+    if going_on:
+        axes.axhline(going_on - 0.5, color=ORANGE, linestyle="--")
+        caption += f" The {going_on} runs above the dashed line went on to phase 2."
     plots.label_rows(axes, [labels[run] for run in runs["run"]])
     axes.set_xlabel("Credit above average")
     axes.grid()
@@ -273,9 +279,6 @@ def _lead_plot(phase: Phase, labels: Labels, name: str) -> Plot:
 
 
 def _preference_plot(phase: Phase, labels: Labels, name: str) -> Plot:
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
     strength = phase.matrix("significant") + phase.matrix("significant_at_large")
     meanings = {
         ORANGE: "loses across queries",
@@ -284,13 +287,9 @@ def _preference_plot(phase: Phase, labels: Labels, name: str) -> Plot:
         _PALE_BLUE: "wins on these queries",
         BLUE: "wins across queries",
     }
-    figure, axes = plots.new_plot(rows=len(strength))
-    colours = ListedColormap(list(meanings))
-    # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
-    axes.imshow(strength, colours, vmin=-2, vmax=2, aspect="auto", interpolation="none")
-    plots.label_rows(axes, [labels[run] for run in strength.index])
-    axes.set(xticks=[], xlabel="The same runs, from left to right")
-    plots.legend_below(figure, [Patch(color=c) for c in meanings], list(meanings.values()))
+    figure = plots.pair_figure(
+        strength.to_numpy() + 2, [labels[r] for r in phase.runs["run"]], meanings
+    )
     caption = "Where the run of a row significantly beats, or loses to, the run of a column."
     return Plot(f"{name}-pairs", figure, caption)
 
@@ -303,3 +302,35 @@ def _growth_plot(phase: Phase, name: str) -> Plot:
     axes.locator_params(nbins=4, integer=True)
     axes.grid()
     return Plot(f"{name}-separated", figure, "Pairs separated on these queries, over time.")
+
+
+def _elimination_plot(found: Elimination, labels: Labels) -> Plot:
+    figure, axes = plots.new_plot(rows=len(found.runs))
+    for outcome, runs in found.runs.groupby("outcome", sort=False):
+        colour = _OUTCOME_COLOURS[str(outcome)]
+        axes.barh(runs.index, runs["impressions"], color=colour, label=outcome)
+    plots.label_rows(axes, [labels[run] for run in found.runs["run"]])
+    axes.set_xlabel("Impressions")
+    plots.legend_below(figure)
+    return Plot("adaptive", figure, "How long each run stayed in the experiment.")
+
+
+def _agreement_plots(experiment: Experiment) -> list[Plot]:
+    """Each run's online result against its offline scores and its second-phase credit."""
+    best, figures = experiment.ranking[0], []
+    credits = [100 * pd.Series(phase.credits) / phase.impressions for phase in experiment.phases]
+    first, *later = credits or [experiment.against(best)["lead"].fillna(0)]
+    measure = "Credit" + " in phase 1" * len(later) if credits else "Lead over the best run"
+    others = {} if experiment.offline is None else dict(experiment.offline.items())
+    if later:
+        others["credit in phase 2"] = later[0]
+    for name, scores in others.items():
+        figure, axes = plots.new_plot()
+        axes.plot(scores, first[scores.index], "o", color=BLUE, markersize=4, alpha=0.8)
+        axes.plot(scores[best], first[best], "o", color=ORANGE, markersize=6)
+        axes.set(xlabel=name, ylabel=measure)
+        axes.locator_params(nbins=4)
+        axes.grid()
+        caption = f"{measure} for each 100 impressions, against {name}. {best} is orange."
+        figures.append(Plot(f"agreement-{name}", figure, caption))
+    return figures

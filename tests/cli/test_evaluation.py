@@ -149,9 +149,9 @@ def test_one_latex_table_marks_the_best_and_the_significant(cli):
 def test_figures_are_saved_as_pdf_and_svg(cli):
     command = "eval runs/bad.tsv runs/good.tsv --qrels qrels.tsv --metrics ndcg@10 --figures figs"
     assert cli(*command.split()).code == 0
-    assert len(list(Path("figs").iterdir())) == 2
+    assert len(list(Path("figs").iterdir())) == 4
     assert Path("figs/ndcg-10-mean.pdf").read_bytes().startswith(b"%PDF")
-    assert ">runs/good.tsv<" in Path("figs/ndcg-10-mean.svg").read_text("utf-8")
+    assert ">runs/good.tsv<" in Path("figs/ndcg-10-difference.svg").read_text("utf-8")
 
 
 def test_later_judgments_add_to_earlier_ones_and_correct_them(cli):
@@ -159,6 +159,7 @@ def test_later_judgments_add_to_earlier_ones_and_correct_them(cli):
     files = "--qrels", "qrels.tsv", "--qrels", "more.tsv"
     finished = cli("eval", "runs/good.tsv", *files, "--metrics", "mrr", "--json")
     assert json.loads(finished.out)["mean"]["runs/good.tsv"]["mrr"] == 0.5
+    assert "grades differently, and decides: 12" in finished.err
 
 
 def test_one_run_loads_nothing_slow():

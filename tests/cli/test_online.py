@@ -42,8 +42,7 @@ def test_a_folder_gives_tables_a_verdict_and_an_estimate(cli):
 def test_a_baseline_a_table_and_figures(cli, design):
     outputs = ("--latex", "table.tex", "--figures", "figures", "--report", "page.html")
     done = cli(*COMPARE, *design, "--baseline", "fair", "--metrics", "q", *outputs)
-    better = [line.split()[0] for line in done.out.splitlines() if line.endswith("  better")]
-    assert better == ["runs/良い.tsv"]
+    assert "baseline runs/fair.tsv across queries: runs/良い.tsv." in " ".join(done.out.split())
     rows = {
         line.split(" & ")[0]: line for line in Path("table.tex").read_text("utf-8").splitlines()
     }

@@ -53,8 +53,8 @@ def test_verdicts(task):
 
     assert "good is significantly the best: it leads chance" in said("bad", "good", "chance")
     assert "no clear winner" in said(*runs)
-    assert said(*runs).endswith("but is not significantly ahead of good.")
-    assert "no clear winner" in said("good", copy=runs["good"])
+    assert "ahead of 2 of the 3 other runs, but not of" in said(*runs)
+    assert "good ties with copy" in said("good", copy=runs["good"])
 
 
 def test_identical_runs_do_not_differ(task):

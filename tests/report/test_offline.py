@@ -1,3 +1,5 @@
+import base64
+import io
 import re
 
 import pandas as pd
@@ -32,7 +34,18 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path, runs, queries)
     assert "&lt;script&gt;年金" in page
     assert "問0" in page
     assert "across queries" in page
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"]
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * (4 if runs > 1 else 2)
+
+
+def test_the_pair_plot_shows_who_beats_whom():
+    report = offline_report(comparison_of({"runs/low": 9, "runs/top": 1, "runs/lower": 10}))
+    (axes,) = report.plots[-1].figure.axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "runs/top",
+        "runs/low",
+        "runs/lower",
+    ]
+    assert axes.images[0].get_array().tolist() == [[None, 2, 2], [0, None, 1], [0, 1, None]]
 
 
 def test_losses_and_wins_show_both_top_tens_with_their_text(cli, trained, tmp_path):
@@ -79,10 +92,13 @@ def test_long_names_stay_whole_and_plots_number_them(names, tmp_path):
     assert [row.split(" & ")[0] for row in rows if " & " in row][1:] == names
 
 
-def test_scores_by_query_are_left_to_a_file_and_are_not_on_the_page():
+def test_scores_by_query_are_in_a_file_and_not_on_the_page():
     page = offline_report(comparison_of({"a": 1, "b": 2}, queries=499)).html()
     assert page.count("<tr>") < 100
-    assert "--table queries --output FILE" in page
+    saved = base64.b64decode(re.search(r'download="scores.tsv" href="[^,]*,([^"]*)', page)[1])
+    scores = pd.read_csv(io.BytesIO(saved), sep="\t", index_col="query_id")
+    assert scores.shape == (499, 2)
+    assert scores.mean().to_dict() == {"a": 1, "b": 0.5}
 
 
 def test_an_unnamed_workspace_lends_no_text_to_ids_that_agree_by_chance(cli, tmp_path, monkeypatch):

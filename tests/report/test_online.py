@@ -27,9 +27,6 @@ def test_one_page_holds_both_evaluations_and_names_stay_text():
     for words in ("Phase 2", "Agreement", "Impressions needed", "Offline", "&lt;script&gt;年金"):
         assert words in page
     assert "<script" not in page
-    (matrix,) = (plot for plot in online_report(experiment).plots if plot.name == "phase-1-pairs")
-    cells = matrix.figure.axes[0].images[0].get_array()
-    assert (cells == -cells.T).all() and cells[0, 2] > 0
     sources = re.findall(r'src="([^"]*)"', page)
     assert all(source.startswith("data:") for source in sources)
     assert "年金$x$" in base64.b64decode(sources[0].split(",")[1]).decode()

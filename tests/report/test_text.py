@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.report.render.text import print_table, render, render_paragraph, to_json, write_frame
+from ltr.report.render.text import print_table, render, render_paragraph, to_json
 
 
 def test_japanese_aligns_by_width_on_screen(capsys):
@@ -68,10 +68,9 @@ def test_prose_in_latex_is_a_comment_on_every_line():
     assert all(line.startswith("% ") for line in lines)
 
 
-def test_tsv_keeps_digits_and_holds_no_formula(capsys):
+def test_tsv_keeps_digits_and_holds_no_formula():
     frame = pd.DataFrame({"run": ["=1+1", "a\tb"], "difference": [-1 / 3, 0.5]})
-    write_frame(frame, None, "tsv")
-    _, formula, tabbed = csv.reader(io.StringIO(capsys.readouterr().out), delimiter="\t")
+    _, formula, tabbed = csv.reader(io.StringIO(render(frame, "tsv")), delimiter="\t")
     assert formula[0] == "'=1+1"
     assert float(formula[1]) == -1 / 3
     assert len(tabbed) == 2
@@ -87,6 +86,6 @@ def test_json_is_strict():
     }
 
 
-@pytest.mark.parametrize("format", ["table", "markdown", "latex"])
+@pytest.mark.parametrize("format", ["table", "tsv", "markdown", "latex"])
 def test_an_empty_table_keeps_its_header(format):
     assert "run" in render(pd.DataFrame(columns=["run"]), format)

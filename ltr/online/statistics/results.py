@@ -14,6 +14,7 @@ from ltr.online.statistics.phase import (
     offline_agreement,
     phase_agreement,
 )
+from ltr.online.statistics.tally import ALPHA
 from ltr.public import notebook_html
 
 
@@ -105,21 +106,12 @@ class Experiment:
     @property
     def sentences(self) -> list[str]:
         """The verdict, the main point first."""
-        stage, found = self.stages[-1], self.elimination
-        if not stage.pairs["preference"].any():
-            reason = "the clicks prefer none" if stage.clicks else "there is no click"
-            return [f"No run is ahead: {reason}."]
-        if found and found.winner:
-            used = f"{found.impressions:,} of the {found.budget:,} impressions allowed"
-            return [f"{found.winner} is the winner, after {used}."]
-        best, *rivals = (
-            stage.runs.query("outcome == 'finalist'")["run"] if found else stage.runs["run"]
+        sentences = (
+            _adaptive_verdict(self.elimination) if self.elimination else _phase_verdict(self)
         )
-        when = " in the final phase" if len(self.phases) > 1 else ""
-        return [
-            f"{self.winner} is the winner." if self.winner else "There is no clear winner.",
-            f"{best} has the most credit{when}. {_separation(best, rivals, stage.pairs)}",
-        ]
+        if self.baseline and not self.decision:
+            sentences.append(_baseline_verdict(self.baseline, self.against(self.baseline)))
+        return sentences
 
     @property
     def setting(self) -> str:
@@ -172,7 +164,49 @@ class Experiment:
         }
 
 
-def _separation(best: str, rivals: list[str], pairs: pd.DataFrame) -> str:
+def _phase_verdict(experiment: Experiment) -> list[str]:
+    phase, is_second, winner = experiment.phases[-1], len(experiment.phases) > 1, experiment.winner
+    if not phase.pairs["preference"].any():
+        reason = "the clicks prefer none" if phase.clicks else "there is no click"
+        return [f"No run is ahead: {reason}."]
+    best, *rivals = phase.runs["run"]
+    return [
+        f"{winner} is the winner." if winner else "There is no clear winner.",
+        f"{best} has the most credit{' in the final phase' if is_second else ''}. "
+        + _separation(best, rivals, phase.pairs, "other finalist" if is_second else "rival"),
+    ]
+
+
+def _adaptive_verdict(found: Elimination) -> list[str]:
+    runs, outcomes = found.runs["run"], found.runs["outcome"]
+    if found.winner:
+        sentences = [
+            f"{found.winner} is the winner, after {found.impressions:,} of the "
+            f"{found.budget:,} impressions allowed."
+        ]
+    else:
+        sentences = [f"There is no clear winner after {found.impressions:,} impressions."]
+        best, *rivals = runs[outcomes == "finalist"]
+        if found.pairs["preference"].any():
+            separation = _separation(best, rivals, found.pairs, "other finalist")
+            sentences.append(f"{best} has the most credit. {separation}")
+    dropped = f"Significantly beaten: {(outcomes == 'beaten').sum()} of the {len(runs)} runs."
+    if behind := (outcomes == "behind").sum():
+        dropped += f" Dropped for being behind, which is no proof of being worse: {behind}."
+    return [*sentences, dropped]
+
+
+def _baseline_verdict(baseline: str, against: pd.DataFrame) -> str:
+    """`against` is the table of `Experiment.against`."""
+    leads = against["lead"][against["p_at_large"] <= ALPHA]
+    better = abridged(leads.index[leads > 0].tolist()) if (leads > 0).any() else "no run"
+    return (
+        f"Significantly better than the baseline {baseline} across queries: "
+        f"{better}. Significantly worse: {(leads < 0).sum()} of {len(against) - 1}."
+    )
+
+
+def _separation(best: str, rivals: list[str], pairs: pd.DataFrame, rival: str) -> str:
     own, sentences = pairs[pairs["run"] == best], []
     scopes = {"significant": "On these queries", "significant_at_large": "Across queries"}
     for test, scope in scopes.items():
@@ -180,5 +214,5 @@ def _separation(best: str, rivals: list[str], pairs: pd.DataFrame) -> str:
         if rest := [run for run in rivals if run not in beaten]:
             sentences.append(f"{scope} it is not separated from {abridged(rest)}.")
         else:
-            sentences.append(f"{scope} it significantly beats every remaining rival.")
+            sentences.append(f"{scope} it significantly beats every {rival}.")
     return " ".join(sentences)

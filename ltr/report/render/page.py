@@ -16,7 +16,7 @@ from ltr.data.output import check_output, output_file, write_table
 from ltr.errors import InputError
 from ltr.progress import log
 from ltr.report.render.plots import image_bytes
-from ltr.report.render.text import format_column, write_text
+from ltr.report.render.text import format_column, render, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,8 +43,7 @@ class Plot:
 
     @property
     def address(self) -> str:
-        encoded = base64.b64encode(image_bytes(self.figure, "svg")).decode()
-        return f"data:image/svg+xml;base64,{encoded}"
+        return _data_address("image/svg+xml", image_bytes(self.figure, "svg"))
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,20 @@ class Subheading:
     text: str
 
 
-Block = str | pd.DataFrame | Plot | Subheading
+@dataclass(frozen=True)
+class Download:
+    """A table that is too long to read, as a link that saves it from the page."""
+
+    file_name: str
+    text: str
+    table: pd.DataFrame
+
+    @property
+    def address(self) -> str:
+        return _data_address("text/tab-separated-values", render(self.table, "tsv").encode())
+
+
+Block = str | pd.DataFrame | Plot | Subheading | Download
 
 
 @dataclass(frozen=True)
@@ -129,6 +141,10 @@ def key_of(labels: Mapping[str, str], thing: str) -> list[pd.DataFrame]:
     """The table that explains these `plot_labels`, if they are numbers."""
     table = pd.DataFrame({"in the plots": [*labels.values()], thing: [*labels]})
     return [] if all(name == label for name, label in labels.items()) else [table]
+
+
+def _data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 @dataclass(frozen=True)

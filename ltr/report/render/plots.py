@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +68,27 @@ def label_rows(axes: "Axes", labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=3)  # Long labels leave little room for numbers.
+
+
+def pair_figure(outcomes: Array, labels: Sequence[str], meanings: Mapping[str, str]) -> "Figure":
+    """Each run against each other. `outcomes` counts from 0 through the colours of `meanings`."""
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    figure, axes = new_plot(rows=len(labels))
+    colours, edges = ListedColormap(list(meanings)), np.arange(1, len(labels)) - 0.5
+    # The cells are one embedded image, because 60 × 60 shapes would weigh a megabyte.
+    axes.imshow(
+        outcomes, colours, vmin=0, vmax=len(meanings) - 1, aspect="auto", interpolation="none"
+    )
+    for draw in (axes.hlines, axes.vlines):
+        draw(edges, -0.5, len(labels) - 0.5, color="white", linewidth=0.5)
+    label_rows(axes, labels)
+    places = range(0, len(labels), -(-len(labels) // 10))
+    axes.set_xticks(places, [labels[place] for place in places], fontsize=8, rotation=90)
+    figure.set_figheight(figure.get_figheight() + 0.07 * max(map(cell_len, labels)))
+    legend_below(figure, [Patch(color=colour) for colour in meanings], list(meanings.values()))
+    return figure
 
 
 def legend_below(figure: "Figure", *entries: Any, columns: int = 2) -> None:

@@ -1,5 +1,7 @@
 """Tables as text: aligned for a terminal, or as TSV, Markdown, LaTeX or JSON."""
 
+import contextlib
+import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
@@ -58,12 +60,16 @@ def write_text(text: str, output: Path | str | None) -> None:
 
 
 def render(frame: pd.DataFrame, format: str) -> str:
-    """`frame` as `table`, `markdown`, `latex` or `json`, ending in a newline.
+    """`frame` as `table`, `tsv`, `markdown`, `latex` or `json`, ending in a newline.
 
-    The index is shown only if it has a name. JSON keeps every digit.
+    The index is shown only if it has a name. TSV and JSON keep every digit.
     """
     named = any(name is not None for name in frame.index.names)
     frame = frame.reset_index(allow_duplicates=True) if named else frame
+    if format == "tsv":
+        with contextlib.redirect_stdout(io.StringIO()) as text:
+            write_table(frame, None)
+        return text.getvalue()
     return to_json(frame) if format == "json" else _tabulate(frame, *_STYLES[format])
 
 
