@@ -186,7 +186,7 @@ def test_ctrl_c_inside_a_kernel_ends_quietly(cli, monkeypatch):
 
 def test_h_asks_for_help_except_in_a_query(cli, here):
     assert cli("train", "-h").out == cli("train", "--help").out != ""
-    assert cli("search", "年金", "-hotel").out == cli("search", "年金").out
+    assert cli("search", "年金", "-hotel").out == cli("search", "年金 -hotel").out != ""
 
 
 def test_without_openmp_ranking_works_and_training_prints_the_remedy(cli, here, tmp_path):
