@@ -145,7 +145,7 @@ def test_it_opens_with_its_verdict_data_and_date(page, report_of, name):
 def test_plot_text_is_legible_on_a_phone(page, report_of, name):
     show(page, report_of(name), PHONE)
     images = page.evaluate("[...document.images].map(i => [i.src, i.width, i.height])")
-    assert images
+    assert images or name == "log"  # The owner's report needs only tables.
     for source, width, height in images:
         svg = base64.b64decode(source.partition(",")[2]).decode()
         style = f"<style>body {{margin: 0}} svg {{width: {width}px; height: {height}px}}</style>"
