@@ -7,19 +7,18 @@ from typing import Any
 import pandas as pd
 import pyterrier as pt
 
+from ltr.data.formats.qrels import PYTERRIER_NAMES
 from ltr.errors import InputError
 from ltr.public import public
 from ltr.workspace import DEFAULT_MODEL, Workspace
 
-_OURS = {"qid": "query_id", "docno": "question_id", "query": "text"}
-_THEIRS = {ours: theirs for theirs, ours in _OURS.items()}
 _TEXTS = ["title", "body", "best_answer"]
 
 
 @public
 def to_pyterrier(frame: pd.DataFrame) -> pd.DataFrame:
     """Our queries, qrels or run `frame` under the names `qid`, `query`, `docno` and `label`."""
-    frame = frame.rename(columns=_THEIRS | {"grade": "label"})
+    frame = frame.rename(columns=PYTERRIER_NAMES)
     return frame.assign(rank=frame["rank"] - 1 + pt.model.FIRST_RANK) if "rank" in frame else frame
 
 
@@ -84,11 +83,11 @@ class Ranker(pt.Transformer):  # type: ignore[misc]
         if inp.empty:  # PyTerrier learns a stage's columns by passing it an empty frame.
             types = {"query_id": "str", "question_id": "str", "rank": "int64", "score": "float64"}
             return pd.DataFrame(columns=list(types)).astype(types)
-        queries = inp[["qid", "query"]].drop_duplicates().rename(columns=_OURS)
+        queries = inp[["qid", "query"]].drop_duplicates()
         candidates = None
         if "docno" in inp:
             # In PyTerrier the scores decide the order, even if a stage has left old ranks behind.
             order = [name for name in ("score", "rank") if name in inp][:1]
             given = inp.sort_values(order, ascending=order != ["score"], kind="stable")
-            candidates = given[["qid", "docno"]].rename(columns=_OURS)
+            candidates = given[["qid", "docno"]]
         return self.workspace.rank(queries, candidates, model=self.model, depth=self.depth)

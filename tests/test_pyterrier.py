@@ -40,11 +40,16 @@ def test_it_reranks_an_earlier_stage_whatever_the_order_of_its_rows(trained, que
 
 
 def test_an_experiment_scores_it_as_we_do(trained, queries, sample):
-    topics, qrels = to_pyterrier(queries), to_pyterrier(ltr.read_qrels(sample / "qrels.tsv"))
+    topics, qrels = to_pyterrier(queries), ltr.read_qrels(sample / "qrels.tsv")
     stage = Ranker(trained, "bm25", depth=20) >> Ranker(trained)
     table = pt.Experiment([stage], topics, qrels, ["ndcg_cut_10"], validate="error")
-    ours = ltr.evaluate(stage(topics), qrels.merge(topics), "ndcg@10")["ndcg@10"].mean()
+    qrels = qrels[qrels["query_id"].isin(topics["qid"])]
+    ours = ltr.evaluate(stage(topics), qrels, "ndcg@10")["ndcg@10"].mean()
     assert table["ndcg_cut_10"][0] == pytest.approx(ours)
+    assert pt.Experiment([stage], topics, qrels, ["ndcg_cut_10"], batch_size=3).iloc[0, 1] == (
+        pytest.approx(ours)
+    )
+    assert list(qrels.merge(queries[["query_id"]])) == ["query_id", "question_id", "grade"]
     assert not pt.java.started()
 
 
@@ -69,7 +74,7 @@ def test_it_gives_the_text_for_a_neural_reranker(trained, queries):
 
 def test_two_stages_save_their_results_apart(trained, queries, sample, tmp_path):
     stages = [Ranker(trained, "bm25", depth=1), Ranker(trained, "bm25", depth=20)]
-    inputs = to_pyterrier(queries), to_pyterrier(ltr.read_qrels(sample / "qrels.tsv"))
+    inputs = to_pyterrier(queries), ltr.read_qrels(sample / "qrels.tsv")
     table = pt.Experiment(stages, *inputs, ["num_ret"], save_dir=str(tmp_path))
     assert table["num_ret"][0] == len(queries) < table["num_ret"][1]
     assert len(list(tmp_path.glob("*.res.gz"))) == 2

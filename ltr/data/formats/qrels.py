@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -42,9 +42,28 @@ from ltr.public import public
 from ltr.storage import Array
 
 _TREC = Header(["query_id", "iteration", "question_id", "grade"], line=0, least=4, is_written=False)
+PYTERRIER_NAMES = {"query_id": "qid", "question_id": "docno", "text": "query", "grade": "label"}
 PAIR_KEY = "pair_key"
 _QRELS_OR_POOL = replace(QRELS, parsers={**QRELS.parsers, PAIR_KEY: values.label})
 _KEY = re.compile(r"pair/([^/\s]+)/([^/\s]+)/")  # The last slash shows that nothing was cut off.
+
+
+class _Qrels(pd.DataFrame):
+    """A frame of judgments that `pt.Experiment` can take as it is.
+
+    That function first joins the judgments to its topics' `qid`. pandas refuses a join without a
+    shared column, so in just that case the judgments take PyTerrier's names.
+    """
+
+    @property
+    def _constructor(self) -> type[pd.DataFrame]:  # A selection of rows is of this class too.
+        return _Qrels
+
+    def merge(self, right: Any, *options: Any, **named: Any) -> pd.DataFrame:  # type: ignore[misc]
+        frame = pd.DataFrame(self)
+        if list(pd.DataFrame(right).columns) == ["qid"] and not (options or named or "qid" in self):
+            frame = frame.rename(columns=PYTERRIER_NAMES)
+        return frame.merge(right, *options, **named)
 
 
 @public
@@ -57,7 +76,7 @@ def read_qrels(path: Path | str, *, encoding: str | None = None) -> pd.DataFrame
     qrels = _read(Path(path), encoding)
     # trec_eval's bindings, which PyTerrier and ir_measures use, refuse a grade such as 1.0.
     is_whole = ((qrels["grade"] % 1 == 0) & (qrels["grade"].abs() < 2**31)).all()
-    return qrels.astype({"grade": "int64"}) if is_whole else qrels
+    return _Qrels(qrels.astype({"grade": "int64"}) if is_whole else qrels)
 
 
 def _read(path: Path, encoding: str | None) -> pd.DataFrame:
@@ -98,6 +117,8 @@ def write_qrels(
     `json` for ranx. By default it is `json` for a name that ends in .json, and otherwise `tsv`.
     """
     qrels = pair_frame(qrels, read_qrels, QRELS, "the judgments")[list(QRELS.parsers)]
+    if qrels["grade"].hasnans:
+        raise InputError("a row of the judgments has no grade; drop or mend it")
     format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "tsv")
     if format == "tsv":
         write_delimited(qrels, path, header=False)
