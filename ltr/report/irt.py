@@ -47,9 +47,10 @@ def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Rep
         verdict.append(f"This is a sample: {len(instances):,} of {hardness.total:,} instances.")
     first, second = (instances.iloc[:, column].astype(str) for column in (0, 1))
     names = first + " / " + second  # A query and a question, or a row and its id or label.
+    titles = "Each curve's title is its {} / {}.".format(*instances.columns)
     sections = [
         Section("Classes", [hardness.summary, *_principal_components(hardness)]),
-        _curves_section(fit, names.tolist()),
+        _curves_section(fit, names.tolist(), titles),
         Section("Models", [_ability_histogram(fit, "models"), _model_curves(hardness)]),
     ]
     if len(suspects := hardness.noisiest(len(instances))):
@@ -58,14 +59,14 @@ def hardness_report(hardness: Hardness, source: str = "a labelled table") -> Rep
     return Report("Instance hardness", verdict, {"Instances": source, "Fit": fit.summary}, sections)
 
 
-def _curves_section(fit: IrtFit, names: Sequence[str]) -> Section:
+def _curves_section(fit: IrtFit, names: Sequence[str], note: str = "") -> Section:
     items = fit.items
     rising = items[items["a"] >= 0].sort_values("b").index.to_numpy()
     falling = items[items["a"] < 0].sort_values("a").index.to_numpy()
     blocks: list[Block] = [
         "A curve gives the chance of a right response at each ability. Difficulty b is where it "
-        "is steepest, and discrimination a is how steep. "
-        f"{len(falling):,} of {len(items):,} slope down: abler respondents do worse there."
+        "is steepest, and discrimination a is how steep. Where a curve falls, abler respondents "
+        f"do worse. {note}"
     ]
     for kind, rows, shown, order in (
         ("rising", rising, plots.evenly(rising, _MOST_CURVES), "from the easiest to the hardest"),
@@ -124,7 +125,8 @@ def _principal_components(hardness: Hardness) -> list[Block]:
     axes.set(xlabel="first principal component", ylabel="second principal component")
     if len(labels) <= _MOST_CLASSES:
         plots.legend_below(figure)
-    caption = "The instances by class. Squares mark the most negative slopes, up to nine."
+    caption = "The instances by class."
+    caption += f" Squares mark the {len(worst)} most negative slopes." if len(worst) else ""
     return [Plot("instances", figure, caption), *key_of(labels, "class")]
 
 
@@ -146,6 +148,6 @@ def _model_curves(hardness: Hardness) -> Plot:
     plots.legend_below(figure)
     caption = (
         f"Model characteristic curves of {len(shown)} of the {len(by_ability)} kinds of model, "
-        "over the instances that are not suspect. Lines are the fit, and dots what the model did."
+        "over the rising curves. Lines are the fit, and dots what the model did."
     )
     return Plot("model-curves", figure, caption)

@@ -40,8 +40,9 @@ def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "
             blocks: list[Block] = ["The hardest questions:", hardest, "The easiest:", easiest]
             sections.append(Section(f"Questions by {method}", blocks))
             question, text = hardest.iloc[0, :2]
+            named = f"“{text}” ({question})" if text else question
             of = f"of the {len(rated):,} that it rated"
-            verdict.append(f"The hardest question by {method}, {of}, is {question} {text}")
+            verdict.append(f"The hardest question by {method}, {of}, is {named}.")
     both = ratings.questions.query("games > 0 and responses > 0")
     agreement = both[list(_EVIDENCE)].corr("spearman").iloc[0, 1]
     if ratings.evidence != "labels" and pd.notna(agreement):
@@ -50,9 +51,11 @@ def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "
             f"(Spearman) is {agreement:.2f} here, where 1 is full agreement."
         )
     if len(users):
-        strongest = users.nlargest(_ROWS, "trueskill")
         columns = ["name", "user_id", "trueskill", "irt_ability", "games", "responses"]
-        sections.append(Section("The strongest answerers", [strongest.filter(columns)]))
+        strongest = users.nlargest(_ROWS, "trueskill").filter(columns).fillna({"name": ""})
+        sections.append(
+            Section("The strongest answerers", [strongest.loc[:, strongest.ne("").any()]])
+        )
         sections += [*_reputation(ratings), *_behaviour(users)]
     if ratings.evidence != "none":
         sections.append(_distributions(ratings))
@@ -131,6 +134,8 @@ def _behaviour(users: pd.DataFrame) -> list[Section]:
     plots.legend_below(figure)
     caption = (
         f"Users who answered at least {FEWEST_CHOICES} rated questions, split at both medians. "
+        "Skilled users are harvesters or challengers, and the others beginners or strivers; the "
+        "second of each pair chooses hard questions. "
         "The axes are not independent: losing to a strong answerer leaves a question's score high."
     )
     return [Section("What each user chooses to answer", [Plot("behaviour", figure, caption)])]
