@@ -43,6 +43,8 @@ def as_frame(
 ) -> "pd.DataFrame":
     """The frame, or what `read` finds at the path. It must have these columns."""
     frame = read(source) if isinstance(source, str | os.PathLike) else source
+    if not hasattr(frame, "columns"):  # `@public` cannot check the items of an iterator.
+        raise InputError(f"{what} must be a frame or a path, not {_shown(frame)}")
     if absent := [name for name in columns if name not in frame]:
         raise InputError(f"no column {absent[0]} in {what}; give {', '.join(columns)}")
     return frame

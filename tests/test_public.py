@@ -212,3 +212,30 @@ def test_results_show_as_tables_in_a_notebook(folder):
         space.tune(ltr.Recipe(["bm25"], retriever="bm25"), seconds=0.01),
     ]
     assert all("<table" in study._repr_html_() for study in studies)
+
+
+def test_a_dict_with_tied_scores_is_written_as_it_is_scored(tmp_path):
+    run, qrels = {"q": {"a": 1, "b": 1, "c": 2}}, {"q": {"a": 1}}
+    ltr.write_run(run, tmp_path / "run")
+    for given in (run, tmp_path / "run"):
+        assert ltr.evaluate(given, qrels, "mrr")["mrr"].item() == pytest.approx(1 / 3)
+
+
+def test_a_series_of_queries_keeps_its_ids(trained):
+    for queries, id in ((pd.Series({"a": "年金"}), "a"), (pd.Series(["年金"], [7]), "1")):
+        assert set(trained.rank(queries, model="bm25")["query_id"]) == {id}
+
+
+def test_wrong_contents_are_refused(tmp_path):
+    pair = pd.DataFrame({"query_id": ["q"], "question_id": "a"})
+    thread = pair.assign(asker_id="u", user_id="v", created_at="2020-01-01", accepted="no", score=1)
+    for call in (
+        lambda: ltr.compare(iter([1, 2]), pair.assign(grade=1)),
+        lambda: ltr.write_run(pair.assign(score="high"), tmp_path / "run"),
+        lambda: ltr.write_run(pair, tmp_path / "run.json.gz"),
+        lambda: ltr.write_qrels(pair.assign(grade=np.nan), tmp_path / "qrels"),
+        lambda: ltr.rate_threads(thread, thread),
+    ):
+        with pytest.raises(ltr.InputError):
+            call()
+    assert not list(tmp_path.iterdir())

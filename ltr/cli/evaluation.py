@@ -143,8 +143,7 @@ def pool(
         raise InputError(f"{output}: that file may hold your work, such as grades; name another")
     names = files.run_files(runs, besides=[*(qrels or []), queries, output])
     judgments = files.read_judgments(qrels, encoding=encoding) if qrels else None
-    frames = (run for _, run in files.read_runs(names, encoding=encoding))
-    pairs = pooling.top_pairs(read_ahead(frames), depth)
+    pairs = pooling.top_pairs(read_ahead(files.read_runs(names, encoding=encoding)), depth)
     pairs, query_texts = files.of_queries(pairs, queries, "in any run", encoding)
     texts, origin = _texts(workspace, data, query_texts, set(pairs["question_id"]))
     if origin:
@@ -211,7 +210,7 @@ def fuse(
         raise InputError("--qrels fits the weights of wsum; leave out --weights and --method")
     shares = None if weights is None else _numbers(weights)
     names = run_files(runs, besides=[qrels])
-    frames = [run for _, run in read_runs(names, encoding=encoding)]
+    frames = dict(read_runs(names, encoding=encoding))
     if qrels:
         judgments = read_qrels(qrels, encoding=encoding)
         fit = fit_weights(frames, judgments, metric, norm=norm, gains=gains, seed=seed)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.data.formats.qrels import read_qrels
-from ltr.data.formats.runs import Pairs, best_first, pair_frame, read_run, rows_at
+from ltr.data.formats.runs import Pairs, best_first, by_score, pair_frame, read_run, rows_at
 from ltr.data.layouts import PAIR, QRELS, RUN
 from ltr.errors import InputError
 from ltr.index.ragged import ranges
@@ -20,8 +20,8 @@ _PAIRS_A_BLOCK = 4096
 
 def conform_qrels(qrels: Pairs) -> pd.DataFrame:
     """The judgments with ids as text. Every grade must be a finite number."""
-    qrels = _with_text_ids(pair_frame(qrels, read_qrels, QRELS, "the judgments"), "the judgments")
-    grades = pd.to_numeric(qrels["grade"], errors="coerce").astype(np.float64)
+    qrels = pair_frame(qrels, read_qrels, QRELS, "the judgments")
+    grades = qrels["grade"].astype(np.float64)
     if qrels.empty or not np.isfinite(grades).all():
         raise InputError("the judgments are empty or lack a grade; give each pair a number")
     return qrels[PAIR].assign(grade=grades)
@@ -54,13 +54,12 @@ def ranked_run(run: Pairs | RankedRun) -> RankedRun:
     """`conform_run`, together with the order of its rows."""
     if isinstance(run, RankedRun):
         return run
-    run = _with_text_ids(pair_frame(run, read_run, RUN, "the run"), "the run")
+    run = pair_frame(run, read_run, RUN, "the run")
     ordering = [name for name in ("rank", "score") if name in run and len(run)]
-    for name in ordering:
-        if run[name].dtype.kind not in "iuf" or (name == ordering[0] and run[name].hasnans):
-            raise InputError(f"a {name} in the run is not a number; mend or drop that column")
+    if ordering and run[ordering[0]].hasnans:
+        raise InputError(f"a {ordering[0]} in the run is not a number; mend or drop that column")
     if ordering == ["score"]:
-        run = run.sort_values(["query_id", "score", "question_id"], ascending=[True, False, False])
+        run = by_score(run)
     if "rank" not in run:
         run = run.assign(rank=run.groupby("query_id").cumcount() + 1).reset_index(drop=True)
     queries, query_ids = pd.factorize(run["query_id"])
@@ -82,14 +81,6 @@ def repeated_pair(row: "pd.Series[str]", where: str) -> InputError:
         f"question {row['question_id']} is repeated under query {row['query_id']} in {where}; "
         "keep one row for each pair"
     )
-
-
-def _with_text_ids(frame: pd.DataFrame, what: str) -> pd.DataFrame:
-    if any(frame[name].hasnans for name in PAIR):
-        raise InputError(f"a row of {what} has no id; drop or mend it")
-    # pandas turns whole numbers into floats after a join, but the id 7.0 is still the id 7.
-    whole = [n for n in PAIR if frame[n].dtype.kind == "f" and (frame[n] % 1 == 0).all()]
-    return frame.astype(dict.fromkeys(whole, "int64")).astype(dict.fromkeys(PAIR, "str"))
 
 
 class PairLookup:

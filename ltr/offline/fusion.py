@@ -9,17 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltr.data.formats.runs import Pairs, best_first, places_within
+from ltr.data.formats.runs import best_first, places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
+from ltr.offline.files import Runs, named_runs
 from ltr.offline.frames import conform_run, repeated_pair
 from ltr.offline.metrics import Floats, Integers
 from ltr.progress import log
 from ltr.public import public
 from ltr.storage import Array
 
-RANK_METHODS = ("rrf", "isr", "bordafuse")
-SCORE_METHODS = ("wsum", "sum", "mnz", "max", "med")
+METHODS = ("rrf", "isr", "bordafuse", "wsum", "sum", "mnz", "max", "med")
 # None of these changes when scores are shifted or scaled, so ranks can replace missing scores.
 NORMS = ("min-max", "zmuv", "sum", "rank")
 # Scores are rounded, so that sums that differ only in the order of addition are tied.
@@ -28,7 +28,7 @@ _SCORE_DECIMALS = 12
 
 @public
 def fuse(
-    runs: Sequence[Pairs],
+    runs: Runs,
     method: str | None = None,
     *,
     weights: Sequence[float] | None = None,
@@ -36,7 +36,7 @@ def fuse(
 ) -> pd.DataFrame:
     """One run of every pair that any of the runs lists.
 
-    runs: two or more, each as `evaluate` takes it.
+    runs: two or more, as `compare` takes them.
     method: by rank `rrf`, `isr` or `bordafuse`; by score `wsum`, `sum`, `mnz`, `max` or `med`.
         The default is `rrf`, or `wsum` if there are weights.
     weights: one for each run, for `wsum`. `fit_weights` finds them.
@@ -44,29 +44,25 @@ def fuse(
         without scores is scored by its ranks.
     """
     method = method or ("rrf" if weights is None else "wsum")
-    check_fusion(len(runs), method, weights, norm)
-    union = RunUnion(runs, norm)
+    frames = [conform_run(run) for _, run in named_runs(runs)]
+    _check_method(len(frames), method, weights)
+    union = RunUnion(frames, norm)
     if partial := (union.lengths == 0).any(axis=0).sum():
         log.warning("queries that some run lacks, fused from the other runs: %d", partial)
     if method == "wsum":
-        scores = union.weighted_sum([1.0] * len(runs) if weights is None else weights)
+        scores = union.weighted_sum([1.0] * len(frames) if weights is None else weights)
     else:
         scores = _METHODS[method](union).round(_SCORE_DECIMALS)
     order = best_first(union.queries, scores)
     fused = union.pairs.take(order).reset_index(drop=True)
     fused = fused.assign(rank=places_within(union.queries), score=scores[order])
-    fused.attrs["description"] = f"{method} fusion of {len(runs)} runs"
+    fused.attrs["description"] = f"{method} fusion of {len(frames)} runs"
     return fused
 
 
-def check_fusion(run_count: int, method: str, weights: Sequence[float] | None, norm: str) -> None:
-    if run_count < 2:
-        raise InputError("there is nothing to fuse; give two runs or more")
-    if method not in RANK_METHODS + SCORE_METHODS:
-        known = ", ".join(RANK_METHODS + SCORE_METHODS)
-        raise InputError(f"{method!r} is not a fusion method; use {known}")
-    if norm not in NORMS:
-        raise InputError(f"{norm!r} is not a normalisation; use {', '.join(NORMS)}")
+def _check_method(run_count: int, method: str, weights: Sequence[float] | None) -> None:
+    if method not in METHODS:
+        raise InputError(f"{method!r} is not a fusion method; use {', '.join(METHODS)}")
     if weights is None:
         return
     if method != "wsum":
@@ -84,10 +80,13 @@ class RunUnion:
     `run`, `pair`, `rank` and `score` have one entry for each row of each run.
     """
 
-    def __init__(self, given: Sequence[Pairs], norm: str) -> None:
-        runs = [conform_run(run) for run in given]
+    def __init__(self, runs: Sequence[pd.DataFrame], norm: str) -> None:
+        if len(runs) < 2:
+            raise InputError("there is nothing to fuse; give two runs or more")
         if any(run.empty for run in runs):
             raise InputError("one of the runs is empty; leave it out")
+        if norm not in NORMS:
+            raise InputError(f"{norm!r} is not a normalisation; use {', '.join(NORMS)}")
         rows = pd.concat([run[PAIR] for run in runs], ignore_index=True)
         query, query_ids = pd.factorize(rows["query_id"], sort=True)
         first, pair = _distinct_pairs(query, rows["question_id"])

@@ -15,8 +15,9 @@ import pandas as pd
 from ltr.data.formats.runs import Pairs, best_first
 from ltr.errors import InputError
 from ltr.offline.evaluate import Judge
+from ltr.offline.files import Runs, named_runs
 from ltr.offline.frames import conform_qrels, conform_run
-from ltr.offline.fusion import RunUnion, check_fusion
+from ltr.offline.fusion import RunUnion
 from ltr.offline.metrics import Floats, Gains, Metric
 from ltr.offline.significance import TIE
 from ltr.progress import log, progress
@@ -46,7 +47,7 @@ class FittedWeights:
 
 @public
 def fit_weights(
-    runs: Sequence[Pairs],
+    runs: Runs,
     qrels: Pairs,
     metric: str | Metric = "ndcg@10",
     *,
@@ -56,11 +57,10 @@ def fit_weights(
 ) -> FittedWeights:
     """Find the weights for `fuse(runs, weights=..., norm=norm)` that maximise `metric`.
 
-    `runs`, `qrels` and `gains` are as `evaluate` takes them, and `seed` splits the queries into
+    `runs`, `qrels` and `gains` are as `compare` takes them, and `seed` splits the queries into
     folds. The result has the `weights`, and the `held_out_score` to report.
     """
-    check_fusion(len(runs), "wsum", None, norm)
-    frames = [conform_run(run) for run in runs]
+    frames = [conform_run(run) for _, run in named_runs(runs)]
     judge = Judge(_judgments_of(frames, qrels), [metric], gains=gains)
     frames = [run[run["query_id"].isin(judge.query_ids)] for run in frames]
     union = RunUnion(frames, norm)
@@ -76,11 +76,10 @@ def fit_weights(
     held_out = np.zeros(len(folds))
     with progress("Fitting weights", FOLDS) as advance:
         for fold in range(FOLDS):
-            held_out[folds == fold] = scores(_search(scores, len(runs), folds != fold))[
-                folds == fold
-            ]
+            units = _search(scores, len(frames), folds != fold)
+            held_out[folds == fold] = scores(units)[folds == fold]
             advance(1)
-    units = _search(scores, len(runs), folds >= 0)
+    units = _search(scores, len(frames), folds >= 0)
     return FittedWeights(
         weights=[unit // math.gcd(*units) for unit in units],
         run_scores=[float(judge.assess(run).scores.to_numpy().mean()) for run in frames],

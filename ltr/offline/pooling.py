@@ -11,6 +11,7 @@ from ltr.data.formats.qrels import PAIR_KEY, pair_key
 from ltr.data.formats.runs import Pairs, places_within
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
+from ltr.offline.files import Runs, named_runs
 from ltr.offline.frames import conform_qrels, ranked_run
 from ltr.progress import log
 from ltr.public import public
@@ -54,7 +55,7 @@ def _one_line(text: str, length: int) -> str:
 
 @public
 def pool(
-    runs: Iterable[Pairs],
+    runs: Runs,
     qrels: Pairs | None = None,
     depth: int = 10,
     *,
@@ -70,15 +71,13 @@ def pool(
     return table_to_judge(top_pairs(runs, depth), qrels, texts or Texts(), keep_judged)
 
 
-def top_pairs(runs: Iterable[Pairs], depth: int) -> pd.DataFrame:
+def top_pairs(runs: Runs, depth: int) -> pd.DataFrame:
     if depth < 1:
         raise InputError(f"a pool of depth {depth} is empty; give a depth of 1 or more")
     tops = []
-    for run, queries, _, order in map(ranked_run, runs):
+    for run, queries, _, order in (ranked_run(given) for _, given in named_runs(runs)):
         places = places_within(queries[order])
         tops.append(run[PAIR].take(order[places <= depth]).assign(rank=places[places <= depth]))
-    if not tops:
-        raise InputError("there is nothing to pool; give one run or more")
     pairs = pd.concat(tops).groupby(PAIR)["rank"].agg(["size", "sum"]).reset_index()
     return pairs.sort_values(["query_id", "size", "sum"], ascending=[True, False, True])[PAIR]
 
@@ -95,7 +94,7 @@ def table_to_judge(
         f"(queries: {table['query_id'].nunique():,})."
     )
     if keep_judged and qrels is not None:
-        table = pd.concat([table, conform_qrels(qrels)])
+        table = pd.concat([table, qrels])
     table = table.reset_index(drop=True)
     queries = table["query_id"].map(lambda query: " ".join(texts.queries.get(query, "").split()))
     questions = texts.questions(table["question_id"], _LONGEST_TEXT)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_datetime64_dtype
 
 from ltr.data.folder import open_folder
 from ltr.data.layouts import ANSWER_FACTS
@@ -178,5 +179,11 @@ def rate_threads(
         "the answers",
         answered,
     )
+    kinds = [questions["created_at"].dtype, answers["created_at"].dtype]
+    if not all(map(is_datetime64_dtype, kinds)) or answers["accepted"].dtype.kind not in "biu":
+        raise InputError(
+            "created_at must hold dates without a time zone, and accepted True or False; convert "
+            "those columns, or give the files' paths"
+        )
     threads = threads_of(questions, answers)
     return rate_community(threads, questions["question_id"], settings or RatingSettings())

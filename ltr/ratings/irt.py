@@ -218,7 +218,7 @@ def _checked_values(cells: pd.DataFrame) -> Array:
         cell = str(cells.iat[row, column])[:40]
         raise InputError(
             f"row {row + 1}, column {cells.columns[column]!r}: {cell!r} is not a response; use 1, "
-            "0 or a blank, and name id columns with --respondent and --item"
+            "0 or a blank, and name id columns with `respondent` and `item`"
         )
     return values
 
@@ -244,7 +244,7 @@ def _recognised(table: pd.DataFrame, given: ResponseColumns) -> ResponseColumns:
     response = given.response or (others[0] if len(others) == 1 else _named(others, _OUTCOMES))
     if len({respondent, item, response} - {None}) < 3:
         raise InputError(
-            "a long table needs three columns; name them with --respondent, --item and --response"
+            "a long table needs three columns; name them with `respondent`, `item` and `response`"
         )
     return ResponseColumns(respondent, item, response)
 
@@ -266,7 +266,7 @@ def _wide(table: pd.DataFrame, columns: ResponseColumns) -> tuple[Responses, pd.
     if respondents.has_duplicates:
         raise InputError(
             f"the respondent {respondents[respondents.duplicated()][0]!r} has several rows; give "
-            "each one row, or name a long table's columns with --respondent, --item and --response"
+            "each one row, or name a long table's columns with `respondent`, `item` and `response`"
         )
     return responses, respondents, table.columns
 

@@ -96,7 +96,7 @@ def test_condensing_without_negative_judgments_is_cautioned(caplog):
         (run_of(("a", "x")), qrels_of(), "empty"),
         (run_of(("a", None)), qrels_of(("a", "x", 1)), "no id"),
         (run_of(("a", "x")), run_of(("a", "x")), "no column grade"),
-        (run_of(("a", "x")).assign(rank="1"), qrels_of(("a", "x", 1)), "rank"),
+        (run_of(("a", "x")).assign(rank="top"), qrels_of(("a", "x", 1)), "rank"),
     ],
 )
 def test_frames_that_would_mislead_are_refused(run, qrels, message):

@@ -10,7 +10,7 @@ import pytest
 from ltr.errors import InputError
 from ltr.offline.evaluate import evaluate
 from ltr.offline.exchange import to_ranx_qrels
-from ltr.offline.fusion import NORMS, RANK_METHODS, SCORE_METHODS, fuse
+from ltr.offline.fusion import METHODS, NORMS, fuse
 from ltr.offline.fusion_weights import fit_weights
 
 PAIR = ["query_id", "question_id"]
@@ -44,8 +44,8 @@ json.dump(fused, sys.stdout)
 def test_every_method_and_normalisation_equals_ranx(random_task, tmp_path):
     runs, _ = random_task(8, skills=(1, 0.5, 0), queries=6)
     weights = {"wsum": {"weights": [0.5, 0.3, 0.2]}}
-    cases = [(method, None, {}) for method in RANK_METHODS]
-    cases += [(method, norm, weights.get(method, {})) for method in SCORE_METHODS for norm in NORMS]
+    cases = [(method, None, {}) for method in METHODS[:3]]
+    cases += [(method, norm, weights.get(method, {})) for method in METHODS[3:] for norm in NORMS]
     nested = [
         {query: dict(rows[["question_id", "score"]].values) for query, rows in groups}
         for groups in (run.groupby("query_id") for run in runs)
@@ -84,7 +84,7 @@ def test_weighted_sum_scores_a_run_without_scores_by_rank():
 
 @pytest.mark.parametrize(
     ("method", "norm"),
-    [(method, "min-max") for method in RANK_METHODS + SCORE_METHODS] + [("wsum", n) for n in NORMS],
+    [(method, "min-max") for method in METHODS] + [("wsum", n) for n in NORMS],
 )
 def test_every_pair_survives_when_a_run_lacks_a_query(random_task, method, norm, caplog):
     (first, second), _ = random_task(6, skills=(1, 1), queries=4)
@@ -143,3 +143,8 @@ def test_too_few_queries_to_fit(random_task):
 def test_ranx_is_not_given_grades_that_it_would_truncate():
     with pytest.raises(InputError, match="fractions"):
         to_ranx_qrels(pd.DataFrame({"query_id": ["q"], "question_id": ["d"], "grade": [0.5]}))
+
+
+def test_runs_may_be_given_by_name():
+    runs = {"a": {"q": {"x": 2.0, "y": 1.0}}, "b": {"q": {"y": 2.0, "z": 1.0}}}
+    assert fuse(runs)["question_id"].tolist() == ["y", "x", "z"]

@@ -99,7 +99,10 @@ def conform_queries(
     """A Python user's frame, file, texts or `{id: text}`, checked as a file would be."""
     if isinstance(queries, str | os.PathLike):
         return read_queries(queries)
-    if isinstance(queries, Mapping):
+    # A Series is like a dict, unless its index is only what pandas numbered the rows with.
+    if isinstance(queries, pd.Series) and (queries.index.name or queries.index.dtype.kind != "i"):
+        queries = pd.DataFrame({"query_id": queries.index, "text": queries.array})
+    elif isinstance(queries, Mapping):
         queries = pd.DataFrame({"query_id": list(map(str, queries)), "text": [*queries.values()]})
     elif not isinstance(queries, pd.DataFrame):
         queries = pd.DataFrame({"text": list(queries)})

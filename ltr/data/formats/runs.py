@@ -94,6 +94,11 @@ def best_first(queries: Array, scores: Array, ids: Any = None) -> Array:
     return np.asarray(order, np.intp)
 
 
+def by_score(run: pd.DataFrame) -> pd.DataFrame:
+    """The rows by query and falling score. As in trec_eval, the greater id wins a tie."""
+    return run.sort_values(["query_id", "score", "question_id"], ascending=[True, False, False])
+
+
 def rows_at(table: Any, rows: Array) -> Any:
     """`table.take(rows)`, without the copy if those are all of its rows in order."""
     is_all = len(rows) == len(table) and (rows[1:] > rows[:-1]).all()
@@ -188,10 +193,11 @@ def write_run(
     .json, and otherwise `ntcir`. `description` is NTCIR's first line or TREC's tag. A score is
     lowered if it is not below the one before, so that every tool reads the same order.
     """
+    is_ordered = not isinstance(run, Mapping)
     run = pair_frame(run, read_run, RUN, "the run")
     format = format or ("json" if path and suffix_of(Path(path)) == ".json" else "ntcir")
     words = (description or run.attrs.get("description") or "").split() or ["ltr"]
-    run = _in_order(run)
+    run = _in_order(run if is_ordered else by_score(run))
     queries, questions = (column_text(run[name]) for name in PAIR)
     if format == "ntcir":
         text = " ".join(words) + "\n" + lines_of([queries, questions], "\t")
@@ -290,13 +296,25 @@ def validate_run(
 def pair_frame(
     pairs: Pairs, read: Callable[..., pd.DataFrame], layout: Layout, what: str
 ) -> pd.DataFrame:
-    """A Python user's run or judgments under our column names. `read` reads a file of them."""
+    """A Python user's run or judgments under our column names, with text ids and real numbers.
+
+    `read` reads a file of them.
+    """
     if isinstance(pairs, Mapping):
-        if layout is not RUN:
-            return flat(pairs, "grade")
-        return flat(pairs, "score").sort_values("score", ascending=False, kind="stable")
+        pairs = flat(pairs, "score" if layout is RUN else "grade")
     frame = with_our_names(as_frame(pairs, read, what), layout)
-    return as_frame(frame, read, what, layout.required)
+    frame = as_frame(frame, read, what, layout.required)
+    if any(frame[name].hasnans for name in PAIR):
+        raise InputError(f"a row of {what} has no id; drop or mend it")
+    # pandas turns whole numbers into floats after a join, but the id 7.0 is still the id 7.
+    whole = [n for n in PAIR if frame[n].dtype.kind == "f" and (frame[n] % 1 == 0).all()]
+    frame = frame.astype(dict.fromkeys(whole, "int64")).astype(dict.fromkeys(PAIR, "str"))
+    for name in frame.columns.intersection(list(layout.parsers)).difference(PAIR):
+        try:
+            frame[name] = pd.to_numeric(frame[name], errors="raise")
+        except (ValueError, TypeError):
+            raise InputError(f"a {name} in {what} is not a number; mend that column") from None
+    return frame
 
 
 def flat(nested: Nested, column: str) -> pd.DataFrame:
@@ -336,7 +354,7 @@ def read_ranx(path: Path, column: str) -> Cells:
 def write_ranx(frame: pd.DataFrame, column: str, path: Path | str | None) -> None:
     from ranx.io import save_json
 
-    if path is None:
-        raise InputError("ranx's JSON is written to a file; name one")
+    if path is None or Path(path).suffix.lower() == ".gz":
+        raise InputError("ranx's JSON is written to a plain file; name one that ends in .json")
     with output_file(path) as staging:
         save_json(by_query(frame, column), str(staging))
