@@ -113,8 +113,11 @@ def seems_unpublished(name: str) -> bool:
 
 # Such a word raises the question of publication even in a category, a title or a sheet's name.
 WITHHOLDING_WORD = (
-    "[非未]公開|非表示|非掲載|下書き|アーカイブ|削除(?:予定|済み?)|drafts?|internal|archived"
-    "|[社庁]内(?:用|向け|限定|のみ|faq)?|職員(?:専?用|向け)"
+    "[非未](?:公開|表示|掲載|承認)|(?:公開|掲載)(?:前|不可|禁止|終了|停止|しない|ng)|下書き|ドラフト|アーカイブ"
+    "|(?:削除|廃止)(?:予定|済み?)|(?:作成|編集|作業|確認|検討|準備)中|(?:承認|確認|公開)待ち|[社部]外秘|取扱注意"
+    "|[社庁]内(?:faq)?|(?:[社庁部]内|内部|[職社]員|関係者|スタッフ|オペレーター?)(?:専?用|向け|限[定り]|のみ|資料)"
+    "|drafts?|internal(?: [a-z]+)?(?: only)?|archived|unpublished|confidential|deprecated|obsolete"
+    "|(?:staff|agents?|employees?)[ _-]?only|do[ _-]?not[ _-]?publish"
 )
 # An answer column with such a name is for staff, and is never taken for the answer.
 _INTERNAL = re.compile("社内|庁内|内部|職員|非公開|下書|旧|internal|private|draft")

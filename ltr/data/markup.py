@@ -18,12 +18,13 @@ _BLOCKS += ",section,article,details,summary,figcaption"
 _INLINE = "a,b,code,del,em,i,ins,rp,rt,ruby,s,strike,strong,sub,sup,u"
 _NEVER_SHOWN = "script,style,template,title,noscript,iframe,object,svg,select,textarea"
 _NOT_THE_ANSWER = "del,s,strike,rt,rp"  # Struck text, and the readings above kanji.
-_STRUCK_BY_STYLE = "span[style*=line-through i]"  # The page keeps no style, so this becomes <s>.
+_STRUCK_BY_STYLE = ":is(span,font,p,div)[style*=line-through i]"  # The page shows it as <s>.
 _HIDING_STYLE = re.compile(r"(?i)(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)")
 _NEED_NO_END = ("br", "hr", "img", "input", "wbr", "p", "li", "tr", "td", "th", "dt", "dd")
 
 _MARKUP = re.compile(
-    rf"(?i)<br\s*/?>|<img\s|<!--|</(?:{f'{_BLOCKS},{_INLINE},span,font'.replace(',', '|')})>"
+    r"(?i)<br\s*/?>|<img\s|<!--|</(?:span|font|small|mark|center|"
+    + f"{_BLOCKS},{_INLINE})>".replace(",", "|")
 )
 # An answer that explains HTML, or quotes a whole page's source, is plain text.
 _ABOUT_MARKUP = re.compile(

@@ -6,6 +6,7 @@ import re
 import shlex
 from datetime import date, datetime, timedelta, timezone
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -168,6 +169,13 @@ def test_no_flag_column_is_passed_over(seed):
         ("role", "guest member guest admin"),
         ("カテゴリ", "税 ごみ 年金 【社内】手順"),
         ("タグ", "税 ごみ 年金 #draft"),
+        ("校正", "校了 初校 校了 未校正"),
+        ("利用先", "Web LINE Web 窓口用"),
+        ("Phase", "GA Beta GA Superseded"),
+        ("反映", "○ ◎ ○ －"),
+        ("扱い", "通常 通常 通常 通常 おすすめ お蔵入り"),
+        ("備考", "改定 追加 改定 HPには出さないこと"),
+        ("カテゴリ", "税 ごみ 年金 廃止"),
     ],
 )
 def test_a_mark_among_more_than_two_values_raises_the_question(read, column, cells):
@@ -198,6 +206,11 @@ def test_the_rows_that_are_published_are_those_that_were_surveyed(write, monkeyp
         ("公開URL", "/1 /2 /3 /4"),
         ("表示順", "1 2 3 4"),
         ("備考", "窓口のみで受け付けます 要予約 無料 要予約"),
+        ("掲載順", "1 2 3 4"),
+        ("掲載ページ", "https://a.jp/1 https://a.jp/public https://a.jp/3 https://a.jp/4"),
+        ("更新者", "管理者 山田 佐藤 山田"),
+        ("必要書類", "印鑑 不要 住民票 印鑑"),
+        ("優先度", "高 中 低 高"),
         ("lang", "ja en ja en"),
         ("ステータス", "回答受付中 解決済み 投票受付中 解決済み"),
         ("カテゴリ", "退会・削除 給水停止 退会・削除 給水停止"),
@@ -302,15 +315,57 @@ def test_a_lone_sheet_or_list_with_a_doubtful_name_is_read_only_once_named(tmp_p
     assert pairs(open_folder(tmp_path / name, sheets=[sheet]).questions()) == PAIRS
 
 
-@pytest.mark.parametrize("title", ["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【社外秘】鍵"])
+@pytest.mark.parametrize(
+    "title", ["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【保留】鍵", "DRAFT: 鍵", "鍵※非公開"]
+)
 def test_a_label_at_either_end_of_a_title_raises_the_question(write, title):
-    public = ["【重要】傘", "Error 500 (Internal Server Error)", "非公開にするには"]
+    public = ["【重要】傘", "Error 500 (Internal Server Error)", "非公開にするには", "hide()とは"]
     path = write("faq.csv", "\n".join(["質問", *public, "【下書き】案", title]))
     with pytest.raises(InputError, match="title_flag") as refusal:
         open_folder(path).questions()
     withholding, ignoring, _ = options_in(refusal)
     assert open_folder(path, columns=withholding).questions()["title"].tolist() == public
     assert open_folder(path, columns=ignoring).questions()["title"].tolist() == [*public, title]
+
+
+def test_a_label_at_the_start_of_an_answer_raises_the_question(read):
+    rows = ["質問", "回答"], UMBRELLA, ["鍵", "※社外秘※ 金庫にあります。"]
+    with pytest.raises(InputError, match="※社外秘※") as refusal:
+        read(*rows)
+    assert pairs(read(*rows, columns=options_in(refusal)[0])) == [UMBRELLA]
+
+
+@pytest.mark.parametrize("look", ["hidden row", "struck row"])
+def test_a_hidden_or_struck_row_of_a_sheet_raises_the_question(tmp_path, look):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("FAQ")
+    for row in (["質問", "回答"], UMBRELLA, HOLIDAY, PARKING):
+        sheet.append(row)
+    sheet["A2"].font = openpyxl.styles.Font(bold=True, strike=False)
+    sheet["A3"].font = openpyxl.styles.Font(strike=look == "struck row")
+    sheet.row_dimensions[3].hidden = look == "hidden row"
+    book.save(path := tmp_path / "faq.xlsx")
+    with pytest.raises(InputError, match=look) as refusal:
+        open_folder(path).questions()
+    withheld, ignored, _ = (open_folder(path, columns=o).questions() for o in options_in(refusal))
+    assert (pairs(withheld), len(ignored)) == ([UMBRELLA, PARKING], 3)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("区分(1=公開,0=非公開)", "1 1 1 0"),
+        ("公開先", "HP|LINE HP|LINE HP|LINE 社内"),
+        ("status", "open solved open spam"),
+        ("キーワード", "料金 解約 配送 公開前"),
+    ],
+)
+def test_each_option_of_a_refusal_works_when_copied(read, column, cells):
+    rows = [["質問", "回答", column], *([f"問{n}", "答", c] for n, c in enumerate(cells.split()))]
+    with pytest.raises(InputError) as refusal:
+        read(*rows)
+    titles = [read(*rows, columns=each)["title"].str.cat() for each in options_in(refusal)]
+    assert titles == ["問0問1問2", "問0問1問2問3", "問0問1問2問3"]
 
 
 def test_a_remark_beside_a_sheets_table_is_a_column_like_any_other(tmp_path):

@@ -72,8 +72,8 @@ def with_owner_columns(cells: Cells, layout: Layout) -> tuple[Cells, dict[str, A
         raise InputError(f"{cells.source}: results have a {taken[0]!r} already; rename that column")
     for ours, (pattern, separator) in _SPREAD.items():
         if parts := take(ours):
-            theirs = cells.their_names.get(ours, "")
-            if layout.wish_for(theirs) or re.fullmatch(pattern, name_key(theirs)):
+            theirs = cells.their_names.get(ours)
+            if theirs and (layout.wish_for(theirs) or re.fullmatch(pattern, name_key(theirs))):
                 parts[theirs] = cells.parse(theirs, columns[ours], values.label)
             names = [name for name in cells.header if name in parts]
             ordered = [parts[name] for name in sorted(names, key=_level)]

@@ -42,44 +42,83 @@ _PUBLIC = ["公開", "published", *values.STATUSES]
 _NOT_PUBLIC = ["非公開", "下書き", "draft", "private"]
 _FLAG_NAMES = dict.fromkeys(("公開", "published"), marks.YES) | dict.fromkeys(_NOT_PUBLIC, marks.NO)
 _DRAFT_TITLE = r"(?i)^[【\[(（](?:下書き|[非未]公開|draft)[】\])）]"
-# Departments, languages and slugs are no marks. Each name has the form of its values.
+# Departments, languages, slugs and addresses are no marks. Each name has the form of its values.
 _ORDINARY = {
-    "(?:担当|所管)(?:課|係|部署?)?名?|部署名?|お?問い?合わ?せ先": (
-        ".+(?:[課係部室局所館]|センター|委員会)"
+    "(?:担当|所[管属])(?:課|係|部[署門]?|窓口)?名?|部[署門]名?|お?問い?合わ?せ先": (
+        r".+(?:[課係部室局所館班]|センター|委員会|グループ|チーム|担当)[\d\s()-]*"
     ),
-    "lang(?:uage)?|locale|言語": "(?:ja|en)(?:[-_]..)?|japanese|english|日本語|英語",
+    "lang(?:uage)?|locale|言語": "(?:ja|en|zh|ko)(?:[-_]..)?|japanese|english|日本語|英語",
     "slug": "[a-z0-9%]+(?:[-_][a-z0-9%]+)*",
+    ".*(?:url|link|リンク先?|ページ|mail|メール|tel|phone|電話|番号|連絡先)": (
+        r"https?://\S+|\S+@\S+|0\d+-\d+-\d+"
+    ),
 }
-
-_DEADLINE_NAME = "期限|期日|終了|締め?切|失効|expir|deadline|until|valid(?:to|thr)|end(?:date|at)"
-_STATUS_NAME = (
-    "ステータス|状態|状況|進捗|公開|開示|掲載|配信|表示(?!順|回数|名)|承認|審査|下書|削除|取消|廃止|[有無]効|フラグ"
-    "|対象(?!製品|商品|機種)|範囲|権限|限定|[機秘]密|パスワード|閲覧(?!数|回数)|[社庁]内(?!メモ|備考)|開始日|適用期間"
-    "|status|state(?!ment)|workflow|publi[sc]|private|draft|hid[de]|visib|delet|^del$|remov|trash"
-    "|archiv|approv|moderat|active|[ns]abled|^valid|audience|scope|roles?$|internal|permission"
-    "|access(?!count)|segment|restrict|protected|password|confidential|spam|fla?g"
+# Such a column describes the question, so its cells are judged as a category's are.
+_DESCRIPTIVE_NAME = (
+    "(?:作成|更新|登録|回答)者名?|.*(?:担当|部署|所管).*|.*(?:タイトル|製品|商品|法令|時間|方法)名?|要約|概要|必要.*"
+    "|予約|手数料|費用|料金|優先度|重要度|難易度|言語|author|owner|assignee|(?:creat|edit|updat|modifi)edby"
+    "|.*(?:title|description|summary)|department|product|priority|icon|lang(?:uage)?"
 )
+_REMARK_NAME = ".*(?:備考|メモ|コメント|注記|補足|特記|note|memo|comment|remark).*"
+
+_DEADLINE_NAME = (
+    "期限|期日|終了|締め?切|失効|まで|最終日|取り?下"
+    "|expir|deadline|until|sunset|retire|valid(?:to|thr)|end(?:date|at)"
+)
+_STATUS_NAME = (
+    "ステータス|状態|状況|進捗|公開|開示|掲載|配信|表示(?!名)|承認|決裁|審査|下書|削除|除外|取消|廃止|[有無]効"
+    "|フラグ|対象(?:者|外|ユーザ|読者|区分|$)|範囲|権限|限定|[機秘]密|セキュリティ|パスワード|閲覧(?!数)"
+    "|[社庁]内(?!メモ|備考)|開始日|解禁|適用期間|status|state(?!ment)|stage|lifecycle|workflow|publi[sc]"
+    "|private|draft|hid[de]|visib|^show|delet|^del$|remov|trash|archiv|approv|moderat|active|embargo"
+    "|live$|[ns]abled|^valid|audience|scope|roles?$|internal|permission|access|segment|restrict"
+    "|sensitiv|protected|password|confidential|spam|fla?g"
+)
+# A name that ends like this is of an address, an order or a count, as are 公開URL and 掲載順.
+_MEASURE_NAME = "url|リンク先?|順[序位]?|[件回]数|優先度|(?<!ac)count"
 # These only choose the value in the example that a message gives.
 _WITHHOLDING_NAME = (
-    "削除|取消|廃止|無効|下書|^[非未]|^(?:is)?del|trash|draft|hid[de]|private|archiv"
+    "削除|除外|取消|廃止|無効|下書|^[非未]|^(?:is)?del|trash|draft|hid[de]|private|archiv"
 )
 _PUBLISHING_NAME = "公開|掲載|表示|承認|有効|publi[sc]|visib|active|enabled|approv"
+
+# These words are also ordinary topics, as in 退会・削除, so they count only where they stand alone.
+_LONE_WORD = (
+    "削除|廃止|保留|内部|ゴミ箱|テスト|旧(?:faq|版)|仮|没|ボツ|要(?:確認|修正)|使用しない"
+    "|private|hidden|hide|deleted?|archive|wip|test|old"
+)
+_SUGGESTIVE_IN_USE = rf"^(?:{_LONE_WORD})$|(?:^|\PL)(?:{WITHHOLDING_WORD}|wip)(?:$|\PL)"
 # In an unused column, these short cells raise the question too: a no, unfinished work, the staff.
 _SUGGESTIVE_UNUSED = (
-    f"{marks.SUGGESTIVE_CELL}|作業中|未(?:着手|確認|完)|要修正|イントラ|オペレーター?(?:専?用|向|$)|[者員店様]のみ"
-    "|^(?:[×✕✗]|ng|wip|未|否|不可|不要|ボツ|没|テスト|対応中|取り?(?:下げ?|消し?)|使用しない|社員)$"
+    f"{marks.SUGGESTIVE_CELL}|{_SUGGESTIVE_IN_USE}|未(?:着手|確認|完|作成)|要(?:修正|確認|差)|古い|記入例"
+    r"|イントラ|[者員店様]のみ|従業員$|内部\)|ダミー|テスト(?:用|データ)|秘$"
+    "|on hold|outdated|embargo|approval|not ready|no longer|^remove"
+    "|^(?:[×✕✗☓❌]|ng|未|否|旧|不可|不要|不採用|見送り|抹消|対応中|取り?(?:下げ?|消し?|[や止]め)|社員)$"
 )
-# So does a remark of any length that forbids something.
+# So does a remark of any length that forbids showing or using something.
 _FORBIDDING = (
-    "(?i)(?:公開|掲載)[はを]?(?:しな|せず|不可|禁止|ng|ＮＧ)|載せな|[非未]公開|[社部]外秘"
-    "|(?:do not|don't) (?:publish|post|show)"
+    "(?i)(?:公開|掲載|表示|使用|案内|口外)[はを]?(?:しな|せず|不[可要]|禁止|ng|ＮＧ|見送|見合|控え)|(?:載せ|見せ|出さ|使わ)(?:ない|ず)"
+    "|削除して|[非未]公開|[社部]外秘|(?:do not|don't) (?:publish|post|show|use|share|display)"
+    r"|\bnot for\b|\boff the (?:web)?site"
 )
-# A category such as 退会・削除 is ordinary, so in a used column only these whole words do.
-_SUGGESTIVE_IN_USE = rf"^(?:private|ゴミ箱)$|(?:^|\PL)(?:{WITHHOLDING_WORD})(?:$|\PL)"
-# Such a word in brackets, at either end of a title, is a cell of a column of its own.
+# A column of a few choices is a status if one has the grammar of a state, whatever its verb is:
+# not yet done, being done, awaited, done, or meant for somebody.
+_STATE = (
+    r"未(?!就学|成年)\w{1,5}|\w*[^\W前]中|\w*(?:待ち?|済み?|完了|休止|しない|向け|本番)|\w{2,}(?<![費利採使雇])用"
+    r"|(?!advanced)[a-z]{3,}ed|(?:not|needs?) .+|in progress|to ?do|done|tbd|withdrawn|secret"
+    r"|everyone|employees|agents|admins|intranet|staging|noindex"
+)
+_NO_CHOICE = r"|\d[\d\W年月日円tz]*|https?://\S+|\S+@\S+|\S+\.(?:pdf|png|jpe?g|docx?|xlsx?)"
+_MOST_CHOICES = 8
+# Such a word that symbols set off from a title or an answer is a cell of a column of its own.
 TITLE_FLAG = "title_flag"
-_LABEL = rf"[【\[(（〔<＜]\s*(?:{WITHHOLDING_WORD}|{_FORBIDDING})\s*[】\])）〕>＞]"
+_OPEN, _CLOSE = r"[【\[(（〔<＜《※★☆■●◆*]", r"[】\])）〕>＞》※★☆■●◆*]"
+_BREAK, _WORD = "(?:[:：_＿|｜]| [-–—] )", rf"\s*(?:{WITHHOLDING_WORD}|private|{_FORBIDDING})\s*"
+_ENCLOSED = rf"{_OPEN}+(?:{_WORD}|{_LONE_WORD}){_CLOSE}+"
+_FIRST_LABEL = rf"^(?P<label>{_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$))"
+_LAST_LABEL = f"(?P<label>{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$"
 _DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
+# In an option, these would end a name or a value. Their wide forms match them, and do not.
+_WIDE = str.maketrans(",=|", "，＝｜")
 _MOST_VALUES = 30  # More than the certain ones, and enough to show.
 _NEVER = np.datetime64("2099-01-01")  # People write such a day for a period that has no end.
 _PROSE = ("question_id", "title", "body", "best_answer", "answers")  # These hold no marks.
@@ -104,12 +143,13 @@ class Column:
                 self.counts[text] += count
         short = distinct.filter(pc.less_equal(pc.utf8_length(distinct), marks.LONGEST_MARK))
         spelt = pc.utf8_lower(pc.utf8_normalize(short, "NFKC"))
-        pattern = _SUGGESTIVE_IN_USE if self.is_used else _SUGGESTIVE_UNUSED
-        hints = short.filter(pc.match_substring_regex(spelt, pattern))
-        if not self.is_used:
+        if self.is_used or re.fullmatch(_DESCRIPTIVE_NAME, bare_name(self.name)):
+            hints = short.filter(pc.match_substring_regex(spelt, _SUGGESTIVE_IN_USE))
+        else:
+            hints = short.filter(pc.match_substring_regex(spelt, _SUGGESTIVE_UNUSED))
             remarks = distinct.filter(pc.match_substring_regex(distinct, _FORBIDDING))
             hints = pa.concat_arrays([hints, remarks, short.filter(_is_coming_day(spelt))])
-        self.hints |= dict.fromkeys(hints[: max(0, 3 - len(self.hints))].to_pylist())
+        self.hints |= dict.fromkeys(hints[: max(0, _MOST_VALUES - len(self.hints))].to_pylist())
         self.rows += len(texts)
 
     @property
@@ -135,11 +175,26 @@ class Column:
     @property
     def is_suggestive(self) -> bool:
         """Whether its name or a cell suggests a status, a deletion, an audience or a deadline."""
-        key = re.sub(".*(?:url|リンク先?)$", "", name_key(self.name))  # 公開URL is an address.
+        key = re.sub(f".*(?:{_MEASURE_NAME})$", "", name_key(self.name))
         return bool(self.hints or re.search(f"{_STATUS_NAME}|{_DEADLINE_NAME}", key))
 
+    @property
+    def holds_states(self) -> bool:
+        """Whether it is a short list of choices, as a status is.
+
+        Either one choice is a state or a yes, or two rows in three have the same choice, which
+        makes the other rows exceptions. Numbers, dates and addresses are no choices.
+        """
+        choices = [word for word in self.words if not re.fullmatch(_NO_CHOICE, word)]
+        is_text = re.fullmatch(f"{_DESCRIPTIVE_NAME}|{_REMARK_NAME}", bare_name(self.name))
+        if is_text or not choices or not 1 < len(self.words) <= _MOST_CHOICES:
+            return False
+        is_lopsided = 3 * max(self.counts.values()) >= 2 * self.rows
+        return is_lopsided or any(re.fullmatch(_STATE, word) or yes_or_no(word) for word in choices)
+
     def described(self) -> str:
-        cells = [*dict.fromkeys([*(cell for cell, _ in self.counts.most_common(8)), *self.hints])]
+        commonest = (cell for cell, _ in self.counts.most_common(_MOST_CHOICES))
+        cells = [*dict.fromkeys([*commonest, *[*self.hints][:3]])]
         shown = [repr(cell[: marks.LONGEST_MARK]) if cell else "blank" for cell in cells]
         shown += ["…"] * (len(self.counts) > len(cells))
         return f"the column {self.name} ({', '.join(shown)})"
@@ -155,23 +210,29 @@ class Column:
             for cell in cells
             if yes_or_no(spelling(cell)) or not (cell in self.hints or marks.is_suggestive(cell))
         ]
-        if re.search(_WITHHOLDING_NAME, key):
+        if re.search(_WITHHOLDING_NAME, key) or self.name == TITLE_FLAG:
             likely = [cell for cell in cells if yes_or_no(spelling(cell)) is False] or [""]
-        elif self.name == TITLE_FLAG:
-            likely = [""]
         elif re.search(_PUBLISHING_NAME, key):
             likely.sort(key=lambda cell: not yes_or_no(spelling(cell)))
-        named = likely[0][:100] if likely else "公開"
+        named = likely
+        # In a category or a remark, only the suggestive cells are in doubt. In a status, all are.
+        if not self.hints or self.holds_states or re.search(_STATUS_NAME, key):
+            alike = [c for c in likely if yes_or_no(spelling(c)) or spelling(c) in values.STATUSES]
+            named = alike if alike and likely[0] in alike else likely[:1]
         if is_partial and key in _STATUS_NAMES:  # The answer must keep the rest of the collection.
-            named = "|".join([*likely[:1], "open", "voting", "solved", ""])
-        return f"{PUBLISHED}:{named}"
+            named += ["open", "voting", "solved", ""]
+        return f"{PUBLISHED}:" + "|".join(cell[:100].translate(_WIDE) for cell in named or ["公開"])
 
 
-def title_flags(titles: Any) -> Any:
-    """The label of each title, such as 【社内用】, or "". A certain draft needs no question."""
-    doubtful = pc.replace_substring_regex(titles, _DRAFT_TITLE + "(?s:.*)", "")
-    first, last = pc.extract_regex(doubtful, f"(?i)^(?P<a>{_LABEL})|(?P<z>{_LABEL})$").flatten()
-    return pc.if_else(pc.equal(first, ""), last, first).fill_null("")
+def title_flags(cells: Cells) -> Any:
+    """The label of each row, such as 【社内用】, or "". A certain draft needs no question."""
+    titles, answers = cells.text("title"), cells.text("best_answer")
+    places = (titles, _FIRST_LABEL), (titles, _LAST_LABEL), (answers, _FIRST_LABEL)
+    labels = [pc.extract_regex(texts, f"(?i){label}").flatten()[0] for texts, label in places]
+    if cells.looks:
+        labels.append(pa.array(map(cells.looks.get, cells.lines.tolist()), values.TEXT))
+    is_certain = pc.match_substring_regex(titles, _DRAFT_TITLE)
+    return pc.if_else(is_certain, "", values.label(pc.coalesce(*labels)))
 
 
 def _is_coming_day(texts: Any) -> Array:
@@ -257,6 +318,7 @@ class Publication:
         is_flag = column.is_flag and not is_varied
         is_yes_or_no = None not in map(yes_or_no, words) and words != {""}
         is_switch = is_yes_or_no and (len(words) > 1 or self._is_new_value(column))
+        is_switch = is_switch or column.holds_states
         is_worded = any(map(marks.is_suggestive, words))  # Such as 公開 in the column 非公開.
         own = {"", *values.STATUSES, *self._memory.get("statuses", ())}
         if marks.is_period(name) and not (key == "publishedat" and words == {""}):
@@ -305,7 +367,7 @@ class Publication:
 
     def _option(self, wishes: Iterable[tuple[str, str]]) -> str:
         table = "answers." * (self._layout.name == "answers")
-        listed = ",".join(f"{table}{name}={wish}" for name, wish in wishes)
+        listed = ",".join(f"{table}{name.translate(_WIDE)}={wish}" for name, wish in wishes)
         return "--columns " + (
             shlex.quote(listed) if re.search(r"[^\w=:,./○×-]", listed) else listed
         )
@@ -328,10 +390,8 @@ class Publication:
     def withheld(self, cells: Cells) -> Array:
         """Whether each row is withheld."""
         columns = {name_key(name): texts for name, texts in self.texts_of(cells).items()}
-        withheld, blank = np.zeros(len(cells.lines), bool), pa.array([""] * len(cells.lines))
-        if "title" in cells.columns:
-            titles = cells.parse("title", cells.columns["title"], values.label)
-            withheld |= np.asarray(pc.match_substring_regex(titles, _DRAFT_TITLE))
+        blank = pa.array([""] * len(cells.lines))
+        withheld = np.array(pc.match_substring_regex(cells.text("title"), _DRAFT_TITLE))
         # Periods come last, because a draft's dates are often not settled, and need not be read.
         for name, mark in sorted(self.marks.items(), key=lambda item: item[1].kind in marks.DATED):
             if (column := self.columns.get(name_key(name))) and cells.source in column.sources:
@@ -349,7 +409,7 @@ class Publication:
         if self._layout.name != "questions" or "question_id" not in cells.columns or not len(texts):
             return texts
         last_id, last_text = self._last_cells.get(name, ("", ""))
-        ids = [last_id, *values.label(cells.columns["question_id"]).to_pylist()]
+        ids = [last_id, *cells.text("question_id").to_pylist()]
         filled = [last_text, *texts.to_pylist()]
         if len(set(ids)) < len(ids):
             filled = pd.Series(filled).replace("", None).groupby(ids).ffill().fillna("").tolist()

@@ -152,8 +152,7 @@ class QuestionTable:
         if self.is_partial and theirs and "status" in names and theirs not in others:
             names["status"] = theirs  # Added rows may use our name for the owner's column.
         if not self.ignored:  # A corpus in a research format is public as it stands.
-            titles = columns.get("title", pa.nulls(len(cells.lines)))
-            columns[TITLE_FLAG] = title_flags(cells.parse("title", titles, values.label))
+            columns[TITLE_FLAG] = title_flags(cells)
             names[TITLE_FLAG] = TITLE_FLAG
         cells = replace(cells, columns=columns, others=others, their_names=names)
         if cells.source not in self._has_articles and len(cells.lines):
@@ -180,8 +179,8 @@ class QuestionTable:
             is_withheld = publication.withheld(cells)
             if is_withheld.any():
                 rows, cells = cells.where(is_withheld), cells.where(~is_withheld)
-                ids = values.label(rows.columns.get("question_id", pa.nulls(len(rows.lines))))
-                self.withheld += zip(ids.to_pylist(), wordings_of(rows), strict=True)
+                ids = rows.text("question_id").to_pylist()
+                self.withheld += zip(ids, wordings_of(rows), strict=True)
                 left_out += rows.lines.tolist()
             cells, further = faq.with_owner_columns(cells, self.layout)
             unused = {a: b for a, b in cells.others.items() if name_key(a) not in marks}
@@ -237,10 +236,7 @@ def hashes_of(table: Any, columns: Sequence[str] = _CONTENT) -> list[str]:
 
 
 def wordings_of(cells: Cells) -> list[str]:
-    blank = pa.nulls(len(cells.lines))
-    return hashes_of(
-        pa.table({n: values.label(cells.columns.get(n, blank)) for n in WORDING}), WORDING
-    )
+    return hashes_of(pa.table({name: cells.text(name) for name in WORDING}), WORDING)
 
 
 def _joined(tables: Iterable[Any]) -> Iterator[Any]:

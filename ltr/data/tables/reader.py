@@ -50,6 +50,7 @@ class Cells:
     others: Mapping[str, Any] = field(default_factory=dict)
     sheet: str = ""  # The name of the sheet or JSON list that holds them.
     is_workbook: bool = False
+    looks: Mapping[int, str] = field(default_factory=dict)  # See `records.looks_of_rows`.
 
     def parsed(self, layout: Layout) -> Any:
         """An Arrow table of the layout's columns, and `line`. One that is absent is left blank."""
@@ -79,6 +80,11 @@ class Cells:
             raise InputError(
                 f"{self.source}: {name} holds {column.type}; store it as plain text or numbers"
             ) from error
+
+    def text(self, name: str) -> Any:
+        """One of our columns as trimmed text, which is blank if the table lacks it."""
+        column = self.columns.get(name, pa.nulls(len(self.lines)))
+        return replace(self, is_workbook=False).parse(name, column, values.label)
 
     def where(self, keep: Array) -> "Cells":
         columns, others = (
@@ -254,8 +260,9 @@ def _sheet_cells(path: Path, layout: Layout | None) -> Iterator[Cells]:
             headers[name] = header.names if header else ()
     for name in _chosen_parts(path, "sheet", headers, layout):
         source = path.with_name(f"{path.name}[{name}]") if len(headers) > 1 else path
+        looks = records.looks_of_rows(path, name) if layout and layout.name == "questions" else {}
         for cells in _grid_cells(source, opened[name], layout, is_sheet=True):
-            yield replace(cells, sheet=name, is_workbook=True)
+            yield replace(cells, sheet=name, is_workbook=True, looks=looks)
 
 
 def _chosen_parts(

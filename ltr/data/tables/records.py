@@ -11,6 +11,7 @@ from contextlib import suppress
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,9 @@ FORMULA_ERROR = "\ufdd0"  # Unicode keeps this for programs, so no text starts w
 SHARD = re.compile(r"(.+)-\d+-of-(\d+)(?:-\w+)?\.parquet")  # As in train-00000-of-00002.parquet.
 # The XML of a cell that is not empty: its prefix, its attributes and its content.
 _CELL = re.compile(rb"<(\w+:|)c\b([^<>]*)(?<!/)>(.*?)</\1c>", re.S)
+_STYLED = re.compile(rb'<(?:\w+:)?c r="[A-Z]+(\d+)"[^<>]*? s="(\d+)"[^<>]*(?<!/)>')
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row (?=[^<>]*\bhidden="(?:1|true)")[^<>]*?\br="(\d+)"')
+_OFF = ("0", "false")
 _MOST_EMPTY_CELLS = 2_000_000
 _GROUP_NAMES = ("category", "カテゴリ", "name", "title", "group")
 _SHEET_ROWS = 4096
@@ -51,11 +55,15 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value)):
+    if isinstance(value, dict) or _holds_objects(value):
         return json.dumps(value, ensure_ascii=False, default=_json_value)
     if isinstance(value, list):
         return " > ".join(map(cell_text, value))
     return str(value)
+
+
+def _holds_objects(value: Any) -> bool:
+    return isinstance(value, list) and dict in map(type, value)
 
 
 def _json_value(value: Any) -> Any:
@@ -163,7 +171,7 @@ def json_lists(
         passed = dict(group)
         if isinstance(value, list):
             lists.setdefault(name, []).append(passed | each)
-            fields = {k: v for k, v in each.items() if not isinstance(v, list)}
+            fields = {k: v for k, v in each.items() if not _holds_objects(v)}
             if label := next((key for key in _GROUP_NAMES if key in fields), None):
                 passed["category"] = [*passed.get("category", ()), fields.pop(label)]
             for key in fields.keys() - {"id", "slug", "description"}:
@@ -279,6 +287,28 @@ def sheets(path: Path, named: Sequence[str] = ()) -> dict[str, Iterator[Grid]]:
             raise damaged from error
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     return {name: grids(name) for name in book.sheet_names if name in (named or visible)}
+
+
+def looks_of_rows(path: Path, name: str) -> dict[int, str]:
+    """The lines of a sheet that are hidden or have a struck cell, which calamine does not tell."""
+    with open_bytes(path) as stream, suppress(zipfile.BadZipFile, KeyError, StopIteration):
+        book = zipfile.ZipFile(stream)
+
+        def elements(part: str, tags: str) -> list[Any]:
+            is_there = f"xl/{part}" in book.namelist()
+            return ElementTree.XML(book.read(f"xl/{part}")).findall(tags) if is_there else []
+
+        sheet = next(s for s in elements("workbook.xml", "*/{*}sheet") if s.get("name") == name)
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        files = {r.get("Id"): r.get("Target") for r in elements("_rels/workbook.xml.rels", "*")}
+        content = book.read("xl/" + files[link].removeprefix("/xl/"))
+        strikes = (font.find("{*}strike") for font in elements("styles.xml", "{*}fonts/*"))
+        fonts = [n for n, s in enumerate(strikes) if s is not None and s.get("val") not in _OFF]
+        styles = enumerate(elements("styles.xml", "{*}cellXfs/*"))
+        struck = {b"%d" % n for n, style in styles if int(style.get("fontId", 0)) in fonts}
+        looks = {int(row): "struck row" for row, s in _STYLED.findall(content) if s in struck}
+        return looks | {int(row): "hidden row" for row in _HIDDEN_ROW.findall(content)}
+    return {}  # It is in the old binary format.
 
 
 def _checked_workbook(path: Path, workbook: IO[bytes]) -> IO[bytes]:
