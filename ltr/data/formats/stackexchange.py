@@ -16,7 +16,7 @@ from ltr.data.layouts import ANSWER_FACTS, ANSWERS, QUESTIONS, USERS, Layout
 from ltr.data.markup import html_text
 from ltr.data.questions.answers import with_best_answers
 from ltr.data.tables import values
-from ltr.data.tables.reader import Cells, rows_frame
+from ltr.data.tables.reader import Cells, rows_frame, with_columns
 from ltr.data.tables.repeats import stream_without_repeats, without_repeats
 from ltr.data.tables.source import text_blocks
 from ltr.errors import InputError
@@ -107,11 +107,6 @@ def _is_left_out(post: _Row) -> bool:
     return "DeletionDate" in post or post.get("Id") in _INVENTED_POSTS
 
 
-def _marked(answers: Any, accepted_ids: Any) -> Any:
-    accepted = pc.is_in(answers["answer_id"], accepted_ids)
-    return answers.set_column(answers.column_names.index("accepted"), "accepted", accepted)
-
-
 def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterator[pd.DataFrame]:
     """Rows may come in any order, so `threads` must say which answers were accepted."""
 
@@ -119,7 +114,7 @@ def question_batches(posts: Path, threads: Any, encoding: str | None) -> Iterato
         accepted_ids = threads["accepted_id"].combine_chunks()
         for rows in _rows(posts, encoding):
             table = _table(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWERS)
-            yield _marked(table, accepted_ids)
+            yield with_columns(table, accepted=pc.is_in(table["answer_id"], accepted_ids))
 
     def questions() -> Iterator[Any]:
         for rows in _rows(posts, encoding):
@@ -144,9 +139,9 @@ def read_threads(posts: Path, encoding: str | None) -> tuple[Any, Any]:
         answered.append(_table(posts, _of_type(rows, _ANSWER), _ANSWER_ATTRIBUTES, ANSWER_FACTS))
     if left_out:
         log.info("%s: left out %s deleted or invented post(s)", posts, f"{left_out:,}")
-    questions = pa.concat_tables(asked)
-    answers = _marked(pa.concat_tables(answered), questions["accepted_id"].combine_chunks())
-    return questions, answers
+    questions, answers = pa.concat_tables(asked), pa.concat_tables(answered)
+    accepted = pc.is_in(answers["answer_id"], questions["accepted_id"].combine_chunks())
+    return questions, with_columns(answers, accepted=accepted)
 
 
 def read_users(path: Path, encoding: str | None) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from ltr.data.layouts import ANSWERS, Layout
 from ltr.data.questions.faq import simple_markup
 from ltr.data.questions.publication import Publication
 from ltr.data.tables import records, values
-from ltr.data.tables.reader import Cells, record_cells
+from ltr.data.tables.reader import Cells, record_cells, with_columns
 from ltr.data.tables.source import MAX_POST_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log
@@ -52,7 +52,7 @@ def thread_cells(best: str, answers: list[Answer]) -> tuple[str, str, str]:
 
     An empty `best` becomes the accepted answer, else the top-scored, else the first few.
     """
-    answers = sorted(answers, key=lambda a: (not a["accepted"], _minus_score(a), _date(a)))
+    answers = sorted(answers, key=_best_first)
     written = [answer for answer in answers if answer["body"]]
     chosen = [best] if best else [answer["body"] for answer in written[:_ANSWERS_WITHOUT_A_WINNER]]
     if any(answer["accepted"] or answer["score"] is not None for answer in written):
@@ -71,12 +71,9 @@ def thread_cells(best: str, answers: list[Answer]) -> tuple[str, str, str]:
     return best, listed, json.dumps(facts, ensure_ascii=False, separators=(",", ":"))
 
 
-def _minus_score(answer: Answer) -> float:
-    return np.inf if answer["score"] is None else -float(answer["score"])
-
-
-def _date(answer: Answer) -> str:
-    return answer["created_at"] or "9999"
+def _best_first(answer: Answer) -> tuple[bool, float, str]:
+    score = -np.inf if answer["score"] is None else float(answer["score"])
+    return not answer["accepted"], -score, answer["created_at"] or "9999"
 
 
 def published_answers(batches: Iterable[Cells], publication: Publication) -> Iterator[Any]:
@@ -159,15 +156,13 @@ def _spooled(answers: Any, spool: IO[bytes]) -> Any:
     sizes = pc.binary_length(bodies).to_numpy()
     starts = spool.tell() + np.cumsum(sizes) - sizes
     spool.write(values.content_of(bodies).data)
-    facts = answers.drop_columns("body").append_column("start", pa.array(starts))
-    return facts.append_column("size", pa.array(sizes))
+    return with_columns(answers.drop_columns("body"), start=starts, size=sizes)
 
 
 def _plain_rows(answers: Any) -> list[Answer]:
     """Rows whose values JSON can hold."""
     seconds = answers["created_at"].cast(pa.timestamp("s"), safe=False).cast(values.TEXT)
-    answers = answers.drop_columns("created_at")
-    rows = answers.append_column("created_at", pc.replace_substring(seconds, " ", "T")).to_pylist()
+    rows = with_columns(answers, created_at=pc.replace_substring(seconds, " ", "T")).to_pylist()
     for row in rows:
         score = row["score"]
         row["score"] = None if score != score else int(score) if score.is_integer() else score

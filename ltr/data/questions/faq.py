@@ -13,7 +13,7 @@ from ltr.data.layouts import IGNORE, QUESTIONS, SHOW, Layout, name_key
 from ltr.data.markup import MAX_OPEN_TAGS, MAX_TAGS, html_text, is_html, is_too_complex, safe_url
 from ltr.data.tables import values
 from ltr.data.tables.header import is_prose
-from ltr.data.tables.reader import Cells
+from ltr.data.tables.reader import Cells, with_columns
 from ltr.errors import InputError
 
 # These are present only where the data has them.
@@ -108,18 +108,6 @@ def _joined(parts: list[Any], separator: str) -> Any:
     return reduce(join, filled).fill_null("")
 
 
-def may_hold_articles(cells: Cells) -> bool:
-    return {"title", "body", "best_answer", "answers"} & {*cells.columns} == {"title", "body"}
-
-
-def holds_articles(cells: Cells) -> bool:
-    """A help centre exports each answer as an article: a title, and a body in HTML."""
-    if not may_hold_articles(cells):
-        return False
-    bodies = cells.parse("body", cells.columns["body"][:200], values.label).to_pylist()
-    return 2 * sum(map(is_html, bodies)) > len(bodies)
-
-
 def require_evident_answer(cells: Cells) -> None:
     """Refuse to index bare questions when an unused column of sentences stands beside them."""
     if {"best_answer", "answers"} & {*cells.columns} or {"title", "body"} <= {*cells.columns}:
@@ -152,6 +140,4 @@ def with_answers_as_text(table: Any) -> Any:
     if not any(markup):
         return table
     texts = [html_text(m) if m else answer for m, answer in zip(markup, answers, strict=True)]
-    place = table.column_names.index("best_answer")
-    table = table.set_column(place, "best_answer", pa.array(texts, values.TEXT))
-    return table.append_column("answer_html", pa.array(markup, values.TEXT))
+    return with_columns(table, best_answer=texts, answer_html=markup)

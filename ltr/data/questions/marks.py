@@ -1,7 +1,6 @@
 """What a column says of each row's publication, once it is settled how to read that column."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from ltr.data.layouts import IGNORE, PUBLISHED_FROM, PUBLISHED_UNTIL, bare_name, name_key
 from ltr.data.tables import values
 from ltr.data.tables.reader import Cells
+from ltr.data.tables.values import spelling
 from ltr.errors import InputError
 from ltr.storage import Array
 
@@ -73,10 +73,6 @@ class Mark(NamedTuple):
         status = values.STATUSES.get  # 解決済み and solved are one value.
         is_named = status(word, word) in (status(each, each) for each in self.words)
         return is_named == (self.kind == ONLY)
-
-
-def spelling(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip().lower()
 
 
 def is_suggestive(word: str) -> bool:

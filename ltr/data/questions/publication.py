@@ -30,9 +30,10 @@ from ltr.data.layouts import (
     name_key,
 )
 from ltr.data.questions import marks
-from ltr.data.questions.marks import Mark, rows_where, spelling, yes_or_no
+from ltr.data.questions.marks import Mark, rows_where, yes_or_no
 from ltr.data.tables import values
 from ltr.data.tables.reader import Cells
+from ltr.data.tables.values import spelling
 from ltr.errors import InputError
 from ltr.storage import Array
 
@@ -314,11 +315,13 @@ class Publication:
         key, words, name = bare_name(column.name), column.words, column.name
         is_status = key in _STATUS_NAMES
         # The collection's own table has shown that the column is no flag; a few rows cannot.
-        is_varied = self._is_partial and name_key(name) in self._memory.get("varied", ())
+        known = self._memory if self._is_partial else {}
+        is_varied = name_key(name) in known.get("varied", ())
         is_flag = column.is_flag and not is_varied
         is_yes_or_no = None not in map(yes_or_no, words) and words != {""}
-        is_switch = is_yes_or_no and (len(words) > 1 or self._is_new_value(column))
-        is_switch = is_switch or column.holds_states
+        # Added rows may make a flag of a column that the collection has with one value.
+        constant = known.get("constant", {}).get(name_key(name))
+        is_switch = column.holds_states or (is_yes_or_no and len({*words, constant} - {None}) > 1)
         is_worded = any(map(marks.is_suggestive, words))  # Such as 公開 in the column 非公開.
         own = {"", *values.STATUSES, *self._memory.get("statuses", ())}
         if marks.is_period(name) and not (key == "publishedat" and words == {""}):
@@ -334,11 +337,6 @@ class Publication:
                 self.marks[name] = Mark(marks.EXCEPT, _NOT_PUBLIC, is_required=False)
         elif column.is_suggestive or (not (column.is_used or is_varied) and (is_flag or is_switch)):
             self.questions.append(column)
-
-    def _is_new_value(self, column: Column) -> bool:
-        """Whether added rows make a flag of a column that the collection has with one value."""
-        constant = self._memory.get("constant", {}).get(name_key(column.name))
-        return self._is_partial and constant is not None and column.words != {constant}
 
     def check(self) -> None:
         """Refuse the table if a question is open, or it lacks a column that decides."""

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 
 from ltr.data.discovery import part_of
 from ltr.data.layouts import ANSWERS, LISTINGS, QUESTION_IDS, QUESTIONS, SHOW, name_key
-from ltr.data.markup import plain_text
+from ltr.data.markup import is_html, plain_text
 from ltr.data.questions import faq
 from ltr.data.questions.answers import THREAD_COLUMNS, nested_threads, thread_cells
 from ltr.data.questions.marks import DATED
@@ -36,6 +36,7 @@ from ltr.data.tables.reader import (
     record_cells,
     rows_frame,
     to_frame,
+    with_columns,
 )
 from ltr.data.tables.repeats import stream_without_repeats
 from ltr.errors import InputError
@@ -155,12 +156,14 @@ class QuestionTable:
             columns[TITLE_FLAG] = title_flags(cells)
             names[TITLE_FLAG] = TITLE_FLAG
         cells = replace(cells, columns=columns, others=others, their_names=names)
-        if cells.source not in self._has_articles and len(cells.lines):
+        # A help centre exports each answer as an article: a title, and a body in HTML.
+        if {*_TEXT_FIELDS, "answers"} & {*columns} == {"title", "body"} and len(cells.lines):
+            bodies = cells.text("body")[:200].to_pylist()
+            is_seen = self.needs_answers and 2 * sum(map(is_html, bodies)) > len(bodies)
             is_known = self.is_partial and self.memory.get("has_articles", False)
-            is_seen = self.needs_answers and faq.holds_articles(cells)
-            self._has_articles[cells.source] = is_known or is_seen
-        if self._has_articles.get(cells.source) and faq.may_hold_articles(cells):
-            columns["best_answer"], names["best_answer"] = columns.pop("body"), names.pop("body")
+            if self._has_articles.setdefault(cells.source, is_known or is_seen):
+                columns["best_answer"] = columns.pop("body")
+                names["best_answer"] = names.pop("body")
         return cells
 
     def _note(self, source: Path | str, text: str) -> None:
@@ -199,11 +202,11 @@ class QuestionTable:
 
     def _parsed(self, cells: Cells, further: dict[str, Any]) -> Any:
         table = cells.parsed(self.layout)
-        columns = dict(zip(table.column_names, table.columns, strict=True)) | further
+        columns = dict(further)
         cells.parse("best_answer", table["best_answer"].combine_chunks(), faq.simple_markup)
         if "question_id" not in cells.columns:
             self._note(cells.source, "there is no id column, so each question is known by its text")
-            columns["question_id"] = pa.array(hashes_of(table), values.TEXT)
+            columns["question_id"] = hashes_of(table)
         if "answers" in cells.columns:
             layout, memory = ANSWERS.with_names(self.columns), self.memory.get("answers", {})
             threads, changes = nested_threads(cells, layout, memory)
@@ -215,9 +218,9 @@ class QuestionTable:
                 rows[row] = thread_cells(rows[row][0], texts)
                 counts[row] = len(answers) if np.isnan(counts[row]) else counts[row]
             for place, name in enumerate(THREAD_COLUMNS):
-                columns[name] = pa.array([row[place] for row in rows], values.TEXT)
+                columns[name] = [row[place] for row in rows]
             columns["answer_count"] = pa.array(counts)
-        return pa.table(columns)
+        return with_columns(table, **columns)
 
 
 def _holds_lists(column: Any) -> bool:
@@ -272,10 +275,7 @@ def _with_wordings_joined(table: Any) -> Any:
         lines[firsts[row]] += [rows["title"].iat[row], *keywords[row].splitlines()]
     for first, texts in lines.items():
         keywords[first] = "\n".join(dict.fromkeys(texts))
-    table = table.drop_columns(["keywords"] * ("keywords" in rows))
-    return table.append_column("keywords", pa.array(keywords, values.TEXT)).filter(
-        ~is_later.to_numpy()
-    )
+    return with_columns(table, keywords=keywords).filter(~is_later.to_numpy())
 
 
 def with_blanks_filled(questions: pd.DataFrame) -> pd.DataFrame:
@@ -327,10 +327,10 @@ def read_post(question_id: str, post: Mapping[str, Any], source: Mapping[str, An
     layout = QUESTIONS.with_names(columns)
     fields = {name: value for name, value in post.items() if name != "answers"}
     names = {ours: list(fields)[place] for ours, place in layout.positions(list(fields)).items()}
-    if records.cell_text(fields.pop(names.get("question_id"), question_id)) != question_id:
-        raise InputError(f"{names['question_id']} differs from the id in the address; leave it out")
+    if (key := names.get("question_id")) and records.cell_text(fields.pop(key)) != question_id:
+        raise InputError(f"{key} differs from the id in the address; leave it out")
     _require_kinds(fields, {"tags": "category"} | {name: ours for ours, name in names.items()})
-    if not any(str(post.get(names.get(name)) or "").strip() for name in ("title", "body")):
+    if not any(str(post[names[name]] or "").strip() for name in names.keys() & WORDING):
         raise InputError("title and body are both missing or empty; give at least one")
     if (answers := post.get("answers")) is not None:
         if not isinstance(answers, list) or not all(isinstance(a, dict) for a in answers):

@@ -76,7 +76,8 @@ def find_header(grid: Grid, layout: Layout | None) -> Header | None:
         # taken for the header only if its position or its spelling also suggests that.
         is_alone = top.filled.max() == 1
         if layout.order:
-            is_sure = number == 0 and (is_alone or _starts_with_id(names, found))
+            has_id = 0 in found.values() and name_key(names[0]).endswith(("id", "番号"))
+            is_sure = number == 0 and (is_alone or has_id)
         else:
             is_sure = is_alone or top.filled[number] > top.filled[:number].max(initial=0)
         if len(found) <= most or not (is_sure or len(found) > 1):
@@ -111,10 +112,6 @@ def is_prose(texts: list[str]) -> bool:
         for text in texts
     )
     return 2 * sum(map(bool, sentences)) >= max(len(texts), 1)
-
-
-def _starts_with_id(names: Sequence[str], found: dict[str, int]) -> bool:
-    return 0 in found.values() and name_key(names[0]).endswith(("id", "番号"))
 
 
 def first_and_all(grids: Iterable[Grid]) -> tuple[Grid | None, Iterator[Grid]]:

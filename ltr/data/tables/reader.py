@@ -118,6 +118,12 @@ def gather(batches: Iterable[Cells], layout: Layout) -> Any:
     return pa.concat_tables(tables or [Cells("", {}, np.arange(0)).parsed(layout)])
 
 
+def with_columns(table: Any, /, **columns: Any) -> Any:
+    """An Arrow table with these columns set or added. A list is of text."""
+    new = {a: pa.array(b, values.TEXT) if isinstance(b, list) else b for a, b in columns.items()}
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | new)
+
+
 def to_frame(table: Any) -> pd.DataFrame:
     return cast(pd.DataFrame, table.to_pandas())
 

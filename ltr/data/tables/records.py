@@ -308,7 +308,7 @@ def looks_of_rows(path: Path, name: str) -> dict[int, str]:
         struck = {b"%d" % n for n, style in styles if int(style.get("fontId", 0)) in fonts}
         looks = {int(row): "struck row" for row, s in _STYLED.findall(content) if s in struck}
         return looks | {int(row): "hidden row" for row in _HIDDEN_ROW.findall(content)}
-    return {}  # It is in the old binary format.
+    return {}  # The old binary format is not a zip file.
 
 
 def _checked_workbook(path: Path, workbook: IO[bytes]) -> IO[bytes]:

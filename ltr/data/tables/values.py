@@ -68,18 +68,18 @@ def refuse(is_bad: Any, problem: str) -> None:
         raise BadCellError(int(is_bad.argmax()), problem)
 
 
-def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
-    """Parse the cells, calling `parse` only once for each distinct one.
+def spelling(cell: str) -> str:
+    """A cell trimmed, in lower case and normalised by NFKC."""
+    return unicodedata.normalize("NFKC", cell).strip().lower()
 
-    `parse` gets the cell trimmed, in lower case and normalised by NFKC. A cell that means
-    "unknown", such as N/A, gives null.
-    """
+
+def each_distinct(cells: Any, parse: Callable[[str], Any], result: Any) -> Any:
+    """Parse the `spelling` of each distinct cell once. An unknown, such as N/A, gives null."""
     encoded = pc.dictionary_encode(as_text(cells))
     values = []
-    for code, cell in enumerate(encoded.dictionary.to_pylist()):
-        spelling = unicodedata.normalize("NFKC", cell).strip().lower()
+    for code, word in enumerate(map(spelling, encoded.dictionary.to_pylist())):
         try:
-            values.append(None if spelling in _UNKNOWN else parse(spelling))
+            values.append(None if word in _UNKNOWN else parse(word))
         except ValueError as error:
             raise BadCellError(pc.index(encoded.indices, code).as_py(), str(error)) from error
     return pa.array(values, result).take(encoded.indices)
@@ -174,16 +174,16 @@ def status(cells: Any) -> Any:
     return pc.coalesce(each_distinct(cells, STATUSES.get, TEXT), label(cells))
 
 
-def _number(spelling: str) -> float:
-    spelling = spelling.replace("−", "-").lstrip("'")
-    if spelling.endswith("%"):
-        return _number(spelling[:-1].strip()) / 100
-    spelling = spelling.rstrip("件回人点位 ")
-    if grouped := _GROUPED.fullmatch(spelling):
-        spelling = spelling.replace(grouped[1], "")
-    if not _PLAIN.fullmatch(spelling):
+def _number(word: str) -> float:
+    word = word.replace("−", "-").lstrip("'")
+    if word.endswith("%"):
+        return _number(word[:-1].strip()) / 100
+    word = word.rstrip("件回人点位 ")
+    if grouped := _GROUPED.fullmatch(word):
+        word = word.replace(grouped[1], "")
+    if not _PLAIN.fullmatch(word):
         raise ValueError("is not a number; write it as 1234 or 0.5")
-    return float(spelling)
+    return float(word)
 
 
 def optional_number(cells: Any) -> Any:
@@ -257,12 +257,12 @@ def share(cells: Any) -> Any:
     return optional_share(score(cells))
 
 
-def yes(spelling: str) -> bool:
-    if _PLAIN.fullmatch(spelling):
-        spelling = f"{float(spelling):g}"
-    if spelling not in _YES and spelling not in _NO:
+def yes(word: str) -> bool:
+    if _PLAIN.fullmatch(word):
+        word = f"{float(word):g}"
+    if word not in _YES and word not in _NO:
         raise ValueError("is neither yes nor no; write 1 or 0")
-    return spelling in _YES
+    return word in _YES
 
 
 def flag(cells: Any) -> Any:
@@ -287,10 +287,10 @@ def date(cells: Any) -> Any:
     return each_distinct(cells, _date, _STAMP)
 
 
-def _date(spelling: str) -> datetime | None:
-    if spelling.startswith("0000-00-00"):  # MySQL writes this for a missing date.
+def _date(word: str) -> datetime | None:
+    if word.startswith("0000-00-00"):  # MySQL writes this for a missing date.
         return None
-    moment = _from_text(spelling) or _from_number(spelling)
+    moment = _from_text(word) or _from_number(word)
     if moment is None:
         raise ValueError(
             "is not a date, or leaves the order of year, month and day unclear; write the year "
@@ -301,22 +301,22 @@ def _date(spelling: str) -> datetime | None:
     return moment
 
 
-def _from_number(spelling: str) -> datetime | None:
+def _from_number(word: str) -> datetime | None:
     """A date written as Excel's day number, or as Unix seconds or milliseconds.
 
     The number's size shows which it is, because their ranges do not overlap.
     """
-    if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", spelling):
-        return datetime(1899, 12, 30) + timedelta(seconds=round(float(spelling) * 86_400))
-    if re.fullmatch(r"\d{9,10}(\.\d+)?", spelling):
-        return datetime(1970, 1, 1) + timedelta(seconds=float(spelling))
-    if re.fullmatch(r"9\d{11}|1\d{12}", spelling):
-        return datetime(1970, 1, 1) + timedelta(milliseconds=int(spelling))
+    if re.fullmatch(r"[2-6]\d{4}(\.\d+)?", word):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(word) * 86_400))
+    if re.fullmatch(r"\d{9,10}(\.\d+)?", word):
+        return datetime(1970, 1, 1) + timedelta(seconds=float(word))
+    if re.fullmatch(r"9\d{11}|1\d{12}", word):
+        return datetime(1970, 1, 1) + timedelta(milliseconds=int(word))
     return None
 
 
-def _from_text(spelling: str) -> datetime | None:
-    match = next(filter(None, (re.fullmatch(form, spelling) for form in _FORMS)), None)
+def _from_text(word: str) -> datetime | None:
+    match = next(filter(None, (re.fullmatch(form, word) for form in _FORMS)), None)
     if match is None:
         return None
     part = match.groupdict("")
@@ -335,9 +335,9 @@ def _from_text(spelling: str) -> datetime | None:
 def shifts_to_local_time(texts: Any) -> Any:
     """What to add to each `date` before comparing it with `now`. It is 0 without an ISO zone."""
 
-    def shift(spelling: str) -> timedelta | None:
+    def shift(word: str) -> timedelta | None:
         with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(spelling.upper().replace("/", "-"))
+            moment = datetime.fromisoformat(word.upper().replace("/", "-"))
             return moment.astimezone().replace(tzinfo=moment.tzinfo) - moment
         return None
 

@@ -17,11 +17,12 @@ from ltr.data.folder import DataFolder
 from ltr.data.layouts import bare_name, name_key, seems_unpublished
 from ltr.data.markup import plain_text
 from ltr.data.questions import marks
-from ltr.data.questions.marks import Mark, is_suggestive, spelling, yes_or_no
+from ltr.data.questions.marks import Mark, is_suggestive, yes_or_no
 from ltr.data.questions.publication import Column, Publication
 from ltr.data.questions.table import WORDING, QuestionTable, hashes_of, wordings_of
 from ltr.data.tables import values
 from ltr.data.tables.reader import ALL
+from ltr.data.tables.values import spelling
 from ltr.errors import DamagedError
 from ltr.index.format.paths import IndexPaths, Manifest, writing
 from ltr.index.format.segment import LISTING_COLUMNS
@@ -239,7 +240,7 @@ def _further_wordings(table: QuestionTable, known: set[str], removed: list[str])
     for cells in table.cells():
         if "best_answer" not in cells.columns:
             continue
-        texts = list(map(plain_text, values.label(cells.columns["best_answer"]).to_pylist()))
+        texts = list(map(plain_text, cells.text("best_answer").to_pylist()))
         answers = hashes_of(pd.DataFrame({"answer": texts}), ["answer"])
         rows = zip(
             wordings_of(cells), answers, texts, table.publication.withheld(cells), strict=True
