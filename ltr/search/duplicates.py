@@ -19,6 +19,7 @@ from ltr.index.scoring.search import idf
 from ltr.progress import progress
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
+from ltr.text.analyser import Analyser
 
 LEAST_SIMILARITY = 0.5
 
@@ -121,24 +122,49 @@ def _with_near_vectors(vectors: Array) -> Iterator[Array]:
 def _are_counterparts(vocabulary: Vocabulary, embeddings: Embeddings | None, pair: Array) -> bool:
     """Whether two questions differ only in a word or two of another meaning: start and stop.
 
-    Such questions look nearly the same to any measure of their whole text. So the words in which
-    they differ are compared alone. Those surely matter if each answer repeats only its own.
+    Such questions look nearly the same to any measure of their whole text, so the words in which
+    they differ are compared alone.
     """
-    index = vocabulary.index
+    index, analyser = vocabulary.index, vocabulary.index.analyser
     words = index.words(pair)
     titles, answers = (
         [dict.fromkeys(index.terms(words.of(side, field))) for side in (0, 1)] for field in (0, 2)
     )
     own = [[word for word in titles[side] if word not in titles[1 - side]] for side in (0, 1)]
     telling = [[w for w in side if vocabulary.cost_in_language(w) > _EVERYDAY] for side in own]
-    if not all(own) or max(map(len, telling)) > _MOST_SWAPPED_WORDS:
+    if max(map(len, telling)) > _MOST_SWAPPED_WORDS or list(titles[0]) == list(titles[1]):
         return False
-    keys = ({key for w in side for key in index.analyser.subfield_keys(w)} for side in telling)
-    if any(key[0] == "s" for key in set.intersection(*keys)):  # A shared group of synonyms.
+    if _has_swapped_words(analyser, *(row["title"] for row in index.rows(pair))):
+        return True
+    if not all(own) or _share_a_synonym(analyser, *telling):
         return False
+    # The words surely matter if each answer repeats only its own.
     if all(set(own[side]) & answers[side].keys() - answers[1 - side].keys() for side in (0, 1)):
         return True
-    if not all(telling) or not embeddings:
+    # To an encoder, a word is as near to its opposite as to its synonym. It only judges phrases.
+    if not all(telling) or not embeddings or max(map(len, telling)) == 1:
         return all(telling)
     one, other = (embeddings.encoder.query(" ".join(side)) for side in telling)
     return bool(one @ other < _SYNONYM_COSINE)
+
+
+def _has_swapped_words(analyser: Analyser, *titles: str) -> bool:
+    """Whether one sentence was filled in twice: with up and down, or from A to B and B to A."""
+    one, other = (
+        [token for token in analyser.tokens(title) if token.surface.isalnum()] for title in titles
+    )
+    words = [[token.word for token in side if token.word] for side in (one, other)]
+    if len(words[0]) != len(words[1]):
+        return False
+    swaps = [(a, b) for a, b in zip(*words, strict=True) if a != b]
+    if len(swaps) == 1 and swaps[0][0] in analyser.opposites(swaps[0][1]):
+        return True
+    frames = [[bool(token.word) or token.surface for token in side] for side in (one, other)]
+    if frames[0] != frames[1] or len(swaps) > _MOST_SWAPPED_WORDS:
+        return False
+    return any(not _share_a_synonym(analyser, [a], [b]) for a, b in swaps)
+
+
+def _share_a_synonym(analyser: Analyser, *sides: list[str]) -> bool:
+    one, other = ({key for w in side for key in analyser.subfield_keys(w)} for side in sides)
+    return any(key[0] == "s" for key in one & other)
