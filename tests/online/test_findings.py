@@ -51,6 +51,12 @@ def test_one_click_counts_once_and_no_synonym_hides_a_missing_faq():
         assert [topic.queries[0] for topic in found.questions_to_add] == ["定期購入"]
 
 
+def test_a_failure_is_retyped_only_once_however_many_successes_follow():
+    visits = [("ピザ", nothing("ピザ"))] * 3 + [("断捨離", nothing()), ("ごみ", opened("x"))] * 3
+    found = findings_of(visits, seconds_apart=5)
+    assert [topic.synonym_line("") for topic in found.synonyms_to_add] == ["断捨離,ごみ"]
+
+
 def test_a_search_that_has_since_been_pinned_needs_no_faq():
     found = findings_of([("休日", nothing()), ("休日", {"match": "none", "pinned": ["hours"]})])
     assert len(found.not_found) == 1 and not found.questions_to_add

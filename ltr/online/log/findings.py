@@ -53,7 +53,8 @@ class Usage:
     days: set[date] = field(default_factory=set)
     emptied_by_filter: int = 0
     _successes: int = 0
-    _failures: deque[Impression] = field(
+    # The latest failed searches, each with the queries that have succeeded since.
+    _failures: deque[tuple[Impression, set[str]]] = field(
         default_factory=lambda: deque(maxlen=_MOST_RECENT_FAILURES)
     )
 
@@ -78,7 +79,7 @@ class Usage:
             counts.weak += bool(displayed)
             counts.no_hit += not displayed
             counts.missing_words = tuple(search.missing_words)
-            self._failures.append(search)
+            self._failures.append((search, set()))
 
     def totals(self) -> dict[str, int]:
         names = ("searches", "no_hit", "weak", "no_click", "opened", "clicks")
@@ -86,11 +87,11 @@ class Usage:
         return totals | {"emptied_by_filter": self.emptied_by_filter}
 
     def _note_retyping(self, success: Impression) -> None:
-        while self._failures and success.time - self._failures[0].time > _SECONDS_TO_RETYPE:
-            self._failures.popleft()
         self._successes += 1
-        for query in {failure.query for failure in self._failures}:
-            self.retyped[query].append((self._successes, success.query))
+        for failure, since in self._failures:
+            if success.time - failure.time <= _SECONDS_TO_RETYPE and success.query not in since:
+                since.add(success.query)
+                self.retyped[failure.query].append((self._successes, success.query))
 
 
 @dataclass(frozen=True)
