@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from datetime import date, datetime
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from ltr.cli import options
 from ltr.cli.commands import Commands, Option
@@ -13,19 +12,13 @@ from ltr.cli.options import DEFAULT_WORKSPACE, Json, Output, Report, WorkspaceFo
 from ltr.errors import InputError
 from ltr.progress import log
 
-if TYPE_CHECKING:
-    from ltr.online.log.live_results import LiveResults
-    from ltr.report.usage import UsageReport
-
 app = Commands()
 
 
 @app.command()
 def serve(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    host: Annotated[
-        str, Option(help="The address to listen on; 0.0.0.0 admits other machines.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(help="Listen here; 0.0.0.0 admits other machines.")] = "127.0.0.1",
     model: Annotated[
         list[str] | None,
         Option(
@@ -34,18 +27,11 @@ def serve(
             "or bm25 until there is one.",
         ),
     ] = None,
-    log_file: Annotated[
-        Path | None,
-        Option("--log", help="Log searches and clicks here, not in the workspace."),
-    ] = None,
+    log_file: Annotated[Path | None, Option("--log", help="Log to this file instead.")] = None,
     no_log: Annotated[bool, Option(help="Log nothing.")] = False,
     workers: Annotated[
         int | None,
-        Option(
-            min=0,
-            max=64,
-            help="Search in this many processes; by default 1, or up to 4 if the index is large.",
-        ),
+        Option(min=0, max=64, help="Search processes: by default 1, or up to 4 for a large index."),
     ] = None,
     site_file: Annotated[
         Path | None,
@@ -82,15 +68,11 @@ def serve(
     )
 
 
-def _day_option(help: str) -> Any:
-    return Option(metavar="DATE", help=help)
-
-
 @app.command("log")
 def show_log(
     report: Report = None,
-    since: Annotated[datetime | None, _day_option("The first day to count: 2024-04-01.")] = None,
-    until: Annotated[datetime | None, _day_option("The last day to count.")] = None,
+    since: Annotated[datetime | None, Option(metavar="DATE", help="Count from this day.")] = None,
+    until: Annotated[datetime | None, Option(metavar="DATE", help="Count up to this day.")] = None,
     language: Annotated[
         Literal["ja", "en"] | None,
         Option(help="By default, the report is in the questions' language."),
@@ -102,7 +84,8 @@ def show_log(
         Path | None, Option(help="Replace the log's searches with those of this backup.")
     ] = None,
     purge_before: Annotated[
-        datetime | None, _day_option("Erase the searches before this day, for good.")
+        datetime | None,
+        Option(metavar="DATE", help="Erase all searches before this day."),
     ] = None,
     drop_damaged: Annotated[bool, Option(help="Erase damaged rows, and keep the rest.")] = False,
     log_file: Annotated[Path | None, Option("--log", help="This log, not the workspace's.")] = None,
@@ -115,6 +98,7 @@ def show_log(
     from ltr.online.log import file as stored
     from ltr.online.log.live_results import analyse_period
     from ltr.report.render.text import to_json
+    from ltr.report.usage import usage_report
     from ltr.workspace import Workspace
 
     first, last = since.date() if since else date.min, until.date() if until else date.max
@@ -140,40 +124,11 @@ def show_log(
     prints = json or output or not is_upkeep
     if not (prints or report):
         return
-    usage = _usage_report(analyse_period(path, first, last), workspace)
+    named = None if workspace == DEFAULT_WORKSPACE else str(workspace)
+    usage = replace(usage_report(analyse_period(path, first, last), workspace), workspace=named)
     if report:
         replace(usage, language=language or usage.language).page(path).write(report)
     if prints:
         usage = replace(usage, language=language or "en")
         with open_output(output) as file:
             file.write(to_json(usage.to_dict()) if json else usage.summary())
-
-
-def _usage_report(results: "LiveResults", workspace: Path) -> "UsageReport":
-    """The report, checked against the workspace as it is now, in the site's language."""
-    from ltr.index.reader import open_index
-    from ltr.report.usage import UsageReport
-    from ltr.workspace import Workspace
-    from ltr.workspace_options import Options
-
-    try:
-        index = open_index(workspace / "index")
-    except InputError as error:  # The log may have been copied to another computer.
-        log.warning("Questions are named by their ids. To see titles: %s", error)
-        return UsageReport(results, language=results.language)
-    docs = index.docs_of(sorted(set(results.usage.shown).union(*results.usage.clicked.values())))
-    rows = index.rows(docs[docs >= 0])
-    synonyms = Options.load(workspace).synonyms
-    report = UsageReport(
-        results,
-        {row["question_id"]: row["title"] or row["body"] for row in rows},
-        language=str(index.settings.language),
-        synonyms=synonyms.path if synonyms else "synonyms.txt",
-        workspace=None if workspace == DEFAULT_WORKSPACE else str(workspace),
-    )
-    try:
-        (searcher,) = Workspace(workspace).open().values()
-    except InputError as error:
-        log.warning("Failed searches are not tried again, so some may be mended: %s", error)
-        return report
-    return replace(report, is_found_now=cache(lambda text: searcher.search(text).match == "good"))

@@ -3,17 +3,22 @@
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ltr.errors import InputError
+from ltr.index.reader import open_index
 from ltr.online.log.findings import Findings, Topic, find
 from ltr.online.log.live_results import LiveResults
+from ltr.progress import log
 from ltr.report.render.page import Report, Section, first_rows
 from ltr.report.render.text import render_parts
+from ltr.workspace import Workspace
+from ltr.workspace_options import Options
 
 _WORDING = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _ROWS_ON_PAGE = 30
@@ -151,6 +156,27 @@ class UsageReport:
 
     def _say(self, key: str, **values: Any) -> str:
         return str(_WORDING[self.language][key]).format(**values)
+
+
+def usage_report(results: LiveResults, workspace: Path) -> UsageReport:
+    """The report, checked against the workspace as it is now, in the site's language."""
+    try:
+        index = open_index(workspace / "index")
+    except InputError as error:  # The log may have been copied to another computer.
+        log.warning("Questions are named by their ids. To see titles: %s", error)
+        return UsageReport(results, language=results.language)
+    docs = index.docs_of(sorted(set(results.usage.shown).union(*results.usage.clicked.values())))
+    titles = {r["question_id"]: r["title"] or r["body"] for r in index.rows(docs[docs >= 0])}
+    report = UsageReport(results, titles, language=str(index.settings.language))
+    if synonyms := Options.load(workspace).synonyms:
+        report = replace(report, synonyms=synonyms.path)
+    try:
+        (searcher,) = Workspace(workspace).open().values()
+        searcher.warm_up()  # This loads the encoder, which may be out of reach.
+    except InputError as error:
+        log.warning("Failed searches are not tried again, so some may be mended: %s", error)
+        return report
+    return replace(report, is_found_now=cache(lambda text: searcher.search(text).match == "good"))
 
 
 def _clipped(text: str) -> str:

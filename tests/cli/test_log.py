@@ -100,6 +100,17 @@ def test_a_question_that_has_left_the_collection_is_marked_deleted(cli):
     assert "dog (削除済み)" in cli("log", "--language", "ja").out
 
 
+def test_the_report_is_written_though_the_encoder_is_out_of_reach(cli, monkeypatch):
+    def fail(*_, **__):
+        raise ltr.InputError("cannot get the encoder")
+
+    Path("faq.csv").write_text("id,title,answer\ntax,税金の払い方,銀行で\n", "utf-8")
+    ltr.Workspace(".ltr", "faq.csv").index()
+    monkeypatch.setattr(ltr.Searcher, "search", fail)
+    done = cli("log")
+    assert done.code == 0 and "ドローン" in done.out and "cannot get the encoder" in done.err
+
+
 def test_the_summary_ends_with_what_to_do_about_an_experiment(cli, log):
     rankings = {"default": ["1", "2"], "bm25": ["2", "1"]}
     for number in range(80):
