@@ -6,7 +6,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -19,7 +18,7 @@ from ltr.data.tables.source import suffix_of
 from ltr.errors import InputError
 from ltr.online.log import file as log_file
 from ltr.online.log.file import Impression
-from ltr.parallel import stop_pool, worker_pool
+from ltr.parallel import start_thread
 from ltr.progress import log
 from ltr.public import public
 
@@ -45,9 +44,9 @@ class ExperimentLog:
         self.problem: str | None = None
         self._queue: deque[tuple[str, Impression]] = deque()
         self._lock = threading.Lock()
-        self._writer, self._closing = worker_pool(1), threading.Event()
-        self._last_task: Future[None] | None = None
+        self._closing = threading.Event()
         log_file.prepare(self.path)
+        self._writer = start_thread(self._keep_writing)
 
     def record_impression(
         self,
@@ -69,7 +68,7 @@ class ExperimentLog:
         `shown` is the PPM list of the `rankings`, or the top of the only one. `pinned` results
         stand above it and are in no ranking. Results are kept apart by the models' `versions`.
         An `impression_id` that is already logged extends that search instead of adding one.
-        With `wait=False` the call returns at once, and another thread writes the search.
+        With `wait=False` the call returns at once, and another thread or `close` writes it.
         """
         names = sorted(rankings)
         impression = Impression(
@@ -92,8 +91,6 @@ class ExperimentLog:
             self._queue.append((impression_id, impression))
         if wait:
             self.flush()
-        else:
-            self._flush_soon()
         return impression_id
 
     def record_click(self, impression_id: str, question_id: str) -> bool:
@@ -117,7 +114,7 @@ class ExperimentLog:
 
     def close(self) -> None:
         self._closing.set()
-        stop_pool(self._writer)
+        self._writer.join()
         try:
             self.flush()
         except (OSError, InputError) as error:
@@ -129,19 +126,10 @@ class ExperimentLog:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _flush_soon(self) -> None:
-        task = self._last_task
-        # A task that has not started yet will write this search too.
-        if task is None or task.running() or task.done():
-            with suppress(RuntimeError):  # The log is closing, and `close` writes what is left.
-                self._last_task = self._writer.submit(self._flush_or_retry)
-
-    def _flush_or_retry(self) -> None:
-        try:
-            self.flush()
-        except (OSError, InputError):
-            self._flush_soon()
-        self._closing.wait(_SECONDS_BETWEEN_WRITES)
+    def _keep_writing(self) -> None:
+        while not self._closing.wait(_SECONDS_BETWEEN_WRITES):
+            with suppress(OSError, InputError):  # The searches stay in the queue for the next try.
+                self.flush()
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -67,7 +67,9 @@ def create_app(
         raise InputError("a live experiment needs its log; drop --no-log, or name one model")
     if repeated := [name for name in models if models.count(name) > 1]:
         raise InputError(f"the model {repeated[0]!r} is named twice; name each once")
-    settings = SettingsFile(Path(site_file or _usual_file(workspace)), required=bool(site_file))
+    here = Path(FILE_NAME).resolve()
+    usual = here if here.exists() else workspace.path.resolve().with_name(FILE_NAME)
+    settings = SettingsFile(Path(site_file or usual), required=bool(site_file))
     log_path = workspace.log_path if log is True else Path(log) if log else None
     token = None if write_token_file is None else read_token(Path(write_token_file))
     site = Site(workspace, models, settings, log_path, workers)
@@ -102,11 +104,6 @@ def create_app(
         add_writes(app, Writer(workspace.path), token)
     add_pages(app, site)
     return app
-
-
-def _usual_file(workspace: Workspace) -> Path:
-    here = Path(FILE_NAME).resolve()
-    return here if here.exists() else workspace.path.resolve().with_name(FILE_NAME)
 
 
 class _Gate:

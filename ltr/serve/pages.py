@@ -8,30 +8,22 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from ltr.serve import schemas
 from ltr.serve.rendering import colours, link, path_of, render
-from ltr.serve.schemas import (
-    BadRequestError,
-    Click,
-    Draft,
-    Listing,
-    Name,
-    PageSearch,
-    QueryText,
-    Result,
-    Search,
-)
+from ltr.serve.schemas import BadRequestError, Name, PageSearch, QueryText, Result, Similar
 from ltr.serve.site import Site, is_a_visit
+from ltr.serve.snapshot import Snapshot
 
 _STATIC = Path(__file__).parent / "static"
 _SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
-_RELATED = Listing(depth=5)
+_RELATED = schemas.Listing(depth=5)
 _SECONDS_FOR_A_CLICK = 1  # A visitor waits no longer for the log.
 
 
 def add_pages(app: FastAPI, site: Site) -> None:
     pages = APIRouter(include_in_schema=False)
 
-    async def search(template: str, request: Request, asked: Search) -> Response:
+    async def search(template: str, request: Request, asked: PageSearch) -> Response:
         asked.highlight = True
         asked.explain |= site.settings.scores
         asked.log &= is_a_visit(request)
@@ -40,7 +32,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     async def log_click(request: Request, id: str, impression: str) -> None:
         if is_a_visit(request):
-            await site.click(Click(impression_id=impression, question_id=id), _SECONDS_FOR_A_CLICK)
+            await site.click(impression, id, _SECONDS_FOR_A_CLICK)
 
     @pages.get("/")
     async def search_page(request: Request, asked: Annotated[PageSearch, Query()]) -> Response:
@@ -54,7 +46,8 @@ def add_pages(app: FastAPI, site: Site) -> None:
 
     @pages.get("/question")
     async def question_page(request: Request, id: Name, q: QueryText = "") -> Response:
-        result, related = Result(**await site.question(id, q)), await site.related(id, _RELATED)
+        result = Result(**await site.workers.ask(Snapshot.question, id, q))
+        related = Similar(**await site.workers.ask(Snapshot.related, id, _RELATED))
         return render("question", request, site, result=result, related=related.results)
 
     @pages.get("/click")
@@ -85,11 +78,12 @@ def add_pages(app: FastAPI, site: Site) -> None:
         request: Request, id: Name, q: QueryText = "", impression: Name = ""
     ) -> Response:
         await log_click(request, id, impression)
-        return render("answers", request, site, result=Result(**await site.question(id, q)))
+        result = Result(**await site.workers.ask(Snapshot.question, id, q))
+        return render("answers", request, site, result=result)
 
     @pages.post("/widget/similar")
-    async def widget_similar(request: Request, draft: Draft) -> Response:
-        return render("similar", request, site, found=await site.similar(draft))
+    async def widget_similar(request: Request, draft: schemas.Draft) -> Response:
+        return render("similar", request, site, found=Similar(**await site.similar(draft)))
 
     @pages.get("/colours.css")
     async def site_colours() -> Response:

@@ -15,7 +15,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from ltr.data.markup import BARE_URL, safe_url
+from ltr.data.markup import BARE_URL
 from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.data.tables.values import category_paths
 from ltr.search.highlight import Mark, Piece, excerpt, pieces
@@ -125,7 +125,7 @@ def _answer_html(result: Result, home: str) -> Markup:
 
 
 def _address(url: str, home: str) -> str:
-    return home * url.startswith("/") + safe_url(url)
+    return home + url if url.startswith("/") else url
 
 
 def _matched_spellings(result: Result) -> list[str]:

@@ -14,17 +14,19 @@ from ltr.data.markup import safe_html, safe_url
 from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.online.methods.method import PAGE_LENGTH
+from ltr.query.operators import parse
 from ltr.search.fit import Match
 
 # Lower than a file's limits, because other visitors wait while a request is answered.
 MAX_DEPTH = 100
 MAX_CANDIDATES = 10_000
 MAX_BODY_BYTES = 2**20
-MAX_FILTER_VALUES = 50
-MAX_SUGGESTIONS = 20
 MAX_OFFSET = 100_000
+# A request past one of these `is_slow`, and takes turns with the other slow ones.
+_LONG_QUERY, _LONG_LIST, _MANY_CANDIDATES = 300, 50, 1000
 
 Name = Annotated[str, Field(max_length=2_000)]
+Names = Annotated[list[Name], Field(max_length=50)]
 Day = Annotated[str, Field(max_length=50)]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, description="The query.")]
 Highlight = Annotated[bool, Field(description="Add `highlights` and `passage`.")]
@@ -44,16 +46,8 @@ class BadRequestError(InputError):
 
 
 class Filters(BaseModel):
-    category: list[Name] = Field(
-        default_factory=list,
-        max_length=MAX_FILTER_VALUES,
-        description="Only these categories, or the levels below them.",
-    )
-    status: list[Name] = Field(
-        default_factory=list,
-        max_length=MAX_FILTER_VALUES,
-        description="Only these statuses: open, voting, solved, or the site's own.",
-    )
+    category: Names = Field(default=[], description="Only these, or the levels below them.")
+    status: Names = Field(default=[], description="Only these: open, solved, or the site's own.")
     after: Day = Field(default="", description="Only asked on or after this date: 2016-06-10.")
     before: Day = Field(default="", description="Only asked before this date.")
 
@@ -73,6 +67,10 @@ class Draft(Listing):
     body: str = Field(default="", description="Plain text. Only its start is read.")
     highlight: Highlight = False
 
+    @property
+    def is_slow(self) -> bool:
+        return len(self.title) + len(self.body) > _LONG_QUERY or self.depth > _LONG_LIST
+
 
 class Search(Listing):
     q: QueryText = Field(examples=[_EXAMPLE_QUERY])
@@ -87,6 +85,12 @@ class Search(Listing):
         "and a live experiment's list keeps its order.",
     )
 
+    @property
+    def is_slow(self) -> bool:
+        # A phrase is checked in the text of every candidate.
+        has_phrase = any(part.role == "phrase" for part in parse(self.q))
+        return len(self.q) > _LONG_QUERY or self.depth > _LONG_LIST or has_phrase
+
 
 # It is sent to the search processes, which would load every template if `pages` defined it.
 class PageSearch(Search):
@@ -95,7 +99,7 @@ class PageSearch(Search):
 
 class Suggest(Filters):
     q: QueryText = Field(examples=["しつ"])
-    limit: int = Field(default=8, ge=1, le=MAX_SUGGESTIONS, description="How many suggestions.")
+    limit: int = Field(default=8, ge=1, le=20, description="How many suggestions.")
 
 
 class Rerank(Filters):
@@ -112,6 +116,10 @@ class Rerank(Filters):
     query_id: Name = Field(
         default="", description="For an OpenLiveQ query, its id: its snippets count."
     )
+
+    @property
+    def is_slow(self) -> bool:
+        return len(self.q) > _LONG_QUERY or len(self.candidates) > _MANY_CANDIDATES
 
 
 class Click(BaseModel):
@@ -174,12 +182,10 @@ class Result(Post):
     score: float | None = Field(default=None, description="Null in a live experiment, or pinned.")
     matched: list[str] | None = Field(default=None, description="The query's words that it holds.")
     contributions: dict[str, float] | None = Field(
-        default=None,
-        description="Each feature group's part of the score; null in a live experiment.",
+        default=None, description="Each feature group's part of the score, if that is not null."
     )
     highlights: dict[str, list[tuple[int, int]]] | None = Field(
-        default=None,
-        description="For each text field, the start and end of each match, in code points.",
+        default=None, description="For each text field, each match's start and end, in code points."
     )
     passage: str | None = Field(
         default=None, description="If no word matches, the answer's sentence that fits best."

@@ -5,25 +5,15 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-)
+import pydantic
+from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, ValidationError
 
 from ltr.data.markup import safe_url
 from ltr.errors import InputError
 
 FILE_NAME = "site.toml"
 _notes = logging.getLogger("ltr.serve")
-
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def _colour(text: str) -> str:
@@ -47,12 +37,10 @@ def _host(text: str) -> str:
 
 
 def _origin(text: str) -> str:
-    address = urlsplit(text)
-    if address.scheme not in _DEFAULT_PORTS or not address.hostname or address.path.strip("/"):
+    """As a browser sends it: without a default port, and with the host as in `_host`."""
+    if not re.fullmatch(r"https?://[^/?#@*\s]+/*", text, re.IGNORECASE):
         raise ValueError('give an address without a path, such as "https://www.example.jp"')
-    host = _host(address.hostname)
-    port = "" if address.port in (None, _DEFAULT_PORTS[address.scheme]) else f":{address.port}"
-    return f"{address.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+    return str(pydantic.TypeAdapter(AnyHttpUrl).validate_python(text)).rstrip("/")
 
 
 # One value may be written without the brackets of a list.
@@ -60,8 +48,8 @@ _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple
 _Text = Annotated[str, Field(min_length=1)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(
+class _Table(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
 
@@ -76,7 +64,7 @@ class Pin(_Table):
 class Settings(_Table):
     name: str = ""
     colour: Annotated[str, AfterValidator(_colour)] = Field(
-        default="#1f5fbf", validation_alias=AliasChoices("colour", "color")
+        default="#1f5fbf", validation_alias=pydantic.AliasChoices("colour", "color")
     )
     contact: Annotated[str, AfterValidator(_contact)] = ""
     origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], _AS_LIST] = ()

@@ -12,8 +12,7 @@ from fastapi import HTTPException, Request
 
 from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
-from ltr.parallel import cores, stop_pool, worker_pool
-from ltr.query.operators import parse
+from ltr.parallel import cores
 from ltr.serve import schemas
 from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Row, Snapshot
@@ -23,9 +22,6 @@ from ltr.workspace import Workspace
 _MOST_WORKERS, _LARGE_INDEX = 4, 100_000
 _SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
 _IMPRESSION_ID = re.compile(r"([0-9a-f]{9})[\w-]{22}[0-9a-f]{8}", re.ASCII)
-_LONG_QUERY = 300
-_LONG_LIST = 50
-_MANY_CANDIDATES = 1000
 
 
 class Site:
@@ -45,8 +41,6 @@ class Site:
         workers = usual_workers(index.size) if workers is None else workers
         self.log = ExperimentLog(log) if log else None
         self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
-        # Clicks wait for the disk, so they have threads of their own and hold up no search.
-        self._click_threads = worker_pool(4)
 
     @property
     def settings(self) -> Settings:
@@ -65,12 +59,8 @@ class Site:
         if not (has_words or asked.is_filtered):
             return schemas.Results(results=[], match="none")
         asked.impression_id = _impression_id(asked)
-        # A phrase is checked in the text of every candidate.
-        has_phrase = any(part.role == "phrase" for part in parse(asked.q))
-        is_slow = len(asked.q) > _LONG_QUERY or asked.depth > _LONG_LIST or has_phrase
-        found = await self.workers.ask(
-            Snapshot.search, asked, self.settings.pinned, is_slow=is_slow
-        )
+        pins = self.settings.pinned
+        found = await self.workers.ask(Snapshot.search, asked, pins, is_slow=asked.is_slow)
         answer = schemas.Results.model_validate(found)
         if self.log and asked.log and has_words:
             answer.impression_id = self.log.record_impression(
@@ -88,38 +78,22 @@ class Site:
             )
         return answer
 
-    async def similar(self, draft: schemas.Draft) -> schemas.Similar:
-        is_slow = len(draft.title) + len(draft.body) > _LONG_QUERY or draft.depth > _LONG_LIST
+    async def similar(self, draft: schemas.Draft) -> Row:
         try:
-            return schemas.Similar.model_validate(
-                await self.workers.ask(Snapshot.similar, draft, is_slow=is_slow)
-            )
+            return await self.workers.ask(Snapshot.similar, draft, is_slow=draft.is_slow)
         except (HTTPException, schemas.BadRequestError):
             raise
         except Exception as error:  # Its message and its traceback might quote the draft.
             notes.warning("A search for similar questions failed with %s.", type(error).__name__)
             raise HTTPException(503, "similar questions cannot be found just now") from None
 
-    async def related(self, question_id: str, asked: schemas.Listing) -> schemas.Similar:
-        found = await self.workers.ask(Snapshot.related, question_id, asked)
-        return schemas.Similar.model_validate(_or_not_found(found))
-
-    async def question(self, question_id: str, query: str = "") -> Row:
-        return _or_not_found(await self.workers.ask(Snapshot.question, question_id, query))
-
-    async def rerank(self, asked: schemas.Rerank) -> schemas.Reranked:
-        is_slow = len(asked.q) > _LONG_QUERY or len(asked.candidates) > _MANY_CANDIDATES
-        rows = await self.workers.ask(Snapshot.rerank, asked, is_slow=is_slow)
-        return schemas.Reranked.model_validate({"results": rows})
-
-    async def click(self, click: schemas.Click, seconds: float = 8) -> bool | None:
+    async def click(self, impression_id: str, question_id: str, seconds: float = 8) -> bool | None:
         """Whether it counted, or None if the log cannot be written within `seconds`."""
-        if self.log is None or not click.impression_id:
+        if self.log is None or not impression_id:
             return False
-        ids = click.impression_id, click.question_id
         try:
-            task = self._click_threads.submit(self.log.record_click, *ids)
-            return await asyncio.wait_for(asyncio.wrap_future(task), seconds)
+            written = asyncio.to_thread(self.log.record_click, impression_id, question_id)
+            return await asyncio.wait_for(written, seconds)
         except (OSError, InputError):
             return None
 
@@ -144,7 +118,6 @@ class Site:
 
     def close(self) -> None:
         self.workers.close()
-        stop_pool(self._click_threads)
         if self.log:
             self.log.close()
 
@@ -152,12 +125,6 @@ class Site:
 def usual_workers(questions: int) -> int:
     """Each process costs some hundred MB, which a small site does not need."""
     return min(cores(), _MOST_WORKERS) if questions >= _LARGE_INDEX else 0
-
-
-def _or_not_found(found: Row | None) -> Row:
-    if found is None:
-        raise HTTPException(404, "there is no such question")
-    return found
 
 
 def is_a_visit(request: Request) -> bool:

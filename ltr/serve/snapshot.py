@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from fastapi import HTTPException
 
 from ltr.data.questions.answers import answers_of
 from ltr.data.tables.values import category_paths
@@ -22,16 +23,8 @@ from ltr.query.spelling.kana import fold
 from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import match_given, same_queries
 from ltr.search.searcher import DEFAULT_DEPTH
-from ltr.serve.schemas import (
-    MAX_DEPTH,
-    BadRequestError,
-    Draft,
-    Filters,
-    Listing,
-    Rerank,
-    Search,
-    Suggest,
-)
+from ltr.serve import schemas
+from ltr.serve.schemas import MAX_DEPTH, BadRequestError, Rerank, Search, Suggest
 from ltr.serve.settings import Pin
 from ltr.workspace import Workspace
 
@@ -125,26 +118,29 @@ class Snapshot:
         rows = [row | {"rank": row["rank"] + request.offset} for row in page.rows]
         return {"results": rows, "match": "good" if rows else "none", "has_more": len(ids) > end}
 
-    def similar(self, draft: Draft) -> Row:
+    def similar(self, draft: schemas.Draft) -> Row:
         only, depth, marks = _filter_of(draft), draft.depth, draft.highlight
         found = self._first.similar(
             draft.title, draft.body, depth=depth, only=only, highlight=marks
         )
         return {"results": found.rows, "match": found.match}
 
-    def related(self, question_id: str, request: Listing) -> Row | None:
-        if self.unknown([question_id]):
-            return None
+    def related(self, question_id: str, request: schemas.Listing) -> Row:
+        self._require(question_id)
         found = self._first.related(question_id, depth=request.depth, only=_filter_of(request))
         return {"results": found.rows, "match": found.match}
 
     def unknown(self, ids: Sequence[str]) -> list[str]:
         return [one for one, doc in zip(ids, self.index.docs_of(ids), strict=True) if doc < 0]
 
+    def _require(self, question_id: str) -> None:
+        if self.unknown([question_id]):
+            raise HTTPException(404, "there is no such question")
+
     def suggest(self, request: Suggest) -> list[str]:
         return self._first.suggest(request.q, request.limit, only=_filter_of(request))
 
-    def rerank(self, request: Rerank) -> list[Row]:
+    def rerank(self, request: Rerank) -> Row:
         """In the first model's order. Ids that the index lacks go last, without a score."""
         only, ids = _filter_of(request), np.array(list(dict.fromkeys(request.candidates)), object)
         # Unknown ids are set aside here, or the searcher's warning would print what was sent.
@@ -162,15 +158,14 @@ class Snapshot:
                 run = run_frame(batch, self._first.score(batch), self.index.question_ids)
                 scores.update(zip(run["question_id"].tolist(), run["score"].tolist(), strict=True))
         scores.update(dict.fromkeys(ids[~known]))
-        return [
-            {"question_id": question_id, "rank": rank, "score": score}
-            for rank, (question_id, score) in enumerate(list(scores.items())[: request.depth], 1)
-        ]
+        best = enumerate(list(scores.items())[: request.depth], 1)
+        return {"results": [{"question_id": one, "rank": n, "score": s} for n, (one, s) in best]}
 
-    def question(self, question_id: str, text: str) -> Row | None:
+    def question(self, question_id: str, text: str = "") -> Row:
         """One question and its answers, with the words of the query `text` highlighted."""
+        self._require(question_id)
         found = self._describer.describe(text, [question_id], highlight=True)
-        return found.rows[0] | {"answers": answers_of(found.stored[0])} if found.stored else None
+        return found.rows[0] | {"answers": answers_of(found.stored[0])}
 
     def _pinned(self, pins: Sequence[Pin], texts: list[str], only: Filter | None) -> list[str]:
         """The questions pinned for the words of `texts`, if they exist and pass the filter."""
@@ -228,7 +223,7 @@ def _largest_categories(index: Index) -> list[str]:
     return sorted(name for name, _ in sizes.most_common(_OFFERED_CATEGORIES))
 
 
-def _filter_of(request: Filters) -> Filter | None:
+def _filter_of(request: schemas.Filters) -> Filter | None:
     """A form also sends the fields that were left empty, and those are no filter."""
     categories, statuses = (
         tuple(filter(str.strip, names)) for names in (request.category, request.status)

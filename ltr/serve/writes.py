@@ -37,7 +37,7 @@ class Written(BaseModel):
 class _Write(NamedTuple):
     question_id: str
     post: dict[str, Any] | None  # None removes the question.
-    answer: Future[Written]
+    answer: Future[Written | HTTPException]
 
 
 def read_token(path: Path) -> bytes:
@@ -66,7 +66,9 @@ class Writer:
         self._waiting.append(write := _Write(question_id, post, Future()))
         write.answer.set_running_or_notify_cancel()  # From here on, it cannot be cancelled.
         self._thread.submit(self._commit)
-        return await asyncio.wrap_future(write.answer)
+        if isinstance(answer := await asyncio.wrap_future(write.answer), HTTPException):
+            raise answer
+        return answer
 
     def _recover(self) -> None:
         """The last server may have been killed before a removed question's text was deleted."""
@@ -85,10 +87,7 @@ class Writer:
             cause = "the workspace cannot be written; the server's own output says why"
             answers = [HTTPException(status, cause) for _ in writes]
         for write, answer in zip(writes, answers, strict=True):
-            if isinstance(answer, Written):
-                write.answer.set_result(answer)
-            else:
-                write.answer.set_exception(answer)
+            write.answer.set_result(answer)
 
     def _apply(self, writes: list[_Write], index: Index) -> list[Written | HTTPException]:
         """Bad input fails only its own write. The last write to an id decides."""
@@ -108,7 +107,8 @@ class Writer:
                 rows[key] = row
                 answers.append(Written(question_id=key, published=len(row) > 0))
             except InputError as error:
-                answers.append(HTTPException(422, str(error)))
+                remedy = "; those are options of `ltr index`" if "--columns" in str(error) else ""
+                answers.append(HTTPException(422, f"{error}{remedy}"))
         added = [row for row in rows.values() if len(row)]
         removed = [key for key, row in rows.items() if not len(row) and key in indexed]
         if added or removed:
