@@ -17,7 +17,7 @@ from ltr import __version__
 from ltr.errors import InputError
 from ltr.serve.api import add_api
 from ltr.serve.pages import add_pages, error_page
-from ltr.serve.schemas import MAX_BODY_BYTES, BadRequestError
+from ltr.serve.schemas import MAX_BODY_BYTES
 from ltr.serve.settings import FILE_NAME, Settings, SettingsFile
 from ltr.serve.site import Site
 from ltr.serve.workers import notes
@@ -176,8 +176,6 @@ def _explain(error: Exception) -> tuple[int, str]:
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
         return 422, "; ".join(map(_mistake, error.errors()[:3]))
-    if isinstance(error, BadRequestError):
-        return 422, str(error)
     notes.warning("A request failed: %s", error)
     return 503, "the workspace cannot be read; the server's own output says why"
 

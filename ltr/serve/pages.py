@@ -8,15 +8,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from ltr.serve import schemas
 from ltr.serve.rendering import colours, link, path_of, render
-from ltr.serve.schemas import BadRequestError, Name, PageSearch, QueryText, Result, Similar
+from ltr.serve.schemas import Draft, Listing, Name, PageSearch, QueryText, Result, Similar
 from ltr.serve.site import Site, is_a_visit
 from ltr.serve.snapshot import Snapshot
 
 _STATIC = Path(__file__).parent / "static"
 _SEARCH_TEMPLATES = {"/": "search", "/widget/results": "results"}
-_RELATED = schemas.Listing(depth=5)
+_RELATED = Listing(depth=5)
 _SECONDS_FOR_A_CLICK = 1  # A visitor waits no longer for the log.
 
 
@@ -82,7 +81,7 @@ def add_pages(app: FastAPI, site: Site) -> None:
         return render("answers", request, site, result=result)
 
     @pages.post("/widget/similar")
-    async def widget_similar(request: Request, draft: schemas.Draft) -> Response:
+    async def widget_similar(request: Request, draft: Draft) -> Response:
         return render("similar", request, site, found=Similar(**await site.similar(draft)))
 
     @pages.get("/colours.css")
@@ -105,8 +104,8 @@ def add_pages(app: FastAPI, site: Site) -> None:
 def error_page(request: Request, site: Site, status: int, error: Exception) -> Response:
     """A mistake in a search is explained beside its form, which keeps what was typed."""
     template = _SEARCH_TEMPLATES.get(path_of(request))
-    if template and isinstance(error, BadRequestError):
-        return render(template, request, site, status, mistake=error.kind)
     if template and isinstance(error, RequestValidationError):
-        return render(template, request, site, status, mistake=error.errors()[0]["loc"][1])
+        first = error.errors()[0]
+        mistake = first["type"] if first["type"] in ("date", "order") else first["loc"][1]
+        return render(template, request, site, status, mistake=mistake)
     return render("error", request, site, status, code=status)

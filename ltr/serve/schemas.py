@@ -7,14 +7,18 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import urljoin
 
+import pandas as pd
 from markupsafe import escape
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from ltr.data.markup import safe_html, safe_url
 from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
+from ltr.index.scoring.search import Filter
 from ltr.online.methods.method import PAGE_LENGTH
 from ltr.query.operators import parse
+from ltr.retrieve.filters import parse_filter
 from ltr.search.fit import Match
 
 # Lower than a file's limits, because other visitors wait while a request is answered.
@@ -34,26 +38,33 @@ Highlight = Annotated[bool, Field(description="Add `highlights` and `passage`.")
 _EXAMPLE_QUERY = "犬 しつけ"
 
 
-class BadRequestError(InputError):
-    """A visitor's mistake. Only these messages are sent back, because others may name files.
-
-    `kind` names the message that the page shows, in `wording.toml`.
-    """
-
-    def __init__(self, message: str, kind: str = "other") -> None:
-        super().__init__(message)
-        self.kind = kind
-
-
 class Filters(BaseModel):
     category: Names = Field(default=[], description="Only these, or the levels below them.")
     status: Names = Field(default=[], description="Only these: open, solved, or the site's own.")
     after: Day = Field(default="", description="Only asked on or after this date: 2016-06-10.")
     before: Day = Field(default="", description="Only asked before this date.")
 
+    @field_validator("after", "before")
+    @classmethod
+    def _check_day(cls, day: str, info: ValidationInfo) -> str:
+        """The error's type names the message that the page shows, in `wording.toml`."""
+        try:
+            only = parse_filter((), (), info.data.get("after", ""), day.strip())
+        except InputError as error:
+            raise PydanticCustomError("date", "{cause}", {"cause": str(error)}) from error
+        if only and pd.Timestamp(only.after or "NaT") >= pd.Timestamp(only.before or "NaT"):
+            raise PydanticCustomError("order", "it must be a later date than `after`")
+        return day.strip()
+
+    @property
+    def only(self) -> Filter | None:
+        """A form also sends the fields that were left empty, and those are no filter."""
+        category, status = (tuple(filter(str.strip, x)) for x in (self.category, self.status))
+        return parse_filter(category, status, self.after, self.before)
+
     @property
     def is_filtered(self) -> bool:
-        return any(map(str.strip, [*self.category, *self.status, self.after, self.before]))
+        return self.only is not None
 
 
 class Listing(Filters):

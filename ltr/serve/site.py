@@ -81,7 +81,7 @@ class Site:
     async def similar(self, draft: schemas.Draft) -> Row:
         try:
             return await self.workers.ask(Snapshot.similar, draft, is_slow=draft.is_slow)
-        except (HTTPException, schemas.BadRequestError):
+        except HTTPException:
             raise
         except Exception as error:  # Its message and its traceback might quote the draft.
             notes.warning("A search for similar questions failed with %s.", type(error).__name__)

@@ -13,18 +13,15 @@ from fastapi import HTTPException
 
 from ltr.data.questions.answers import answers_of
 from ltr.data.tables.values import category_paths
-from ltr.errors import InputError
 from ltr.features.batch import run_frame
 from ltr.index.reader import Index
 from ltr.index.scoring.search import Filter, allowed
 from ltr.online.multileaving import MultileavedList
 from ltr.query.operators import parse
 from ltr.query.spelling.kana import fold
-from ltr.retrieve.filters import parse_filter
 from ltr.retrieve.given import match_given, same_queries
 from ltr.search.searcher import DEFAULT_DEPTH
-from ltr.serve import schemas
-from ltr.serve.schemas import MAX_DEPTH, BadRequestError, Rerank, Search, Suggest
+from ltr.serve.schemas import MAX_DEPTH, Draft, Listing, Rerank, Search, Suggest
 from ltr.serve.settings import Pin
 from ltr.workspace import Workspace
 
@@ -78,7 +75,7 @@ class Snapshot:
 
         Beside the fields of `Results`, it gives the models' `rankings` and `versions` for the log.
         """
-        text, only, depth = request.q, _filter_of(request), request.depth
+        text, only, depth = request.q, request.only, request.depth
         details = request.model_dump(include={"explain", "highlight", "as_typed"})
         if not text.strip():
             return self._browse(request, only)
@@ -118,16 +115,14 @@ class Snapshot:
         rows = [row | {"rank": row["rank"] + request.offset} for row in page.rows]
         return {"results": rows, "match": "good" if rows else "none", "has_more": len(ids) > end}
 
-    def similar(self, draft: schemas.Draft) -> Row:
-        only, depth, marks = _filter_of(draft), draft.depth, draft.highlight
-        found = self._first.similar(
-            draft.title, draft.body, depth=depth, only=only, highlight=marks
-        )
+    def similar(self, draft: Draft) -> Row:
+        options: Row = {"depth": draft.depth, "only": draft.only, "highlight": draft.highlight}
+        found = self._first.similar(draft.title, draft.body, **options)
         return {"results": found.rows, "match": found.match}
 
-    def related(self, question_id: str, request: schemas.Listing) -> Row:
+    def related(self, question_id: str, request: Listing) -> Row:
         self._require(question_id)
-        found = self._first.related(question_id, depth=request.depth, only=_filter_of(request))
+        found = self._first.related(question_id, depth=request.depth, only=request.only)
         return {"results": found.rows, "match": found.match}
 
     def unknown(self, ids: Sequence[str]) -> list[str]:
@@ -138,11 +133,11 @@ class Snapshot:
             raise HTTPException(404, "there is no such question")
 
     def suggest(self, request: Suggest) -> list[str]:
-        return self._first.suggest(request.q, request.limit, only=_filter_of(request))
+        return self._first.suggest(request.q, request.limit, only=request.only)
 
     def rerank(self, request: Rerank) -> Row:
         """In the first model's order. Ids that the index lacks go last, without a score."""
-        only, ids = _filter_of(request), np.array(list(dict.fromkeys(request.candidates)), object)
+        only, ids = request.only, np.array(list(dict.fromkeys(request.candidates)), object)
         # Unknown ids are set aside here, or the searcher's warning would print what was sent.
         known = self.index.docs_of(ids) >= 0
         scores: dict[str, float | None] = {}
@@ -221,17 +216,3 @@ def _largest_categories(index: Index) -> list[str]:
         levels = (level for path in category_paths(category) for level in levels_of(path))
         sizes.update(dict.fromkeys(levels, count))
     return sorted(name for name, _ in sizes.most_common(_OFFERED_CATEGORIES))
-
-
-def _filter_of(request: schemas.Filters) -> Filter | None:
-    """A form also sends the fields that were left empty, and those are no filter."""
-    categories, statuses = (
-        tuple(filter(str.strip, names)) for names in (request.category, request.status)
-    )
-    try:
-        only = parse_filter(categories, statuses, request.after.strip(), request.before.strip())
-    except InputError as error:
-        raise BadRequestError(str(error), "date") from error
-    if only and pd.Timestamp(only.after or "NaT") >= pd.Timestamp(only.before or "NaT"):
-        raise BadRequestError("`before` must be a later date than `after`", "order")
-    return only
