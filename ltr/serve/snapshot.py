@@ -28,6 +28,7 @@ from ltr.workspace import Workspace
 Row = dict[str, Any]
 
 _OFFERED_CATEGORIES = 300
+_NO_SUCH_QUESTION = "there is no such question"
 
 
 @dataclass(frozen=True)
@@ -121,16 +122,13 @@ class Snapshot:
         return {"results": found.rows, "match": found.match}
 
     def related(self, question_id: str, request: Listing) -> Row:
-        self._require(question_id)
+        if self.unknown([question_id]):
+            raise HTTPException(404, _NO_SUCH_QUESTION)
         found = self._first.related(question_id, depth=request.depth, only=request.only)
         return {"results": found.rows, "match": found.match}
 
     def unknown(self, ids: Sequence[str]) -> list[str]:
         return [one for one, doc in zip(ids, self.index.docs_of(ids), strict=True) if doc < 0]
-
-    def _require(self, question_id: str) -> None:
-        if self.unknown([question_id]):
-            raise HTTPException(404, "there is no such question")
 
     def suggest(self, request: Suggest) -> list[str]:
         return self._first.suggest(request.q, request.limit, only=request.only)
@@ -158,8 +156,9 @@ class Snapshot:
 
     def question(self, question_id: str, text: str = "") -> Row:
         """One question and its answers, with the words of the query `text` highlighted."""
-        self._require(question_id)
         found = self._describer.describe(text, [question_id], highlight=True)
+        if not found.stored:
+            raise HTTPException(404, _NO_SUCH_QUESTION)
         return found.rows[0] | {"answers": answers_of(found.stored[0])}
 
     def _pinned(self, pins: Sequence[Pin], texts: list[str], only: Filter | None) -> list[str]:
