@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import ltr
+from eval.quality.ranking import leave_out
 from ltr.embeddings.encoder import DEFAULT
 from ltr.report.render.text import print_table
 
@@ -64,6 +65,7 @@ def main():
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--development", action="store_true")
     given = parser.parse_args()
+    leave_out("travel")
     data = ltr.open_folder(given.data)
     questions, drafts, qrels = data.questions(), data.queries(), data.qrels()
     added = drafts.set_axis(["question_id", "title", "created_at"], axis=1)
