@@ -138,7 +138,7 @@ def _sealed(version: int, content: Mapping[str, Any]) -> bytes:
     checksum = xxh3_64_hexdigest(json.dumps(dict(content)).encode())
     sealed = {"format": version, **content, "checksum": checksum}
     # A path that is not valid UTF-8 is kept in JSON's escapes.
-    return json.dumps(sealed, ensure_ascii=False, indent=1).encode(errors="backslashreplace")
+    return json.dumps(sealed, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def read_manifest(path: Path, version: int) -> dict[str, Any]:

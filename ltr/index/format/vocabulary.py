@@ -163,9 +163,10 @@ def gather_subfields(positions: Array, sources: Sequence[NamedArrays]) -> Arrays
     numbers, keys = pd.factorize(np.concatenate(hashes).take(entries))
     key_subfields = np.empty(len(keys), np.uint8)
     key_subfields[numbers] = np.concatenate(subfields).take(entries)
+    order = keys.argsort()  # They are distinct, so the slower stable sort is not needed.
     return {
         "view_starts": starts_of(sizes[positions]),
         "view_keys": numbers.astype(np.int32),
         "key_views": key_subfields,
-        "key_table": lookup_table(keys),
+        "key_table": lookup_table(keys[order], order),
     }
