@@ -215,8 +215,10 @@ def _match_words(
         places[position] = place_of_row[row] = place_of_row[row] + count * is_new
         count = np.uint32(count + is_new)
     cosines = np.zeros((len(terms), count), np.float32)
-    for word in np.flatnonzero(query_rows >= 0):
-        wanted, scale = vectors[query_rows[word]].astype(np.int16), scales[query_rows[word]]
+    for word, own_row in enumerate(query_rows):
+        if own_row < 0:
+            continue
+        wanted, scale = vectors[own_row].astype(np.int16), scales[own_row]
         for place in range(1, count):
             row, product = met[place], np.int32(0)
             for column in range(DIMENSIONS):
@@ -238,7 +240,9 @@ def _match_words(
         for position in range(first, title_end):
             token, match = tokens[position], np.float32(0)
             for word, term in enumerate(terms):
-                match = max(match, 1 if token == term else cosines[word, places[position]])
+                match = max(
+                    match, np.float32(1) if token == term else cosines[word, places[position]]
+                )
             of_titles[doc] += weights[token] * match
             title_weight += weights[token]
         of_titles[doc] /= title_weight

@@ -52,6 +52,7 @@ def test_the_data_folders_answers_come_back_whole(write, best):
         ({"title": "傘", "status": "spam"}, "status=published:open.voting.solved.'"),
         ({"title": "傘", "status": "closed"}, "status=published:closed.open.voting.solved.'"),
         ({"title": "傘", "tags": {"a": 1}}, "tags"),
+        ({"title": "傘", "tags": ["犬", {"a": 1}]}, "tags"),
         ({"title": "傘", "is_deleted": True}, "is_deleted"),
         ({"title": "傘", "公開終了日": "2090/1/1"}, "公開終了日"),
         ({"title": "傘", "answers": "受付"}, "answers"),

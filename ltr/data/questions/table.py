@@ -353,10 +353,11 @@ def read_post(question_id: str, post: Mapping[str, Any], source: Mapping[str, An
 
 def _require_kinds(fields: Mapping[str, Any], ours: Mapping[str, str], where: str = "") -> None:
     for name in fields.keys() & ours.keys():
-        value, kinds = fields[name], (dict,) if ours[name] == "category" else (dict, list)
-        is_text = isinstance(value, str | None)
-        if isinstance(value, kinds) or (ours[name] in _TEXT_FIELDS and not is_text):
-            raise InputError(f"{where}{name} cannot be {type(value).__name__}; send plain text")
+        is_list = ours[name] == "category" and isinstance(fields[name], list)
+        for value in fields[name] if is_list else [fields[name]]:
+            is_text = isinstance(value, str | None)
+            if isinstance(value, dict | list) or (ours[name] in _TEXT_FIELDS and not is_text):
+                raise InputError(f"{where}{name} cannot be {type(value).__name__}; send plain text")
 
 
 def _timeless_batches(table: QuestionTable) -> list[pd.DataFrame]:
