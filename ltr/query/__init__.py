@@ -7,5 +7,5 @@ A correction goes through the modules of `spelling` in this order:
 - `spans` finds the parts of the query that may be mistyped.
 - `lattice` lists the words that each may be, from the `lexicon`, and the text as it was typed.
 - `bigram_model` finds the likeliest sequences of them.
-- `correction` decides whether to search for the best one, to offer it, or to try `abbreviations`.
+- `correction` decides whether to search for the best one, or only to offer it.
 """

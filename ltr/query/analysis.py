@@ -11,9 +11,8 @@ from ltr.index.scoring.search import idf
 from ltr.query.exact import exact_numbers, with_synonyms
 from ltr.query.operators import Part, parse
 from ltr.query.query import Query
-from ltr.query.related import related_words
-from ltr.query.spelling.abbreviations import long_forms
-from ltr.query.spelling.correction import Correction, correct
+from ltr.query.related import long_form_terms, related_words
+from ltr.query.spelling.correction import GUESS, Correction, correct
 from ltr.query.spelling.kana import HIRAGANA
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.synonyms import Synonyms
@@ -46,30 +45,31 @@ class QueryAnalyser:
     ) -> Query:
         """Without `widen`, nothing is corrected and no related words are added."""
         parts = parse(text) if operators else [Part("text", text, text)]
-        corrections &= widen and len(text) <= _LONGEST_CORRECTED
-        read = [self._read(part, corrections) for part in parts]
-        searched, shown, offer = [], "", ""
-        for part, correction in zip(parts, read, strict=True):
+        corrections &= widen and len(text) <= _LONGEST_CORRECTED and self.index.term_count > 0
+        read, searched, shown, offer = [], [], "", ""
+        for part in parts:
+            correction = Correction(part.text, part.text)
+            if corrections and part.role == "text" and part.text.strip():
+                read.append(correction := correct(self.vocabulary, part.text, self.synonyms))
             shown += correction.text if part.role == "text" else part.typed
             offer += correction.offer if part.role == "text" else part.typed
             if part.role != "excluded" and correction.text.strip():
                 searched.append(correction.text)
         query = self.plain(" ".join(searched))
         if shown != text:
-            query = replace(query, uncorrected=self.plain(text), corrected=shown)
+            typed = self.plain(text)
+            weights = {word: GUESS for word in query.words if word not in typed.words}
+            lighter = {**weights, **query.lighter}
+            query = replace(query, uncorrected=typed, corrected=shown, lighter=lighter)
         if offer != shown:
             query = replace(query, did_you_mean=offer)
         if len(parts) > 1:
-            query = replace(
-                query,
-                phrases=[part.text for part in parts if part.role == "phrase"],
-                excluded=[
-                    spelling
-                    for part in parts
-                    if part.role == "excluded"
-                    for spelling in self._spellings(part.text, corrections)
-                ],
-            )
+            phrases = [part.text for part in parts if part.role == "phrase"]
+            excluded = [part.text for part in parts if part.role == "excluded"]
+            # Kana exclude the word that they spell too, but no slip is guessed.
+            for kana in list(filter(HIRAGANA.fullmatch, excluded)) if corrections else ():
+                excluded.append(correct(self.vocabulary, kana, None, mistakes=False).text)
+            query = replace(query, phrases=phrases, excluded=list(dict.fromkeys(excluded)))
         return self._widened(self._shortened(query), text, read) if widen else query
 
     def analyse_all(
@@ -86,18 +86,6 @@ class QueryAnalyser:
             for query, name, date, own_doc in zip(analysed, ids, dates, own_docs, strict=True)
         ]
 
-    def _read(self, part: Part, corrections: bool) -> Correction:
-        if not corrections or part.role != "text" or not part.text.strip():
-            return Correction(part.text, part.text)
-        return correct(self.vocabulary, part.text, self.synonyms)
-
-    def _spellings(self, excluded: str, corrections: bool) -> list[str]:
-        """An excluded word, and the word that it spells if it is in kana. Nothing is guessed."""
-        if not corrections or not HIRAGANA.fullmatch(excluded):
-            return [excluded]
-        spelled = correct(self.vocabulary, excluded, None, mistakes=False).text
-        return list(dict.fromkeys([excluded, spelled]))
-
     def _shortened(self, query: Query) -> Query:
         """A very long query keeps only its rarest words, so that its cost is bounded."""
         known = sorted(set(query.terms.tolist()))[-_MOST_WORDS:]  # Commoner terms have smaller ids.
@@ -108,9 +96,8 @@ class QueryAnalyser:
         return replace(query, words=words, terms=query.terms[kept], compounds=compounds)
 
     def _widened(self, query: Query, typed: str, read: list[Correction]) -> Query:
-        """The query with the weights of its guesses, and with the terms that are related to it."""
+        """The query with the terms that are related to it."""
         index, vocabulary = self.index, self.vocabulary
-        guesses = {word: weight for part in read for word, weight in part.guesses.items()}
         others = {
             term: weight for part in read for term, weight in part.others.items() if term >= 0
         }
@@ -118,7 +105,7 @@ class QueryAnalyser:
             # A rare rival must not outweigh the words that were chosen over it.
             limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
             others = dict(zip(others, (limits * list(others.values())).tolist(), strict=True))
-        related = long_forms(index, query.words, query.terms)
+        related = long_form_terms(index, query.words, query.terms)
         near = related_words(vocabulary, query.text, query.words)
         # What was replaced may have been the start of a word: 間違 of 間違える.
         if query.corrected:
@@ -128,7 +115,7 @@ class QueryAnalyser:
         return replace(
             query,
             exact=[*query.exact, *exact_numbers(vocabulary, query)],
-            guesses=guesses,
+            text=query.text + "".join(part.homophones for part in read),
             # A long unit is a term too, but no question is found by one.
             related={term: weight for term, weight in related.items() if vocabulary.word_df(term)},
         )

@@ -14,7 +14,7 @@ import numpy as np
 from ltr.index.format.words import FIELDS
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
-from ltr.query.phrases import content_words, docs_with_all, with_phrase
+from ltr.query.phrases import content_words, docs_with_all, phrase_starts, with_phrase
 from ltr.query.query import Exact, Query
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
@@ -43,7 +43,7 @@ def with_synonyms(vocabulary: Vocabulary, query: Query, synonyms: Synonyms) -> Q
     weights = {word: weight for word, weight in weights.items() if word not in query.words}
     words = [*query.words, *weights]
     ids = np.array(vocabulary.term_ids(words), np.int32)
-    return replace(query, words=words, terms=ids, synonyms=weights, exact=exact)
+    return replace(query, words=words, terms=ids, lighter=weights, exact=exact)
 
 
 def exact_numbers(vocabulary: Vocabulary, query: Query) -> list[Exact]:
@@ -72,10 +72,8 @@ def exact_first(index: Index, query: Query, docs: Array, scores: Array) -> Array
     is_rival = np.isin(levels, (_NEAR_MISS, _SECOND_BEST)).any(axis=1)
     if others:  # A number alone does not put a question on the query's topic.
         is_rival &= np.hstack(others).any(axis=1)
-    holders, lifted = (
-        np.flatnonzero((levels >= _SECOND_BEST).any(axis=1)),
-        scores.astype(np.float64),
-    )
+    holders = np.flatnonzero((levels >= _SECOND_BEST).any(axis=1))
+    lifted = scores.astype(np.float64)
     # Holders are lifted in their own order, so that the best of them stays first.
     order = np.argsort(np.argsort(scores, kind="stable")) + 1
     margins = _MARGIN * (np.ptp(lifted) or 1) * (levels.sum(axis=1) + order / len(docs))
@@ -96,11 +94,7 @@ class _Texts:
         self._terms, self._texts = content_words(index, docs)
 
     def have(self, phrase: Sequence[int]) -> Array:
-        starts = np.flatnonzero(self._terms[: len(self._terms) - len(phrase) + 1] == phrase[0])
-        for offset, term in enumerate(phrase[1:], 1):
-            is_same_text = self._texts[starts + offset] == self._texts[starts]
-            starts = starts[is_same_text & (self._terms[starts + offset] == term)]
-        return self._at(starts)
+        return self._at(phrase_starts(self._terms, self._texts, phrase))
 
     def levels(self, exact: Exact) -> Array:
         """A near miss is another number, or only some words of a synonym."""

@@ -70,12 +70,16 @@ def with_phrase(index: Index, docs: Array, terms: Sequence[int]) -> Array:
     for first in range(0, len(docs), _DOCS_AT_ONCE):
         some = docs[first : first + _DOCS_AT_ONCE]
         words, texts = content_words(index, some)
-        starts = np.flatnonzero(words[: len(words) - len(row) + 1] == row[0])
-        for offset, term in enumerate(row[1:], 1):
-            starts = starts[(words[starts + offset] == term)]
-        starts = starts[texts[starts] == texts[starts + len(row) - 1]]
-        found.append(some[np.unique(texts[starts] // len(FIELDS))])
+        found.append(some[np.unique(texts[phrase_starts(words, texts, row)] // len(FIELDS))])
     return np.concatenate(found)
+
+
+def phrase_starts(words: Array, texts: Array, phrase: Sequence[int]) -> Array:
+    """Where the terms `phrase` stand in a row within one text, among some `content_words`."""
+    starts = np.flatnonzero(words[: max(len(words) - len(phrase) + 1, 0)] == phrase[0])
+    for offset, term in enumerate(phrase[1:], 1):
+        starts = starts[words[starts + offset] == term]
+    return starts[texts[starts] == texts[starts + len(phrase) - 1]]
 
 
 def readings(index: Index, phrase: str) -> set[str]:
@@ -94,16 +98,10 @@ def holds_phrase(index: Index, text: str, phrase: str) -> bool:
     # Latin letters must not be only the start or the end of a longer word.
     if re.search(f"(?<![a-z]){re.escape(phrase)}(?![a-z])", text):
         return True
-    whole, *wanted = (
-        " ".join(
-            t.word or t.surface
-            for t in index.analyser.tokens(some)
-            if _is_written(t.surface, t.word)
-        )
-        for some in (text, *readings(index, phrase))
-    )
+    whole, *wanted = (_words_and_particles(index, one) for one in (text, *readings(index, phrase)))
     return any(one and f" {one} " in f" {whole} " for one in wanted)
 
 
-def _is_written(surface: str, word: str) -> bool:
-    return bool(surface.strip()) and not is_spelling(word)
+def _words_and_particles(index: Index, text: str) -> str:
+    tokens = (token for token in index.analyser.tokens(text) if token.surface.strip())
+    return " ".join(token.word or token.surface for token in tokens if not is_spelling(token.word))

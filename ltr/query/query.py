@@ -23,17 +23,16 @@ class Query:
     """One analysed query, as feature groups and retrievers receive it."""
 
     query_id: str
-    text: str  # What is searched for: corrected, and without operators.
+    text: str  # Corrected and without operators. Doubtful homophones follow it, for the encoder.
     words: Sequence[str]  # Short units, in order, with repeats. The site's synonyms follow them.
     terms: Array  # Their term ids; -1 where the collection lacks the word.
     compounds: Sequence[str] = ()  # The long units that were split.
     before: np.datetime64 | None = None
     own_doc: int = -1  # The question that is this query itself, and so is never found.
-    # The weight of each word that was guessed and not typed. Any other word weighs 1.
-    guesses: Mapping[str, float] = field(default_factory=dict)
+    # The weight of each word that is a guess or a synonym. A typed word weighs 1.
+    lighter: Mapping[str, float] = field(default_factory=dict)
     # Further terms with small weights: other guesses, the other sign, and longer words.
     related: Mapping[int, float] = field(default_factory=dict)
-    synonyms: Mapping[str, float] = field(default_factory=dict)  # Their words' weights.
     exact: Sequence[Exact] = ()
     uncorrected: "Query | None" = field(default=None, repr=False)
     corrected: str | None = None  # The typed text with its corrections, if there are any.
@@ -45,13 +44,13 @@ class Query:
     @property
     def plain(self) -> "Query":
         """The query without corrections and related terms, as the BM25 baseline reads it."""
-        typed = replace(self.uncorrected or self, guesses={}, related={}, memo={})
+        typed = replace(self.uncorrected or self, related={}, memo={})
         return replace(typed, query_id=self.query_id, before=self.before, own_doc=self.own_doc)
 
     @cached_property
     def weights(self) -> list[float]:
         """The weight of each of `words`."""
-        return [self.synonyms.get(word, self.guesses.get(word, 1.0)) for word in self.words]
+        return [self.lighter.get(word, 1.0) for word in self.words]
 
     @cached_property
     def own_bag(self) -> tuple[Array, Array]:

@@ -1,21 +1,24 @@
-"""Terms that come close to a query's words: negations, other spellings and longer words."""
+"""Terms that come close to a query's words: negations, other spellings and longer words.
+
+The long forms of abbreviations such as クレカ and 国保 are among the dictionary's synonyms.
+"""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
 from ltr.index.reader import Index
-from ltr.index.scoring.search import smooth_idf
+from ltr.index.scoring.search import idf, smooth_idf
 from ltr.query.vocabulary import Vocabulary
-from ltr.text.analyser import Token
+from ltr.storage import Array, Arrays
+from ltr.text.analyser import SUBFIELDS
 from ltr.text.cleaning import clean
-from ltr.text.synonyms import Synonyms
 from ltr.text.terms import spelling_of
 
 # What each kind of match is worth, as a share of a match of the word itself.
-_OTHER_SPELLING, _OPPOSITE, _INSIDE = 0.8, 0.25, 0.15
+_OTHER_SPELLING, _LONG_FORM, _OPPOSITE, _INSIDE = 0.8, 0.6, 0.25, 0.15
 _INSIDE_IF_ABSENT = 0.5  # No question holds the word itself, so there is nothing to stay below.
 # In a sentence, other words find the question, and parts of words would only add noise.
 _MOST_KEYWORDS = 4
@@ -25,6 +28,7 @@ _PLENTY = 1_000
 _MOST_LONGER_WORDS = 100
 _Offer = tuple[str, float, int]  # A term, its share, and the df of the word that it stands in for.
 _IS_KATAKANA = re.compile("[ァ-ー]+").fullmatch
+_ABBREVIATION = re.compile("[一-鿿]{2,3}|[ァ-ー]{2}[一-鿿ァ-ー]{1,5}")
 
 
 def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> dict[str, float]:
@@ -38,19 +42,6 @@ def related_words(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> di
         word_idf, term_idf = smooth_idf(np.array([word_df, dfs[term]]), vocabulary.index.size)
         related[term] = min(share * min(float(word_idf / term_idf), 1), related.get(term, 1))
     return related
-
-
-def stand_ins(
-    vocabulary: Vocabulary, tokens: Mapping[str, Token], synonyms: Synonyms | None
-) -> dict[str, list[list[int]]]:
-    """For each word, the sets of terms that count as it. Related words do if no question has it."""
-    matches, found = synonyms.matches(list(tokens)) if synonyms else {}, {}
-    for word, token in tokens.items():
-        phrases = [(word,), *chain(*(others for typed, others in matches.items() if word in typed))]
-        if vocabulary.term_ids([word])[0] < 0:
-            phrases += [(other,) for other in related_words(vocabulary, token.surface, [word])]
-        found[word] = [terms for terms in map(vocabulary.term_ids, phrases) if min(terms) >= 0]
-    return found
 
 
 def _offers(vocabulary: Vocabulary, text: str, words: Sequence[str]) -> Iterator[_Offer]:
@@ -102,3 +93,45 @@ def _holds(longer: str, word: str) -> bool:
     if word.isascii() or _IS_KATAKANA(longer):  # エスカレーター has nothing to do with カレー.
         return longer != word and (longer.startswith(word) or longer.endswith(word))
     return longer != word and word in longer
+
+
+def spelled_out(vocabulary: Vocabulary, typed: str) -> str | None:
+    """The phrase of the collection that `typed`, which the collection lacks, is short for."""
+    for terms in _long_forms(vocabulary.index, typed):
+        text = "".join(vocabulary.spelling(term) or " " for term in terms)
+        if len(text) > len(typed) and vocabulary.is_written(text, terms):
+            return text
+    return None
+
+
+def long_form_terms(index: Index, words: Sequence[str], terms: Array) -> dict[int, float]:
+    """Terms to add, with weights, where the collection has an abbreviation and its long form."""
+    added: dict[int, float] = {}
+    for word, term in zip(words, terms.tolist(), strict=True):
+        for parts in _long_forms(index, word) if term >= 0 and len(words) <= _MOST_KEYWORDS else ():
+            own, *others = idf(index, np.array([term, *parts])).tolist()
+            added |= dict.fromkeys(parts, _LONG_FORM * min(own / sum(others), 1))
+    return added
+
+
+def _long_forms(index: Index, word: str) -> Iterator[list[int]]:
+    """The terms of each much longer synonym with the same first kanji, or first two kana."""
+    keys = index.analyser.subfield_keys(word) if _ABBREVIATION.fullmatch(word) else []
+    if not (senses := [key for key in keys if key[0] == "s"]):
+        return
+    table = index.cache("synonym_groups", lambda: _synonym_groups(index), version=2)
+    for key in index.key_ids(senses):
+        first, end = table["keys"].searchsorted([key, key + 1])
+        for synonym in index.terms(table["terms"][first:end]):
+            if len(synonym) > len(word) + 1 and synonym.startswith(word[: 1 + (word < "一")]):
+                parts = index.term_ids(index.analyser.analyse_query(synonym).words).tolist()
+                if parts and min(parts) >= 0:
+                    yield parts
+
+
+def _synonym_groups(index: Index) -> Arrays:
+    """The terms of each of the dictionary's synonym groups, sorted by the group's subfield key."""
+    places = np.flatnonzero((index.key_subfields == SUBFIELDS.index("s"))[index.subfield_keys])
+    places = places[np.argsort(index.subfield_keys[places], kind="stable")]
+    terms = index.subfield_starts.searchsorted(places, "right") - 1
+    return {"keys": index.subfield_keys[places].astype(np.int64), "terms": terms}

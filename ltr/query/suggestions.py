@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ltr.query.operators import hold_phrases, narrowed, parse
 from ltr.query.phrases import docs_with_all, plain
 from ltr.query.spelling.bigram_model import NOUN, PARTICLE
 from ltr.query.spelling.correction import likeliest
+from ltr.query.spelling.kana import HIRAGANA
 from ltr.query.spelling.lattice import Path, lattices_of
 from ltr.query.spelling.lexicon import INFLECTED
 from ltr.query.spelling.spans import is_nominal, plain_tokens
@@ -25,11 +25,7 @@ _LONGEST_QUERY, _LONGEST_WORD, _LONGEST_TITLE = 100, 24, 60
 _MOST_WORDS, _QUESTIONS_READ = 3, 8
 _PHRASES_CHECKED = 3  # Checking a phrase means reading some questions.
 _WINDOW = 10  # The characters after a word in which the rest of its phrase is looked for.
-
-
-class _Word(NamedTuple):
-    spelling: str
-    terms: tuple[int, ...]
+_Word = tuple[str, tuple[int, ...]]  # A spelling and its terms.
 
 
 def suggest(analyser: QueryAnalyser, text: str, limit: int, only: Filter | None) -> list[str]:
@@ -45,21 +41,23 @@ def suggest(analyser: QueryAnalyser, text: str, limit: int, only: Filter | None)
         return []
     query = analyser.analyse(head, operators=True)
     head, only = query.corrected or head, narrowed(index, query, only)
-    earlier = index.term_ids(index.analyser.analyse_query(query.text).words)
-    earlier = earlier[earlier >= 0]
-    words = _completions(vocabulary, last, earlier.tolist(), only) if last else [_Word("", ())]
-    if not words:
+    typed = [word for word in index.analyser.analyse_query(query.text).words if word in query.words]
+    earlier = [term for term in vocabulary.term_ids(typed) if term >= 0]
+    if not (words := _completions(vocabulary, last, earlier, only) if last else [("", ())]):
         return []
 
-    terms = np.array([*earlier, *words[0].terms], np.int32)
+    (best, best_terms), others = words[0], [spelling for spelling, _ in words[1:]]
+    if best == last and not HIRAGANA.fullmatch(last):  # ゴミ was chosen, so 込み was not meant.
+        others = [word for word in others if word.startswith(last)]
+    terms = np.array([*earlier, *best_terms], np.int32)
     docs, _ = top_k(
         index, terms, np.ones(len(terms)), _QUESTIONS_READ, scoring="bm25f", filter=only
     )
     docs = docs[hold_phrases(index, query, docs)]
     texts, rows = index.words(docs), index.rows(docs)
     first_lines = [" ".join((row["title"] or row["body"] or "").split()) for row in rows]
-    longer = _longer_phrases(vocabulary, words[0].spelling, first_lines) if last else []
-    phrases = [words[0].spelling, *longer[: limit // 2], *(word.spelling for word in words[1:])]
+    longer = _longer_phrases(vocabulary, best, first_lines) if last else []
+    phrases = [best, *longer[: limit // 2], *others]
     titles = [
         line
         for at, line in enumerate(first_lines)
@@ -108,7 +106,7 @@ def _as_written(vocabulary: Vocabulary, paths: Iterator[Path], verbs: bool) -> I
             is_verb = verbs and bool(INFLECTED.fullmatch(spelling))
             is_wanted = len(spelling) > 1 and (any(map(is_nominal, tokens)) or is_verb)
         if is_wanted:
-            yield _Word(spelling, path.terms)
+            yield spelling, path.terms
 
 
 def _longer_phrases(vocabulary: Vocabulary, word: str, lines: Sequence[str]) -> list[str]:
@@ -116,16 +114,11 @@ def _longer_phrases(vocabulary: Vocabulary, word: str, lines: Sequence[str]) -> 
     pattern = re.compile(f"{re.escape(word)}.{{0,{_WINDOW}}}", re.IGNORECASE)
     found = (pattern.search(unicodedata.normalize("NFKC", line)) for line in lines)
     windows, counts = Counter(match[0] for match in found if match), Counter[str]()
-    # One analysis of all the windows is much quicker than one of each.
-    tokens = plain_tokens(vocabulary.index.analyser.tokens("\n".join(windows)))
-    noun_ends = {token.start: token.end for token in tokens if is_nominal(token)}
-    start = 0
     for window, count in windows.items():
-        end = start + len(word)
-        end = next((token.end for token in tokens if token.start < end <= token.end), end)
-        while end in noun_ends:
-            end = noun_ends[end]
-        if len(word) < end - start < len(word) + _WINDOW:
-            counts[window[: end - start]] += count
-        start += len(window) + 1
+        end = len(word)
+        for token in plain_tokens(vocabulary.tokens(window)):
+            if token.start < end or (token.start == end and is_nominal(token)):
+                end = max(end, token.end)
+        if len(word) < end < len(word) + _WINDOW:
+            counts[window[:end]] += count
     return [phrase for phrase, _ in counts.most_common()]

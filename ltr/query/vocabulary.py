@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from ltr.text.terms import spelling_of
 _DOCS_SCANNED, _DOCS_READ = 100, 8
 _FAR_MORE = 2.5
 _CHARACTERS_READ = 5_000
-_WORDS_REMEMBERED = 2_000
 
 
 class Vocabulary:
@@ -30,8 +29,7 @@ class Vocabulary:
         self.index = index
         # One search needs the tokens of its query at several steps.
         self.tokens = lru_cache(maxsize=32)(index.analyser.tokens)
-        self._spellings: dict[int, str | None] = {}
-        self._term_ids: dict[str, int] = {}
+        self.spelling = cache(self._spelling)
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -45,14 +43,9 @@ class Vocabulary:
         """Build or load the tables, so that no query waits for them."""
         _ = self.bigrams, self.lexicon.find("あ", outside=True), common_words("en")
 
-    def term_ids(self, words: Collection[str]) -> list[int]:
-        """As the index gives them. One query asks for the same few words at many steps."""
-        # A full table is replaced and not emptied, because another thread may be reading it.
-        if len(known := self._term_ids) > _WORDS_REMEMBERED:
-            known = self._term_ids = {}
-        if new := [word for word in words if word not in known]:
-            known.update(zip(new, self.index.term_ids(new).tolist(), strict=True))
-        return [known[word] for word in words]
+    def term_ids(self, words: Iterable[str]) -> list[int]:
+        terms: list[int] = self.index.term_ids(words).tolist()
+        return terms
 
     def word_df(self, term: int) -> int:
         """How many questions hold the term as a word. A compound is no word, so it has none."""
@@ -76,6 +69,12 @@ class Vocabulary:
         by_chance = self.word_df(one) * self.word_df(other) / self.index.size
         return shared > 1 + _FAR_MORE * by_chance
 
+    def never_meet(self, one: int, other: int) -> bool:
+        """Whether both terms are in the collection, but no question has the two."""
+        # Common terms surely meet, and their lists of questions are slow to compare.
+        by_chance = self.word_df(one) * self.word_df(other) / self.index.size
+        return 0 < by_chance < _FAR_MORE and not len(docs_with_all(self.index, [one, other]))
+
     def is_written(self, text: str, terms: Sequence[int]) -> bool:
         """Whether some question holds `text`, whose terms these are, in just this spelling."""
         docs = self.first_docs(terms, _DOCS_SCANNED)
@@ -85,18 +84,13 @@ class Vocabulary:
         search = re.compile(re.escape(text) + "(?![ぁ-ゖ])" * is_inflected).search
         return any(search(some) or search(plain(some)) for some in map(searched_text, rows))
 
-    def spelling(self, term: int) -> str | None:
+    def _spelling(self, term: int) -> str | None:
         """How a question writes the term: スズメバチ for 雀蜂, and "application" for its stem.
 
         None if it is found only in hidden keywords, which must not be shown.
         """
         if term < -1:
             return common_words("ja").terms[int(common_rank(term))]
-        if term not in self._spellings:
-            self._spellings[term] = self._find_spelling(term)
-        return self._spellings[term]
-
-    def _find_spelling(self, term: int) -> str | None:
         analyser, (word,) = self.index.analyser, self.index.terms([term])
         written, in_hiragana = spelling_of(word), None
         for doc in self.first_docs([term], _DOCS_READ):

@@ -15,7 +15,7 @@ from ltr.index.format.words import Words
 from ltr.index.keys import hash_strings
 from ltr.index.scoring.search import idf
 from ltr.query.query import Query
-from ltr.query.related import stand_ins
+from ltr.query.related import related_words
 from ltr.query.spelling.spans import is_nominal
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
@@ -100,4 +100,12 @@ class Fit:
 
     @cached_property
     def _stand_ins(self) -> dict[str, list[list[int]]]:
-        return stand_ins(self.vocabulary, self._words, self.synonyms)
+        """The sets of terms that count as each word. Related words do if no question has it."""
+        term_ids, found = self.vocabulary.term_ids, {}
+        matches = self.synonyms.matches(list(self._words)) if self.synonyms else {}
+        for word, token in self._words.items():
+            phrases = [(word,), *(one for run in matches if word in run for one in matches[run])]
+            if term_ids([word])[0] < 0:
+                phrases += [(one,) for one in related_words(self.vocabulary, token.surface, [word])]
+            found[word] = [terms for terms in map(term_ids, phrases) if min(terms) >= 0]
+        return found

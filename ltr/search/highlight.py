@@ -1,7 +1,7 @@
 """Where a query's words stand in a post, and which part of the post to show for the query."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,8 +25,6 @@ Piece = tuple[str, bool]  # Some text, and whether it is a match.
 SEARCHED_CHARACTERS = 3_000
 _COMMON_SHARE, _MOST_MARKS = 0.4, 200
 _LEAD_IN = 0.2  # The share of an excerpt that comes before its first match.
-_SENTENCE_ENDS = "。？！\n"
-_SLACK = 10  # How many characters a word may stand from where the index suggests.
 _LEAST_COSINE = 0.35  # Words with a lower cosine are unrelated.
 _MOST_ENCODED_BYTES = 2_000  # For each search. The encoder reads these in about 25 ms.
 _BLANKS = re.compile(r"\s+")
@@ -62,61 +60,32 @@ def highlights(
     if (are_telling := index.df[terms] < _COMMON_SHARE * index.size).any():
         terms = terms[are_telling]
     words = dict(zip(terms.tolist(), index.terms(terms), strict=True))
-    # The index says how often each field holds each word, and how far along.
-    places = np.nonzero(texts.terms == terms[:, None])[1]
-    firsts, ends = texts.starts[:, :-1].reshape(-1), texts.starts[:, 1:].reshape(-1)
-    numbers = ends.searchsorted(places, "right")
-    along = (places - firsts[numbers]) / (ends - firsts)[numbers]
-    shares = defaultdict[int, dict[str, list[float]]](dict)
-    for number, term, share in zip(
-        numbers.tolist(), texts.terms[places].tolist(), along.tolist(), strict=True
-    ):
-        shares[number].setdefault(words[term], []).append(share)
-    return [
-        {
-            name: find_marks(analyser, row[name] or "", shares[at * len(FIELDS) + field])
-            for field, name in enumerate(FIELDS)
-        }
-        for at, row in enumerate(rows)
-    ]
+
+    def marks(at: int, field: int) -> list[Mark]:
+        counts = Counter(words[term] for term in texts.of(at, field).tolist() if term in words)
+        return find_marks(analyser, rows[at][FIELDS[field]] or "", counts)
+
+    return [{name: marks(at, f) for f, name in enumerate(FIELDS)} for at in range(len(rows))]
 
 
-def find_marks(analyser: Analyser, text: str, shares: Mapping[str, list[float]]) -> list[Mark]:
-    """The spans of `text` that spell a word of `shares` in any way, in order and apart.
+def find_marks(analyser: Analyser, text: str, counts: Mapping[str, int]) -> list[Mark]:
+    """The spans of `text` that spell a word of `counts` in any way, in order and apart.
 
-    For each use of a word, `shares` has the share of the text's words that come before it.
     Analysis would be most of a page's cost. It is not needed for a word whose own spelling stands
-    in the text exactly as often as the word does.
+    in the text exactly as often as the index counts the word.
     """
-    spans, others = [], {}
-    for word, uses in shares.items():
-        if text.count(word) == len(uses) and not word.isascii():
-            end = 0
-            while (start := text.find(word, end)) >= 0:
-                spans.append((start, end := start + len(word)))
-        else:
-            others[word] = uses
+    others = {word for word, count in counts.items() if word.isascii() or text.count(word) != count}
+    spans = [
+        m.span() for word in counts.keys() - others for m in re.finditer(re.escape(word), text)
+    ]
     if others:
-        spans += _analysed_marks(analyser, text, others)
+        spans += [span[:2] for span in analyser.spans(text[:SEARCHED_CHARACTERS], others)]
     marks: list[Mark] = []
     for start, end in sorted(spans)[:_MOST_MARKS]:
         if marks and start <= marks[-1][1]:
             start, end = marks[-1][0], max(end, marks.pop()[1])
         marks.append((start, end))
     return marks
-
-
-def _analysed_marks(analyser: Analyser, text: str, shares: Mapping[str, list[float]]) -> list[Mark]:
-    """The sentences where the words should be are read first, and the rest only if need be."""
-    offsets = [int(share * len(text)) for uses in shares.values() for share in uses]
-    text, low, high = text[:SEARCHED_CHARACTERS], min(offsets) - _SLACK, max(offsets) + _SLACK
-    first = max(text.rfind(stop, 0, max(low, 0)) for stop in _SENTENCE_ENDS) + 1
-    last = min(text.find(stop, high) + 1 or len(text) for stop in _SENTENCE_ENDS)
-    found = analyser.spans(text[first:last], shares)
-    counts = Counter(word for _, _, word in found)
-    if any(counts[word] != len(uses) for word, uses in shares.items()) and last - first < len(text):
-        first, found = 0, analyser.spans(text, shares)
-    return [(first + start, first + end) for start, end, _ in found]
 
 
 def best_sentences(
@@ -167,8 +136,8 @@ def _similar_words(
     for row, rarity in zip(cosines, rarities[asked >= 0], strict=True):
         if row.max() > _LEAST_COSINE:
             term = known[row.argmax()]
-            shares = {index.terms([term])[0]: (np.flatnonzero(terms == term) / len(terms)).tolist()}
-            yield rarity * row.max(), find_marks(index.analyser, answer, shares)
+            counts = {index.terms([term])[0]: int((terms == term).sum())}
+            yield rarity * row.max(), find_marks(index.analyser, answer, counts)
 
 
 def pieces(text: str, marks: Sequence[Mark], start: int = 0, end: int | None = None) -> list[Piece]:

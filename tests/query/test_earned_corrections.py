@@ -46,6 +46,7 @@ def city(workspace_of, public_data):
         ("ほいくえm", "保育園"),  # A letter that the input method left.
         ("じゅうみnひょう", "住民票"),
         ("てtづき", "手続き"),
+        ("ほiくえん", "保育園"),
         ("つかえない", "使えない"),
         ("メール つかえません", "メール 使えません"),
     ],
@@ -66,11 +67,12 @@ def test_a_verb_in_kana_keeps_its_negation(small, typed):
     assert (query.corrected, list(query.words)) == (None, ["メール", "来る+ない"])
 
 
-def test_a_doubtful_guess_is_offered_and_not_searched_for(workspace_of, cli):
+def test_a_doubtful_homophone_is_offered_and_searched_beside_the_typed_word(workspace_of, cli):
     space = workspace_of(TITLES)
     results = space.searcher().search("公園 -体操")
     assert (results.corrected, results.did_you_mean) == (None, "講演 -体操")
-    assert results.question_ids == []
+    assert (results.match, results.missing_words) == ("weak", ["公園"])
+    assert results.question_ids == ["渡部さんの講演"]
     assert "Did you mean: 講演" in cli("search", "公園", "--workspace", space.path).err
 
 
@@ -86,6 +88,9 @@ def test_a_doubtful_guess_is_offered_and_not_searched_for(workspace_of, cli):
         ("引っ起し", "引っ越し"),
         ("予防摂取", "予防接種"),
         ("つかえない", "使えない"),
+        ("ねんきを", "年金"),
+        ("国民健康保健", "国民健康保険"),
+        ("メールこない", None),
         ("明日の天気", None),
         ("ひらけない", None),
         ("プランb", None),
@@ -98,6 +103,13 @@ def test_among_real_faqs(city, typed, meant):
     results = city.search(typed)
     assert results.corrected == meant
     assert meant is None or results.match == "good"
+
+
+def test_a_word_that_the_faqs_hold_stays_beside_the_homophone_that_its_neighbour_proves(city):
+    results = city.search("転出 照明")
+    assert (results.corrected, results.did_you_mean) == (None, "転出 証明")
+    assert "転出証明" in results.rows[0]["title"]
+    assert [city.search(text).did_you_mean for text in ("公園 照明", "照明")] == [None, None]
 
 
 def test_a_slip_in_a_word_that_the_faqs_lack_gives_no_word_of_theirs(city):
@@ -125,6 +137,7 @@ def test_suggestions_from_real_faqs(city):
     excluding = city.suggest("予防接種 -インフルエンザ ")
     assert excluding
     assert not [title for title in excluding if "インフルエンザ" in title]
+    assert "込み" not in city.suggest("ゴミ")
     completed = [text.split()[-1] for text in city.suggest("マイナンバーカード な")]
     assert completed
     assert not {"為る", "成る"}.intersection(completed)

@@ -50,16 +50,12 @@ class BigramModel:
         came = self._pairs(np.flatnonzero(~is_counted))["keys"]
         self._tables = tuple(map(read_only, (merged["keys"], came, left)))
 
-    def count(self, first: int, second: int) -> int:
-        """How often the term `second` follows `first`."""
-        if min(first, second) < 0:
-            return 0
-        return _count(self._tables, self._keys(np.array([first]), np.array([second]))[0])
-
     def are_linked(self, first: int, second: int) -> bool:
-        """Whether the pair is more than a chance meeting of two common words."""
-        count = self.count(first, second)
-        return bool(count and count > _LINKED_SHARE * self._uses(np.array([first, second])).min())
+        """Whether `second` follows `first` more often than two common terms meet by chance."""
+        if (pair := np.array([first, second])).min() < 0:
+            return False
+        count = _count(self._tables, self._keys(pair[:1], pair[1:])[0])
+        return bool(count > _LINKED_SHARE * self._uses(pair).min())
 
     def best_paths(
         self, edges: Array, length: int, neighbours: tuple[int, int]
@@ -178,17 +174,8 @@ def _search(
             if beam == length:
                 cost += _next_word(tables, words, word, len(starts) + 1)[0]
                 beam += starts[edge]
-            _offer(paths, beam * _BEAM, (cost, float(edge), float(place), float(word)))
+            worst = beam * _BEAM + paths[beam * _BEAM : (beam + 1) * _BEAM, _COST].argmax()
+            if cost < paths[worst, _COST]:
+                paths[worst, _COST], paths[worst, _EDGE] = cost, edge
+                paths[worst, _BEFORE], paths[worst, _LAST_WORD] = place, word
     return paths
-
-
-@inner_kernel
-def _offer(paths: Array, first: int, path: tuple[float, ...]) -> None:
-    """Put `path` into the beam that starts at `first`, behind any that cost no more."""
-    for place in range(first + _BEAM - 1, first - 1, -1):
-        if paths[place, _COST] <= path[_COST]:
-            break
-        for column in range(len(path)):
-            if place < first + _BEAM - 1:
-                paths[place + 1, column] = paths[place, column]
-            paths[place, column] = path[column]

@@ -7,15 +7,13 @@ is clearly likelier is searched for. One that comes close is only offered.
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, filterfalse, islice, pairwise, starmap
+from itertools import chain, filterfalse, islice, pairwise
 from typing import NamedTuple
 
-from ltr.query.related import longer_words
-from ltr.query.spelling import abbreviations
-from ltr.query.spelling.bigram_model import NOUN
-from ltr.query.spelling.kana import HIRAGANA, KANJI, fold, from_romaji, katakana
+from ltr.query.related import longer_words, spelled_out
+from ltr.query.spelling.kana import HIRAGANA, fold, from_romaji, katakana
 from ltr.query.spelling.lattice import Kind, Lattice, Path, lattices_of
 from ltr.query.spelling.lexicon import zipf_cost
 from ltr.query.spelling.spans import suspect_spans
@@ -25,7 +23,7 @@ from ltr.text.synonyms import Synonyms
 from ltr.text.terms import NEGATED, spelling_term
 
 # A typed word weighs 1, so that an exact match outranks a guess.
-_GUESS = 0.8
+GUESS = 0.8
 _GUESS_BESIDE_TYPED = 0.3  # The collection holds the kana as typed, and also a word read so.
 _REPLACED = 0.3  # A typed word is still searched for after a guess has taken its place.
 # The log odds against the typed text from which a guess is searched for, and is offered.
@@ -39,18 +37,11 @@ _CHARACTERS_A_MISTAKE = 10
 _MOST_SPANS, _MOST_PATHS = 6, 16
 
 
-@dataclass
-class Correction:
+class Correction(NamedTuple):
     text: str
     offer: str  # `text` with the doubtful guesses too.
-    guesses: dict[str, float] = field(default_factory=dict)  # The new words of `text`, weighted.
-    others: dict[int, float] = field(default_factory=dict)  # Rival guesses, and replaced terms.
-
-
-class _Guess(NamedTuple):
-    text: str
-    is_sure: bool = True
-    others: Mapping[int, float] = {}
+    others: Mapping[int, float] = {}  # The terms of rival guesses and of replaced words.
+    homophones: str = ""  # The doubtful guesses that sound just like what was typed.
 
 
 def correct(
@@ -60,31 +51,24 @@ def correct(
 
     Without `mistakes`, kana and romaji are only read.
     """
-    if not vocabulary.index.term_count:
-        return Correction(typed, typed)
-    text = unicodedata.normalize("NFKC", clean(typed))
-    correction, analyse = Correction(text, text), vocabulary.index.analyser.analyse_query
-    spans = sorted(islice(suspect_spans(vocabulary, text), _MOST_SPANS), reverse=True)
-    for start, end, neighbours in spans:
-        span = _Span(vocabulary, text[start:end], not text[end:].strip(), neighbours)
+    text = offer = normal = unicodedata.normalize("NFKC", clean(typed))
+    spans = islice(suspect_spans(vocabulary, normal), _MOST_SPANS)
+    others, homophones = dict[int, float](), ""
+    for start, end, neighbours in sorted(spans, reverse=True):
+        span = _Span(vocabulary, normal[start:end], not normal[end:].strip(), neighbours)
         guess = (synonyms and span.synonym(synonyms)) or span.guess(mistakes)
-        correction.others |= guess.others
-        correction.offer = correction.offer[:start] + guess.text + correction.offer[end:]
+        others, homophones = {**others, **guess.others}, guess.homophones + homophones
+        offer = offer[:start] + guess.offer + offer[end:]
         # An English word with a capital in the middle of a query is a name.
-        is_name = start > 0 and span.typed.istitle() and guess.text.isascii()
-        if guess.is_sure and not is_name:
-            correction.text = correction.text[:start] + guess.text + correction.text[end:]
-    if correction.text != text:
-        new = set(analyse(correction.text).words).difference(analyse(text).words)
-        correction.guesses = dict.fromkeys(sorted(new), _GUESS)
-    correction.text = typed if correction.text == text else correction.text
-    correction.offer = typed if correction.offer == text else correction.offer
-    return correction
+        if not (start > 0 and span.typed.istitle() and guess.text.isascii()):
+            text = text[:start] + guess.text + text[end:]
+    text, offer = (typed if one == normal else one for one in (text, offer))
+    return Correction(text, offer, others, homophones)
 
 
 @dataclass(frozen=True)
 class _Span:
-    vocabulary: Vocabulary = field(repr=False)
+    vocabulary: Vocabulary
     typed: str
     is_last: bool
     neighbours: tuple[int, int]
@@ -93,52 +77,56 @@ class _Span:
     def lattices(self) -> list[Lattice]:
         return lattices_of(self.vocabulary, self.typed, self.is_last)
 
-    def synonym(self, synonyms: Synonyms) -> _Guess | None:
+    def synonym(self, synonyms: Synonyms) -> Correction | None:
         """The site's synonym that was typed: as it stands, in katakana, or by its reading."""
         analyse = self.vocabulary.index.analyser.analyse
         kana = list(map(katakana, [self.typed, *from_romaji(self.typed.lower())]))
         for spelling in dict.fromkeys([self.typed, *kana]):
             if synonyms.expand(analyse(spelling).words):
-                return _Guess(spelling)
+                return Correction(spelling, spelling)
         for reading in kana:
             # A word of the collection with the same reading comes first.
-            if reading in synonyms.by_reading and not self.vocabulary.lexicon.exactly([reading]):
-                return _Guess(synonyms.by_reading[reading])
+            member = synonyms.by_reading.get(reading)
+            if member and not self.vocabulary.lexicon.exactly([reading]):
+                return Correction(member, member)
         return None
 
-    def guess(self, mistakes: bool) -> _Guess:
+    def guess(self, mistakes: bool) -> Correction:
         vocabulary, typed, own = self.vocabulary, self.typed, self.lattices[0]
         is_kana, is_held = HIRAGANA.fullmatch(typed), self._is_held()
-        # Only a word that sounds the same may have been meant by a common one in kanji or katakana.
-        is_settled = not is_kana and (is_held or (self._is_common_word and not len(own.homophones)))
-        # Slips take longer to find, so kana are first read as they stand.
-        has_slips = bool(KANJI.search(typed)) and not self._is_common_word
-        paths = [] if is_settled else self._paths(slips=has_slips)
+        is_right = is_held or self._is_common_word
+        # Only a word that sounds the same may have been meant by a right one in kanji or katakana.
+        is_settled = is_right and not is_kana and not len(own.homophones)
+        paths = [] if is_settled else self._paths(slips=mistakes and not is_right)
         # Kana are searched for by their sound, whichever word was meant.
         exact = [path for path in paths if is_kana and not path.mistakes]
-        if is_held:
-            return _Guess(typed, others=_rivals(exact, _GUESS_BESIDE_TYPED))
+        as_typed = Correction(typed, typed, _rivals(exact, _GUESS_BESIDE_TYPED))
+        if is_held and (is_kana or not (paths := list(filter(_is_conversion, paths)))):
+            return as_typed
         if not mistakes:
             paths = exact
-        elif not (paths and _is_known_phrase(paths[0])):
-            if long_form := abbreviations.expand(vocabulary, typed):
-                return _Guess(long_form)
-            if not (has_slips or self._is_common_word):
-                paths = self._paths(slips=True)
+        elif not is_held and (long_form := spelled_out(vocabulary, typed)):
+            return Correction(long_form, long_form)
         if not (guesses := list(filter(_changes, paths))):
-            return _Guess(typed)
+            return Correction(typed, typed)
         unchanged = [*own.paths(own.typed_edges, self.neighbours), *filterfalse(_changes, paths)]
         best, odds = guesses[0], min(path.cost for path in unchanged) - guesses[0].cost
         text = best.written() if odds >= _PLAUSIBLE else typed
         # ゴミ for ごみ is no correction: each is related to the other anyway.
         if text == typed or (text and not is_kana and fold(text) == fold(typed)):
-            return _Guess(typed, others=_rivals(exact, _GUESS_BESIDE_TYPED))
-        if odds < self._odds_needed(best):
-            return _Guess(text or typed, False, _rivals(exact, _GUESS))
+            return as_typed
+        text = text or typed  # A hidden keyword has no text: it is searched for but never shown.
+        is_sure = odds >= self._odds_needed(best)
+        if is_held and not is_sure:
+            return as_typed
+        if is_held or not is_sure:
+            # A wrong conversion is often a word too, so what sounds the same is searched beside it.
+            if _is_conversion(best):
+                return Correction(typed, text, _rivals([best], GUESS), f" {text}" * (text != typed))
+            return Correction(typed, text, _rivals(exact, GUESS))
         words = [t.word for t in own.tokens if len(t.surface) > 1 and t.surface >= "ァ"]
         replaced = dict.fromkeys(vocabulary.term_ids(words), _REPLACED)
-        # A guess without a text is a hidden keyword, which is searched for but never shown.
-        return _Guess(text or typed, True, replaced | _rivals(guesses, _GUESS))
+        return Correction(text, text, replaced | _rivals(guesses, GUESS))
 
     def _odds_needed(self, path: Path) -> float:
         """A word that was spelled correctly is replaced only if its neighbours prove it wrong."""
@@ -211,11 +199,9 @@ def likeliest(paths: Iterable[Path]) -> list[Path]:
     return list(filter(_is_coherent, sorted(paths, key=lambda path: path[:2])[:_MOST_PATHS]))
 
 
-def _is_known_phrase(path: Path) -> bool:
-    """Whether kana spell nouns that the collection has in a row. No slip need be looked for."""
-    are_read = all(s.role == NOUN and s.term >= 0 and s.kind <= Kind.READ for s in path.steps)
-    pairs = starmap(path.lattice.vocabulary.bigrams.are_linked, pairwise(path.terms))
-    return are_read and _changes(path) and all(pairs)
+def _is_conversion(path: Path) -> bool:
+    """Whether the path only gives other kanji for the same sounds."""
+    return max(step.kind for step in path.steps) == Kind.CONVERTED
 
 
 def _changes(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from itertools import islice, product
 from string import ascii_lowercase
 
@@ -78,6 +77,7 @@ _FLICK_PAD = (
 )
 # The characters that `slip_costs` tells apart. A space is no character, and 字 is any other one.
 SLOTS = " 字" + ascii_lowercase + "".join(map(chr, range(ord("ァ"), ord("ー") + 1)))
+VOWELS = np.array([ord(_VOWEL_OF.get(character, "\0")) for character in SLOTS])  # Or 0 for none.
 # What each slip costs, as a negative log probability.
 _LETTER_FOR_KANA, _MARK, _LIGHT_SOUND, _FLICK = 2.5, 3.5, 4.0, 5.5
 _DROPPED, _ADDED, _WRONG = 6.5, 7.5, 8.0
@@ -135,11 +135,6 @@ def _kana_of(found: re.Match[str]) -> list[str]:
     return ["ん" * bool(count) + kana for kana in plain]
 
 
-def vowels() -> Array:
-    """The code of the vowel of each of `SLOTS`, or 0."""
-    return np.array([ord(_VOWEL_OF.get(character, "\0")) for character in SLOTS])
-
-
 def slip_costs() -> Array:
     """The cost of typing each of `SLOTS` (a row) where another (a column) was meant."""
     costs, slot = np.full((len(SLOTS), len(SLOTS)), _WRONG), SLOTS.index
@@ -148,8 +143,12 @@ def slip_costs() -> Array:
     # A kanji was chosen on purpose, so it is not one too many, nor a slip for another script.
     costs[1] = costs[:, 1] = costs[letters, kana] = costs[kana, letters] = np.inf
     costs[0, 1], costs[1, 1], costs[letters, letters] = _ADDED, _WRONG, _DROPPED
-    for one, other in _flicks():
-        costs[slot(one), slot(other)] = _FLICK
+    # A wrong flick gives another kana of the same key, or the same place on a key that touches it.
+    for (here, key), (there, other) in product(enumerate(_FLICK_PAD), repeat=2):
+        distance = abs(here // 3 - there // 3) + abs(here % 3 - there % 3)
+        for typed, meant in zip(key, other, strict=True) if distance else product(key, key):
+            if distance < 2 and " " not in (typed, meant):
+                costs[slot(typed), slot(meant)] = _FLICK
     full_size = str.maketrans("ャュョッ", "ヤユヨツ")
     plain = np.array([unicodedata.normalize("NFD", c)[0].translate(full_size) for c in SLOTS[kana]])
     costs[kana, kana][plain[:, None] == plain] = _MARK
@@ -159,12 +158,3 @@ def slip_costs() -> Array:
         if romaji[0].isalpha():
             costs[slot(romaji[0]), slot(sounds(syllable[0]))] = _LETTER_FOR_KANA
     return costs
-
-
-def _flicks() -> Iterator[tuple[str, str]]:
-    """Pairs of kana on one key, or in the same place on keys that touch."""
-    for (here, key), (there, other) in product(enumerate(_FLICK_PAD), repeat=2):
-        distance = abs(here // 3 - there // 3) + abs(here % 3 - there % 3)
-        if distance < 2:
-            pairs = zip(key, other, strict=True) if distance else product(key, key)
-            yield from (pair for pair in pairs if " " not in pair)

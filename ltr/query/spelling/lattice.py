@@ -6,7 +6,7 @@ that of their being typed so. A word that the collection lacks has its frequency
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import combinations, islice, product, takewhile
@@ -20,14 +20,14 @@ from ltr.query.spelling.kana import HIRAGANA, KANJI, KATAKANA, fold, from_romaji
 from ltr.query.vocabulary import Vocabulary
 from ltr.storage import Array
 from ltr.text.analyser import Token
-from ltr.text.terms import affirmative
+from ltr.text.terms import NEGATED, affirmative
 
 # The costs were chosen on the development halves of the queries in eval/quality.
 _OUTSIDE = 3.0  # That a word is one which the collection lacks.
 _UNLISTED = 14.0  # A word of the dictionary that is not among the common ones.
 _NEW_WORD, _NEW_NAME, _NEW_CHARACTER = 10.0, 8.0, 3.2  # A word that no dictionary has.
 _NEW_LATIN_WORD, _NEW_LETTER = 4.0, 2.6
-_PARTICLE, _ENDING, _FUNCTION_WORD = 3.0, 1.5, 9.0
+_PARTICLE, _LAST_PARTICLE, _ENDING, _FUNCTION_WORD = 3.0, 1.5, 1.5, 9.0
 _IN_KANA, _UNCONVERTED, _RARE_READING = 1.0, 2.5, 2.0
 _CONVERSION, _UNFINISHED, _LOOSE_KEY = 3.0, 2.5, 7.5
 _LONG_VOWEL, _LONG_VOWEL_IN_ROMAJI = 3.0, 1.0  # Romaji often leaves it out, as in "juminhyo".
@@ -87,7 +87,7 @@ class Path(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    vocabulary: Vocabulary = field(repr=False)
+    vocabulary: Vocabulary
     text: str
     may_be_unfinished: bool
     is_romaji: bool = False  # Whether `text` was made from romaji.
@@ -140,7 +140,7 @@ class Lattice:
     @cached_property
     def _unconverted(self) -> float:
         """The cost of a word that is left in kana although the rest of the text was converted."""
-        return 0.0 if re.fullmatch("[ぁ-ゖーa-z]+|[ァ-ーa-z]+", self.text) else _UNCONVERTED
+        return 0.0 if re.fullmatch("[ぁ-ゖーa-z]+", self.text) else _UNCONVERTED
 
     def _is_reading(self, kana: str, word: str) -> bool:
         return fold(kana) in map(fold, self.vocabulary.index.analyser.readings(word))
@@ -191,9 +191,13 @@ class Lattice:
                 for end, cost in self.ends_of(token).items():
                     cost += _FUNCTION_WORD + self._unconverted * (token.end == len(self.text))
                     yield token.start, end, -1, VERB, Kind.OUTSIDE, cost
+        # The ない of こない belongs to its verb, and cannot be left after some other word.
+        negations = {token.end for token in self.tokens if token.word.endswith(NEGATED)}
         for start, end in combinations(range(1, len(self.text) + 1), 2):
-            if spans.ENDING.fullmatch(self.text, start, end):
-                yield start, end, -1, PARTICLE, Kind.OUTSIDE, _PARTICLE + (end - start - 1)
+            if start not in negations and spans.ENDING.fullmatch(self.text, start, end):
+                is_last = self.may_be_unfinished and end == len(self.text)
+                cost = _PARTICLE + (end - start - 1) + _LAST_PARTICLE * is_last
+                yield start, end, -1, PARTICLE, Kind.OUTSIDE, cost
         if re.search("[ァ-ヶー][a-z]$", self.text):  # プランb is meant so.
             yield len(self.text) - 1, len(self.text), -1, PARTICLE, Kind.OUTSIDE, 2 * _PARTICLE
 
@@ -210,6 +214,7 @@ class Lattice:
         are_rare = (keys == lexicon.RARE_READING) & (starts == 0)
         costs = slip_costs + _IN_KANA
         costs += _RARE_READING * are_rare * (1 + (ends == len(text)) + have_slips)
+        costs += _RARE_READING * ((ends == 1) & (keys != lexicon.SPELLING) & ~are_unfinished)
         costs += self._unconverted * ((keys != lexicon.SPELLING) & ~are_unfinished)
         # A word is usually finished before it is converted.
         costs += _UNFINISHED * are_unfinished * (2 if KANJI.match(text[-1]) else 1)

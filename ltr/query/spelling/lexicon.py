@@ -19,7 +19,7 @@ from ltr.index.keys import hash_strings
 from ltr.index.ragged import ranges, starts_of
 from ltr.index.reader import SPELLED_TERMS, Index
 from ltr.jit import inner_kernel, kernel
-from ltr.query.spelling.kana import SLOTS, fold, slip_costs, sounds, verb_stem, vowels
+from ltr.query.spelling.kana import SLOTS, VOWELS, fold, slip_costs, sounds, verb_stem
 from ltr.storage import Array, Arrays, read_only
 from ltr.text.analyser import Analyser
 from ltr.text.terms import affirmative, is_spelling, spelling_of
@@ -36,7 +36,7 @@ _LIGHT_VERBS = 50  # Up to this rank, verbs such as する would be the best gue
 # How a key writes its word.
 SPELLING, READING, RARE_READING = range(3)
 
-_SLIPS, _VOWELS = slip_costs(), vowels()
+_SLIPS = slip_costs()
 _UNLIKELY, _SWAPPED, _SLIPS_IN_PREFIX = 8.0, 6.5, 3.0
 _FIRST_LETTER, _FIRST_KANA = SLOTS.index("a"), SLOTS.index("ァ")
 _LATIN_A, _LATIN_Z, _SMALL_A, _I, _U, _E, _O, _LONG_MARK = map(ord, "azァイウエオー")
@@ -134,12 +134,10 @@ class Lexicon:
 
         The slips in a word may cost up to `limit`. A wrong length of a vowel costs `long_vowel`.
         """
-        codes, parts = _codes(sounds(typed)).astype(np.int64), [np.empty((0, 6))]
+        codes, parts = _codes(sounds(typed)).astype(np.int64), []
         for table in (*self._tables, self._outside) if outside else self._tables:
             keys = read_only(table["codes"]), read_only(table["starts"])
             found = find_keys(*keys, codes, limit, long_vowel)
-            if not len(found):
-                continue
             if outside and table is self._outside:  # Only the collection's words are completed.
                 found = found[found[:, 2] == 0]
             firsts, ends = found[:, 4:].T.astype(np.int64)
@@ -148,15 +146,16 @@ class Lexicon:
             rows[:, 5] = table["kinds"][entries]
             parts.append(rows[rows[:, 4] != -1])
         rows = np.concatenate(parts)
-        if len(rows) > _MOST_COMPLETIONS:
-            rows = rows[_are_common_enough(rows)]
+        # A short prefix begins thousands of words. Only the commonest, with small ids, are kept.
+        for start in np.flatnonzero(np.bincount(rows[:, 0].astype(int)) > _MOST_COMPLETIONS):
+            are_completions = (rows[:, 0] == start) & (rows[:, 2] > 0)
+            for last in np.sort(rows[are_completions, 4])[_MOST_COMPLETIONS:][:1]:
+                rows = rows[~are_completions | (rows[:, 4] <= last)]
         starts, ends, are_prefixes, _, terms, kinds = rows.T.astype(np.int64)
         return Matches(starts, ends, terms, rows[:, 3], are_prefixes > 0, kinds)
 
     def exactly(self, texts: Sequence[str]) -> list[tuple[int, int, bool]]:
         """The terms spelled or read just so: a text's place, the term, and if the key is rare."""
-        if not texts:
-            return []
         found, bounds = self.find(" ".join(texts) + " "), starts_of([len(t) + 1 for t in texts])
         places = bounds.searchsorted(found.starts)
         are_whole = (bounds[places] == found.starts) & (
@@ -185,16 +184,6 @@ def _table(entries: list[tuple[str, int, int]], term_keys: Array) -> Arrays:
         "words": np.array([place for _, _, place in entries], np.int32),
         SPELLED_TERMS: term_keys,
     }
-
-
-def _are_common_enough(rows: Array) -> Array:
-    """A short prefix begins thousands of words, of which only the commonest are kept."""
-    kept: Array = np.ones(len(rows), bool)
-    starts = np.where(rows[:, 2] > 0, rows[:, 0], -1).astype(np.int64)
-    for start in np.flatnonzero(np.bincount(starts + 1)[1:] > _MOST_COMPLETIONS):
-        terms = rows[starts == start, 4]
-        kept[starts == start] = terms <= np.partition(terms, _MOST_COMPLETIONS)[_MOST_COMPLETIONS]
-    return kept
 
 
 @lru_cache(maxsize=2 * _MOST_RARE_WORDS)  # After an update, nearly all rare words are the same.
@@ -315,7 +304,7 @@ def _slot(code: int) -> int:
 @inner_kernel
 def _lengthens(last: int, code: int) -> bool:
     """Whether the kana `code` only makes the vowel of `last` long, as in コウ and ケイ."""
-    vowel = _VOWELS[_slot(last)]
+    vowel = VOWELS[_slot(last)]
     if not vowel or code == _LONG_MARK:
         return bool(vowel)
     return bool(code == vowel or (vowel == _O and code == _U) or (vowel == _E and code == _I))

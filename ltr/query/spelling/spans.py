@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ltr.query.spelling.kana import HIRAGANA
+from ltr.query.spelling.kana import HIRAGANA, KANJI
 from ltr.query.spelling.lexicon import INFLECTED
 from ltr.query.vocabulary import Vocabulary
 from ltr.text.analyser import Token
@@ -31,7 +31,8 @@ VERB_ENDING = re.compile(
 )
 _SENTENCE_END = re.compile(f"{ENDING.pattern}$|.{{7}}")
 _JAPANESE_RUN = re.compile(
-    rf"(?:[々ぁ-ゖァ-ヺー㐀-鿿豈-\ufaff]|(?<![!-~À-ū]){LOOSE_KEYS}(?![!-~À-ū]))+"
+    rf"(?:[々ぁ-ゖァ-ヺー㐀-鿿豈-\ufaff]|"
+    rf"(?:(?<![!-~À-ū]){LOOSE_KEYS}|(?<=[ぁ-ゖ])[aiueo])(?![!-~À-ū]))+"
 )
 _HAS_HIRAGANA = re.compile("[ぁ-ゖ]").search
 # These may follow any noun, so a collection that lacks such a compound is no sign of a mistake.
@@ -92,6 +93,8 @@ def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
     stop_words = vocabulary.index.analyser.stop_words
     for first, second in pairwise(terms):
         if first.end != second.start:
+            if second.start - first.end == 1 and vocabulary.never_meet(terms[first], terms[second]):
+                odd |= {token for token in (first, second) if KANJI.fullmatch(token.surface)}
             continue
         # A noun and a verb, as in 予約する, are often a pair that the collection lacks.
         are_alike = is_nominal(first) == is_nominal(second) or HIRAGANA.fullmatch(first.surface)
@@ -100,7 +103,7 @@ def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
         elif (
             are_alike
             and stop_words.isdisjoint((first.word, second.word))
-            and not vocabulary.bigrams.count(terms[first], terms[second])
+            and not vocabulary.bigrams.are_linked(terms[first], terms[second])
         ):
             odd |= {first, second}
     return odd
