@@ -10,9 +10,10 @@ import numpy as np
 from spellchecker import SpellChecker
 
 from ltr.embeddings import words as vectors
-from ltr.query.spelling.kana import fold, hiragana
+from ltr.query.spelling.kana import fold
 from ltr.query.spelling.lexicon import COMMON_WORDS
 from ltr.text.analyser import AnalyserSettings, analyser_for
+from ltr.text.cleaning import TO_HIRAGANA
 
 MOST_WORDS = 60_000
 
@@ -31,7 +32,7 @@ def japanese():
         parts = [token for token in analyser.tokens(word) if token.surface in ranks]
         is_odd = len(parts) > 1 and any(
             len(part.reading) > 1
-            and ranks.get(hiragana(part.reading), len(ranks)) < ranks[part.surface]
+            and ranks.get(part.reading.translate(TO_HIRAGANA), len(ranks)) < ranks[part.surface]
             for part in parts
         )
         if not word.isascii() and analyser.is_word(word) and not is_odd:

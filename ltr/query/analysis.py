@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ltr.index.reader import Index
-from ltr.index.scoring.search import idf
 from ltr.query.exact import exact_numbers, with_synonyms
 from ltr.query.operators import Part, parse
 from ltr.query.query import Query
@@ -19,7 +18,6 @@ from ltr.text.synonyms import Synonyms
 
 _LONGEST_CORRECTED = 200  # A longer text was pasted, not typed.
 _MOST_WORDS = 128
-_STEM_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +68,7 @@ class QueryAnalyser:
             for kana in list(filter(HIRAGANA.fullmatch, excluded)) if corrections else ():
                 excluded.append(correct(self.vocabulary, kana, None, mistakes=False).text)
             query = replace(query, phrases=phrases, excluded=list(dict.fromkeys(excluded)))
-        return self._widened(self._shortened(query), text, read) if widen else query
+        return self._widened(self._shortened(query), read) if widen else query
 
     def analyse_all(
         self, queries: pd.DataFrame, *, operators: bool = False, widen: bool = True
@@ -95,23 +93,14 @@ class QueryAnalyser:
         words, compounds = [query.words[at] for at in kept], query.compounds[:_MOST_WORDS]
         return replace(query, words=words, terms=query.terms[kept], compounds=compounds)
 
-    def _widened(self, query: Query, typed: str, read: list[Correction]) -> Query:
+    def _widened(self, query: Query, read: list[Correction]) -> Query:
         """The query with the terms that are related to it."""
-        index, vocabulary = self.index, self.vocabulary
-        others = {
-            term: weight for part in read for term, weight in part.others.items() if term >= 0
-        }
-        if others and len(own := query.terms[query.terms >= 0]):
-            # A rare rival must not outweigh the words that were chosen over it.
-            limits = np.minimum(idf(index, own).max() / idf(index, np.array(list(others))), 1)
-            others = dict(zip(others, (limits * list(others.values())).tolist(), strict=True))
-        related = long_form_terms(index, query.words, query.terms)
+        vocabulary = self.vocabulary
+        related = long_form_terms(self.index, query.words, query.terms)
         near = related_words(vocabulary, query.text, query.words)
-        # What was replaced may have been the start of a word: 間違 of 間違える.
-        if query.corrected:
-            near = dict.fromkeys(index.analyser.completions(typed), _STEM_WEIGHT) | near
         related |= zip(vocabulary.term_ids(near), near.values(), strict=True)
-        related |= others
+        for part in read:
+            related |= part.others
         return replace(
             query,
             exact=[*query.exact, *exact_numbers(vocabulary, query)],

@@ -66,9 +66,8 @@ def narrowed(index: Index, query: Query, only: Filter | None) -> Filter | None:
         docs = _docs_with_any(index, (_terms(index, one) for one in readings(index, phrase)))
         only = replace(only, docs=docs if only.docs is None else np.intersect1d(only.docs, docs))
     for docs in (_docs_holding(index, text) for text in query.excluded):
-        only = replace(
-            only, without=docs if only.without is None else np.union1d(only.without, docs)
-        )
+        earlier = docs if only.without is None else only.without
+        only = replace(only, without=np.union1d(earlier, docs))
     return only
 
 
@@ -110,7 +109,5 @@ def _docs_with_any(index: Index, phrases: Iterable[Sequence[int]]) -> Array:
 
 def _terms(index: Index, text: str) -> list[int]:
     words = index.analyser.analyse_query(text).words
-    terms: list[int] = index.term_ids(
-        w for w in words if len(words) == 1 or not is_spelling(w)
-    ).tolist()
-    return terms
+    kept = [word for word in words if len(words) == 1 or not is_spelling(word)]
+    return list(map(int, index.term_ids(kept)))

@@ -12,9 +12,10 @@ from ltr.index.format.vocabulary import WORD_DF
 from ltr.index.reader import Index
 from ltr.query.phrases import docs_with_all, plain, searched_text, with_phrase
 from ltr.query.spelling.bigram_model import BigramModel
-from ltr.query.spelling.kana import HIRAGANA, hiragana
+from ltr.query.spelling.kana import HIRAGANA
 from ltr.query.spelling.lexicon import INFLECTED, Lexicon, common_rank, common_words
 from ltr.storage import Array
+from ltr.text.cleaning import TO_HIRAGANA
 from ltr.text.terms import spelling_of
 
 _DOCS_SCANNED, _DOCS_READ = 100, 8
@@ -57,9 +58,8 @@ class Vocabulary:
 
     def is_word(self, typed: str) -> bool:
         """Whether this is a spelling of the analyser's dictionary, or of common English."""
-        if self.index.analyser.is_word(typed):
-            return True
-        return typed.isascii() and self.cost_in_language(typed) < math.inf
+        is_english = typed.isascii() and self.cost_in_language(typed) < math.inf
+        return is_english or self.index.analyser.is_word(typed)
 
     def go_together(self, one: int, other: int) -> bool:
         """Whether two terms are neighbours, or share far more questions than chance would give."""
@@ -102,7 +102,7 @@ class Vocabulary:
             for token in sorted(tokens, key=lambda token: len(token.surface))[:1]:
                 surface = unicodedata.normalize("NFKC", token.surface)
                 if HIRAGANA.fullmatch(surface):  # Another question may have it in kanji.
-                    readings = map(hiragana, analyser.readings(written))
+                    readings = (one.translate(TO_HIRAGANA) for one in analyser.readings(written))
                     in_hiragana = next((one for one in readings if one[0] == surface[0]), written)
                 elif token.is_noun or not (inflected := INFLECTED.fullmatch(written)):
                     return surface.lower() if word.isascii() else surface

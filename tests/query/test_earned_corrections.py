@@ -91,6 +91,8 @@ def test_a_doubtful_homophone_is_offered_and_searched_beside_the_typed_word(work
         ("ねんきを", "年金"),
         ("国民健康保健", "国民健康保険"),
         ("メールこない", None),
+        ("図書館代", None),
+        ("住所 間違", None),
         ("明日の天気", None),
         ("ひらけない", None),
         ("プランb", None),

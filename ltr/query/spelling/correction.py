@@ -79,9 +79,9 @@ class _Span:
 
     def synonym(self, synonyms: Synonyms) -> Correction | None:
         """The site's synonym that was typed: as it stands, in katakana, or by its reading."""
-        analyse = self.vocabulary.index.analyser.analyse
-        kana = list(map(katakana, [self.typed, *from_romaji(self.typed.lower())]))
-        for spelling in dict.fromkeys([self.typed, *kana]):
+        analyse, typed = self.vocabulary.index.analyser.analyse, self.typed
+        kana = list(map(katakana, [typed, *from_romaji(typed.lower())]))
+        for spelling in dict.fromkeys([typed, *kana]):
             if synonyms.expand(analyse(spelling).words):
                 return Correction(spelling, spelling)
         for reading in kana:
@@ -97,7 +97,9 @@ class _Span:
         is_right = is_held or self._is_common_word
         # Only a word that sounds the same may have been meant by a right one in kanji or katakana.
         is_settled = is_right and not is_kana and not len(own.homophones)
-        paths = [] if is_settled else self._paths(slips=mistakes and not is_right)
+        lattices, slips = [] if is_settled else self.lattices, mistakes and not is_right
+        found = (one.paths(one.edges(slips=slips), self.neighbours) for one in lattices)
+        paths = likeliest(chain.from_iterable(found))
         # Kana are searched for by their sound, whichever word was meant.
         exact = [path for path in paths if is_kana and not path.mistakes]
         as_typed = Correction(typed, typed, _rivals(exact, _GUESS_BESIDE_TYPED))
@@ -186,12 +188,12 @@ class _Span:
         sequences = {self._terms, *((term,) for term in spellings if term >= 0)}
         if marked >= 0 or any(vocabulary.is_written(typed, terms) for terms in sequences):
             return True
+        # 間違 is the stem of 間違える, although it is no word by itself.
+        verbs = () if is_kana else vocabulary.index.analyser.completions(typed)
+        if any(term >= 0 for term in vocabulary.term_ids(v for v in verbs if v.startswith(typed))):
+            return True
         is_reading = is_kana and len(typed) > _LONGEST_KANA_WORD
         return is_word and not is_reading and bool(longer_words(vocabulary.index, typed))
-
-    def _paths(self, *, slips: bool) -> list[Path]:
-        found = (one.paths(one.edges(slips=slips), self.neighbours) for one in self.lattices)
-        return likeliest(chain.from_iterable(found))
 
 
 def likeliest(paths: Iterable[Path]) -> list[Path]:

@@ -8,7 +8,7 @@ from string import ascii_lowercase
 import numpy as np
 
 from ltr.storage import Array
-from ltr.text.cleaning import TO_HIRAGANA, TO_KATAKANA
+from ltr.text.cleaning import TO_KATAKANA
 
 HIRAGANA = re.compile("[ぁ-ゖー]+")
 KATAKANA = re.compile("[ァ-ー]+")
@@ -21,24 +21,18 @@ _ROWS = {
     **{"h": "はひふへほ", "m": "まみむめも", "r": "らりるれろ", "g": "がぎぐげご"},
     **{"z": "ざじずぜぞ", "d": "だぢづでど", "b": "ばびぶべぼ", "p": "ぱぴぷぺぽ"},
     **{"c": "かしくせこ", "x": "ぁぃぅぇぉ", "l": "ぁぃぅぇぉ"},
-    **{"y": "や い ゆ いぇ よ", "w": "わ うぃ う うぇ を", "f": "ふぁ ふぃ ふ ふぇ ふぉ"},
-    **{
-        "v": "ゔぁ ゔぃ ゔ ゔぇ ゔぉ",
-        "ts": "つぁ つぃ つ つぇ つぉ",
-        "q": "くぁ くぃ く くぇ くぉ",
-    },
-    **{
-        "sh": "しゃ し しゅ しぇ しょ",
-        "ch": "ちゃ ち ちゅ ちぇ ちょ",
-        "j": "じゃ じ じゅ じぇ じょ",
-    },
-    **{"th": "てゃ てぃ てゅ てぇ てょ", "dh": "でゃ でぃ でゅ でぇ でょ"},
-    **{"wh": "うぁ うぃ う うぇ うぉ", "xy": "ゃぃゅぇょ", "ly": "ゃぃゅぇょ"},
+    **{"y": "や い ゆ いぇ よ", "w": "わ うぃ う うぇ を"},
+    **{"xy": "ゃぃゅぇょ", "ly": "ゃぃゅぇょ"},
 }
-_ROWS |= {
-    consonant + "y": " ".join(kana + small for small in "ゃぃゅぇょ")
-    for consonant, kana in zip("kstnhmrgzdbpjc", "きしちにひみりぎじぢびぴじち", strict=True)
-}
+# In the other rows, a small kana follows a full one, which may also stand alone: ふぁ, ふぃ, ふ.
+for _consonants, _kana, _small in (
+    ("f v ts q wh", "ふゔつくう", "ぁぃ ぇぉ"),
+    ("sh ch j", "しちじ", "ゃ ゅぇょ"),
+    ("ky sy ty ny hy my ry gy zy dy by py jy cy", "きしちにひみりぎじぢびぴじち", "ゃぃゅぇょ"),
+    ("th dh", "てで", "ゃぃゅぇょ"),
+):
+    for _consonant, _full in zip(_consonants.split(), _kana, strict=True):
+        _ROWS[_consonant] = " ".join(_full + small for small in _small)
 _SYLLABLES = {
     consonant + vowel: kana
     for consonant, row in _ROWS.items()
@@ -87,10 +81,6 @@ def katakana(text: str) -> str:
     return text.translate(TO_KATAKANA)
 
 
-def hiragana(text: str) -> str:
-    return text.translate(TO_HIRAGANA)
-
-
 def sounds(text: str) -> str:
     """`text` in katakana, with one character for each sound. Kanji and Latin letters are kept."""
     return katakana(text).translate(_SAME_SOUND)
@@ -106,13 +96,10 @@ def from_romaji(typed: str) -> list[str]:
 
     A long vowel with a macron comes out short.
     """
-    typed, choices, position = typed.translate(_MACRONS), [], 0
-    while position < len(typed):
-        if not (found := _ROMAJI.match(typed, position)):
-            return []
-        choices.append(_kana_of(found))
-        position = found.end()
-    readings = islice(product(*choices), _MOST_READINGS)
+    found = list(_ROMAJI.finditer(typed.translate(_MACRONS)))
+    if sum(len(syllable[0]) for syllable in found) < len(typed):
+        return []
+    readings = islice(product(*map(_kana_of, found)), _MOST_READINGS)
     return [kana for reading in readings if (kana := "".join(reading))]
 
 

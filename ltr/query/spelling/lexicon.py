@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -84,17 +84,6 @@ def common_rank(term: Any) -> Any:
     return -2 - term
 
 
-class Matches(NamedTuple):
-    """Words of the collection, and the parts of a typed text that may stand for them."""
-
-    starts: Array
-    ends: Array
-    terms: Array  # Below -1 for a common word that the collection lacks: see `common_rank`.
-    costs: Array  # Of the slips.
-    are_unfinished: Array
-    key_kinds: Array
-
-
 class Lexicon:
     """The collection's commonest words. Which they are depends only on the current questions.
 
@@ -129,10 +118,12 @@ class Lexicon:
 
     def find(
         self, typed: str, limit: float = 0.0, long_vowel: float = 1.0, *, outside: bool = False
-    ) -> Matches:
+    ) -> tuple[Array, ...]:
         """The words that stand anywhere in `typed`, and those that its end may be the start of.
 
         The slips in a word may cost up to `limit`. A wrong length of a vowel costs `long_vowel`.
+        Returns the starts, ends, terms, costs, whether each word is unfinished, and its key's kind.
+        A term is below -1 for a common word that the collection lacks: see `common_rank`.
         """
         codes, parts = _codes(sounds(typed)).astype(np.int64), []
         for table in (*self._tables, self._outside) if outside else self._tables:
@@ -152,16 +143,15 @@ class Lexicon:
             for last in np.sort(rows[are_completions, 4])[_MOST_COMPLETIONS:][:1]:
                 rows = rows[~are_completions | (rows[:, 4] <= last)]
         starts, ends, are_prefixes, _, terms, kinds = rows.T.astype(np.int64)
-        return Matches(starts, ends, terms, rows[:, 3], are_prefixes > 0, kinds)
+        return starts, ends, terms, rows[:, 3], are_prefixes > 0, kinds
 
     def exactly(self, texts: Sequence[str]) -> list[tuple[int, int, bool]]:
         """The terms spelled or read just so: a text's place, the term, and if the key is rare."""
-        found, bounds = self.find(" ".join(texts) + " "), starts_of([len(t) + 1 for t in texts])
-        places = bounds.searchsorted(found.starts)
-        are_whole = (bounds[places] == found.starts) & (
-            bounds.take(places + 1, mode="clip") == found.ends + 1
-        )
-        columns = places, found.terms, found.key_kinds == RARE_READING
+        starts, ends, terms, _, _, kinds = self.find(" ".join(texts) + " ")
+        bounds = starts_of([len(text) + 1 for text in texts])
+        places = bounds.searchsorted(starts)
+        are_whole = (bounds[places] == starts) & (bounds.take(places + 1, mode="clip") == ends + 1)
+        columns = places, terms, kinds == RARE_READING
         return sorted(zip(*(column[are_whole].tolist() for column in columns), strict=True))
 
     def _table(self, terms: Array) -> Arrays:

@@ -98,7 +98,7 @@ def _odd_tokens(vocabulary: Vocabulary, terms: dict[Token, int]) -> set[Token]:
             continue
         # A noun and a verb, as in 予約する, are often a pair that the collection lacks.
         are_alike = is_nominal(first) == is_nominal(second) or HIRAGANA.fullmatch(first.surface)
-        if second.surface in _FREE_SUFFIXES and first.is_noun and len(first.surface) > 1:
+        if second.surface in _FREE_SUFFIXES and is_nominal(first):
             odd.discard(second)
         elif (
             are_alike
