@@ -79,7 +79,7 @@ def phrase_starts(words: Array, texts: Array, phrase: Sequence[int]) -> Array:
     starts = np.flatnonzero(words[: max(len(words) - len(phrase) + 1, 0)] == phrase[0])
     for offset, term in enumerate(phrase[1:], 1):
         starts = starts[words[starts + offset] == term]
-    return starts[texts[starts] == texts[starts + len(phrase) - 1]]
+    return starts.compress(texts[starts] == texts[starts + len(phrase) - 1])
 
 
 def readings(index: Index, phrase: str) -> set[str]:
