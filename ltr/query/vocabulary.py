@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from ltr.text.terms import spelling_of
 
 _DOCS_SCANNED, _DOCS_READ = 100, 8
 _FAR_MORE = 2.5
-_CHARACTERS_READ = 5_000
+_CHARACTERS_READ, _WORDS_REMEMBERED = 5_000, 2_000
 
 
 class Vocabulary:
@@ -31,6 +31,7 @@ class Vocabulary:
         # One search needs the tokens of its query at several steps.
         self.tokens = lru_cache(maxsize=32)(index.analyser.tokens)
         self.spelling = cache(self._spelling)
+        self._term_ids: dict[str, int] = {}
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -44,9 +45,14 @@ class Vocabulary:
         """Build or load the tables, so that no query waits for them."""
         _ = self.bigrams, self.lexicon.find("あ", outside=True), common_words("en")
 
-    def term_ids(self, words: Iterable[str]) -> list[int]:
-        terms: list[int] = self.index.term_ids(words).tolist()
-        return terms
+    def term_ids(self, words: Collection[str]) -> list[int]:
+        """As the index gives them. One query asks for the same few words at many steps."""
+        # A full table is replaced and not emptied, because another thread may be reading it.
+        if len(known := self._term_ids) > _WORDS_REMEMBERED:
+            known = self._term_ids = {}
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self.index.term_ids(new).tolist(), strict=True))
+        return [known[word] for word in words]
 
     def word_df(self, term: int) -> int:
         """How many questions hold the term as a word. A compound is no word, so it has none."""

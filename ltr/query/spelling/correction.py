@@ -190,7 +190,8 @@ class _Span:
             return True
         # 間違 is the stem of 間違える, although it is no word by itself.
         verbs = () if is_kana else vocabulary.index.analyser.completions(typed)
-        if any(term >= 0 for term in vocabulary.term_ids(v for v in verbs if v.startswith(typed))):
+        stemmed = [verb for verb in verbs if verb.startswith(typed)]
+        if any(term >= 0 for term in vocabulary.term_ids(stemmed)):
             return True
         is_reading = is_kana and len(typed) > _LONGEST_KANA_WORD
         return is_word and not is_reading and bool(longer_words(vocabulary.index, typed))
