@@ -49,7 +49,7 @@ class FeatureGroup(ABC):
 
     name: ClassVar[str]
     learns_from_labels: ClassVar[bool] = False
-    finds_candidates: ClassVar[bool] = False  # Whether it has a `nearest` of its own.
+    candidate_share: ClassVar[float] = 0.0  # The share of the candidates that `nearest` supplies.
     features_in_use: Collection[str] | None = None  # Those that a model reads, if not all.
 
     def __init__(self, index: Index) -> None:

@@ -41,7 +41,7 @@ class SemanticGroup(FeatureGroup):
 
     name = "semantic"
     learns_from_labels = True
-    finds_candidates = True
+    candidate_share = 0.5
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class VectorsGroup(FeatureGroup):
     """
 
     name = "vectors"
-    finds_candidates = True
+    candidate_share = 0.33
     _joined: WordVectors | None = None
 
     @classmethod

@@ -78,10 +78,12 @@ class BlendRetriever:
             kept = terms >= np.sort(own)[-_MOST_POOL_WORDS]  # Commoner terms have smaller ids.
             terms, weights = terms[kept], weights[kept]
         docs, _ = top_k(index, terms, weights, _POOL * depth, scoring="bm25f", filter=only)
-        finders = [group for group in self.features.groups if group.finds_candidates]
-        count = max(depth // (len(finders) + 2), (depth - len(docs)) // max(len(finders), 1), 1)
-        states = self.features.states
-        nearest = [g.nearest(query, count, only, states[g.name]) for g in finders if query.words]
+        finders = [group for group in self.features.groups if group.candidate_share and query.words]
+        least, states = (depth - len(docs)) // max(len(finders), 1), self.features.states
+        nearest = [
+            g.nearest(query, max(int(depth * g.candidate_share), least, 1), only, states[g.name])
+            for g in finders
+        ]
         docs, firsts = np.unique(
             np.concatenate([*nearest, docs], dtype=np.int32), return_index=True
         )
