@@ -58,7 +58,8 @@ def trueskill_row() -> tuple:
 
     games = threads_of(*generated_site(400_000, 1_100_000, 70_000)).games()
     first = Games(games.winners[:PEER_GAMES], games.losers[:PEER_GAMES], games.players)
-    settings, ours = TrueSkillSettings(), play(first)
+    settings = TrueSkillSettings()
+    ours = play(first, settings)
     peer = trueskill.TrueSkill(settings.mu, settings.sigma, settings.beta, 0, 0)
 
     def play_peer():
@@ -69,10 +70,10 @@ def trueskill_row() -> tuple:
         return ratings
 
     ratings, peer_seconds = timed(play_peer)
-    gap = max(abs(rating.mu - ours.mu[player]) for player, rating in ratings.items())
+    gap = max(abs(rating.mu - ours["mu"][player]) for player, rating in ratings.items())
     if gap > 1e-4:  # The package approximates the normal tail to about 1e-7 in each game.
         sys.exit(f"the ratings differ by {gap}")
-    speeds = len(games.winners) / timed(play, games)[1], PEER_GAMES / peer_seconds
+    speeds = len(games.winners) / timed(play, games, settings)[1], PEER_GAMES / peer_seconds
     return "TrueSkill, games/s", *speeds, speeds[0] / speeds[1], f"largest gap in μ {gap:.0e}"
 
 

@@ -127,10 +127,10 @@ def irt(
     encoding: Encoding = None,
 ) -> None:
     """Fit an item response model to a table of right and wrong responses."""
-    from ltr.data.output import open_output, write_table
+    from ltr.data.output import write_table
     from ltr.data.tables.reader import read_table
     from ltr.ratings.irt import IrtSettings, ResponseColumns, fit_irt
-    from ltr.report.render.text import print_table, to_json
+    from ltr.report.render.text import print_table, to_json, write_text
 
     table = read_table(responses, encoding=encoding)
     with _errors_naming(responses):
@@ -138,10 +138,8 @@ def irt(
         fit = fit_irt(table, IrtSettings(model, method, prior), columns)
     if json or (output and output.suffix == ".json"):
         tables = {"items": fit.items, "respondents": fit.respondents}
-        with open_output(output) as stream:
-            stream.write(
-                to_json({**vars(fit.settings), "log_likelihood": fit.log_likelihood, **tables})
-            )
+        facts = {**vars(fit.settings), "log_likelihood": fit.log_likelihood}
+        write_text(to_json(facts | tables), output)
     elif output:
         write_table(fit.items, output)
         log.info("%s", fit.summary)

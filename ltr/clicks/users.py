@@ -1,7 +1,7 @@
 """Simulated users. Each reads down the page, may overlook a result, clicks, and may then stop."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -51,11 +51,6 @@ class Behaviour:
     examination: Array
     known: Array
     stops_unclicked: bool
-
-    def of_pairs(self, pairs: Array) -> "Behaviour":
-        return replace(
-            self, click=self.click[pairs], stop=self.stop[pairs], known=self.known[pairs]
-        )
 
     def browse(self, shown: Array, random: np.random.Generator) -> Array:
         """Which places are clicked, for rows of pair numbers padded with -1."""

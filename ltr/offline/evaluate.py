@@ -6,16 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ltr.data.formats.runs import Pairs
 from ltr.errors import InputError
 from ltr.index.ragged import ranges, starts_of
-from ltr.offline.frames import (
-    PairLookup,
-    Pairs,
-    RankedRun,
-    conform_qrels,
-    ranked_run,
-    repeated_pair,
-)
+from ltr.offline.frames import PairLookup, RankedRun, conform_qrels, ranked_run, repeated_pair
 from ltr.offline.metrics import Floats, Gains, Ideal, Integers, Metric, parse_metric
 from ltr.progress import log
 from ltr.public import public

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ltr.data.formats.runs import by_query, flat
+from ltr.data.formats.runs import Pairs, by_query
 from ltr.data.layouts import PAIR
 from ltr.errors import InputError
 from ltr.offline.frames import conform_qrels, conform_run
 
 
-def to_ranx_run(run: pd.DataFrame, name: str | None = None) -> Any:
+def to_ranx_run(run: Pairs, name: str | None = None) -> Any:
     """A `ranx.Run` in the same order. It keeps the scores only if they alone give that order."""
     import ranx
 
@@ -25,12 +25,12 @@ def to_ranx_run(run: pd.DataFrame, name: str | None = None) -> Any:
 
 def from_ranx_run(run: Any) -> pd.DataFrame:
     """The frame of a `ranx.Run`; tied scores are ordered as in a TREC file."""
-    frame = conform_run(flat(run.to_dict(), "score"))[[*PAIR, "rank", "score"]]
+    frame = conform_run(run.to_dict())[[*PAIR, "rank", "score"]]
     frame.attrs["description"] = run.name or ""
     return frame
 
 
-def to_ranx_qrels(qrels: pd.DataFrame) -> Any:
+def to_ranx_qrels(qrels: Pairs) -> Any:
     qrels = conform_qrels(qrels)
     if (qrels["grade"] % 1 != 0).any():
         raise InputError("ranx would cut the fractions off these grades; scale them to integers")
@@ -40,4 +40,4 @@ def to_ranx_qrels(qrels: pd.DataFrame) -> Any:
 
 
 def from_ranx_qrels(qrels: Any) -> pd.DataFrame:
-    return conform_qrels(flat(qrels.to_dict(), "grade"))
+    return conform_qrels(qrels.to_dict())

@@ -15,7 +15,7 @@ from ltr.public import as_frame, public
 from ltr.ratings.items import Responses, discriminations
 from ltr.ratings.rasch import fit_rasch
 from ltr.ratings.threads import Threads, gather_threads, seconds
-from ltr.ratings.trueskill import Games, TrueSkillSettings, conservative_score, play
+from ltr.ratings.trueskill import Games, TrueSkillSettings, play
 from ltr.storage import Array, Arrays
 
 _ANSWERS_TO_REACH = (1, 3)
@@ -94,15 +94,9 @@ class RatingSettings:
             raise InputError("the vote threshold must be a number")
 
 
-def skill_columns(games: Games, settings: TrueSkillSettings) -> Arrays:
-    skills = play(games, settings)
-    score = conservative_score(skills.mu, skills.sigma)
-    return {"trueskill": score, "mu": skills.mu, "sigma": skills.sigma, "games": skills.games}
-
-
 def rate_by_trueskill(community: Community, settings: RatingSettings) -> tuple[Arrays, Arrays]:
     """Columns for the people, and for the questions."""
-    columns = skill_columns(community.games(), settings.trueskill).items()
+    columns = play(community.games(), settings.trueskill).items()
     people = community.people
     return {name: c[:people] for name, c in columns}, {name: c[people:] for name, c in columns}
 

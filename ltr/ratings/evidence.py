@@ -9,11 +9,11 @@ import pandas as pd
 
 from ltr.index.reader import Index
 from ltr.index.scoring.search import score
-from ltr.ratings.community import Community, Crowds, skill_columns
+from ltr.ratings.community import Community, Crowds
 from ltr.ratings.items import Responses, discriminations
 from ltr.ratings.rasch import fit_rasch
 from ltr.ratings.threads import gather_threads, seconds
-from ltr.ratings.trueskill import Games, TrueSkillSettings
+from ltr.ratings.trueskill import Games, TrueSkillSettings, play
 from ltr.storage import Array, Arrays
 
 _NEIGHBOURS = 3
@@ -166,7 +166,7 @@ class Shown:
 
     def appeal(self, settings: TrueSkillSettings) -> Arrays:
         """TrueSkill's columns for `docs`."""
-        return skill_columns(self.contests.games(), settings)
+        return play(self.contests.games(), settings)
 
     def hardness(self) -> Arrays:
         """For `docs`: how often simple rankers miss them if relevant, and rank them high if not."""

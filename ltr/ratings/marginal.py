@@ -166,10 +166,8 @@ def alternate(marginal: MarginalLikelihood, items: Array) -> tuple[Array, Array,
             abilities, errors = marginal.abilities(items)
             spread = np.sqrt(abilities[responded].var() + np.mean(errors[responded] ** 2))
             abilities = responded * (abilities - abilities[responded].mean()) / spread
-            before, items = (
-                items,
-                improve(items, Trials.of(marginal.responses, abilities), marginal.model),
-            )
+            before = items
+            items = improve(items, Trials.of(marginal.responses, abilities), marginal.model)
             advance(1)
             if np.abs(items - before).max() < _TOLERANCE:
                 break

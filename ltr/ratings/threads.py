@@ -113,43 +113,25 @@ def gather_threads(
     people = len(user_ids) + len(unsigned)
 
     rows = np.flatnonzero(question >= 0)
-    began = _beginnings(asked_at, question[rows], seconds(answers["created_at"])[rows])
+    first_answer = np.full(len(asked_at), np.nan)
+    np.fmin.at(first_answer, question[rows], seconds(answers["created_at"])[rows])
+    began = np.where(np.isnan(asked_at), first_answer, asked_at)
     turn = np.empty(len(began), np.int32)
     turn[np.argsort(began, kind="stable")] = np.arange(len(began))  # Undated threads come last.
     rows = rows[np.argsort(turn[question[rows]], kind="stable")]
-    question, author = question[rows].astype(np.int32), author[rows]
-    accepted = answers["accepted"].to_numpy(bool)[rows]
-    votes = answers["score"].to_numpy(np.float32)[rows]
-    kept, accepted, votes = _one_per_author(
-        turn[question].astype(np.int64) * people + author, accepted, votes
-    )
-    question = question[kept]
-    dated, accepted = not np.isnan(began).all(), _first_only(accepted, question)
-    return Threads(user_ids, people, asker, turn, dated, question, author[kept], accepted, votes)
+    question, author = question[rows], author[rows]
+    # Someone who answers a question twice counts once, with the best that their answers achieved.
+    outcomes = answers[["accepted", "score"]].take(rows).astype({"accepted": bool, "score": "f4"})
+    best = outcomes.groupby(question.astype(np.int64) * people + author, sort=False).max()
+    question, author = (part.astype(np.int32) for part in np.divmod(best.index.to_numpy(), people))
+    accepted, votes = _first_only(best["accepted"].to_numpy(), question), best["score"].to_numpy()
+    dated = not np.isnan(began).all()
+    return Threads(user_ids, people, asker, turn, dated, question, author, accepted, votes)
 
 
 def seconds(dates: pd.Series) -> Array:
     """Unix time, NaN where unknown."""
     return np.asarray((dates - pd.Timestamp(0)).dt.total_seconds(), np.float64)
-
-
-def _beginnings(asked_at: Array, question: Array, answered_at: Array) -> Array:
-    """The question's date, or else the first answer's."""
-    first_answer = np.full(len(asked_at), np.nan)
-    np.fmin.at(first_answer, question, answered_at)
-    return np.where(np.isnan(asked_at), first_answer, asked_at)
-
-
-def _one_per_author(key: Array, accepted: Array, votes: Array) -> tuple[Array, Array, Array]:
-    """Each author's first row in a thread, with the best that their answers there achieved."""
-    order = np.argsort(key, kind="stable")
-    starts = np.flatnonzero(np.diff(key[order], prepend=-1))
-    as_given = np.argsort(order[starts], kind="stable")
-    return (
-        order[starts][as_given],
-        np.logical_or.reduceat(accepted[order], starts)[as_given],
-        np.fmax.reduceat(votes[order], starts)[as_given],
-    )
 
 
 def _first_only(marked: Array, question: Array) -> Array:

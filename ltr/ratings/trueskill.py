@@ -9,7 +9,7 @@ import numpy as np
 from ltr.errors import InputError
 from ltr.jit import kernel
 from ltr.public import public
-from ltr.storage import Array
+from ltr.storage import Array, Arrays
 
 
 @public
@@ -45,15 +45,6 @@ class Games:
     winners: Array
     losers: Array
     players: int
-
-
-@dataclass(frozen=True)
-class Skills:
-    """One entry a player."""
-
-    mu: Array
-    sigma: Array
-    games: Array
 
 
 def conservative_score(mu: Array, sigma: Array) -> Array:
@@ -92,16 +83,12 @@ def _play(
         beliefs[loser, 2] += 1
 
 
-def play(games: Games, settings: TrueSkillSettings | None = None) -> Skills:
-    """Everyone's skill after the games."""
-    settings = settings or TrueSkillSettings()
+def play(games: Games, settings: TrueSkillSettings) -> Arrays:
+    """Everyone's `trueskill` score, `mu`, `sigma` and number of `games`, after the games."""
     winners, losers = (np.array(side, np.int32) for side in (games.winners, games.losers))
-    if len(winners) != len(losers) or (winners == losers).any():
-        raise InputError("each game needs one winner and one other player who lost")
-    if any(((side < 0) | (side >= games.players)).any() for side in (winners, losers)):
-        raise InputError(f"players must be numbered from 0 to {games.players - 1}")
     # A player's mean, variance and games lie side by side, so one memory access fetches all.
     beliefs = np.tile([settings.mu, settings.sigma**2, 0.0], (games.players, 1))
     margin = NormalDist().inv_cdf((settings.draw_probability + 1) / 2) * 2**0.5 * settings.beta
     _play(winners, losers, beliefs, 2.0 * settings.beta**2, float(settings.tau**2), margin)
-    return Skills(beliefs[:, 0], np.sqrt(beliefs[:, 1]), beliefs[:, 2].astype(np.int64))
+    mu, sigma, played = beliefs[:, 0], np.sqrt(beliefs[:, 1]), beliefs[:, 2].astype(np.int64)
+    return {"trueskill": conservative_score(mu, sigma), "mu": mu, "sigma": sigma, "games": played}

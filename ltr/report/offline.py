@@ -224,7 +224,7 @@ def _example_sections(comparison: Comparison, texts: Texts) -> list[Section]:
         shown = {"Loss": losses.nsmallest(count), "Win": wins.nlargest(count)}
         blocks = [
             f"By {metric}, {run} is worse on {len(losses):,} of {len(changes):,} queries "
-            f"and better on {len(wins):,}. Up to {count} of each are shown, the largest first. "
+            f"and better on {len(wins):,}. The largest changes follow. "
             + ("" if sections else _hint(texts))
         ]
         for kind, chosen in shown.items():

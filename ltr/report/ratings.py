@@ -39,12 +39,12 @@ def ratings_report(ratings: Ratings, index: Index | None = None, source: str = "
             easiest = _listed(rated.nsmallest(_ROWS, rating), index)
             blocks: list[Block] = ["The hardest questions:", hardest, "The easiest:", easiest]
             sections.append(Section(f"Questions by {method}", blocks))
-            question, text = hardest.iloc[0, :2]
+            question, text = map(str, hardest.iloc[0, :2])
             named = f"“{text}” ({question})" if text else question
             of = f"of the {len(rated):,} that it rated"
             verdict.append(f"The hardest question by {method}, {of}, is {named}.")
     both = ratings.questions.query("games > 0 and responses > 0")
-    agreement = both[list(_EVIDENCE)].corr("spearman").iloc[0, 1]
+    agreement = both[list(_EVIDENCE)].corr("spearman").to_numpy()[0, 1]
     if ratings.evidence != "labels" and pd.notna(agreement):
         verdict.append(
             "TrueSkill and IRT need not agree on which questions are hard: their rank correlation "

@@ -103,7 +103,8 @@ def training_report(training: Training, name: str) -> Report:
         table["system"] = table["system"].map(lambda system: marked.get(system, system))
         sections.append(Section("Held-out quality", [f"{training.title}. {scale}", table]))
     if len(drivers) and not training.refusal:
-        kinds = drivers["group"].replace(_GROUPS).str.replace(r"^scores_", "the run ", regex=True)
+        unnamed = {r"^scores_": "the run ", r"^(\d+)$": r"feature \1"}
+        kinds = drivers["group"].replace(_GROUPS).replace(unnamed, regex=True)
         drivers = drivers.assign(group=kinds.mask(drivers["feature"] == "rank", "the given order"))
         groups = drivers.groupby("group")["importance"].sum()
         sentences.append(f"It relies most on: {'; '.join(groups.nlargest(3).index)}.")

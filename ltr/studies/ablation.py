@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,12 +52,6 @@ class _Addition(NamedTuple):
     to: str
     with_it: System
     without_it: System
-
-
-class _Fit(NamedTuple):
-    systems: list[System]
-    rows: RankingDataset
-    tested: RankingDataset
 
 
 def ablate(
@@ -174,7 +168,7 @@ def _cross_validated(
     names = pd.Series(dataset.names).str.replace(f"^({PLACEBO}|{SHUFFLED})", "", regex=True)
     places = pd.factorize(names)[0]
 
-    def fits() -> Iterator[_Fit]:
+    def fits() -> Iterator[tuple[list[System], RankingDataset, RankingDataset]]:
         for training, held_out in parts:
             rows, tested = split(dataset, training, held_out, recipe.seed)
             usable = sorted(rows.learnable(), key=places.__getitem__)
@@ -184,10 +178,16 @@ def _cross_validated(
                 sharing[tuple(c for c in usable if blocks[c] in system)].append(system)
             for columns, alike in sharing.items():
                 chosen = np.array(columns, int)
-                yield _Fit(alike, rows.only(chosen), tested.only(chosen))
+                yield alike, rows.only(chosen), tested.only(chosen)
 
-    def run(fit: _Fit) -> tuple[list[System], list[float]]:
-        return fit.systems, _held_out_ndcg(fit.rows, fit.tested, recipe)
+    def run(fit: tuple[list[System], RankingDataset, RankingDataset]) -> tuple[Any, list[float]]:
+        alike, rows, tested = fit
+        scores = np.zeros(len(tested.pairs))
+        if rows.features:
+            learner = recipe.make_learner(recipe.system or "lambdamart", _TREES)
+            learner.fit(rows)
+            scores = learner.score(tested.matrix)
+        return alike, tested.quality(scores)["ndcg@10"].tolist()
 
     # A user's learner may not be safe on threads.
     is_shared = recipe.system in (None, *BUILT_IN) and len(dataset.pairs) <= _MOST_ROWS_SIDE_BY_SIDE
@@ -198,15 +198,6 @@ def _cross_validated(
                 ndcgs[system] += values
             advance(len(alike))
     return ndcgs
-
-
-def _held_out_ndcg(rows: RankingDataset, tested: RankingDataset, recipe: Recipe) -> list[float]:
-    scores = np.zeros(len(tested.pairs))
-    if rows.features:
-        learner = recipe.make_learner(recipe.system or "lambdamart", _TREES)
-        learner.fit(rows)
-        scores = learner.score(tested.matrix)
-    return tested.quality(scores)["ndcg@10"].tolist()
 
 
 def _microseconds_a_pair(features: FeatureSet, batch: Batch) -> dict[str, float]:

@@ -8,22 +8,21 @@ from ltr.ratings.trueskill import (
     Games,
     TrueSkillSettings,
     _play,
-    conservative_score,
     play,
     update_factors,
 )
 
 
 def one_game(settings=None):
-    return play(Games(np.array([0]), np.array([1]), 3), settings)
+    return play(Games(np.array([0]), np.array([1]), 3), settings or TrueSkillSettings())
 
 
 def test_first_game_has_the_known_result():
     skills = one_game()
-    assert skills.mu == pytest.approx([29.205, 20.795, 25], abs=1e-3)
-    assert skills.sigma == pytest.approx([7.194, 7.194, 25 / 3], abs=1e-3)
-    assert skills.games.tolist() == [1, 1, 0]
-    assert conservative_score(skills.mu, skills.sigma)[2] == pytest.approx(10)
+    assert skills["mu"] == pytest.approx([29.205, 20.795, 25], abs=1e-3)
+    assert skills["sigma"] == pytest.approx([7.194, 7.194, 25 / 3], abs=1e-3)
+    assert skills["games"].tolist() == [1, 1, 0]
+    assert skills["trueskill"][2] == pytest.approx(10)
 
 
 @pytest.mark.parametrize(
@@ -43,12 +42,14 @@ def test_a_season_equals_the_trueskill_package(settings):
         pair = trueskill.rate_1vs1(ratings[winner], ratings[loser], env=oracle)
         ratings[winner], ratings[loser] = pair
     skills = play(Games(*games.T, 12), settings)
-    assert skills.mu == pytest.approx([rating.mu for rating in ratings], abs=1e-6)
-    assert skills.sigma == pytest.approx([rating.sigma for rating in ratings], abs=1e-6)
+    assert skills["mu"] == pytest.approx([rating.mu for rating in ratings], abs=1e-6)
+    assert skills["sigma"] == pytest.approx([rating.sigma for rating in ratings], abs=1e-6)
 
 
 def test_a_larger_beta_makes_a_smaller_update():
-    assert one_game(TrueSkillSettings(beta=20)).mu[0] < one_game(TrueSkillSettings(beta=2)).mu[0]
+    assert (
+        one_game(TrueSkillSettings(beta=20))["mu"][0] < one_game(TrueSkillSettings(beta=2))["mu"][0]
+    )
 
 
 @pytest.mark.parametrize("lead", [-1e8, -1e3, -39, -20.001, -19.999, -3, 0, 5, 30])
@@ -73,9 +74,3 @@ def test_an_upset_across_a_huge_gap_stays_finite():
 def test_impossible_settings_are_refused(wrong):
     with pytest.raises(InputError):
         TrueSkillSettings(**wrong)
-
-
-@pytest.mark.parametrize("losers", [[0], [2], [-1], [1, 1]])
-def test_impossible_games_are_refused(losers):
-    with pytest.raises(InputError):
-        play(Games(np.array([0]), np.array(losers), 2))

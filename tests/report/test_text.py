@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ltr.report.render.text import print_table, render, render_paragraph, to_json
+from ltr.report.render.text import format_column, print_table, render, render_paragraph, to_json
 
 
 def test_japanese_aligns_by_width_on_screen(capsys):
@@ -89,3 +89,8 @@ def test_json_is_strict():
 @pytest.mark.parametrize("format", ["table", "tsv", "markdown", "latex"])
 def test_an_empty_table_keeps_its_header(format):
     assert "run" in render(pd.DataFrame(columns=["run"]), format)
+
+
+def test_a_column_has_one_number_of_decimals():
+    assert format_column("margin", pd.Series([100.52, 96.4534, 93.1])) == ["100.5", "96.5", "93.1"]
+    assert format_column("b", pd.Series([0.5, -1.0, 250.0])) == ["0.5000", "-1.0000", "250.0000"]

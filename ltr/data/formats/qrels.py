@@ -59,7 +59,7 @@ class _Qrels(pd.DataFrame):
     def _constructor(self) -> type[pd.DataFrame]:  # A selection of rows is of this class too.
         return _Qrels
 
-    def merge(self, right: Any, *options: Any, **named: Any) -> pd.DataFrame:  # type: ignore[misc]
+    def merge(self, right: Any, *options: Any, **named: Any) -> pd.DataFrame:  # type: ignore[override]
         frame = pd.DataFrame(self)
         if list(pd.DataFrame(right).columns) == ["qid"] and not (options or named or "qid" in self):
             frame = frame.rename(columns=PYTERRIER_NAMES)

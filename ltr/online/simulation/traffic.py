@@ -1,7 +1,7 @@
 """Simulated traffic: which queries arrive, who clicks, and the log that the visits leave."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,7 @@ class Traffic:
         """
         queries, notes = user.queries(qrels), []
         source = "judged" if user.attraction is None else "click-rated"
-        reasons = {"no run has them": rankings.lengths.any(axis=0).astype(np.float64)}
+        reasons: dict[str, Any] = {"no run has them": rankings.lengths.any(axis=0)}
         if frequencies is not None:
             given = pd.Series(dict(frequencies), dtype=np.float64)
             if len(bad := given.index[~(np.isfinite(given) & (given >= 0))]):
@@ -126,13 +126,8 @@ class Visits:
 
     def among(self, runs: Array) -> "Visits":
         """The same users, on pages mixed from only these runs."""
-        old = self.method
-        new = type(old)(old.rankings.only(runs), old.length)
-        before, after = (
-            m.pool.queries * len(m.rankings.ids) + m.pool.questions for m in (old, new)
-        )
-        entries = pd.Index(before).get_indexer(pd.Index(after))
-        return replace(self, method=new, behaviour=self.behaviour.of_pairs(entries))
+        method = type(self.method)(self.method.rankings.only(runs), self.method.length)
+        return Visits.of(method, self.traffic, self.random)
 
     def credited(self, first: int, stop: int) -> tuple[Array, Array, int]:
         """The queries, credits and click count of the impressions from `first` up to `stop`."""

@@ -207,12 +207,18 @@ def _baseline_verdict(baseline: str, against: pd.DataFrame) -> str:
 
 
 def _separation(best: str, rivals: list[str], pairs: pd.DataFrame, rival: str) -> str:
-    own, sentences = pairs[pairs["run"] == best], []
-    scopes = {"significant": "On these queries", "significant_at_large": "Across queries"}
-    for test, scope in scopes.items():
+    own = pairs[pairs["run"] == best]
+
+    def finding(test: str) -> str:
         beaten = set(own["against"][own[test]])
-        if rest := [run for run in rivals if run not in beaten]:
-            sentences.append(f"{scope} it is not separated from {abridged(rest)}.")
-        else:
-            sentences.append(f"{scope} it significantly beats every {rival}.")
-    return " ".join(sentences)
+        rest = [run for run in rivals if run not in beaten]
+        return (
+            f"is not separated from {abridged(rest)}"
+            if rest
+            else f"significantly beats every {rival}"
+        )
+
+    here, across = finding("significant"), finding("significant_at_large")
+    if here == across:
+        return f"On these queries and across queries it {here}."
+    return f"On these queries it {here}. Across queries it {across}."

@@ -91,12 +91,10 @@ def pair_figure(outcomes: Array, labels: Sequence[str], meanings: Mapping[str, s
     return figure
 
 
-def legend_below(figure: "Figure", *entries: Any, columns: int = 2) -> None:
+def legend_below(figure: "Figure", *entries: Any) -> None:
     """`entries` are matplotlib's handles and labels. By default, whatever has a label is listed."""
-    legend = figure.legend(
-        *entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=8
-    )
-    rows = -(-len(legend.texts) // columns)
+    legend = figure.legend(*entries, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    rows = -(-len(legend.texts) // 2)
     figure.set_figheight(figure.get_figheight() + _ROW_HEIGHT * rows)
 
 

@@ -102,22 +102,22 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
-def format_cell(value: Any) -> str:
-    """A table's cell as people read it."""
-    if pd.isna(value) is True:
-        return "–"
-    if isinstance(value, float | np.floating):
-        return f"{value:z,.4f}" if abs(float(value)) < 100 else f"{value:,.1f}"
-    return f"{value:,}" if type(value) is int or isinstance(value, np.integer) else str(value)
-
-
 def format_column(name: str, values: "pd.Series[Any]") -> list[str]:
     """Each cell as people read it. A column with the word `p` in its name holds p-values."""
-    if "p" in re.split("[ _-]", name) and values.dtype.kind == "f":
-        return [f"<{_SMALLEST_P}" if p < _SMALLEST_P else format_cell(p) for p in values]
-    if values.dtype.kind == "f" and (values.abs() >= 100).mean() > 0.25:  # Align decimal points.
-        return ["–" if pd.isna(value) else f"{value:z,.1f}" for value in values]
-    return [format_cell(value) for value in values]
+    is_real = values.dtype.kind == "f"
+    is_large = is_real and (values.abs() >= 100).any() and values.abs().median() >= 10
+    are_p_values = is_real and "p" in re.split("[ _-]", name)
+
+    def cell(value: Any) -> str:
+        if pd.isna(value) is True:
+            return "–"
+        if are_p_values and value < _SMALLEST_P:
+            return f"<{_SMALLEST_P}"
+        if isinstance(value, float | np.floating):
+            return f"{value:z,.{1 if is_large else 4}f}"
+        return f"{value:,}" if type(value) is int or isinstance(value, np.integer) else str(value)
+
+    return [cell(value) for value in values]
 
 
 def _plain(value: Any) -> Any:
