@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from ltr.search.results import SearchResults
 from ltr.search.searcher import DEFAULT_DEPTH, Searcher, check_depth
 
 Table = pd.DataFrame | Path | str
-Queries = Table | Sequence[str] | Mapping[str, str]
+Queries = Table | Sequence[str] | Mapping[Any, str]
 
 
 @public
