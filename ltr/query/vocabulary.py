@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Vocabulary:
         self.index = index
         # One search needs the tokens of its query at several steps.
         self.tokens = lru_cache(maxsize=32)(index.analyser.tokens)
-        self.spelling = cache(self._spelling)
+        self._spellings: dict[int, str | None] = {}
         self._term_ids: dict[str, int] = {}
 
     @cached_property
@@ -90,13 +90,18 @@ class Vocabulary:
         search = re.compile(re.escape(text) + "(?![ぁ-ゖ])" * is_inflected).search
         return any(search(some) or search(plain(some)) for some in map(searched_text, rows))
 
-    def _spelling(self, term: int) -> str | None:
+    def spelling(self, term: int) -> str | None:
         """How a question writes the term: スズメバチ for 雀蜂, and "application" for its stem.
 
         None if it is found only in hidden keywords, which must not be shown.
         """
         if term < -1:
             return common_words("ja").terms[int(common_rank(term))]
+        if term not in self._spellings:
+            self._spellings[term] = self._find_spelling(term)
+        return self._spellings[term]
+
+    def _find_spelling(self, term: int) -> str | None:
         analyser, (word,) = self.index.analyser, self.index.terms([term])
         written, in_hiragana = spelling_of(word), None
         for doc in self.first_docs([term], _DOCS_READ):
