@@ -1,6 +1,6 @@
 """The peer of `ltr rank`: SudachiPy, bm25s, features in plain Python, and LightGBM, on all cores.
 
-`speed_ranking.py` prepares its index and runs it as: glued_ranker.py FOLDER QUERIES RUN DEPTH
+`eval.speed.ranking` prepares its index and runs it as: glued_ranker.py FOLDER QUERIES RUN DEPTH
 """
 
 import json
