@@ -26,16 +26,14 @@ def subfield_tables(index: Index) -> Arrays:
     """Each key's subfield and idf. Words are keys too, numbered after the index's."""
 
     def build() -> Arrays:
-        keys, sizes, is_word = index.subfield_keys, np.diff(index.subfield_starts), _is_word(index)
+        has_key, is_word = index.subfield_matrix(np.ones(len(index.subfield_keys))), _is_word(index)
         # A key's df, as if the terms that hold it occurred independently.
         absence = np.log1p(-np.minimum(index.df / index.size, 1 - 1e-9)) * is_word
-        of_keys = np.bincount(keys, absence.repeat(sizes), len(index.key_subfields))
+        of_keys = absence @ has_key
         idfs = smooth_idf(-index.size * np.expm1(np.append(of_keys, absence)), index.size)
         # Each term's squared idf as a word, and the sum of those in all its subfields.
-        squares, sums = idfs**2, np.zeros(len(keys) + 1)
-        as_word = squares[len(of_keys) :]
-        np.cumsum(squares[keys], out=sums[1:])
-        in_all = (as_word + np.diff(sums[index.subfield_starts])) * is_word
+        as_key, as_word = np.split(idfs**2, [len(of_keys)])
+        in_all = (as_word + has_key @ as_key) * is_word
         return {
             "subfields": np.append(index.key_subfields, np.full(index.term_count, WORD, np.uint8)),
             "idfs": idfs,

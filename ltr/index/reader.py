@@ -229,6 +229,14 @@ class Index:
         is_kept = np.concatenate([lists.docs >= 0 for lists in self.posting_lists])
         return np.arange(self.stored_size, dtype=np.int32)[is_kept]
 
+    def subfield_matrix(self, values: Array) -> Any:
+        """A sparse matrix of terms by subfield keys, with a value for each of `subfield_keys`."""
+        from scipy.sparse import csr_array
+
+        starts = self.subfield_starts.astype(np.int32)  # Or SciPy would widen all of the keys.
+        shape = self.term_count, len(self.key_subfields)
+        return csr_array((values, self.subfield_keys, starts), shape)
+
     @cached_property
     def key_holders(self) -> tuple[Array, Array]:
         """`(terms, starts)`: the words with subfield key k are `terms[starts[k] : starts[k + 1]]`.
@@ -237,11 +245,8 @@ class Index:
         """
 
         def build() -> Arrays:
-            from scipy.sparse import csr_array
-
             is_word = (self.term_counts[:, WORD_DF] > 0).repeat(np.diff(self.subfield_starts))
-            shape = self.term_count, len(self.key_subfields)
-            holders = csr_array((is_word, self.subfield_keys, self.subfield_starts), shape).tocsc()
+            holders = self.subfield_matrix(is_word).tocsc()
             holders.eliminate_zeros()
             return {"terms": holders.indices.astype("i4"), "starts": holders.indptr.astype("i4")}
 

@@ -20,7 +20,7 @@ from ltr.serve.pages import add_pages, error_page
 from ltr.serve.schemas import MAX_BODY_BYTES
 from ltr.serve.settings import FILE_NAME, Settings, SettingsFile
 from ltr.serve.site import Site
-from ltr.serve.workers import notes
+from ltr.serve.workers import notes, usual_workers
 from ltr.serve.writes import Writer, add_writes, read_token
 from ltr.workspace import Workspace
 
@@ -72,6 +72,8 @@ def create_app(
     settings = SettingsFile(Path(site_file or usual), required=bool(site_file))
     log_path = workspace.log_path if log is True else Path(log) if log else None
     token = None if write_token_file is None else read_token(Path(write_token_file))
+    index = workspace.current_index()  # Only here is one built; the workers just read.
+    workers = usual_workers(index.size, is_writing=bool(token)) if workers is None else workers
     site = Site(workspace, models, settings, log_path, workers)
 
     @asynccontextmanager

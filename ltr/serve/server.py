@@ -17,8 +17,7 @@ from ltr.data.tables.source import MAX_QUERY_CHARACTERS
 from ltr.errors import InputError
 from ltr.progress import log as ltr_log
 from ltr.serve.app import create_app
-from ltr.serve.site import usual_workers
-from ltr.serve.workers import notes
+from ltr.serve.workers import notes, usual_workers
 from ltr.workspace import Workspace
 
 # A character takes up to 12 bytes in a URL. A query somewhat too long still gets its own message.
@@ -74,7 +73,8 @@ def serve(
     """Serve until interrupted. Port 0 takes any free one, and `options` are for `create_app`."""
     _listen(host, port).close()  # This reports a port in use before any indexing starts.
     if workers is None:  # With a worker, the server outlives a backup that is copied over it.
-        workers = max(usual_workers(workspace.current_index().size), 1)
+        size, is_writing = workspace.current_index().size, bool(options.get("write_token_file"))
+        workers = max(usual_workers(size, is_writing=is_writing), 1)
     app = create_app(workspace, models, workers=workers, **options)
     site = app.state.site
     site.host = host.lower()

@@ -12,14 +12,12 @@ from fastapi import HTTPException, Request
 
 from ltr.errors import InputError
 from ltr.online.live import ExperimentLog, new_impression_id
-from ltr.parallel import cores
 from ltr.serve import schemas
 from ltr.serve.settings import Settings, SettingsFile
 from ltr.serve.snapshot import Row, Snapshot
 from ltr.serve.workers import Reader, Workers, notes
 from ltr.workspace import Workspace
 
-_MOST_WORKERS, _LARGE_INDEX = 4, 100_000
 _SECONDS_OF_ONE_SEARCH = 3600  # After this, the same search from the same browser is a new one.
 _IMPRESSION_ID = re.compile(r"([0-9a-f]{9})[\w-]{22}[0-9a-f]{8}", re.ASCII)
 
@@ -33,12 +31,10 @@ class Site:
         models: Sequence[str],
         settings: SettingsFile,
         log: Path | None,
-        workers: int | None,
+        workers: int,
     ) -> None:
         self.settings_file = settings
         self._unknown_pins: list[str] = []
-        index = workspace.current_index()  # Only here is one built; the workers just read.
-        workers = usual_workers(index.size) if workers is None else workers
         self.log = ExperimentLog(log) if log else None
         self.workers = Workers(Reader(workspace.path.resolve(), tuple(models)), workers)
 
@@ -120,11 +116,6 @@ class Site:
         self.workers.close()
         if self.log:
             self.log.close()
-
-
-def usual_workers(questions: int) -> int:
-    """Each process costs some hundred MB, which a small site does not need."""
-    return min(cores(), _MOST_WORKERS) if questions >= _LARGE_INDEX else 0
 
 
 def is_a_visit(request: Request) -> bool:

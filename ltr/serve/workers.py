@@ -20,7 +20,7 @@ from fastapi import HTTPException
 from ltr.errors import InputError
 from ltr.index.reader import current_generation
 from ltr.learn.models.model import BM25
-from ltr.parallel import start_thread, stop_pool, worker_pool
+from ltr.parallel import cores, start_thread, stop_pool, worker_pool
 from ltr.serve.snapshot import Contents, Snapshot
 from ltr.workspace import Workspace
 
@@ -30,6 +30,7 @@ Answer = TypeVar("Answer")
 notes = logging.getLogger("ltr.serve")
 
 MAX_WAITING = 500
+_MOST_WORKERS, _LARGE_INDEX = 4, 100_000
 _SECONDS_BETWEEN_POLLS = 0.05
 _SECONDS_TO_RESTART = 10
 _LONGEST_PAUSE_SECONDS = 30
@@ -209,6 +210,11 @@ class Workers:
                 if refusal and refusal != self._refusal:
                     notes.warning("Still serving %s, because: %s", contents, refusal)
                 self.contents, self._refusal = contents, refusal
+
+
+def usual_workers(questions: int, *, is_writing: bool) -> int:
+    """A small site does not need a process of some hundred MB. Writing needs a core of its own."""
+    return min(max(cores() - is_writing, 1), _MOST_WORKERS) if questions >= _LARGE_INDEX else 0
 
 
 def refuse_if_full(waiting: int) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import re
+import time
 from collections import deque
 from concurrent.futures import Future
 from pathlib import Path
@@ -27,6 +28,7 @@ from ltr.serve.workers import notes, refuse_if_full
 from ltr.storage import NoRoomError
 
 _PATH = "/api/questions/{id:path}"
+_SECONDS_TO_GATHER = 0.02  # Clients that have just been answered can then join the next update.
 
 
 class Written(BaseModel):
@@ -76,18 +78,20 @@ class Writer:
             erase_old_text(open_index(self._paths.folder))
 
     def _commit(self) -> None:
-        if not (writes := [self._waiting.popleft() for _ in range(len(self._waiting))]):
-            return
-        try:
-            with writing(self._paths):
-                answers = self._apply(writes, open_index(self._paths.folder))
-        except Exception as error:  # Every client must get an answer.
-            notes.warning("A write failed: %s", error)
-            status = 507 if isinstance(error, NoRoomError) else 503
-            cause = "the workspace cannot be written; the server's own output says why"
-            answers = [HTTPException(status, cause) for _ in writes]
-        for write, answer in zip(writes, answers, strict=True):
-            write.answer.set_result(answer)
+        while writes := [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            try:
+                with writing(self._paths):
+                    # The last round's index is still open here, so its files are not checked again.
+                    index = open_index(self._paths.folder)
+                    answers = self._apply(writes, index)
+            except Exception as error:  # Every client must get an answer.
+                notes.warning("A write failed: %s", error)
+                status = 507 if isinstance(error, NoRoomError) else 503
+                cause = "the workspace cannot be written; the server's own output says why"
+                answers = [HTTPException(status, cause) for _ in writes]
+            for write, answer in zip(writes, answers, strict=True):
+                write.answer.set_result(answer)
+            time.sleep(_SECONDS_TO_GATHER)
 
     def _apply(self, writes: list[_Write], index: Index) -> list[Written | HTTPException]:
         """Bad input fails only its own write. The last write to an id decides."""
@@ -113,7 +117,7 @@ class Writer:
         removed = [key for key, row in rows.items() if not len(row) and key in indexed]
         if added or removed:
             add = [pd.concat(added, ignore_index=True)] if added else []
-            update_index(index.folder, add=add, remove=removed)
+            update_index(index, add=add, remove=removed)
         return answers
 
 

@@ -115,8 +115,8 @@ TITLE_FLAG = "title_flag"
 _OPEN, _CLOSE = r"[【\[(（〔<＜《※★☆■●◆*]", r"[】\])）〕>＞》※★☆■●◆*]"
 _BREAK, _WORD = "(?:[:：_＿|｜]| [-–—] )", rf"\s*(?:{WITHHOLDING_WORD}|private|{_FORBIDDING})\s*"
 _ENCLOSED = rf"{_OPEN}+(?:{_WORD}|{_LONE_WORD}){_CLOSE}+"
-_FIRST_LABEL = rf"^(?P<label>{_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$))"
-_LAST_LABEL = f"(?P<label>{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$"
+_FIRST_LABEL = rf"(?i)^(?P<label>{_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$))"
+_LAST_LABEL = f"(?i)(?P<label>{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$"
 _DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
 # In an option, these would end a name or a value. Their wide forms match them, and do not.
 _WIDE = str.maketrans(",=|", "，＝｜")
@@ -142,6 +142,9 @@ class Column:
         for text, count in zip(*first, strict=True):
             if text in self.counts or len(self.counts) < _MOST_VALUES:
                 self.counts[text] += count
+        self.rows += len(texts)
+        if distinct[:2].to_pylist() == [""]:  # This saves compiling the patterns below.
+            return
         short = distinct.filter(pc.less_equal(pc.utf8_length(distinct), marks.LONGEST_MARK))
         spelt = pc.utf8_lower(pc.utf8_normalize(short, "NFKC"))
         if self.is_used or re.fullmatch(_DESCRIPTIVE_NAME, bare_name(self.name)):
@@ -151,7 +154,6 @@ class Column:
             remarks = distinct.filter(pc.match_substring_regex(distinct, _FORBIDDING))
             hints = pa.concat_arrays([hints, remarks, short.filter(_is_coming_day(spelt))])
         self.hints |= dict.fromkeys(hints[: max(0, _MOST_VALUES - len(self.hints))].to_pylist())
-        self.rows += len(texts)
 
     @property
     def words(self) -> set[str]:
@@ -228,8 +230,10 @@ class Column:
 def title_flags(cells: Cells) -> Any:
     """The label of each row, such as 【社内用】, or "". A certain draft needs no question."""
     titles, answers = cells.text("title"), cells.text("best_answer")
-    places = (titles, _FIRST_LABEL), (titles, _LAST_LABEL), (answers, _FIRST_LABEL)
-    labels = [pc.extract_regex(texts, f"(?i){label}").flatten()[0] for texts, label in places]
+    # One call takes both, since compiling the pattern is most of a small table's time.
+    first = pc.extract_regex(pa.concat_arrays([titles, answers]), _FIRST_LABEL).flatten()[0]
+    last = pc.extract_regex(titles, _LAST_LABEL).flatten()[0]
+    labels = [first[: len(titles)], last, first[len(titles) :]]
     if cells.looks:
         labels.append(pa.array(map(cells.looks.get, cells.lines.tolist()), values.TEXT))
     is_certain = pc.match_substring_regex(titles, _DRAFT_TITLE)

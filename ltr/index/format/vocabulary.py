@@ -7,14 +7,13 @@ names of stored arrays, it is called a view.
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr.index.format.segment import KINDS, Segment
 from ltr.index.format.words import FIELDS, Words
 from ltr.index.keys import KeySet, hash_strings, look_up, lookup_table
-from ltr.index.ragged import ranges, starts_of, string_arrays, strings_of
+from ltr.index.ragged import starts_of, string_arrays, strings_of
 from ltr.jit import kernel
 from ltr.parallel import map_tasks, map_threads
 from ltr.storage import Array, Arrays, NamedArrays
@@ -64,7 +63,8 @@ def number_terms(keys: Array, counts: Array) -> tuple[Array, Array, Arrays]:
     df = np.where(counts[:, WORD_DF] > 0, counts[:, WORD_DF], counts[:, COMPOUND_DF])
     by_key = np.argsort(keys)
     used = by_key[(df + counts[:, SNIPPET_DF])[by_key] > 0]
-    order = used[np.argsort(-df[used], kind="stable")]
+    # With its place in the low bits, a plain sort is stable, and far quicker than `argsort`.
+    order = used[np.sort((-df[used].astype(np.int64) << 32) + np.arange(len(used))).astype("i4")]
     numbers = np.full(len(keys), -1, np.int32)
     numbers[order] = np.arange(len(order))
     arrays = {
@@ -151,22 +151,44 @@ def gather_subfields(positions: Array, sources: Sequence[NamedArrays]) -> Arrays
 
     Keys are numbered in the order in which those terms first give them.
     """
-    hashes, subfields = [], []
-    for source in sources:
-        sorted_hashes, ids = source["key_table"]
-        own_hashes = np.empty_like(sorted_hashes)
-        own_hashes[ids] = sorted_hashes
-        hashes.append(own_hashes.take(source["view_keys"]))
-        subfields.append(source["key_views"].take(source["view_keys"]))
-    sizes = np.concatenate([np.diff(source["view_starts"]) for source in sources])
-    entries = ranges(starts_of(sizes)[positions], sizes[positions])
-    numbers, keys = pd.factorize(np.concatenate(hashes).take(entries))
-    key_subfields = np.empty(len(keys), np.uint8)
-    key_subfields[numbers] = np.concatenate(subfields).take(entries)
-    order = keys.argsort()  # They are distinct, so the slower stable sort is not needed.
+    firsts = starts_of([len(source["key_views"]) for source in sources]).tolist()
+    own = list(zip(sources, firsts, strict=False))
+    ids = np.concatenate([source["key_table"][1].astype(np.int32) + n for source, n in own])
+    hashes = np.concatenate([source["key_table"][0] for source in sources])
+    hashes, where, shared = np.unique(hashes, return_index=True, return_inverse=True)
+    # A key that several sources have is known by its id in the first of them.
+    distinct, known_as = ids[where], np.empty_like(ids)
+    known_as[ids] = distinct[shared]
+    starts = starts_of(np.concatenate([np.diff(source["view_starts"]) for source in sources]))
+    keys = np.concatenate([source["view_keys"] + n for source, n in own])
+    new_starts, numbers = starts_of(np.diff(starts)[positions]), np.full_like(ids, -1)
+    new_keys, order = np.empty(new_starts[-1], np.int32), np.empty_like(ids)
+    count = _renumber(starts[positions], keys, known_as, new_starts, new_keys, numbers, order)
+    numbers = numbers[distinct]
     return {
-        "view_starts": starts_of(sizes[positions]),
-        "view_keys": numbers.astype(np.int32),
-        "key_views": key_subfields,
-        "key_table": lookup_table(keys[order], order),
+        "view_starts": new_starts,
+        "view_keys": new_keys,
+        "key_views": np.concatenate([source["key_views"] for source in sources])[order[:count]],
+        "key_table": np.stack([hashes[numbers >= 0], numbers[numbers >= 0].astype(np.uint64)]),
     }
+
+
+@kernel
+def _renumber(
+    firsts: Array,
+    keys: Array,
+    known_as: Array,
+    starts: Array,
+    new: Array,
+    numbers: Array,
+    order: Array,
+) -> int:
+    """Copy the lists that begin at `firsts` into `new`, numbering each key when it first comes."""
+    count = 0
+    for term in range(len(firsts)):
+        for place in range(starts[term], starts[term + 1]):
+            key = known_as[keys[firsts[term] + place - starts[term]]]
+            if numbers[key] < 0:
+                numbers[key], order[count], count = count, key, count + 1
+            new[place] = numbers[key]
+    return count

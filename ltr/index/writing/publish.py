@@ -173,5 +173,5 @@ def erase_old_text(index: Index) -> None:
     It relies on the index alone, so it also finishes the work of a writer that was killed.
     """
     sweep(IndexPaths(index.folder), index.manifest)
-    index.cache.forget_words(lambda keys: index.terms_of_keys(keys) >= 0)
+    index.cache.forget_words(index.arrays.has_terms)
     forget_vectors(index)

@@ -37,12 +37,15 @@ _ALWAYS_MERGED = 2_000  # Merging this many questions costs no more than leaving
 
 
 def update_index(
-    folder: Path | str, *, add: Iterable[pd.DataFrame] = (), remove: Sequence[str] = ()
+    old: Index | Path, *, add: Iterable[pd.DataFrame] = (), remove: Sequence[str] = ()
 ) -> Index:
-    """Remove these ids, then add or replace these questions."""
-    paths = IndexPaths(Path(folder).resolve())
+    """Remove these ids, then add or replace these questions.
+
+    `old` is the index's folder, or the index as the caller opened it after it began `writing`.
+    """
+    paths = IndexPaths(old.folder if isinstance(old, Index) else old.resolve())
     with writing(paths):
-        update = _Update(paths, open_index(paths.folder))
+        update = _Update(paths, old if isinstance(old, Index) else open_index(paths.folder))
         added = update.analyse(add)
         dropped = update.drop(added, set(remove) - added)
         if unknown := [key for key in dict.fromkeys(remove) if key not in dropped]:
