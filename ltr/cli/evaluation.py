@@ -4,19 +4,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from ltr.cli import options
 from ltr.cli.commands import Argument, Commands, Option
-from ltr.cli.options import (
-    DEFAULT_WORKSPACE,
-    Data,
-    Encoding,
-    Figures,
-    Json,
-    Latex,
-    Output,
-    Report,
-    Seed,
-    run_file,
-)
+from ltr.cli.options import run_file
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -61,7 +51,7 @@ def evaluate(
     ] = None,
     alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
     trials: Annotated[int, Option(min=1, max=1_000_000, help="Shuffles for Tukey's test.")] = 5000,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     format: Annotated[
         Literal["table", "tsv", "markdown", "latex", "json"] | None,
         Option(help="By default, what the name of --output says, or else table."),
@@ -70,14 +60,14 @@ def evaluate(
         Literal["means", "intervals", "baseline", "pairs", "queries"] | None,
         Option(help="Write this table, for every metric, instead of the summary."),
     ] = None,
-    json: Json = False,
-    output: Output = None,
-    report: Report = None,
-    latex: Latex = None,
-    figures: Figures = None,
+    json: options.Json = False,
+    output: options.Output = None,
+    report: options.Report = None,
+    latex: options.Latex = None,
+    figures: options.Figures = None,
     workspace: TextSource = None,
-    data: Data = None,
-    encoding: Encoding = None,
+    data: options.Data = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Score runs against judgments: which is best, and how sure that is."""
     from ltr.offline import files
@@ -126,13 +116,12 @@ def pool(
         Path | None, Option(help="Pool only these queries or ids, and show their text.")
     ] = None,
     keep_judged: Annotated[
-        bool,
-        Option("--keep-judged", help="Add the judgments, so the table can replace them."),
+        bool, Option(help="Add the judgments, so the table can replace them.")
     ] = False,
-    output: Output = None,
+    output: options.Output = None,
     workspace: TextSource = None,
-    data: Data = None,
-    encoding: Encoding = None,
+    data: options.Data = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """List the runs' unjudged pairs with their text. Fill in the grades, and use it as --qrels."""
     from ltr.data.output import write_table
@@ -155,7 +144,7 @@ def pool(
 def validate(
     run: Annotated[Path, Argument(help="An NTCIR run.")],
     candidates: Annotated[Path, Option(help="The pairs that it must reorder.")],
-    encoding: Encoding = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Check that a run is fit to submit. Exits 1, listing the problems, if it is not."""
     from ltr.data.formats.queries import read_candidates
@@ -187,7 +176,7 @@ def fuse(
     qrels: Annotated[Path | None, Option(help="Fit the weights to these judgments.")] = None,
     metric: Annotated[str, Option(help="What the fit maximises.")] = "ndcg@10",
     gains: Gains = "linear",
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     depth: Annotated[
         int | None, Option(min=1, help="Keep this many questions a query; by default all.")
     ] = None,
@@ -196,8 +185,8 @@ def fuse(
         Option(help="By default ntcir, or ranx's json for a .json file."),
     ] = None,
     description: Annotated[str | None, Option(help="The run's first line or tag.")] = None,
-    output: Output = None,
-    encoding: Encoding = None,
+    output: options.Output = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Combine runs into one, with given or fitted weights if wanted."""
     from ltr.data.formats.qrels import read_qrels
@@ -234,14 +223,14 @@ def _texts(
     """The texts of queries and questions as far as they are known, and where they came from."""
     from ltr.offline.pooling import Texts
 
-    if not (workspace or data or DEFAULT_WORKSPACE.exists()):
+    if not (workspace or data or options.DEFAULT_WORKSPACE.exists()):
         return Texts(queries), ""
     if workspace and not (data or workspace.is_dir()):
         raise InputError(f"{workspace}: there is no such workspace; check the name, or add --data")
     from ltr.workspace import Workspace
 
     try:
-        space = Workspace(workspace or DEFAULT_WORKSPACE, data)
+        space = Workspace(workspace or options.DEFAULT_WORKSPACE, data)
         index = space.current_index()
         own = space.data.queries() if space.has_data else None
         is_held = index.docs_of(list(question_ids)) >= 0

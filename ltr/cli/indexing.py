@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from ltr.cli import options
 from ltr.cli.commands import Argument, Commands, Option
-from ltr.cli.options import DEFAULT_WORKSPACE
+from ltr.errors import InputError
+from ltr.progress import log
 
 if TYPE_CHECKING:
     from ltr.index.reader import Index
@@ -28,7 +29,7 @@ def demo(
 @app.command()
 def index(
     data: options.Data = None,
-    workspace: options.WorkspaceFolder = DEFAULT_WORKSPACE,
+    workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
     language: options.Language = None,
     add: Annotated[Path | None, Option(help="Add or replace this table's questions.")] = None,
     remove: Annotated[Path | None, Option(help="Remove the ids in this file.")] = None,
@@ -45,7 +46,6 @@ def index(
 ) -> None:
     """Build the index, or bring it up to date."""
     from ltr.data.questions.table import read_question_ids
-    from ltr.progress import log
     from ltr.workspace import Workspace
 
     updating = add is not None or remove is not None
@@ -76,9 +76,6 @@ def index(
 
 def _say_what_it_holds(space: "Workspace", built: "Index") -> None:
     import numpy as np
-
-    from ltr.errors import InputError
-    from ltr.progress import log
 
     try:
         counts = space.data.label_counts() if space.has_data else {}

@@ -78,9 +78,7 @@ class Learning:
     trees: Annotated[
         int | None, Option(min=1, help="LambdaMART's number of trees; by default, the best.")
     ] = None
-    candidates: Annotated[Path | None, Option(metavar="RUN", help="Reorder this run's lists.")] = (
-        None
-    )
+    candidates: Annotated[Path | None, Option(metavar="RUN", help="Reorder its lists.")] = None
     scores: Annotated[
         list[str] | None, Option(metavar="NAME=RUN", reads=run_file, help="Use a run as a feature.")
     ] = None

@@ -66,8 +66,7 @@ def multileave(
         Option(help="164,478 impressions to find the top 30, then 148,976 among them."),
     ] = None,
     adaptive: Annotated[
-        bool,
-        Option("--adaptive", help="Drop beaten runs, and stop when the winner is clear."),
+        bool, Option(help="Drop beaten runs, and stop when the winner is clear.")
     ] = False,
     baseline: Annotated[
         str | None, Option(help="The run, or the model in use, to compare the others with.")

@@ -8,6 +8,11 @@ from ltr.cli.commands import DEFAULT_WORKSPACE as DEFAULT_WORKSPACE
 from ltr.cli.commands import Option
 from ltr.errors import InputError
 
+
+def output(help: str) -> Option:
+    return Option("--output", "-o", writes="file", help=help)
+
+
 Data = Annotated[
     Path | None, Option(help="The data folder: the one last used here, or else ./data.")
 ]
@@ -15,10 +20,7 @@ WorkspaceFolder = Annotated[Path, Option(help="Where the index and models are ke
 Encoding = Annotated[
     str | None, Option(help="The input files' encoding if not UTF-8: cp932, utf-16.")
 ]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", writes="file", help="Write here instead of standard output."),
-]
+Output = Annotated[Path | None, output("Write here instead of standard output.")]
 Report = Annotated[
     Path | None, Option(writes="report", help="Also write a self-contained HTML report.")
 ]
@@ -29,7 +31,7 @@ Figures = Annotated[
 Latex = Annotated[
     Path | None, Option(writes="latex", help="Also write one LaTeX table for a paper.")
 ]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Json = Annotated[bool, Option(help="Print the result as JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 Language = Annotated[
     str | None, Option(metavar="ja|en", help="By default, that of the questions' script.")
@@ -42,9 +44,7 @@ Columns = Annotated[
     list[str] | None, Option(help="What your columns are: 件名=title,状態=published:公開,*=ignore.")
 ]
 Sheets = Annotated[str | None, Option(metavar="A,B", help="The sheets or JSON lists to publish.")]
-Replace = Annotated[
-    bool, Option("--replace", help="Put another collection in place of the workspace's.")
-]
+Replace = Annotated[bool, Option(help="Put another collection in place of the workspace's.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 
 

@@ -5,21 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
+from ltr.cli import options
 from ltr.cli.commands import Argument, Commands, Option
-from ltr.cli.options import (
-    DEFAULT_WORKSPACE,
-    Columns,
-    Data,
-    Encoding,
-    Figures,
-    Json,
-    Report,
-    Seed,
-    Sheets,
-    WorkspaceFolder,
-    column_mapping,
-    names,
-)
 from ltr.errors import InputError
 from ltr.progress import log
 
@@ -43,11 +30,10 @@ def _errors_naming(path: Path | None) -> Iterator[None]:
 @app.command()
 def ratings(
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", writes="file", help="The folder for users.tsv and questions.tsv."),
+        Path | None, options.output("The folder for users.tsv and questions.tsv.")
     ] = None,
-    report: Report = None,
-    figures: Figures = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
     mu: Annotated[float, Option(help="A new player's mean skill.")] = 25.0,
     sigma: Annotated[float | None, Option(help="Its uncertainty. [default: 25/3]")] = None,
     beta: Annotated[float | None, Option(help="Luck in a game. [default: sigma/2]")] = None,
@@ -60,11 +46,11 @@ def ratings(
     half_life: Annotated[
         float, Option(help="IRT: an answer's weight halves over this share of the threads.")
     ] = 0.25,
-    data: Data = None,
-    workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
-    encoding: Encoding = None,
-    columns: Columns = None,
-    sheets: Sheets = None,
+    data: options.Data = None,
+    workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
+    encoding: options.Encoding = None,
+    columns: options.Columns = None,
+    sheets: options.Sheets = None,
 ) -> None:
     """Rate question difficulty and user skill, by TrueSkill and IRT."""
     from ltr.ratings.community import RatingSettings
@@ -78,8 +64,10 @@ def ratings(
     settings = RatingSettings(skill, vote_threshold, half_life)
     if output and output.exists() and not output.is_dir():
         raise InputError(f"{output}: this is a file; give --output a folder")
-    mapping = column_mapping(columns)
-    place = Workspace(workspace, data, encoding=encoding, columns=mapping, sheets=names(sheets))
+    mapping = options.column_mapping(columns)
+    place = Workspace(
+        workspace, data, encoding=encoding, columns=mapping, sheets=options.names(sheets)
+    )
     if output and output.resolve() == place.data.path.resolve():
         raise InputError(f"{output}: the tables would be taken for your data; name another folder")
     rated = rate_site(place.current_index(), place.data, settings)
@@ -118,13 +106,12 @@ def irt(
         Path | None, Option(writes="file", help="Also write abilities here.")
     ] = None,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", writes="file", help="Write the items here (TSV, CSV or JSON)."),
+        Path | None, options.output("Write the items here (TSV, CSV or JSON).")
     ] = None,
-    report: Report = None,
-    figures: Figures = None,
-    json: Json = False,
-    encoding: Encoding = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Fit an item response model to a table of right and wrong responses."""
     from ltr.data.output import write_table
@@ -169,16 +156,15 @@ def hardness(
     folds: Annotated[int, Option(min=2, help="Models respond out of fold.")] = 5,
     instances: Annotated[int, Option(min=10, help="Study a sample of at most this many.")] = 3000,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", writes="file", help="Write every instance here (TSV or CSV)."),
+        Path | None, options.output("Write every instance here (TSV or CSV).")
     ] = None,
-    report: Report = None,
-    figures: Figures = None,
-    json: Json = False,
-    seed: Seed = 0,
-    data: Data = None,
-    workspace: WorkspaceFolder = DEFAULT_WORKSPACE,
-    encoding: Encoding = None,
+    report: options.Report = None,
+    figures: options.Figures = None,
+    json: options.Json = False,
+    seed: options.Seed = 0,
+    data: options.Data = None,
+    workspace: options.WorkspaceFolder = options.DEFAULT_WORKSPACE,
+    encoding: options.Encoding = None,
 ) -> None:
     """Find the hard and the noisy labelled instances, by IRT over a pool of models."""
     from ltr.data.formats.letor import is_letor, read_letor

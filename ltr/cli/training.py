@@ -27,8 +27,7 @@ def train(
     folds: Folds = None,
     folds_by: FoldsBy = "query",
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", writes="file", help="With --folds, write the out-of-fold run."),
+        Path | None, options.output("With --folds, write the out-of-fold run.")
     ] = None,
     format: Annotated[Literal["ntcir", "trec"], Option(help="That run's format.")] = "trec",
     replace: options.Replace = False,
@@ -98,10 +97,7 @@ def models(
 @learning_command(app)
 def features(
     learning: Learning,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", writes="file", help="Export the pairs as a LETOR file."),
-    ] = None,
+    output: Annotated[Path | None, options.output("Export the pairs as a LETOR file.")] = None,
     queries: Annotated[
         Path | None, Option(help="Export these queries, not the training ones.")
     ] = None,

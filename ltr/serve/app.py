@@ -56,8 +56,8 @@ def create_app(
     """Index if need be, load `models` and warm them. Several make a live experiment.
 
     `log` is the file for searches and clicks: True for the workspace's own, False for none.
-    `workers` is how many processes search: by default one for each core (at most 4) if the index
-    is large, and otherwise 0, which means that the server's own threads search.
+    `workers` is how many processes search: for a large index, by default one for each core (at
+    most 4) that writing leaves free. With 0, as for a small one, the server's own threads search.
     `site_file` holds the site's settings: by default `site.toml`, here or beside the workspace.
     `write_token_file` holds the token that allows PUT and DELETE. Without it nobody can write.
     """

@@ -22,8 +22,7 @@ from ltr.index.format.vocabulary import (
     term_map,
 )
 from ltr.index.keys import inverse, look_up, lookup_table
-from ltr.index.ragged import starts_of, string_arrays, strings_of
-from ltr.jit import kernel
+from ltr.index.ragged import string_arrays, strings_of
 from ltr.storage import Array, Arrays, NamedArrays, read_only
 
 _OF_QUESTIONS = ("question_keys", "lengths", "distinct", *DATES, *COUNTS)
@@ -41,13 +40,6 @@ class _Terms(NamedTuple):
 def has_recent(pending: NamedArrays) -> bool:
     """Whether the pending updates include added questions, and not only deletions."""
     return "question_keys" in pending
-
-
-@kernel
-def _take(values: Array, positions: Array, taken: Array) -> None:
-    """NumPy would first copy the positions as 64-bit numbers, which takes most of the time."""
-    for n in range(len(positions)):
-        taken[n] = values[positions[n]]
 
 
 class IndexArrays:
@@ -166,15 +158,12 @@ class IndexArrays:
         return positions
 
     def _term_maps(self) -> Arrays:
-        starts = starts_of(
-            np.concatenate([np.diff(part["term_map_starts"]) for part in self._parts])
-        )
-        maps = np.empty(starts[-1], np.int32)
-        places = np.split(maps, [len(self._merged["term_maps"])])
-        for part, slots, place in zip(self._parts, self._terms.slots, places, strict=False):
+        maps, starts = [], [np.zeros(1, np.int64)]
+        for part, slots in zip(self._parts, self._terms.slots, strict=True):
             # A term that was already unused is numbered -1, which is the extra last entry.
-            _take(np.append(self._terms.numbers[slots], np.int32(-1)), part["term_maps"], place)
-        return {"term_maps": maps, "term_map_starts": starts}
+            maps.append(np.append(self._terms.numbers[slots], np.int32(-1)).take(part["term_maps"]))
+            starts.append(starts[-1][-1] + part["term_map_starts"][1:])
+        return {"term_maps": np.concatenate(maps), "term_map_starts": np.concatenate(starts)}
 
     def has_terms(self, keys: Array) -> Array:
         """A writer asks this, and need not number all the terms anew to know."""
