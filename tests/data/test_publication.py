@@ -316,7 +316,11 @@ def test_a_lone_sheet_or_list_with_a_doubtful_name_is_read_only_once_named(tmp_p
 
 
 @pytest.mark.parametrize(
-    "title", ["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【保留】鍵", "DRAFT: 鍵", "鍵※非公開"]
+    "title",
+    [
+        *["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【保留】鍵", "DRAFT: 鍵", "鍵※非公開"],
+        *["※社内用\u3000鍵", "【\u3000社内用\u3000】鍵", "鍵" * 100 + "※\u3000非公開"],
+    ],
 )
 def test_a_label_at_either_end_of_a_title_raises_the_question(write, title):
     public = ["【重要】傘", "Error 500 (Internal Server Error)", "非公開にするには", "hide()とは"]

@@ -97,7 +97,7 @@ _SUGGESTIVE_UNUSED = (
 )
 # So does a remark of any length that forbids showing or using something.
 _FORBIDDING = (
-    "(?i)(?:公開|掲載|表示|使用|案内|口外)[はを]?(?:しな|せず|不[可要]|禁止|ng|ＮＧ|見送|見合|控え)|(?:載せ|見せ|出さ|使わ)(?:ない|ず)"
+    "(?:公開|掲載|表示|使用|案内|口外)[はを]?(?:しな|せず|不[可要]|禁止|ng|ＮＧ|見送|見合|控え)|(?:載せ|見せ|出さ|使わ)(?:ない|ず)"
     "|削除して|[非未]公開|[社部]外秘|(?:do not|don't) (?:publish|post|show|use|share|display)"
     r"|\bnot for\b|\boff the (?:web)?site"
 )
@@ -115,8 +115,8 @@ TITLE_FLAG = "title_flag"
 _OPEN, _CLOSE = r"[【\[(（〔<＜《※★☆■●◆*]", r"[】\])）〕>＞》※★☆■●◆*]"
 _BREAK, _WORD = "(?:[:：_＿|｜]| [-–—] )", rf"\s*(?:{WITHHOLDING_WORD}|private|{_FORBIDDING})\s*"
 _ENCLOSED = rf"{_OPEN}+(?:{_WORD}|{_LONE_WORD}){_CLOSE}+"
-_FIRST_LABEL = rf"(?i)^(?P<label>{_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$))"
-_LAST_LABEL = f"(?i)(?P<label>{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$"
+_FIRST_LABEL = rf"(?i){_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$)"
+_LAST_LABEL, _LONGEST_LABEL = f"(?i)(?:{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$", 60
 _DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
 # In an option, these would end a name or a value. Their wide forms match them, and do not.
 _WIDE = str.maketrans(",=|", "，＝｜")
@@ -151,7 +151,7 @@ class Column:
             hints = short.filter(pc.match_substring_regex(spelt, _SUGGESTIVE_IN_USE))
         else:
             hints = short.filter(pc.match_substring_regex(spelt, _SUGGESTIVE_UNUSED))
-            remarks = distinct.filter(pc.match_substring_regex(distinct, _FORBIDDING))
+            remarks = distinct.filter(pc.match_substring_regex(distinct, f"(?i){_FORBIDDING}"))
             hints = pa.concat_arrays([hints, remarks, short.filter(_is_coming_day(spelt))])
         self.hints |= dict.fromkeys(hints[: max(0, _MOST_VALUES - len(self.hints))].to_pylist())
 
@@ -229,15 +229,15 @@ class Column:
 
 def title_flags(cells: Cells) -> Any:
     """The label of each row, such as 【社内用】, or "". A certain draft needs no question."""
+    # Arrow would compile these at every call, and its blanks do not include the wide one.
+    first, last = re.compile(_FIRST_LABEL).match, re.compile(_LAST_LABEL).search
     titles, answers = cells.text("title"), cells.text("best_answer")
-    # One call takes both, since compiling the pattern is most of a small table's time.
-    first = pc.extract_regex(pa.concat_arrays([titles, answers]), _FIRST_LABEL).flatten()[0]
-    last = pc.extract_regex(titles, _LAST_LABEL).flatten()[0]
-    labels = [first[: len(titles)], last, first[len(titles) :]]
-    if cells.looks:
-        labels.append(pa.array(map(cells.looks.get, cells.lines.tolist()), values.TEXT))
+    labels = []
+    for title, answer, line in zip(titles.tolist(), answers.tolist(), cells.lines, strict=True):
+        found = first(title) or last(title[-_LONGEST_LABEL:]) or first(answer)
+        labels.append(found[0] if found else cells.looks.get(line))
     is_certain = pc.match_substring_regex(titles, _DRAFT_TITLE)
-    return pc.if_else(is_certain, "", values.label(pc.coalesce(*labels)))
+    return pc.if_else(is_certain, "", values.label(pa.array(labels, values.TEXT)))
 
 
 def _is_coming_day(texts: Any) -> Array:

@@ -1,6 +1,7 @@
 """Rows that share a key: read once with a warning if they agree, refused if they differ."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,8 @@ def stream_without_repeats(
 
 
 def _hashes(table: Any, key: Sequence[str]) -> Array:
-    return pd.util.hash_pandas_object(to_frame(table.select(key)), index=False).to_numpy()
+    columns = (pd.util.hash_array(table[name].to_numpy(), categorize=False) for name in key)
+    return reduce(lambda earlier, column: pd.util.hash_array(earlier) ^ column, columns)
 
 
 def _warn_or_refuse(source: Path | str, rows: pd.DataFrame, key: Sequence[str]) -> None:
