@@ -3,9 +3,10 @@
     python -m eval.speed.writes WORKSPACE
 
 It works on a copy, with the workspace's default model. Of ten writes, eight add a question, one
-replaces an old one and one removes one. A further client asks for each write until it shows.
-Then the server is killed and started again. Its answers are compared with those of an index that
-is merged anew without any cache, and with `--reanalyse` is read and analysed anew as well.
+replaces an old one and one removes one. A further client asks for one write of each kind in
+every ten until it shows; asking for all would more than double the searches. Then the server is
+killed and started again. Its answers are compared with those of an index that is merged anew
+without any cache, and with `--reanalyse` is read and analysed anew as well.
 """
 
 import argparse
@@ -27,7 +28,7 @@ import ltr
 from eval.speed.served import Served, wait_for
 from ltr.index.reader import open_index
 
-CLIENTS, RATE, LONGEST_RUN, COMPARED = 8, 20, 300, 100
+CLIENTS, VISITORS, LONGEST_RUN, COMPARED = 8, 20, 300, 100
 
 
 class Write(NamedTuple):
@@ -59,12 +60,13 @@ def shows(client, write):
     return write.question_id in (result["question_id"] for result in results)
 
 
-def load(client, writes, queries):
+def load(client, writes, queries, rate):
     """Seconds from when each request was due, so a server that falls behind is not spared."""
     start, acknowledged = time.monotonic() + 0.5, SimpleQueue()
+    watched = {number for number in range(len(writes)) if number % 10 >= 7}
 
     def when_due(number, method, path, **options):
-        due = start + number / RATE
+        due = start + number / rate
         time.sleep(max(due - time.monotonic(), 0))
         client.request(method, path, **options).raise_for_status()
         return due
@@ -73,17 +75,18 @@ def load(client, writes, queries):
         one = writes[number]
         path = f"/api/questions/{one.question_id}"
         due = when_due(number, "PUT" if one.post else "DELETE", path, json=one.post)
-        acknowledged.put((one, due, time.monotonic()))
+        if number in watched:
+            acknowledged.put((one, due, time.monotonic()))
         return "write acknowledged", time.monotonic() - due
 
     def search(number):
         due = when_due(number, "GET", "/api/search", params={"q": queries[number]})
         return "search answered", time.monotonic() - due
 
-    with ThreadPoolExecutor(CLIENTS) as writers, ThreadPoolExecutor(RATE) as visitors:
+    with ThreadPoolExecutor(CLIENTS) as writers, ThreadPoolExecutor(VISITORS) as visitors:
         numbers = range(len(writes))
         sent = writers.map(write, numbers), visitors.map(search, numbers)
-        for _ in writes:
+        for _ in watched:
             one, due, answered = acknowledged.get(timeout=60)
             wait_for(lambda one=one: shows(client, one))
             if one.post:
@@ -110,10 +113,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--seconds", type=int, default=60, help=f"at most {LONGEST_RUN}")
+    parser.add_argument("--rate", type=int, default=20, help="writes a second, and searches too")
     parser.add_argument("--reanalyse", action="store_true", help="takes as long as indexing")
     options = parser.parse_args()
     original = ltr.Workspace(options.workspace)
-    writes, queries = plan(original.current_index(), RATE * min(options.seconds, LONGEST_RUN))
+    count = options.rate * min(options.seconds, LONGEST_RUN)
+    writes, queries = plan(original.current_index(), count)
     compared = queries[:COMPARED] + [write.word[:-1] for write in writes[:COMPARED:10]]
     with tempfile.TemporaryDirectory() as scratch:
         workspace, token = Path(scratch, "workspace"), Path(scratch, "token")
@@ -123,7 +128,8 @@ def main():
         with Served("--workspace", workspace, "--write-token-file", token) as server:
             headers = {"Authorization": f"Bearer {token.read_text()}"}
             client = httpx.Client(base_url=server.url, headers=headers, timeout=60, trust_env=False)
-            times = pd.DataFrame(load(client, writes, queries), columns=["seconds", "value"])
+            loaded = load(client, writes, queries, options.rate)
+            times = pd.DataFrame(loaded, columns=["seconds", "value"])
             server.process.kill()
         print("".join(server.output))
         spread = times.groupby("seconds")["value"].describe(percentiles=[0.5, 0.99])
