@@ -1,4 +1,4 @@
-"""The encoder's speed beside its peers. meaning.md has the commands and the figures.
+"""The encoder's speed beside its peers. meaning.md has the commands.
 
 A WORKSPACE is one that `ltr train` has trained. A model `no-semantic` is added to it.
 """
