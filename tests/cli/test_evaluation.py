@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -276,21 +277,27 @@ def test_a_csv_file_gets_csv_in_which_text_stays_text(cli):
     assert cli(*command, "--format", "markdown").code == 2
 
 
+RANX_SCRIPT = """
+import ranx
+ranx.io.save_json(dict.fromkeys({0}, dict(a=0.1, b=0.7, c=0.3)), "runs/ranx.json")
+ranx.io.save_json(dict.fromkeys({0}, dict(a=2, c=0)), "qrels.json")
+print(ranx.evaluate(ranx.Qrels.from_file("ours.json"), ranx.Run.from_file("fused.json"), "mrr"))
+"""
+
+
 def test_ranx_files_are_read_and_written(scored, cli):
-    ranx = pytest.importorskip("ranx")
-    ranx.Run({query: {"a": 0.1, "b": 0.7, "c": 0.3} for query in QUERIES}).save("runs/ranx.json")
-    ranx.Qrels({query: {"a": 2, "c": 0} for query in QUERIES}).save("qrels.json")
+    assert cli("fuse", "runs/good.tsv", "runs/mid.trec", "-o", "fused.json").code == 0
+    ltr.write_qrels("qrels.tsv", "ours.json")
+    theirs = subprocess.check_output(
+        [sys.executable, "-c", RANX_SCRIPT.format(QUERIES)],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},  # Compiling ranx would take half a minute.
+    )
+    ours = scored("fused.json", "--metrics", "mrr")["mean"]["fused.json"]["mrr"]
+    assert float(theirs) == pytest.approx(ours)
     write("runs/report.json", json.dumps(scored("runs/bad.tsv")))
     finished = cli("eval", "runs", "--qrels", "qrels.json", "--metrics", "mrr", "--json")
     means = json.loads(finished.out)["mean"]
     assert (len(means), means["runs/ranx.json"]["mrr"]) == (4, pytest.approx(1 / 3))
-    assert cli("fuse", "runs/good.tsv", "runs/mid.trec", "-o", "fused.json").code == 0
-    ltr.write_qrels("qrels.tsv", "ours.json")
-    theirs = ranx.Qrels.from_file("ours.json"), ranx.Run.from_file("fused.json")
-    assert (
-        ranx.evaluate(*theirs, "mrr")
-        == scored("fused.json", "--metrics", "mrr")["mean"]["fused.json"]["mrr"]
-    )
 
 
 @pytest.mark.parametrize("header", ["query_id\tcategory", "qid\tdocno\tlabel", "topic\tid"])
