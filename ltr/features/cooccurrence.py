@@ -8,9 +8,9 @@ from ltr.data.folder import DataFolder
 from ltr.embeddings.words import text_vectors, unit
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State, sample_docs
-from ltr.features.matching import BM25, MEASURES, Slots, match
+from ltr.features.matching import BM25, MEASURES, Slots, bm25_features, match
 from ltr.features.subfields import subfield_tables
-from ltr.index.format.words import FIELDS, Words
+from ltr.index.format.words import Words
 from ltr.index.keys import find
 from ltr.index.ragged import ranges, starts_of
 from ltr.index.reader import Index
@@ -111,10 +111,8 @@ class TranslationGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        meaning = f"BM25 in which associated words partly match, {OF_BEST}"
         return [
-            *(Feature(f"translation_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
-            Feature("translation", f"all fields: {meaning}", direction=1),
+            *bm25_features("translation", "BM25 in which associated words partly match"),
             Feature("translation_coverage", "idf matched with associated words", direction=1),
         ]
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from ltr.data.tables.values import category_paths
-from ltr.features.batch import OF_BEST, Batch, share_of_best
+from ltr.features.batch import Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State
 from ltr.features.lexical import LexicalGroup
-from ltr.features.matching import BM25, COVERAGE, exact_slots, match
-from ltr.index.format.words import FIELDS
+from ltr.features.matching import BM25, COVERAGE, bm25_features, exact_slots, match
 from ltr.index.reader import Index
 from ltr.index.scoring.search import idf
 from ltr.storage import Array
@@ -35,11 +34,7 @@ class FeedbackGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        meaning = f"BM25 for the words of the best matches, {OF_BEST}"
-        return [
-            *(Feature(f"feedback_{f}", f"{f}: {meaning}", direction=1) for f in FIELDS),
-            Feature("feedback", f"all fields: {meaning}", direction=1),
-        ]
+        return bm25_features("feedback", "BM25 for the words of the best matches")
 
     def compute(self, batch: Batch, state: State) -> Array:
         index = self.index

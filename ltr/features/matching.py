@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ltr.index.format.words import Words
+from ltr.features.batch import OF_BEST
+from ltr.features.group import Feature
+from ltr.index.format.words import FIELDS, Words
 from ltr.index.reader import Index
 from ltr.jit import kernel
 from ltr.storage import Array
@@ -30,6 +32,12 @@ class Slots(NamedTuple):
     terms: Array  # int32
     filled: Array  # int32: the slot.
     strengths: Array  # float64: what one occurrence of the term is worth.
+
+
+def bm25_features(name: str, meaning: str) -> list[Feature]:
+    """The features for a match's columns from `BM25` to `BM25F`: each field, and then all."""
+    scopes = {f"{name}_{field}": field for field in FIELDS} | {name: "all fields"}
+    return [Feature(n, f"{of}: {meaning}, {OF_BEST}", direction=1) for n, of in scopes.items()]
 
 
 def exact_slots(terms: Array, weights: Array, idfs: Array) -> Slots:

@@ -8,8 +8,7 @@ from ltr.data.folder import DataFolder
 from ltr.embeddings.words import WordVectors, fit_to_collection, unit
 from ltr.features.batch import OF_BEST, Batch, share_of_best
 from ltr.features.group import Feature, FeatureGroup, State, sample_docs
-from ltr.features.matching import BM25, COVERAGE, Slots, match
-from ltr.index.format.words import FIELDS
+from ltr.features.matching import BM25, COVERAGE, Slots, bm25_features, match
 from ltr.index.keys import hash_strings
 from ltr.index.scoring.search import Filter, idf, smooth_idf, top_docs, top_k
 from ltr.query.query import Query
@@ -37,15 +36,14 @@ class VectorsGroup(FeatureGroup):
 
     @classmethod
     def features(cls) -> list[Feature]:
-        cosine, similar = "cosine of word vectors with", "BM25 in which similar words partly match"
+        cosine = "cosine of word vectors with"
         closest = "each query word's cosine with the question's closest word"
         return [
             Feature("vectors_question", f"{cosine} the title and body", direction=1),
             Feature("vectors_answer", f"{cosine} the best answer", direction=1),
             Feature("vectors", f"{cosine} the whole text", direction=1),
             Feature("vectors_share", f"{cosine} the whole text, {OF_BEST}", direction=1),
-            *(Feature(f"similar_{f}", f"{f}: {similar}, {OF_BEST}", direction=1) for f in FIELDS),
-            Feature("similar", f"all fields: {similar}, {OF_BEST}", direction=1),
+            *bm25_features("similar", "BM25 in which similar words partly match"),
             Feature("similar_coverage", "share of the query that similar words match", direction=1),
             Feature("closest_all", f"{closest}: the mean of its logarithm", direction=1),
             Feature("closest_sum", f"{closest}: the sum, damped for long queries", direction=1),
