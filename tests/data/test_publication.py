@@ -320,6 +320,7 @@ def test_a_lone_sheet_or_list_with_a_doubtful_name_is_read_only_once_named(tmp_p
     [
         *["【社内用】鍵", "鍵（非公開）", "鍵 [Draft]", "【保留】鍵", "DRAFT: 鍵", "鍵※非公開"],
         *["※社内用\u3000鍵", "【\u3000社内用\u3000】鍵", "鍵" * 100 + "※\u3000非公開"],
+        "鍵【" + " " * 70 + "社内用】",
     ],
 )
 def test_a_label_at_either_end_of_a_title_raises_the_question(write, title):

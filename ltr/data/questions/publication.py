@@ -114,9 +114,9 @@ _MOST_CHOICES = 8
 TITLE_FLAG = "title_flag"
 _OPEN, _CLOSE = r"[【\[(（〔<＜《※★☆■●◆*]", r"[】\])）〕>＞》※★☆■●◆*]"
 _BREAK, _WORD = "(?:[:：_＿|｜]| [-–—] )", rf"\s*(?:{WITHHOLDING_WORD}|private|{_FORBIDDING})\s*"
-_ENCLOSED = rf"{_OPEN}+(?:{_WORD}|{_LONE_WORD}){_CLOSE}+"
+_ENCLOSED = rf"(?<!{_OPEN}){_OPEN}+(?:{_WORD}|{_LONE_WORD}){_CLOSE}+"
 _FIRST_LABEL = rf"(?i){_ENCLOSED}|{_OPEN}{_WORD}\s|{_WORD}(?:{_BREAK}|$)"
-_LAST_LABEL, _LONGEST_LABEL = f"(?i)(?:{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$", 60
+_LAST_LABEL = f"(?i)(?:{_ENCLOSED}|(?:{_OPEN}|{_BREAK}){_WORD})$"
 _DAY = r"^(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月]\d"
 # In an option, these would end a name or a value. Their wide forms match them, and do not.
 _WIDE = str.maketrans(",=|", "，＝｜")
@@ -234,7 +234,7 @@ def title_flags(cells: Cells) -> Any:
     titles, answers = cells.text("title"), cells.text("best_answer")
     labels = []
     for title, answer, line in zip(titles.tolist(), answers.tolist(), cells.lines, strict=True):
-        found = first(title) or last(title[-_LONGEST_LABEL:]) or first(answer)
+        found = first(title) or last(title) or first(answer)
         labels.append(found[0] if found else cells.looks.get(line))
     is_certain = pc.match_substring_regex(titles, _DRAFT_TITLE)
     return pc.if_else(is_certain, "", values.label(pa.array(labels, values.TEXT)))
